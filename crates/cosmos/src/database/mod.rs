@@ -1,0 +1,188 @@
+//! A node's `application.db`.
+
+mod backend;
+mod commit_info;
+mod retention;
+
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use rowcast_leveldb::Db;
+
+pub(crate) use backend::{check_data_folder, is_database};
+pub(crate) use commit_info::CommitInfo;
+pub(crate) use retention::first_where;
+
+use crate::context::{CLUES, Clue, Survey};
+use crate::iavl::{Tree, WalkError};
+use crate::state::{self, Outline, Proof, State, Visit};
+use crate::{AppHash, Error, ErrorKind, Options};
+
+pub(crate) struct Database {
+    db: Db,
+    /// The only height that is known to be committed; trees may already hold part of the next.
+    latest: u64,
+}
+
+impl Database {
+    pub(crate) fn open(dir: &Path) -> Result<Database, Error> {
+        backend::check(dir)?;
+        let mut db = Db::open(dir)?;
+        let latest = commit_info::latest_height(&mut db)?.ok_or_else(|| {
+            let message = format!(
+                "{} holds no committed block. It is not a node's application.db, the node has not \
+                 run yet, or the folder was copied without its *.log files",
+                dir.display()
+            );
+            Error::new(ErrorKind::Unsupported, message)
+        })?;
+        Ok(Database { db, latest })
+    }
+
+    /// `None` above the latest height too: a rollback leaves records of blocks that it undid.
+    pub(crate) fn commit_info(&mut self, height: u64) -> Result<Option<CommitInfo>, Error> {
+        if height > self.latest {
+            return Ok(None);
+        }
+        CommitInfo::read(&mut self.db, height)
+    }
+
+    fn required_commit_info(&mut self, height: u64, only: &[String]) -> Result<CommitInfo, Error> {
+        match self.commit_info(height)? {
+            Some(info) => Ok(info),
+            None if height == self.latest => {
+                Err(Error::damaged(self.place(), "its latest height has no commit record"))
+            }
+            None => Err(self.unavailable(format!("has no height {height}"), only)),
+        }
+    }
+
+    fn survey(&mut self, info: &CommitInfo) -> Result<Survey, Error> {
+        let mut survey = Survey::default();
+        for clue in CLUES {
+            // With --only, the store may be pruned at this height while the chosen ones are not.
+            if !self.follow(clue, info, &mut survey)? && clue.is_timeless {
+                let latest = self.required_commit_info(self.latest, &[])?;
+                self.follow(clue, &latest, &mut survey)?;
+            }
+        }
+        Ok(survey)
+    }
+
+    /// Returns whether the clue's store could be read.
+    fn follow(
+        &mut self,
+        clue: Clue,
+        info: &CommitInfo,
+        survey: &mut Survey,
+    ) -> Result<bool, Error> {
+        let Some(tree) = info.trees.get(clue.store) else { return Ok(true) };
+        let mut seen = 0;
+        let walked = Tree::new(&mut self.db, clue.store).walk(
+            tree.version,
+            &tree.root,
+            &[clue.first_byte],
+            |key, value| {
+                survey.observe(clue.store, key, value);
+                seen += 1;
+                let goes_on = key.first() == Some(&clue.first_byte) && seen < clue.enough;
+                Ok(if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+            },
+        );
+        match walked {
+            Err(WalkError::Other(error)) => Err(error),
+            walked => Ok(walked.is_ok()),
+        }
+    }
+
+    fn explain(&mut self, error: WalkError, store: &str, height: u64, only: &[String]) -> Error {
+        match error {
+            WalkError::Other(error) => error,
+            WalkError::Pruned if height == self.latest => Error::damaged(
+                self.place(),
+                format!("store `{store}` has no tree at the latest height, {height}"),
+            ),
+            WalkError::Incomplete(node) if height == self.latest => Error::damaged(
+                self.place(),
+                format!(
+                    "store `{store}` lacks {node} at height {height}. If the node is running, it may have pruned that height meanwhile: stop it and try again"
+                ),
+            ),
+            WalkError::Pruned => {
+                self.unavailable(format!("has pruned height {height} from store `{store}`"), only)
+            }
+            WalkError::Incomplete(_) => self.unavailable(
+                format!("has pruned part of height {height} from store `{store}`"),
+                only,
+            ),
+        }
+    }
+
+    fn unavailable(&mut self, problem: String, only: &[String]) -> Error {
+        match retention::describe(self, only) {
+            Ok(retained) => Error::new(
+                ErrorKind::HeightUnavailable,
+                format!("{} {problem}. {retained}", self.place()),
+            ),
+            Err(error) => error,
+        }
+    }
+
+    pub(crate) fn place(&self) -> String {
+        self.db.path().display().to_string()
+    }
+}
+
+impl State for Database {
+    fn outline(&mut self, options: &Options, warnings: &mut Vec<String>) -> Result<Outline, Error> {
+        let height = options.height.unwrap_or(self.latest);
+        let info = self.required_commit_info(height, &options.only)?;
+        if let Some(given) = options.app_hash.filter(|given| *given != info.app_hash()) {
+            let before = height.saturating_sub(1);
+            let hint = match self.recorded_hash(before)? == Some(given) {
+                true => {
+                    format!(" Yours is that of height {before}; pass --height {before} to read it.")
+                }
+                false => String::new(),
+            };
+            return Err(state::mismatch(self.place(), height, info.app_hash(), given, &hint));
+        }
+        for store in &info.unhashed {
+            warnings.push(format!("store `{store}` is not an IAVL tree and no hash covers its content, so it was left out"));
+        }
+
+        let stores: Vec<String> = info.trees.keys().cloned().collect();
+        let selected = state::select(&stores, &options.only)?;
+        let mut entries: u64 = 0;
+        for store in &selected {
+            let tree = &info.trees[store];
+            let size = Tree::new(&mut self.db, store).size(tree.version, &tree.root);
+            entries = entries.saturating_add(
+                size.map_err(|error| self.explain(error, store, height, &options.only))?,
+            );
+        }
+        Ok(Outline { height, stores, selected, entries, survey: self.survey(&info)? })
+    }
+
+    fn read(
+        &mut self,
+        outline: &Outline,
+        options: &Options,
+        visit: &mut Visit<'_>,
+    ) -> Result<Proof, Error> {
+        let info = self.required_commit_info(outline.height, &options.only)?;
+        for (store, tree) in info.trees.iter().filter(|(store, _)| outline.selected.contains(store))
+        {
+            let walked =
+                Tree::new(&mut self.db, store).walk(tree.version, &tree.root, &[], |key, value| {
+                    visit(store, key, value).map(ControlFlow::Continue)
+                });
+            walked.map_err(|error| self.explain(error, store, outline.height, &options.only))?;
+        }
+        Ok(Proof { app_hash: info.app_hash(), verified: true })
+    }
+
+    fn recorded_hash(&mut self, height: u64) -> Result<Option<AppHash>, Error> {
+        Ok(self.commit_info(height)?.map(|info| info.app_hash()))
+    }
+}

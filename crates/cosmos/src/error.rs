@@ -1,0 +1,75 @@
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+
+use rowcast_engine::Stopped;
+
+/// Why a node's state could not be read. The message names the file, the cause and the way forward.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+/// The kinds of [`Error`] that a caller may treat differently.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A file could not be read.
+    Io,
+    /// The path is not a node's data, or is in a format that is not supported.
+    Unsupported,
+    /// The data is incomplete, or fails a checksum or a hash.
+    Damaged,
+    /// The height asked for is not there.
+    HeightUnavailable,
+    /// The state is not the one that the trusted hash commits to.
+    HashMismatch,
+    /// The state does not continue what the sink already holds.
+    Conflict,
+    /// An option, layout or protobuf definition is wrong or missing.
+    Settings,
+    /// The engine stopped, for a reason that it reports itself.
+    Stopped,
+}
+
+impl Error {
+    /// What kind of failure this is.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Error {
+        Error { kind, message: message.to_string() }
+    }
+
+    pub(crate) fn io(path: &Path, error: &io::Error) -> Error {
+        Error::new(ErrorKind::Io, format!("cannot read {}: {error}", path.display()))
+    }
+
+    pub(crate) fn damaged(place: impl Display, problem: impl Display) -> Error {
+        Error::new(ErrorKind::Damaged, format!("{place} is damaged: {problem}"))
+    }
+
+    pub(crate) fn settings(problem: impl Display) -> Error {
+        Error::new(ErrorKind::Settings, problem)
+    }
+}
+
+impl From<Stopped> for Error {
+    fn from(stopped: Stopped) -> Error {
+        Error::new(ErrorKind::Stopped, stopped)
+    }
+}
+
+impl From<rowcast_leveldb::Error> for Error {
+    fn from(error: rowcast_leveldb::Error) -> Error {
+        match error {
+            rowcast_leveldb::Error::Io { .. } => Error::new(ErrorKind::Io, error),
+            _ => {
+                Error::new(ErrorKind::Damaged, format!("{error}; copy or download the data again"))
+            }
+        }
+    }
+}

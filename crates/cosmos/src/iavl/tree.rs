@@ -1,0 +1,202 @@
+//! One store's trees: finding a version's root, and walking it against its hash.
+
+use std::ops::{ControlFlow, RangeInclusive};
+
+use rowcast_leveldb::Db;
+
+use super::node::{Node, NodeId};
+use crate::Error;
+use crate::hash;
+
+/// How often one look-up follows a running node through a compaction.
+const REOPENINGS: usize = 5;
+
+/// So many legacy versions in a row mean an archive, whose millions need not be listed.
+const ARCHIVE_RUN: u64 = 500_000;
+
+pub(crate) struct Tree<'a> {
+    db: &'a mut Db,
+    store: &'a str,
+    /// The store's prefix, and after it the last key looked up.
+    key: Vec<u8>,
+    prefix_len: usize,
+}
+
+pub(crate) enum WalkError {
+    /// The version has no root.
+    Pruned,
+    /// The version lacks this node, as when pruning is under way.
+    Incomplete(String),
+    Other(Error),
+}
+
+impl<E: Into<Error>> From<E> for WalkError {
+    fn from(error: E) -> WalkError {
+        WalkError::Other(error.into())
+    }
+}
+
+/// Looks up `key`, also when a running node has compacted the table that held it. What a tree
+/// refers to never changes, so the newer files serve as well.
+pub(crate) fn get(db: &mut Db, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
+    for _ in 0..REOPENINGS {
+        match db.get(key) {
+            Err(rowcast_leveldb::Error::Missing { .. }) => db.reopen()?,
+            other => return Ok(other?),
+        }
+    }
+    Ok(db.get(key)?)
+}
+
+impl<'a> Tree<'a> {
+    pub(crate) fn new(db: &'a mut Db, store: &'a str) -> Tree<'a> {
+        let key = format!("s/k:{store}/").into_bytes();
+        Tree { db, store, prefix_len: key.len(), key }
+    }
+
+    /// The number of leaves of `version`, whose recorded root hash is `root_hash`.
+    pub(crate) fn size(&mut self, version: u64, root_hash: &[u8]) -> Result<u64, WalkError> {
+        Ok(self.verified_root(version, root_hash)?.map_or(0, |root| root.size))
+    }
+
+    /// Visits the leaves of `version` from `start` on, in order. Each is proven against
+    /// `root_hash` before it is visited.
+    pub(crate) fn walk(
+        &mut self,
+        version: u64,
+        root_hash: &[u8],
+        start: &[u8],
+        mut visit: impl FnMut(&[u8], &[u8]) -> Result<ControlFlow<()>, Error>,
+    ) -> Result<(), WalkError> {
+        let mut stack: Vec<Node> = self.verified_root(version, root_hash)?.into_iter().collect();
+        let mut previous: Option<Node> = None;
+        while let Some(node) = stack.pop() {
+            if let Some([left, right]) = node.children {
+                let (left, right) = (self.node(left)?, self.node(right)?);
+                if !node.has_children(&left, &right) {
+                    return Err(self
+                        .damaged(format!("{} does not match the hash of its children", node.id)));
+                }
+                stack.push(right);
+                // Keys of inner nodes are not hashed. A full walk must not let them hide a subtree.
+                stack.extend((start.is_empty() || start < node.key()).then_some(left));
+            } else if previous.as_ref().is_some_and(|previous| previous.key() >= node.key()) {
+                return Err(self.damaged(format!("{} is out of order", node.id)));
+            } else if node.key() >= start && visit(node.key(), node.value())?.is_break() {
+                break;
+            } else {
+                previous = Some(node);
+            }
+        }
+        Ok(())
+    }
+
+    /// The versions up to `latest` that still have a root, in order.
+    pub(crate) fn versions(&mut self, latest: u64) -> Result<Vec<RangeInclusive<u64>>, Error> {
+        let mut ranges: Vec<RangeInclusive<u64>> = Vec::new();
+        let legacy_roots = [&self.key[..self.prefix_len], b"r"].concat();
+        for entry in self.db.scan(&legacy_roots)? {
+            let (key, _) = entry?;
+            let version = key.strip_prefix(&legacy_roots[..]).and_then(|rest| rest.try_into().ok());
+            let Some(version) =
+                version.map(u64::from_be_bytes).filter(|&version| version <= latest)
+            else {
+                break;
+            };
+            match ranges.last_mut() {
+                Some(last)
+                    if version - last.start() == ARCHIVE_RUN && version == last.end() + 1 =>
+                {
+                    *last = *last.start()..=latest;
+                    return Ok(ranges);
+                }
+                Some(last) if version == last.end() + 1 => *last = *last.start()..=version,
+                _ => ranges.push(version..=version),
+            }
+        }
+        // v1 prunes from the oldest version up, but a lone old root can live on inside newer trees.
+        let after_legacy = ranges.last().map_or(1, |last| last.end() + 1);
+        let first = crate::database::first_where(after_legacy..=latest, |version| {
+            Ok(self.has_v1_root(version)?
+                && (version == latest || self.has_v1_root(version + 1)?))
+        })?;
+        match (first, ranges.last_mut()) {
+            (Some(first), Some(last)) if first == after_legacy => *last = *last.start()..=latest,
+            (first, _) => ranges.extend(first.map(|first| first..=latest)),
+        }
+        Ok(ranges)
+    }
+
+    fn has_v1_root(&mut self, version: u64) -> Result<bool, Error> {
+        Ok(self.stored(NodeId::V1 { version, nonce: 1 })?.is_some())
+    }
+
+    /// `None` for an empty tree.
+    fn verified_root(&mut self, version: u64, root_hash: &[u8]) -> Result<Option<Node>, WalkError> {
+        if root_hash == hash::empty_tree() {
+            return Ok(None);
+        }
+        let root = self.root(version)?.filter(|root| root.hashes().any(|hash| hash == root_hash));
+        let differs = || {
+            self.damaged(format!("the root of version {version} does not have its recorded hash"))
+        };
+        root.map(Some).ok_or_else(differs)
+    }
+
+    fn root(&mut self, version: u64) -> Result<Option<Node>, WalkError> {
+        let id = NodeId::V1 { version, nonce: 1 };
+        let Some(bytes) = self.stored(id)? else { return self.legacy_or_moved_root(version) };
+        let Some(reference) = bytes.strip_prefix(b"s") else {
+            return if bytes.is_empty() { Ok(None) } else { self.parse(id, bytes).map(Some) };
+        };
+        // An unchanged store refers to an older root. iavl 1.0 leaves the nonce out.
+        let id = reference.split_first_chunk().and_then(|(version, nonce)| {
+            let nonce =
+                if nonce.is_empty() { 1 } else { u32::from_be_bytes(nonce.try_into().ok()?) };
+            Some(NodeId::V1 { version: u64::from_be_bytes(*version), nonce })
+        });
+        let id =
+            id.ok_or_else(|| self.damaged(format!("the root of version {version} is malformed")))?;
+        self.node(id).map(Some)
+    }
+
+    fn legacy_or_moved_root(&mut self, version: u64) -> Result<Option<Node>, WalkError> {
+        self.key.truncate(self.prefix_len);
+        self.key.extend([b'r'].into_iter().chain(version.to_be_bytes()));
+        match get(self.db, &self.key)?.map(hash::Hash::try_from) {
+            Some(Ok(hash)) => self.node(NodeId::Legacy(hash)).map(Some),
+            Some(Err(_)) => Ok(None),
+            None => {
+                let id = NodeId::V1 { version, nonce: 0 };
+                let bytes = self.stored(id)?.ok_or(WalkError::Pruned)?;
+                self.parse(id, bytes).map(Some)
+            }
+        }
+    }
+
+    fn node(&mut self, id: NodeId) -> Result<Node, WalkError> {
+        let bytes = match (self.stored(id)?, id) {
+            // Pruning moves a root that is still in use to nonce 0, and leaves pointers as they are.
+            (None, NodeId::V1 { version, nonce: 1 }) => {
+                self.stored(NodeId::V1 { version, nonce: 0 })?
+            }
+            (bytes, _) => bytes,
+        };
+        self.parse(id, bytes.ok_or_else(|| WalkError::Incomplete(id.to_string()))?)
+    }
+
+    fn parse(&self, id: NodeId, bytes: Vec<u8>) -> Result<Node, WalkError> {
+        Node::parse(id, bytes).ok_or_else(|| self.damaged(format!("{id} is malformed")))
+    }
+
+    fn stored(&mut self, id: NodeId) -> Result<Option<Vec<u8>>, Error> {
+        self.key.truncate(self.prefix_len);
+        id.append_key(&mut self.key);
+        get(self.db, &self.key)
+    }
+
+    fn damaged(&self, problem: String) -> WalkError {
+        Error::damaged(self.db.path().display(), format!("in store `{}`, {problem}", self.store))
+            .into()
+    }
+}

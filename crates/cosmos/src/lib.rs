@@ -1,0 +1,36 @@
+//! The state of an unmodified Cosmos SDK node, rehashed up to the app hash and decoded to tables.
+//!
+//! [`NodeSource`] finds a node's `application.db` or a state-sync snapshot under a path, and is a
+//! [`Source`](rowcast_engine::Source) for the engine. [`ChainState`] says what a run, or an
+//! earlier one, established.
+//!
+//! ```no_run
+//! use rowcast_cosmos::{ChainState, NodeSource, Options};
+//! use rowcast_engine::{Discard, Engine};
+//!
+//! let mut source = NodeSource::open("/var/lib/gaia", Options::default())?;
+//! let report = Engine::new().run(&mut source, &mut Discard)?;
+//! if let Some(checkpoint) = &report.checkpoint {
+//!     let state = ChainState::from_checkpoint(checkpoint)?;
+//!     println!("height {} has app hash {}", state.height, state.app_hash);
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod address;
+mod chain;
+mod context;
+mod database;
+mod error;
+mod hash;
+mod iavl;
+mod locate;
+mod modules;
+mod snapshot;
+mod source;
+mod state;
+
+pub use chain::{CHAIN_STREAM, ChainState};
+pub use error::{Error, ErrorKind};
+pub use hash::AppHash;
+pub use source::{NodeSource, Options};

@@ -1,0 +1,135 @@
+//! `auth_accounts`: any account type that is, or wraps, a `BaseAccount`.
+
+use rowcast_table::wire::{self, Wire};
+use rowcast_table::{
+    Column, ColumnType, DecodeError, Entry, ORIGINAL_COLUMN, Outcome, Row, SchemaError,
+    TableDecoder, TableId, TableInfo, TableSchema, Text, Types, Updates, Value,
+};
+
+use crate::address::Bech32;
+
+pub(super) const STORE: &str = "acc";
+const BASE_ACCOUNT: &[u8] = b"/cosmos.auth.v1beta1.BaseAccount";
+const MODULE_ACCOUNT: &[u8] = b"/cosmos.auth.v1beta1.ModuleAccount";
+const MAX_WRAPPING: usize = 6;
+
+pub(super) struct Accounts {
+    schema: TableSchema,
+    table: TableId,
+    types: Types,
+    addresses: Bech32,
+}
+
+#[derive(Default)]
+struct BaseAccount<'a> {
+    pub_key: Option<&'a [u8]>,
+    number: u64,
+    sequence: u64,
+    has_other_fields: bool,
+}
+
+impl Accounts {
+    pub(super) fn new(types: Types, addresses: Bech32) -> Result<Accounts, SchemaError> {
+        let mut schema = TableSchema::new();
+        let table = schema.add(TableInfo::new(
+            "auth_accounts",
+            [Column::new("address", ColumnType::Text)],
+            [
+                Column::new("type", ColumnType::Text),
+                Column::new("account_number", ColumnType::Uint64),
+                Column::new("sequence", ColumnType::Uint64),
+                Column::new("pub_key", ColumnType::Json),
+                Column::new("name", ColumnType::Text),
+                Column::new("_account", ColumnType::Json),
+                Column::new(ORIGINAL_COLUMN, ColumnType::Bytes),
+            ],
+        )?)?;
+        Ok(Accounts { schema, table, types, addresses })
+    }
+
+    fn row(&self, address: Text, any: &[u8]) -> Result<Row, DecodeError> {
+        let (type_url, message) = wire::bytes_field(any, 1)
+            .zip(wire::bytes_field(any, 2))
+            .ok_or(DecodeError::new("auth_accounts: the value is not an Any"))?;
+        let is_plain = type_url == BASE_ACCOUNT;
+        let base = match is_plain {
+            true => BaseAccount::read(message, &address),
+            false => BaseAccount::find_inside(message, &address, MAX_WRAPPING),
+        };
+        let base = base.ok_or(DecodeError::new(
+            "auth_accounts: the value holds no BaseAccount with the key's address",
+        ))?;
+
+        let pub_key = base.pub_key.map(|any| self.types.any_to_json(any)).transpose()?;
+        let whole = (!is_plain).then(|| self.types.any_to_json(any)).transpose()?;
+        let complete =
+            !base.has_other_fields && pub_key.iter().chain(&whole).all(|json| json.complete);
+        let name = (type_url == MODULE_ACCOUNT).then(|| wire::bytes_field(message, 2)).flatten();
+        Ok(vec![
+            address.into(),
+            Text::from_bytes(type_url).into(),
+            base.number.into(),
+            base.sequence.into(),
+            pub_key.map(|key| key.json).into(),
+            name.map(Text::from_bytes).into(),
+            whole.map(|account| account.json).into(),
+            Value::from((!complete).then_some(any)),
+        ])
+    }
+}
+
+impl<'a> BaseAccount<'a> {
+    /// `message`, if it has the shape of a `BaseAccount` and this address.
+    fn read(message: &'a [u8], address: &Text) -> Option<BaseAccount<'a>> {
+        let mut account = BaseAccount::default();
+        let mut is_owner = false;
+        for field in wire::fields(message) {
+            match field.ok()? {
+                (1, Wire::Bytes(text)) => {
+                    is_owner = text.eq_ignore_ascii_case(address.as_str().as_bytes())
+                }
+                (2, Wire::Bytes(any)) => account.pub_key = Some(any),
+                (3, Wire::Varint(number)) => account.number = number,
+                (4, Wire::Varint(sequence)) => account.sequence = sequence,
+                (1..=4, _) => return None,
+                _ => account.has_other_fields = true,
+            }
+        }
+        is_owner.then_some(account)
+    }
+
+    /// The `BaseAccount` that `wrapper` holds at any depth. By convention it is under field 1.
+    /// Elsewhere it counts only if it is the sole candidate, as a guess could give wrong numbers.
+    fn find_inside(wrapper: &'a [u8], address: &Text, depth: usize) -> Option<BaseAccount<'a>> {
+        let depth = depth.checked_sub(1)?;
+        let mut candidates = Vec::new();
+        for field in wire::fields(wrapper) {
+            let (number, Wire::Bytes(inner)) = field.ok()? else { continue };
+            let found = BaseAccount::read(inner, address)
+                .or_else(|| BaseAccount::find_inside(inner, address, depth));
+            match found {
+                Some(account) if number == 1 => return Some(account),
+                found => candidates.extend(found),
+            }
+        }
+        candidates.pop().filter(|account| candidates.is_empty() && !account.has_other_fields)
+    }
+}
+
+impl TableDecoder for Accounts {
+    fn schema(&self) -> &TableSchema {
+        &self.schema
+    }
+
+    fn decode(&self, entry: Entry<'_>, out: &mut Updates) -> Result<Outcome, DecodeError> {
+        let (STORE, [0x01, address @ ..]) = (entry.store, entry.key) else {
+            return Ok(Outcome::Unknown);
+        };
+        let address = self.addresses.encode(address)?;
+        match entry.value {
+            Some(any) => out.replace(self.table, self.row(address, any)?),
+            None => out.delete(self.table, vec![address.into()]),
+        }
+        Ok(Outcome::Decoded)
+    }
+}

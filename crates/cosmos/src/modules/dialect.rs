@@ -1,0 +1,71 @@
+use std::sync::Arc;
+
+use rowcast_table::{BytesFormat, Dialect, FieldOptions, Meaning};
+
+use crate::Error;
+use crate::address::Bech32;
+use crate::context::Context;
+
+const CUSTOM_TYPE: u32 = 65003;
+const CAST_TYPE: u32 = 65007;
+const SCALAR: u32 = 93002;
+
+/// The SDK's numbers and one chain's addresses.
+pub(super) struct Cosmos {
+    pub(super) account: Bech32,
+    validator: Bech32,
+    consensus: Bech32,
+}
+
+impl Cosmos {
+    pub(super) fn new(context: &Context) -> Result<Cosmos, Error> {
+        let account = context.account_prefix.as_deref().ok_or_else(|| {
+            Error::settings("the state has no account that shows its Bech32 prefix; give it with --bech32-prefix")
+        })?;
+        let validator =
+            context.validator_prefix.clone().unwrap_or_else(|| format!("{account}valoper"));
+        let format = |prefix: &str| {
+            Bech32::new(prefix)
+                .ok_or_else(|| Error::settings(format!("`{prefix}` is not a Bech32 prefix")))
+        };
+        Ok(Cosmos {
+            account: format(account)?,
+            validator: format(&validator)?,
+            consensus: format(&format!("{account}valcons"))?,
+        })
+    }
+}
+
+impl Dialect for Cosmos {
+    fn meaning(&self, options: FieldOptions<'_>) -> Option<Meaning> {
+        let last_name = |number: u32| options.text(number).and_then(|name| name.rsplit('.').next());
+        // Only `customtype` scales. `scalar = "cosmos.Dec"` is on scaled and plain fields alike.
+        match (last_name(CUSTOM_TYPE).or(last_name(CAST_TYPE)), options.text(SCALAR)) {
+            (Some("Dec" | "LegacyDec"), _) => options.text(CUSTOM_TYPE).and_then(sdk_decimal),
+            (Some("Int" | "Uint"), _) | (None, Some("cosmos.Int")) => Some(Meaning::Scaled(0)),
+            (None, Some("cosmos.Dec")) => Some(Meaning::Decimal),
+            (Some("AccAddress"), _) => Some(Meaning::Formatted("account")),
+            (Some("ValAddress"), _) => Some(Meaning::Formatted("validator")),
+            (Some("ConsAddress"), _) => Some(Meaning::Formatted("consensus")),
+            _ => None,
+        }
+    }
+
+    fn format(&self, name: &str) -> Option<BytesFormat> {
+        let format = match name {
+            "account" => self.account.clone(),
+            "validator" => self.validator.clone(),
+            "consensus" => self.consensus.clone(),
+            _ => return None,
+        };
+        Some(Arc::new(move |address| format.encode(address)))
+    }
+}
+
+/// Other libraries have a `Dec` of their own, with another scale or none; theirs stays text.
+fn sdk_decimal(go_type: &str) -> Option<Meaning> {
+    let is_sdk = go_type == "Dec"
+        || go_type.ends_with("LegacyDec")
+        || go_type.ends_with("cosmos-sdk/types.Dec");
+    is_sdk.then_some(Meaning::Scaled(18))
+}

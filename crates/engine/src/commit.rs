@@ -1,0 +1,170 @@
+//! The committing stage: decoded chunks in, in the order of the source; transactions out.
+//!
+//! It ends when the source has ended and all is committed, or at the first failure of the sink or
+//! of a decoder. Returning hangs up on the source, which stops the other stages.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError};
+use rowcast_table::{Change, TableUpdate};
+
+use crate::decode::{Decoded, Decoding};
+use crate::error::Fault;
+use crate::feed::Step;
+use crate::{
+    Batch, BlockUpdates, Checkpoint, Error, Event, LoadEnd, Report, Sink, StreamState, Tally,
+    report,
+};
+
+/// Blocks share a transaction until they hold this much, ...
+const BATCH_BYTES: usize = 32 << 20;
+/// ... or the first has waited this long, ...
+const BATCH_AGE: Duration = Duration::from_secs(1);
+/// ... or the source has had nothing for this long, as at the tip of a chain.
+const IDLE: Duration = Duration::from_millis(5);
+
+pub(crate) struct Committer<'a, K> {
+    pub(crate) sink: &'a mut K,
+    pub(crate) stream: &'a str,
+    pub(crate) steps: Receiver<Step>,
+    pub(crate) watch: &'a mut dyn FnMut(Event<'_>),
+    /// The stores of the last state that the stream loaded.
+    pub(crate) loaded_stores: BTreeSet<String>,
+    pub(crate) report: Report,
+}
+
+struct Pending {
+    decoding: Arc<Decoding>,
+    blocks: Vec<BlockUpdates>,
+    checkpoint: Checkpoint,
+    bytes: usize,
+    since: Instant,
+}
+
+impl<K: Sink> Committer<'_, K> {
+    pub(crate) fn run<S>(mut self) -> Result<Report, Error<S, K::Error>> {
+        let mut pending: Option<Pending> = None;
+        loop {
+            let step = match &pending {
+                Some(_) => self.steps.recv_timeout(IDLE),
+                None => self.steps.recv().map_err(RecvTimeoutError::from),
+            };
+            let continues = matches!((&step, &pending), (Ok(Step::BeginBlock(next)), Some(batch))
+                if Arc::ptr_eq(next, &batch.decoding) && batch.bytes < BATCH_BYTES && batch.since.elapsed() < BATCH_AGE);
+            if let Some(batch) = pending.take_if(|_| !continues) {
+                self.commit(batch).map_err(Error::Sink)?;
+            }
+            match step {
+                Ok(Step::BeginBlock(decoding)) => self.gather_block(decoding, &mut pending)?,
+                Ok(Step::BeginState(decoding, entries)) => self.load(&decoding, entries)?,
+                Ok(Step::Failed(fault)) => return Err(fault.into()),
+                Ok(_) => return Err(Error::UnfinishedState),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return Ok(self.report),
+            }
+        }
+    }
+
+    fn gather_block<S>(
+        &mut self,
+        decoding: Arc<Decoding>,
+        pending: &mut Option<Pending>,
+    ) -> Result<(), Error<S, K::Error>> {
+        let mut updates = Vec::new();
+        let checkpoint = loop {
+            match self.steps.recv() {
+                Ok(Step::Chunk(chunk)) => {
+                    let decoded = wait_for(&chunk)?;
+                    (self.watch)(Event::Decoded(report::add(
+                        &mut self.report.stores,
+                        decoded.tally,
+                    )));
+                    updates.extend(decoded.updates);
+                }
+                Ok(Step::EndBlock(checkpoint)) => break checkpoint,
+                _ => return Err(Error::UnfinishedState),
+            }
+        };
+        if self.report.checkpoint.is_none() && pending.is_none() {
+            self.note_unused_indexes(&decoding);
+        }
+        let batch = pending.get_or_insert_with(|| Pending {
+            decoding,
+            blocks: Vec::new(),
+            checkpoint: Checkpoint::default(),
+            bytes: 0,
+            since: Instant::now(),
+        });
+        batch.bytes += updates
+            .iter()
+            .map(|update| size_of::<TableUpdate>() + update.change.size())
+            .sum::<usize>();
+        batch.blocks.push(BlockUpdates { height: checkpoint.height, updates });
+        batch.checkpoint = checkpoint;
+        Ok(())
+    }
+
+    fn commit(&mut self, pending: Pending) -> Result<(), K::Error> {
+        let Pending { decoding, blocks, checkpoint, .. } = pending;
+        self.sink.commit(
+            self.stream,
+            Batch { schema: &decoding.schema, blocks, checkpoint: &checkpoint },
+        )?;
+        self.committed(checkpoint);
+        Ok(())
+    }
+
+    fn load<S>(
+        &mut self,
+        decoding: &Decoding,
+        entries: Option<u64>,
+    ) -> Result<(), Error<S, K::Error>> {
+        self.note_unused_indexes(decoding);
+        let mut loader = self.sink.load(self.stream, &decoding.schema).map_err(Error::Sink)?;
+        (self.watch)(Event::LoadBegan(entries));
+        let mut tally = Tally::new();
+        let (checkpoint, stores) = loop {
+            match self.steps.recv() {
+                Ok(Step::Chunk(chunk)) => {
+                    let decoded = wait_for(&chunk)?;
+                    let rows =
+                        decoded.updates.into_iter().filter_map(|update| match update.change {
+                            Change::Replace(row) => Some((update.table, row)),
+                            _ => None,
+                        });
+                    loader.write(rows.collect()).map_err(Error::Sink)?;
+                    (self.watch)(Event::Decoded(report::add(&mut tally, decoded.tally)));
+                }
+                Ok(Step::EndState(checkpoint, stores)) => break (checkpoint, stores),
+                _ => return Err(Error::UnfinishedState),
+            }
+        };
+        for store in stores {
+            tally.entry(store).or_default();
+        }
+        let mut raw_stores =
+            std::mem::replace(&mut self.loaded_stores, tally.keys().cloned().collect());
+        raw_stores.extend(tally.keys().cloned());
+
+        (self.watch)(Event::LoadEnding);
+        let end = LoadEnd { state: StreamState::new(checkpoint, tally), raw_stores };
+        loader.commit(&end).map_err(Error::Sink)?;
+        report::add(&mut self.report.stores, end.state.stores);
+        self.committed(end.state.checkpoint);
+        Ok(())
+    }
+
+    fn note_unused_indexes(&mut self, decoding: &Decoding) {
+        decoding.missing_tables.iter().for_each(|table| (self.watch)(Event::UnusedIndex(table)));
+    }
+
+    fn committed(&mut self, checkpoint: Checkpoint) {
+        (self.watch)(Event::Committed(self.report.checkpoint.insert(checkpoint)));
+    }
+}
+
+fn wait_for(chunk: &Receiver<Result<Decoded, Fault>>) -> Result<Decoded, Fault> {
+    chunk.recv().unwrap_or_else(|_| Err(Fault::Decoder("the decoder panicked".into())))
+}

@@ -1,0 +1,150 @@
+//! The parallel stage: entries in, checked updates out.
+//!
+//! An entry that cannot be decoded becomes a raw row. Only a decoder that breaks its own schema
+//! is a failure.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use rowcast_table::{
+    Change, Entry, Key, Misfit, Outcome, TableDecoder, TableId, TableSchema, TableUpdate, Updates,
+};
+
+use crate::entries::Entries;
+use crate::error::Fault;
+use crate::{StoreCounts, Tally, raw};
+
+/// An index to add: a table's name and the indexed parts.
+pub(crate) type AddedIndex = (String, Vec<String>);
+
+/// A decoder, with the schema that sinks see: its tables, the raw table and added indexes.
+pub(crate) struct Decoding {
+    pub(crate) decoder: Arc<dyn TableDecoder>,
+    pub(crate) schema: TableSchema,
+    /// The tables of added indexes that the schema lacks.
+    pub(crate) missing_tables: Vec<String>,
+    raw_table: TableId,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mode {
+    /// Each key comes once, and there are no earlier rows to take back.
+    State,
+    Changes,
+}
+
+#[derive(Default)]
+pub(crate) struct Decoded {
+    pub(crate) updates: Vec<TableUpdate>,
+    pub(crate) tally: Tally,
+}
+
+enum Verdict {
+    Decoded,
+    Skipped,
+    Raw(Cow<'static, str>),
+}
+
+impl Decoding {
+    pub(crate) fn new(
+        decoder: Arc<dyn TableDecoder>,
+        indexes: &[AddedIndex],
+    ) -> Result<Decoding, Fault> {
+        let mut schema = decoder.schema().clone();
+        let raw_table = raw::table().and_then(|table| schema.add(table)).map_err(Fault::Schema)?;
+        let mut missing_tables = Vec::new();
+        for (table, parts) in indexes {
+            match schema.find(table) {
+                Some(_) => schema.add_index(table, parts).map_err(Fault::Schema)?,
+                None => missing_tables.push(table.clone()),
+            }
+        }
+        Ok(Decoding { decoder, schema, missing_tables, raw_table })
+    }
+
+    pub(crate) fn decode(&self, entries: &Entries, mode: Mode) -> Result<Decoded, Fault> {
+        let mut decoded =
+            Decoded { updates: Vec::with_capacity(entries.iter().len()), ..Decoded::default() };
+        let mut scratch = Updates::new();
+        for entry in entries.iter() {
+            let counts = self.decode_entry(entry, mode, &mut scratch, &mut decoded.updates)?;
+            match decoded.tally.get_mut(entry.store) {
+                Some(total) => *total += counts,
+                None => drop(decoded.tally.insert(entry.store.to_owned(), counts)),
+            }
+        }
+        Ok(decoded)
+    }
+
+    fn decode_entry(
+        &self,
+        entry: Entry<'_>,
+        mode: Mode,
+        scratch: &mut Updates,
+        out: &mut Vec<TableUpdate>,
+    ) -> Result<StoreCounts, Fault> {
+        let verdict = self.attempt(entry, mode, scratch, out)?;
+        let raw_change = match (&verdict, entry.value) {
+            (Verdict::Raw(reason), Some(value)) => {
+                Some(Change::Replace(raw::row(entry.store, entry.key, value, reason)))
+            }
+            // The key's last value may have been kept raw.
+            _ => (mode == Mode::Changes)
+                .then(|| Change::Delete(Key(raw::key(entry.store, entry.key)))),
+        };
+        if mode == Mode::Changes && entry.value.is_some() && !matches!(verdict, Verdict::Decoded) {
+            // Or it may have had a row.
+            self.attempt(Entry::delete(entry.store, entry.key), mode, scratch, out)?;
+        }
+        out.extend(raw_change.map(|change| TableUpdate { table: self.raw_table, change }));
+        Ok(StoreCounts {
+            decoded: matches!(verdict, Verdict::Decoded).into(),
+            skipped: matches!(verdict, Verdict::Skipped).into(),
+            raw: matches!(verdict, Verdict::Raw(_)).into(),
+        })
+    }
+
+    /// Runs the decoder, and moves its updates to `out` only if all of them can be stored.
+    fn attempt(
+        &self,
+        entry: Entry<'_>,
+        mode: Mode,
+        scratch: &mut Updates,
+        out: &mut Vec<TableUpdate>,
+    ) -> Result<Verdict, Fault> {
+        let verdict = match self.decoder.decode(entry, scratch) {
+            Ok(Outcome::Decoded) => {
+                match scratch.iter().try_for_each(|update| self.check(update, mode)) {
+                    Ok(()) => Verdict::Decoded,
+                    Err(Misfit::Unstorable(reason)) => Verdict::Raw(reason.into()),
+                    Err(misfit) => {
+                        let (store, key) = (entry.store, entry.key.escape_ascii());
+                        return Err(Fault::Decoder(format!(
+                            "the decoder gave a bad update for key \"{key}\" of store `{store}`: {misfit}"
+                        )));
+                    }
+                }
+            }
+            Ok(Outcome::Skipped) => Verdict::Skipped,
+            Ok(Outcome::Unknown) => Verdict::Raw("no decoder knows this key".into()),
+            Err(error) => Verdict::Raw(error.to_string().into()),
+        };
+        let updates = scratch.drain();
+        if matches!(verdict, Verdict::Decoded) {
+            out.extend(updates);
+        }
+        Ok(verdict)
+    }
+
+    fn check(&self, update: &TableUpdate, mode: Mode) -> Result<(), Misfit> {
+        if update.table >= self.raw_table {
+            return Err(Misfit::Schema("its table is not in the decoder's schema".into()));
+        }
+        if mode == Mode::State && !matches!(update.change, Change::Replace(_)) {
+            return Err(Misfit::Schema(
+                "a state consists of whole rows; send patches and deletions in blocks".into(),
+            ));
+        }
+        update.change.check(&self.schema[update.table])
+    }
+}

@@ -1,0 +1,89 @@
+use std::collections::HashSet;
+
+use rowcast_table::Entry;
+
+/// The writes of one block: a unit that readers see whole or not at all.
+///
+/// The last write of a key wins. Deletions are then applied before sets, because an old key and
+/// a new key can name the same row, as they do when an upgrade changes a layout.
+#[derive(Debug, Default)]
+pub struct Block(pub(crate) Entries);
+
+impl Block {
+    /// A block without writes.
+    pub fn new() -> Block {
+        Block::default()
+    }
+
+    /// Records that `key` now holds `value`.
+    pub fn set(&mut self, store: &str, key: &[u8], value: &[u8]) {
+        self.0.push(Entry::set(store, key, value));
+    }
+
+    /// Records that `key` was deleted.
+    pub fn delete(&mut self, store: &str, key: &[u8]) {
+        self.0.push(Entry::delete(store, key));
+    }
+
+    /// The writes that count, in the order in which they apply.
+    pub(crate) fn effective(&self) -> Vec<Entry<'_>> {
+        let mut seen = HashSet::new();
+        let mut last: Vec<Entry<'_>> =
+            self.0.iter().rev().filter(|entry| seen.insert((entry.store, entry.key))).collect();
+        last.reverse();
+        last.sort_by_key(|entry| entry.value.is_some());
+        last
+    }
+}
+
+/// Entries packed into one buffer, so that handing them to another thread costs no allocation each.
+#[derive(Debug, Default)]
+pub(crate) struct Entries {
+    stores: Vec<String>,
+    bytes: Vec<u8>,
+    slots: Vec<Slot>,
+}
+
+#[derive(Debug)]
+struct Slot {
+    store: usize,
+    start: usize,
+    key_len: usize,
+    value_len: Option<usize>,
+}
+
+impl Entries {
+    pub(crate) fn push(&mut self, entry: Entry<'_>) {
+        if self.stores.last().is_none_or(|last| last != entry.store) {
+            self.stores.push(entry.store.to_owned());
+        }
+        self.slots.push(Slot {
+            store: self.stores.len() - 1,
+            start: self.bytes.len(),
+            key_len: entry.key.len(),
+            value_len: entry.value.map(<[u8]>::len),
+        });
+        self.bytes.extend_from_slice(entry.key);
+        self.bytes.extend_from_slice(entry.value.unwrap_or_default());
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.slots.is_empty()
+    }
+
+    /// Large enough to be worth a hand-over, small enough that many fit in memory.
+    pub(crate) fn is_full(&self) -> bool {
+        self.slots.len() >= 1024 || self.bytes.len() >= 256 << 10
+    }
+
+    pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = Entry<'_>> + ExactSizeIterator {
+        self.slots.iter().map(|slot| {
+            let store = &self.stores[slot.store];
+            let (key, rest) = self.bytes[slot.start..].split_at(slot.key_len);
+            match slot.value_len {
+                Some(length) => Entry::set(store, key, &rest[..length]),
+                None => Entry::delete(store, key),
+            }
+        })
+    }
+}

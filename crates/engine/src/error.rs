@@ -1,0 +1,38 @@
+use rowcast_table::SchemaError;
+
+/// Why a run ended early. Whatever was not committed is rolled back.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error<SourceError, SinkError> {
+    /// The source failed.
+    #[error(transparent)]
+    Source(SourceError),
+    /// The sink failed.
+    #[error(transparent)]
+    Sink(SinkError),
+    /// An added index does not fit its table, or a table's name is taken.
+    #[error(transparent)]
+    Schema(SchemaError),
+    /// A decoder broke its contract. The text names the entry and the rule.
+    #[error("{0}")]
+    Decoder(String),
+    /// The source reported success without finishing a state that it had begun.
+    #[error("the source ended in the middle of a state")]
+    UnfinishedState,
+}
+
+/// A failure of the decoding stage, which knows neither source nor sink.
+#[derive(Debug)]
+pub(crate) enum Fault {
+    Schema(SchemaError),
+    Decoder(String),
+}
+
+impl<S, K> From<Fault> for Error<S, K> {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Schema(error) => Error::Schema(error),
+            Fault::Decoder(message) => Error::Decoder(message),
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! The reading stage: what a source is, and how it hands entries over.
+
+use std::sync::Arc;
+
+use crossbeam_channel::{Receiver, Sender};
+use rowcast_table::{Entry, TableDecoder};
+
+use crate::Block;
+use crate::decode::{AddedIndex, Decoded, Decoding, Mode};
+use crate::entries::Entries;
+use crate::error::Fault;
+
+/// Where keys and values come from.
+pub trait Source: Send {
+    /// How the source fails.
+    type Error: std::error::Error + From<Stopped> + Send;
+
+    /// The name of the stream that the source feeds. Each stream has one checkpoint and one writer.
+    fn stream(&self) -> &str;
+
+    /// Gives `feed` all that comes after `resume`, the stream's last committed checkpoint.
+    ///
+    /// # Errors
+    /// If the source cannot be read, or does not continue from `resume`. Whole blocks that were
+    /// fed before are still committed; an unfinished state is not.
+    fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), Self::Error>;
+}
+
+/// A place in a stream, committed together with the rows up to it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Checkpoint {
+    /// The height, for sources that number their blocks.
+    pub height: Option<u64>,
+    /// Whatever else the source needs in order to go on. Sinks do not look inside.
+    pub cursor: Vec<u8>,
+}
+
+impl Checkpoint {
+    /// A checkpoint with a cursor.
+    pub fn new(height: Option<u64>, cursor: Vec<u8>) -> Checkpoint {
+        Checkpoint { height, cursor }
+    }
+
+    /// A checkpoint that is just a height.
+    pub fn at(height: u64) -> Checkpoint {
+        Checkpoint::new(Some(height), Vec::new())
+    }
+}
+
+/// The run is over, for a reason that [`Engine::run`](crate::Engine::run) will report. A source
+/// only has to return it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the run has stopped")]
+pub struct Stopped;
+
+/// What the committing stage receives, in the order of the source.
+pub(crate) enum Step {
+    BeginState(Arc<Decoding>, Option<u64>),
+    EndState(Checkpoint, Vec<String>),
+    BeginBlock(Arc<Decoding>),
+    EndBlock(Checkpoint),
+    /// Entries that are being decoded; the result arrives here.
+    Chunk(Receiver<Result<Decoded, Fault>>),
+    Failed(Fault),
+}
+
+/// Work for the decoding stage.
+pub(crate) struct Job {
+    decoding: Arc<Decoding>,
+    entries: Entries,
+    mode: Mode,
+    result: Sender<Result<Decoded, Fault>>,
+}
+
+impl Job {
+    pub(crate) fn run(self) {
+        // Nobody waits for the result once the run has failed.
+        let _ = self.result.send(self.decoding.decode(&self.entries, self.mode));
+    }
+}
+
+/// The engine's intake. Its methods wait while the later stages are behind, which bounds memory.
+///
+/// Each state and block names its decoder, so a source can change decoders, and add tables, as it
+/// learns more. Pass the same `Arc` for as long as nothing changes.
+pub struct Feed {
+    steps: Sender<Step>,
+    jobs: Sender<Job>,
+    indexes: Vec<AddedIndex>,
+    current: Option<Arc<Decoding>>,
+}
+
+impl Feed {
+    pub(crate) fn new(steps: Sender<Step>, jobs: Sender<Job>, indexes: Vec<AddedIndex>) -> Feed {
+        Feed { steps, jobs, indexes, current: None }
+    }
+
+    /// Begins a whole state of about `entries` entries, which replaces what the stream held. It
+    /// may be of any size. Each of its keys must come once, and decode to whole rows.
+    ///
+    /// # Errors
+    /// If the run has stopped.
+    pub fn state(
+        &mut self,
+        decoder: &Arc<dyn TableDecoder>,
+        entries: Option<u64>,
+    ) -> Result<StateFeed<'_>, Stopped> {
+        let decoding = self.decoding(decoder)?;
+        self.send(Step::BeginState(Arc::clone(&decoding), entries))?;
+        Ok(StateFeed { feed: self, decoding, pending: Entries::default() })
+    }
+
+    /// Hands over one block of changes, and the checkpoint that comes after it.
+    ///
+    /// # Errors
+    /// If the run has stopped.
+    pub fn block(
+        &mut self,
+        decoder: &Arc<dyn TableDecoder>,
+        block: Block,
+        checkpoint: Checkpoint,
+    ) -> Result<(), Stopped> {
+        let decoding = self.decoding(decoder)?;
+        self.send(Step::BeginBlock(Arc::clone(&decoding)))?;
+        let mut pending = Entries::default();
+        for entry in block.effective() {
+            pending.push(entry);
+            if pending.is_full() {
+                self.dispatch(&decoding, &mut pending, Mode::Changes)?;
+            }
+        }
+        self.dispatch(&decoding, &mut pending, Mode::Changes)?;
+        self.send(Step::EndBlock(checkpoint))
+    }
+
+    fn decoding(&mut self, decoder: &Arc<dyn TableDecoder>) -> Result<Arc<Decoding>, Stopped> {
+        if let Some(current) =
+            self.current.as_ref().filter(|current| Arc::ptr_eq(&current.decoder, decoder))
+        {
+            return Ok(Arc::clone(current));
+        }
+        match Decoding::new(Arc::clone(decoder), &self.indexes) {
+            Ok(decoding) => Ok(Arc::clone(self.current.insert(Arc::new(decoding)))),
+            Err(fault) => self.send(Step::Failed(fault)).and(Err(Stopped)),
+        }
+    }
+
+    fn dispatch(
+        &self,
+        decoding: &Arc<Decoding>,
+        pending: &mut Entries,
+        mode: Mode,
+    ) -> Result<(), Stopped> {
+        if pending.is_empty() {
+            return Ok(());
+        }
+        let (result, receiver) = crossbeam_channel::bounded(1);
+        self.send(Step::Chunk(receiver))?;
+        let job =
+            Job { decoding: Arc::clone(decoding), entries: std::mem::take(pending), mode, result };
+        self.jobs.send(job).map_err(|_| Stopped)
+    }
+
+    fn send(&self, step: Step) -> Result<(), Stopped> {
+        self.steps.send(step).map_err(|_| Stopped)
+    }
+}
+
+/// A whole state on its way in. Nothing becomes visible unless [`StateFeed::finish`] is called,
+/// so a source can verify the state while it feeds it.
+pub struct StateFeed<'a> {
+    feed: &'a mut Feed,
+    decoding: Arc<Decoding>,
+    pending: Entries,
+}
+
+impl StateFeed<'_> {
+    /// Adds one entry.
+    ///
+    /// # Errors
+    /// If the run has stopped.
+    pub fn put(&mut self, store: &str, key: &[u8], value: &[u8]) -> Result<(), Stopped> {
+        self.pending.push(Entry::set(store, key, value));
+        if self.pending.is_full() {
+            self.feed.dispatch(&self.decoding, &mut self.pending, Mode::State)?;
+        }
+        Ok(())
+    }
+
+    /// Vouches for the state. `stores` names its stores, so that empty ones are reported too.
+    ///
+    /// # Errors
+    /// If the run has stopped.
+    pub fn finish(mut self, checkpoint: Checkpoint, stores: Vec<String>) -> Result<(), Stopped> {
+        self.feed.dispatch(&self.decoding, &mut self.pending, Mode::State)?;
+        self.feed.send(Step::EndState(checkpoint, stores))
+    }
+}

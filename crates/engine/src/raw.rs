@@ -1,0 +1,41 @@
+//! The table that keeps whatever no decoder could turn into rows.
+
+use rowcast_table::{Column, ColumnType, Row, SchemaError, TableInfo, Value};
+use sha2::{Digest, Sha256};
+
+/// The name of the table that keeps undecoded entries. Its first key column is `store`.
+pub const RAW_TABLE: &str = "raw_entries";
+
+/// Contracts may write keys of 64 KiB, far more than an index can hold.
+const LONGEST_PLAIN_KEY: usize = 2000;
+
+pub(crate) fn table() -> Result<TableInfo, SchemaError> {
+    TableInfo::new(
+        RAW_TABLE,
+        [Column::new("store", ColumnType::Text), Column::new("key", ColumnType::Bytes)],
+        [
+            Column::new("value", ColumnType::Bytes),
+            Column::new("reason", ColumnType::Text),
+            Column::new("_long_key", ColumnType::Bytes),
+        ],
+    )
+}
+
+/// A long key is stood in for by its start and its hash, and kept whole in `_long_key`.
+pub(crate) fn key(store: &str, key: &[u8]) -> Vec<Value> {
+    let stored = match key.split_at_checked(LONGEST_PLAIN_KEY) {
+        Some((start, [_, ..])) => [start, &Sha256::digest(key)].concat(),
+        _ => key.to_vec(),
+    };
+    vec![store.into(), stored.into()]
+}
+
+pub(crate) fn row(store: &str, key: &[u8], value: &[u8], reason: &str) -> Row {
+    let mut row = self::key(store, key);
+    row.extend([
+        value.into(),
+        reason.into(),
+        (key.len() > LONGEST_PLAIN_KEY).then_some(key).into(),
+    ]);
+    row
+}

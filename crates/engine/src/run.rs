@@ -1,0 +1,102 @@
+use std::num::NonZero;
+use std::thread;
+
+use crate::commit::Committer;
+use crate::decode::AddedIndex;
+use crate::feed::Job;
+use crate::{Error, Event, Feed, Report, Sink, Source};
+
+/// Runs a source into a sink: one thread reads, one per core decodes, and the caller's commits.
+#[must_use]
+pub struct Engine<'a> {
+    threads: NonZero<usize>,
+    indexes: Vec<AddedIndex>,
+    watch: Box<dyn FnMut(Event<'_>) + 'a>,
+}
+
+impl Default for Engine<'_> {
+    fn default() -> Self {
+        Engine {
+            threads: thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN),
+            indexes: Vec::new(),
+            watch: Box::new(|_| {}),
+        }
+    }
+}
+
+impl<'a> Engine<'a> {
+    /// An engine that decodes on all cores.
+    pub fn new() -> Self {
+        Engine::default()
+    }
+
+    /// Decodes on this many threads.
+    pub fn threads(mut self, threads: NonZero<usize>) -> Self {
+        self.threads = threads;
+        self
+    }
+
+    /// Adds a secondary index to a decoder's table; see
+    /// [`TableInfo::add_index`](rowcast_table::TableInfo::add_index).
+    pub fn index(
+        mut self,
+        table: impl Into<String>,
+        parts: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        self.indexes.push((table.into(), parts.into_iter().map(Into::into).collect()));
+        self
+    }
+
+    /// Calls `watch` with the run's progress, on the caller's thread.
+    pub fn watch(mut self, watch: impl FnMut(Event<'_>) + 'a) -> Self {
+        self.watch = Box::new(watch);
+        self
+    }
+
+    /// Brings the source's stream in `sink` up to date.
+    ///
+    /// # Errors
+    /// See [`Error`]. The sink then stands at its last commit.
+    ///
+    /// # Panics
+    /// If the source or a decoder does.
+    pub fn run<S: Source, K: Sink>(
+        mut self,
+        source: &mut S,
+        sink: &mut K,
+    ) -> Result<Report, Error<S::Error, K::Error>> {
+        let stream = source.stream().to_owned();
+        let state = sink.claim(&stream).map_err(Error::Sink)?;
+        let (resume, loaded) = state.map(|state| (state.checkpoint, state.stores)).unzip();
+
+        // Every job has a step, so the bound on steps bounds the jobs too.
+        let (step_sender, steps) = crossbeam_channel::bounded(self.threads.get() + 16);
+        let (job_sender, jobs) = crossbeam_channel::unbounded();
+        let committer = Committer {
+            sink,
+            stream: &stream,
+            steps,
+            watch: &mut self.watch,
+            loaded_stores: loaded.unwrap_or_default().into_keys().collect(),
+            report: Report::default(),
+        };
+        let mut feed = Feed::new(step_sender, job_sender, self.indexes);
+        let resume = resume.as_ref();
+
+        let (read, committed) = thread::scope(|scope| {
+            for _ in 0..self.threads.get() {
+                scope.spawn(|| jobs.iter().for_each(Job::run));
+            }
+            let reader = scope.spawn(move || source.read(resume, &mut feed));
+            let committed = committer.run();
+            (reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), committed)
+        });
+        match (read, committed) {
+            (Err(error), Ok(_) | Err(Error::UnfinishedState)) => Err(Error::Source(error)),
+            (_, Err(error)) => Err(error),
+            (Ok(()), Ok(report)) => {
+                Ok(Report { checkpoint: report.checkpoint.or(resume.cloned()), ..report })
+            }
+        }
+    }
+}

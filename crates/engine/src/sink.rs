@@ -1,0 +1,121 @@
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+
+use rowcast_table::{Row, TableId, TableSchema};
+
+use crate::{Batch, Checkpoint, Tally};
+
+/// Where rows go.
+///
+/// Every row has passed [`Change::check`](rowcast_table::Change::check) against its schema, which
+/// always includes [`RAW_TABLE`](crate::RAW_TABLE). A sink creates the tables that it lacks. Each
+/// commit is atomic: rows, tables and checkpoint together, or nothing.
+pub trait Sink {
+    /// How the sink fails.
+    type Error: std::error::Error;
+
+    /// Makes the caller the only writer of `stream` for as long as the sink lives, and returns
+    /// where the stream stands. It comes before any other call for that stream.
+    ///
+    /// # Errors
+    /// If another writer has the stream, or the sink cannot be read.
+    fn claim(&mut self, stream: &str) -> Result<Option<StreamState>, Self::Error>;
+
+    /// Starts to load a whole state. At the commit it becomes all that the tables of `schema`
+    /// hold, whatever they held before; [`LoadEnd::raw_stores`] is the exception.
+    ///
+    /// # Errors
+    /// If the tables cannot be made or used.
+    fn load<'a>(
+        &'a mut self,
+        stream: &'a str,
+        schema: &'a TableSchema,
+    ) -> Result<Box<dyn Loader<Error = Self::Error> + 'a>, Self::Error>;
+
+    /// Applies whole blocks.
+    ///
+    /// # Errors
+    /// If they cannot be committed.
+    fn commit(&mut self, stream: &str, batch: Batch<'_>) -> Result<(), Self::Error>;
+}
+
+/// A load in progress. Dropping it undoes it.
+pub trait Loader {
+    /// How the sink fails.
+    type Error;
+
+    /// Takes rows, in no particular order.
+    ///
+    /// # Errors
+    /// If they cannot be written. Two rows with one key are an error, here or at the commit.
+    fn write(&mut self, rows: Vec<(TableId, Row)>) -> Result<(), Self::Error>;
+
+    /// Builds keys and indexes, and makes the state visible.
+    ///
+    /// # Errors
+    /// If it cannot be committed.
+    fn commit(self: Box<Self>, end: &LoadEnd) -> Result<(), Self::Error>;
+}
+
+/// What a sink remembers of a stream.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StreamState {
+    /// The last checkpoint committed.
+    pub checkpoint: Checkpoint,
+    /// The entries of the last whole state that was loaded.
+    pub stores: Tally,
+}
+
+impl StreamState {
+    /// A state as a sink read it back.
+    pub fn new(checkpoint: Checkpoint, stores: Tally) -> StreamState {
+        StreamState { checkpoint, stores }
+    }
+}
+
+/// The end of a load.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct LoadEnd {
+    /// What to remember.
+    pub state: StreamState,
+    /// All streams share the raw table. The load replaces only the rows of these stores.
+    pub raw_stores: BTreeSet<String>,
+}
+
+/// A sink that keeps nothing, for verifying a source or timing the pipeline alone.
+#[derive(Clone, Copy, Debug)]
+pub struct Discard;
+
+impl Sink for Discard {
+    type Error = Infallible;
+
+    fn claim(&mut self, _: &str) -> Result<Option<StreamState>, Infallible> {
+        Ok(None)
+    }
+
+    fn load(
+        &mut self,
+        _: &str,
+        _: &TableSchema,
+    ) -> Result<Box<dyn Loader<Error = Infallible>>, Infallible> {
+        Ok(Box::new(Discard))
+    }
+
+    fn commit(&mut self, _: &str, _: Batch<'_>) -> Result<(), Infallible> {
+        Ok(())
+    }
+}
+
+impl Loader for Discard {
+    type Error = Infallible;
+
+    fn write(&mut self, _: Vec<(TableId, Row)>) -> Result<(), Infallible> {
+        Ok(())
+    }
+
+    fn commit(self: Box<Self>, _: &LoadEnd) -> Result<(), Infallible> {
+        Ok(())
+    }
+}

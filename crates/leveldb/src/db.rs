@@ -1,0 +1,73 @@
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::coding::Write;
+use crate::table::Tables;
+use crate::view::View;
+use crate::{Error, Scan};
+
+/// A database as it was when it was opened.
+///
+/// Its caches take about 72 MiB and 128 file handles at most, whatever the database's size. The
+/// journals are held in memory too; the writer keeps them to a few MiB.
+pub struct Db {
+    tables: Tables,
+}
+
+impl Db {
+    /// Opens the database in `dir`.
+    ///
+    /// # Errors
+    /// If a file is missing or unreadable, or the manifest or a journal is damaged.
+    pub fn open(dir: impl AsRef<Path>) -> Result<Db, Error> {
+        Ok(Db { tables: Tables::new(View::read(dir.as_ref())?) })
+    }
+
+    /// Moves on to the database as it is now.
+    ///
+    /// # Errors
+    /// As for [`Db::open`]; the old picture then stays.
+    pub fn reopen(&mut self) -> Result<(), Error> {
+        // The caches stay: a table's number never comes to mean another file.
+        self.tables.view = Arc::new(View::read(self.path())?);
+        Ok(())
+    }
+
+    /// The database's directory.
+    pub fn path(&self) -> &Path {
+        &self.tables.view.dir
+    }
+
+    /// The value of `key`.
+    ///
+    /// # Errors
+    /// If a table that may hold the key is missing, unreadable or damaged.
+    pub fn get(&mut self, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
+        let view = Arc::clone(&self.tables.view);
+        let mut newest: Option<Write> = None;
+        for (level, run) in &view.runs {
+            // Only level 0 overlaps itself. Past it, a deeper write is an older one.
+            if *level > 0 && newest.is_some() {
+                break;
+            }
+            let table = run.get(run.partition_point(|table| &table.largest[..] < key));
+            if let Some(table) = table.filter(|table| &table.smallest[..] <= key) {
+                newest = newer(newest, self.tables.find(table, key)?);
+            }
+        }
+        // Large batches skip the journal, so a table can be newer than it.
+        Ok(newer(newest, view.recent.get(key).cloned()).and_then(|write| write.value))
+    }
+
+    /// The keys from `start` on, with their values, in order.
+    ///
+    /// # Errors
+    /// As for [`Db::get`].
+    pub fn scan(&mut self, start: &[u8]) -> Result<Scan<'_>, Error> {
+        Scan::new(&mut self.tables, start)
+    }
+}
+
+pub(crate) fn newer(a: Option<Write>, b: Option<Write>) -> Option<Write> {
+    a.into_iter().chain(b).max_by_key(|write| write.sequence)
+}

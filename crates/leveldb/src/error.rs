@@ -1,0 +1,45 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// Why a database could not be read.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A file that the database needs is not there. Beside a running writer this means that it
+    /// has compacted: [`Db::reopen`](crate::Db::reopen), and try again.
+    #[error("{} is missing", path.display())]
+    Missing {
+        /// The file.
+        path: PathBuf,
+    },
+    /// A file could not be read.
+    #[error("cannot read {}: {error}", path.display())]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        error: io::Error,
+    },
+    /// A file's content is not what LevelDB writes.
+    #[error("{} is damaged: {problem}", path.display())]
+    Damaged {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong, and where.
+        problem: String,
+    },
+}
+
+impl Error {
+    pub(crate) fn io(path: &Path, error: io::Error) -> Error {
+        let path = path.to_owned();
+        match error.kind() {
+            io::ErrorKind::NotFound => Error::Missing { path },
+            _ => Error::Io { path, error },
+        }
+    }
+
+    pub(crate) fn damaged(path: &Path, problem: impl Into<String>) -> Error {
+        Error::Damaged { path: path.to_owned(), problem: problem.into() }
+    }
+}

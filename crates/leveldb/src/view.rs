@@ -1,0 +1,101 @@
+//! One consistent picture of a database's files.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::Error;
+use crate::journal::{self, Recent};
+use crate::manifest::{Manifest, TableMeta};
+
+/// How often to start over when a live writer changes the manifest while it is being read.
+const ATTEMPTS: usize = 50;
+
+pub(crate) struct View {
+    pub(crate) dir: PathBuf,
+    pub(crate) recent: Recent,
+    /// See [`Manifest::into_runs`].
+    pub(crate) runs: Vec<(usize, Vec<TableMeta>)>,
+    /// The tables that have the old extension, `.sst`.
+    sst: BTreeSet<u64>,
+}
+
+impl View {
+    pub(crate) fn read(dir: &Path) -> Result<View, Error> {
+        for _ in 0..ATTEMPTS {
+            let before = current_manifest(dir)?;
+            let view = View::read_once(dir, &before.0);
+            if current_manifest(dir)? == before {
+                return view;
+            }
+        }
+        Err(Error::io(
+            dir,
+            std::io::Error::other("its files keep changing; stop its writer, or read a copy"),
+        ))
+    }
+
+    fn read_once(dir: &Path, manifest: &Path) -> Result<View, Error> {
+        let manifest = Manifest::read(manifest)?;
+        let names = file_names(dir)?;
+        let numbered = |extension: &str| -> BTreeSet<u64> {
+            names.iter().filter_map(|name| name.strip_suffix(extension)?.parse().ok()).collect()
+        };
+        let mut recent = Recent::new();
+        for number in numbered(".log").into_iter().filter(|&number| manifest.needs_journal(number))
+        {
+            journal::replay(&dir.join(format!("{number:06}.log")), &mut recent)?;
+        }
+        let ldb = numbered(".ldb");
+        let view = View {
+            dir: dir.to_owned(),
+            recent,
+            runs: manifest.into_runs(),
+            sst: &numbered(".sst") - &ldb,
+        };
+        let mut numbers = view.runs.iter().flat_map(|(_, run)| run).map(|table| table.number);
+        match numbers.find(|number| !ldb.contains(number) && !view.sst.contains(number)) {
+            Some(number) => Err(Error::Missing { path: view.table_path(number) }),
+            None => Ok(view),
+        }
+    }
+
+    pub(crate) fn table_path(&self, number: u64) -> PathBuf {
+        self.dir
+            .join(format!("{number:06}.{}", if self.sst.contains(&number) { "sst" } else { "ldb" }))
+    }
+}
+
+fn file_names(dir: &Path) -> Result<Vec<String>, Error> {
+    let names = fs::read_dir(dir).and_then(|entries| {
+        entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+    });
+    names.map_err(|error| Error::io(dir, error))
+}
+
+/// The live manifest and its length, chosen as goleveldb chooses it.
+fn current_manifest(dir: &Path) -> Result<(PathBuf, u64), Error> {
+    let follow = |pointer: &str| {
+        let path = dir.join(pointer);
+        let text = fs::read(&path).map_err(|error| Error::io(&path, error))?;
+        let number = str::from_utf8(&text)
+            .ok()
+            .and_then(|text| text.trim_end().strip_prefix("MANIFEST-")?.parse().ok());
+        let number: u64 = number.ok_or_else(|| Error::damaged(&path, "it names no manifest"))?;
+        let manifest = dir.join(format!("MANIFEST-{number:06}"));
+        let length = fs::metadata(&manifest).map_err(|error| Error::io(&manifest, error))?.len();
+        Ok::<_, Error>((number, manifest, length))
+    };
+    let settled = follow("CURRENT").or_else(|error| follow("CURRENT.bak").map_err(|_| error));
+    // `CURRENT.<n>` is a switch of manifests that a crash interrupted.
+    let is_pending =
+        |name: &&String| name.strip_prefix("CURRENT.").is_some_and(|n| n.parse::<u64>().is_ok());
+    let pending =
+        file_names(dir)?.iter().filter(is_pending).filter_map(|name| follow(name).ok()).max();
+    let (_, manifest, length) = match (pending, settled) {
+        (Some(pending), Ok(settled)) => pending.max(settled),
+        (Some(pending), Err(_)) => pending,
+        (None, settled) => settled?,
+    };
+    Ok((manifest, length))
+}

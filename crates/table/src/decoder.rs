@@ -1,0 +1,89 @@
+use std::borrow::Cow;
+use std::fmt;
+
+use crate::{TableSchema, Updates};
+
+/// One key of a store, and what it now holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Entry<'a> {
+    /// The name of the store, such as `bank`.
+    pub store: &'a str,
+    /// The key within that store.
+    pub key: &'a [u8],
+    /// `None` when the key was deleted. An empty value is data.
+    pub value: Option<&'a [u8]>,
+}
+
+impl<'a> Entry<'a> {
+    /// `key` holds `value`.
+    pub fn set(store: &'a str, key: &'a [u8], value: &'a [u8]) -> Entry<'a> {
+        Entry { store, key, value: Some(value) }
+    }
+
+    /// `key` was deleted.
+    pub fn delete(store: &'a str, key: &'a [u8]) -> Entry<'a> {
+        Entry { store, key, value: None }
+    }
+}
+
+/// What a decoder made of an entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// Its updates say all that the entry means.
+    Decoded,
+    /// The entry can be derived from others, as an index can, and needs no row.
+    Skipped,
+    /// The decoder does not know the key. The entry is kept as it is, in `raw_entries`.
+    Unknown,
+}
+
+/// Turns entries of a key-value store into updates of tables.
+///
+/// Decoding must be a pure function of the entry: entries are decoded on many threads, in no
+/// particular order, and again after a crash.
+pub trait TableDecoder: Send + Sync {
+    /// The tables that [`decode`](TableDecoder::decode) updates.
+    fn schema(&self) -> &TableSchema;
+
+    /// Adds to `out` the updates that `entry` stands for. They count only if the outcome is
+    /// [`Outcome::Decoded`].
+    ///
+    /// When a changed value cannot be decoded, its key is decoded again as a deletion, so that no
+    /// stale row stays behind.
+    ///
+    /// # Errors
+    /// If the key is known but the bytes are not what they should be. That stops nothing: the
+    /// entry is kept in `raw_entries`, with the error as its reason.
+    fn decode(&self, entry: Entry<'_>, out: &mut Updates) -> Result<Outcome, DecodeError>;
+}
+
+/// Why some bytes could not be decoded.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct DecodeError(Cow<'static, str>);
+
+impl DecodeError {
+    /// An error with this reason.
+    pub fn new(reason: impl Into<Cow<'static, str>>) -> DecodeError {
+        DecodeError(reason.into())
+    }
+
+    /// Says where the error happened: in which field, or which message.
+    #[must_use]
+    pub fn within(self, place: impl fmt::Display) -> DecodeError {
+        DecodeError::new(format!("{place}: {self}"))
+    }
+}
+
+impl From<prost::DecodeError> for DecodeError {
+    fn from(error: prost::DecodeError) -> DecodeError {
+        DecodeError::new(error.to_string())
+    }
+}
+
+impl From<std::str::Utf8Error> for DecodeError {
+    fn from(error: std::str::Utf8Error) -> DecodeError {
+        DecodeError::new(error.to_string())
+    }
+}

@@ -1,0 +1,186 @@
+//! Key patterns, such as `0x02 address:account(lp) denom:text`.
+
+use super::codec::{self, Codec};
+use crate::proto::wire;
+use crate::{Column, ColumnType, Dialect, Value};
+
+pub(super) struct KeyPattern {
+    parts: Vec<Part>,
+}
+
+enum Part {
+    Literal(Vec<u8>),
+    Variable { name: Option<String>, codec: Codec, extent: Extent },
+}
+
+/// Where a variable part ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Extent {
+    Fixed(usize),
+    /// All but this many final bytes.
+    AllBut(usize),
+    /// After a big-endian length of this many bytes.
+    Prefixed(usize),
+    VarintPrefixed,
+    /// At a `00`, which belongs to the part.
+    Terminated,
+    /// Before this byte, or at the end of the key.
+    Before(u8),
+    /// The rest of the key is the part, written twice.
+    Twice,
+}
+
+impl KeyPattern {
+    pub(super) fn parse(pattern: &str, dialect: &dyn Dialect) -> Result<KeyPattern, String> {
+        let mut parts = Vec::new();
+        let mut rest = pattern.trim();
+        while !rest.is_empty() {
+            if let Some(Part::Variable { extent: Extent::AllBut(0) | Extent::Twice, .. }) =
+                parts.last()
+            {
+                return Err(format!(
+                    "the part before `{rest}` runs to the end of the key; say where it ends, as in \
+                     text(nul), text(/), bytes(lp) or bytes(32)"
+                ));
+            }
+            let (part, after) = match rest.strip_prefix('\'') {
+                Some(quoted) => {
+                    let (text, after) = quoted.split_once('\'').ok_or("a quote is not closed")?;
+                    (Part::Literal(text.into()), after)
+                }
+                None => {
+                    let (word, after) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+                    (parse_word(word, dialect)?, after)
+                }
+            };
+            parts.push(part);
+            rest = after.trim_start();
+        }
+        if parts.is_empty() {
+            return Err("the key is empty".into());
+        }
+        Ok(KeyPattern { parts })
+    }
+
+    /// The columns that [`KeyPattern::read`] fills.
+    pub(super) fn columns(&self) -> Result<Vec<Column>, String> {
+        let mut columns = Vec::new();
+        for part in &self.parts {
+            let Part::Variable { name, codec, .. } = part else { continue };
+            let name =
+                name.as_ref().ok_or("each part of an entry's key needs a name, as in `id:u64`")?;
+            columns.push(Column::new(name, codec.column_type()));
+            // Time columns hold microseconds, and keys that differ by less must stay apart.
+            if matches!(codec, Codec::Time) {
+                columns.push(Column::new(format!("_{name}_nanos"), ColumnType::Int32));
+            }
+        }
+        Ok(columns)
+    }
+
+    /// The names of the parts that hold addresses.
+    pub(super) fn formatted_parts(&self) -> impl Iterator<Item = &str> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Variable { name, codec: Codec::Formatted(_), .. } => name.as_deref(),
+            _ => None,
+        })
+    }
+
+    /// Appends the values of the named parts to `out`, if the whole of `key` has this pattern.
+    pub(super) fn read(&self, mut key: &[u8], out: &mut Vec<Value>) -> Option<()> {
+        for part in &self.parts {
+            match part {
+                Part::Literal(bytes) => key = key.strip_prefix(&bytes[..])?,
+                Part::Variable { name: None, codec: Codec::Text | Codec::Bytes, extent } => {
+                    extent.take(&mut key)?;
+                }
+                Part::Variable { name, codec, extent } => {
+                    match codec.decode(extent.take(&mut key)?).ok()? {
+                        _ if name.is_none() => {}
+                        Value::Time(time) => {
+                            let (time, nanos) = time.split_micros();
+                            out.extend([time.into(), Value::Int(nanos.into())]);
+                        }
+                        value => out.push(value),
+                    }
+                }
+            }
+        }
+        key.is_empty().then_some(())
+    }
+}
+
+fn parse_word(word: &str, dialect: &dyn Dialect) -> Result<Part, String> {
+    if let Some(digits) = word.strip_prefix("0x").or_else(|| word.strip_prefix("0X")) {
+        let (pairs, odd) = digits.as_bytes().as_chunks();
+        let nibble = |digit: u8| u8::try_from(char::from(digit).to_digit(16)?).ok();
+        let bytes = pairs.iter().map(|&[high, low]| Some(nibble(high)? << 4 | nibble(low)?));
+        let bytes =
+            bytes.collect::<Option<Vec<u8>>>().filter(|bytes| odd.is_empty() && !bytes.is_empty());
+        return bytes
+            .map(Part::Literal)
+            .ok_or_else(|| format!("`{word}` is not whole bytes in hex"));
+    }
+    let (head, extent) = match word.strip_suffix(')').and_then(|word| word.split_once('(')) {
+        Some((head, extent)) => (head, Some(Extent::parse(extent)?)),
+        None => (word, None),
+    };
+    let (name, ty) =
+        head.split_once(':').map_or((None, head), |(name, ty)| (Some(name.into()), ty));
+    let codec = Codec::named(ty, dialect).ok_or_else(|| {
+        format!(
+            "`{word}` is not a key part: write bytes as 0x01, fixed text as 'text', and others as \
+             name:type, where the type is an address format or one of {}",
+            codec::NAMES
+        )
+    })?;
+    let extent = extent.or(codec.width().map(Extent::Fixed)).unwrap_or(Extent::AllBut(0));
+    Ok(Part::Variable { name, codec, extent })
+}
+
+impl Extent {
+    fn parse(text: &str) -> Result<Extent, String> {
+        Ok(match (text.to_ascii_lowercase().as_str(), text.parse::<isize>(), text.as_bytes()) {
+            ("lp", ..) => Extent::Prefixed(1),
+            ("lp16", ..) => Extent::Prefixed(2),
+            ("lp32", ..) => Extent::Prefixed(4),
+            ("varint", ..) => Extent::VarintPrefixed,
+            ("nul", ..) => Extent::Terminated,
+            ("twice", ..) => Extent::Twice,
+            (_, Ok(count @ 1..), _) => Extent::Fixed(count.unsigned_abs()),
+            (_, Ok(count @ ..=-1), _) => Extent::AllBut(count.unsigned_abs()),
+            (_, _, &[delimiter]) if delimiter.is_ascii_punctuation() => Extent::Before(delimiter),
+            _ => {
+                return Err(format!(
+                    "`({text})` does not say where a part ends: use lp, lp16, lp32, varint, nul, \
+                     twice, a length, a negative length or a delimiter such as /"
+                ));
+            }
+        })
+    }
+
+    fn take<'a>(self, key: &mut &'a [u8]) -> Option<&'a [u8]> {
+        match self {
+            Extent::Fixed(length) => key.split_off(..length),
+            Extent::AllBut(length) => key.split_off(..key.len().checked_sub(length)?),
+            Extent::Prefixed(width) => {
+                let length =
+                    key.split_off(..width)?.iter().fold(0, |n, &byte| n << 8 | usize::from(byte));
+                key.split_off(..length)
+            }
+            Extent::VarintPrefixed => wire::take_delimited(key),
+            Extent::Terminated => {
+                let end = key.iter().position(|&byte| byte == 0)?;
+                key.split_off(..=end).map(|part| &part[..end])
+            }
+            Extent::Before(delimiter) => {
+                key.split_off(..key.iter().position(|&byte| byte == delimiter).unwrap_or(key.len()))
+            }
+            Extent::Twice => {
+                let both = std::mem::take(key);
+                let (first, second) = both.split_at(both.len() / 2);
+                (first == second).then_some(first)
+            }
+        }
+    }
+}

@@ -1,0 +1,48 @@
+use std::sync::Arc;
+
+use super::wire;
+use crate::{DecodeError, Text};
+
+/// Renders bytes as text, as an address format does. Different bytes must give different text.
+pub type BytesFormat = Arc<dyn Fn(&[u8]) -> Result<Text, DecodeError> + Send + Sync>;
+
+/// The conventions that an ecosystem adds to protobuf and to layouts.
+pub trait Dialect: Send + Sync {
+    /// What a string or bytes field with these options really holds.
+    fn meaning(&self, _options: FieldOptions<'_>) -> Option<Meaning> {
+        None
+    }
+
+    /// The format that layouts and [`Meaning::Formatted`] call `name`.
+    fn format(&self, _name: &str) -> Option<BytesFormat> {
+        None
+    }
+}
+
+/// Protobuf as specified, with no conventions.
+pub(super) struct Plain;
+
+impl Dialect for Plain {}
+
+/// What a string or bytes field holds beyond its declared type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Meaning {
+    /// An integer in ASCII that is the true value times 10 to this power.
+    Scaled(u8),
+    /// A number in plain decimal notation.
+    Decimal,
+    /// Bytes to be shown in the [`Dialect::format`] of this name.
+    Formatted(&'static str),
+}
+
+/// The options of a field. Extensions are found by number, as forks rename them.
+#[derive(Clone, Copy, Debug)]
+pub struct FieldOptions<'a>(pub(super) &'a [u8]);
+
+impl<'a> FieldOptions<'a> {
+    /// The value of the string option with this field number.
+    pub fn text(self, number: u32) -> Option<&'a str> {
+        str::from_utf8(wire::bytes_field(self.0, number)?).ok()
+    }
+}

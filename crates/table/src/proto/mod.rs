@@ -1,0 +1,20 @@
+//! Protobuf messages as columns and as JSON.
+//!
+//! Descriptors are compiled once into plain [`Types`]; decoding then walks the wire format
+//! directly and builds no dynamic messages.
+
+mod descriptors;
+mod dialect;
+mod json;
+mod message_table;
+mod read;
+mod types;
+pub mod wire;
+
+pub use descriptors::{Descriptors, ProtoError};
+pub use dialect::{BytesFormat, Dialect, FieldOptions, Meaning};
+pub use json::MessageJson;
+pub use message_table::{MessageTable, MessageTableBuilder};
+pub(crate) use read::Reader;
+pub(crate) use types::MessageId;
+pub use types::Types;

@@ -1,0 +1,214 @@
+//! Changes to rows, and the check that they fit their table.
+
+use std::cmp::Ordering;
+use std::ops::Deref;
+
+use crate::{Column, ColumnId, ColumnType, TableId, TableInfo, Value};
+
+/// The most bytes that the values of a primary key may take. PostgreSQL's indexes hold about 2,700.
+pub const MAX_KEY_BYTES: usize = 2400;
+
+/// A value for each column of a table, in order.
+pub type Row = Vec<Value>;
+
+/// The values of a primary key, or of its first columns.
+#[derive(Clone, Debug, Default)]
+pub struct Key(pub Vec<Value>);
+
+impl Ord for Key {
+    fn cmp(&self, other: &Key) -> Ordering {
+        let mut orders = self.0.iter().zip(&other.0).map(|(a, b)| a.key_cmp(b));
+        orders.find(|order| order.is_ne()).unwrap_or_else(|| self.0.len().cmp(&other.0.len()))
+    }
+}
+
+impl PartialOrd for Key {
+    fn partial_cmp(&self, other: &Key) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Key {
+    fn eq(&self, other: &Key) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Key {}
+
+/// What happens to a table.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    /// Inserts the row, or replaces all of the row that has its key.
+    Replace(Row),
+    /// Changes some columns and leaves the others. A missing row is inserted, with nulls for them.
+    Patch {
+        /// The row's primary key.
+        key: Key,
+        /// Columns and their new values.
+        set: Vec<(ColumnId, Value)>,
+        /// Columns that become null. Clearing wins over setting.
+        cleared: Vec<ColumnId>,
+    },
+    /// Deletes the row, if there is one.
+    Delete(Key),
+    /// Deletes every row whose key starts with these columns.
+    DeletePrefix(Key),
+}
+
+/// A [`Change`] to one table.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TableUpdate {
+    /// The table, in the decoder's schema.
+    pub table: TableId,
+    /// What happens to it.
+    pub change: Change,
+}
+
+/// Where a decoder puts its updates. They are applied in order.
+#[derive(Debug, Default)]
+pub struct Updates(pub(crate) Vec<TableUpdate>);
+
+impl Updates {
+    /// No updates yet.
+    pub fn new() -> Updates {
+        Updates::default()
+    }
+
+    /// Adds an update.
+    pub fn push(&mut self, update: TableUpdate) {
+        self.0.push(update);
+    }
+
+    /// Adds a [`Change::Replace`].
+    pub fn replace(&mut self, table: TableId, row: Row) {
+        self.push(TableUpdate { table, change: Change::Replace(row) });
+    }
+
+    /// Adds a [`Change::Delete`].
+    pub fn delete(&mut self, table: TableId, key: Vec<Value>) {
+        self.push(TableUpdate { table, change: Change::Delete(Key(key)) });
+    }
+
+    /// Takes the updates out, in order.
+    pub fn drain(&mut self) -> impl Iterator<Item = TableUpdate> {
+        self.0.drain(..)
+    }
+}
+
+impl Deref for Updates {
+    type Target = [TableUpdate];
+
+    fn deref(&self) -> &[TableUpdate] {
+        &self.0
+    }
+}
+
+/// Why a [`Change`] cannot be applied to a table.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Misfit {
+    /// The decoder is at fault: it broke its own schema.
+    #[error("{0}")]
+    Schema(String),
+    /// The data is at fault: no sink could store it faithfully.
+    #[error("{0}")]
+    Unstorable(String),
+}
+
+impl Change {
+    /// Checks the change against `table`. Sinks rely on this having passed.
+    ///
+    /// # Errors
+    /// See [`Misfit`].
+    pub fn check(&self, table: &TableInfo) -> Result<(), Misfit> {
+        let key_columns = table.key_columns();
+        match self {
+            Change::Replace(row) => {
+                check_count(row.len(), table.columns().len())?;
+                let (key, values) = row.split_at(key_columns.len());
+                check_key(key, key_columns)?;
+                values.iter().zip(table.value_columns()).try_for_each(|(v, c)| check_value(v, c))
+            }
+            Change::Patch { key, set, cleared } => {
+                check_key(&key.0, key_columns)?;
+                let nulls = cleared.iter().map(|id| (id, &Value::Null));
+                set.iter().map(|(id, value)| (id, value)).chain(nulls).try_for_each(
+                    |(id, value)| {
+                        let column =
+                            table.columns().get(id.0).filter(|_| id.0 >= key_columns.len());
+                        let unknown =
+                            || Misfit::Schema("a patch names a key column or no column".into());
+                        check_value(value, column.ok_or_else(unknown)?)
+                    },
+                )
+            }
+            Change::Delete(key) => check_key(&key.0, key_columns),
+            Change::DeletePrefix(key) => {
+                check_key(&key.0, key_columns.get(..key.0.len()).unwrap_or(key_columns))
+            }
+        }
+    }
+
+    /// Roughly the bytes of memory that the change holds.
+    pub fn size(&self) -> usize {
+        let size = |value: &Value| size_of::<Value>() + value.size();
+        match self {
+            Change::Replace(values)
+            | Change::Delete(Key(values))
+            | Change::DeletePrefix(Key(values)) => values.iter().map(size).sum(),
+            Change::Patch { key, set, .. } => {
+                key.0.iter().chain(set.iter().map(|(_, value)| value)).map(size).sum()
+            }
+        }
+    }
+}
+
+fn check_count(values: usize, columns: usize) -> Result<(), Misfit> {
+    if values != columns {
+        return Err(Misfit::Schema(format!("{values} values were given for {columns} columns")));
+    }
+    Ok(())
+}
+
+fn check_key(key: &[Value], columns: &[Column]) -> Result<(), Misfit> {
+    check_count(key.len(), columns.len())?;
+    for (value, column) in key.iter().zip(columns) {
+        check_value(value, column)?;
+        let problem = match value {
+            Value::Null => "has no value",
+            Value::Time(time) if time.split_micros().1 != 0 => "is finer than a microsecond",
+            _ => continue,
+        };
+        return Err(Misfit::Unstorable(format!("key column `{}` {problem}", column.name)));
+    }
+    if key.iter().map(Value::size).sum::<usize>() > MAX_KEY_BYTES {
+        return Err(Misfit::Unstorable(format!("the key is longer than {MAX_KEY_BYTES} bytes")));
+    }
+    Ok(())
+}
+
+fn check_value(value: &Value, column: &Column) -> Result<(), Misfit> {
+    match (value, column.ty) {
+        (Value::Float(number), ColumnType::Float) if number.is_nan() => {
+            Err(Misfit::Unstorable(format!("`{}` is NaN, which SQLite cannot hold", column.name)))
+        }
+        (Value::Int(number), ColumnType::Int32) if i32::try_from(*number).is_ok() => Ok(()),
+        (Value::Null, _)
+        | (Value::Bool(_), ColumnType::Bool)
+        | (Value::Int(_), ColumnType::Int64)
+        | (Value::Uint(_), ColumnType::Uint64)
+        | (Value::Float(_), ColumnType::Float)
+        | (Value::Decimal(_), ColumnType::Decimal)
+        | (Value::Text(_), ColumnType::Text)
+        | (Value::Bytes(_), ColumnType::Bytes)
+        | (Value::Time(_), ColumnType::Time)
+        | (Value::Json(_), ColumnType::Json) => Ok(()),
+        _ => Err(Misfit::Schema(format!(
+            "column `{}` is {:?} and cannot hold this Value::{}",
+            column.name,
+            column.ty,
+            value.kind()
+        ))),
+    }
+}

@@ -1,0 +1,84 @@
+use std::fmt::{self, Write};
+
+use compact_str::CompactString;
+
+pub(super) const NUL_PICTURE: char = '␀';
+pub(super) const ESCAPE: char = '␛';
+
+/// Text that every sink can hold.
+///
+/// PostgreSQL refuses NUL and invalid UTF-8, and both occur in what people put on chains. They
+/// are escaped reversibly, so different keys stay different:
+///
+/// | Source | Stored |
+/// |---|---|
+/// | NUL | `␀` (U+2400) |
+/// | a byte that is not UTF-8, such as `ff` | `␛xff` (U+241B) |
+/// | a literal `␀` or `␛` | `␛␀`, `␛␛` |
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Text(CompactString);
+
+impl Text {
+    /// Text from bytes that ought to be UTF-8.
+    pub fn from_bytes(bytes: &[u8]) -> Text {
+        if let Ok(text) = str::from_utf8(bytes) {
+            return Text::from(text);
+        }
+        let mut stored = String::with_capacity(bytes.len() + 8);
+        for chunk in bytes.utf8_chunks() {
+            chunk.valid().chars().for_each(|c| push_escaped(&mut stored, c));
+            for byte in chunk.invalid() {
+                let _ = write!(stored, "{ESCAPE}x{byte:02x}");
+            }
+        }
+        Text(stored.into())
+    }
+
+    /// The text as stored, escapes included.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+pub(super) fn push_escaped(out: &mut String, c: char) {
+    match c {
+        '\0' => out.push(NUL_PICTURE),
+        NUL_PICTURE | ESCAPE => out.extend([ESCAPE, c]),
+        _ => out.push(c),
+    }
+}
+
+impl From<&str> for Text {
+    fn from(text: &str) -> Text {
+        // 0xe2 starts both marker characters. Folding, unlike `any`, is vectorised.
+        if !text.bytes().fold(false, |seen, byte| seen | (byte == 0) | (byte == 0xe2)) {
+            return Text(text.into());
+        }
+        let mut stored = String::with_capacity(text.len() + 8);
+        text.chars().for_each(|c| push_escaped(&mut stored, c));
+        Text(stored.into())
+    }
+}
+
+impl fmt::Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_only_what_postgres_refuses_and_the_markers() {
+        for (source, stored) in [
+            ("a\\b € 🦀".as_bytes(), "a\\b € 🦀"),
+            (b"a\0b", "a␀b"),
+            (b"\xffx\xe2\x90", "␛xffx␛xe2␛x90"),
+            ("␀␛xff".as_bytes(), "␛␀␛␛xff"),
+        ] {
+            assert_eq!(Text::from_bytes(source).as_str(), stored);
+        }
+    }
+}

@@ -1,0 +1,76 @@
+use std::fmt;
+use std::ops::RangeInclusive;
+
+use jiff::SignedDuration;
+use jiff::civil::DateTime;
+
+use crate::DecodeError;
+
+const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
+const YEARS_1_TO_9999: RangeInclusive<i64> = -62_135_596_800..=253_402_300_799;
+
+/// An instant in the years 1 to 9999.
+///
+/// `Display` gives RFC 3339 in UTC with every significant digit. Time columns keep microseconds,
+/// which is all that PostgreSQL can hold; see [`Timestamp::sortable`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Timestamp(DateTime);
+
+impl Timestamp {
+    /// The instant `seconds` and `nanos` after the Unix epoch.
+    ///
+    /// # Errors
+    /// If it is outside the years 1 to 9999, or `nanos` is not a fraction of a second.
+    pub fn from_unix(seconds: i64, nanos: i32) -> Result<Timestamp, DecodeError> {
+        (YEARS_1_TO_9999.contains(&seconds) && (0..1_000_000_000).contains(&nanos))
+            .then(|| EPOCH.checked_add(SignedDuration::new(seconds, nanos)).ok())
+            .flatten()
+            .map(Timestamp)
+            .ok_or_else(|| {
+                DecodeError::new(format!(
+                    "{seconds} s and {nanos} ns is not a time in years 1 to 9999"
+                ))
+            })
+    }
+
+    /// Reads exactly `YYYY-MM-DDTHH:MM:SS.nnnnnnnnn`.
+    pub(crate) fn from_key(bytes: &[u8]) -> Option<Timestamp> {
+        let text = str::from_utf8(bytes).ok()?;
+        let time: DateTime = text.parse().ok()?;
+        (time.year() >= 1 && format!("{time:.9}") == text).then_some(Timestamp(time))
+    }
+
+    /// The instant cut to whole microseconds, and the nanoseconds that were cut.
+    pub(crate) fn split_micros(self) -> (Timestamp, i16) {
+        let nanos = self.0.nanosecond();
+        (Timestamp(self.0.saturating_sub(SignedDuration::from_nanos(nanos.into()))), nanos)
+    }
+
+    /// RFC 3339 with exactly six decimals, so that text order is time order.
+    pub fn sortable(self) -> String {
+        format!("{:.6}Z", self.split_micros().0.0)
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}Z", self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn covers_the_unset_and_the_tombstone_times() {
+        let first = Timestamp::from_unix(-62_135_596_800, 1).unwrap();
+        let last = Timestamp::from_unix(253_402_300_799, 999_999_999).unwrap();
+        assert_eq!(first.sortable(), "0001-01-01T00:00:00.000000Z");
+        assert_eq!(last.sortable(), "9999-12-31T23:59:59.999999Z");
+        assert_eq!(last.to_string(), "9999-12-31T23:59:59.999999999Z");
+        assert!(Timestamp::from_unix(253_402_300_800, 0).is_err());
+        assert!(Timestamp::from_unix(i64::MAX, i32::MAX).is_err());
+        assert!(Timestamp::from_unix(0, -1).is_err());
+    }
+}
