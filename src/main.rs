@@ -1,1 +1,61 @@
-fn main() {}
+//! The `rowcast` command. It parses, wires and prints; the work is done by the crates.
+
+mod cli;
+mod commands;
+mod config;
+mod inputs;
+mod progress;
+mod render;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use cli::{Cli, Command};
+use config::Config;
+
+/// Rows are allocated on one thread and freed on another, which the system allocator does slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    // A file-size limit then fails the write, like a full disk, and does not kill the process.
+    #[cfg(unix)]
+    let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
+
+    match run(Cli::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader, such as `head`, has all that it wants.
+        Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            let _ =
+                writeln!(io::stderr(), "error: {}", render::printable_lines(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(cli: Cli) -> anyhow::Result<()> {
+    let config = Config::load(cli.config.as_deref())?;
+    let target = config.target(cli.db.clone(), cli.schema.clone())?;
+    let database_flags = cli.database_flags(&target);
+    let out = &mut io::BufWriter::new(io::stdout().lock());
+    match cli.command {
+        Command::Index(flags) => {
+            commands::index::run(*flags, &config, &target, &database_flags, out)?
+        }
+        Command::Sql(flags) => commands::sql::run(flags, &config, &target, out)?,
+        Command::Status(flags) => commands::status::run(&flags, &config, &target, out)?,
+        Command::Schema(flags) => commands::schema::run(&flags, &config, &target, out)?,
+    }
+    Ok(out.flush()?)
+}
+
+fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    let broken = io::ErrorKind::BrokenPipe;
+    error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == broken)
+        || error.downcast_ref().is_some_and(|error: &rowcast_sql::Error| {
+            error.kind() == rowcast_sql::ErrorKind::Output(broken)
+        })
+}

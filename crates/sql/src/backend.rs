@@ -1,0 +1,69 @@
+//! What the shared logic of writing and reading needs from each database.
+
+use rowcast_table::{Column, Row, TableInfo};
+
+use crate::dialect::Dialect;
+use crate::target::Location;
+use crate::{Error, Output, Target, postgres, sqlite};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    Read,
+    Write,
+}
+
+pub(crate) type TextRow = Vec<Option<String>>;
+
+pub(crate) trait Backend: Send {
+    fn dialect(&self) -> &Dialect;
+
+    /// The database's name, for messages.
+    fn place(&self) -> &str;
+
+    /// Runs statements that return nothing.
+    fn execute(&mut self, sql: &str) -> Result<(), Error>;
+
+    /// Runs a small query of our own.
+    fn select(&mut self, sql: &str) -> Result<Vec<TextRow>, Error>;
+
+    /// Whether a table, view or index has this name.
+    fn exists(&mut self, name: &str) -> Result<bool, Error>;
+
+    /// Keeps other writers off `stream` until the connection ends.
+    fn lock(&mut self, stream: &str) -> Result<(), Error>;
+
+    /// Begins a transaction. One that may create tables waits for others that may.
+    fn begin(&mut self, creates_tables: bool) -> Result<(), Error>;
+
+    fn commit(&mut self) -> Result<(), Error>;
+
+    /// Undoes the transaction. Should that fail, the database undoes it when the connection ends.
+    fn rollback(&mut self);
+
+    /// Bulk-inserts into `relation`, which has the columns of `table` and was created in this
+    /// transaction. Rows may be held back until [`Backend::end_appends`].
+    fn append(&mut self, relation: &str, table: &TableInfo, rows: &[Row]) -> Result<(), Error>;
+
+    fn end_appends(&mut self) -> Result<(), Error>;
+
+    /// Inserts `rows`, which hold the key and then `values`; where the key exists, sets `values`.
+    fn upsert(&mut self, table: &TableInfo, values: &[&Column], rows: &[Row]) -> Result<(), Error>;
+
+    /// Deletes the rows whose keys start with one of `prefixes`, which are all of one length.
+    fn delete(&mut self, table: &TableInfo, prefixes: &[Row]) -> Result<(), Error>;
+
+    /// Answers a user's query, exactly or not at all. `tables` are those that rowcast made.
+    fn query(
+        &mut self,
+        sql: &str,
+        tables: &[TableInfo],
+        output: &mut dyn Output,
+    ) -> Result<(), Error>;
+}
+
+pub(crate) fn connect(target: &Target, access: Access) -> Result<Box<dyn Backend>, Error> {
+    Ok(match &target.0 {
+        Location::Sqlite(path) => Box::new(sqlite::Sqlite::open(path, access)?),
+        Location::Postgres(conninfo) => Box::new(postgres::Postgres::connect(conninfo, access)?),
+    })
+}

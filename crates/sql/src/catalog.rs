@@ -1,0 +1,216 @@
+//! rowcast's bookkeeping, in the `_rowcast_*` tables. The types here are its stored form.
+
+use std::collections::BTreeMap;
+
+use rowcast_engine::{Checkpoint, StoreCounts, StreamState, Tally};
+use rowcast_table::{Column, ColumnType, TableInfo};
+use serde::{Deserialize, Serialize};
+
+use crate::backend::{Backend, TextRow};
+use crate::dialect::literal;
+use crate::{Error, ErrorKind};
+
+/// The version of everything that rowcast keeps in a database.
+const FORMAT: u32 = 1;
+
+const META: &str = "_rowcast_meta";
+const STREAMS: &str = "_rowcast_streams";
+const TABLES: &str = "_rowcast_tables";
+
+const TYPE_NAMES: [(ColumnType, &str); 10] = [
+    (ColumnType::Bool, "bool"),
+    (ColumnType::Int32, "int32"),
+    (ColumnType::Int64, "int64"),
+    (ColumnType::Uint64, "uint64"),
+    (ColumnType::Float, "float"),
+    (ColumnType::Decimal, "decimal"),
+    (ColumnType::Text, "text"),
+    (ColumnType::Bytes, "bytes"),
+    (ColumnType::Time, "time"),
+    (ColumnType::Json, "json"),
+];
+
+#[derive(Serialize, Deserialize)]
+struct StoredTable {
+    key: Vec<(String, String)>,
+    values: Vec<(String, String)>,
+    indexes: Vec<Vec<String>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredCounts {
+    decoded: u64,
+    skipped: u64,
+    raw: u64,
+}
+
+/// A table that rowcast made, and the stream that it was made for.
+pub(crate) struct KnownTable {
+    pub(crate) info: TableInfo,
+    pub(crate) stream: String,
+}
+
+/// Whether rowcast has written to the database.
+///
+/// # Errors
+/// If it did so in a format that this version does not know.
+pub(crate) fn is_present(db: &mut dyn Backend) -> Result<bool, Error> {
+    if !db.exists(META)? {
+        return Ok(false);
+    }
+    let rows = db.select(&format!(
+        "SELECT value FROM {} WHERE name = 'format'",
+        db.dialect().relation(META)
+    ))?;
+    match rows.first().and_then(|row| row.first()?.as_deref()?.parse::<u32>().ok()) {
+        Some(FORMAT) => Ok(true),
+        Some(format) => Err(Error::new(
+            ErrorKind::Conflict,
+            format!(
+                "{} was written by a newer rowcast, in format {format}; this one knows format {FORMAT}. Upgrade it",
+                db.place()
+            ),
+        )),
+        None => Err(damaged(db, META)),
+    }
+}
+
+pub(crate) fn create(db: &mut dyn Backend) -> Result<(), Error> {
+    let dialect = db.dialect();
+    let [meta, streams, tables] = [META, STREAMS, TABLES].map(|name| dialect.relation(name));
+    let (integer, bytes) =
+        (dialect.type_name(ColumnType::Int64), dialect.type_name(ColumnType::Bytes));
+    db.execute(&format!(
+        "CREATE TABLE {meta} (name text PRIMARY KEY, value text NOT NULL);
+         CREATE TABLE {streams} (name text PRIMARY KEY, height {integer}, cursor {bytes} NOT NULL, stores text NOT NULL);
+         CREATE TABLE {tables} (name text PRIMARY KEY, stream text NOT NULL, definition text NOT NULL);
+         INSERT INTO {meta} VALUES ('format', '{FORMAT}');"
+    ))
+}
+
+pub(crate) fn streams(db: &mut dyn Backend) -> Result<BTreeMap<String, StreamState>, Error> {
+    let (relation, cursor) = (db.dialect().relation(STREAMS), db.dialect().as_hex("cursor"));
+    let rows = db.select(&format!("SELECT name, height, {cursor}, stores FROM {relation}"))?;
+    let parse = |row: TextRow| {
+        let [Some(name), height, Some(cursor), Some(stores)] = <[_; 4]>::try_from(row).ok()? else {
+            return None;
+        };
+        let height = height.map(|height| height.parse()).transpose().ok()?;
+        let stores: BTreeMap<String, StoredCounts> = serde_json::from_str(&stores).ok()?;
+        let stores = stores.into_iter().map(|(store, StoredCounts { decoded, skipped, raw })| {
+            (store, StoreCounts { decoded, skipped, raw })
+        });
+        Some((
+            name,
+            StreamState::new(Checkpoint::new(height, hex::decode(cursor).ok()?), stores.collect()),
+        ))
+    };
+    rows.into_iter().map(parse).collect::<Option<_>>().ok_or_else(|| damaged(db, STREAMS))
+}
+
+/// Records where `stream` stands. Without `stores`, those of its last load stay.
+pub(crate) fn save_stream(
+    db: &mut dyn Backend,
+    stream: &str,
+    checkpoint: &Checkpoint,
+    stores: Option<&Tally>,
+) -> Result<(), Error> {
+    let height = match checkpoint.height.map(i64::try_from) {
+        None => "NULL".to_owned(),
+        Some(Ok(height)) => height.to_string(),
+        Some(Err(_)) => return Err(Error::new(ErrorKind::Database, "a height must be below 2^63")),
+    };
+    let counts = stores.into_iter().flatten();
+    let counts: BTreeMap<&String, StoredCounts> = counts
+        .map(|(store, &StoreCounts { decoded, skipped, raw })| {
+            (store, StoredCounts { decoded, skipped, raw })
+        })
+        .collect();
+    let (relation, cursor) =
+        (db.dialect().relation(STREAMS), db.dialect().bytes_literal(&checkpoint.cursor));
+    let source = if stores.is_some() { "excluded" } else { "s" };
+    db.execute(&format!(
+        "INSERT INTO {relation} AS s VALUES ({}, {height}, {cursor}, {}) ON CONFLICT (name) DO UPDATE
+         SET height = excluded.height, cursor = excluded.cursor, stores = {source}.stores",
+        literal(stream),
+        json_literal(&counts)?,
+    ))
+}
+
+/// By name. One that a user has dropped is no longer known.
+pub(crate) fn tables(db: &mut dyn Backend) -> Result<BTreeMap<String, KnownTable>, Error> {
+    let rows = db.select(&format!(
+        "SELECT name, stream, definition FROM {}",
+        db.dialect().relation(TABLES)
+    ))?;
+    let mut known = BTreeMap::new();
+    for row in rows {
+        let table = parse_table(row).ok_or_else(|| damaged(db, TABLES))?;
+        if db.exists(table.info.name())? {
+            known.insert(table.info.name().to_owned(), table);
+        }
+    }
+    Ok(known)
+}
+
+fn parse_table(row: TextRow) -> Option<KnownTable> {
+    let [Some(name), Some(stream), Some(definition)] = <[_; 3]>::try_from(row).ok()? else {
+        return None;
+    };
+    let StoredTable { key, values, indexes } = serde_json::from_str(&definition).ok()?;
+    let columns = |stored: Vec<(String, String)>| -> Option<Vec<Column>> {
+        let column = |(name, ty): (String, String)| {
+            Some(Column::new(name, TYPE_NAMES.iter().find(|known| known.1 == ty)?.0))
+        };
+        stored.into_iter().map(column).collect()
+    };
+    let mut info = TableInfo::new(name, columns(key)?, columns(values)?).ok()?;
+    indexes.iter().try_for_each(|parts| info.add_index(parts)).ok()?;
+    Some(KnownTable { info, stream })
+}
+
+pub(crate) fn save_table(
+    db: &mut dyn Backend,
+    stream: &str,
+    table: &TableInfo,
+) -> Result<(), Error> {
+    let columns = |columns: &[Column]| {
+        let type_name = |ty: ColumnType| {
+            TYPE_NAMES.iter().find(|known| known.0 == ty).map_or("", |known| known.1)
+        };
+        columns
+            .iter()
+            .map(|column| (column.name.clone(), type_name(column.ty).to_owned()))
+            .collect()
+    };
+    let indexes =
+        table.indexes().iter().map(|index| index.parts.iter().map(ToString::to_string).collect());
+    let stored = StoredTable {
+        key: columns(table.key_columns()),
+        values: columns(table.value_columns()),
+        indexes: indexes.collect(),
+    };
+    db.execute(&format!(
+        "INSERT INTO {} VALUES ({}, {}, {}) ON CONFLICT (name) DO UPDATE SET stream = excluded.stream, definition = excluded.definition",
+        db.dialect().relation(TABLES),
+        literal(table.name()),
+        literal(stream),
+        json_literal(&stored)?,
+    ))
+}
+
+fn json_literal(value: &impl Serialize) -> Result<String, Error> {
+    serde_json::to_string(value)
+        .map(|json| literal(&json))
+        .map_err(|error| Error::new(ErrorKind::Database, error))
+}
+
+fn damaged(db: &dyn Backend, table: &str) -> Error {
+    Error::new(
+        ErrorKind::Conflict,
+        format!(
+            "table {table} of {} is not as rowcast wrote it; index into a new database",
+            db.place()
+        ),
+    )
+}

@@ -1,0 +1,177 @@
+//! The SQL text of tables and indexes, for each database.
+
+use rowcast_table::{Column, ColumnType, Index, MAX_NAME_BYTES, TableInfo};
+use sha2::{Digest, Sha256};
+
+pub(crate) enum Dialect {
+    Sqlite,
+    Postgres { schema: String },
+}
+
+pub(crate) fn quote(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+pub(crate) fn literal(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
+}
+
+/// `render` of each column's quoted name, with `separator` between them.
+pub(crate) fn join<'a>(
+    columns: impl IntoIterator<Item = &'a Column>,
+    separator: &str,
+    render: impl Fn(&str) -> String,
+) -> String {
+    columns
+        .into_iter()
+        .map(|column| render(&quote(&column.name)))
+        .collect::<Vec<_>>()
+        .join(separator)
+}
+
+pub(crate) fn names<'a>(columns: impl IntoIterator<Item = &'a Column>) -> String {
+    join(columns, ", ", str::to_owned)
+}
+
+/// The end of an `INSERT` that sets `values` where the key exists.
+pub(crate) fn on_conflict(table: &TableInfo, values: &[&Column]) -> String {
+    let key = names(table.key_columns());
+    match join(values.iter().copied(), ", ", |name| format!("{name} = excluded.{name}")) {
+        assignments if assignments.is_empty() => format!("ON CONFLICT ({key}) DO NOTHING"),
+        assignments => format!("ON CONFLICT ({key}) DO UPDATE SET {assignments}"),
+    }
+}
+
+/// A readable name that no other index has, thanks to a hash of what is indexed.
+pub(crate) fn index_name(table: &TableInfo, index: &Index) -> String {
+    let parts = index.parts.iter().map(ToString::to_string);
+    let full = [table.name().to_owned()].into_iter().chain(parts).collect::<Vec<_>>().join(" ");
+    let readable = full.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    format!("{readable:.0$}_{1}", MAX_NAME_BYTES - 9, hex::encode(&Sha256::digest(&full)[..4]))
+}
+
+pub(crate) fn postgres_type(ty: ColumnType) -> &'static str {
+    match ty {
+        ColumnType::Bool => "boolean",
+        ColumnType::Int32 => "integer",
+        ColumnType::Int64 => "bigint",
+        ColumnType::Uint64 | ColumnType::Decimal => "numeric",
+        ColumnType::Float => "double precision",
+        ColumnType::Text => "text",
+        ColumnType::Bytes => "bytea",
+        ColumnType::Time => "timestamptz",
+        ColumnType::Json => "jsonb",
+    }
+}
+
+fn sqlite_type(ty: ColumnType) -> &'static str {
+    match ty {
+        ColumnType::Bool | ColumnType::Int32 | ColumnType::Int64 => "INTEGER",
+        ColumnType::Uint64 => "ANY",
+        ColumnType::Decimal => "TEXT COLLATE decimal",
+        ColumnType::Float => "REAL",
+        ColumnType::Text | ColumnType::Time | ColumnType::Json => "TEXT",
+        ColumnType::Bytes => "BLOB",
+    }
+}
+
+impl Dialect {
+    /// How statements refer to the table called `name`.
+    pub(crate) fn relation(&self, name: &str) -> String {
+        match self {
+            Dialect::Sqlite => quote(name),
+            Dialect::Postgres { schema } => format!("{}.{}", quote(schema), quote(name)),
+        }
+    }
+
+    pub(crate) fn column(&self, column: &Column) -> String {
+        format!("{} {}", quote(&column.name), self.type_name(column.ty))
+    }
+
+    pub(crate) fn type_name(&self, ty: ColumnType) -> &'static str {
+        match self {
+            Dialect::Sqlite => sqlite_type(ty),
+            Dialect::Postgres { .. } => postgres_type(ty),
+        }
+    }
+
+    pub(crate) fn bytes_literal(&self, bytes: &[u8]) -> String {
+        match self {
+            Dialect::Sqlite => format!("x'{}'", hex::encode(bytes)),
+            Dialect::Postgres { .. } => format!("'\\x{}'", hex::encode(bytes)),
+        }
+    }
+
+    pub(crate) fn as_hex(&self, column: &str) -> String {
+        match self {
+            Dialect::Sqlite => format!("hex({column})"),
+            Dialect::Postgres { .. } => format!("encode({column}, 'hex')"),
+        }
+    }
+
+    /// Creates a table like `table` called `name`. In PostgreSQL its key is left to
+    /// [`Dialect::add_key`], as building that after a load is twice as fast.
+    pub(crate) fn create_table(&self, name: &str, table: &TableInfo, is_scratch: bool) -> String {
+        let key = table.key_columns().iter().map(|column| match (self, column.ty) {
+            (Dialect::Postgres { .. }, ColumnType::Text) => {
+                format!("{} COLLATE \"C\" NOT NULL", self.column(column))
+            }
+            _ => format!("{} NOT NULL", self.column(column)),
+        });
+        let columns: Vec<String> =
+            key.chain(table.value_columns().iter().map(|column| self.column(column))).collect();
+        let (relation, columns) = (self.relation(name), columns.join(",\n    "));
+        match self {
+            Dialect::Sqlite => {
+                // A client without the collation could not even scan a table that is ordered by it.
+                let has_decimal_key =
+                    table.key_columns().iter().any(|column| column.ty == ColumnType::Decimal);
+                format!(
+                    "CREATE {}TABLE {relation} (\n    {columns},\n    PRIMARY KEY ({})\n) STRICT{};",
+                    if is_scratch { "TEMP " } else { "" },
+                    names(table.key_columns()),
+                    if has_decimal_key { "" } else { ", WITHOUT ROWID" },
+                )
+            }
+            // Unlogged and not temporary, which would need a privilege beyond the schema.
+            Dialect::Postgres { .. } => {
+                format!(
+                    "CREATE {}TABLE {relation} (\n    {columns}\n);",
+                    if is_scratch { "UNLOGGED " } else { "" }
+                )
+            }
+        }
+    }
+
+    pub(crate) fn add_key(&self, name: &str, table: &TableInfo) -> Option<String> {
+        matches!(self, Dialect::Postgres { .. }).then(|| {
+            format!(
+                "ALTER TABLE {} ADD PRIMARY KEY ({});",
+                self.relation(name),
+                names(table.key_columns())
+            )
+        })
+    }
+
+    /// A JSON path is indexed as `column -> 'a' ->> 'b'`, which both databases read alike.
+    pub(crate) fn create_index(&self, table: &TableInfo, index: &Index) -> String {
+        let parts = index.parts.iter().map(|part| match part.path.split_last() {
+            None => quote(&part.column),
+            Some((last, steps)) => {
+                let steps: String =
+                    steps.iter().map(|key| format!(" -> {}", literal(key))).collect();
+                format!("({}{steps} ->> {})", quote(&part.column), literal(last))
+            }
+        });
+        let (name, relation) = (quote(&index_name(table, index)), self.relation(table.name()));
+        format!("CREATE INDEX {name} ON {relation} ({});", parts.collect::<Vec<_>>().join(", "))
+    }
+}
+
+/// `0.001` for `1000` or `1e3`. Dividing by such a literal is the one division that is always exact.
+pub(crate) fn reciprocal_of_power_of_ten(literal: &str) -> Option<String> {
+    let number: bigdecimal::BigDecimal = literal.replace('_', "").parse().ok()?;
+    let (digits, scale) = number.normalized().into_bigint_and_exponent();
+    (digits == 1.into() && scale.unsigned_abs() <= 1000)
+        .then(|| bigdecimal::BigDecimal::new(digits, -scale).to_plain_string())
+}

@@ -1,0 +1,89 @@
+use std::fmt::Display;
+
+/// Why a database could not be used. The message names it, and never holds a password.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+/// The kinds of [`Error`] that a caller may treat differently.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The database's URL or options are wrong.
+    Settings,
+    /// The database cannot be opened or reached, or the connection was lost. Trying later may help.
+    Unavailable,
+    /// Another writer has the stream or the database. Trying later may help.
+    Busy,
+    /// There is no room for the data.
+    DiskFull,
+    /// The database holds nothing of rowcast's.
+    NotIndexed,
+    /// What the database holds does not fit: a newer format, or another table of the same name.
+    Conflict,
+    /// The query is wrong, would write, or cannot be answered exactly.
+    Query,
+    /// The [`Output`](crate::Output) failed; the system's reason is given.
+    Output(std::io::ErrorKind),
+    /// Anything else that the database reported.
+    Database,
+}
+
+impl Error {
+    /// What kind of failure this is.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Error {
+        Error { kind, message: message.to_string() }
+    }
+
+    pub(crate) fn query(message: impl Display) -> Error {
+        Error::new(ErrorKind::Query, message)
+    }
+
+    pub(crate) fn settings(message: impl Display) -> Error {
+        Error::new(ErrorKind::Settings, message)
+    }
+
+    pub(crate) fn output(error: std::io::Error) -> Error {
+        Error::new(ErrorKind::Output(error.kind()), format!("cannot write the result: {error}"))
+    }
+
+    pub(crate) fn second_writer(place: &str, stream: &str) -> Error {
+        let message = format!(
+            "another rowcast is writing stream `{stream}` of {place}; wait for it, or stop it"
+        );
+        Error::new(ErrorKind::Busy, message)
+    }
+
+    pub(crate) fn duplicate_key(place: &str, detail: impl Display) -> Error {
+        let message =
+            format!("two rows clash in {place}; a layout may map two keys to one row: {detail}");
+        Error::new(ErrorKind::Conflict, message)
+    }
+
+    /// The same words on both databases, as the rule is the same.
+    pub(crate) fn inexact_division() -> Error {
+        Error::query(
+            "dividing an amount would round it, so only division by a power of ten, written as a \
+             number, is allowed. Use div(a, b) for the whole quotient, div(a * 10000, b) / 10000 for \
+             four decimals, or cast(a as double precision) / b for an estimate",
+        )
+    }
+
+    pub(crate) fn inexact_average() -> Error {
+        Error::query(
+            "avg() would round an amount. Use div(sum(a), count(a)) for the whole part, or \
+             avg(cast(a as double precision)) for an estimate",
+        )
+    }
+
+    pub(crate) fn not_a_query() -> Error {
+        Error::query("give one query that only reads: SELECT, WITH, VALUES or EXPLAIN")
+    }
+}

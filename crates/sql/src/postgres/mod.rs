@@ -1,0 +1,283 @@
+//! PostgreSQL: `COPY` for a load, and one `unnest` statement per table for a batch.
+
+mod connect;
+mod conninfo;
+mod division;
+mod encode;
+mod query;
+mod tls;
+
+use std::collections::{BTreeMap, HashMap};
+use std::pin::Pin;
+use std::sync::mpsc::Receiver;
+
+use bytes::Bytes;
+use futures_util::SinkExt;
+use rowcast_table::{Column, Row, TableInfo};
+use sha2::{Digest, Sha256};
+use tokio::runtime::Runtime;
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::ToSql;
+use tokio_postgres::{Client, CopyInSink, SimpleQueryMessage, Statement};
+
+pub(crate) use conninfo::Conninfo;
+
+use crate::backend::{Backend, TextRow};
+use crate::dialect::{Dialect, join, literal, names, on_conflict, postgres_type, quote};
+use crate::{Error, ErrorKind, Output};
+
+/// One connection copies into one table at a time. Rows for the others wait until there are this
+/// many bytes of them in all.
+const WAITING_BYTES: usize = 1 << 20;
+const ROWS_PER_STATEMENT: usize = 10_000;
+
+pub(crate) struct Postgres {
+    client: Client,
+    /// The details of the server's log messages, when they are asked for.
+    log: Receiver<String>,
+    dialect: Dialect,
+    schema: String,
+    place: String,
+    statements: HashMap<String, Statement>,
+    copy: Option<(String, Pin<Box<CopyInSink<Bytes>>>)>,
+    waiting: BTreeMap<String, Vec<u8>>,
+    // Last, as the fields above need it until they drop.
+    runtime: Runtime,
+}
+
+/// The error with its causes, as tokio-postgres's own text is only "db error".
+fn describe(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), std::error::Error::source(error)) {
+        (Some(error), _) => [Some(error.message()), error.detail(), error.hint()]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(". "),
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
+    }
+}
+
+impl Postgres {
+    fn wait<T>(
+        &self,
+        work: impl Future<Output = Result<T, tokio_postgres::Error>>,
+    ) -> Result<T, Error> {
+        self.runtime.block_on(work).map_err(|error| {
+            let (place, cause) = (&self.place, describe(&error));
+            match error.code() {
+                Some(&SqlState::DISK_FULL) => {
+                    Error::new(ErrorKind::DiskFull, format!("the disk of {place} is full: {cause}"))
+                }
+                Some(&SqlState::UNIQUE_VIOLATION) => Error::duplicate_key(place, cause),
+                None | Some(&SqlState::ADMIN_SHUTDOWN | &SqlState::CRASH_SHUTDOWN) => Error::new(
+                    ErrorKind::Unavailable,
+                    format!("lost the connection to {place}: {cause}"),
+                ),
+                Some(_) => Error::new(ErrorKind::Database, format!("{place}: {cause}")),
+            }
+        })
+    }
+
+    /// The key of an advisory lock on `name` within our schema.
+    fn lock_key(&self, name: &str) -> i64 {
+        let digest = Sha256::digest(format!("rowcast\0{}\0{name}", self.schema));
+        digest.iter().take(8).fold(0, |key, &byte| key << 8 | i64::from(byte)) & i64::MAX
+    }
+
+    fn send(&mut self, relation: &str, data: Vec<u8>) -> Result<(), Error> {
+        let mut copy =
+            match self.copy.take_if(|(current, _)| current == relation) {
+                Some((_, copy)) => copy,
+                None => {
+                    self.end_copy()?;
+                    // FREEZE spares the first reader, and the first vacuum, rewriting every page.
+                    Box::pin(self.wait(
+                        self.client.copy_in(&format!("COPY {relation} FROM STDIN (FREEZE)")),
+                    )?)
+                }
+            };
+        self.wait(copy.send(data.into()))?;
+        self.copy = Some((relation.to_owned(), copy));
+        Ok(())
+    }
+
+    fn send_waiting(&mut self) -> Result<(), Error> {
+        // The largest goes last, as its table is the likeliest to go on.
+        let mut waiting: Vec<(String, Vec<u8>)> =
+            std::mem::take(&mut self.waiting).into_iter().collect();
+        waiting.sort_by_key(|(_, data)| data.len());
+        waiting.into_iter().try_for_each(|(relation, data)| self.send(&relation, data))
+    }
+
+    fn end_copy(&mut self) -> Result<(), Error> {
+        self.copy.take().map_or(Ok(()), |(_, mut copy)| self.wait(copy.as_mut().finish()).map(drop))
+    }
+
+    /// Runs the statement that `around` makes of a `SELECT` that yields `rows`.
+    fn with_rows(
+        &mut self,
+        columns: &[&Column],
+        rows: &[Row],
+        around: impl Fn(&str) -> String,
+    ) -> Result<(), Error> {
+        let arrays: Vec<String> =
+            (1..=columns.len()).map(|number| format!("${number}::text[]")).collect();
+        let cast = |column: &&Column| {
+            format!("{0}::{1} AS {0}", quote(&column.name), postgres_type(column.ty))
+        };
+        let sql = around(&format!(
+            "SELECT {} FROM unnest({}) AS given({})",
+            columns.iter().map(cast).collect::<Vec<_>>().join(", "),
+            arrays.join(", "),
+            names(columns.iter().copied())
+        ));
+        let statement = match self.statements.get(&sql) {
+            Some(statement) => statement.clone(),
+            None => self.wait(self.client.prepare(&sql))?,
+        };
+        for rows in rows.chunks(ROWS_PER_STATEMENT) {
+            let column = |position: usize| {
+                rows.iter().map(|row| encode::text(&row[position])).collect::<Vec<_>>()
+            };
+            let arrays: Vec<_> = (0..columns.len()).map(column).collect();
+            self.wait(
+                self.client.execute_raw(
+                    &statement,
+                    arrays.iter().map(|array| array as &(dyn ToSql + Sync)),
+                ),
+            )?;
+        }
+        self.statements.insert(sql, statement);
+        Ok(())
+    }
+}
+
+impl Backend for Postgres {
+    fn dialect(&self) -> &Dialect {
+        &self.dialect
+    }
+
+    fn place(&self) -> &str {
+        &self.place
+    }
+
+    fn execute(&mut self, sql: &str) -> Result<(), Error> {
+        self.wait(self.client.batch_execute(sql))
+    }
+
+    fn select(&mut self, sql: &str) -> Result<Vec<TextRow>, Error> {
+        let rows =
+            self.wait(self.client.simple_query(sql))?.into_iter().filter_map(
+                |message| match message {
+                    SimpleQueryMessage::Row(row) => Some(
+                        (0..row.len()).map(|column| row.get(column).map(str::to_owned)).collect(),
+                    ),
+                    _ => None,
+                },
+            );
+        Ok(rows.collect())
+    }
+
+    fn exists(&mut self, name: &str) -> Result<bool, Error> {
+        let sql = format!(
+            "SELECT 1 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = {} AND c.relname = {}",
+            literal(&self.schema),
+            literal(name)
+        );
+        Ok(!self.select(&sql)?.is_empty())
+    }
+
+    fn lock(&mut self, stream: &str) -> Result<(), Error> {
+        // The session of a writer that was just killed holds the lock until the server notices.
+        let key = self.lock_key(&format!("stream {stream}"));
+        let sql = format!("SET LOCAL lock_timeout = '3s'; SELECT pg_advisory_lock({key})");
+        match self.runtime.block_on(self.client.batch_execute(&sql)) {
+            Err(error) if error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) => {
+                Err(Error::second_writer(&self.place, stream))
+            }
+            other => self.wait(std::future::ready(other)),
+        }
+    }
+
+    fn begin(&mut self, creates_tables: bool) -> Result<(), Error> {
+        self.execute("BEGIN ISOLATION LEVEL READ COMMITTED")?;
+        if creates_tables {
+            self.execute(&format!("SELECT pg_advisory_xact_lock({})", self.lock_key("tables")))?;
+            // IF NOT EXISTS would need the right to create schemas even when it creates none.
+            if self
+                .select(&format!(
+                    "SELECT 1 FROM pg_namespace WHERE nspname = {}",
+                    literal(&self.schema)
+                ))?
+                .is_empty()
+            {
+                self.execute(&format!("CREATE SCHEMA {}", quote(&self.schema)))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn commit(&mut self) -> Result<(), Error> {
+        self.execute("COMMIT")
+    }
+
+    fn rollback(&mut self) {
+        self.copy = None;
+        self.waiting.clear();
+        self.statements.clear();
+        let _ = self.execute("ROLLBACK");
+    }
+
+    fn append(&mut self, relation: &str, _: &TableInfo, rows: &[Row]) -> Result<(), Error> {
+        let mut data = self.waiting.remove(relation).unwrap_or_default();
+        rows.iter().for_each(|row| encode::copy_line(row, &mut data));
+        if self.copy.as_ref().is_some_and(|(current, _)| current == relation) {
+            return self.send(relation, data);
+        }
+        self.waiting.insert(relation.to_owned(), data);
+        if self.waiting.values().map(Vec::len).sum::<usize>() >= WAITING_BYTES {
+            self.send_waiting()?;
+        }
+        Ok(())
+    }
+
+    fn end_appends(&mut self) -> Result<(), Error> {
+        self.send_waiting()?;
+        self.end_copy()
+    }
+
+    fn upsert(&mut self, table: &TableInfo, values: &[&Column], rows: &[Row]) -> Result<(), Error> {
+        let columns: Vec<&Column> =
+            table.key_columns().iter().chain(values.iter().copied()).collect();
+        let insert = format!(
+            "INSERT INTO {} ({})",
+            self.dialect.relation(table.name()),
+            names(columns.iter().copied())
+        );
+        self.with_rows(&columns, rows, |given| {
+            format!("{insert} {given} {}", on_conflict(table, values))
+        })
+    }
+
+    fn delete(&mut self, table: &TableInfo, prefixes: &[Row]) -> Result<(), Error> {
+        let delete = format!("DELETE FROM {} AS t", self.dialect.relation(table.name()));
+        let columns: Vec<&Column> =
+            table.key_columns().iter().take(prefixes.first().map_or(0, Vec::len)).collect();
+        if columns.is_empty() {
+            return self.execute(&delete);
+        }
+        let matches =
+            join(columns.iter().copied(), " AND ", |name| format!("t.{name} = gone.{name}"));
+        self.with_rows(&columns, prefixes, |given| {
+            format!("{delete} USING ({given}) AS gone WHERE {matches}")
+        })
+    }
+
+    fn query(&mut self, sql: &str, _: &[TableInfo], output: &mut dyn Output) -> Result<(), Error> {
+        self.execute("BEGIN READ ONLY")?;
+        let result = self.answer(sql, output);
+        self.rollback();
+        result
+    }
+}

@@ -1,0 +1,196 @@
+//! `sslmode` and its companions, with libpq's meanings.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rustls::client::WebPkiServerVerifier;
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+};
+use tokio_postgres::config::SslMode;
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::Conninfo;
+use crate::Error;
+
+/// The mode to try, and the one to fall back on.
+pub(super) type Modes = (SslMode, Option<SslMode>);
+
+pub(super) fn configure(conninfo: &Conninfo) -> Result<(Modes, MakeRustlsConnect), Error> {
+    let uses_system_roots = conninfo.get("sslrootcert") == Some("system");
+    let mode =
+        conninfo.get("sslmode").unwrap_or(if uses_system_roots { "verify-full" } else { "prefer" });
+    let modes = match mode {
+        "verify-full" => (SslMode::Require, None),
+        // Anyone can get a public certificate for some name, so the name must be checked.
+        _ if uses_system_roots => {
+            return Err(Error::settings("sslrootcert=system needs sslmode=verify-full"));
+        }
+        "disable" => (SslMode::Disable, None),
+        "allow" => (SslMode::Disable, Some(SslMode::Require)),
+        "prefer" => (SslMode::Prefer, Some(SslMode::Disable)),
+        "require" | "verify-ca" => (SslMode::Require, None),
+        _ => {
+            return Err(Error::settings(
+                "sslmode must be disable, allow, prefer, require, verify-ca or verify-full",
+            ));
+        }
+    };
+
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let is_required = modes == (SslMode::Require, None);
+    // As in libpq, `require` checks the chain too once there is a file of roots.
+    let roots: Vec<CertificateDer<'static>> =
+        match conninfo.file("sslrootcert", ".postgresql/root.crt") {
+            Some(path) if is_required && !uses_system_roots => read_all(&path)?,
+            _ if mode == "verify-full" => rustls_native_certs::load_native_certs().certs,
+            _ if mode == "verify-ca" => {
+                return Err(Error::settings(
+                    "sslmode=verify-ca needs the authority's certificate in sslrootcert",
+                ));
+            }
+            _ => Vec::new(),
+        };
+    let chain = match mode.starts_with("verify") || !roots.is_empty() {
+        true => Some(chain_verifier(conninfo, &roots, &provider)?),
+        false => None,
+    };
+    let verifier = Verifier {
+        chain,
+        roots,
+        checks_name: mode == "verify-full",
+        provider: Arc::clone(&provider),
+    };
+
+    let builder = ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .map_err(Error::settings)?;
+    let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
+    let mut config = match conninfo
+        .file("sslcert", ".postgresql/postgresql.crt")
+        .filter(|_| mode != "disable")
+    {
+        Some(certificate) => {
+            let key = conninfo
+                .file("sslkey", ".postgresql/postgresql.key")
+                .ok_or_else(|| Error::settings("sslcert needs sslkey"))?;
+            let key =
+                PrivateKeyDer::from_pem_file(&key).map_err(|error| unreadable(&key, error))?;
+            builder
+                .with_client_auth_cert(read_all(&certificate)?, key)
+                .map_err(|error| unreadable(&certificate, error))?
+        }
+        None => builder.with_no_client_auth(),
+    };
+    config.alpn_protocols = vec![b"postgresql".to_vec()];
+    Ok((modes, MakeRustlsConnect::new(config)))
+}
+
+fn chain_verifier(
+    conninfo: &Conninfo,
+    roots: &[CertificateDer<'static>],
+    provider: &Arc<CryptoProvider>,
+) -> Result<Arc<WebPkiServerVerifier>, Error> {
+    let mut store = RootCertStore::empty();
+    store.add_parsable_certificates(roots.iter().cloned());
+    let revoked =
+        conninfo.file("sslcrl", ".postgresql/root.crl").map(|path| read_all(&path)).transpose()?;
+    let builder =
+        WebPkiServerVerifier::builder_with_provider(Arc::new(store), Arc::clone(provider));
+    let verifier = builder.with_crls(revoked.unwrap_or_default()).build();
+    verifier.map_err(|error| {
+        Error::settings(format!(
+            "cannot verify the server: {error}; give its authority's certificate in sslrootcert"
+        ))
+    })
+}
+
+fn read_all<T: PemObject>(path: &Path) -> Result<Vec<T>, Error> {
+    let items: Vec<T> = T::pem_file_iter(path)
+        .and_then(Iterator::collect)
+        .map_err(|error| unreadable(path, error))?;
+    if items.is_empty() {
+        return Err(unreadable(path, "it holds nothing of the expected kind in PEM"));
+    }
+    Ok(items)
+}
+
+fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::settings(format!("cannot use {}: {cause}", path.display()))
+}
+
+#[derive(Debug)]
+struct Verifier {
+    /// `None` in the modes that encrypt without authenticating the server.
+    chain: Option<Arc<WebPkiServerVerifier>>,
+    roots: Vec<CertificateDer<'static>>,
+    checks_name: bool,
+    provider: Arc<CryptoProvider>,
+}
+
+impl ServerCertVerifier for Verifier {
+    fn verify_server_cert(
+        &self,
+        certificate: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        let Some(chain) = &self.chain else { return Ok(ServerCertVerified::assertion()) };
+        let problem = match chain.verify_server_cert(certificate, intermediates, name, ocsp, now) {
+            Err(rustls::Error::InvalidCertificate(problem)) => problem,
+            other => return other,
+        };
+        match problem {
+            // The name is checked last, so the chain has passed.
+            CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. }
+                if !self.checks_name => {}
+            // A self-signed certificate that is its own root, as PostgreSQL's manual makes them,
+            // is marked as an authority, which the web's rules forbid for a server.
+            CertificateError::Other(_) if self.roots.iter().any(|root| root == certificate) => {
+                if self.checks_name {
+                    rustls::client::verify_server_name(&certificate.try_into()?, name)?;
+                }
+            }
+            _ => return Err(problem.into()),
+        }
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls12_signature(
+            message,
+            certificate,
+            signed,
+            &self.provider.signature_verification_algorithms,
+        )
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls13_signature(
+            message,
+            certificate,
+            signed,
+            &self.provider.signature_verification_algorithms,
+        )
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.provider.signature_verification_algorithms.supported_schemes()
+    }
+}

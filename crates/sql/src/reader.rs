@@ -1,0 +1,71 @@
+use std::collections::BTreeMap;
+
+use rowcast_engine::StreamState;
+use rowcast_table::TableInfo;
+
+use crate::backend::{self, Access, Backend};
+use crate::{Error, ErrorKind, Output, Target, catalog};
+
+/// A read-only connection to a database that rowcast has written.
+pub struct Reader {
+    db: Box<dyn Backend>,
+}
+
+impl Reader {
+    /// Connects to `target`.
+    ///
+    /// # Errors
+    /// If it cannot be reached or opened, holds nothing of rowcast's, or a newer rowcast wrote it.
+    pub fn open(target: &Target) -> Result<Reader, Error> {
+        let mut db = backend::connect(target, Access::Read)?;
+        if !catalog::is_present(&mut *db)? {
+            return Err(not_indexed(db.place()));
+        }
+        Ok(Reader { db })
+    }
+
+    /// Where each stream stands, by its name.
+    ///
+    /// # Errors
+    /// If the database cannot be read.
+    pub fn streams(&mut self) -> Result<BTreeMap<String, StreamState>, Error> {
+        catalog::streams(&mut *self.db)
+    }
+
+    /// The tables that rowcast made, in order of their names.
+    ///
+    /// # Errors
+    /// If the database cannot be read.
+    pub fn tables(&mut self) -> Result<Vec<TableInfo>, Error> {
+        Ok(catalog::tables(&mut *self.db)?.into_values().map(|table| table.info).collect())
+    }
+
+    /// The statements that make `table`, with its key and indexes, in this kind of database.
+    pub fn definition(&self, table: &TableInfo) -> String {
+        let dialect = self.db.dialect();
+        let create = [dialect.create_table(table.name(), table, false)]
+            .into_iter()
+            .chain(dialect.add_key(table.name(), table));
+        let indexes = table.indexes().iter().map(|index| dialect.create_index(table, index));
+        create.chain(indexes).collect::<Vec<_>>().join("\n")
+    }
+
+    /// Runs one query. Comparing, ordering, adding, multiplying and summing amounts is exact, and
+    /// whatever would round them is refused.
+    ///
+    /// # Errors
+    /// If the query is wrong, would write, or cannot be answered exactly; or if `output` fails.
+    pub fn query(&mut self, sql: &str, output: &mut dyn Output) -> Result<(), Error> {
+        let tables = self.tables()?;
+        self.db.query(sql, &tables, output)
+    }
+}
+
+pub(crate) fn not_indexed(place: &str) -> Error {
+    Error::new(
+        ErrorKind::NotIndexed,
+        format!(
+            "nothing has been indexed into {place}; run `rowcast index` first, or give another --db"
+        ),
+    )
+}

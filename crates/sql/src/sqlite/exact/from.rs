@@ -1,0 +1,176 @@
+//! `FROM` clauses: tables, views, subqueries and joins.
+
+use sqlite3_parser::ast::{
+    As, Cmd, FromClause, Indexed, JoinConstraint, JoinOperator, JoinType, QualifiedName,
+    SelectTable, Stmt,
+};
+use sqlite3_parser::lexer::sql::Parser;
+use sqlite3_parser::{Bump, FallibleIterator};
+
+use super::expr::{all, expr};
+use super::scope::{Scope, Source, fold};
+use super::select::{self, Query};
+use super::typed::{Kind, compare_as_decimals};
+use super::{Relation, unsupported};
+use crate::Error;
+
+pub(super) fn alias<'a>(alias: Option<&As<'a>>) -> Option<&'a str> {
+    alias.map(|(As::As(name) | As::Elided(name))| name.0)
+}
+
+/// Adds the clause's sources to `scope`. Its subqueries see `outer` and not each other.
+pub(super) fn from(
+    clause: &FromClause<'_>,
+    scope: &mut Scope<'_>,
+    outer: &Scope<'_>,
+) -> Result<String, Error> {
+    let start = scope.sources.len();
+    let mut sql = clause.select.map_or(Ok(String::new()), |first| table(first, scope, outer))?;
+    for join in clause.joins.iter().flatten() {
+        let middle = scope.sources.len();
+        let right = table(&join.table, scope, outer)?;
+        let flags = match join.operator {
+            JoinOperator::TypedJoin(Some(flags)) => flags,
+            _ => JoinType::empty(),
+        };
+        sql += &format!(" {} {right}", operator(join.operator, flags));
+
+        let (left, right) = scope.sources[start..].split_at_mut(middle - start);
+        let kind_in =
+            |sources: &[Source], name: &str| sources.iter().find_map(|source| source.kind_of(name));
+        let merged: Vec<String> = match &join.constraint {
+            Some(JoinConstraint::Using(names)) => names.iter().map(|name| fold(name.0)).collect(),
+            _ if flags.contains(JoinType::NATURAL) => {
+                let names = right
+                    .iter()
+                    .flat_map(|source| &source.columns)
+                    .map(|(name, _)| name.to_ascii_lowercase());
+                names.filter(|name| kind_in(left, name).is_some()).collect()
+            }
+            _ => Vec::new(),
+        };
+        for name in &merged {
+            let kinds: Vec<Kind> =
+                kind_in(left, name).into_iter().chain(kind_in(right, name)).collect();
+            if kinds.first() != kinds.last()
+                && compare_as_decimals(&kinds)
+                && kinds.iter().any(|kind| kind.is_exact())
+            {
+                return Err(unsupported(&format!(
+                    "`{name}` has two types and must be joined with ON"
+                )));
+            }
+        }
+        right.iter_mut().for_each(|source| source.merged.extend(merged.clone()));
+        match &join.constraint {
+            Some(JoinConstraint::On(condition)) => {
+                sql += &format!(" ON {}", expr(condition, scope)?.sql)
+            }
+            Some(JoinConstraint::Using(names)) => {
+                sql += &format!(
+                    " USING ({})",
+                    names.iter().map(|name| name.0).collect::<Vec<_>>().join(", ")
+                );
+            }
+            None => {}
+        }
+    }
+    Ok(sql)
+}
+
+fn operator(operator: JoinOperator, flags: JoinType) -> String {
+    let side = match (flags.contains(JoinType::LEFT), flags.contains(JoinType::RIGHT)) {
+        _ if operator == JoinOperator::Comma => return ",".into(),
+        (true, true) => "FULL ",
+        (true, false) => "LEFT ",
+        (false, true) => "RIGHT ",
+        (false, false) if flags.contains(JoinType::CROSS) => "CROSS ",
+        (false, false) => "",
+    };
+    format!("{}{side}JOIN", if flags.contains(JoinType::NATURAL) { "NATURAL " } else { "" })
+}
+
+fn table(
+    table: &SelectTable<'_>,
+    scope: &mut Scope<'_>,
+    outer: &Scope<'_>,
+) -> Result<String, Error> {
+    let (query, name, suffix) = match table {
+        SelectTable::Table(name, given, indexed) => {
+            let suffix = match indexed {
+                Some(Indexed::IndexedBy(index)) => format!(" INDEXED BY {}", index.0),
+                Some(Indexed::NotIndexed) => " NOT INDEXED".to_owned(),
+                None => String::new(),
+            };
+            (named(name, outer)?, alias(given.as_ref()).or(Some(name.name.0)), suffix)
+        }
+        SelectTable::TableCall(name, arguments, given) => {
+            let arguments: Vec<String> = all(arguments.unwrap_or_default(), scope)?
+                .into_iter()
+                .map(|argument| argument.sql)
+                .collect();
+            let call = Query {
+                sql: format!("{}({})", name.name.0, arguments.join(", ")),
+                ..named(name, outer)?
+            };
+            (call, alias(given.as_ref()).or(Some(name.name.0)), String::new())
+        }
+        SelectTable::Select(query, given) => {
+            let query = select::select(query, outer)?;
+            (
+                Query { sql: format!("({})", query.sql), ..query },
+                alias(given.as_ref()),
+                String::new(),
+            )
+        }
+        SelectTable::Sub(clause, None) => {
+            return outer.descend(|| Ok(format!("({})", from(clause, scope, outer)?)));
+        }
+        SelectTable::Sub(_, Some(_)) => {
+            return Err(unsupported("a join in parentheses cannot have an alias"));
+        }
+    };
+    scope.sources.push(Source {
+        name: name.map(fold).unwrap_or_default(),
+        columns: query.columns,
+        merged: Vec::new(),
+    });
+    Ok(format!("{}{}{suffix}", query.sql, name.map_or(String::new(), |name| format!(" AS {name}"))))
+}
+
+fn named(name: &QualifiedName<'_>, outer: &Scope<'_>) -> Result<Query, Error> {
+    let folded = fold(name.name.0);
+    if let (None, Some(columns)) = (&name.db_name, outer.common_table(&folded)?) {
+        return Ok(Query { sql: name.name.0.to_owned(), columns });
+    }
+    match outer.catalog.relation(&folded)? {
+        // Qualified, so that inside a view it cannot be taken for a table of the query's WITH.
+        Relation::Table(columns) => Ok(Query {
+            sql: format!("{}.{}", name.db_name.as_ref().map_or("main", |db| db.0), name.name.0),
+            columns,
+        }),
+        Relation::View(definition) => view(&definition, outer),
+    }
+}
+
+/// A view is made exact too, as a subquery.
+fn view(definition: &str, outer: &Scope<'_>) -> Result<Query, Error> {
+    let arena = Bump::new();
+    let Ok(Some(Cmd::Stmt(Stmt::CreateView { columns: names, select, .. }))) =
+        Parser::new(&arena, definition.as_bytes()).next()
+    else {
+        return Err(unsupported("the definition of a view cannot be read"));
+    };
+    let query = select::select(select, &outer.detached())?;
+    Ok(match names {
+        Some(names) => Query {
+            sql: format!(
+                "(WITH _rowcast_view{} AS ({}) SELECT * FROM _rowcast_view)",
+                select::name_list(names),
+                query.sql
+            ),
+            columns: select::renamed(query.columns, Some(names)),
+        },
+        None => Query { sql: format!("({})", query.sql), ..query },
+    })
+}

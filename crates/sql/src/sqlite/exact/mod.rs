@@ -1,0 +1,66 @@
+//! Rewrites a query so that SQLite treats amounts as the exact numbers that they are.
+//!
+//! SQLite has no type for them. Left alone it sums text through floats, reads a literal above 2^63
+//! as a float, and orders the result of any function as text. So the query is parsed with SQLite's
+//! own grammar, each expression gets a [`Kind`], and whatever touches an amount is replaced by an
+//! exact function or given the `decimal` collation. What has no exact form is refused.
+
+mod call;
+mod expr;
+mod from;
+mod scope;
+mod select;
+mod typed;
+
+use sqlite3_parser::ast::{Cmd, Stmt};
+use sqlite3_parser::lexer::sql::Parser;
+use sqlite3_parser::{Bump, FallibleIterator};
+
+pub(super) use typed::Kind;
+
+use crate::Error;
+use scope::Scope;
+
+/// What the rewriter must know of the database.
+pub(super) trait Catalog {
+    fn relation(&self, name: &str) -> Result<Relation, Error>;
+}
+
+pub(super) enum Relation {
+    Table(Vec<(String, Kind)>),
+    /// Its `CREATE VIEW` statement.
+    View(String),
+}
+
+pub(super) struct Rewritten {
+    pub(super) sql: String,
+    /// Of the result's columns.
+    pub(super) kinds: Vec<Kind>,
+}
+
+/// `check` has SQLite validate the query as written; the rewriter relies on that.
+pub(super) fn rewrite<T>(
+    sql: &str,
+    catalog: &dyn Catalog,
+    check: impl FnOnce() -> Result<T, Error>,
+) -> Result<(T, Rewritten), Error> {
+    let arena = Bump::new();
+    let mut parser = Parser::new(&arena, sql.as_bytes());
+    let mut next = || parser.next().map_err(Error::query);
+    let (prefix, select) = match (next()?, next()?) {
+        (Some(Cmd::Stmt(Stmt::Select(select))), None) => ("", select),
+        (Some(Cmd::Explain(Stmt::Select(select))), None) => ("EXPLAIN ", select),
+        (Some(Cmd::ExplainQueryPlan(Stmt::Select(select))), None) => {
+            ("EXPLAIN QUERY PLAN ", select)
+        }
+        _ => return Err(Error::not_a_query()),
+    };
+    let checked = check()?;
+    let query = select::select(select, &Scope::root(catalog, &Default::default()))?;
+    let kinds = query.columns.iter().map(|(_, kind)| *kind).filter(|_| prefix.is_empty()).collect();
+    Ok((checked, Rewritten { sql: format!("{prefix}{}", query.sql), kinds }))
+}
+
+fn unsupported(what: &str) -> Error {
+    Error::query(format!("{what}, so the query cannot be answered exactly"))
+}

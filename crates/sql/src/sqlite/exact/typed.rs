@@ -1,0 +1,160 @@
+//! Expressions with their kinds, and how two kinds meet.
+
+use super::unsupported;
+use crate::Error;
+
+/// What an expression yields, as far as exactness and display are concerned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::sqlite) enum Kind {
+    /// Canonical decimal text.
+    Amount,
+    /// An integer if it fits, else decimal text.
+    Uint,
+    /// Text or a JSON value that may hold an amount. It orders as it is, and is taken for an exact
+    /// number where it meets a number.
+    Loose,
+    Integer,
+    /// A literal with a point or an exponent: a float, unless it meets an amount.
+    Fraction,
+    Bool,
+    Json,
+    Null,
+    Other,
+}
+
+impl Kind {
+    pub(super) fn is_exact(self) -> bool {
+        matches!(self, Kind::Amount | Kind::Uint)
+    }
+
+    /// Whether SQLite's own arithmetic on it could round.
+    pub(super) fn needs_exact_arithmetic(self) -> bool {
+        self.is_exact() || matches!(self, Kind::Loose | Kind::Json)
+    }
+
+    /// The kind of a value that may be any of `kinds`. For `Amount`, each must be converted.
+    pub(super) fn common(kinds: impl IntoIterator<Item = Kind>) -> Kind {
+        kinds.into_iter().fold(Kind::Null, |a, b| match (a, b) {
+            (Kind::Null, kind) | (kind, Kind::Null) => kind,
+            _ if a == b => a,
+            _ if a.is_exact() || b.is_exact() => Kind::Amount,
+            (Kind::Loose | Kind::Json, _) | (_, Kind::Loose | Kind::Json) => Kind::Loose,
+            _ => Kind::Other,
+        })
+    }
+}
+
+const DECIMAL: &str = " COLLATE \"decimal\"";
+
+/// A rewritten expression. Its SQL can stand as an operand without more parentheses.
+#[derive(Clone)]
+pub(super) struct Typed {
+    pub(super) sql: String,
+    pub(super) kind: Kind,
+    /// The same value computed exactly, for literals and arithmetic that would otherwise have
+    /// passed through a float before they meet an amount.
+    pub(super) exactly: Option<String>,
+    /// The user chose its collation.
+    pub(super) is_collated: bool,
+    /// The members of a row value.
+    pub(super) members: Vec<Typed>,
+}
+
+impl Typed {
+    pub(super) fn new(kind: Kind, sql: String) -> Typed {
+        Typed { sql, kind, exactly: None, is_collated: false, members: Vec::new() }
+    }
+
+    /// As canonical decimal text.
+    pub(super) fn exact(&self) -> String {
+        match (&self.exactly, self.kind) {
+            (_, Kind::Amount | Kind::Null) => self.sql.clone(),
+            (Some(exactly), _) => exactly.clone(),
+            (None, Kind::Json) => format!("decimal({} ->> '$')", self.sql),
+            (None, _) => format!("decimal({})", self.sql),
+        }
+    }
+
+    /// As a value of `kind`, which is common to it and others.
+    pub(super) fn converted(&self, kind: Kind) -> String {
+        if kind == Kind::Amount { self.exact() } else { self.sql.clone() }
+    }
+
+    /// With the collation that orders it rightly.
+    pub(super) fn ordered(&self) -> String {
+        if self.kind.is_exact() { by_value(&self.sql) } else { self.shielded() }
+    }
+
+    /// SQLite lets a collation deep inside an expression govern all of it. One that was added for
+    /// an amount must not come to order, say, the labels of a `CASE`.
+    pub(super) fn shielded(&self) -> String {
+        match !self.kind.is_exact()
+            && !self.is_collated
+            && self.members.is_empty()
+            && self.sql.contains(DECIMAL)
+        {
+            true => format!("{} COLLATE BINARY", self.sql),
+            false => self.sql.clone(),
+        }
+    }
+}
+
+pub(super) fn by_value(sql: &str) -> String {
+    format!("{sql}{DECIMAL}")
+}
+
+/// Whether values of these kinds compare rightly only as decimal text.
+pub(super) fn compare_as_decimals(kinds: &[Kind]) -> bool {
+    let has = |kind: Kind| kinds.contains(&kind);
+    // Text sorts above all integers, so a uint64 compares rightly with those, and can use its index.
+    let is_plain = |kind: &Kind| matches!(kind, Kind::Uint | Kind::Integer | Kind::Null);
+    has(Kind::Amount)
+        || (has(Kind::Uint) && !kinds.iter().all(is_plain))
+        || ((has(Kind::Loose) || has(Kind::Json)) && (has(Kind::Integer) || has(Kind::Fraction)))
+}
+
+/// The operands of one comparison, each in a form in which SQLite compares it rightly.
+pub(super) fn comparable(operands: &[&Typed], is_equality: bool) -> Result<Vec<String>, Error> {
+    let width = operands.iter().map(|operand| operand.members.len()).max().unwrap_or(0);
+    if width > 0 {
+        return comparable_rows(operands, width, is_equality);
+    }
+    let kinds: Vec<Kind> = operands.iter().map(|operand| operand.kind).collect();
+    let uints = kinds.iter().filter(|kind| **kind == Kind::Uint).count();
+    let as_decimals = compare_as_decimals(&kinds);
+    let render = |operand: &&Typed| match operand.kind {
+        Kind::Loose if as_decimals => by_value(&format!("decimal_or_null({})", operand.sql)),
+        _ if as_decimals => by_value(&operand.exact()),
+        Kind::Uint if uints > 1 && !is_equality => by_value(&operand.sql),
+        _ => operand.shielded(),
+    };
+    Ok(operands.iter().map(render).collect())
+}
+
+fn comparable_rows(rows: &[&Typed], width: usize, is_equality: bool) -> Result<Vec<String>, Error> {
+    let mut rendered = vec![Vec::new(); rows.len()];
+    for position in 0..width {
+        let members: Option<Vec<&Typed>> =
+            rows.iter().map(|row| row.members.get(position)).collect();
+        let members =
+            members.ok_or_else(|| unsupported("a row value is compared with something else"))?;
+        let converts =
+            compare_as_decimals(&members.iter().map(|member| member.kind).collect::<Vec<_>>());
+        for ((row, member), sql) in
+            rendered.iter_mut().zip(&members).zip(comparable(&members, is_equality)?)
+        {
+            // The members of a subquery have no SQL of their own that could be converted.
+            if member.sql.is_empty() && converts && member.kind != Kind::Amount {
+                return Err(unsupported(
+                    "a subquery of several columns is compared with an amount",
+                ));
+            }
+            row.push(sql);
+        }
+    }
+    let whole = |(row, members): (&&Typed, Vec<String>)| match row.members[0].sql.is_empty() {
+        true => row.sql.clone(),
+        false => format!("({})", members.join(", ")),
+    };
+    Ok(rows.iter().zip(rendered).map(whole).collect())
+}

@@ -1,0 +1,211 @@
+//! Exact arithmetic on amounts, which SQLite holds as text.
+//!
+//! `decimal`, `decimal_add`, `decimal_sub`, `decimal_mul`, `decimal_cmp`, `decimal_sum` and the
+//! collation have the names of their counterparts in the `sqlite3` shell; `div` is PostgreSQL's.
+
+use bigdecimal::{BigDecimal, RoundingMode, Signed, ToPrimitive, Zero};
+use rowcast_table::Decimal;
+use rusqlite::Connection;
+use rusqlite::functions::{Aggregate, Context, FunctionFlags, WindowAggregate};
+use rusqlite::types::{Value, ValueRef};
+
+/// Far above any real amount, and low enough that no query can exhaust memory with one number.
+const MAX_DIGITS: u64 = 100_000;
+/// A float with at most so many digits is the nearest one to no other such number.
+const FLOAT_DIGITS: u64 = 15;
+
+type Operation = fn(&BigDecimal, &BigDecimal) -> Result<BigDecimal, &'static str>;
+
+const BINARY: [(&str, Operation); 8] = [
+    ("decimal_add", |a, b| Ok(a + b)),
+    ("decimal_sub", |a, b| Ok(a - b)),
+    ("decimal_mul", |a, b| Ok(a * b)),
+    ("decimal_cmp", |a, b| Ok((a.cmp(b) as i8).into())),
+    ("decimal_mod", |a, b| Ok(a - quotient(a, b)? * b)),
+    ("div", quotient),
+    ("decimal_round", |a, places| rounded(a, places, RoundingMode::HalfUp)),
+    ("decimal_trunc", |a, places| rounded(a, places, RoundingMode::Down)),
+];
+
+const UNARY: [(&str, fn(BigDecimal) -> BigDecimal); 5] = [
+    ("decimal", |a| a),
+    ("decimal_abs", |a| a.abs()),
+    ("decimal_sign", |a| a.signum()),
+    ("decimal_floor", |a| a.with_scale_round(0, RoundingMode::Floor)),
+    ("decimal_ceil", |a| a.with_scale_round(0, RoundingMode::Ceiling)),
+];
+
+/// The bundled SQLite lacks these. For amounts they are replaced by the exact ones.
+const FLOAT: [(&str, fn(f64) -> f64); 4] =
+    [("floor", f64::floor), ("ceil", f64::ceil), ("ceiling", f64::ceil), ("trunc", f64::trunc)];
+
+pub(super) fn register(connection: &Connection) -> rusqlite::Result<()> {
+    let flags = FunctionFlags::SQLITE_UTF8
+        | FunctionFlags::SQLITE_DETERMINISTIC
+        | FunctionFlags::SQLITE_INNOCUOUS;
+    connection.create_collation("decimal", Decimal::compare_text)?;
+    connection.create_window_function("decimal_sum", 1, flags, Sum)?;
+    for (name, operation) in UNARY {
+        connection.create_scalar_function(name, 1, flags, move |call| {
+            argument(call, 0)?.map(|a| text(&operation(a))).transpose()
+        })?;
+    }
+    for (name, operation) in BINARY {
+        connection.create_scalar_function(name, 2, flags, move |call| {
+            let arguments = argument(call, 0)?.zip(argument(call, 1)?);
+            arguments.map(|(a, b)| text(&operation(&a, &b).map_err(failure)?)).transpose()
+        })?;
+    }
+    connection.create_scalar_function("decimal_or_null", 1, flags, |call| {
+        match call.get_raw(0) {
+            ValueRef::Real(_) => argument(call, 0)?.as_ref().map(text).transpose(),
+            _ => Ok(argument(call, 0).ok().flatten().and_then(|number| text(&number).ok())),
+        }
+    })?;
+    connection.create_scalar_function("decimal_integer", 1, flags, |call| {
+        let whole = argument(call, 0)?
+            .map(|number| number.with_scale_round(0, RoundingMode::HalfUp).to_i64());
+        whole
+            .map(|whole| {
+                whole.ok_or_else(|| failure("an amount is too large to be cast to an integer"))
+            })
+            .transpose()
+    })?;
+    for (name, operation) in FLOAT {
+        connection.create_scalar_function(name, 1, flags, move |call| match call.get(0)? {
+            Value::Real(number) => Ok(Value::Real(operation(number))),
+            whole @ (Value::Null | Value::Integer(_)) => Ok(whole),
+            _ => Err(failure(format!("{name}() needs a number"))),
+        })?;
+    }
+    // The rewriter replaces these two by exact ones, whatever their arguments.
+    for name in ["mod", "trunc"] {
+        connection.create_scalar_function(name, 2, flags, move |_| {
+            Err::<Value, _>(failure(format!("{name}() works only in `rowcast sql`")))
+        })?;
+    }
+    Ok(())
+}
+
+/// Reads plain or scientific notation.
+pub(super) fn parse(text: &str) -> Option<BigDecimal> {
+    let number: BigDecimal =
+        text.trim().parse().ok().filter(|_| text.len() as u64 <= MAX_DIGITS)?;
+    (number.fractional_digit_count().unsigned_abs() <= MAX_DIGITS).then_some(number)
+}
+
+/// The canonical text, as [`Decimal`] has it.
+pub(super) fn canonical(number: &BigDecimal) -> String {
+    let plain = number.to_plain_string();
+    match plain.contains('.') {
+        _ if number.is_zero() => "0".to_owned(),
+        true => plain.trim_end_matches('0').trim_end_matches('.').to_owned(),
+        false => plain,
+    }
+}
+
+fn text(number: &BigDecimal) -> rusqlite::Result<String> {
+    Some(canonical(number))
+        .filter(|text| text.len() as u64 <= MAX_DIGITS)
+        .ok_or_else(|| failure("a number has too many digits"))
+}
+
+fn argument(call: &Context<'_>, position: usize) -> rusqlite::Result<Option<BigDecimal>> {
+    let number = match call.get_raw(position) {
+        ValueRef::Null => return Ok(None),
+        ValueRef::Integer(number) => Ok(number.into()),
+        ValueRef::Real(float) => parse(&float.to_string()).filter(|number| number.digits() <= FLOAT_DIGITS).ok_or_else(|| {
+            format!(
+                "the float {float:e} meets an exact number, and may have been rounded. Write it as a \
+                 number, or cast the other side to double precision for an estimate"
+            )
+        }),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
+            let text = String::from_utf8_lossy(bytes);
+            parse(&text).ok_or_else(|| format!("'{:.40}' is not a number", text.escape_debug().to_string()))
+        }
+    };
+    number.map(Some).map_err(failure)
+}
+
+fn failure(message: impl Into<String>) -> rusqlite::Error {
+    rusqlite::Error::UserFunctionError(message.into().into())
+}
+
+/// Cut towards zero.
+fn quotient(a: &BigDecimal, b: &BigDecimal) -> Result<BigDecimal, &'static str> {
+    if b.is_zero() {
+        return Err("division by zero");
+    }
+    let scale = a.fractional_digit_count().max(b.fractional_digit_count());
+    let whole = |number: &BigDecimal| number.with_scale(scale).into_bigint_and_exponent().0;
+    Ok((whole(a) / whole(b)).into())
+}
+
+fn rounded(
+    number: &BigDecimal,
+    places: &BigDecimal,
+    mode: RoundingMode,
+) -> Result<BigDecimal, &'static str> {
+    let places = places
+        .to_i16()
+        .filter(|_| places.is_integer())
+        .ok_or("the number of places must be a small integer")?;
+    Ok(number.with_scale_round(places.into(), mode))
+}
+
+struct Sum;
+
+#[derive(Default)]
+struct Total {
+    /// Nearly all amounts are whole and fit here, which needs no allocation.
+    small: i128,
+    large: BigDecimal,
+    count: i64,
+}
+
+impl Total {
+    fn add(&mut self, call: &Context<'_>, sign: i8) -> rusqlite::Result<()> {
+        let small = call.get_raw(0).as_str().ok().and_then(|text| text.parse::<i128>().ok());
+        match small.and_then(|number| self.small.checked_add(number.checked_mul(sign.into())?)) {
+            Some(sum) => self.small = sum,
+            None => match argument(call, 0)? {
+                Some(number) => self.large += number * BigDecimal::from(sign),
+                None => return Ok(()),
+            },
+        }
+        self.count += i64::from(sign);
+        Ok(())
+    }
+}
+
+impl Aggregate<Total, Option<String>> for Sum {
+    fn init(&self, _: &mut Context<'_>) -> rusqlite::Result<Total> {
+        Ok(Total::default())
+    }
+
+    fn step(&self, call: &mut Context<'_>, total: &mut Total) -> rusqlite::Result<()> {
+        total.add(call, 1)
+    }
+
+    fn finalize(
+        &self,
+        _: &mut Context<'_>,
+        mut total: Option<Total>,
+    ) -> rusqlite::Result<Option<String>> {
+        self.value(total.as_mut())
+    }
+}
+
+impl WindowAggregate<Total, Option<String>> for Sum {
+    fn value(&self, total: Option<&mut Total>) -> rusqlite::Result<Option<String>> {
+        total
+            .filter(|total| total.count > 0)
+            .map(|total| text(&(&total.large + BigDecimal::from(total.small))))
+            .transpose()
+    }
+
+    fn inverse(&self, call: &mut Context<'_>, total: &mut Total) -> rusqlite::Result<()> {
+        total.add(call, -1)
+    }
+}

@@ -1,0 +1,88 @@
+//! Brings a database's tables in line with a schema, without ever dropping or recreating one.
+
+use std::collections::BTreeMap;
+
+use rowcast_table::{Column, TableInfo};
+
+use crate::backend::Backend;
+use crate::catalog::{self, KnownTable};
+use crate::dialect::index_name;
+use crate::{Error, ErrorKind};
+
+/// The tables that rowcast has made here. The first call creates the bookkeeping.
+pub(crate) fn known(db: &mut dyn Backend) -> Result<BTreeMap<String, KnownTable>, Error> {
+    if !catalog::is_present(db)? {
+        catalog::create(db)?;
+    }
+    catalog::tables(db)
+}
+
+pub(crate) fn conflict(db: &dyn Backend, table: &str, problem: &str) -> Error {
+    Error::new(ErrorKind::Conflict, format!("table {table} of {} {problem}", db.place()))
+}
+
+/// Creates `table`, or adds the columns that it has gained. [`finish`] must follow.
+pub(crate) fn prepare(
+    db: &mut dyn Backend,
+    stream: &str,
+    table: &TableInfo,
+    known: Option<&KnownTable>,
+) -> Result<(), Error> {
+    let name = table.name();
+    let Some(known) = known else {
+        if db.exists(name)? {
+            return Err(conflict(
+                db,
+                name,
+                "was not made by rowcast, which will not change it. Rename it, or use another database or schema",
+            ));
+        }
+        db.execute(&db.dialect().create_table(name, table, false))?;
+        return catalog::save_table(db, stream, table);
+    };
+
+    let lost = known.info.columns().iter().find(|column| !table.columns().contains(column));
+    if lost.is_some() || known.info.key_columns() != table.key_columns() {
+        let change =
+            lost.map_or("its key".to_owned(), |column| format!("column `{}`", column.name));
+        let problem = format!(
+            "was made with another definition, and the change to {change} would lose data. Drop the table to have it made anew"
+        );
+        return Err(conflict(db, name, &problem));
+    }
+    let is_new = |column: &&Column| !known.info.columns().contains(column);
+    for column in table.columns().iter().filter(is_new) {
+        db.execute(&format!(
+            "ALTER TABLE {} ADD COLUMN {}",
+            db.dialect().relation(name),
+            db.dialect().column(column)
+        ))?;
+    }
+    // An index that is no longer declared stays, as queries may have come to need it.
+    let mut merged = table.clone();
+    for index in known.info.indexes() {
+        let parts: Vec<String> = index.parts.iter().map(ToString::to_string).collect();
+        if db.exists(&index_name(table, index))? {
+            merged.add_index(&parts).map_err(|error| conflict(db, name, &error.to_string()))?;
+        }
+    }
+    if merged != known.info {
+        catalog::save_table(db, &known.stream, &merged)?;
+    }
+    Ok(())
+}
+
+/// Builds the key of a new table and the indexes that are missing. Returns whether it built any.
+pub(crate) fn finish(db: &mut dyn Backend, table: &TableInfo, is_new: bool) -> Result<bool, Error> {
+    if let Some(add_key) = db.dialect().add_key(table.name(), table).filter(|_| is_new) {
+        db.execute(&add_key)?;
+    }
+    let mut built = is_new;
+    for index in table.indexes() {
+        if !db.exists(&index_name(table, index))? {
+            db.execute(&db.dialect().create_index(table, index))?;
+            built = true;
+        }
+    }
+    Ok(built)
+}

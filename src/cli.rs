@@ -1,0 +1,169 @@
+//! Commands and flags. Each is declared once, here, with its help.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use rowcast_cosmos::AppHash;
+use rowcast_sql::Target;
+
+/// Opaque bytes in, SQL tables out: a Cosmos SDK node's state, verified, in SQLite or PostgreSQL.
+#[derive(Parser)]
+#[command(version, after_help = EXAMPLES)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+
+    /// A SQLite file or a postgres:// URL [default: rowcast.db]
+    #[arg(long, global = true, env = "ROWCAST_DB", hide_env_values = true, value_name = "FILE|URL", help_heading = COMMON)]
+    pub(crate) db: Option<String>,
+
+    /// The PostgreSQL schema for the tables [default: the first on the search path]
+    #[arg(long, global = true, value_name = "NAME", help_heading = COMMON)]
+    pub(crate) schema: Option<String>,
+
+    /// The settings file [default: rowcast.toml, if there is one]
+    #[arg(long, global = true, value_name = "FILE", help_heading = COMMON)]
+    pub(crate) config: Option<PathBuf>,
+}
+
+impl Cli {
+    /// The flags that another command needs in order to reach `target`, quoted for a shell.
+    pub(crate) fn database_flags(&self, target: &Target) -> String {
+        let flag = |name: &str, value: String| match value
+            .chars()
+            .all(|c| c.is_alphanumeric() || "/._-:@".contains(c))
+        {
+            true => format!(" --{name} {value}"),
+            false => format!(" --{name} '{}'", value.replace('\'', r"'\''")),
+        };
+        let config = self.config.as_ref().map(|file| flag("config", file.display().to_string()));
+        let is_inherited = self.db == std::env::var("ROWCAST_DB").ok();
+        // A target displays with its schema, and without its password.
+        let db = match &self.db {
+            Some(_) if !is_inherited => Some(flag("db", target.to_string())),
+            _ => self.schema.clone().map(|schema| flag("schema", schema)),
+        };
+        config.into_iter().chain(db).collect()
+    }
+}
+
+const COMMON: &str = "Options of every command";
+
+const EXAMPLES: &str = "Examples:
+  rowcast index ~/.gaia
+  rowcast sql \"select address, amount from bank_balances where denom = 'uatom' order by amount desc limit 10\"";
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Read a node's state, verify it and write it as tables; run again, it catches up
+    Index(Box<IndexFlags>),
+    /// Run a read-only query, exactly
+    Sql(SqlFlags),
+    /// Show where the database stands
+    Status(StatusFlags),
+    /// Show the tables' definitions
+    Schema(SchemaFlags),
+}
+
+#[derive(Args)]
+pub(crate) struct IndexFlags {
+    /// A node's home or data folder, its application.db, a snapshot folder, or a `snapshots dump` archive
+    #[arg(value_name = "SOURCE")]
+    pub(crate) sources: Vec<PathBuf>,
+
+    /// Read this height [default: the latest]
+    #[arg(long)]
+    pub(crate) height: Option<u64>,
+
+    /// Accept only the state with this hash; that of height N is in the header of block N + 1
+    #[arg(long, value_name = "HEX")]
+    pub(crate) app_hash: Option<AppHash>,
+
+    /// A memory store of the app's own, which SDK 0.45 and 0.46 hash but leave out of snapshots
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub(crate) memory_store: Vec<String>,
+
+    /// Read only these stores, as in `bank,staking`
+    #[arg(long, value_name = "STORES", value_delimiter = ',')]
+    pub(crate) only: Vec<String>,
+
+    /// A layout file for one of the chain's own stores, or a folder of them
+    #[arg(long, value_name = "PATH")]
+    pub(crate) layout: Vec<PathBuf>,
+
+    /// Protobuf definitions: a folder of .proto files, one such file, or a descriptor set
+    #[arg(long, value_name = "PATH")]
+    pub(crate) proto: Vec<PathBuf>,
+
+    /// The prefix of account addresses [default: the one that the state shows]
+    #[arg(long, value_name = "PREFIX")]
+    pub(crate) bech32_prefix: Option<String>,
+
+    /// Decode a module as this version, whatever the state says
+    #[arg(long, value_name = "MODULE=N", value_delimiter = ',', value_parser = module_version)]
+    pub(crate) module_version: Vec<(String, u64)>,
+
+    /// The form of the closing report [default: table]
+    #[arg(long, ignore_case = true)]
+    pub(crate) format: Option<ReportFormat>,
+}
+
+#[derive(Args)]
+pub(crate) struct SqlFlags {
+    /// The query, or - to read it from standard input
+    #[arg(allow_hyphen_values = true)]
+    pub(crate) query: String,
+
+    /// The form of the result [default: table]
+    #[arg(long, ignore_case = true)]
+    pub(crate) format: Option<RowFormat>,
+}
+
+#[derive(Args)]
+pub(crate) struct StatusFlags {
+    /// The form of the report [default: table]
+    #[arg(long, ignore_case = true)]
+    pub(crate) format: Option<ReportFormat>,
+}
+
+#[derive(Args)]
+pub(crate) struct SchemaFlags {
+    /// The tables to show [default: all]
+    #[arg(value_name = "TABLE")]
+    pub(crate) tables: Vec<String>,
+
+    /// The language of the definitions [default: sql]
+    #[arg(long, ignore_case = true)]
+    pub(crate) format: Option<SchemaFormat>,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub(crate) enum ReportFormat {
+    #[default]
+    #[value(alias = "text")]
+    Table,
+    Json,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub(crate) enum RowFormat {
+    #[default]
+    Table,
+    Json,
+    Csv,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub(crate) enum SchemaFormat {
+    #[default]
+    Sql,
+    #[value(alias = "protobuf")]
+    Proto,
+}
+
+fn module_version(text: &str) -> Result<(String, u64), &'static str> {
+    let parsed = text.split_once('=').and_then(|(module, version)| {
+        Some((module.trim().to_owned(), version.trim().parse().ok()?))
+    });
+    parsed.ok_or("expected a module and a number, as in staking=5")
+}

@@ -1,0 +1,65 @@
+//! `rowcast status`.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use rowcast_cosmos::{CHAIN_STREAM, ChainState};
+use rowcast_sql::{Reader, Target};
+use serde::Serialize;
+
+use super::report::{ChainReport, print_json};
+use crate::cli::{ReportFormat, StatusFlags};
+use crate::config::Config;
+use crate::render::printable;
+
+#[derive(Serialize)]
+struct Status<'a> {
+    database: String,
+    #[serde(flatten)]
+    chain: Option<ChainReport<'a>>,
+    streams: BTreeMap<&'a str, Stream>,
+    tables: Vec<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Stream {
+    height: Option<u64>,
+}
+
+pub(crate) fn run(
+    flags: &StatusFlags,
+    config: &Config,
+    target: &Target,
+    out: &mut dyn Write,
+) -> anyhow::Result<()> {
+    let mut reader = Reader::open(target)?;
+    let (streams, tables) = (reader.streams()?, reader.tables()?);
+    let chain_stream = streams.get(CHAIN_STREAM);
+    let chain =
+        chain_stream.map(|stream| ChainState::from_checkpoint(&stream.checkpoint)).transpose()?;
+    let status = Status {
+        database: target.to_string(),
+        chain: chain
+            .as_ref()
+            .zip(chain_stream)
+            .map(|(chain, stream)| ChainReport::new(chain, &stream.stores)),
+        streams: streams
+            .iter()
+            .map(|(name, stream)| (name.as_str(), Stream { height: stream.checkpoint.height }))
+            .collect(),
+        tables: tables.iter().map(|table| table.name()).collect(),
+    };
+
+    if let ReportFormat::Json = flags.format.or(config.format()).unwrap_or_default() {
+        return Ok(print_json(&status, out)?);
+    }
+    if let Some(chain) = &status.chain {
+        chain.print(out)?;
+    }
+    for (name, stream) in status.streams.iter().filter(|(name, _)| **name != CHAIN_STREAM) {
+        let height = stream.height.map_or(String::new(), |height| format!(", at height {height}"));
+        writeln!(out, "Stream    {}{height}", printable(name))?;
+    }
+    writeln!(out, "Database  {}", status.database)?;
+    Ok(writeln!(out, "Tables    {}; `rowcast schema` shows them", status.tables.len())?)
+}

@@ -1,0 +1,127 @@
+//! `rowcast.toml`. It can set whatever a flag sets, and a flag wins.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use clap::ValueEnum;
+use rowcast_sql::Target;
+use rowcast_table::document;
+use serde::{Deserialize, Deserializer};
+
+use crate::cli::{RowFormat, SchemaFormat};
+use crate::inputs;
+
+const DEFAULT_FILE: &str = "rowcast.toml";
+const DEFAULT_DB: &str = "rowcast.db";
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Config {
+    db: Option<String>,
+    schema: Option<String>,
+    format: Option<String>,
+    #[serde(alias = "sources", deserialize_with = "one_or_many")]
+    pub(crate) source: Vec<String>,
+    pub(crate) height: Option<u64>,
+    pub(crate) app_hash: Option<String>,
+    #[serde(deserialize_with = "comma_separated")]
+    pub(crate) memory_store: Vec<String>,
+    #[serde(deserialize_with = "comma_separated")]
+    pub(crate) only: Vec<String>,
+    #[serde(deserialize_with = "one_or_many")]
+    pub(crate) layout: Vec<String>,
+    #[serde(deserialize_with = "one_or_many")]
+    pub(crate) proto: Vec<String>,
+    pub(crate) bech32_prefix: Option<String>,
+    pub(crate) module_version: BTreeMap<String, u64>,
+    pub(crate) index: Vec<IndexSetting>,
+    #[serde(skip)]
+    pub(crate) file: PathBuf,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct IndexSetting {
+    pub(crate) table: String,
+    #[serde(deserialize_with = "comma_separated")]
+    pub(crate) on: Vec<String>,
+}
+
+impl Config {
+    pub(crate) fn load(given: Option<&Path>) -> anyhow::Result<Config> {
+        let Some(file) = given.or(Some(Path::new(DEFAULT_FILE)).filter(|file| file.exists()))
+        else {
+            return Ok(Config::default());
+        };
+        let name = file.display().to_string();
+        let config: Config =
+            document::from_toml(&name, &inputs::read_text(file)?, &["module_version"])?;
+        if config.format.is_some()
+            && config.format::<RowFormat>().is_none()
+            && config.format::<SchemaFormat>().is_none()
+        {
+            bail!("{name}: `format` must be table, json, csv, sql or proto");
+        }
+        Ok(Config { file: file.to_owned(), ..config })
+    }
+
+    /// The file's `format`, if it is one of those that `T` offers.
+    pub(crate) fn format<T: ValueEnum>(&self) -> Option<T> {
+        T::from_str(self.format.as_deref()?, true).ok()
+    }
+
+    /// A path as the file gives it: from the file's own folder, or from the home folder after `~`.
+    pub(crate) fn path(&self, written: &str) -> PathBuf {
+        match (Path::new(written).strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.file.parent().unwrap_or(Path::new("")).join(written),
+        }
+    }
+
+    pub(crate) fn target(
+        &self,
+        db: Option<String>,
+        schema: Option<String>,
+    ) -> anyhow::Result<Target> {
+        let is_url = |db: &str| db.contains("://");
+        let db = db.filter(|db| !db.is_empty());
+        let target = match (&db, &self.db) {
+            (Some(db), _) => Target::parse(db)?,
+            (None, Some(db)) => {
+                match Target::parse(db).with_context(|| self.file.display().to_string())? {
+                    target if is_url(db) => target,
+                    _ => Target::file(self.path(db)),
+                }
+            }
+            (None, None) => Target::file(DEFAULT_DB),
+        };
+        // The file's schema goes with the file's database, and not with a SQLite file given instead.
+        let from_file = self.schema.clone().filter(|_| db.as_deref().is_none_or(is_url));
+        Ok(match schema.or(from_file) {
+            Some(schema) => target.with_schema(&schema)?,
+            None => target,
+        })
+    }
+}
+
+fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected text in quotes, or a list of such")]
+    enum OneOrMany {
+        One(String),
+        Many(Vec<String>),
+    }
+    Ok(match OneOrMany::deserialize(deserializer)? {
+        OneOrMany::One(one) => vec![one],
+        OneOrMany::Many(many) => many,
+    })
+}
+
+fn comma_separated<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    Ok(one_or_many(deserializer)?
+        .iter()
+        .flat_map(|item| item.split(','))
+        .map(|name| name.trim().to_owned())
+        .collect())
+}

@@ -1,0 +1,79 @@
+//! Reads the files that extend decoding: layouts and protobuf definitions.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use rowcast_table::{Descriptors, Layout, document};
+
+/// Guards against folders that link to themselves.
+const MAX_FOLDER_DEPTH: usize = 20;
+
+fn read(file: &Path) -> anyhow::Result<Vec<u8>> {
+    fs::read(file).with_context(|| format!("cannot read {}", file.display()))
+}
+
+pub(crate) fn read_text(file: &Path) -> anyhow::Result<String> {
+    Ok(document::text(&file.display().to_string(), &read(file)?)?)
+}
+
+pub(crate) fn layouts(path: &Path) -> anyhow::Result<Vec<Layout>> {
+    let files = if path.is_dir() { files_in(path, "toml")? } else { vec![path.to_owned()] };
+    files
+        .iter()
+        .map(|file| Ok(Layout::parse(&file.display().to_string(), &read_text(file)?)?))
+        .collect()
+}
+
+/// A folder is the root that its files' imports start from.
+pub(crate) fn descriptors(path: &Path) -> anyhow::Result<Descriptors> {
+    let (root, files) = match path.is_dir() {
+        true => (path, files_in(path, "proto")?),
+        false if has_extension(path, "proto") => {
+            (path.parent().unwrap_or(path), vec![path.to_owned()])
+        }
+        false => {
+            return Descriptors::decode(&read(path)?).with_context(|| {
+                format!(
+                    "{} is neither a .proto file nor a descriptor set with its imports",
+                    path.display()
+                )
+            });
+        }
+    };
+    let sources = files.iter().map(|file| {
+        let steps = file.strip_prefix(root)?.iter().map(|step| step.to_string_lossy());
+        Ok((steps.collect::<Vec<_>>().join("/"), read_text(file)?))
+    });
+    Descriptors::compile(&sources.collect::<anyhow::Result<Vec<_>>>()?)
+        .with_context(|| path.display().to_string())
+}
+
+fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
+}
+
+/// At any depth, in order. Hidden files are left out, such as the `._*` that macOS adds.
+fn files_in(root: &Path, extension: &str) -> anyhow::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    let mut folders = vec![(root.to_owned(), 0)];
+    while let Some((folder, depth)) = folders.pop() {
+        for entry in
+            fs::read_dir(&folder).with_context(|| format!("cannot read {}", folder.display()))?
+        {
+            let entry = entry?;
+            match entry.path() {
+                _ if entry.file_name().to_string_lossy().starts_with('.') => {}
+                path if path.is_dir() && depth < MAX_FOLDER_DEPTH => {
+                    folders.push((path, depth + 1))
+                }
+                path => files.extend(has_extension(&path, extension).then_some(path)),
+            }
+        }
+    }
+    if files.is_empty() {
+        bail!("{} holds no .{extension} file", root.display());
+    }
+    files.sort();
+    Ok(files)
+}

@@ -1,0 +1,190 @@
+//! Rows as an aligned table, JSON or CSV.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use rowcast_sql::{Cell, Output};
+use unicode_width::UnicodeWidthStr;
+
+/// A table's widths come from this many rows; later ones are printed as they come.
+const MEASURED_ROWS: usize = 10_000;
+/// A longer value pushes the rest of its own row to the right, and not the whole column.
+const MAX_WIDTH: usize = 120;
+/// Above this, readers that hold JSON numbers in floats would round.
+const MAX_JSON_INTEGER: u64 = (1 << 53) - 1;
+
+/// An [`Output`] that must be told when the rows have ended.
+pub(crate) trait Printer: Output {
+    fn finish(&mut self) -> io::Result<()>;
+}
+
+/// Text from a chain must not steer the terminal, or reorder what is beside it.
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    let steers =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(steers) {
+        return text.into();
+    }
+    text.chars()
+        .map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() })
+        .collect()
+}
+
+pub(crate) fn printable_lines(text: &str) -> String {
+    text.lines().map(printable).collect::<Vec<_>>().join("\n")
+}
+
+fn plain(cell: Cell) -> String {
+    match cell {
+        Cell::Bool(flag) => flag.to_string(),
+        Cell::Integer(number) => number.to_string(),
+        Cell::Float(number) => format!("{number:?}"),
+        Cell::Number(text) | Cell::Text(text) | Cell::Json(text) => text,
+        Cell::Bytes(bytes) => hex::encode(bytes),
+        _ => String::new(),
+    }
+}
+
+pub(crate) struct Table<W> {
+    out: W,
+    /// The header and the rows that are being measured; empty once they are printed.
+    held: Vec<Vec<String>>,
+    widths: Vec<usize>,
+    is_number: Vec<bool>,
+}
+
+impl<W: Write> Table<W> {
+    pub(crate) fn new(out: W) -> Table<W> {
+        Table { out, held: Vec::new(), widths: Vec::new(), is_number: Vec::new() }
+    }
+
+    fn print(&mut self, row: &[String]) -> io::Result<()> {
+        let mut line = String::new();
+        for ((text, width), is_number) in row.iter().zip(&self.widths).zip(&self.is_number) {
+            let padding = " ".repeat(width.saturating_sub(text.width()));
+            line.extend(if *is_number { [&padding, text, "  "] } else { [text, &padding, "  "] });
+        }
+        writeln!(self.out, "{}", line.trim_end())
+    }
+}
+
+impl<W: Write> Output for Table<W> {
+    fn columns(&mut self, names: Vec<String>) -> io::Result<()> {
+        self.is_number = vec![false; names.len()];
+        self.held.push(names.iter().map(|name| printable(name).into()).collect());
+        Ok(())
+    }
+
+    fn row(&mut self, cells: Vec<Cell>) -> io::Result<()> {
+        for (cell, is_number) in cells.iter().zip(&mut self.is_number) {
+            *is_number |= matches!(cell, Cell::Integer(_) | Cell::Float(_) | Cell::Number(_));
+        }
+        let row: Vec<String> =
+            cells.into_iter().map(|cell| printable(&plain(cell)).into()).collect();
+        if self.held.len() > MEASURED_ROWS {
+            self.finish()?;
+        }
+        if self.held.is_empty() {
+            return self.print(&row);
+        }
+        self.held.push(row);
+        Ok(())
+    }
+}
+
+impl<W: Write> Printer for Table<W> {
+    fn finish(&mut self) -> io::Result<()> {
+        let mut rows = std::mem::take(&mut self.held);
+        if !rows.is_empty() {
+            let width = |column: usize| {
+                rows.iter().map(|row| row[column].width().min(MAX_WIDTH)).max().unwrap_or(0)
+            };
+            self.widths = (0..self.is_number.len()).map(width).collect();
+            rows.insert(1, self.widths.iter().map(|width| "-".repeat(*width)).collect());
+        }
+        rows.iter().try_for_each(|row| self.print(row))
+    }
+}
+
+/// An array of objects, one to a line.
+pub(crate) struct Json<W> {
+    out: W,
+    keys: Vec<String>,
+    has_rows: bool,
+}
+
+impl<W: Write> Json<W> {
+    pub(crate) fn new(out: W) -> Json<W> {
+        Json { out, keys: Vec::new(), has_rows: false }
+    }
+}
+
+impl<W: Write> Output for Json<W> {
+    /// A repeated name gets a number, or readers would keep only one of the values.
+    fn columns(&mut self, names: Vec<String>) -> io::Result<()> {
+        let mut keys: Vec<String> = Vec::new();
+        for name in &names {
+            let numbered =
+                (2..).map(|number| format!("{name}_{number}")).filter(|key| !names.contains(key));
+            keys.extend([name.clone()].into_iter().chain(numbered).find(|key| !keys.contains(key)));
+        }
+        self.keys = keys.iter().map(serde_json::to_string).collect::<Result<_, _>>()?;
+        Ok(())
+    }
+
+    fn row(&mut self, cells: Vec<Cell>) -> io::Result<()> {
+        self.out.write_all(if std::mem::replace(&mut self.has_rows, true) {
+            b",\n{"
+        } else {
+            b"[\n{"
+        })?;
+        for (position, (key, cell)) in self.keys.iter().zip(cells).enumerate() {
+            let value = match cell {
+                Cell::Null => "null".to_owned(),
+                Cell::Bool(_) | Cell::Json(_) => plain(cell),
+                Cell::Integer(number) if number.unsigned_abs() <= MAX_JSON_INTEGER => plain(cell),
+                Cell::Float(number) if number.is_finite() => plain(cell),
+                _ => serde_json::to_string(&plain(cell))?,
+            };
+            write!(self.out, "{}{key}:{value}", if position > 0 { "," } else { "" })?;
+        }
+        self.out.write_all(b"}")
+    }
+}
+
+impl<W: Write> Printer for Json<W> {
+    fn finish(&mut self) -> io::Result<()> {
+        writeln!(self.out, "{}", if self.has_rows { "\n]" } else { "[]" })
+    }
+}
+
+pub(crate) struct Csv<W: Write>(csv::Writer<W>);
+
+impl<W: Write> Csv<W> {
+    pub(crate) fn new(out: W) -> Csv<W> {
+        Csv(csv::Writer::from_writer(out))
+    }
+
+    fn record(&mut self, fields: impl IntoIterator<Item = String>) -> io::Result<()> {
+        self.0.write_record(fields).map_err(|error| match error.kind() {
+            csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
+            _ => error.into(),
+        })
+    }
+}
+
+impl<W: Write> Output for Csv<W> {
+    fn columns(&mut self, names: Vec<String>) -> io::Result<()> {
+        self.record(names)
+    }
+
+    fn row(&mut self, cells: Vec<Cell>) -> io::Result<()> {
+        self.record(cells.into_iter().map(plain))
+    }
+}
+
+impl<W: Write> Printer for Csv<W> {
+    fn finish(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
