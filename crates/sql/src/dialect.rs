@@ -112,25 +112,30 @@ impl Dialect {
     /// Creates a table like `table` called `name`. In PostgreSQL its key is left to
     /// [`Dialect::add_key`], as building that after a load is twice as fast.
     pub(crate) fn create_table(&self, name: &str, table: &TableInfo, is_scratch: bool) -> String {
-        let key = table.key_columns().iter().map(|column| match (self, column.ty) {
-            (Dialect::Postgres { .. }, ColumnType::Text) => {
-                format!("{} COLLATE \"C\" NOT NULL", self.column(column))
-            }
-            _ => format!("{} NOT NULL", self.column(column)),
-        });
+        // WITHOUT ROWID is smaller and faster, but a SQLite client that lacks the collation of any
+        // of its columns cannot read such a table at all.
+        let has_amounts = table.columns().iter().any(|column| column.ty == ColumnType::Decimal);
+        let key =
+            table.key_columns().iter().map(|column| match (self, self.type_name(column.ty)) {
+                (Dialect::Postgres { .. }, "text") => {
+                    format!("{} COLLATE \"C\" NOT NULL", self.column(column))
+                }
+                // Spelt so, the key has an index of its own; see `create_index` for why it needs one.
+                (Dialect::Sqlite, "INTEGER") if has_amounts && table.key_columns().len() == 1 => {
+                    format!("{} INT NOT NULL", quote(&column.name))
+                }
+                _ => format!("{} NOT NULL", self.column(column)),
+            });
         let columns: Vec<String> =
             key.chain(table.value_columns().iter().map(|column| self.column(column))).collect();
         let (relation, columns) = (self.relation(name), columns.join(",\n    "));
         match self {
             Dialect::Sqlite => {
-                // A client without the collation could not even scan a table that is ordered by it.
-                let has_decimal_key =
-                    table.key_columns().iter().any(|column| column.ty == ColumnType::Decimal);
                 format!(
                     "CREATE {}TABLE {relation} (\n    {columns},\n    PRIMARY KEY ({})\n) STRICT{};",
                     if is_scratch { "TEMP " } else { "" },
                     names(table.key_columns()),
-                    if has_decimal_key { "" } else { ", WITHOUT ROWID" },
+                    if has_amounts { "" } else { ", WITHOUT ROWID" },
                 )
             }
             // Unlogged and not temporary, which would need a privilege beyond the schema.
@@ -163,8 +168,26 @@ impl Dialect {
                 format!("({}{steps} ->> {})", quote(&part.column), literal(last))
             }
         });
+        let mut parts: Vec<String> = parts.collect();
+        // SQLite counts rows in its narrowest index. That must not be one with a collation that
+        // other clients lack, so those end with the key, which also lets them cover more queries.
+        let is_indexed =
+            |column: &Column| index.parts.iter().any(|part| part.column == column.name);
+        let has_amount = table
+            .columns()
+            .iter()
+            .any(|column| column.ty == ColumnType::Decimal && is_indexed(column));
+        if matches!(self, Dialect::Sqlite) && has_amount {
+            parts.extend(
+                table
+                    .key_columns()
+                    .iter()
+                    .filter(|column| !is_indexed(column))
+                    .map(|column| quote(&column.name)),
+            );
+        }
         let (name, relation) = (quote(&index_name(table, index)), self.relation(table.name()));
-        format!("CREATE INDEX {name} ON {relation} ({});", parts.collect::<Vec<_>>().join(", "))
+        format!("CREATE INDEX {name} ON {relation} ({});", parts.join(", "))
     }
 }
 

@@ -1,1 +1,19 @@
-//! x
+//! Generators and fixtures for rowcast's tests and benchmarks.
+//!
+//! It shares no code with the readers that it tests, and it panics where they would return errors.
+
+pub mod chain;
+mod database;
+mod environment;
+pub mod proto;
+mod random;
+mod sink;
+mod snapshot;
+mod tree;
+
+pub use database::write_database;
+pub use environment::{interop, postgres_certificates, postgres_url, shared, skip, unpack};
+pub use random::Random;
+pub use sink::TestDb;
+pub use snapshot::write_snapshot;
+pub use tree::Store;

@@ -152,7 +152,7 @@ impl Conninfo {
         match OPTIONS.iter().find(|(option, _)| *option == name) {
             Some(_) if value.is_empty() => {}
             Some((option, _)) => {
-                drop(self.options.entry(option).or_insert_with(|| value.to_owned()))
+                self.options.entry(option).or_insert_with(|| value.to_owned());
             }
             None if IGNORED.contains(&name) => {}
             None if name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_') => {

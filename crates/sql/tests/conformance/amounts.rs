@@ -1,0 +1,243 @@
+//! Amounts are exact in queries: by known answers, and by PostgreSQL's against SQLite's.
+
+use std::process::Command;
+
+use rowcast_table::{Change, Column, ColumnType, Decimal, Json, TableInfo};
+use rowcast_testkit::{Random, TestDb, skip};
+
+use crate::harness::{cells, load, numbered, scripted, text};
+
+/// Table `b` holds these amounts, each with an `id`, a group `g`, a uint64 `u` and a JSON copy.
+fn fill(db: &TestDb, amounts: &[String]) {
+    let columns = [
+        ("g", ColumnType::Text),
+        ("amount", ColumnType::Decimal),
+        ("u", ColumnType::Uint64),
+        ("doc", ColumnType::Json),
+    ];
+    let values = columns.map(|(name, ty)| Column::new(name, ty));
+    let mut table = TableInfo::new("b", [Column::new("id", ColumnType::Int64)], values).unwrap();
+    table.add_index(&["g", "amount"]).unwrap();
+    let rows = amounts.iter().zip(0_i64..).map(|(amount, id)| {
+        let uint = [u64::MAX, 1 << 63, 9, 10, 10_u64.pow(19)][id as usize % 5] - id as u64 / 5;
+        let doc = Json::parse(format!(r#"{{"amount":"{amount}"}}"#).as_bytes()).unwrap();
+        let group = ["x", "yy", "z"][id as usize % 3];
+        Change::Replace(vec![
+            id.into(),
+            group.into(),
+            amount.parse::<Decimal>().unwrap().into(),
+            uint.into(),
+            doc.into(),
+        ])
+    });
+    load(db, &scripted(table, rows.collect()), &numbered(amounts.len())).unwrap();
+    db.execute("create view totals (name, total) as select g, sum(amount) from b group by g");
+}
+
+/// The first two are equal as floats.
+fn known() -> [String; 5] {
+    ["100000000000000000000000001", "100000000000000000000000002", "9", "10", "-0.5"]
+        .map(String::from)
+}
+
+fn seeded() -> Vec<String> {
+    let mut random = Random(11);
+    let amount = |id: usize| {
+        let length = 1 + random.below(78);
+        let mut digits = |count: u64| {
+            (0..count).map(|_| char::from(b'0' + random.below(10) as u8)).collect::<String>()
+        };
+        let fraction =
+            if id.is_multiple_of(4) { format!(".{}", digits(18)) } else { String::new() };
+        format!("{}1{}{fraction}", if id.is_multiple_of(7) { "-" } else { "" }, digits(length - 1))
+    };
+    known().into_iter().chain((0..40).map(amount)).collect()
+}
+
+const KNOWN_ANSWERS: &[(&str, &str)] = &[
+    ("select id from b order by amount desc", "1 0 3 2 4"),
+    (
+        "select sum(amount), min(amount), max(amount) from b",
+        "200000000000000000000000021.5|-0.5|100000000000000000000000002",
+    ),
+    ("select g from b group by g order by sum(amount) desc", "x yy z"),
+    (
+        "select g, sum(amount) as total from b group by g order by total",
+        "z|9 yy|100000000000000000000000001.5 x|100000000000000000000000011",
+    ),
+    ("select g from b group by g having sum(amount) > 100000000000000000000000002", "x"),
+    ("select id from b where amount = 100000000000000000000000001", "0"),
+    ("select id from b where amount > 1e26 + 1", "1"),
+    ("select id from b where amount > 10000000000000 * 1e13 + 1", "1"),
+    ("select id from b where amount in (9.0, 1e1, -0.50) order by id", "2 3 4"),
+    ("select id from b where amount between 9.5 and '11'", "3"),
+    (
+        "select amount + 1, amount * 3 - 0.5, amount % 7, -amount from b where id = 0",
+        "100000000000000000000000002|300000000000000000000000002.5|3|-100000000000000000000000001",
+    ),
+    (
+        "select amount / 1e18, amount / 1000 * 2, div(amount, 3) from b where id = 0",
+        "100000000.000000000000000001|200000000000000000000000.002|33333333333333333333333333",
+    ),
+    (
+        "select round(amount), floor(amount), ceil(amount), trunc(amount), abs(amount), sign(amount) from b where id = 4",
+        "-1|-1|0|0|0.5|-1",
+    ),
+    (
+        "select u from b order by u",
+        "9 10 9223372036854775808 10000000000000000000 18446744073709551615",
+    ),
+    (
+        "select max(u), sum(u) from b where u > 9223372036854775807",
+        "18446744073709551615|37670116110564327423",
+    ),
+    ("select name from totals order by total", "z yy x"),
+    ("select sum(cast(doc ->> 'amount' as numeric)) from b", "200000000000000000000000021.5"),
+    (
+        "select case when amount > 9 then 'whale' else 'z' end as size from b group by 1 order by size",
+        "whale z",
+    ),
+    ("select id from b order by cast(amount as text) desc limit 1", "2"),
+    ("select sum(amount), coalesce(sum(amount), 0) from b where id < 0", "null|0"),
+    ("select 18446744073709551616 + 1, count(*) / 2 from b", "18446744073709551617|2"),
+];
+
+const MORE_QUERIES: &[&str] = &[
+    "select * from b order by 3",
+    "select b.* from b order by amount * amount, id",
+    "select id, sum(amount) over (order by amount rows between 2 preceding and current row) from b order by id",
+    "select id, rank() over w, lag(amount, 1, 0) over w as before from b window w as (partition by g order by amount desc) order by before, id",
+    "select g, sum(distinct amount) filter (where amount > 0), count(distinct amount) from b group by g order by 2",
+    "select id from b where amount > (select sum(amount) from b where id < 2) order by id",
+    "select id from b where amount in (select id + 1 from b) order by id",
+    "select id from b where id in (select amount from b) order by id",
+    "select id from b where not exists (select 1 from b as c where c.amount > b.amount and c.g = b.g) order by id",
+    "select id from b where (amount, id) < (100000000000000000000000002, 0) order by id",
+    "select amount from b union select 9 union select u from b union all select 0.25 order by 1",
+    "select id from b except select amount from b order by id",
+    "select x from (select coalesce(nullif(amount, 9), 100) as x from b) as t order by x",
+    "select x.id, y.id from b x join b y on x.amount = y.amount + 1 order by 1, 2",
+    "select id, other from (select * from b join (select amount, id as other from b) as c using (amount)) as t order by amount",
+    "select * from b natural left join (select id, amount * 2 as twice from b where id > 9) as c order by twice nulls first, id",
+    "with t (g, s) as (select g, sum(amount) from b group by g), v as (select max(s) as top from t) select g, top - s from t, v order by 2",
+    "with recursive p (n, v) as (select 1, (select amount from b where id = 2) union all select n + 1, v * v from p where v < 1e60) select v from p order by v desc",
+    "with limits (low) as (values (100000000000000000000000001), (5)) select count(*) from b, limits where amount > low",
+    "select case id % 2 when 0 then amount else id end as v from b order by v, id",
+    "select case amount when 9 then 'nine' when 1e1 then 'ten' end from b order by id",
+    "select round(amount, 3), round(amount, -2), trunc(amount, 1), mod(amount, -7), div(amount, 0.3), amount - u from b order by id",
+    "select id from b where amount is distinct from 10 and amount is not null and u <> 10 and u >= 9223372036854775808 order by id",
+    "select x.id, y.id from b x, b y where x.u < y.u and x.id < 6 and y.id < 6 order by 1, 2",
+    "select string_agg(g, '' order by amount) from b",
+    "select cast(amount as bigint) + 1 from b where amount between -1 and 100 order by 1",
+    "select \"amount\" as \"A b\" from b as \"T\" order by \"A b\" limit 3 offset 2",
+    "select id as amount from b order by amount desc",
+    "select name, total / 100 from totals where total <> 0 order by 2",
+];
+
+#[test]
+fn known_answers() {
+    for db in TestDb::each() {
+        fill(&db, &known());
+        for (sql, expected) in KNOWN_ANSWERS {
+            assert_eq!(text(&db, sql), *expected, "{}: {sql}", db.address);
+        }
+    }
+}
+
+#[test]
+fn sqlite_answers_as_postgres_does() {
+    let (sqlite, Some(postgres)) = (TestDb::sqlite(), TestDb::postgres()) else { return };
+    fill(&sqlite, &seeded());
+    fill(&postgres, &seeded());
+    for sql in MORE_QUERIES {
+        let expected = text(&postgres, sql);
+        assert!(!expected.is_empty(), "{sql}");
+        assert_eq!(text(&sqlite, sql), expected, "{sql}");
+    }
+}
+
+#[test]
+fn what_would_round_is_refused_with_the_function_to_use() {
+    for db in TestDb::each() {
+        fill(&db, &known());
+        for (sql, advice) in [
+            ("select amount / 3 from b", "div(a, b)"),
+            ("select 1 / amount from b", "div(a, b)"),
+            ("select 'é', x / 10 / 7 from (select sum(amount) as x from b) as t", "div(a, b)"),
+            ("select avg(amount) from b", "div(sum(a), count(a))"),
+            ("select avg(u) over () from b", "div(sum(a), count(a))"),
+            ("select div(amount, 0) from b", "division by zero"),
+        ] {
+            let message = cells(&db, sql).unwrap_err().to_string();
+            assert!(message.contains(advice), "{sql}: {message}");
+        }
+        assert!(cells(&db, "select cast(amount as bigint) from b").is_err());
+        assert_eq!(
+            text(&db, "select cast(amount as double precision) / 4 from b where id = 3"),
+            "2.5e0"
+        );
+    }
+}
+
+#[test]
+fn what_only_sqlite_accepts_is_exact_or_refused_too() {
+    let db = TestDb::sqlite();
+    fill(&db, &known());
+    db.execute("create table copy (amount text); insert into copy values ('100000000000000000000000001'), ('1')");
+    for (sql, expected) in [
+        (
+            "select sum(doc ->> 'amount') from b where doc ->> 'amount' > 9",
+            "200000000000000000000000013",
+        ),
+        ("select sum(value) from b, json_each(b.doc)", "200000000000000000000000021.5"),
+        ("select id from b where amount > 10000000000000 * 10000000000000 + 1", "1"),
+        ("select sum(amount) from copy", "100000000000000000000000002"),
+        (
+            "select g, sum(amount) t from b group by g having t > 100000000000000000000000002",
+            "x|100000000000000000000000011",
+        ),
+        ("select max(amount, 9.5), iif(id = 2, amount, 1) + 1 from b where id = 2", "9.5|10"),
+        ("select decimal_sum(amount) from b group by g order by 1 limit 1", "9"),
+    ] {
+        assert_eq!(text(&db, sql), expected, "{sql}");
+    }
+    for sql in [
+        "select total(amount) from b",
+        "select printf('%d', amount) from b",
+        "select amount & 1 from b",
+        "select cast(amount as date) from b",
+        "select id from b where amount > cast(1e26 as real)",
+        "select sum(id) over (order by amount range 1 preceding) from b",
+        "select * from (select id from b) union select amount from b",
+    ] {
+        assert!(cells(&db, sql).is_err(), "{sql}");
+    }
+}
+
+#[test]
+fn the_stock_shell_agrees_with_our_collation_and_other_clients_get_an_error() {
+    let db = TestDb::sqlite();
+    fill(&db, &seeded());
+    let other_client = rusqlite::Connection::open(db.file().unwrap()).unwrap();
+    assert_eq!(
+        other_client
+            .query_row("select amount from b where g = 'z' order by id", [], |row| row
+                .get::<_, String>(0))
+            .unwrap(),
+        "9"
+    );
+    assert_eq!(
+        other_client.query_row("select count(*) from b", [], |row| row.get::<_, i64>(0)).unwrap(),
+        45
+    );
+    assert!(other_client.prepare("select id from b order by amount").is_err());
+
+    let script = "pragma integrity_check; select id from b order by amount";
+    let output = Command::new("sqlite3")
+        .args(["-batch", "-list", "-noheader", &db.address, script])
+        .output();
+    let Some(output) = output.ok().or_else(|| skip("the sqlite3 shell")) else { return };
+    let answer =
+        String::from_utf8(output.stdout).unwrap().split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_eq!(answer, format!("ok {}", text(&db, "select id from b order by amount")));
+}

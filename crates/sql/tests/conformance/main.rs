@@ -1,0 +1,6 @@
+//! One suite for every sink: each test runs against SQLite and, where there is one, PostgreSQL.
+
+mod amounts;
+mod guarantees;
+mod harness;
+mod rows;

@@ -1,0 +1,76 @@
+use std::fs;
+use std::path::Path;
+
+use crate::proto::{Message, delimited};
+use crate::tree::{Node, Store, app_hash, zigzag};
+
+const LOG_BLOCK: usize = 32 << 10;
+const HEADER: usize = 7;
+
+/// Writes `stores`, which are in name order, as a small `application.db` of IAVL v1 trees that is
+/// all in LevelDB's journal. `edit` may change each record first. Returns the app hash.
+pub fn write_database(
+    folder: &Path,
+    height: u64,
+    stores: Vec<Store>,
+    mut edit: impl FnMut(&[u8], &mut Vec<u8>),
+) -> String {
+    let mut records: Vec<(Vec<u8>, Vec<u8>)> = Vec::new();
+    let mut roots = Vec::new();
+    let mut commit_info = Message::new().number(1, height);
+    for store in stores {
+        let name = store.name.clone();
+        let root = store.build(height, &mut |nonce, node| {
+            let value = match node {
+                Node::Leaf { key, value } => {
+                    [zigzag(&[0, 1]), delimited(key), delimited(value)].concat()
+                }
+                Node::Inner { key, height: level, size, hash, right } => {
+                    let children = zigzag(&[0, height, u64::from(nonce) + 1, height, right.into()]);
+                    [zigzag(&[level, size]), delimited(key), delimited(&hash), children].concat()
+                }
+            };
+            records.push((
+                [format!("s/k:{name}/s").as_bytes(), &height.to_be_bytes(), &nonce.to_be_bytes()]
+                    .concat(),
+                value,
+            ));
+        });
+        let commit = Message::new().number(1, height).bytes(2, root);
+        commit_info = commit_info.bytes(2, Message::new().bytes(1, &name).bytes(2, commit));
+        roots.push((name, root));
+    }
+    records.push((format!("s/{height}").into(), commit_info.0));
+    records.push(("s/latest".into(), Message::new().number(1, height).0));
+
+    let mut batch = [&1_u64.to_le_bytes()[..], &(records.len() as u32).to_le_bytes()].concat();
+    for (key, mut value) in records {
+        edit(&key, &mut value);
+        batch.extend([vec![1], delimited(&key), delimited(&value)].concat());
+    }
+    // The comparator; journal 1; next file 2; last sequence 0.
+    let manifest =
+        [&[1][..], &delimited(b"leveldb.BytewiseComparator"), &[2, 1, 3, 2, 4, 0]].concat();
+    fs::create_dir_all(folder).unwrap();
+    fs::write(folder.join("CURRENT"), "MANIFEST-000000\n").unwrap();
+    fs::write(folder.join("MANIFEST-000000"), log_of(&manifest)).unwrap();
+    fs::write(folder.join("000001.log"), log_of(&batch)).unwrap();
+    app_hash(&roots)
+}
+
+/// A record log that holds one record.
+fn log_of(record: &[u8]) -> Vec<u8> {
+    let last = (record.len() - 1) / (LOG_BLOCK - HEADER);
+    let fragments = record.chunks(LOG_BLOCK - HEADER).enumerate().flat_map(|(position, data)| {
+        let kind = match (position == 0, position == last) {
+            (true, true) => 1,
+            (true, false) => 2,
+            (false, false) => 3,
+            (false, true) => 4,
+        };
+        let checksum =
+            crc32c::crc32c(&[&[kind], data].concat()).rotate_right(15).wrapping_add(0xa282_ead8);
+        [&checksum.to_le_bytes()[..], &(data.len() as u16).to_le_bytes(), &[kind], data].concat()
+    });
+    fragments.collect()
+}

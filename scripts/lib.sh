@@ -1,0 +1,113 @@
+# shellcheck shell=bash
+# Finds or installs what tests and benchmarks need, and runs a throwaway PostgreSQL on loopback.
+# Sourced from the repository's root.
+
+tools=$PWD/target/tools
+scratch=$(mktemp -d)
+trap clean_up EXIT
+trap 'exit 130' INT TERM
+
+clean_up() {
+    if [[ -f $scratch/postgres/data/postmaster.pid ]]; then
+        as_postgres_owner "$postgres_bin/pg_ctl" stop --silent -D "$scratch/postgres/data" -m immediate
+    fi
+    rm -rf -- "$scratch"
+}
+
+# Says that something cannot be had. In CI that is a failure.
+missing() {
+    if [[ ${CI:-} == true ]]; then
+        echo "error: $1 could not be found or installed" >&2
+        exit 1
+    fi
+    echo "SKIPPED: whatever needs $1, which could not be found or installed" >&2
+}
+
+# Usage: install_package DEBIAN_NAME CONDA_NAME
+# From Debian when run as root, and otherwise from conda-forge into target/tools.
+install_package() {
+    echo "Installing $1" >&2
+    if [[ $EUID -eq 0 && $1 != - ]] && command -v apt-get >/dev/null; then
+        apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$1" >/dev/null && return
+    fi
+    command -v micromamba >/dev/null &&
+        micromamba create -y -q -p "$tools/$2" -c conda-forge --override-channels "$2" >/dev/null
+}
+
+# Usage: need COMMAND DEBIAN_NAME CONDA_NAME
+need() {
+    command -v "$1" >/dev/null && return
+    PATH=$PATH:$tools/$3/bin
+    command -v "$1" >/dev/null || { install_package "$2" "$3" && command -v "$1" >/dev/null; }
+}
+
+find_postgres() {
+    local initdb
+    for initdb in "$(command -v initdb)" /usr/lib/postgresql/*/bin/initdb "$tools/postgresql/bin/initdb"; do
+        if [[ -x $initdb ]]; then
+            postgres_bin=$(dirname -- "$initdb")
+            return
+        fi
+    done
+    return 1
+}
+
+# PostgreSQL refuses to run as root.
+as_postgres_owner() {
+    if [[ $EUID -eq 0 ]]; then (cd / && runuser -u nobody -- "$@"); else "$@"; fi
+}
+
+# Usage: make_certificate NAME SUBJECT EXTENSIONS, signed by ca.key, in the current folder.
+make_certificate() {
+    openssl req -new -nodes -newkey rsa:2048 -keyout "$1.key" -subj "/CN=$2" |
+        openssl x509 -req -days 2 -CA ca.crt -CAkey ca.key -CAcreateserial -extfile <(echo "$3") -out "$1.crt"
+}
+
+make_certificates() (
+    cd "$1" || exit
+    for authority in ca other; do
+        openssl req -x509 -nodes -days 2 -newkey rsa:2048 -keyout $authority.key -out $authority.crt -subj "/CN=$authority"
+    done
+    make_certificate server localhost subjectAltName=DNS:localhost
+    make_certificate client by_certificate extendedKeyUsage=clientAuth
+    chmod 600 ./*.key
+) 2>/dev/null
+
+# Usage: start_postgres [SETTING=VALUE]...
+# Exports ROWCAST_TEST_POSTGRES, and ROWCAST_TEST_CERTIFICATES if it serves TLS.
+start_postgres() {
+    if ! find_postgres && ! { install_package postgresql postgresql && find_postgres; }; then
+        missing PostgreSQL
+        return
+    fi
+    local home=$scratch/postgres password=$RANDOM$RANDOM$RANDOM port
+    local settings=("listen_addresses='127.0.0.1'" "unix_socket_directories='$home'")
+    mkdir "$home"
+    echo "$password" >"$home/password"
+    if need openssl openssl openssl && make_certificates "$home"; then
+        settings+=(ssl=on "ssl_cert_file='$home/server.crt'" "ssl_key_file='$home/server.key'" "ssl_ca_file='$home/ca.crt'")
+        export ROWCAST_TEST_CERTIFICATES=$home
+    else
+        missing OpenSSL
+    fi
+    if [[ $EUID -eq 0 ]]; then
+        chmod 711 "$scratch"
+        chown -R nobody "$home"
+    fi
+    as_postgres_owner "$postgres_bin/initdb" -D "$home/data" -U rowcast --pwfile "$home/password" \
+        -E UTF8 --locale C -A scram-sha-256 --no-sync >/dev/null
+    printf '%s\n' "${settings[@]}" "$@" >>"$home/data/postgresql.conf"
+    printf '%s\n' "hostssl all by_certificate 127.0.0.1/32 cert" "host all all 127.0.0.1/32 scram-sha-256" \
+        "local all all scram-sha-256" >"$home/data/pg_hba.conf"
+
+    # A port may be taken.
+    for _ in 1 2 3 4 5; do
+        port=$((20000 + RANDOM % 10000))
+        if as_postgres_owner "$postgres_bin/pg_ctl" start --silent -w -D "$home/data" -l "$home/log" -o "-p $port"; then
+            export ROWCAST_TEST_POSTGRES=postgres://rowcast:$password@127.0.0.1:$port/postgres
+            return
+        fi
+    done
+    cat "$home/log" >&2
+    return 1
+}

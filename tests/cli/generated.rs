@@ -1,0 +1,188 @@
+//! The commands on generated chains, which need nothing from outside.
+
+use std::process::Stdio;
+
+use rowcast_testkit::chain::{Chain, SAMPLE, account_entry, balance_entry, base_account, versions};
+use rowcast_testkit::{Store, TestDb, write_database, write_snapshot};
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::harness::{Outcome, files, index, query, rowcast, sample};
+use crate::own_store;
+
+#[test]
+fn the_committed_sample_is_what_the_generator_writes() {
+    let (folder, (chain, height)) = (TempDir::new().unwrap(), SAMPLE);
+    let app_hash = write_database(folder.path(), height, chain.stores(), |_, _| {});
+    let bytes = |folder: &std::path::Path| {
+        files(folder).into_values().map(|(bytes, _)| bytes).collect::<Vec<_>>()
+    };
+    assert!(bytes(folder.path()) == bytes(&sample().join("data")));
+
+    for db in TestDb::each() {
+        let report = index(&db, &sample(), &[]).json();
+        let status = rowcast(&["status", "--format", "json", "--db", &db.address]).json();
+        for (name, value) in [
+            ("app_hash", json!(app_hash)),
+            ("verified", json!(true)),
+            ("chain_id", json!("generated-sample")),
+        ] {
+            assert_eq!((&report[name], &status[name]), (&value, &value));
+        }
+        // As a client without the decimal collation.
+        db.execute("select * from bank_balances; select count(*) from bank_balances; select distinct denom from bank_balances");
+        assert_eq!(report["stores"], status["stores"]);
+        assert_eq!(
+            report["stores"]["bank"],
+            json!({"entries": 153, "decoded": 153, "skipped": 0, "raw": 0})
+        );
+    }
+}
+
+#[test]
+fn top_holders_and_a_validators_delegators_are_index_look_ups() {
+    let folder = TempDir::new().unwrap();
+    write_snapshot(folder.path(), 5, Chain { holders: 5000, accounts: 5000 }.stores());
+    for db in TestDb::each() {
+        index(&db, folder.path(), &[]).succeeds();
+        let explain = if db.file().is_some() { "explain query plan" } else { "explain" };
+        for (sql, index) in [
+            (
+                "select address, amount from bank_balances where denom = 'usample' order by amount desc limit 10",
+                "bank_balances_denom_amount",
+            ),
+            (
+                "select address from bank_balances where denom = 'agold' and amount > 9e23 order by amount",
+                "bank_balances_denom_amount",
+            ),
+            (
+                "select * from staking_delegations where validator_address = 'x'",
+                "staking_delegations_validator_address",
+            ),
+        ] {
+            let plan = query(&db, &format!("{explain} {sql}")).to_string();
+            assert!(plan.contains(index) && !plan.contains("TEMP B-TREE"), "{plan}");
+        }
+    }
+}
+
+#[test]
+fn a_killed_load_is_invisible_and_the_same_command_completes_it() {
+    let (folder, chain) = (TempDir::new().unwrap(), Chain { holders: 20_000, accounts: 10 });
+    write_snapshot(folder.path(), 2000, chain.stores());
+    let state = "select count(*) as n, sum(amount) = (select sum(amount) from bank_supply) as adds_up from bank_balances";
+    for db in TestDb::each() {
+        index(&db, &sample(), &[]).succeeds();
+        let whole =
+            [SAMPLE.0, chain].map(|chain| json!([{"n": chain.balance_count(), "adds_up": true}]));
+        for milliseconds in [50, 200, 400, 600, 900] {
+            let mut child = index(&db, folder.path(), &[])
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap();
+            std::thread::sleep(std::time::Duration::from_millis(milliseconds));
+            assert!(whole.contains(&query(&db, state)));
+            child.kill().unwrap();
+            child.wait().unwrap();
+            assert!(whole.contains(&query(&db, state)));
+        }
+        index(&db, folder.path(), &[]).succeeds();
+        assert_eq!(query(&db, state), whole[1]);
+    }
+}
+
+#[test]
+fn a_state_that_does_not_show_its_prefix_or_version_takes_a_setting() {
+    let folder = TempDir::new().unwrap();
+    write_snapshot(
+        folder.path(),
+        5,
+        vec![Store::new("bank", [balance_entry(&[0; 20], "x", 1)]), versions(&[("bank", 9)])],
+    );
+    let db = TestDb::sqlite();
+    let report = index(&db, folder.path(), &[]).json();
+    assert!(
+        report["stores"]["bank"]["raw"] == 1
+            && report["warnings"][0].as_str().unwrap().contains("version 9")
+    );
+    index(&db, folder.path(), &["--module-version", "bank=4"]).fails(&["--bech32-prefix"]);
+    index(&db, folder.path(), &["--module-version", "bank=4", "--bech32-prefix", "cosmos"])
+        .succeeds();
+    let row = "select address, (select count(*) from raw_entries where store = 'bank') as raw from bank_balances";
+    assert_eq!(
+        query(&db, row),
+        json!([{"address": "cosmos1qqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqnrql8a", "raw": 0}])
+    );
+}
+
+#[test]
+fn results_keep_chain_text_and_big_numbers_intact() {
+    let folder = TempDir::new().unwrap();
+    let account =
+        account_entry(&[1; 20], "/cosmos.auth.v1beta1.BaseAccount", base_account(&[1; 20], 1, 1));
+    let balance = balance_entry(&[1; 20], "a,\"\x1b[2J\n", u128::MAX);
+    write_snapshot(
+        folder.path(),
+        5,
+        vec![Store::new("acc", [account]), Store::new("bank", [balance])],
+    );
+    let sql = "select denom, amount, 9007199254740993 as n, 1 as n, null as nothing_here from bank_balances";
+    for db in TestDb::each() {
+        assert!(
+            !rowcast(&["index", "--db", &db.address])
+                .arg(folder.path())
+                .succeeds()
+                .contains('\x1b')
+        );
+        let printed = |format: &str| {
+            rowcast(&["sql", "--db", &db.address, "--format", format, sql]).succeeds()
+        };
+        let max = u128::MAX.to_string();
+        assert_eq!(
+            printed("csv"),
+            format!(
+                "denom,amount,n,n,nothing_here\n\"a,\"\"\x1b[2J\n\",{max},9007199254740993,1,\n"
+            )
+        );
+        assert_eq!(
+            printed("table").lines().nth(2).unwrap(),
+            format!("a,\"\\u{{1b}}[2J\\n  {max}  9007199254740993  1")
+        );
+        let expected = json!([{"denom": "a,\"\x1b[2J\n", "amount": max, "n": "9007199254740993", "n_2": 1, "nothing_here": null}]);
+        assert_eq!(query(&db, sql), expected);
+    }
+}
+
+#[test]
+fn the_printed_schema_is_valid_sql_and_valid_protobuf() {
+    for (db, empty) in TestDb::each().into_iter().zip(TestDb::each()) {
+        index(&db, &sample(), &[]).succeeds();
+        let schema = |arguments: &[&str]| {
+            rowcast(&["schema", "--db", &db.address]).args(arguments).succeeds()
+        };
+        rowcast_table::Types::parse(&schema(&["--format", "proto"])).unwrap();
+        let sql = schema(&["raw_entries", "auth_accounts"]);
+        empty
+            .execute(&sql.replace(db.schema().unwrap_or("\0"), empty.schema().unwrap_or_default()));
+        empty.execute(
+            "select address, account_number, store, reason from auth_accounts, raw_entries",
+        );
+        assert!(schema(&["bank_balances"]).contains("(\"denom\", \"amount\""));
+    }
+}
+
+#[test]
+fn the_example_of_a_store_of_ones_own() {
+    for db in TestDb::each() {
+        assert_eq!(
+            [own_store::index(&db.address).unwrap(), own_store::index(&db.address).unwrap()],
+            [7, 0]
+        );
+        index(&db, &sample(), &[]).succeeds();
+        assert_eq!(
+            query(&db, "select sku, title, discount from shop_items order by sku"),
+            json!([{"sku": "mug", "title": "Blue mug", "discount": 25}, {"sku": "tea", "title": "Green tea", "discount": null}])
+        );
+    }
+}

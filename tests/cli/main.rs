@@ -1,0 +1,13 @@
+//! The real binary, run in scratch folders against both sinks.
+
+mod bad_input;
+mod docs;
+mod expected;
+mod generated;
+mod harness;
+mod postgres;
+mod settings;
+
+#[path = "../../examples/own_store.rs"]
+#[allow(dead_code, unreachable_pub, reason = "it is an example, with a `main`")]
+mod own_store;

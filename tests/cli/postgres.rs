@@ -1,0 +1,140 @@
+//! Connecting to a real PostgreSQL the ways that libpq users do.
+
+use std::net::TcpListener;
+
+use rowcast_testkit::{TestDb, postgres_certificates, postgres_url};
+use serde_json::json;
+
+use crate::harness::{Outcome, index, rowcast, sample};
+
+/// The test server's password and port.
+fn server() -> Option<(String, String)> {
+    let url = postgres_url()?;
+    let parts: Vec<&str> = url.split([':', '@', '/']).collect();
+    Some((parts[4].to_owned(), parts[6].to_owned()))
+}
+
+#[test]
+fn variables_fill_in_the_url_and_the_password_is_never_shown() {
+    let (Some((password, port)), Some(db)) = (server(), TestDb::postgres()) else { return };
+    let summary = rowcast(&["index", "--db", &db.address]).arg(sample()).output().unwrap();
+    assert!(summary.status.success() && !format!("{summary:?}").contains(&password));
+
+    let variables = [
+        ("PGHOST", "127.0.0.1"),
+        ("PGPORT", &port),
+        ("PGUSER", "rowcast"),
+        ("PGDATABASE", "postgres"),
+        ("PGPASSWORD", &password),
+    ];
+    let status = || {
+        let mut command = rowcast(&["status", "--format", "json", "--db", "postgresql://"]);
+        command.envs(variables);
+        command
+    };
+    assert_eq!(status().args(["--schema", db.schema().unwrap()]).json()["height"], 1000);
+    assert_eq!(
+        status().env("PGOPTIONS", format!("-c search_path={}", db.schema().unwrap())).json()["height"],
+        1000
+    );
+    let refusal = status()
+        .env("PGPASSWORD", "not-the-one")
+        .fails(&["cannot connect", "password authentication failed"]);
+    assert!(!refusal.contains("not-the-one"));
+}
+
+#[test]
+fn a_role_that_owns_only_its_schema_can_load_and_catch_up() {
+    let (Some((_, port)), Some(db)) = (server(), TestDb::postgres()) else { return };
+    let role = db.schema().unwrap();
+    db.execute(&format!(
+        "create role {role} login password 'own'; alter schema {role} owner to {role}"
+    ));
+    let url = format!("postgres://{role}:own@127.0.0.1:{port}/postgres");
+    for _ in 0..2 {
+        rowcast(&["index", "--db", &url]).arg(sample()).succeeds();
+    }
+    let sql = "select amount / 1e18 as gold from bank_supply where denom = 'agold'";
+    assert_eq!(
+        rowcast(&["sql", "--format", "csv", "--db", &url, sql]).succeeds(),
+        "gold\n3072104.453753153105011094\n"
+    );
+}
+
+#[test]
+fn each_sslmode_means_what_it_does_in_libpq() {
+    let (Some((password, port)), Some(folder), Some(db)) =
+        (server(), postgres_certificates(), TestDb::postgres())
+    else {
+        return;
+    };
+    index(&db, &sample(), &[]).succeeds();
+    db.execute(&format!("create role by_certificate login; grant usage on schema {0} to by_certificate; grant select on all tables in schema {0} to by_certificate", db.schema().unwrap()));
+    let connect = |user: &str, host: &str, options: &str| {
+        // `hostaddr` keeps every attempt on loopback, whatever the name.
+        let url = format!(
+            "postgres://{user}@{host}:{port}/postgres?hostaddr=127.0.0.1&schema={}&{options}",
+            db.schema().unwrap()
+        );
+        let mut command = rowcast(&[
+            "sql",
+            "--format",
+            "json",
+            "--db",
+            &url,
+            "select ssl from pg_stat_ssl where pid = pg_backend_pid()",
+        ]);
+        command.current_dir(&folder);
+        command
+    };
+    let owner = format!("rowcast:{password}");
+    for (user, host, options, is_encrypted) in [
+        (&*owner, "localhost", "", true),
+        (&owner, "localhost", "sslmode=disable", false),
+        (&owner, "localhost", "sslmode=allow", false),
+        (&owner, "127.0.0.1", "sslmode=require&channel_binding=require", true),
+        (&owner, "127.0.0.1", "sslmode=verify-ca&sslrootcert=ca.crt", true),
+        (&owner, "localhost", "sslmode=verify-full&sslrootcert=ca.crt", true),
+        (
+            "by_certificate",
+            "localhost",
+            "sslmode=require&sslcert=client.crt&sslkey=client.key",
+            true,
+        ),
+    ] {
+        assert_eq!(
+            connect(user, host, options).json(),
+            json!([{"ssl": is_encrypted}]),
+            "{options}"
+        );
+    }
+    for (user, host, options, cause) in [
+        (&*owner, "127.0.0.1", "sslmode=verify-full&sslrootcert=ca.crt", "not valid for name"),
+        (&owner, "localhost", "sslmode=verify-ca&sslrootcert=other.crt", "UnknownIssuer"),
+        (&owner, "localhost", "sslmode=require&sslrootcert=other.crt", "UnknownIssuer"),
+        (&owner, "localhost", "sslmode=verify-ca&sslrootcert=absent.crt", "absent.crt"),
+        (&owner, "localhost", "sslmode=always", "sslmode must be"),
+        ("by_certificate", "localhost", "sslmode=require", "certificate"),
+    ] {
+        connect(user, host, options).fails(&[cause]);
+    }
+    db.execute("drop owned by by_certificate; drop role by_certificate");
+}
+
+#[test]
+fn an_unreachable_server_is_named() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    let attempt = |cause: &str| {
+        let url = format!("postgres://ada:secret@{address}/chain?connect_timeout=1");
+        assert!(
+            !rowcast(&["index", "--db", &url])
+                .arg(sample())
+                .fails(&["cannot connect", &address, cause])
+                .contains("secret")
+        );
+    };
+    attempt("no answer");
+    drop(listener);
+    attempt("refused");
+}
