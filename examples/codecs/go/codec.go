@@ -1,0 +1,255 @@
+// Package rowcastcodec is a Temporal payload codec that compresses and encrypts as rowcast does,
+// under the keys of a rowcast keyring.
+package rowcastcodec
+
+import (
+	"bytes"
+	"compress/gzip"
+	"compress/zlib"
+	"crypto/aes"
+	"crypto/cipher"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+	commonpb "go.temporal.io/api/common/v1"
+	"go.temporal.io/sdk/converter"
+	"google.golang.org/protobuf/proto"
+)
+
+const (
+	maxLayers   = 16
+	maxInflated = 64 << 20 // for all the layers of one payload together
+)
+
+// No error names a key id: some applications use the key itself as its id.
+type codec struct {
+	keys        map[string]cipher.AEAD
+	active      string
+	compression string
+}
+
+// New reads the keyring once. The compression, for writing only, is "none", "zlib" or "gzip".
+func New(keyring, compression string) (converter.PayloadCodec, error) {
+	if compression != "none" && compression != "zlib" && compression != "gzip" {
+		return nil, errors.New("compression must be none, zlib or gzip")
+	}
+	c := &codec{keys: map[string]cipher.AEAD{}, compression: compression}
+	if err := c.readKeyring(keyring); err != nil {
+		return nil, fmt.Errorf("keyring %s: %w", keyring, err)
+	}
+	return c, nil
+}
+
+func (c *codec) Encode(payloads []*commonpb.Payload) ([]*commonpb.Payload, error) {
+	return each(payloads, c.seal)
+}
+
+func (c *codec) Decode(payloads []*commonpb.Payload) ([]*commonpb.Payload, error) {
+	return each(payloads, c.peel)
+}
+
+func each(in []*commonpb.Payload, f func(*commonpb.Payload) (*commonpb.Payload, error)) ([]*commonpb.Payload, error) {
+	out := make([]*commonpb.Payload, len(in))
+	for i, payload := range in {
+		var err error
+		if out[i], err = f(payload); err != nil {
+			return nil, fmt.Errorf("payload %d: %w", i, err)
+		}
+	}
+	return out, nil
+}
+
+func (c *codec) seal(payload *commonpb.Payload) (*commonpb.Payload, error) {
+	plain, err := proto.Marshal(payload)
+	if err != nil {
+		return nil, err
+	}
+	if c.compression != "none" {
+		packed, err := compress(c.compression, plain)
+		if err != nil {
+			return nil, err
+		}
+		if len(packed) < len(plain) {
+			plain = packed
+		}
+	}
+	return &commonpb.Payload{
+		Metadata: map[string][]byte{"encoding": []byte("binary/encrypted"), "encryption-key-id": []byte(c.active)},
+		Data:     c.keys[c.active].Seal(nil, nil, plain, nil),
+	}, nil
+}
+
+// compress returns the serialized compression layer.
+func compress(compression string, plain []byte) ([]byte, error) {
+	var data bytes.Buffer
+	var writer io.WriteCloser = zlib.NewWriter(&data)
+	if compression == "gzip" {
+		writer = gzip.NewWriter(&data)
+	}
+	_, err := writer.Write(plain)
+	if err = errors.Join(err, writer.Close()); err != nil {
+		return nil, err
+	}
+	return proto.Marshal(&commonpb.Payload{
+		Metadata: map[string][]byte{"encoding": []byte("binary/" + compression)},
+		Data:     data.Bytes(),
+	})
+}
+
+func (c *codec) peel(payload *commonpb.Payload) (*commonpb.Payload, error) {
+	room := maxInflated
+	for range maxLayers + 1 {
+		var inner []byte
+		var err error
+		switch encoding := string(payload.GetMetadata()["encoding"]); encoding {
+		case "binary/encrypted":
+			inner, err = c.decrypt(payload)
+		case "binary/zlib", "binary/gzip":
+			inner, err = inflate(encoding, payload.Data, room)
+			room -= len(inner)
+		case "binary/snappy", "binary/zstd":
+			err = fmt.Errorf("%s is not supported: this codec reads zlib and gzip", encoding)
+		default:
+			return payload, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		payload = &commonpb.Payload{}
+		if proto.Unmarshal(inner, payload) != nil {
+			return nil, errors.New("a layer does not hold a payload")
+		}
+	}
+	return nil, fmt.Errorf("more than %d layers", maxLayers)
+}
+
+func (c *codec) decrypt(payload *commonpb.Payload) ([]byte, error) {
+	key, ok := c.keys[string(payload.Metadata["encryption-key-id"])]
+	if !ok {
+		return nil, errors.New("encrypted under a key that is not in the keyring")
+	}
+	plain, err := key.Open(nil, nil, payload.Data, nil)
+	if err != nil {
+		return nil, errors.New("cannot decrypt: wrong key or damaged data")
+	}
+	return plain, nil
+}
+
+func inflate(encoding string, data []byte, room int) (plain []byte, err error) {
+	var reader io.Reader
+	if encoding == "binary/gzip" {
+		reader, err = gzip.NewReader(bytes.NewReader(data))
+	} else {
+		reader, err = zlib.NewReader(bytes.NewReader(data))
+	}
+	if err == nil {
+		plain, err = io.ReadAll(io.LimitReader(reader, int64(room)+1))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("damaged %s data", encoding)
+	}
+	if len(plain) > room {
+		return nil, fmt.Errorf("inflates to more than %d MiB", maxInflated>>20)
+	}
+	return plain, nil
+}
+
+func (c *codec) readKeyring(path string) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	// The parser skips a byte order mark and matches field names in any case.
+	var ring struct {
+		Format, Active any
+		Keys           map[string]map[string]any
+	}
+	if toml.Unmarshal(text, &ring) != nil {
+		// The parser's own message can quote a key.
+		return errors.New("not valid TOML in the shape of a keyring")
+	}
+	if ring.Format != nil && ring.Format != int64(1) {
+		return errors.New("only format 1 is supported")
+	}
+	active, ok := ring.Active.(string)
+	if _, found := ring.Keys[active]; !ok || !found {
+		return errors.New("active must name one of the keys")
+	}
+	c.active = active
+	for id, source := range ring.Keys {
+		if len(source) != 1 {
+			return errSource
+		}
+		for kind, value := range source {
+			if c.keys[id], err = readKey(strings.ToLower(kind), value, filepath.Dir(path)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+var errSource = errors.New("each key needs exactly one of base64, env, file and command")
+
+func readKey(kind string, value any, folder string) (cipher.AEAD, error) {
+	text, err := keyText(kind, value, folder)
+	if err != nil {
+		return nil, err
+	}
+	standard := strings.NewReplacer("-", "+", "_", "/").Replace(strings.TrimSpace(string(text)))
+	key, err := base64.RawStdEncoding.DecodeString(strings.TrimSuffix(standard, "="))
+	if err != nil || len(key) != 32 {
+		return nil, fmt.Errorf("a key given by %s is not 32 bytes in base64", kind)
+	}
+	block, err := aes.NewCipher(key)
+	if err != nil {
+		return nil, err
+	}
+	// Lays out nonce, ciphertext and tag in that order, as every other SDK's codec does.
+	return cipher.NewGCMWithRandomNonce(block)
+}
+
+func keyText(kind string, value any, folder string) ([]byte, error) {
+	text, isText := value.(string)
+	words, _ := value.([]any)
+	switch {
+	case kind == "base64" && isText:
+		return []byte(text), nil
+	case kind == "env" && isText:
+		if key, ok := os.LookupEnv(text); ok {
+			return []byte(key), nil
+		}
+		return nil, fmt.Errorf("the variable %s is not set", text)
+	case kind == "file" && isText:
+		if !filepath.IsAbs(text) {
+			text = filepath.Join(folder, text)
+		}
+		return os.ReadFile(text)
+	case kind == "command" && isText:
+		return run([]any{"sh", "-c", text}, folder)
+	case kind == "command" && len(words) > 0:
+		return run(words, folder)
+	}
+	return nil, errSource
+}
+
+func run(words []any, folder string) ([]byte, error) {
+	argv := make([]string, len(words))
+	for i, word := range words {
+		argv[i] = fmt.Sprint(word)
+	}
+	command := exec.Command(argv[0], argv[1:]...)
+	command.Dir, command.Stderr = folder, os.Stderr
+	output, err := command.Output()
+	if err != nil {
+		return nil, fmt.Errorf("a key command failed: %w", err)
+	}
+	return output, nil
+}

@@ -1,0 +1,39 @@
+# shellcheck shell=bash
+# What `test` and `lint` share. Sourced from the repository's root. Each function fails if its
+# tools cannot be had, and installs again only when the pinned versions change.
+
+source scripts/lib.sh
+
+here=$PWD/interop/temporal
+venv=$tools/temporal-python
+export CGO_ENABLED=0 PYTHONPYCACHEPREFIX=$tools/temporal-pycache
+
+need_go() {
+    # Debian's Go is too old.
+    need go - go && go mod download -C "$here/go"
+}
+
+need_python() {
+    if ! cmp -s "$here/requirements.txt" "$venv/installed"; then
+        echo "Installing the Python packages" >&2
+        local python=python3
+        if ! python3 -c 'import ensurepip, tomllib' 2>/dev/null; then
+            install_package - python || return
+            python=$tools/python/bin/python3
+        fi
+        "$python" -m venv --clear "$venv" &&
+            "$venv/bin/pip" install -q --disable-pip-version-check --no-compile -r "$here/requirements.txt" &&
+            cp "$here/requirements.txt" "$venv/installed" || return
+    fi
+    PATH=$venv/bin:$PATH
+}
+
+need_node() {
+    # So is Debian's Node.js.
+    need npm - nodejs || return
+    local project=$here/typescript
+    cmp -s "$project/package-lock.json" "$project/node_modules/.installed" && return
+    echo "Installing the npm packages" >&2
+    (cd "$project" && npm ci --ignore-scripts --prefer-offline --no-audit --no-fund --loglevel error >&2) &&
+        cp "$project/package-lock.json" "$project/node_modules/.installed"
+}

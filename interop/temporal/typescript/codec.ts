@@ -1,0 +1,1 @@
+../../../examples/codecs/typescript/codec.ts
