@@ -25,7 +25,7 @@ import (
 
 const (
 	maxLayers   = 16
-	maxInflated = 64 << 20 // for all the layers of one payload together
+	maxInflated = 64 << 20 // for one call, so that many small bombs get no further than a large one
 )
 
 // No error names a key id: some applications use the key itself as its id.
@@ -48,11 +48,15 @@ func New(keyring, compression string) (converter.PayloadCodec, error) {
 }
 
 func (c *codec) Encode(payloads []*commonpb.Payload) ([]*commonpb.Payload, error) {
+	if proto.Size(&commonpb.Payloads{Payloads: payloads}) > maxInflated {
+		return nil, fmt.Errorf("more than %d MiB could not be read back", maxInflated>>20)
+	}
 	return each(payloads, c.seal)
 }
 
 func (c *codec) Decode(payloads []*commonpb.Payload) ([]*commonpb.Payload, error) {
-	return each(payloads, c.peel)
+	room := maxInflated
+	return each(payloads, func(payload *commonpb.Payload) (*commonpb.Payload, error) { return c.peel(payload, &room) })
 }
 
 func each(in []*commonpb.Payload, f func(*commonpb.Payload) (*commonpb.Payload, error)) ([]*commonpb.Payload, error) {
@@ -103,8 +107,7 @@ func compress(compression string, plain []byte) ([]byte, error) {
 	})
 }
 
-func (c *codec) peel(payload *commonpb.Payload) (*commonpb.Payload, error) {
-	room := maxInflated
+func (c *codec) peel(payload *commonpb.Payload, room *int) (*commonpb.Payload, error) {
 	for range maxLayers + 1 {
 		var inner []byte
 		var err error
@@ -112,8 +115,8 @@ func (c *codec) peel(payload *commonpb.Payload) (*commonpb.Payload, error) {
 		case "binary/encrypted":
 			inner, err = c.decrypt(payload)
 		case "binary/zlib", "binary/gzip":
-			inner, err = inflate(encoding, payload.Data, room)
-			room -= len(inner)
+			inner, err = inflate(encoding, payload.Data, *room)
+			*room -= len(inner)
 		case "binary/snappy", "binary/zstd":
 			err = fmt.Errorf("%s is not supported: this codec reads zlib and gzip", encoding)
 		default:
@@ -203,8 +206,8 @@ func readKey(kind string, value any, folder string) (cipher.AEAD, error) {
 	if err != nil {
 		return nil, err
 	}
-	standard := strings.NewReplacer("-", "+", "_", "/").Replace(strings.TrimSpace(string(text)))
-	key, err := base64.RawStdEncoding.DecodeString(strings.TrimSuffix(standard, "="))
+	standard := strings.NewReplacer("-", "+", "_", "/", "\ufeff", "").Replace(string(text))
+	key, err := base64.RawStdEncoding.DecodeString(strings.TrimSuffix(strings.TrimSpace(standard), "="))
 	if err != nil || len(key) != 32 {
 		return nil, fmt.Errorf("a key given by %s is not 32 bytes in base64", kind)
 	}
@@ -222,6 +225,9 @@ func keyText(kind string, value any, folder string) ([]byte, error) {
 	switch {
 	case kind == "base64" && isText:
 		return []byte(text), nil
+	case (kind == "env" || kind == "file") && strings.HasSuffix(text, "="):
+		// The errors below would print it.
+		return nil, errors.New("a key itself belongs in base64")
 	case kind == "env" && isText:
 		if key, ok := os.LookupEnv(text); ok {
 			return []byte(key), nil

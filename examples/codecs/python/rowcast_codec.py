@@ -24,7 +24,7 @@ from temporalio.converter import PayloadCodec
 Compression = Literal["none", "zlib", "gzip"]
 
 MAX_LAYERS = 16
-MAX_INFLATED = 64 << 20  # for all the layers of one payload together
+MAX_INFLATED = 64 << 20  # for one call, so that many small bombs get no further than a large one
 NONCE_SIZE = 12
 
 
@@ -45,10 +45,16 @@ class RowcastCodec(PayloadCodec):
             raise CodecError(f"keyring {keyring}: {error}") from None
 
     async def encode(self, payloads: Sequence[Payload]) -> list[Payload]:
+        if sum(payload.ByteSize() for payload in payloads) > MAX_INFLATED:
+            raise CodecError(f"more than {MAX_INFLATED >> 20} MiB could not be read back")
         return [self._seal(payload) for payload in payloads]
 
     async def decode(self, payloads: Sequence[Payload]) -> list[Payload]:
-        return [self._peel(payload) for payload in payloads]
+        decoded, room = [], MAX_INFLATED
+        for payload in payloads:
+            plain, room = self._peel(payload, room)
+            decoded.append(plain)
+        return decoded
 
     def _seal(self, payload: Payload) -> Payload:
         plain = payload.SerializeToString()
@@ -62,8 +68,7 @@ class RowcastCodec(PayloadCodec):
             data=nonce + self._keys[self._active].encrypt(nonce, plain, None),
         )
 
-    def _peel(self, payload: Payload) -> Payload:
-        room = MAX_INFLATED
+    def _peel(self, payload: Payload, room: int) -> tuple[Payload, int]:
         for _ in range(MAX_LAYERS + 1):
             match encoding := payload.metadata.get("encoding", b"").decode(errors="replace"):
                 case "binary/encrypted":
@@ -74,7 +79,7 @@ class RowcastCodec(PayloadCodec):
                 case "binary/snappy" | "binary/zstd":
                     raise CodecError(f"{encoding} is not supported: this codec reads zlib and gzip")
                 case _:
-                    return payload
+                    return payload, room
             try:
                 payload = Payload.FromString(inner)
             except DecodeError:
@@ -127,6 +132,9 @@ def _read_key(source: object, folder: Path) -> AESGCM:
     match fields:
         case [("base64", str(text))]:
             pass
+        case [("env" | "file", str(name))] if name.endswith("="):
+            # The errors below would print it.
+            raise CodecError("a key itself belongs in base64")
         case [("env", str(name))]:
             if name not in os.environ:
                 raise CodecError(f"the variable {name} is not set")
@@ -139,7 +147,7 @@ def _read_key(source: object, folder: Path) -> AESGCM:
             text = _run([str(word) for word in words], folder)
         case _:
             raise CodecError("each key needs exactly one of base64, env, file and command")
-    text = text.strip().removesuffix("=")
+    text = text.removeprefix("\ufeff").strip().removesuffix("=")
     # The decoder would skip stray characters.
     if not re.fullmatch(r"[A-Za-z0-9+/_-]{43}", text):
         raise CodecError(f"a key given by {fields[0][0]} is not 32 bytes in base64")

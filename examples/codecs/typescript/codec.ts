@@ -14,7 +14,7 @@ import { parse } from 'smol-toml';
 export type Compression = 'none' | 'zlib' | 'gzip';
 
 const MAX_LAYERS = 16;
-const MAX_INFLATED = 64 << 20; // for all the layers of one payload together
+const MAX_INFLATED = 64 << 20; // for one call, so that many small bombs get no further than a large one
 const NONCE_SIZE = 12;
 const TAG_SIZE = 16;
 
@@ -35,16 +35,22 @@ export class RowcastCodec implements PayloadCodec {
     }
   }
 
-  encode(payloads: Payload[]): Promise<Payload[]> {
-    return Promise.all(payloads.map((payload) => this.#seal(payload)));
+  async encode(payloads: Payload[]): Promise<Payload[]> {
+    const serialized = payloads.map((payload) => wire.encode(payload).finish());
+    if (serialized.reduce((size, plain) => size + plain.length, 0) > MAX_INFLATED) {
+      throw new Error(`more than ${MAX_INFLATED >> 20} MiB could not be read back`);
+    }
+    return Promise.all(serialized.map((plain) => this.#seal(plain)));
   }
 
-  decode(payloads: Payload[]): Promise<Payload[]> {
-    return Promise.all(payloads.map((payload) => this.#peel(payload)));
+  async decode(payloads: Payload[]): Promise<Payload[]> {
+    const budget = { room: MAX_INFLATED };
+    const decoded = [];
+    for (const payload of payloads) decoded.push(await this.#peel(payload, budget));
+    return decoded;
   }
 
-  async #seal(payload: Payload): Promise<Payload> {
-    let plain = wire.encode(payload).finish();
+  async #seal(plain: Uint8Array): Promise<Payload> {
     if (this.#compression !== 'none') {
       const data = await promisify(this.#compression === 'gzip' ? gzip : deflate)(plain);
       const layer = wire.encode({ metadata: { encoding: Buffer.from(`binary/${this.#compression}`) }, data }).finish();
@@ -58,8 +64,7 @@ export class RowcastCodec implements PayloadCodec {
     };
   }
 
-  async #peel(payload: Payload): Promise<Payload> {
-    let room = MAX_INFLATED;
+  async #peel(payload: Payload, budget: { room: number }): Promise<Payload> {
     for (let layers = 0; layers <= MAX_LAYERS; layers++) {
       const encoding = metadata(payload, 'encoding');
       const data = payload.data ?? new Uint8Array();
@@ -67,8 +72,8 @@ export class RowcastCodec implements PayloadCodec {
       if (encoding === 'binary/encrypted') {
         inner = decrypt(this.#keyring.keys.get(metadata(payload, 'encryption-key-id')), data);
       } else if (encoding === 'binary/zlib' || encoding === 'binary/gzip') {
-        inner = await decompress(encoding, data, room);
-        room -= inner.length;
+        inner = await decompress(encoding, data, budget.room);
+        budget.room -= inner.length;
       } else if (encoding === 'binary/snappy' || encoding === 'binary/zstd') {
         throw new Error(`${encoding} is not supported: this codec reads zlib and gzip`);
       } else {
@@ -153,8 +158,10 @@ function readKey(source: unknown, folder: string): KeyObject {
 function keyText(kind: string, value: unknown, folder: string): string {
   if (typeof value === 'string') {
     if (kind === 'base64') return value;
-    if (kind === 'file') return readFileSync(resolve(folder, value), 'utf8');
     if (kind === 'command') return run('sh', ['-c', value], folder);
+    // The errors below would print it.
+    if (['env', 'file'].includes(kind) && value.endsWith('=')) throw new Error('a key itself belongs in base64');
+    if (kind === 'file') return readFileSync(resolve(folder, value), 'utf8');
     if (kind === 'env') {
       const text = process.env[value];
       if (text === undefined) throw new Error(`the variable ${value} is not set`);
