@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use clap::ValueEnum;
+use rowcast_payload::Compression;
 use rowcast_sql::Target;
 use rowcast_table::document;
 use serde::{Deserialize, Deserializer};
 
-use crate::cli::{RowFormat, SchemaFormat};
+use crate::cli::{CompressionFlag, RowFormat, SchemaFormat};
 use crate::inputs;
 
 const DEFAULT_FILE: &str = "rowcast.toml";
@@ -36,6 +37,10 @@ pub(crate) struct Config {
     pub(crate) bech32_prefix: Option<String>,
     pub(crate) module_version: BTreeMap<String, u64>,
     pub(crate) index: Vec<IndexSetting>,
+    #[serde(deserialize_with = "one_or_many")]
+    pub(crate) keyring: Vec<String>,
+    compression: Option<String>,
+    pub(crate) codec_server: ServerSettings,
     #[serde(skip)]
     pub(crate) file: PathBuf,
 }
@@ -46,6 +51,36 @@ pub(crate) struct IndexSetting {
     pub(crate) table: String,
     #[serde(deserialize_with = "comma_separated")]
     pub(crate) on: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ServerSettings {
+    pub(crate) listen: Option<String>,
+    pub(crate) display_prefix: Option<String>,
+    #[serde(deserialize_with = "comma_separated")]
+    pub(crate) allow_origin: Vec<String>,
+    #[serde(deserialize_with = "comma_separated")]
+    pub(crate) allow_host: Vec<String>,
+    #[serde(deserialize_with = "comma_separated")]
+    pub(crate) allow_namespace: Vec<String>,
+    pub(crate) token_file: Option<String>,
+    pub(crate) jwks: Option<String>,
+    pub(crate) jwt_issuer: Option<String>,
+    pub(crate) jwt_audience: Option<String>,
+    pub(crate) jwt_namespaces_claim: Option<String>,
+    pub(crate) tls_cert: Option<String>,
+    pub(crate) tls_key: Option<String>,
+    pub(crate) allow_unauthenticated: bool,
+    pub(crate) max_body: Option<usize>,
+}
+
+/// Reads `NAMESPACE=FILE`, or `FILE`. A file whose name has a `=` is written `./a=b`.
+pub(crate) fn split_namespace(keyring: &str) -> (Option<&str>, &str) {
+    match keyring.split_once('=') {
+        Some((namespace, file)) if !namespace.contains('/') => (Some(namespace), file),
+        _ => (None, keyring),
+    }
 }
 
 impl Config {
@@ -77,6 +112,36 @@ impl Config {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => self.file.parent().unwrap_or(Path::new("")).join(written),
         }
+    }
+
+    /// The paths that flags gave, or else those that the file gives.
+    pub(crate) fn paths(&self, given: &[PathBuf], configured: &[String]) -> Vec<PathBuf> {
+        match given {
+            [] => configured.iter().map(|path| self.path(path)).collect(),
+            _ => given.to_vec(),
+        }
+    }
+
+    /// The keyring that a flag gave, or else the one of the file's that is for no one namespace.
+    pub(crate) fn keyring(&self, given: Option<&Path>) -> anyhow::Result<Option<PathBuf>> {
+        let general = self.keyring.iter().find(|keyring| split_namespace(keyring).0.is_none());
+        match given.map(Path::to_owned).or(general.map(|keyring| self.path(keyring))) {
+            None if !self.keyring.is_empty() => bail!(
+                "{} has a keyring for each namespace; choose one with --keyring",
+                self.file.display()
+            ),
+            keyring => Ok(keyring),
+        }
+    }
+
+    pub(crate) fn compression(&self, flag: &CompressionFlag) -> anyhow::Result<Compression> {
+        let configured = self
+            .compression
+            .as_deref()
+            .map(str::parse)
+            .transpose()
+            .with_context(|| self.file.display().to_string())?;
+        Ok(flag.compression.or(configured).unwrap_or_default())
     }
 
     pub(crate) fn target(

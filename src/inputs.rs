@@ -1,13 +1,42 @@
-//! Reads the files that extend decoding: layouts and protobuf definitions.
+//! Reads the files that commands are given: input, layouts and protobuf definitions.
 
 use std::fs;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
+use rowcast_payload::MessageTypes;
 use rowcast_table::{Descriptors, Layout, document};
 
 /// Guards against folders that link to themselves.
 const MAX_FOLDER_DEPTH: usize = 20;
+
+/// Well above the 64 MiB that payloads may unpack to, even in base64.
+const MAX_INPUT_BYTES: u64 = 256 << 20;
+
+/// The whole of a file, or of standard input.
+pub(crate) struct Input {
+    pub(crate) name: String,
+    pub(crate) bytes: Vec<u8>,
+}
+
+impl Input {
+    /// No file, and `-`, mean standard input.
+    pub(crate) fn read(file: Option<&Path>) -> anyhow::Result<Input> {
+        let file = file.filter(|file| *file != Path::new("-"));
+        let name = file.map_or("standard input".to_owned(), |file| file.display().to_string());
+        let mut bytes = Vec::new();
+        let read = match file {
+            Some(file) => fs::File::open(file)
+                .and_then(|file| file.take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes)),
+            None => io::stdin().take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes),
+        };
+        if read.with_context(|| format!("cannot read {name}"))? as u64 > MAX_INPUT_BYTES {
+            bail!("{name} is larger than {} MiB", MAX_INPUT_BYTES >> 20);
+        }
+        Ok(Input { name, bytes })
+    }
+}
 
 fn read(file: &Path) -> anyhow::Result<Vec<u8>> {
     fs::read(file).with_context(|| format!("cannot read {}", file.display()))
@@ -47,6 +76,12 @@ pub(crate) fn descriptors(path: &Path) -> anyhow::Result<Descriptors> {
     });
     Descriptors::compile(&sources.collect::<anyhow::Result<Vec<_>>>()?)
         .with_context(|| path.display().to_string())
+}
+
+pub(crate) fn message_types(paths: &[PathBuf]) -> anyhow::Result<MessageTypes> {
+    paths
+        .iter()
+        .try_fold(MessageTypes::new(), |types, path| Ok(types.with(&descriptors(path)?.encode())?))
 }
 
 fn has_extension(path: &Path, extension: &str) -> bool {

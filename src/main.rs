@@ -10,6 +10,7 @@ mod render;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use anyhow::Context;
 use clap::Parser;
 
 use cli::{Cli, Command};
@@ -25,7 +26,7 @@ fn main() -> ExitCode {
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
 
     match run(Cli::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(status) => status,
         // The reader, such as `head`, has all that it wants.
         Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
@@ -36,20 +37,27 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(cli: Cli) -> anyhow::Result<()> {
-    let config = Config::load(cli.config.as_deref())?;
-    let target = config.target(cli.db.clone(), cli.schema.clone())?;
-    let database_flags = cli.database_flags(&target);
+fn run(cli: Cli) -> anyhow::Result<ExitCode> {
+    let config = &Config::load(cli.config.as_deref())?;
+    // Only the commands that use the database fail if it is named wrongly.
+    let target = config.target(cli.db.clone(), cli.schema.clone());
+    let database_flags =
+        target.as_ref().map(|target| cli.database_flags(target)).unwrap_or_default();
     let out = &mut io::BufWriter::new(io::stdout().lock());
+    let mut status = ExitCode::SUCCESS;
     match cli.command {
         Command::Index(flags) => {
-            commands::index::run(*flags, &config, &target, &database_flags, out)?
+            commands::index::run(*flags, config, &target?, &database_flags, out)?
         }
-        Command::Sql(flags) => commands::sql::run(flags, &config, &target, out)?,
-        Command::Status(flags) => commands::status::run(&flags, &config, &target, out)?,
-        Command::Schema(flags) => commands::schema::run(&flags, &config, &target, out)?,
+        Command::Sql(flags) => commands::sql::run(flags, config, &target?, out)?,
+        Command::Status(flags) => commands::status::run(&flags, config, &target?, out)?,
+        Command::Schema(flags) => commands::schema::run(&flags, config, &target?, out)?,
+        Command::Payload(command) => status = commands::payload::run(command, config, out)?,
+        Command::Keys(flags) => commands::keys::run(flags, config, out)?,
+        Command::CodecServer(flags) => commands::codec_server::run(*flags, config)?,
     }
-    Ok(out.flush()?)
+    out.flush().context("cannot write the result")?;
+    Ok(status)
 }
 
 fn is_broken_pipe(error: &anyhow::Error) -> bool {

@@ -1,7 +1,6 @@
 //! `rowcast index`.
 
 use std::io::Write;
-use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, bail};
@@ -37,7 +36,8 @@ pub(crate) fn run(
     let started = Instant::now();
     let options = options(&flags, config)?;
     // Every source is found before the database is touched.
-    let sources = paths(&flags.sources, &config.source, config)
+    let sources = config
+        .paths(&flags.sources, &config.source)
         .into_iter()
         .map(|path| NodeSource::open(path, options.clone()));
     let sources: Vec<NodeSource> = sources.collect::<Result<_, _>>()?;
@@ -93,13 +93,6 @@ fn index(source: &mut NodeSource, writer: &mut Writer, config: &Config) -> anyho
     }
 }
 
-fn paths(given: &[PathBuf], configured: &[String], config: &Config) -> Vec<PathBuf> {
-    match given {
-        [] => configured.iter().map(|path| config.path(path)).collect(),
-        _ => given.to_vec(),
-    }
-}
-
 fn options(flags: &IndexFlags, config: &Config) -> anyhow::Result<Options> {
     let names = |given: &[String], configured: &[String]| {
         if given.is_empty() { configured } else { given }.to_vec()
@@ -115,10 +108,10 @@ fn options(flags: &IndexFlags, config: &Config) -> anyhow::Result<Options> {
     options.bech32_prefix = flags.bech32_prefix.clone().or(config.bech32_prefix.clone());
     options.module_versions =
         config.module_version.clone().into_iter().chain(flags.module_version.clone()).collect();
-    for path in paths(&flags.layout, &config.layout, config) {
+    for path in config.paths(&flags.layout, &config.layout) {
         options.layouts.extend(inputs::layouts(&path)?);
     }
-    for path in paths(&flags.proto, &config.proto, config) {
+    for path in config.paths(&flags.proto, &config.proto) {
         options.descriptors.push(inputs::descriptors(&path)?);
     }
     Ok(options)

@@ -1,6 +1,9 @@
 //! One module per command, and the report that `index` and `status` share.
 
+pub(crate) mod codec_server;
 pub(crate) mod index;
+pub(crate) mod keys;
+pub(crate) mod payload;
 mod report;
 pub(crate) mod schema;
 pub(crate) mod sql;

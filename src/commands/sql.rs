@@ -1,13 +1,13 @@
 //! `rowcast sql`.
 
-use std::io::{self, Read, Write};
+use std::io::Write;
 
-use anyhow::Context;
 use rowcast_sql::{Reader, Target};
 use rowcast_table::document;
 
 use crate::cli::{RowFormat, SqlFlags};
 use crate::config::Config;
+use crate::inputs::Input;
 use crate::render::{Csv, Json, Printer, Table};
 
 pub(crate) fn run(
@@ -18,9 +18,7 @@ pub(crate) fn run(
 ) -> anyhow::Result<()> {
     let mut query = flags.query;
     if query == "-" {
-        let mut bytes = Vec::new();
-        io::stdin().read_to_end(&mut bytes).context("cannot read the query")?;
-        query = document::text("the query", &bytes)?;
+        query = document::text("the query", &Input::read(None)?.bytes)?;
     }
     let mut printer: Box<dyn Printer> = match flags.format.or(config.format()).unwrap_or_default() {
         RowFormat::Table => Box::new(Table::new(out)),

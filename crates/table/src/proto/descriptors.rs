@@ -42,6 +42,11 @@ impl Descriptors {
             .map(Descriptors)
             .map_err(|error| ProtoError(error.to_string()))
     }
+
+    /// The definitions as an encoded `FileDescriptorSet`.
+    pub fn encode(&self) -> Vec<u8> {
+        self.0.encode_to_vec()
+    }
 }
 
 struct Sources(HashMap<String, String>);

@@ -1,4 +1,6 @@
-//! Commands and flags. Each is declared once, here, with its help.
+//! Commands and flags. Each is declared once, with its help.
+
+mod payloads;
 
 use std::path::PathBuf;
 
@@ -6,7 +8,10 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use rowcast_cosmos::AppHash;
 use rowcast_sql::Target;
 
-/// Opaque bytes in, SQL tables out: a Cosmos SDK node's state, verified, in SQLite or PostgreSQL.
+pub(crate) use payloads::*;
+
+/// Opaque bytes in, SQL tables out: a Cosmos SDK node's state, verified, in SQLite or PostgreSQL;
+/// and encryption, key rotation and a codec server for Temporal's payloads.
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLES)]
 pub(crate) struct Cli {
@@ -63,6 +68,13 @@ pub(crate) enum Command {
     Status(StatusFlags),
     /// Show the tables' definitions
     Schema(SchemaFlags),
+    /// Encode, decode, show and migrate Temporal's payloads
+    #[command(subcommand)]
+    Payload(PayloadCommand),
+    /// Make, rotate and retire the keys of a keyring
+    Keys(KeysFlags),
+    /// Encode and decode payloads over HTTP, for Temporal's UI, CLI and SDKs
+    CodecServer(Box<ServerFlags>),
 }
 
 #[derive(Args)]

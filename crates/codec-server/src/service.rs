@@ -1,0 +1,252 @@
+//! One request, from its head to its reply and its line in the log.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::{Body, Incoming};
+use hyper::header::{self, HeaderValue};
+use hyper::http::request::Parts;
+use hyper::{Method, Request, Response, StatusCode};
+use rowcast_payload::{Codecs, KeyringFile, Payloads, Renderer};
+
+use crate::access::{self, Authenticator};
+use crate::metrics::{self, Metrics};
+use crate::refusal::Refusal;
+use crate::route::{Operation, route};
+use crate::watched::{Reload, Watched};
+use crate::{Audit, Error, Event, Settings};
+
+const BODY_TIMEOUT: Duration = Duration::from_secs(30);
+/// A client that is still sending would see a reset, and not the refusal, if we hung up at once.
+const LINGER: Duration = Duration::from_secs(2);
+const TEXT: &str = "text/plain; charset=utf-8";
+const MAX_AUDITED_KEYS: usize = 16;
+
+type Reply = Response<Full<Bytes>>;
+pub(crate) type Log = dyn Fn(Event<'_>) + Send + Sync;
+
+pub(crate) struct Service {
+    settings: Settings,
+    /// Under `None`, those for any other namespace.
+    codecs: BTreeMap<Option<String>, Watched<Codecs>>,
+    authenticator: Authenticator,
+    metrics: Metrics,
+    log: Box<Log>,
+}
+
+impl Service {
+    pub(crate) fn new(settings: Settings, log: Box<Log>) -> Result<Service, Error> {
+        let plain = Codecs::new().compress(settings.compression);
+        let own = settings
+            .namespace_keyrings
+            .iter()
+            .map(|(namespace, path)| (Some(namespace.clone()), path.clone()));
+        let mut codecs = BTreeMap::new();
+        for (namespace, path) in
+            settings.keyring.clone().map(|path| (None, path)).into_iter().chain(own)
+        {
+            codecs.insert(namespace, watch_keyring(path, plain.clone())?);
+        }
+        // Only a server with no keyring at all writes plaintext.
+        if codecs.is_empty() {
+            codecs.insert(None, Watched::new("the settings".into(), move |_| Ok(plain.clone()))?);
+        }
+        Ok(Service {
+            authenticator: Authenticator::new(&settings)?,
+            settings,
+            codecs,
+            metrics: Metrics::new(),
+            log,
+        })
+    }
+
+    pub(crate) fn reloadable(&self) -> impl Iterator<Item = &dyn Reload> {
+        self.codecs.values().map(|codecs| codecs as _).chain(self.authenticator.reloadable())
+    }
+
+    pub(crate) fn record(&self, event: Event<'_>) {
+        self.metrics.count(event);
+        (self.log)(event);
+    }
+
+    pub(crate) async fn answer(&self, request: Request<Incoming>, peer: SocketAddr) -> Reply {
+        let started = Instant::now();
+        let mut audit = Audit {
+            time: format!("{:.3}", jiff::Timestamp::now()),
+            peer,
+            principal: None,
+            operation: "other",
+            namespace: None,
+            payloads: 0,
+            keys: Default::default(),
+            status: 0,
+            error: None,
+            microseconds: 0,
+        };
+        let (head, mut body) = request.into_parts();
+        let (origin, outcome) = match access::check_origin(&head.headers, &self.settings) {
+            Ok(origin) => (origin, self.serve(&head, &mut body, &mut audit).await),
+            Err(refusal) => (None, Err(refusal)),
+        };
+        let mut reply = outcome.unwrap_or_else(|Refusal { status, message }| {
+            tokio::spawn(tokio::time::timeout(LINGER, async move {
+                while let Some(Ok(_)) = body.frame().await {}
+            }));
+            reply(status, TEXT, format!("{}\n", audit.error.insert(message)))
+        });
+        add_common_headers(&mut reply, origin);
+        (audit.status, audit.microseconds) =
+            (reply.status().as_u16(), started.elapsed().as_micros());
+        self.record(Event::Request(&audit));
+        reply
+    }
+
+    async fn serve(
+        &self,
+        head: &Parts,
+        body: &mut Incoming,
+        audit: &mut Audit,
+    ) -> Result<Reply, Refusal> {
+        access::check_host(&head.headers, &self.settings)?;
+        if head.method == Method::OPTIONS {
+            audit.operation = "preflight";
+            return Ok(preflight());
+        }
+        let header = head
+            .headers
+            .get("x-namespace")
+            .map(|namespace| String::from_utf8_lossy(namespace.as_bytes()));
+        let (operation, namespace) = route(head.uri.path(), header.as_deref(), &self.settings)?;
+        (audit.operation, audit.namespace) = (operation.name(), namespace.clone());
+        match (operation, &head.method) {
+            (Operation::Health, &Method::GET | &Method::HEAD) => {
+                return Ok(reply(StatusCode::OK, TEXT, "ok\n".into()));
+            }
+            (Operation::Metrics, &Method::GET) => {
+                return Ok(reply(StatusCode::OK, metrics::CONTENT_TYPE, self.metrics.text()));
+            }
+            (Operation::Encode | Operation::Decode | Operation::Display, &Method::POST) => {}
+            _ => {
+                return Err(Refusal::new(
+                    StatusCode::NOT_FOUND,
+                    "the route does not take this method",
+                ));
+            }
+        }
+
+        let principal = self.authenticator.authenticate(&head.headers)?;
+        audit.principal.clone_from(&principal.name);
+        principal.check_namespace(namespace.as_deref(), &self.settings)?;
+        let codecs = self.codecs.get(&namespace).or(self.codecs.get(&None));
+        let codecs = codecs.ok_or_else(|| {
+            Refusal::new(StatusCode::NOT_FOUND, "there is no keyring for this namespace")
+        })?;
+
+        let list = Payloads::from_json(&self.read(body).await?)?;
+        let list = self.transform(operation, codecs.get(), list, audit)?;
+        Ok(reply(StatusCode::OK, "application/json", list.to_json()))
+    }
+
+    /// Runs on the runtime's own threads, so their number bounds the memory that unpacking takes.
+    fn transform(
+        &self,
+        operation: Operation,
+        codecs: Arc<Codecs>,
+        list: Payloads,
+        audit: &mut Audit,
+    ) -> Result<Payloads, Refusal> {
+        audit.payloads = list.payloads.len();
+        let mut note_keys = |list: &Payloads| {
+            for key in list.payloads.iter().filter_map(|payload| codecs.outer_layer(payload)?.key) {
+                if audit.keys.len() < MAX_AUDITED_KEYS {
+                    audit.keys.insert(key);
+                }
+            }
+        };
+        if operation == Operation::Encode {
+            return Ok(codecs.encode_all(list).inspect(note_keys)?);
+        }
+        note_keys(&list);
+        Ok(match operation {
+            Operation::Display => Renderer::new((*codecs).clone())
+                .types(self.settings.types.clone())
+                .for_display(list)?,
+            _ => codecs.decode_all(list)?,
+        })
+    }
+
+    async fn read(&self, body: &mut Incoming) -> Result<Bytes, Refusal> {
+        let limit = self.settings.max_body_bytes;
+        let too_large = || {
+            Refusal::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format!("the body is larger than {limit} bytes"),
+            )
+        };
+        if body.size_hint().lower() > limit as u64 {
+            return Err(too_large());
+        }
+        match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, limit).collect()).await {
+            Ok(Ok(body)) => Ok(body.to_bytes()),
+            Ok(Err(error)) if error.is::<http_body_util::LengthLimitError>() => Err(too_large()),
+            Ok(Err(_)) => Err(Refusal::new(StatusCode::BAD_REQUEST, "the body was cut short")),
+            Err(_) => {
+                Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive"))
+            }
+        }
+    }
+}
+
+fn watch_keyring(path: PathBuf, plain: Codecs) -> Result<Watched<Codecs>, Error> {
+    Watched::new(path.display().to_string(), move |watch| {
+        watch(&path);
+        let file = KeyringFile::read(&path).map_err(Error::new)?;
+        file.files().iter().for_each(|file| watch(file));
+        Ok(plain.clone().encrypt(file.resolve().map_err(Error::new)?))
+    })
+}
+
+fn reply(status: StatusCode, content_type: &'static str, body: String) -> Reply {
+    let mut reply = Response::new(body.into());
+    *reply.status_mut() = status;
+    reply.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+    reply
+}
+
+/// Browsers send it without a token.
+fn preflight() -> Reply {
+    let mut reply = reply(StatusCode::OK, TEXT, String::new());
+    for (name, value) in [
+        ("access-control-allow-methods", "POST, OPTIONS"),
+        (
+            "access-control-allow-headers",
+            "content-type, x-namespace, authorization, authorization-extras",
+        ),
+        ("access-control-allow-private-network", "true"),
+        ("access-control-max-age", "600"),
+    ] {
+        reply.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    reply
+}
+
+/// On refusals too, or a page could not tell one from a server that is down.
+fn add_common_headers(reply: &mut Reply, origin: Option<HeaderValue>) {
+    let is_unauthenticated = reply.status() == StatusCode::UNAUTHORIZED;
+    let headers = reply.headers_mut();
+    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    headers.insert(header::VARY, HeaderValue::from_static("Origin"));
+    if is_unauthenticated {
+        headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+    }
+    if let Some(origin) = origin {
+        headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
+        headers.insert(header::ACCESS_CONTROL_ALLOW_CREDENTIALS, HeaderValue::from_static("true"));
+    }
+}

@@ -1,0 +1,300 @@
+//! Layers around a payload. Each holds the whole serialized payload beneath it, metadata included.
+
+mod compression;
+#[cfg(feature = "aes")]
+mod encryption;
+mod migration;
+
+use std::fmt;
+use std::sync::Arc;
+
+use sha2::{Digest, Sha256};
+
+pub use compression::Compression;
+pub use migration::Migration;
+
+#[cfg(feature = "aes")]
+use crate::Keyring;
+use crate::envelope::KEY_ID;
+use crate::{Error, ErrorKind, Payload, Payloads, encoding};
+
+/// Temporal takes 2 MiB after compression, and external storage somewhat more.
+const DEFAULT_MAX_BYTES: usize = 64 << 20;
+/// Of layers, and of lists within lists. Real payloads have two or three.
+pub(crate) const MAX_DEPTH: usize = 16;
+
+/// Turns a payload into another, and back.
+pub trait Codec: Send + Sync {
+    /// Adds the codec's layers.
+    ///
+    /// # Errors
+    /// If the payload cannot be encoded.
+    fn encode(&self, payload: Payload) -> Result<Payload, Error>;
+
+    /// Takes off the layers that the codec knows, and returns any other payload as it is.
+    ///
+    /// # Errors
+    /// If a layer that it knows cannot be taken off.
+    fn decode(&self, payload: Payload) -> Result<Payload, Error>;
+}
+
+/// A layer of one's own, for [`Codecs::layer`].
+pub trait Layer: Send + Sync {
+    /// The `encoding` of the payloads that it makes.
+    fn encoding(&self) -> &str;
+
+    /// Wraps a serialized payload.
+    ///
+    /// # Errors
+    /// If it cannot.
+    fn wrap(&self, inner: &[u8]) -> Result<Payload, Error>;
+
+    /// The serialized payload in `outer`, of at most `limit` bytes.
+    ///
+    /// # Errors
+    /// If `outer` is corrupt, or holds more.
+    fn unwrap(&self, outer: Payload, limit: usize) -> Result<Vec<u8>, Error>;
+}
+
+/// One layer that a payload had.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LayerInfo {
+    /// Such as `binary/zlib`.
+    pub encoding: String,
+    /// For encryption, the key in a form that is safe to show: its id if that is an ordinary name
+    /// in the keyring, and otherwise a fingerprint of the id, which may itself be a secret.
+    pub key: Option<String>,
+}
+
+/// A chain of layers: compression, then one's own, then encryption.
+///
+/// The settings say only how to encode. Decoding takes off whatever layers the metadata names.
+#[derive(Clone)]
+#[must_use]
+pub struct Codecs {
+    compression: Compression,
+    layers: Vec<Arc<dyn Layer>>,
+    #[cfg(feature = "aes")]
+    keyring: Keyring,
+    encrypts: bool,
+    max_bytes: usize,
+}
+
+/// The bytes that one call may still unpack. Layers, members and nested lists all draw on it, so
+/// many small bombs get no further than one large one.
+pub(crate) struct Budget {
+    left: usize,
+    limit: usize,
+}
+
+impl Budget {
+    pub(crate) fn spend(&mut self, bytes: usize) -> Result<(), Error> {
+        self.left = self.left.checked_sub(bytes).ok_or_else(|| self.exhaust())?;
+        Ok(())
+    }
+
+    /// For building `list` out of `outer`.
+    pub(crate) fn spend_on_list(&mut self, outer: &Payload, list: &Payloads) -> Result<(), Error> {
+        self.spend(outer.data.len() + 256 * list.payloads.len())
+    }
+
+    fn exhaust(&mut self) -> Error {
+        self.left = 0;
+        Error::new(
+            ErrorKind::TooLarge,
+            format!("the payloads unpack to more than {} bytes", self.limit),
+        )
+    }
+}
+
+pub(crate) fn too_deep() -> Error {
+    Error::new(ErrorKind::TooLarge, format!("the payload nests more than {MAX_DEPTH} deep"))
+}
+
+pub(crate) fn fingerprint(id: &[u8]) -> String {
+    Sha256::digest(id)
+        .iter()
+        .take(6)
+        .fold("sha256:".to_owned(), |text, byte| format!("{text}{byte:02x}"))
+}
+
+impl Default for Codecs {
+    fn default() -> Codecs {
+        Codecs {
+            compression: Compression::None,
+            layers: Vec::new(),
+            #[cfg(feature = "aes")]
+            keyring: Keyring::new(),
+            encrypts: false,
+            max_bytes: DEFAULT_MAX_BYTES,
+        }
+    }
+}
+
+impl Codecs {
+    /// Codecs that add nothing, and take off any compression.
+    pub fn new() -> Codecs {
+        Codecs::default()
+    }
+
+    /// Compresses the payloads that this makes smaller.
+    pub fn compress(self, compression: Compression) -> Codecs {
+        Codecs { compression, ..self }
+    }
+
+    /// Adds a layer of one's own, outside those added before.
+    pub fn layer(mut self, layer: impl Layer + 'static) -> Codecs {
+        self.layers.push(Arc::new(layer));
+        self
+    }
+
+    /// Encrypts with the keyring's active key, and decrypts with any of its keys. If no key is
+    /// active, encoding fails and never falls back on plaintext.
+    #[cfg(feature = "aes")]
+    pub fn encrypt(self, keyring: Keyring) -> Codecs {
+        Codecs { keyring, encrypts: true, ..self }
+    }
+
+    /// Decrypts with the keyring, and does not encrypt.
+    #[cfg(feature = "aes")]
+    pub fn decrypt(self, keyring: Keyring) -> Codecs {
+        Codecs { keyring, encrypts: false, ..self }
+    }
+
+    /// The most that one call may unpack, over all its layers and payloads; 64 MiB by default.
+    pub fn max_bytes(self, max_bytes: usize) -> Codecs {
+        Codecs { max_bytes, ..self }
+    }
+
+    /// Encodes each payload.
+    ///
+    /// # Errors
+    /// As for [`Codec::encode`], or if together they are too large to decode again.
+    pub fn encode_all(&self, list: Payloads) -> Result<Payloads, Error> {
+        let mut budget = self.budget();
+        each(list, |payload| self.wrap(payload, &mut budget))
+    }
+
+    /// Decodes each payload, all or none.
+    ///
+    /// # Errors
+    /// As for [`Codec::decode`]; the error names the argument.
+    pub fn decode_all(&self, list: Payloads) -> Result<Payloads, Error> {
+        let mut budget = self.budget();
+        each(list, |payload| self.peel(payload, &mut budget, |_, _| {}))
+    }
+
+    /// The outermost layer of `payload`, if it has one.
+    pub fn outer_layer(&self, payload: &Payload) -> Option<LayerInfo> {
+        let encoding = payload.encoding().filter(|encoding| self.is_layer(encoding))?;
+        let key = payload.metadata.get(KEY_ID).filter(|_| encoding == encoding::ENCRYPTED);
+        #[cfg(feature = "aes")]
+        let key = key.map(|id| self.keyring.label(id));
+        #[cfg(not(feature = "aes"))]
+        let key = key.map(|id| fingerprint(id));
+        Some(LayerInfo { encoding: encoding.to_owned(), key })
+    }
+
+    pub(crate) fn budget(&self) -> Budget {
+        Budget { left: self.max_bytes, limit: self.max_bytes }
+    }
+
+    fn own_layer(&self, encoding: &str) -> Option<&dyn Layer> {
+        self.layers.iter().find(|layer| layer.encoding() == encoding).map(Arc::as_ref)
+    }
+
+    fn is_layer(&self, encoding: &str) -> bool {
+        encoding == encoding::ENCRYPTED
+            || Compression::of_encoding(encoding).is_some()
+            || self.own_layer(encoding).is_some()
+    }
+
+    /// Spends what decoding will, so that nothing is written that could not be read back.
+    fn wrap(&self, mut payload: Payload, budget: &mut Budget) -> Result<Payload, Error> {
+        let mut serialized = |payload: &Payload| {
+            let bytes = payload.to_bytes();
+            budget.spend(bytes.len()).map(|()| bytes)
+        };
+        if let Some(smaller) = self.compression.shrink(&payload)? {
+            serialized(&payload)?;
+            payload = smaller;
+        }
+        for layer in &self.layers {
+            payload = layer.wrap(&serialized(&payload)?)?;
+        }
+        #[cfg(feature = "aes")]
+        if self.encrypts {
+            payload = encryption::encrypt(&self.keyring, &serialized(&payload)?)?;
+        }
+        Ok(payload)
+    }
+
+    /// Calls `on_layer` with each layer's payload and encoding before it is taken off.
+    pub(crate) fn peel(
+        &self,
+        mut payload: Payload,
+        budget: &mut Budget,
+        mut on_layer: impl FnMut(&Payload, &str),
+    ) -> Result<Payload, Error> {
+        for depth in 0.. {
+            let Some(encoding) = payload.encoding().filter(|encoding| self.is_layer(encoding))
+            else {
+                break;
+            };
+            if depth == MAX_DEPTH {
+                return Err(too_deep());
+            }
+            on_layer(&payload, encoding);
+            let inner = match (self.own_layer(encoding), Compression::of_encoding(encoding)) {
+                (Some(layer), _) => layer.unwrap(payload, budget.left)?,
+                (None, Some(compression)) => compression
+                    .expand(&payload.data, budget.left)?
+                    .ok_or_else(|| budget.exhaust())?,
+                #[cfg(feature = "aes")]
+                (None, None) => encryption::decrypt(&self.keyring, payload)?,
+                #[cfg(not(feature = "aes"))]
+                (None, None) => return Err(needs_feature("aes")),
+            };
+            budget.spend(inner.len())?;
+            payload =
+                Payload::from_bytes(&inner).map_err(|error| error.within("inside a layer"))?;
+        }
+        Ok(payload)
+    }
+}
+
+fn needs_feature(feature: &str) -> Error {
+    Error::new(
+        ErrorKind::Unsupported,
+        format!("this needs the `{feature}` feature of rowcast-payload"),
+    )
+}
+
+pub(crate) fn each<T, C: FromIterator<T>>(
+    list: Payloads,
+    mut change: impl FnMut(Payload) -> Result<T, Error>,
+) -> Result<C, Error> {
+    let change =
+        |(position, payload)| change(payload).map_err(|error| error.at_argument(position, None));
+    list.payloads.into_iter().enumerate().map(change).collect()
+}
+
+impl Codec for Codecs {
+    fn encode(&self, payload: Payload) -> Result<Payload, Error> {
+        self.wrap(payload, &mut self.budget())
+    }
+
+    fn decode(&self, payload: Payload) -> Result<Payload, Error> {
+        self.peel(payload, &mut self.budget(), |_, _| {})
+    }
+}
+
+impl fmt::Debug for Codecs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Codecs")
+            .field("compression", &self.compression)
+            .field("encrypts", &self.encrypts)
+            .finish_non_exhaustive()
+    }
+}

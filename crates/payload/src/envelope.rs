@@ -1,0 +1,232 @@
+//! The messages that carry values. Their fields are Temporal's, number for number.
+
+use std::collections::BTreeMap;
+
+use prost::Message;
+
+use crate::wire::{self, Wire};
+use crate::{Error, ErrorKind, encoding};
+
+/// Real payloads have a handful. An empty field is 2 bytes on the wire and many more in memory, so
+/// counts are checked before anything is built.
+pub(crate) const MAX_FIELDS: usize = 1000;
+pub(crate) const MAX_PAYLOADS: usize = 100_000;
+
+pub(crate) const MESSAGE_TYPE: &str = "messageType";
+pub(crate) const KEY_ID: &str = "encryption-key-id";
+pub(crate) const PAYLOADS_TYPE: &str = "temporal.api.common.v1.Payloads";
+
+/// Bytes, and the metadata that says how to read them.
+///
+/// `Debug` shows the encoding and the sizes only: data and key ids can both be secrets.
+#[derive(Clone, PartialEq, Eq, Message)]
+#[prost(skip_debug)]
+pub struct Payload {
+    /// `encoding`, and whatever else that encoding needs.
+    #[prost(btree_map = "string, bytes", tag = "1")]
+    pub metadata: BTreeMap<String, Vec<u8>>,
+    /// The bytes.
+    #[prost(bytes = "vec", tag = "2")]
+    pub data: Vec<u8>,
+    /// The objects in external storage that `data` refers to.
+    #[prost(message, repeated, tag = "3")]
+    pub external_payloads: Vec<ExternalPayloadDetails>,
+}
+
+/// What is known of a payload in external storage.
+#[derive(Clone, Copy, PartialEq, Eq, Message)]
+pub struct ExternalPayloadDetails {
+    /// Its serialized size.
+    #[prost(int64, tag = "1")]
+    pub size_bytes: i64,
+}
+
+/// One [`Payload`] per argument, each with its own metadata.
+#[derive(Clone, PartialEq, Eq, Message)]
+pub struct Payloads {
+    /// The arguments, by position.
+    #[prost(message, repeated, tag = "1")]
+    pub payloads: Vec<Payload>,
+}
+
+impl Payload {
+    /// A payload of `data` in `encoding`.
+    pub fn new(encoding: &str, data: impl Into<Vec<u8>>) -> Payload {
+        Payload { data: data.into(), ..Payload::default() }.with("encoding", encoding)
+    }
+
+    /// Sets one item of metadata.
+    #[must_use]
+    pub fn with(mut self, key: &str, value: impl Into<Vec<u8>>) -> Payload {
+        self.metadata.insert(key.to_owned(), value.into());
+        self
+    }
+
+    /// An item of metadata, if it is text.
+    pub fn text(&self, key: &str) -> Option<&str> {
+        str::from_utf8(self.metadata.get(key)?).ok()
+    }
+
+    /// The outermost encoding, in today's spelling: `json` reads as `json/plain`.
+    pub fn encoding(&self) -> Option<&str> {
+        self.text("encoding").map(encoding::current)
+    }
+
+    /// The argument's name. It is for people: decoding goes by position.
+    pub fn name(&self) -> Option<&str> {
+        self.text("name")
+    }
+
+    /// The full name of the protobuf message that it holds.
+    pub fn message_type(&self) -> Option<&str> {
+        self.text(MESSAGE_TYPE)
+    }
+
+    /// Reads the wire form.
+    ///
+    /// # Errors
+    /// If the bytes are not a payload, or it has more than 1,000 fields.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Payload, Error> {
+        if wire::fields(bytes).nth(MAX_FIELDS).is_some() {
+            return Err(too_many(MAX_FIELDS, "fields in one payload"));
+        }
+        Payload::decode(bytes)
+            .map_err(|_| Error::malformed("the bytes are not a serialized Payload"))
+    }
+
+    /// The wire form.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.encode_to_vec()
+    }
+
+    /// Whether it stands in for a payload that is kept elsewhere, in Temporal's or Datadog's form.
+    pub fn is_external_reference(&self) -> bool {
+        self.message_type() == Some("temporal.api.sdk.v1.ExternalStorageReference")
+            || self.encoding() == Some("json/external-storage-reference")
+            || self.metadata.contains_key("temporal.io/remote-codec")
+    }
+
+    /// The payloads inside, if its metadata says that it holds a [`Payloads`].
+    pub(crate) fn nested(&self) -> Option<Result<Payloads, Error>> {
+        match (self.message_type()?, self.encoding()?) {
+            (PAYLOADS_TYPE, encoding::PROTOBUF) => Some(Payloads::from_bytes(&self.data)),
+            (PAYLOADS_TYPE, encoding::PROTOBUF_JSON) => Some(Payloads::from_json(&self.data)),
+            _ => None,
+        }
+    }
+}
+
+impl std::fmt::Debug for Payload {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut fields = f.debug_struct("Payload");
+        fields.field("encoding", &self.text("encoding")).field("metadata", &self.metadata.keys());
+        fields.field("bytes", &self.data.len()).finish_non_exhaustive()
+    }
+}
+
+impl Payloads {
+    /// Reads the wire form.
+    ///
+    /// # Errors
+    /// If the bytes are not a list of payloads, or it has more than 100,000.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Payloads, Error> {
+        let mut payloads = Vec::new();
+        for field in wire::fields(bytes) {
+            match field {
+                _ if payloads.len() == MAX_PAYLOADS => {
+                    return Err(too_many(MAX_PAYLOADS, "payloads in one list"));
+                }
+                Some((1, Wire::Bytes(payload))) => payloads.push(Payload::from_bytes(payload)?),
+                None | Some((1, _)) => {
+                    return Err(Error::malformed("the bytes are not a serialized Payloads"));
+                }
+                Some(_) => {}
+            }
+        }
+        Ok(Payloads { payloads })
+    }
+
+    /// The wire form.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.encode_to_vec()
+    }
+}
+
+impl From<Vec<Payload>> for Payloads {
+    fn from(payloads: Vec<Payload>) -> Payloads {
+        Payloads { payloads }
+    }
+}
+
+impl FromIterator<Payload> for Payloads {
+    fn from_iter<I: IntoIterator<Item = Payload>>(payloads: I) -> Payloads {
+        Vec::from_iter(payloads).into()
+    }
+}
+
+pub(crate) fn too_many(limit: usize, what: &str) -> Error {
+    Error::new(ErrorKind::TooLarge, format!("there are more than {limit} {what}"))
+}
+
+/// A protobuf message as Temporal's server stores it, with its encoding in a field.
+#[derive(Clone, PartialEq, Eq, Message)]
+pub struct DataBlob {
+    /// A [`BlobEncoding`].
+    #[prost(enumeration = "BlobEncoding", tag = "1")]
+    pub encoding_type: i32,
+    /// The message.
+    #[prost(bytes = "vec", tag = "2")]
+    pub data: Vec<u8>,
+}
+
+/// How a [`DataBlob`] is encoded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
+#[repr(i32)]
+#[non_exhaustive]
+pub enum BlobEncoding {
+    /// Not stated. Its payload is plain bytes.
+    Unspecified = 0,
+    /// Binary protobuf.
+    Proto3 = 1,
+    /// Protobuf as JSON.
+    Json = 2,
+}
+
+impl TryFrom<DataBlob> for Payload {
+    type Error = Error;
+
+    fn try_from(blob: DataBlob) -> Result<Payload, Error> {
+        let encoding = match BlobEncoding::try_from(blob.encoding_type) {
+            Ok(BlobEncoding::Unspecified) => encoding::BYTES,
+            Ok(BlobEncoding::Proto3) => encoding::PROTOBUF,
+            Ok(BlobEncoding::Json) => encoding::PROTOBUF_JSON,
+            Err(_) => {
+                return Err(Error::new(
+                    ErrorKind::Unsupported,
+                    format!("a DataBlob has the unknown encoding {}", blob.encoding_type),
+                ));
+            }
+        };
+        Ok(Payload::new(encoding, blob.data))
+    }
+}
+
+impl TryFrom<Payload> for DataBlob {
+    type Error = Error;
+
+    /// A blob has no layers, so the payload must have been decoded.
+    fn try_from(payload: Payload) -> Result<DataBlob, Error> {
+        let encoding = match payload.encoding() {
+            Some(encoding::BYTES) => BlobEncoding::Unspecified,
+            Some(encoding::PROTOBUF) => BlobEncoding::Proto3,
+            Some(encoding::PROTOBUF_JSON | encoding::JSON) => BlobEncoding::Json,
+            other => {
+                return Err(Error::new(
+                    ErrorKind::Unsupported,
+                    format!("a DataBlob cannot have the encoding {other:?}"),
+                ));
+            }
+        };
+        Ok(DataBlob { encoding_type: encoding.into(), data: payload.data })
+    }
+}

@@ -1,0 +1,128 @@
+//! Payloads as people come by them: wire bytes, base64 or JSON, of one payload or of a list.
+
+use std::collections::BTreeMap;
+
+use serde_json::value::RawValue;
+
+use crate::json::{decode_base64, encode_base64};
+use crate::wire::{self, Wire};
+use crate::{Error, Payload, Payloads};
+
+/// How a [`Document`] is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Form {
+    /// Serialized protobuf.
+    Wire,
+    /// That, in base64.
+    Base64,
+    /// Protobuf's JSON form.
+    Json,
+}
+
+/// The content of a file: one payload, or a list.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Document {
+    /// A `Payload`.
+    One(Payload),
+    /// A `Payloads`.
+    Many(Payloads),
+}
+
+impl Document {
+    /// Recognises the form by the content. Text may have a byte-order mark, be UTF-16, or be wrapped.
+    ///
+    /// # Errors
+    /// If the bytes are none of the forms.
+    pub fn recognise(bytes: &[u8]) -> Result<(Document, Form), Error> {
+        if let Some(document) = Document::from_wire(bytes) {
+            return Ok((document, Form::Wire));
+        }
+        let none_of_them = || {
+            Error::malformed(
+                "this is not a whole Payload or Payloads, as wire bytes, base64 or JSON",
+            )
+        };
+        let text = unicode(bytes).ok_or_else(none_of_them)?;
+        let text = text.trim();
+        if text.starts_with(['{', '[']) {
+            return Ok((Document::from_json(text)?, Form::Json));
+        }
+        let unwrapped: String = text.trim_matches('"').split_whitespace().collect();
+        let document = decode_base64(&unwrapped).and_then(|bytes| Document::from_wire(&bytes));
+        Ok((document.ok_or_else(none_of_them)?, Form::Base64))
+    }
+
+    /// Both start with field 1, and a list also parses as one payload: one whose metadata keys are
+    /// serialized entries, and so start with a control character.
+    fn from_wire(bytes: &[u8]) -> Option<Document> {
+        let has_only = |last: u64| {
+            wire::fields(bytes)
+                .all(|field| matches!(field, Some((number, Wire::Bytes(_))) if number <= last))
+        };
+        let is_sane = |payload: &Payload| {
+            payload.metadata.keys().all(|key| !key.is_empty() && !key.contains(char::is_control))
+        };
+        if bytes.is_empty() || !has_only(3) {
+            return None;
+        }
+        let one = Payload::from_bytes(bytes).ok().filter(is_sane).map(Document::One);
+        one.or_else(|| {
+            Payloads::from_bytes(bytes)
+                .ok()
+                .filter(|list| has_only(1) && list.payloads.iter().all(is_sane))
+                .map(Document::Many)
+        })
+    }
+
+    fn from_json(text: &str) -> Result<Document, Error> {
+        let is_payload = |text: &str| has_member(text, "metadata") || has_member(text, "data");
+        match serde_json::from_str::<Vec<&RawValue>>(text) {
+            Ok(members) if members.iter().all(|member| is_payload(member.get())) => {
+                Payloads::from_members(&members).map(Document::Many)
+            }
+            _ if has_member(text, "payloads") => {
+                Payloads::from_json(text.as_bytes()).map(Document::Many)
+            }
+            _ if is_payload(text) => Payload::from_json(text.as_bytes()).map(Document::One),
+            _ => Err(Error::malformed(
+                "this is not whole JSON with `payloads`, or with `metadata` and `data`",
+            )),
+        }
+    }
+
+    /// The payloads, in order.
+    pub fn payloads(&self) -> &[Payload] {
+        match self {
+            Document::One(payload) => std::slice::from_ref(payload),
+            Document::Many(list) => &list.payloads,
+        }
+    }
+
+    /// Writes it in `form`. Text ends with a newline.
+    pub fn to_bytes(&self, form: Form) -> Vec<u8> {
+        match (form, self) {
+            (Form::Wire, Document::One(payload)) => payload.to_bytes(),
+            (Form::Wire, Document::Many(list)) => list.to_bytes(),
+            (Form::Base64, _) => (encode_base64(&self.to_bytes(Form::Wire)) + "\n").into(),
+            (Form::Json, Document::One(payload)) => (payload.to_json() + "\n").into(),
+            (Form::Json, Document::Many(list)) => (list.to_json() + "\n").into(),
+        }
+    }
+}
+
+fn has_member(json: &str, name: &str) -> bool {
+    serde_json::from_str::<BTreeMap<String, &RawValue>>(json)
+        .is_ok_and(|members| members.contains_key(name))
+}
+
+/// UTF-8, or with a byte-order mark UTF-16, which is what a redirect in PowerShell writes.
+pub(crate) fn unicode(bytes: &[u8]) -> Option<String> {
+    let (units, read): (&[u8], fn([u8; 2]) -> u16) = match bytes {
+        [0xff, 0xfe, rest @ ..] => (rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => (rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => return String::from_utf8(rest.to_vec()).ok(),
+    };
+    let (units, []) = units.as_chunks() else { return None };
+    char::decode_utf16(units.iter().copied().map(read)).collect::<Result<_, _>>().ok()
+}

@@ -1,0 +1,201 @@
+//! Keys, and the keyring that names them.
+
+#[cfg(feature = "keyring-file")]
+mod edit;
+#[cfg(feature = "keyring-file")]
+mod file;
+#[cfg(feature = "keyring-file")]
+mod source;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use aws_lc_rs::aead::{AES_256_GCM, LessSafeKey, UnboundKey};
+use zeroize::Zeroizing;
+
+#[cfg(feature = "keyring-file")]
+pub use file::{KeyInfo, KeyringFile};
+
+use crate::codec::fingerprint;
+use crate::json::decode_base64;
+use crate::{Error, ErrorKind};
+
+const KEY_BYTES: usize = 32;
+
+/// An AES-256 key. Clones share it, it is wiped when the last is dropped, and it is never printed.
+#[derive(Clone)]
+pub struct Key(Arc<Secret>);
+
+struct Secret {
+    bytes: Zeroizing<Vec<u8>>,
+    /// AWS-LC wipes its expanded copy itself.
+    cipher: LessSafeKey,
+}
+
+fn keyring_error(message: impl fmt::Display) -> Error {
+    Error::new(ErrorKind::Keyring, message)
+}
+
+pub(crate) fn random(bytes: &mut [u8]) -> Result<(), Error> {
+    getrandom::fill(bytes)
+        .map_err(|error| keyring_error(format!("the system gave no random bytes: {error}")))
+}
+
+impl Key {
+    /// A fresh key from the operating system's generator.
+    ///
+    /// # Errors
+    /// If that fails.
+    pub fn generate() -> Result<Key, Error> {
+        let mut bytes = Zeroizing::new([0; KEY_BYTES]);
+        random(&mut *bytes)?;
+        Key::from_bytes(&*bytes)
+    }
+
+    /// A key of these bytes.
+    ///
+    /// # Errors
+    /// If there are not 32.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Key, Error> {
+        let key = UnboundKey::new(&AES_256_GCM, bytes).map_err(|_| {
+            keyring_error(format!("a key has 32 bytes, and this has {}", bytes.len()))
+        })?;
+        Ok(Key(Arc::new(Secret {
+            bytes: Zeroizing::new(bytes.to_vec()),
+            cipher: LessSafeKey::new(key),
+        })))
+    }
+
+    /// A key from base64 text, such as `openssl rand -base64 32` prints.
+    ///
+    /// # Errors
+    /// If the text is not 32 bytes in base64.
+    pub fn from_base64(text: &str) -> Result<Key, Error> {
+        Key::from_bytes(&Zeroizing::new(
+            decode_base64(text.trim()).ok_or_else(|| keyring_error("the key is not base64"))?,
+        ))
+    }
+
+    pub(crate) fn cipher(&self) -> &LessSafeKey {
+        &self.0.cipher
+    }
+
+    /// Whether `id` has the key in it, as it is, in hex or in base64.
+    fn is_spelled_by(&self, id: &str) -> bool {
+        let base64 = Zeroizing::new(crate::json::encode_base64(&self.0.bytes));
+        let hex = Zeroizing::new(
+            self.0.bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>(),
+        );
+        id.as_bytes().windows(KEY_BYTES).any(|window| window == &self.0.bytes[..])
+            || id.replace('-', "+").replace('_', "/").contains(base64.trim_end_matches('='))
+            || id.to_ascii_lowercase().contains(&*hex)
+    }
+}
+
+impl fmt::Debug for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Key(..)")
+    }
+}
+
+/// Keys by id. One may be active: it encrypts, and all decrypt.
+#[derive(Clone, Default)]
+pub struct Keyring {
+    /// Each key, and whether its id may be shown.
+    keys: BTreeMap<String, (Key, bool)>,
+    active: Option<String>,
+}
+
+fn looks_like_a_name(id: &str) -> bool {
+    (1..=128).contains(&id.len())
+        && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:/@".contains(&byte))
+}
+
+impl Keyring {
+    /// A keyring without keys.
+    pub fn new() -> Keyring {
+        Keyring::default()
+    }
+
+    /// A keyring of one key, which is active.
+    pub fn single(id: impl Into<String>, key: Key) -> Keyring {
+        let id = id.into();
+        let mut keyring = Keyring { active: Some(id.clone()), ..Keyring::new() };
+        keyring.insert(id, key);
+        keyring
+    }
+
+    /// Adds a key for reading, or replaces the key of that id.
+    pub fn insert(&mut self, id: impl Into<String>, key: Key) {
+        let id = id.into();
+        let is_ordinary = looks_like_a_name(&id)
+            && !self
+                .keys
+                .values()
+                .map(|(key, _)| key)
+                .chain([&key])
+                .any(|key| key.is_spelled_by(&id));
+        for (other, (_, is_ordinary)) in &mut self.keys {
+            *is_ordinary &= !key.is_spelled_by(other);
+        }
+        self.keys.insert(id, (key, is_ordinary));
+    }
+
+    /// Encrypts with this key from now on.
+    ///
+    /// # Errors
+    /// If there is no such key.
+    pub fn activate(&mut self, id: &str) -> Result<(), Error> {
+        self.key(id.as_bytes())?;
+        self.active = Some(id.to_owned());
+        Ok(())
+    }
+
+    /// The id of the active key. To show it, use [`Keyring::label`].
+    pub fn active(&self) -> Option<&str> {
+        self.active.as_deref()
+    }
+
+    /// A key id in a form that is safe to show. An id can be a secret: Temporal's Java sample uses
+    /// the key itself. So only an ordinary name in this keyring is shown as it is, and any other id
+    /// as a fingerprint, `sha256:` and 12 digits.
+    pub fn label(&self, id: impl AsRef<[u8]>) -> String {
+        match str::from_utf8(id.as_ref()).ok().and_then(|id| self.keys.get_key_value(id)) {
+            Some((name, (_, true))) => name.clone(),
+            _ => fingerprint(id.as_ref()),
+        }
+    }
+
+    pub(crate) fn key(&self, id: &[u8]) -> Result<&Key, Error> {
+        let found = str::from_utf8(id).ok().and_then(|id| self.keys.get(id));
+        found.map(|(key, _)| key).ok_or_else(|| {
+            let problem =
+                if self.keys.is_empty() { "there is no keyring" } else { "the keyring lacks it" };
+            Error::new(
+                ErrorKind::UnknownKey,
+                format!(
+                    "the key whose id has the fingerprint {} is needed, and {problem}",
+                    fingerprint(id)
+                ),
+            )
+        })
+    }
+
+    pub(crate) fn active_key(&self) -> Result<(&str, &Key), Error> {
+        let id = self
+            .active()
+            .ok_or_else(|| keyring_error("the keyring has no active key to encrypt with"))?;
+        Ok((id, self.key(id.as_bytes())?))
+    }
+}
+
+impl fmt::Debug for Keyring {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let keys: Vec<String> = self.keys.keys().map(|id| self.label(id)).collect();
+        f.debug_struct("Keyring")
+            .field("keys", &keys)
+            .field("active", &self.active().map(|id| self.label(id)))
+            .finish()
+    }
+}

@@ -1,0 +1,119 @@
+//! Protobuf as JSON, which takes the messages' descriptors.
+
+use prost::Message;
+use prost_reflect::{DescriptorPool, DeserializeOptions, DynamicMessage, MessageDescriptor};
+
+use crate::envelope::MESSAGE_TYPE;
+use crate::{Converter, Error, ErrorKind, Payload, Target, Value, encoding};
+
+/// Protobuf message types by name. Cloning is cheap.
+#[derive(Clone, Debug, Default)]
+pub struct MessageTypes(Vec<DescriptorPool>);
+
+impl MessageTypes {
+    /// No types yet.
+    pub fn new() -> MessageTypes {
+        MessageTypes::default()
+    }
+
+    /// Adds those of an encoded `FileDescriptorSet` that includes its imports.
+    ///
+    /// # Errors
+    /// If the bytes are not one.
+    pub fn with(mut self, descriptor_set: &[u8]) -> Result<MessageTypes, Error> {
+        self.0.push(DescriptorPool::decode(descriptor_set).map_err(Error::malformed)?);
+        Ok(self)
+    }
+
+    /// The binary message that protobuf's JSON form stands for.
+    ///
+    /// # Errors
+    /// If the type is unknown, or the JSON does not fit it.
+    pub fn to_binary(&self, message_type: &str, json: &[u8]) -> Result<Vec<u8>, Error> {
+        self.parse(message_type, json, &DeserializeOptions::new())
+    }
+
+    /// Protobuf's JSON form of a binary message.
+    ///
+    /// # Errors
+    /// If the type is unknown, or the bytes do not fit it. That includes a field which its
+    /// definition lacks, as the JSON would silently leave it out.
+    pub fn to_json(&self, message_type: &str, binary: &[u8]) -> Result<String, Error> {
+        let message =
+            DynamicMessage::decode(self.find(message_type)?, binary).map_err(Error::conversion)?;
+        if has_unknown_fields(&message) {
+            return Err(Error::conversion(format!(
+                "the {message_type} has fields that its definition lacks"
+            )));
+        }
+        serde_json::to_string(&message).map_err(Error::conversion)
+    }
+
+    fn parse(
+        &self,
+        message_type: &str,
+        json: &[u8],
+        options: &DeserializeOptions,
+    ) -> Result<Vec<u8>, Error> {
+        let mut json = serde_json::Deserializer::from_slice(json);
+        let message =
+            DynamicMessage::deserialize_with_options(self.find(message_type)?, &mut json, options);
+        message
+            .and_then(|message| json.end().map(|()| message.encode_to_vec()))
+            .map_err(Error::conversion)
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Result<MessageDescriptor, Error> {
+        let found = self.0.iter().find_map(|pool| pool.get_message_by_name(name));
+        found.ok_or_else(|| {
+            Error::new(
+                ErrorKind::Unsupported,
+                format!("there is no definition of {}", name.escape_debug()),
+            )
+        })
+    }
+}
+
+fn has_unknown_fields(message: &DynamicMessage) -> bool {
+    fn within(value: &prost_reflect::Value) -> bool {
+        match value {
+            prost_reflect::Value::Message(message) => has_unknown_fields(message),
+            prost_reflect::Value::List(items) => items.iter().any(within),
+            prost_reflect::Value::Map(members) => members.values().any(within),
+            _ => false,
+        }
+    }
+    message.unknown_fields().next().is_some() || message.fields().any(|(_, value)| within(value))
+}
+
+/// The [`Converter`] for `json/protobuf`, which the official SDKs prefer to the binary form. It
+/// passes on messages whose types it does not have.
+#[derive(Clone, Debug)]
+pub struct ProtobufJson(pub MessageTypes);
+
+impl Converter for ProtobufJson {
+    fn encode(&self, value: &Value<'_>) -> Result<Option<Payload>, Error> {
+        let message = value.message.map(|message| (message.type_name(), message));
+        let Some((name, message)) = message.filter(|(name, _)| self.0.find(name).is_ok()) else {
+            return Ok(None);
+        };
+        Ok(Some(
+            Payload::new(encoding::PROTOBUF_JSON, self.0.to_json(&name, &message.bytes())?)
+                .with(MESSAGE_TYPE, name),
+        ))
+    }
+
+    fn decode(&self, payload: &Payload, target: &mut Target<'_>) -> Result<(), Error> {
+        match target.wants_message_of(payload)? {
+            Some(name)
+                if payload.encoding() == Some(encoding::PROTOBUF_JSON)
+                    && self.0.find(&name).is_ok() =>
+            {
+                // As in the binary form, a newer writer's fields must not break an older reader.
+                let options = DeserializeOptions::new().deny_unknown_fields(false);
+                target.0.read_message(&self.0.parse(&name, &payload.data, &options)?)
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Any payload made readable, from its metadata alone.
+
+mod fields;
+mod text;
+
+use serde_json::value::RawValue;
+
+use crate::codec::{Budget, MAX_DEPTH, each, too_deep};
+use crate::{Codecs, Error, LayerInfo, Payload, Payloads, encoding};
+
+/// A message takes many times its size once it is taken apart. Temporal's own limit is 2 MiB.
+const MAX_MESSAGE_BYTES: usize = 4 << 20;
+
+/// Makes payloads readable.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Renderer {
+    codecs: Codecs,
+    #[cfg(feature = "protobuf-json")]
+    types: crate::MessageTypes,
+}
+
+/// A payload, readable. `Display` gives a few lines of text that are safe for a terminal.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Rendering {
+    /// Its layers, the outermost first, as far as they could be seen.
+    pub layers: Vec<LayerInfo>,
+    /// The argument's name.
+    pub name: Option<String>,
+    /// The encoding under the layers.
+    pub encoding: Option<String>,
+    /// The protobuf message's name.
+    pub message_type: Option<String>,
+    /// The length of its outermost data.
+    pub size: usize,
+    /// What it holds.
+    pub content: Content,
+}
+
+/// What a payload holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Content {
+    /// No value.
+    Null,
+    /// JSON as it was written, so every number is exact; or a binary message as JSON.
+    Json(String),
+    /// Text that is not JSON, such as Python's `NaN`, or of an unknown encoding.
+    Text(String),
+    /// Bytes, or an unknown encoding that is not text.
+    Bytes(Vec<u8>),
+    /// A binary message without a definition that fits, as a JSON object by field number. Whether
+    /// a field is text, a message or bytes is a guess.
+    Fields(String),
+    /// A nested list.
+    List(Vec<Rendering>),
+    /// A reference to a payload that is stored elsewhere.
+    External {
+        /// The reference, as JSON.
+        reference: String,
+        /// The stored payload's size, if that is stated.
+        size: Option<i64>,
+    },
+    /// A layer could not be taken off.
+    Unreadable(Error),
+}
+
+impl Renderer {
+    /// A renderer that takes layers off with `codecs`.
+    pub fn new(codecs: Codecs) -> Renderer {
+        Renderer { codecs, ..Renderer::default() }
+    }
+
+    /// Shows binary messages of these types as JSON.
+    #[cfg(feature = "protobuf-json")]
+    pub fn types(self, types: crate::MessageTypes) -> Renderer {
+        Renderer { types, ..self }
+    }
+
+    /// Renders one payload. What cannot be read is [`Content::Unreadable`].
+    pub fn render(&self, payload: &Payload) -> Rendering {
+        self.render_within(payload.clone(), &mut self.codecs.budget(), 0)
+    }
+
+    /// Renders each payload, within one limit of size.
+    pub fn render_all(&self, payloads: &[Payload]) -> Vec<Rendering> {
+        let budget = &mut self.codecs.budget();
+        payloads.iter().map(|payload| self.render_within(payload.clone(), budget, 0)).collect()
+    }
+
+    /// Decodes `list` for a viewer that shows only JSON, as Temporal's UI does: binary messages and
+    /// nested lists become JSON payloads. Programs must not be given the result.
+    ///
+    /// # Errors
+    /// As for [`Codecs::decode_all`].
+    pub fn for_display(&self, list: Payloads) -> Result<Payloads, Error> {
+        let budget = &mut self.codecs.budget();
+        each(list, |payload| {
+            let plain = self.codecs.peel(payload, budget, |_, _| {})?;
+            if plain.encoding() != Some(encoding::PROTOBUF)
+                && plain.message_type() != Some(crate::envelope::PAYLOADS_TYPE)
+            {
+                return Ok(plain);
+            }
+            let rendering = self.render_within(plain.clone(), budget, 0);
+            let encoding = match rendering.content {
+                Content::Json(_) => encoding::PROTOBUF_JSON,
+                Content::Fields(_) | Content::List(_) => encoding::JSON,
+                _ => return Ok(plain),
+            };
+            Ok(Payload { data: rendering.value_json()?.into(), ..plain }.with("encoding", encoding))
+        })
+    }
+
+    fn render_within(&self, payload: Payload, budget: &mut Budget, depth: usize) -> Rendering {
+        let (size, mut layers, mut name) = (payload.data.len(), Vec::new(), None);
+        let plain = self.codecs.peel(payload, budget, |layer, _| {
+            layers.extend(self.codecs.outer_layer(layer));
+            name = layer.name().map(str::to_owned).or(name.take());
+        });
+        let text = |get: fn(&Payload) -> Option<&str>| {
+            plain.as_ref().ok().and_then(get).map(str::to_owned)
+        };
+        let (name, encoding, message_type) =
+            (text(Payload::name).or(name), text(Payload::encoding), text(Payload::message_type));
+        let content = plain
+            .and_then(|plain| self.content(plain, budget, depth))
+            .unwrap_or_else(Content::Unreadable);
+        Rendering { layers, name, encoding, message_type, size, content }
+    }
+
+    fn content(&self, plain: Payload, budget: &mut Budget, depth: usize) -> Result<Content, Error> {
+        if let Some(list) = plain.nested().transpose()? {
+            if depth == MAX_DEPTH {
+                return Err(too_deep());
+            }
+            budget.spend_on_list(&plain, &list)?;
+            return Ok(Content::List(
+                list.payloads
+                    .into_iter()
+                    .map(|member| self.render_within(member, budget, depth + 1))
+                    .collect(),
+            ));
+        }
+        let encoding = plain.encoding().unwrap_or_default();
+        let json =
+            serde_json::from_slice::<&RawValue>(&plain.data).ok().map(|json| json.get().to_owned());
+        let is_text = |text: &&str| {
+            encoding.starts_with("json/")
+                || !text.contains(|c: char| c.is_control() && !c.is_whitespace())
+        };
+        Ok(match (encoding, json) {
+            (encoding::NULL, _) => Content::Null,
+            (encoding::BYTES, _) => Content::Bytes(plain.data),
+            (encoding::PROTOBUF, _) => self.message(plain),
+            (_, Some(reference)) if plain.is_external_reference() => Content::External {
+                reference,
+                size: plain.external_payloads.first().map(|details| details.size_bytes),
+            },
+            (_, Some(json)) if encoding.starts_with("json/") => Content::Json(json),
+            _ => match str::from_utf8(&plain.data).ok().filter(is_text) {
+                Some(text) => Content::Text(text.to_owned()),
+                None => Content::Bytes(plain.data),
+            },
+        })
+    }
+
+    fn message(&self, plain: Payload) -> Content {
+        if plain.data.len() > MAX_MESSAGE_BYTES {
+            return Content::Bytes(plain.data);
+        }
+        #[cfg(feature = "protobuf-json")]
+        if let Some(json) =
+            plain.message_type().and_then(|name| self.types.to_json(name, &plain.data).ok())
+        {
+            return Content::Json(json);
+        }
+        fields::dump(&plain.data).map_or(Content::Bytes(plain.data), Content::Fields)
+    }
+}

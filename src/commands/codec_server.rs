@@ -1,0 +1,128 @@
+//! `rowcast codec-server`.
+
+use std::io::{self, Write};
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+
+use anyhow::{Context, bail};
+use rowcast_codec_server::{Event, Handle, JwtSettings, Server, Settings};
+
+use crate::cli::ServerFlags;
+use crate::config::{Config, split_namespace};
+use crate::{inputs, progress};
+
+pub(crate) fn run(flags: ServerFlags, config: &Config) -> anyhow::Result<()> {
+    let settings = settings(flags, config)?;
+    if settings.keyring.is_none() && settings.namespace_keyrings.is_empty() {
+        progress::warn("there is no --keyring, so /encode does not encrypt");
+    }
+    if !settings.listen.ip().is_loopback() && settings.tls.is_none() {
+        progress::warn(
+            "without --tls-cert, tokens and decrypted values cross the network in clear",
+        );
+    }
+    let display_prefix = settings.display_prefix.trim_matches('/').to_owned();
+    // In one write, so that the lines of several threads do not mix.
+    let server = Server::bind(settings, |event: Event<'_>| {
+        drop(io::stderr().write_all(format!("{event}\n").as_bytes()))
+    })?;
+    obey_signals(server.handle())?;
+    let _ =
+        writeln!(io::stderr(), "Listening on {} (for the UI, add /{display_prefix})", server.url());
+    Ok(server.run()?)
+}
+
+#[cfg(unix)]
+fn obey_signals(server: Handle) -> io::Result<()> {
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+    let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGTERM])?;
+    std::thread::spawn(move || {
+        signals
+            .forever()
+            .for_each(|signal| if signal == SIGHUP { server.reload() } else { server.stop() })
+    });
+    Ok(())
+}
+
+#[cfg(not(unix))]
+fn obey_signals(_: Handle) -> io::Result<()> {
+    Ok(())
+}
+
+fn settings(flags: ServerFlags, config: &Config) -> anyhow::Result<Settings> {
+    let file = &config.codec_server;
+    let list = |given: Vec<String>, configured: &[String]| {
+        if given.is_empty() { configured.to_vec() } else { given }
+    };
+    let path = |given: Option<PathBuf>, configured: &Option<String>| {
+        given.or_else(|| Some(config.path(configured.as_ref()?)))
+    };
+
+    let mut settings = Settings::default();
+    settings.listen = flags
+        .listen
+        .or(file.listen.clone())
+        .map_or(Ok(settings.listen), |listen| address(&listen))?;
+    let is_configured = flags.keyring.is_empty();
+    for written in list(flags.keyring, &config.keyring) {
+        let (namespace, keyring) = split_namespace(&written);
+        let keyring = if is_configured { config.path(keyring) } else { keyring.into() };
+        let earlier = match namespace {
+            Some(namespace) => settings.namespace_keyrings.insert(namespace.to_owned(), keyring),
+            None => settings.keyring.replace(keyring),
+        };
+        if earlier.is_some() {
+            bail!(
+                "there are two keyrings for {}",
+                namespace.map_or("all namespaces".to_owned(), |name| format!("namespace `{name}`"))
+            );
+        }
+    }
+    settings.compression = config.compression(&flags.compression)?;
+    settings.types = inputs::message_types(&config.paths(&flags.proto.proto, &config.proto))?;
+    settings.display_prefix =
+        flags.display_prefix.or(file.display_prefix.clone()).unwrap_or(settings.display_prefix);
+    settings.origins = list(flags.allow_origin, &file.allow_origin);
+    settings.hosts = list(flags.allow_host, &file.allow_host);
+    settings.namespaces = list(flags.allow_namespace, &file.allow_namespace);
+    settings.tokens = path(flags.token_file, &file.token_file);
+    settings.allow_unauthenticated = flags.allow_unauthenticated || file.allow_unauthenticated;
+    settings.max_body_bytes = flags.max_body.or(file.max_body).unwrap_or(settings.max_body_bytes);
+    settings.tls = match (path(flags.tls_cert, &file.tls_cert), path(flags.tls_key, &file.tls_key))
+    {
+        (None, None) => None,
+        (chain, key) => Some(chain.zip(key).context("--tls-cert and --tls-key go together")?),
+    };
+
+    let configured_jwks = |jwks: &String| {
+        if jwks.contains("://") { jwks.clone() } else { config.path(jwks).display().to_string() }
+    };
+    let jwks = flags.jwks.or(file.jwks.as_ref().map(configured_jwks));
+    let claim = flags.jwt_namespaces_claim.or(file.jwt_namespaces_claim.clone());
+    settings.jwt = match (
+        jwks,
+        flags.jwt_issuer.or(file.jwt_issuer.clone()),
+        flags.jwt_audience.or(file.jwt_audience.clone()),
+    ) {
+        (None, None, None) if claim.is_none() => None,
+        (Some(jwks), Some(issuer), Some(audience)) => {
+            let mut jwt = JwtSettings::new(jwks, issuer, audience);
+            jwt.namespaces_claim = claim;
+            Some(jwt)
+        }
+        _ => bail!("--jwks, --jwt-issuer and --jwt-audience go together"),
+    };
+    Ok(settings)
+}
+
+/// A port alone is on loopback.
+fn address(listen: &str) -> anyhow::Result<SocketAddr> {
+    let found = match listen.trim_start_matches(':').parse::<u16>() {
+        Ok(port) => ("127.0.0.1", port).to_socket_addrs(),
+        Err(_) => listen.to_socket_addrs(),
+    };
+    let first = found.ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
+    first.with_context(|| {
+        format!("`{listen}` is not an address to listen on, such as 127.0.0.1:8081")
+    })
+}
