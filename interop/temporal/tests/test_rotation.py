@@ -56,5 +56,5 @@ def test_key_and_compression_change_while_a_workflow_waits(temporal, keyring, wo
 
     # The codec server started before the second key existed.
     shown = temporal.cli("workflow", "show", "-w", "rotation", "--detailed", "--codec-endpoint", codec_server)
-    # The workflow's input and result, and those of eight activities.
-    assert shown.count(SECRET.strip()) == 18
+    # The input and result of the workflow and of eight activities, and the closing summary.
+    assert shown.count(SECRET.strip()) == 19
