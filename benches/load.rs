@@ -12,6 +12,8 @@ use rowcast_testkit::{TestDb, write_snapshot};
 const ROWCAST: &str = env!("CARGO_BIN_EXE_rowcast");
 const RUNS: usize = 3;
 
+type NewDatabase = fn() -> Option<TestDb>;
+
 fn main() {
     let arguments: Vec<String> = std::env::args().collect();
     // `cargo test --all-targets` runs this too, without the flag.
@@ -25,7 +27,7 @@ fn main() {
     let app_hash = write_snapshot(snapshots.path(), 100, chain.stores());
 
     println!("{} balances; median (range) of {RUNS} runs", chain.balance_count());
-    let sinks: [(&str, fn() -> Option<TestDb>); 2] =
+    let sinks: [(&str, NewDatabase); 2] =
         [("SQLite", || Some(TestDb::sqlite())), ("PostgreSQL", TestDb::postgres)];
     for (name, new_database) in sinks {
         let runs = (0..RUNS).map_while(|_| new_database()).map(|db| {

@@ -107,7 +107,7 @@ pub(crate) struct IndexFlags {
     #[arg(long, value_name = "PATH")]
     pub(crate) proto: Vec<PathBuf>,
 
-    /// The prefix of account addresses [default: the one that the state shows]
+    /// The prefix of account addresses, for a state that does not show it
     #[arg(long, value_name = "PREFIX")]
     pub(crate) bech32_prefix: Option<String>,
 

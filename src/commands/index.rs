@@ -47,11 +47,25 @@ pub(crate) fn run(
 
     let mut writer = Writer::open(target)?;
     let (mut report, mut warnings) = (Report::default(), Vec::new());
-    for mut source in sources {
+    for (position, mut source) in sources.into_iter().enumerate() {
         let result = index(&mut source, &mut writer, config);
-        source.warnings().iter().for_each(|warning| progress::warn(warning));
-        warnings.extend_from_slice(source.warnings());
-        report = result?;
+        let failures = result.iter().flat_map(|report| &report.failures).map(|(store, failure)| {
+            format!(
+                "store `{store}` has entries that did not decode, and so are in raw_entries and not in their table. There are {}; the first: {}",
+                HumanCount(failure.count),
+                failure.first_reason
+            )
+        });
+        for warning in source.warnings().iter().cloned().chain(failures) {
+            progress::warn(&warning);
+            warnings.push(warning);
+        }
+        report = match position {
+            0 => result?,
+            _ => result.with_context(|| {
+                format!("the sources before {} are indexed, but it is not", source.path().display())
+            })?,
+        };
     }
     drop(writer);
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use rowcast_testkit::chain::{Chain, SAMPLE};
-use rowcast_testkit::{TestDb, interop, shared, unpack, write_database, write_snapshot};
+use rowcast_testkit::{Store, TestDb, interop, shared, unpack, write_database, write_snapshot};
 use tempfile::TempDir;
 
 use crate::harness::{BINARY, Outcome, copy_of, files, index, isolated, rowcast, sample, write};
@@ -49,6 +49,32 @@ fn a_flipped_byte_in_a_table_file() {
         Some((&home, &["--height", "50"])),
         &[".ldb is damaged", "fails its checksum"],
     );
+}
+
+#[test]
+fn a_copy_without_its_journal_is_read_with_a_warning() {
+    let Some(home) = interop("chains/v1-pruned") else { return };
+    let copy = copy_of(&home);
+    let journals = files(copy.path())
+        .into_keys()
+        .filter(|file| file.extension().is_some_and(|own| own == "log"));
+    journals.for_each(|journal| fs::remove_file(journal).unwrap());
+    let report = index(&TestDb::sqlite(), copy.path(), &[]).json();
+    assert!(
+        report["height"] == 57 && report["warnings"][0].as_str().unwrap().contains("no *.log file"),
+        "{report}"
+    );
+}
+
+#[test]
+fn a_snapshot_of_endless_stores() {
+    let folder = TempDir::new().unwrap();
+    write_snapshot(
+        folder.path(),
+        5,
+        (0..10_001).map(|number| Store::new(&format!("{number:05}"), [])).collect(),
+    );
+    refused(folder.path(), &[], None, &["more than 10000 stores"]);
 }
 
 #[test]
@@ -232,6 +258,12 @@ fn a_path_that_is_none_of_these() {
     refused(&path("notes/todo.txt"), &[], None, &["todo.txt is not a snapshot archive"]);
     refused(&path("absent"), &[], None, &["cannot read", "absent"]);
     refused(&path("future"), &[], None, &["format 4"]);
+    refused(
+        &sample(),
+        &["--bech32-prefix", "osmo"],
+        Some((&sample(), &[])),
+        &["`osmo`", "`sample`"],
+    );
     refused(&sample(), &["--only", "bnak"], None, &["`bnak`", "acc, bank"]);
     let Some(other_database) = interop("leveldb/plain/db") else { return };
     refused(&other_database, &[], None, &["holds no committed block"]);

@@ -170,7 +170,13 @@ fn real_format_2_snapshots_of_a_fork() {
     let expected = expected(&set);
     for (db, each) in TestDb::each().into_iter().zip(TestDb::each()) {
         check(&db, &set, &["--height", "60"], &expected["earlier"]);
-        check(&db, &set, &[], &expected);
+        let report = check(&db, &set, &[], &expected);
+        assert!(
+            report["warnings"][0]
+                .as_str()
+                .unwrap()
+                .contains("There are 1; the first: staking_validators")
+        );
         assert_eq!(raw_prefixes(&db), ["staking 21"]);
         for snapshot in expected["snapshots"].as_array().unwrap() {
             let folder = set.join(format!("snapshots/{}", snapshot["height"]));

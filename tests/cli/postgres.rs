@@ -114,11 +114,23 @@ fn each_sslmode_means_what_it_does_in_libpq() {
         (&owner, "localhost", "sslmode=require&sslrootcert=other.crt", "UnknownIssuer"),
         (&owner, "localhost", "sslmode=verify-ca&sslrootcert=absent.crt", "absent.crt"),
         (&owner, "localhost", "sslmode=always", "sslmode must be"),
+        (&owner, "%2Fa%2Ffolder", "sslmode=verify-full&sslrootcert=ca.crt", "TLS"),
         ("by_certificate", "localhost", "sslmode=require", "certificate"),
     ] {
         connect(user, host, options).fails(&[cause]);
     }
     db.execute("drop owned by by_certificate; drop role by_certificate");
+}
+
+#[test]
+fn a_mistyped_url_is_not_taken_for_a_file_or_repeated() {
+    for db in [
+        "postgres:/ada:secret@localhost/db",
+        "ada:secret@localhost/db",
+        "host=localhost password=secret",
+    ] {
+        assert!(!rowcast(&["status", "--db", db]).fails(&["as a URL"]).contains("secret"));
+    }
 }
 
 #[test]

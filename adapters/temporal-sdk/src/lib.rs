@@ -33,7 +33,7 @@
 use std::fmt;
 
 use futures_util::future::{self, BoxFuture};
-use rowcast_payload::{Codec, Error, ExternalPayloadDetails, Payload};
+use rowcast_payload::{Codec, Error, ExternalPayloadDetails, Payload, Payloads};
 use temporalio_common_wasm::data_converters::{
     PayloadCodec, PayloadConversionError, SerializationContextData,
 };
@@ -43,7 +43,6 @@ use temporalio_protos::temporal::api::common::v1 as sdk;
 ///
 /// The codec runs on the calling task, so it should not wait for I/O. If one payload fails, its
 /// whole batch fails with a [`PayloadConversionError::EncodingError`] that holds the [`Error`].
-/// Size limits apply to each payload, not to the batch.
 pub struct RowcastCodec {
     codec: Box<dyn Codec>,
 }
@@ -67,7 +66,7 @@ impl PayloadCodec for RowcastCodec {
         _: &SerializationContextData,
         payloads: Vec<sdk::Payload>,
     ) -> BoxFuture<'static, Result<Vec<sdk::Payload>, PayloadConversionError>> {
-        Box::pin(future::ready(convert(payloads, |payload| self.codec.encode(payload))))
+        Box::pin(future::ready(convert(payloads, |list| self.codec.encode_all(list))))
     }
 
     fn decode(
@@ -75,18 +74,16 @@ impl PayloadCodec for RowcastCodec {
         _: &SerializationContextData,
         payloads: Vec<sdk::Payload>,
     ) -> BoxFuture<'static, Result<Vec<sdk::Payload>, PayloadConversionError>> {
-        Box::pin(future::ready(convert(payloads, |payload| self.codec.decode(payload))))
+        Box::pin(future::ready(convert(payloads, |list| self.codec.decode_all(list))))
     }
 }
 
 fn convert(
     payloads: Vec<sdk::Payload>,
-    step: impl Fn(Payload) -> Result<Payload, Error>,
+    step: impl Fn(Payloads) -> Result<Payloads, Error>,
 ) -> Result<Vec<sdk::Payload>, PayloadConversionError> {
-    payloads
-        .into_iter()
-        .map(|payload| step(from_sdk(payload)).map(to_sdk))
-        .collect::<Result<_, _>>()
+    step(payloads.into_iter().map(from_sdk).collect())
+        .map(|list| list.payloads.into_iter().map(to_sdk).collect())
         .map_err(|error| PayloadConversionError::EncodingError(Box::new(error)))
 }
 

@@ -12,7 +12,7 @@ use hyper::body::{Body, Incoming};
 use hyper::header::{self, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, Response, StatusCode};
-use rowcast_payload::{Codecs, KeyringFile, Payloads, Renderer};
+use rowcast_payload::{Codec, Codecs, KeyringFile, Payloads, Renderer};
 
 use crate::access::{self, Authenticator};
 use crate::metrics::{self, Metrics};

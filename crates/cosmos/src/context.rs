@@ -6,12 +6,42 @@ use rowcast_table::wire;
 use serde::{Deserialize, Serialize};
 
 use crate::address::prefix_of;
+use crate::{Error, Options};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Context {
     pub(crate) account_prefix: Option<String>,
     pub(crate) validator_prefix: Option<String>,
     pub(crate) module_versions: BTreeMap<String, u64>,
+}
+
+impl Context {
+    /// Takes in what the user has set.
+    pub(crate) fn apply(
+        &mut self,
+        options: &Options,
+        warnings: &mut Vec<String>,
+    ) -> Result<(), Error> {
+        if let Some(given) = options.bech32_prefix.as_ref().map(|prefix| prefix.to_lowercase()) {
+            let shown = self.account_prefix.get_or_insert_with(|| given.clone());
+            if *shown != given {
+                return Err(Error::settings(format!(
+                    "--bech32-prefix is `{given}`, but the chain's own addresses have `{shown}`"
+                )));
+            }
+        }
+        for module in options
+            .module_versions
+            .keys()
+            .filter(|module| !self.module_versions.contains_key(*module))
+        {
+            warnings.push(format!(
+                "--module-version names `{module}`, of which the state records no version"
+            ));
+        }
+        self.module_versions.extend(options.module_versions.clone());
+        Ok(())
+    }
 }
 
 /// A range of keys that says something about the chain.

@@ -20,7 +20,7 @@ pub struct Options {
     pub memory_stores: Vec<String>,
     /// Read only these stores.
     pub only: Vec<String>,
-    /// The prefix of account addresses, in place of the one that the state shows.
+    /// The prefix of account addresses, for a state that does not show it.
     pub bech32_prefix: Option<String>,
     /// Module versions, in place of those that the state records.
     pub module_versions: BTreeMap<String, u64>,
@@ -79,12 +79,7 @@ impl Source for NodeSource {
         let mut outline = located.state.outline(options, warnings)?;
         outline.survey.chain_id = outline.survey.chain_id.or_else(|| located.genesis_chain_id());
         let mut context = outline.survey.context();
-        context.account_prefix = options
-            .bech32_prefix
-            .as_ref()
-            .map(|prefix| prefix.to_lowercase())
-            .or(context.account_prefix);
-        context.module_versions.extend(options.module_versions.clone());
+        context.apply(options, warnings)?;
         if let Some(held) = &held {
             let recorded = located.state.recorded_hash(held.height)?;
             held.check_successor(&outline, context.account_prefix.as_deref(), recorded, warnings)?;

@@ -77,6 +77,7 @@ impl<K: Sink> Committer<'_, K> {
             match self.steps.recv() {
                 Ok(Step::Chunk(chunk)) => {
                     let decoded = wait_for(&chunk)?;
+                    report::add_failures(&mut self.report.failures, decoded.failures);
                     (self.watch)(Event::Decoded(report::add(
                         &mut self.report.stores,
                         decoded.tally,
@@ -129,6 +130,7 @@ impl<K: Sink> Committer<'_, K> {
             match self.steps.recv() {
                 Ok(Step::Chunk(chunk)) => {
                     let decoded = wait_for(&chunk)?;
+                    report::add_failures(&mut self.report.failures, decoded.failures);
                     let rows =
                         decoded.updates.into_iter().filter_map(|update| match update.change {
                             Change::Replace(row) => Some((update.table, row)),

@@ -3,7 +3,6 @@
 //! An entry that cannot be decoded becomes a raw row. Only a decoder that breaks its own schema
 //! is a failure.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use rowcast_table::{
@@ -12,7 +11,8 @@ use rowcast_table::{
 
 use crate::entries::Entries;
 use crate::error::Fault;
-use crate::{StoreCounts, Tally, raw};
+use crate::report::{self, Failures};
+use crate::{Failure, StoreCounts, Tally, raw};
 
 /// An index to add: a table's name and the indexed parts.
 pub(crate) type AddedIndex = (String, Vec<String>);
@@ -37,12 +37,25 @@ pub(crate) enum Mode {
 pub(crate) struct Decoded {
     pub(crate) updates: Vec<TableUpdate>,
     pub(crate) tally: Tally,
+    pub(crate) failures: Failures,
 }
 
 enum Verdict {
     Decoded,
     Skipped,
-    Raw(Cow<'static, str>),
+    Unknown,
+    /// The key is known, and this is why it has no row.
+    Failed(String),
+}
+
+impl Verdict {
+    fn raw_reason(&self) -> Option<&str> {
+        match self {
+            Verdict::Decoded | Verdict::Skipped => None,
+            Verdict::Unknown => Some("no decoder knows this key"),
+            Verdict::Failed(reason) => Some(reason),
+        }
+    }
 }
 
 impl Decoding {
@@ -67,7 +80,18 @@ impl Decoding {
             Decoded { updates: Vec::with_capacity(entries.iter().len()), ..Decoded::default() };
         let mut scratch = Updates::new();
         for entry in entries.iter() {
-            let counts = self.decode_entry(entry, mode, &mut scratch, &mut decoded.updates)?;
+            let verdict = self.decode_entry(entry, mode, &mut scratch, &mut decoded.updates)?;
+            let counts = StoreCounts {
+                decoded: matches!(verdict, Verdict::Decoded).into(),
+                skipped: matches!(verdict, Verdict::Skipped).into(),
+                raw: verdict.raw_reason().is_some().into(),
+            };
+            if let Verdict::Failed(first_reason) = verdict {
+                report::add_failures(
+                    &mut decoded.failures,
+                    [(entry.store.to_owned(), Failure { count: 1, first_reason })],
+                );
+            }
             match decoded.tally.get_mut(entry.store) {
                 Some(total) => *total += counts,
                 None => drop(decoded.tally.insert(entry.store.to_owned(), counts)),
@@ -82,10 +106,10 @@ impl Decoding {
         mode: Mode,
         scratch: &mut Updates,
         out: &mut Vec<TableUpdate>,
-    ) -> Result<StoreCounts, Fault> {
+    ) -> Result<Verdict, Fault> {
         let verdict = self.attempt(entry, mode, scratch, out)?;
-        let raw_change = match (&verdict, entry.value) {
-            (Verdict::Raw(reason), Some(value)) => {
+        let raw_change = match (verdict.raw_reason(), entry.value) {
+            (Some(reason), Some(value)) => {
                 Some(Change::Replace(raw::row(entry.store, entry.key, value, reason)))
             }
             // The key's last value may have been kept raw.
@@ -97,11 +121,7 @@ impl Decoding {
             self.attempt(Entry::delete(entry.store, entry.key), mode, scratch, out)?;
         }
         out.extend(raw_change.map(|change| TableUpdate { table: self.raw_table, change }));
-        Ok(StoreCounts {
-            decoded: matches!(verdict, Verdict::Decoded).into(),
-            skipped: matches!(verdict, Verdict::Skipped).into(),
-            raw: matches!(verdict, Verdict::Raw(_)).into(),
-        })
+        Ok(verdict)
     }
 
     /// Runs the decoder, and moves its updates to `out` only if all of them can be stored.
@@ -116,7 +136,7 @@ impl Decoding {
             Ok(Outcome::Decoded) => {
                 match scratch.iter().try_for_each(|update| self.check(update, mode)) {
                     Ok(()) => Verdict::Decoded,
-                    Err(Misfit::Unstorable(reason)) => Verdict::Raw(reason.into()),
+                    Err(Misfit::Unstorable(reason)) => Verdict::Failed(reason),
                     Err(misfit) => {
                         let (store, key) = (entry.store, entry.key.escape_ascii());
                         return Err(Fault::Decoder(format!(
@@ -126,8 +146,8 @@ impl Decoding {
                 }
             }
             Ok(Outcome::Skipped) => Verdict::Skipped,
-            Ok(Outcome::Unknown) => Verdict::Raw("no decoder knows this key".into()),
-            Err(error) => Verdict::Raw(error.to_string().into()),
+            Ok(Outcome::Unknown) => Verdict::Unknown,
+            Err(error) => Verdict::Failed(error.to_string()),
         };
         let updates = scratch.drain();
         if matches!(verdict, Verdict::Decoded) {

@@ -54,6 +54,6 @@ pub use entries::Block;
 pub use error::Error;
 pub use feed::{Checkpoint, Feed, Source, StateFeed, Stopped};
 pub use raw::RAW_TABLE;
-pub use report::{Event, Report, StoreCounts, Tally};
+pub use report::{Event, Failure, Report, StoreCounts, Tally};
 pub use run::Engine;
 pub use sink::{Discard, LoadEnd, Loader, Sink, StreamState};

@@ -40,6 +40,28 @@ pub(crate) fn add(tally: &mut Tally, more: Tally) -> u64 {
     entries
 }
 
+/// A store's entries that are raw although a decoder knows their keys, so that a table lacks them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Failure {
+    /// How many there are.
+    pub count: u64,
+    /// Why the first could not be decoded.
+    pub first_reason: String,
+}
+
+pub(crate) type Failures = BTreeMap<String, Failure>;
+
+pub(crate) fn add_failures(
+    failures: &mut Failures,
+    more: impl IntoIterator<Item = (String, Failure)>,
+) {
+    for (store, failure) in more {
+        let count = failure.count;
+        failures.entry(store).and_modify(|known| known.count += count).or_insert(failure);
+    }
+}
+
 /// What a run did.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -48,6 +70,8 @@ pub struct Report {
     pub checkpoint: Option<Checkpoint>,
     /// The entries that this run read.
     pub stores: Tally,
+    /// Those of them that failed to decode, by the name of the store.
+    pub failures: BTreeMap<String, Failure>,
 }
 
 /// Progress, for whoever watches a run.

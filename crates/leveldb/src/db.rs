@@ -38,6 +38,12 @@ impl Db {
         &self.tables.view.dir
     }
 
+    /// Whether it has a journal. A writer always leaves one, so a database without was copied
+    /// without its `*.log` files, and lacks its newest writes.
+    pub fn has_journal(&self) -> bool {
+        self.tables.view.has_journal
+    }
+
     /// The value of `key`.
     ///
     /// # Errors

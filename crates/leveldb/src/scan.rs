@@ -6,6 +6,8 @@ use crate::db::newer;
 use crate::table::{TableCursor, Tables};
 use crate::view::View;
 
+type Pair = (Vec<u8>, Vec<u8>);
+
 /// Live keys and their values, in order. It ends after an error.
 pub struct Scan<'a> {
     tables: &'a mut Tables,
@@ -42,7 +44,7 @@ impl<'a> Scan<'a> {
         Ok(())
     }
 
-    fn step(&mut self) -> Result<Option<(Vec<u8>, Vec<u8>)>, Error> {
+    fn step(&mut self) -> Result<Option<Pair>, Error> {
         let view = Arc::clone(&self.view);
         while let Some(from) = self.recent_from.take() {
             let recent = view.recent.range((from, Bound::Unbounded)).next();

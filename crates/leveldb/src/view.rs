@@ -14,6 +14,7 @@ const ATTEMPTS: usize = 50;
 pub(crate) struct View {
     pub(crate) dir: PathBuf,
     pub(crate) recent: Recent,
+    pub(crate) has_journal: bool,
     /// See [`Manifest::into_runs`].
     pub(crate) runs: Vec<(usize, Vec<TableMeta>)>,
     /// The tables that have the old extension, `.sst`.
@@ -42,14 +43,16 @@ impl View {
             names.iter().filter_map(|name| name.strip_suffix(extension)?.parse().ok()).collect()
         };
         let mut recent = Recent::new();
-        for number in numbered(".log").into_iter().filter(|&number| manifest.needs_journal(number))
-        {
+        let mut journals = numbered(".log");
+        journals.retain(|&number| manifest.needs_journal(number));
+        for number in &journals {
             journal::replay(&dir.join(format!("{number:06}.log")), &mut recent)?;
         }
         let ldb = numbered(".ldb");
         let view = View {
             dir: dir.to_owned(),
             recent,
+            has_journal: !journals.is_empty(),
             runs: manifest.into_runs(),
             sst: &numbered(".sst") - &ldb,
         };

@@ -55,9 +55,8 @@ impl Error {
     }
 
     pub(crate) fn second_writer(place: &str, stream: &str) -> Error {
-        let message = format!(
-            "another rowcast is writing stream `{stream}` of {place}; wait for it, or stop it"
-        );
+        let message =
+            format!("another rowcast is indexing `{stream}` into {place}; wait for it, or stop it");
         Error::new(ErrorKind::Busy, message)
     }
 
@@ -70,7 +69,7 @@ impl Error {
     /// The same words on both databases, as the rule is the same.
     pub(crate) fn inexact_division() -> Error {
         Error::query(
-            "dividing an amount would round it, so only division by a power of ten, written as a \
+            "this division would round an amount, so only division by a power of ten, written as a \
              number, is allowed. Use div(a, b) for the whole quotient, div(a * 10000, b) / 10000 for \
              four decimals, or cast(a as double precision) / b for an estimate",
         )

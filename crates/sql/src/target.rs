@@ -36,11 +36,9 @@ impl Target {
             }
             None if text.is_empty() => Err(Error::settings("the database's name is empty")),
             // As a file name, this would put a password on the screen and the disk.
-            None if ["host=", "dbname=", "password="].iter().any(|word| text.contains(word)) => {
-                Err(Error::settings(
-                    "give PostgreSQL's options as a URL: postgres://user@host/database?sslmode=require",
-                ))
-            }
+            None if resembles_connection(text) => Err(Error::settings(
+                "give PostgreSQL's options as a URL: postgres://user@host/database?sslmode=require",
+            )),
             None => Ok(Target::file(text)),
             Some(_) => Err(Error::settings("the database must be a file or a postgres:// URL")),
         }
@@ -60,6 +58,18 @@ impl Target {
         }
         Ok(self)
     }
+}
+
+/// A mistyped URL, or libpq's other syntax.
+fn resembles_connection(text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    let has_credentials = text
+        .split_once('@')
+        .is_some_and(|(before, _)| before.contains(':') && !before.contains('\\'));
+    has_credentials
+        || ["postgres:", "postgresql:", "host=", "dbname=", "password="]
+            .iter()
+            .any(|word| text.contains(word))
 }
 
 impl fmt::Display for Target {

@@ -147,6 +147,9 @@ impl State for Database {
             };
             return Err(state::mismatch(self.place(), height, info.app_hash(), given, &hint));
         }
+        if !self.db.has_journal() {
+            warnings.push(format!("{} has no *.log file, which holds the newest blocks, so its latest height, {}, may not be the node's", self.place(), self.latest));
+        }
         for store in &info.unhashed {
             warnings.push(format!("store `{store}` is not an IAVL tree and no hash covers its content, so it was left out"));
         }

@@ -24,6 +24,9 @@ use roots::Rehasher;
 /// The names that the SDK's own memory store has had.
 const SDK_MEMORY_STORES: [&str; 2] = ["mem_capability", "memory:capability"];
 
+/// Real chains have a few dozen.
+const MAX_STORES: usize = 10_000;
+
 pub(crate) struct Snapshot {
     pub(crate) container: Container,
     /// The database of the node that made the snapshot, which has recorded the true hashes.
@@ -126,7 +129,11 @@ impl State for Snapshot {
         let mut sizes: Vec<(String, u64)> = Vec::new();
         let mut newest_write = 0;
         self.container.items(&mut |item| {
+            let is_full = sizes.len() == MAX_STORES;
             match (item, sizes.last_mut()) {
+                (Item::Store(_), _) if is_full => {
+                    return Err(Failure::Damaged(format!("it has more than {MAX_STORES} stores")));
+                }
                 (Item::Store(name), _) => sizes.push((name.to_owned(), 0)),
                 (Item::Leaf { key, value, version }, Some((store, size))) => {
                     *size += 1;

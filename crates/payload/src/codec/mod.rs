@@ -36,6 +36,22 @@ pub trait Codec: Send + Sync {
     /// # Errors
     /// If a layer that it knows cannot be taken off.
     fn decode(&self, payload: Payload) -> Result<Payload, Error>;
+
+    /// Encodes each payload, all or none.
+    ///
+    /// # Errors
+    /// As for [`Codec::encode`]; the error names the argument.
+    fn encode_all(&self, list: Payloads) -> Result<Payloads, Error> {
+        each(list, |payload| self.encode(payload))
+    }
+
+    /// Decodes each payload, all or none.
+    ///
+    /// # Errors
+    /// As for [`Codec::decode`]; the error names the argument.
+    fn decode_all(&self, list: Payloads) -> Result<Payloads, Error> {
+        each(list, |payload| self.decode(payload))
+    }
 }
 
 /// A layer of one's own, for [`Codecs::layer`].
@@ -167,24 +183,6 @@ impl Codecs {
         Codecs { max_bytes, ..self }
     }
 
-    /// Encodes each payload.
-    ///
-    /// # Errors
-    /// As for [`Codec::encode`], or if together they are too large to decode again.
-    pub fn encode_all(&self, list: Payloads) -> Result<Payloads, Error> {
-        let mut budget = self.budget();
-        each(list, |payload| self.wrap(payload, &mut budget))
-    }
-
-    /// Decodes each payload, all or none.
-    ///
-    /// # Errors
-    /// As for [`Codec::decode`]; the error names the argument.
-    pub fn decode_all(&self, list: Payloads) -> Result<Payloads, Error> {
-        let mut budget = self.budget();
-        each(list, |payload| self.peel(payload, &mut budget, |_, _| {}))
-    }
-
     /// The outermost layer of `payload`, if it has one.
     pub fn outer_layer(&self, payload: &Payload) -> Option<LayerInfo> {
         let encoding = payload.encoding().filter(|encoding| self.is_layer(encoding))?;
@@ -287,6 +285,16 @@ impl Codec for Codecs {
 
     fn decode(&self, payload: Payload) -> Result<Payload, Error> {
         self.peel(payload, &mut self.budget(), |_, _| {})
+    }
+
+    fn encode_all(&self, list: Payloads) -> Result<Payloads, Error> {
+        let mut budget = self.budget();
+        each(list, |payload| self.wrap(payload, &mut budget))
+    }
+
+    fn decode_all(&self, list: Payloads) -> Result<Payloads, Error> {
+        let mut budget = self.budget();
+        each(list, |payload| self.peel(payload, &mut budget, |_, _| {}))
     }
 }
 

@@ -93,7 +93,7 @@ impl Renderer {
     /// nested lists become JSON payloads. Programs must not be given the result.
     ///
     /// # Errors
-    /// As for [`Codecs::decode_all`].
+    /// As for [`Codec::decode_all`](crate::Codec::decode_all).
     pub fn for_display(&self, list: Payloads) -> Result<Payloads, Error> {
         let budget = &mut self.codecs.budget();
         each(list, |payload| {

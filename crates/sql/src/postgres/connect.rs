@@ -44,7 +44,8 @@ impl Postgres {
             tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
         let runtime = runtime.map_err(|error| unreachable(&error))?;
 
-        let is_local = config.get_hosts().iter().all(|host| !matches!(host, Host::Tcp(_)));
+        let is_local = config.get_hostaddrs().is_empty()
+            && config.get_hosts().iter().all(|host| !matches!(host, Host::Tcp(_)));
         let hosts = config.get_hosts().len().max(1) as u32;
         let patience =
             config.get_connect_timeout().map_or(Duration::MAX, |each| each.saturating_mul(hosts));

@@ -2,9 +2,9 @@
 
 mod connect;
 mod conninfo;
-mod division;
 mod encode;
 mod query;
+mod rounding;
 mod tls;
 
 use std::collections::{BTreeMap, HashMap};

@@ -4,7 +4,7 @@ use futures_util::StreamExt;
 use tokio_postgres::SimpleQueryMessage;
 use tokio_postgres::types::Type;
 
-use super::{Postgres, describe, division};
+use super::{Postgres, describe, rounding};
 use crate::backend::Backend;
 use crate::{Cell, Error, Output};
 
@@ -12,8 +12,8 @@ impl Postgres {
     /// Must be called in a read-only transaction.
     pub(super) fn answer(&mut self, sql: &str, output: &mut dyn Output) -> Result<(), Error> {
         let failed = |error: tokio_postgres::Error| Error::query(describe(&error));
-        let may_divide = division::may_divide(sql);
-        if may_divide {
+        let may_round = rounding::may_round(sql);
+        if may_round {
             self.execute("SET LOCAL client_min_messages = log; SET LOCAL debug_print_parse = on")?;
             self.log.try_iter().for_each(drop);
         }
@@ -23,8 +23,8 @@ impl Postgres {
             return Err(Error::not_a_query());
         }
         let mut sql = sql.to_owned();
-        if may_divide {
-            sql = division::make_exact(sql, &self.log.try_iter().next().unwrap_or_default())?;
+        if may_round {
+            sql = rounding::make_exact(sql, &self.log.try_iter().next().unwrap_or_default())?;
             self.execute("SET LOCAL debug_print_parse = off")?;
         }
 

@@ -27,7 +27,9 @@ const BINARY: [(&str, Operation); 8] = [
     ("decimal_trunc", |a, places| rounded(a, places, RoundingMode::Down)),
 ];
 
-const UNARY: [(&str, fn(BigDecimal) -> BigDecimal); 5] = [
+type Conversion = fn(BigDecimal) -> BigDecimal;
+
+const UNARY: [(&str, Conversion); 5] = [
     ("decimal", |a| a),
     ("decimal_abs", |a| a.abs()),
     ("decimal_sign", |a| a.signum()),
@@ -35,14 +37,11 @@ const UNARY: [(&str, fn(BigDecimal) -> BigDecimal); 5] = [
     ("decimal_ceil", |a| a.with_scale_round(0, RoundingMode::Ceiling)),
 ];
 
-/// The bundled SQLite lacks these. For amounts they are replaced by the exact ones.
-const FLOAT: [(&str, fn(f64) -> f64); 4] =
-    [("floor", f64::floor), ("ceil", f64::ceil), ("ceiling", f64::ceil), ("trunc", f64::trunc)];
-
 pub(super) fn register(connection: &Connection) -> rusqlite::Result<()> {
     let flags = FunctionFlags::SQLITE_UTF8
         | FunctionFlags::SQLITE_DETERMINISTIC
         | FunctionFlags::SQLITE_INNOCUOUS;
+    super::scalars::register(connection, flags)?;
     connection.create_collation("decimal", Decimal::compare_text)?;
     connection.create_window_function("decimal_sum", 1, flags, Sum)?;
     for (name, operation) in UNARY {
@@ -56,9 +55,12 @@ pub(super) fn register(connection: &Connection) -> rusqlite::Result<()> {
             arguments.map(|(a, b)| text(&operation(&a, &b).map_err(failure)?)).transpose()
         })?;
     }
+    connection.create_scalar_function("decimal_value", 1, flags, |call| {
+        stored_number(call)?.as_ref().map(text).transpose()
+    })?;
     connection.create_scalar_function("decimal_or_null", 1, flags, |call| {
         match call.get_raw(0) {
-            ValueRef::Real(_) => argument(call, 0)?.as_ref().map(text).transpose(),
+            ValueRef::Real(_) => stored_number(call)?.as_ref().map(text).transpose(),
             _ => Ok(argument(call, 0).ok().flatten().and_then(|number| text(&number).ok())),
         }
     })?;
@@ -71,13 +73,6 @@ pub(super) fn register(connection: &Connection) -> rusqlite::Result<()> {
             })
             .transpose()
     })?;
-    for (name, operation) in FLOAT {
-        connection.create_scalar_function(name, 1, flags, move |call| match call.get(0)? {
-            Value::Real(number) => Ok(Value::Real(operation(number))),
-            whole @ (Value::Null | Value::Integer(_)) => Ok(whole),
-            _ => Err(failure(format!("{name}() needs a number"))),
-        })?;
-    }
     // The rewriter replaces these two by exact ones, whatever their arguments.
     for name in ["mod", "trunc"] {
         connection.create_scalar_function(name, 2, flags, move |_| {
@@ -114,21 +109,32 @@ fn argument(call: &Context<'_>, position: usize) -> rusqlite::Result<Option<BigD
     let number = match call.get_raw(position) {
         ValueRef::Null => return Ok(None),
         ValueRef::Integer(number) => Ok(number.into()),
-        ValueRef::Real(float) => parse(&float.to_string()).filter(|number| number.digits() <= FLOAT_DIGITS).ok_or_else(|| {
-            format!(
-                "the float {float:e} meets an exact number, and may have been rounded. Write it as a \
-                 number, or cast the other side to double precision for an estimate"
-            )
-        }),
+        ValueRef::Real(float) if float.fract() == 0.0 && float.abs() < 1e15 => {
+            Ok((float as i64).into())
+        }
+        ValueRef::Real(float) => Err(format!(
+            "the float {float:e} meets an amount, and may have been rounded. Multiply before you \
+             divide, as in div(amount * 2, 3), or cast the amount to double precision for an estimate"
+        )),
         ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
             let text = String::from_utf8_lossy(bytes);
-            parse(&text).ok_or_else(|| format!("'{:.40}' is not a number", text.escape_debug().to_string()))
+            parse(&text)
+                .ok_or_else(|| format!("'{:.40}' is not a number", text.escape_debug().to_string()))
         }
     };
     number.map(Some).map_err(failure)
 }
 
-fn failure(message: impl Into<String>) -> rusqlite::Error {
+/// A number from JSON or from a user's table. There a short float is one that somebody wrote down,
+/// and not the result of a division.
+fn stored_number(call: &Context<'_>) -> rusqlite::Result<Option<BigDecimal>> {
+    let written = call.get_raw(0).as_f64().ok().and_then(|float| parse(&float.to_string()));
+    written
+        .filter(|number| number.digits() <= FLOAT_DIGITS)
+        .map_or_else(|| argument(call, 0), |number| Ok(Some(number)))
+}
+
+pub(super) fn failure(message: impl Into<String>) -> rusqlite::Error {
     rusqlite::Error::UserFunctionError(message.into().into())
 }
 

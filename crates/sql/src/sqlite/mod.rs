@@ -5,6 +5,7 @@ mod functions;
 mod lock;
 mod open;
 mod query;
+mod scalars;
 
 use std::path::PathBuf;
 

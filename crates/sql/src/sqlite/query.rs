@@ -17,7 +17,7 @@ pub(super) fn run(
     // prepared only once it is known to be a query, as some pragmas act when they are prepared.
     let check = || {
         let statement = connection.prepare(sql).map_err(explain)?;
-        Ok(statement.column_names().into_iter().map(str::to_owned).collect::<Vec<_>>())
+        Ok(statement.column_names().map(str::to_owned).collect::<Vec<_>>())
     };
     let (names, exact) = exact::rewrite(sql, &Schema { connection, tables }, check)?;
 
@@ -80,6 +80,8 @@ impl Catalog for Schema<'_> {
             Some(ColumnType::Decimal) => Kind::Amount,
             Some(ColumnType::Uint64) => Kind::Uint,
             Some(ColumnType::Int32 | ColumnType::Int64) => Kind::Integer,
+            Some(ColumnType::Float) => Kind::Float,
+            Some(ColumnType::Time) => Kind::Time,
             Some(ColumnType::Bool) => Kind::Bool,
             Some(ColumnType::Json) => Kind::Json,
             Some(_) => Kind::Other,

@@ -57,6 +57,28 @@ fn seeded() -> Vec<String> {
 const KNOWN_ANSWERS: &[(&str, &str)] = &[
     ("select id from b order by amount desc", "1 0 3 2 4"),
     (
+        "select cast(doc ->> 'amount' as numeric) / (1e18) from b where id = 0",
+        "100000000.000000000000000001",
+    ),
+    ("select 100000000000000000000000001 / 1e18", "100000000.000000000000000001"),
+    (
+        "with p as (select 0.05 as rate, 1e26 as low) select amount * rate from b, p where amount > low + 1",
+        "5000000000000000000000000.1",
+    ),
+    ("select amount * (1 / 100.0) from b where id = 0", "1000000000000000000000000.01"),
+    (
+        "select cast(amount as double precision) / (select sum(amount) from b where id = 3) from b where id = 2",
+        "9e-1",
+    ),
+    (
+        "select count(*) from b where amount > (select avg(cast(amount as double precision)) from b)",
+        "2",
+    ),
+    (
+        "select cast(round(100.0 * count(*) / 3) as integer), max(amount) from b",
+        "167|100000000000000000000000002",
+    ),
+    (
         "select sum(amount), min(amount), max(amount) from b",
         "200000000000000000000000021.5|-0.5|100000000000000000000000002",
     ),
@@ -164,6 +186,13 @@ fn what_would_round_is_refused_with_the_function_to_use() {
             ("select amount / 3 from b", "div(a, b)"),
             ("select 1 / amount from b", "div(a, b)"),
             ("select 'é', x / 10 / 7 from (select sum(amount) as x from b) as t", "div(a, b)"),
+            ("select amount * (12 / 19.0) from b", "div(a"),
+            ("select amount * share from b, (select count(*) / 7.0 as share from b) as t", "div(a"),
+            ("select max(amount) * avg(id * id + id / 4) from b", "div("),
+            ("select cast(doc ->> 'amount' as numeric) / 7 from b", "div(a, b)"),
+            ("select amount / 10^18 from b", "1e18"),
+            ("select id from b where amount > 3 * 10^18 + 1", "1e18"),
+            ("select count(*) * 4000000000000000001 from b", "out of range"),
             ("select avg(amount) from b", "div(sum(a), count(a))"),
             ("select avg(u) over () from b", "div(sum(a), count(a))"),
             ("select div(amount, 0) from b", "division by zero"),
@@ -206,7 +235,8 @@ fn what_only_sqlite_accepts_is_exact_or_refused_too() {
         "select printf('%d', amount) from b",
         "select amount & 1 from b",
         "select cast(amount as date) from b",
-        "select id from b where amount > cast(1e26 as real)",
+        "select (select sum(amount), 1 from b) > (select amount, 1 from b)",
+        "select id from b where (id = 1) = 'true'",
         "select sum(id) over (order by amount range 1 preceding) from b",
         "select * from (select id from b) union select amount from b",
     ] {

@@ -234,3 +234,27 @@ fn a_load_may_interleave_large_tables() {
         assert_eq!(text(&db, sums), "149985000|149995000|10000");
     }
 }
+
+#[test]
+fn a_time_compares_as_a_time_however_it_is_spelt() {
+    let decoder = layout("entry = [{ table = 't', key = 'name:text', value = 'at:time' }]");
+    for db in TestDb::each() {
+        load(&db, &decoder, &[("noon", "2024-06-01T12:00:00.000000000")]).unwrap();
+        for condition in [
+            "at = '2024-06-01T12:00:00Z'",
+            "at = '2024-06-01 14:00:00+02:00'",
+            "at <= '2024-06-01 12:00:00'",
+            "at between '2024-06-01' and '9999-12-31 23:59:59'",
+            "at < cast('2024-06-02' as date)",
+            "at in (select cast('2024-06-01 12:00' as timestamptz))",
+            "cast(at as date) = '2024-06-01'",
+        ] {
+            assert_eq!(
+                text(&db, &format!("select name from t where {condition}")),
+                "noon",
+                "{condition}"
+            );
+        }
+        assert!(cells(&db, "select name from t where at > 'soon'").is_err());
+    }
+}

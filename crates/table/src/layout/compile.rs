@@ -112,7 +112,7 @@ fn parse_value(text: &str, types: &Types) -> Result<(ValueCodec, Vec<Column>), S
         (None, None) if ty.eq_ignore_ascii_case("empty") => Ok((ValueCodec::Empty, Vec::new())),
         (None, None) => Err(format!(
             "`{ty}` is not a value type: give the full name of a protobuf message whose definition \
-             is loaded, an address format, or one of empty, {}",
+             is loaded (as by --proto), an address format, or one of empty, {}",
             codec::NAMES
         )),
     }

@@ -79,11 +79,13 @@ fn apply(
         ("decimal_cmp" | "decimal_integer", _) => {
             Typed::new(Kind::Integer, format!("CAST({} AS INTEGER)", exactly(name).sql))
         }
-        ("decimal_or_null", _) => native(Kind::Amount),
+        ("decimal_or_null" | "decimal_value", _) => native(Kind::Amount),
         _ if name == "div" || name.starts_with("decimal") => exactly(name),
         ("sum" | "abs", [_]) if first == Kind::Integer => native(Kind::Integer),
 
-        ("min" | "max" | "nullif", [_, _, ..]) if compare_as_decimals(&kinds) => {
+        ("min" | "max" | "nullif", [_, _, ..])
+            if compare_as_decimals(&kinds) && !kinds.contains(&Kind::Float) =>
+        {
             Typed::new(Kind::Amount, render(name, &each(|argument| by_value(&argument.exact()))))
         }
         ("min" | "max" | "nullif", _) => {
@@ -92,7 +94,7 @@ fn apply(
                 if kind.is_exact() {
                     by_value(&argument.converted(kind))
                 } else {
-                    argument.shielded()
+                    Typed { sql: argument.converted(kind), ..argument.clone() }.shielded()
                 }
             };
             Typed::new(kind, render(name, &arguments.iter().map(form).collect::<Vec<_>>()))
@@ -118,6 +120,7 @@ fn apply(
                 "{name}() would round an amount: cast it to text to format it, or to double precision for an estimate"
             )));
         }
+        _ if first == Kind::Float && name != "printf" && name != "format" => native(Kind::Float),
         _ => native(Kind::Other),
     })
 }

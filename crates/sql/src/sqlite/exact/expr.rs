@@ -87,17 +87,27 @@ fn binary(
         true => Err(unsupported(&format!("`{symbol}` needs integers: use cast(a as bigint)"))),
         false => plain(Kind::Integer, symbol),
     };
+    let is_estimate = left.kind == Kind::Float || right.kind == Kind::Float;
+    let estimate = |symbol: &str| {
+        Ok(Typed::new(
+            Kind::Float,
+            format!("({} {symbol} {})", left.converted(Kind::Float), right.converted(Kind::Float)),
+        ))
+    };
     let arithmetic = |symbol: &str, function: &str| {
         let exactly = format!("{function}({}, {})", left.exact(), right.exact());
-        if is_exact {
-            return Ok(Typed::new(Kind::Amount, exactly));
-        }
-        let kind = if left.kind == right.kind && left.kind == Kind::Integer {
-            Kind::Integer
-        } else {
-            Kind::Fraction
+        let native = match (left.kind, right.kind) {
+            // SQLite's own `%` would cut an amount to 64 bits.
+            _ if is_estimate && symbol != "%" => return estimate(symbol),
+            _ if is_exact => return Ok(Typed::new(Kind::Amount, exactly)),
+            // Left alone, an overflow would become a float.
+            (Kind::Integer, Kind::Integer) => Typed::new(
+                Kind::Integer,
+                format!("checked_integer({} {symbol} {})", left.sql, right.sql),
+            ),
+            _ => plain(Kind::Fraction, symbol)?,
         };
-        Ok(Typed { exactly: Some(exactly), ..plain(kind, symbol)? })
+        Ok(Typed { exactly: Some(exactly), ..native })
     };
     let is_truth_test =
         matches!(right_expr, Expr::Id(name) if ["true", "false"].contains(&fold(name.0).as_str()));
@@ -106,6 +116,7 @@ fn binary(
         Operator::Subtract => arithmetic("-", "decimal_sub"),
         Operator::Multiply => arithmetic("*", "decimal_mul"),
         Operator::Modulus => arithmetic("%", "decimal_mod"),
+        Operator::Divide if is_estimate => estimate("/"),
         Operator::Divide => divide(&left, &right, is_exact),
         Operator::Is if is_truth_test || right.kind == Kind::Null => plain(Kind::Bool, "IS"),
         Operator::IsNot if is_truth_test || right.kind == Kind::Null => plain(Kind::Bool, "IS NOT"),
@@ -160,6 +171,9 @@ fn unary(operator: UnaryOperator, operand: &Expr<'_>, scope: &Scope<'_>) -> Resu
         UnaryOperator::Not => Typed::new(Kind::Bool, format!("(NOT {})", operand.sql)),
         UnaryOperator::Positive => Typed { sql: format!("(+{})", operand.sql), ..operand },
         UnaryOperator::Negative if is_exact => Typed::new(Kind::Amount, negated()),
+        UnaryOperator::Negative if operand.kind == Kind::Float => {
+            Typed::new(Kind::Float, format!("(-{})", operand.sql))
+        }
         UnaryOperator::Negative => {
             let kind = if operand.kind == Kind::Integer { Kind::Integer } else { Kind::Fraction };
             Typed { exactly: Some(negated()), ..Typed::new(kind, format!("(-{})", operand.sql)) }
@@ -233,7 +247,13 @@ fn cast(operand: &Expr<'_>, ty: Option<&Type<'_>>, scope: &Scope<'_>) -> Result<
             native(Kind::Loose)
         }
     } else if mentions(&["REAL", "FLOA", "DOUB"]) {
-        native(Kind::Fraction)
+        native(Kind::Float)
+    } else if mentions(&["TIMESTAMP", "DATETIME"]) {
+        Typed::new(Kind::Time, operand.converted(Kind::Time))
+    } else if upper == "DATE" {
+        Typed::new(Kind::Other, format!("substr({}, 1, 10)", operand.converted(Kind::Time)))
+    } else if mentions(&["JSON"]) {
+        Typed::new(Kind::Json, format!("json({})", operand.sql))
     } else if mentions(&["NUMERIC", "DECIMAL"]) {
         match ty.and_then(|ty| ty.size.as_ref()) {
             Some(_) => {
@@ -243,10 +263,12 @@ fn cast(operand: &Expr<'_>, ty: Option<&Type<'_>>, scope: &Scope<'_>) -> Result<
             }
             None => Typed::new(Kind::Amount, operand.exact()),
         }
-    } else if operand.kind.is_exact() && !mentions(&["BLOB"]) {
-        return Err(unsupported(&format!("a cast to {name} would round an amount")));
-    } else {
+    } else if mentions(&["BLOB"]) {
         native(Kind::Other)
+    } else {
+        return Err(Error::query(format!(
+            "SQLite has no type {name}, and would make a number of the value"
+        )));
     })
 }
 
@@ -291,20 +313,21 @@ fn predicate(predicate: &Expr<'_>, scope: &Scope<'_>) -> Result<String, Error> {
         Expr::InSelect { lhs, not: negated, rhs } => {
             let (left, right) = (expr(lhs, scope)?, subquery(rhs, scope)?);
             let sides = comparable(&[&left, &right], true)?;
+            let common = Kind::common([left.kind, right.kind]);
+            let each = |value: String| {
+                format!("(WITH _rowcast_in(v) AS {} SELECT {value} FROM _rowcast_in)", right.sql)
+            };
             let rows = match right.kind {
+                kind if matches!(common, Kind::Float | Kind::Time) => {
+                    each(Typed::new(kind, "v".into()).converted(common))
+                }
                 _ if !right.members.is_empty()
                     || !compare_as_decimals(&[left.kind, right.kind]) =>
                 {
                     right.sql
                 }
                 Kind::Amount => right.sql,
-                kind => {
-                    let value = by_value(&Typed::new(kind, "v".into()).exact());
-                    format!(
-                        "(WITH _rowcast_in(v) AS {} SELECT {value} FROM _rowcast_in)",
-                        right.sql
-                    )
-                }
+                kind => each(by_value(&Typed::new(kind, "v".into()).exact())),
             };
             format!("{} {}IN {rows}", sides[0], not(negated))
         }

@@ -46,7 +46,7 @@ pub(super) fn rewrite<T>(
 ) -> Result<(T, Rewritten), Error> {
     let arena = Bump::new();
     let mut parser = Parser::new(&arena, sql.as_bytes());
-    let mut next = || parser.next().map_err(Error::query);
+    let mut next = || parser.next().map_err(|error| syntax_error(&error, sql));
     let (prefix, select) = match (next()?, next()?) {
         (Some(Cmd::Stmt(Stmt::Select(select))), None) => ("", select),
         (Some(Cmd::Explain(Stmt::Select(select))), None) => ("EXPLAIN ", select),
@@ -59,6 +59,19 @@ pub(super) fn rewrite<T>(
     let query = select::select(select, &Scope::root(catalog, &Default::default()))?;
     let kinds = query.columns.iter().map(|(_, kind)| *kind).filter(|_| prefix.is_empty()).collect();
     Ok((checked, Rewritten { sql: format!("{prefix}{}", query.sql), kinds }))
+}
+
+fn syntax_error(error: &dyn std::fmt::Display, sql: &str) -> Error {
+    // The parser ends some of its messages with a position in Rust's debug form.
+    let message = error.to_string();
+    let message = message.split(" at Some(").next().unwrap_or_default();
+    let is_postgres = sql.contains("::") || sql.contains('^');
+    let hint = if is_postgres {
+        ". This is SQLite: write cast(a as numeric) for a::numeric, and 1e18 for 10^18"
+    } else {
+        ""
+    };
+    Error::query(format!("{message}{hint}"))
 }
 
 fn unsupported(what: &str) -> Error {

@@ -127,7 +127,7 @@ fn arm<'s>(arm: &OneSelect<'_>, outer: &'s Scope<'s>) -> Result<Arm<'s>, Error> 
     let (distinctness, columns, tables, filter, groups, having, windows) = match arm {
         OneSelect::Values(rows) => {
             let item = |(position, value): (usize, Typed)| Item::Value {
-                value,
+                value: kept_exact(value),
                 name: format!("column{}", position + 1),
                 is_alias: false,
                 written: String::new(),
@@ -198,7 +198,12 @@ fn item(column: &ResultColumn<'_>, scope: &Scope<'_>) -> Result<Item, Error> {
             let name = alias(given.as_ref())
                 .or(column_name(value))
                 .map_or_else(|| written.replace(' ', "").to_ascii_lowercase(), fold);
-            Item::Value { value: expr(value, scope)?, name, is_alias: given.is_some(), written }
+            Item::Value {
+                value: kept_exact(expr(value, scope)?),
+                name,
+                is_alias: given.is_some(),
+                written,
+            }
         }
         ResultColumn::Star => {
             let visible = scope.sources.iter().flat_map(|source| {
@@ -217,6 +222,19 @@ fn item(column: &ResultColumn<'_>, scope: &Scope<'_>) -> Result<Item, Error> {
             }
         }
     })
+}
+
+/// A literal such as `0.05` or `1e18` would reach the outer query as a float, with nothing to show
+/// that it was written exactly.
+fn kept_exact(value: Typed) -> Typed {
+    match value
+        .exactly
+        .clone()
+        .filter(|exactly| value.kind == Kind::Fraction && exactly.starts_with('\''))
+    {
+        Some(literal) => Typed::new(Kind::Amount, literal),
+        None => value,
+    }
 }
 
 fn column_name<'a>(value: &Expr<'a>) -> Option<&'a str> {
@@ -271,11 +289,9 @@ impl Arm<'_> {
             let mut common = columns.iter().map(|(_, kind)| *kind);
             let items = row.iter().map(|item| match item {
                 Item::Value { value, name, .. } => {
-                    let sql = if common.next() == Some(Kind::Amount) {
-                        value.exact()
-                    } else {
-                        value.shielded()
-                    };
+                    let kind = common.next().unwrap_or(value.kind);
+                    let sql =
+                        Typed { sql: value.converted(kind), kind, ..value.clone() }.shielded();
                     Ok(if self.keyword == "VALUES" {
                         sql
                     } else {
@@ -283,11 +299,9 @@ impl Arm<'_> {
                     })
                 }
                 Item::Star { sql, columns } => {
-                    match columns
-                        .iter()
-                        .zip(&mut common)
-                        .any(|((_, own), common)| common == Kind::Amount && *own != common)
-                    {
+                    match columns.iter().zip(&mut common).any(|((_, own), common)| {
+                        *own != common && (common == Kind::Amount || own.is_exact())
+                    }) {
                         false => Ok(sql.clone()),
                         true => Err(unsupported(
                             "a column behind `*` is combined with an amount and must be named",

@@ -16,6 +16,10 @@ pub(in crate::sqlite) enum Kind {
     Integer,
     /// A literal with a point or an exponent: a float, unless it meets an amount.
     Fraction,
+    /// A float that the user asked for. An amount that meets one becomes one.
+    Float,
+    /// Text in the one spelling that sorts.
+    Time,
     Bool,
     Json,
     Null,
@@ -32,12 +36,14 @@ impl Kind {
         self.is_exact() || matches!(self, Kind::Loose | Kind::Json)
     }
 
-    /// The kind of a value that may be any of `kinds`. For `Amount`, each must be converted.
+    /// The kind of a value that may be any of `kinds`. Each must then be [converted](Typed::converted).
     pub(super) fn common(kinds: impl IntoIterator<Item = Kind>) -> Kind {
         kinds.into_iter().fold(Kind::Null, |a, b| match (a, b) {
             (Kind::Null, kind) | (kind, Kind::Null) => kind,
             _ if a == b => a,
+            (Kind::Float, _) | (_, Kind::Float) => Kind::Float,
             _ if a.is_exact() || b.is_exact() => Kind::Amount,
+            (Kind::Time, _) | (_, Kind::Time) => Kind::Time,
             (Kind::Loose | Kind::Json, _) | (_, Kind::Loose | Kind::Json) => Kind::Loose,
             _ => Kind::Other,
         })
@@ -70,14 +76,22 @@ impl Typed {
         match (&self.exactly, self.kind) {
             (_, Kind::Amount | Kind::Null) => self.sql.clone(),
             (Some(exactly), _) => exactly.clone(),
-            (None, Kind::Json) => format!("decimal({} ->> '$')", self.sql),
+            (None, Kind::Json) => format!("decimal_value({} ->> '$')", self.sql),
+            (None, Kind::Loose) => format!("decimal_value({})", self.sql),
             (None, _) => format!("decimal({})", self.sql),
         }
     }
 
     /// As a value of `kind`, which is common to it and others.
     pub(super) fn converted(&self, kind: Kind) -> String {
-        if kind == Kind::Amount { self.exact() } else { self.sql.clone() }
+        match kind {
+            Kind::Amount => self.exact(),
+            Kind::Float if self.kind.needs_exact_arithmetic() => {
+                format!("CAST({} AS REAL)", self.sql)
+            }
+            Kind::Time if self.kind != Kind::Time => format!("sortable_time({})", self.sql),
+            _ => self.sql.clone(),
+        }
     }
 
     /// With the collation that orders it rightly.
@@ -120,6 +134,18 @@ pub(super) fn comparable(operands: &[&Typed], is_equality: bool) -> Result<Vec<S
         return comparable_rows(operands, width, is_equality);
     }
     let kinds: Vec<Kind> = operands.iter().map(|operand| operand.kind).collect();
+    if let common @ (Kind::Float | Kind::Time) = Kind::common(kinds.iter().copied()) {
+        return Ok(operands
+            .iter()
+            .map(|operand| Typed::new(common, operand.converted(common)).shielded())
+            .collect());
+    } else if kinds.contains(&Kind::Bool)
+        && operands.iter().any(|operand| operand.sql.starts_with('\''))
+    {
+        return Err(Error::query(
+            "a boolean is compared with text; write true or false without quotes",
+        ));
+    }
     let uints = kinds.iter().filter(|kind| **kind == Kind::Uint).count();
     let as_decimals = compare_as_decimals(&kinds);
     let render = |operand: &&Typed| match operand.kind {
@@ -138,13 +164,19 @@ fn comparable_rows(rows: &[&Typed], width: usize, is_equality: bool) -> Result<V
             rows.iter().map(|row| row.members.get(position)).collect();
         let members =
             members.ok_or_else(|| unsupported("a row value is compared with something else"))?;
-        let converts =
-            compare_as_decimals(&members.iter().map(|member| member.kind).collect::<Vec<_>>());
+        let kinds: Vec<Kind> = members.iter().map(|member| member.kind).collect();
+        let converts = compare_as_decimals(&kinds);
+        let lacks_collation = !is_equality
+            && members.iter().all(|member| member.sql.is_empty() && member.kind.is_exact());
         for ((row, member), sql) in
             rendered.iter_mut().zip(&members).zip(comparable(&members, is_equality)?)
         {
             // The members of a subquery have no SQL of their own that could be converted.
-            if member.sql.is_empty() && converts && member.kind != Kind::Amount {
+            if lacks_collation
+                || (member.sql.is_empty()
+                    && converts
+                    && (member.kind != Kind::Amount || kinds.contains(&Kind::Float)))
+            {
                 return Err(unsupported(
                     "a subquery of several columns is compared with an amount",
                 ));
