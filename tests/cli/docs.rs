@@ -13,7 +13,7 @@ use crate::harness::{BINARY, Outcome, copy_of, index, isolated, repository, samp
 #[test]
 fn console_blocks_run_and_print_what_they_show() {
     let mut commands = 0;
-    for page in ["README.md", "docs/layouts.md", "docs/queries.md"] {
+    for page in ["README.md", "docs/layouts.md", "docs/payloads.md", "docs/queries.md"] {
         let folder = tempfile::tempdir().unwrap();
         fs::rename(copy_of(&repository("examples")).keep(), folder.path().join("examples"))
             .unwrap();
@@ -38,7 +38,7 @@ fn console_blocks_run_and_print_what_they_show() {
             }
         }
     }
-    assert!(commands >= 6);
+    assert!(commands >= 12);
 }
 
 /// `ROWCAST_UPDATE_DOCS=1 cargo test` rewrites it.

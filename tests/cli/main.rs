@@ -1,10 +1,12 @@
 //! The real binary, run in scratch folders against both sinks.
 
 mod bad_input;
+mod codec_server;
 mod docs;
 mod expected;
 mod generated;
 mod harness;
+mod payloads;
 mod postgres;
 mod settings;
 

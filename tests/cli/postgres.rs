@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 
-use rowcast_testkit::{TestDb, postgres_certificates, postgres_url};
+use rowcast_testkit::{TestDb, certificates, postgres_url};
 use serde_json::json;
 
 use crate::harness::{Outcome, index, rowcast, sample};
@@ -64,7 +64,7 @@ fn a_role_that_owns_only_its_schema_can_load_and_catch_up() {
 #[test]
 fn each_sslmode_means_what_it_does_in_libpq() {
     let (Some((password, port)), Some(folder), Some(db)) =
-        (server(), postgres_certificates(), TestDb::postgres())
+        (server(), certificates(), TestDb::postgres())
     else {
         return;
     };

@@ -26,7 +26,7 @@ pub fn postgres_url() -> Option<String> {
 }
 
 /// The folder with that server's `ca.crt`, a `client.crt` and `client.key`, and `other.crt`.
-pub fn postgres_certificates() -> Option<PathBuf> {
+pub fn certificates() -> Option<PathBuf> {
     variable("ROWCAST_TEST_CERTIFICATES", "PostgreSQL with TLS").map(PathBuf::from)
 }
 

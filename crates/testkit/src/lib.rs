@@ -12,7 +12,7 @@ mod snapshot;
 mod tree;
 
 pub use database::write_database;
-pub use environment::{interop, postgres_certificates, postgres_url, shared, skip, unpack};
+pub use environment::{certificates, interop, postgres_url, shared, skip, unpack};
 pub use random::Random;
 pub use sink::TestDb;
 pub use snapshot::write_snapshot;

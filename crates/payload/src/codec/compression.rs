@@ -94,7 +94,14 @@ impl Compression {
                 flate2::Compression::default(),
             ))),
             #[cfg(feature = "zstd")]
-            Compression::Zstd => Some(zstd::bulk::compress(inner, zstd::DEFAULT_COMPRESSION_LEVEL)),
+            Compression::Zstd => {
+                Some(zstd::bulk::Compressor::new(zstd::DEFAULT_COMPRESSION_LEVEL).and_then(
+                    |mut compressor| {
+                        compressor.include_checksum(true)?;
+                        compressor.compress(inner)
+                    },
+                ))
+            }
             #[cfg(feature = "snappy")]
             Compression::Snappy => {
                 Some(snap::raw::Encoder::new().compress_vec(inner).map_err(io::Error::from))
