@@ -26,7 +26,7 @@ missing() {
 # Usage: install_package DEBIAN_NAME CONDA_NAME
 # From Debian when run as root, and otherwise from conda-forge into target/tools.
 install_package() {
-    echo "Installing $1" >&2
+    echo "Installing $2" >&2
     if [[ $EUID -eq 0 && $1 != - ]] && command -v apt-get >/dev/null; then
         apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$1" >/dev/null && return
     fi

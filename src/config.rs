@@ -14,6 +14,7 @@ use crate::cli::{CompressionFlag, RowFormat, SchemaFormat};
 use crate::inputs;
 
 const DEFAULT_FILE: &str = "rowcast.toml";
+pub(crate) const DEFAULT_KEYRING: &str = "keyring.toml";
 const DEFAULT_DB: &str = "rowcast.db";
 
 #[derive(Default, Deserialize)]
@@ -75,6 +76,11 @@ pub(crate) struct ServerSettings {
     pub(crate) max_body: Option<usize>,
 }
 
+/// The keyring that `rowcast keys new` makes when it is given no other, if it is there.
+pub(crate) fn default_keyring() -> Option<PathBuf> {
+    Some(PathBuf::from(DEFAULT_KEYRING)).filter(|file| file.exists())
+}
+
 /// Reads `NAMESPACE=FILE`, or `FILE`. A file whose name has a `=` is written `./a=b`.
 pub(crate) fn split_namespace(keyring: &str) -> (Option<&str>, &str) {
     match keyring.split_once('=') {
@@ -130,7 +136,7 @@ impl Config {
                 "{} has a keyring for each namespace; choose one with --keyring",
                 self.file.display()
             ),
-            keyring => Ok(keyring),
+            keyring => Ok(keyring.or_else(default_keyring)),
         }
     }
 

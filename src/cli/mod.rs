@@ -52,7 +52,7 @@ impl Cli {
     }
 }
 
-const COMMON: &str = "Options of every command";
+const COMMON: &str = "Common options";
 
 const EXAMPLES: &str = "Examples:
   rowcast index ~/.gaia

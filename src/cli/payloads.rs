@@ -21,7 +21,7 @@ pub(crate) enum PayloadCommand {
 
 #[derive(Args)]
 pub(crate) struct KeyringFlag {
-    /// The keyring file
+    /// The keyring file [default: keyring.toml, if there is one]
     #[arg(long, env = "ROWCAST_KEYRING", value_name = "FILE")]
     pub(crate) keyring: Option<PathBuf>,
 }
@@ -151,7 +151,7 @@ pub(crate) struct KeysFlags {
 pub(crate) enum KeysCommand {
     /// Start a keyring, or add a key that reads but does not encrypt yet
     New {
-        /// The key's id [default: today's date]
+        /// The key's id [default: today's date and a random suffix]
         id: Option<String>,
     },
     /// Make a key the one that encrypts; older keys go on reading
@@ -181,7 +181,8 @@ pub(crate) struct ServerFlags {
     #[arg(long, value_name = "ADDR")]
     pub(crate) listen: Option<String>,
 
-    /// The keyring, or as NAMESPACE=FILE that of one namespace; repeat it for several
+    /// The keyring, or as NAMESPACE=FILE that of one namespace; repeat it for several. Tokens keep
+    /// namespaces apart only if each has its own [default: keyring.toml, if there is one]
     #[arg(long, env = "ROWCAST_KEYRING", value_name = "[NAMESPACE=]FILE")]
     pub(crate) keyring: Vec<String>,
 

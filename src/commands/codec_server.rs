@@ -1,5 +1,6 @@
 //! `rowcast codec-server`.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
@@ -8,7 +9,7 @@ use anyhow::{Context, bail};
 use rowcast_codec_server::{Event, Handle, JwtSettings, Server, Settings};
 
 use crate::cli::ServerFlags;
-use crate::config::{Config, split_namespace};
+use crate::config::{Config, default_keyring, split_namespace};
 use crate::{inputs, progress};
 
 pub(crate) fn run(flags: ServerFlags, config: &Config) -> anyhow::Result<()> {
@@ -63,21 +64,7 @@ fn settings(flags: ServerFlags, config: &Config) -> anyhow::Result<Settings> {
         .listen
         .or(file.listen.clone())
         .map_or(Ok(settings.listen), |listen| address(&listen))?;
-    let is_configured = flags.keyring.is_empty();
-    for written in list(flags.keyring, &config.keyring) {
-        let (namespace, keyring) = split_namespace(&written);
-        let keyring = if is_configured { config.path(keyring) } else { keyring.into() };
-        let earlier = match namespace {
-            Some(namespace) => settings.namespace_keyrings.insert(namespace.to_owned(), keyring),
-            None => settings.keyring.replace(keyring),
-        };
-        if earlier.is_some() {
-            bail!(
-                "there are two keyrings for {}",
-                namespace.map_or("all namespaces".to_owned(), |name| format!("namespace `{name}`"))
-            );
-        }
-    }
+    choose_keyrings(&mut settings, &flags.keyring, config)?;
     settings.compression = config.compression(&flags.compression)?;
     settings.types = inputs::message_types(&config.paths(&flags.proto.proto, &config.proto))?;
     settings.display_prefix =
@@ -113,6 +100,38 @@ fn settings(flags: ServerFlags, config: &Config) -> anyhow::Result<Settings> {
         _ => bail!("--jwks, --jwt-issuer and --jwt-audience go together"),
     };
     Ok(settings)
+}
+
+/// A flag replaces only the file's keyring for the same namespace: were the others dropped, their
+/// namespaces would silently be encrypted with keys that their workers lack.
+fn choose_keyrings(
+    settings: &mut Settings,
+    given: &[String],
+    config: &Config,
+) -> anyhow::Result<()> {
+    let mut chosen = BTreeMap::new();
+    for (list, is_configured) in [(&config.keyring[..], true), (given, false)] {
+        let mut named = BTreeSet::new();
+        for (namespace, keyring) in list.iter().map(|written| split_namespace(written)) {
+            if !named.insert(namespace) {
+                bail!(
+                    "there are two keyrings for {}",
+                    namespace
+                        .map_or("all namespaces".to_owned(), |name| format!("namespace `{name}`"))
+                );
+            }
+            chosen.insert(
+                namespace,
+                if is_configured { config.path(keyring) } else { keyring.into() },
+            );
+        }
+    }
+    settings.keyring = if chosen.is_empty() { default_keyring() } else { chosen.remove(&None) };
+    settings.namespace_keyrings = chosen
+        .into_iter()
+        .filter_map(|(namespace, keyring)| Some((namespace?.to_owned(), keyring)))
+        .collect();
+    Ok(())
 }
 
 /// A port alone is on loopback.

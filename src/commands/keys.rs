@@ -1,5 +1,6 @@
 //! `rowcast keys`.
 
+use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 use std::path::Path;
 
@@ -8,10 +9,9 @@ use rowcast_payload::{Key, KeyringFile};
 use rowcast_sql::Cell;
 
 use crate::cli::{KeysCommand, KeysFlags, ReportFormat};
-use crate::config::Config;
+use crate::config::{Config, DEFAULT_KEYRING};
+use crate::progress;
 use crate::render::{Json, Printer, Table};
-
-const DEFAULT_KEYRING: &str = "keyring.toml";
 
 pub(crate) fn run(flags: KeysFlags, config: &Config, out: &mut dyn Write) -> anyhow::Result<()> {
     let path = config.keyring(flags.keyring.as_deref())?.unwrap_or_else(|| DEFAULT_KEYRING.into());
@@ -45,6 +45,19 @@ pub(crate) fn run(flags: KeysFlags, config: &Config, out: &mut dyn Write) -> any
         KeysCommand::Rotate { id: Some(id) } => {
             let mut file = existing()?;
             file.activate(&id)?;
+            // A variable or a vault may be within the workers' reach and not ours.
+            match file
+                .keys()
+                .into_iter()
+                .find(|key| key.active)
+                .and_then(|key| Some((key.source, key.problem?)))
+            {
+                Some(("base64", problem)) => bail!("that key cannot be used: {problem}"),
+                Some((_, problem)) => {
+                    progress::warn(&format!("that key cannot be had here: {problem}"))
+                }
+                None => {}
+            }
             (file, format!("That key is now active in {place}; the others go on reading."))
         }
         KeysCommand::Rotate { id: None } => {
@@ -70,16 +83,13 @@ pub(crate) fn run(flags: KeysFlags, config: &Config, out: &mut dyn Write) -> any
     Ok(writeln!(out, "{report}")?)
 }
 
-/// Returns the key's id: by default the date, with a number from the day's second key on.
+/// Returns the key's id. The default is never one that a retired key had, whose payloads would then
+/// look damaged.
 fn add_fresh(file: &mut KeyringFile, id: Option<String>) -> anyhow::Result<String> {
-    let today = jiff::Timestamp::now().strftime("%F").to_string();
-    let dated = || {
-        [today.clone()]
-            .into_iter()
-            .chain((2..).map(|number| format!("{today}.{number}")))
-            .find(|id| !file.contains(id))
-    };
-    let id = id.or_else(dated).unwrap_or_default();
+    let now = jiff::Timestamp::now();
+    let id = id.unwrap_or_else(|| {
+        format!("{}-{:06x}", now.strftime("%F"), RandomState::new().hash_one(now) >> 40)
+    });
     file.add(&id, &Key::generate()?)?;
     Ok(id)
 }

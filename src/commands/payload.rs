@@ -13,11 +13,12 @@ use rowcast_table::document;
 use serde_json::value::RawValue;
 
 use crate::cli::{
-    DecodeFlags, EncodeFlags, InputKind, KeyringFlag, MigrateFlags, PayloadCommand, PayloadForm,
-    ReportFormat, ShowFlags,
+    CompressionFlag, DecodeFlags, EncodeFlags, InputKind, KeyringFlag, MigrateFlags,
+    PayloadCommand, PayloadForm, ReportFormat, ShowFlags,
 };
 use crate::config::Config;
 use crate::inputs::{self, Input};
+use crate::progress;
 
 /// Apart from 1, a failure, and 2, a wrong flag.
 const NEEDS_MIGRATION: u8 = 3;
@@ -41,6 +42,17 @@ fn codecs(flag: &KeyringFlag, config: &Config) -> anyhow::Result<Codecs> {
     Ok(keyring.into_iter().fold(Codecs::new(), Codecs::encrypt))
 }
 
+fn writing_codecs(
+    keyring: &KeyringFlag,
+    compression: &CompressionFlag,
+    config: &Config,
+) -> anyhow::Result<Codecs> {
+    if config.keyring(keyring.keyring.as_deref())?.is_none() {
+        progress::warn("there is no --keyring, so nothing is encrypted");
+    }
+    Ok(codecs(keyring, config)?.compress(config.compression(compression)?))
+}
+
 fn read(file: Option<&Path>) -> anyhow::Result<(Document, Form, String)> {
     let Input { name, bytes } = Input::read(file)?;
     let (document, form) = Document::recognise(&bytes).context(name.clone())?;
@@ -61,7 +73,7 @@ fn write(
 }
 
 fn encode(flags: &EncodeFlags, config: &Config, out: &mut dyn Write) -> anyhow::Result<()> {
-    let codecs = codecs(&flags.keyring, config)?.compress(config.compression(&flags.compression)?);
+    let codecs = writing_codecs(&flags.keyring, &flags.compression, config)?;
     let types = inputs::message_types(&config.paths(&flags.proto.proto, &config.proto))?;
     let input = Input::read(flags.file.as_deref())?;
     let (mut document, form) = to_encode(flags, &types, &input).context(input.name)?;
@@ -90,8 +102,13 @@ fn to_encode(
 ) -> anyhow::Result<(Document, Form)> {
     let one = |payload: Payload| Ok((Document::One(payload), Form::Json));
     if let Some(name) = &flags.message_type {
+        // No message starts with `{`, which would open a group; but one may start with a line feed.
+        let is_text = |text: String| {
+            text.starts_with('{')
+                || (text.trim_start().starts_with('{') && json_values(input).is_ok())
+        };
         let is_json = flags.kind.map_or_else(
-            || json_values(input).is_ok_and(|values| values[0].starts_with('{')),
+            || document::text(&input.name, &input.bytes).is_ok_and(is_text),
             |kind| kind == InputKind::Json,
         );
         let bytes = if is_json {
@@ -223,7 +240,7 @@ fn show(flags: &ShowFlags, config: &Config, out: &mut dyn Write) -> anyhow::Resu
 }
 
 fn migrate(flags: &MigrateFlags, config: &Config, out: &mut dyn Write) -> anyhow::Result<ExitCode> {
-    let codecs = codecs(&flags.keyring, config)?.compress(config.compression(&flags.compression)?);
+    let codecs = writing_codecs(&flags.keyring, &flags.compression, config)?;
     let (document, form, name) = read(flags.file.as_deref())?;
     let migrations = codecs.migrate_all(document.payloads().to_vec().into()).context(name)?;
     let (total, changed) =

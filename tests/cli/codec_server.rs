@@ -250,7 +250,13 @@ fn each_namespace_has_its_keyring() {
     assert_eq!(server.post("/decode", &[], &encrypted(&folder.path().join("b.toml"))).status, 400);
     assert_eq!(send(server.address(), "POST /decode", &[], "{}").body, r#"{"payloads":[]}"#);
 
-    let server = Server::start(folder.path(), "--keyring bank=b.toml");
+    write(&folder.path().join("rowcast.toml"), "keyring = 'bank=b.toml'");
+    let server = Server::start(folder.path(), "--keyring a.toml");
+    assert_eq!(
+        ["/bank/encode", "/encode"].map(|path| server.post(path, &[], &plain()).key()),
+        ["b1", "a1"]
+    );
+    let server = Server::start(folder.path(), "");
     assert_eq!(server.post("/other/encode", &[], &plain()).status, 404, "and not plaintext");
 }
 
@@ -540,4 +546,56 @@ fn it_serves_https() {
         .post(server.url.replace("127.0.0.1", "localhost") + "/decode")
         .send(encrypted(&folder.path().join("a.toml")).to_json());
     assert_eq!(reply.unwrap().body_mut().read_to_string().unwrap(), plain().to_json());
+}
+
+#[test]
+fn a_key_command_that_hangs_or_fails_holds_up_nothing_and_is_tried_again() {
+    let folder = keyrings();
+    let path = |name: &str| folder.path().join(name);
+    write(&path("tokens"), "one");
+    let server = Server::start(folder.path(), "--keyring a.toml --token-file tokens");
+    let command =
+        "touch waiting; for i in $(seq 600); do test -e release && break; sleep 0.1; done; cat key";
+    write(&path("new.toml"), format!("active = 'late'\nkeys.late.command = '{command}'"));
+    std::fs::rename(path("new.toml"), path("a.toml")).unwrap();
+    assert!((0..6000).any(|_| {
+        std::thread::sleep(Duration::from_millis(10));
+        path("waiting").exists()
+    }));
+
+    write(&path("tokens"), "another");
+    server.logs("reloaded tokens");
+    assert_eq!(server.post("/encode", &[("Authorization", "one")], &plain()).status, 401);
+    write(&path("release"), "");
+    server.logs("its command failed");
+    write(&path("key"), "A".repeat(43));
+    server.logs("reloaded a.toml");
+    assert_eq!(server.post("/encode", &[("Authorization", "another")], &plain()).key(), "late");
+}
+
+#[test]
+fn replies_that_nobody_reads_cannot_fill_the_memory() {
+    let folder = keyrings();
+    let server = Server::start(folder.path(), "--keyring a.toml");
+    let large = Codecs::new()
+        .compress(Compression::Zstd)
+        .encode(Payload::new("binary/plain", vec![0; 50 << 20]))
+        .unwrap();
+    let body = Payloads::from(vec![large]).to_json();
+    let unread: Vec<TcpStream> = [200, 200, 200, 503]
+        .into_iter()
+        .map(|status| {
+            let mut stream = TcpStream::connect(server.address()).unwrap();
+            write!(
+                stream,
+                "POST /decode HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n{body}",
+                body.len()
+            )
+            .unwrap();
+            assert!(server.logs("\"status\"").contains(&format!("\"status\":{status}")));
+            stream
+        })
+        .collect();
+    assert_eq!(server.post("/decode", &[], &plain()).payloads(), plain());
+    drop(unread);
 }

@@ -47,6 +47,11 @@ fn values_come_back_exactly_in_every_form() {
             ),
             (b"1 null \"a\"", "", b"[1,null,\"a\"]\n"),
             (b"{\"data\":\"AQID\"}", "", b"{\"data\":\"AQID\"}\n"),
+            (
+                br#"{"metadata":{"encoding":"eA=="},"id":7}"#,
+                "",
+                b"{\"metadata\":{\"encoding\":\"eA==\"},\"id\":7}\n",
+            ),
             (b"\0\xff\n", " --as bytes", b"\0\xff\n"),
             (b"\x0a\x02gm", " --message-type a.B", b"{\"1\":\"gm\"}\n"),
         ] {
@@ -161,5 +166,25 @@ fn bad_input_prints_no_part_of_any_value() {
         folder.pipe(&list, command).fails(&["argument 2", "does not decrypt"]);
         folder.pipe(&list[..list.len() - 5], command).fails(&["not a whole Payload"]);
     }
+    folder
+        .pipe("{\"id\": 1,}", "payload encode --message-type a.B")
+        .fails(&["no definition of a.B"]);
     folder.pipe("{\"secret\": oops}", "payload encode").fails(&["line 1, column 12", "--as bytes"]);
+}
+
+#[test]
+fn the_default_keyring_is_used_and_plaintext_is_never_written_silently() {
+    let folder = Folder(TempDir::new().unwrap());
+    assert!(
+        String::from_utf8(folder.pipe("1", "payload encode").output().unwrap().stderr)
+            .unwrap()
+            .contains("nothing is encrypted")
+    );
+    folder.run("keys new").succeeds();
+    let encoded =
+        Payload::from_json(folder.pipe("1", "payload encode").succeeds().as_bytes()).unwrap();
+    assert_eq!(encoded.encoding(), Some("binary/encrypted"));
+
+    write(&folder.0.path().join("keyring.toml"), "keys.short.base64 = 'AAAA'");
+    folder.run("keys rotate short").fails(&["this has 3"]);
 }

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use hyper::server::conn::http1;
@@ -14,6 +14,7 @@ use rustls::ServerConfig;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio::sync::{Notify, Semaphore};
+use tokio_io_timeout::TimeoutWriter;
 use tokio_rustls::TlsAcceptor;
 
 use crate::service::Service;
@@ -23,7 +24,7 @@ use crate::{Error, Event, Settings, tls};
 const WATCH_INTERVAL: Duration = Duration::from_millis(250);
 /// Under the usual limit of 1,024 open files. Further clients wait their turn.
 const MAX_CONNECTIONS: usize = 900;
-/// For a handshake, and for a request's head; so also how long an idle connection is kept.
+/// For a handshake, a request's head, and a client that has stopped reading.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -33,7 +34,6 @@ pub struct Server {
     address: SocketAddr,
     shared: Arc<Shared>,
     handle: Handle,
-    orders: mpsc::Receiver<Order>,
 }
 
 struct Shared {
@@ -41,28 +41,27 @@ struct Shared {
     tls: Option<Watched<ServerConfig>>,
 }
 
-enum Order {
-    Reload,
-    Stop,
-}
-
 /// Steers a [`Server`] from another thread.
-#[derive(Clone, Debug)]
-pub struct Handle {
-    stop: Arc<Notify>,
-    orders: mpsc::Sender<Order>,
+#[derive(Clone, Debug, Default)]
+pub struct Handle(Arc<Orders>);
+
+#[derive(Debug, Default)]
+struct Orders {
+    reloads: AtomicU64,
+    is_stopping: AtomicBool,
+    stop: Notify,
 }
 
 impl Handle {
     /// Reads everything again, whether or not a file has changed, as for keys from a command.
     pub fn reload(&self) {
-        let _ = self.orders.send(Order::Reload);
+        self.0.reloads.fetch_add(1, Ordering::Relaxed);
     }
 
     /// Stops taking connections. Requests under way get up to 10 seconds to finish.
     pub fn stop(&self) {
-        self.stop.notify_one();
-        let _ = self.orders.send(Order::Stop);
+        self.0.is_stopping.store(true, Ordering::Relaxed);
+        self.0.stop.notify_one();
     }
 }
 
@@ -82,14 +81,8 @@ impl Server {
             .and_then(|listener| Ok((listener.local_addr()?, listener)));
         let (address, listener) =
             bound.map_err(|error| Error(format!("cannot listen on {listen}: {error}")))?;
-        let (sender, orders) = mpsc::channel();
-        Ok(Server {
-            listener,
-            address,
-            shared,
-            handle: Handle { stop: Arc::default(), orders: sender },
-            orders,
-        })
+
+        Ok(Server { listener, address, shared, handle: Handle::default() })
     }
 
     /// Where it listens, such as `http://127.0.0.1:8081`.
@@ -107,14 +100,18 @@ impl Server {
     /// # Errors
     /// If those threads cannot be started.
     pub fn run(self) -> Result<(), Error> {
-        let Server { listener, shared, handle, orders, .. } = self;
+        let Server { listener, shared, handle, .. } = self;
         let runtime =
             tokio::runtime::Builder::new_multi_thread().enable_all().build().map_err(Error::new)?;
-        // Not waited for: a key's command may hang, and must not keep the server from stopping.
-        let watching = Arc::clone(&shared);
-        std::thread::Builder::new()
-            .spawn(move || watching.follow_files(&orders))
-            .map_err(Error::new)?;
+        // A thread each, and none is waited for: a key's command may hang, and must hold up neither
+        // the revoking of a token nor stopping.
+        for position in 0..shared.reloadable().count() {
+            let (shared, Handle(orders)) = (Arc::clone(&shared), handle.clone());
+            let follow = move || {
+                shared.reloadable().nth(position).map(|watched| shared.follow(watched, &orders))
+            };
+            std::thread::Builder::new().spawn(follow).map_err(Error::new)?;
+        }
         runtime.block_on(async {
             let listener = listener
                 .set_nonblocking(true)
@@ -123,7 +120,7 @@ impl Server {
             let connections = GracefulShutdown::new();
             tokio::select! {
                 () = accept(listener, &shared, &connections) => {}
-                () = handle.stop.notified() => {}
+                () = handle.0.stop.notified() => {}
             }
             let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, connections.shutdown()).await;
             Ok(())
@@ -132,22 +129,20 @@ impl Server {
 }
 
 impl Shared {
-    fn follow_files(&self, orders: &mpsc::Receiver<Order>) {
-        loop {
-            let forced = match orders.recv_timeout(WATCH_INTERVAL) {
-                Ok(Order::Reload) => true,
-                Err(RecvTimeoutError::Timeout) => false,
-                Ok(Order::Stop) | Err(RecvTimeoutError::Disconnected) => return,
-            };
-            for watched in
-                self.service.reloadable().chain(self.tls.iter().map(|tls| tls as &dyn Reload))
-            {
-                match watched.reload(forced) {
-                    Some(Ok(())) => self.service.record(Event::Reloaded(watched.name())),
-                    Some(Err(error)) => self.service.record(Event::ReloadFailed(&error)),
-                    None => {}
-                }
+    fn reloadable(&self) -> impl Iterator<Item = &dyn Reload> {
+        self.service.reloadable().chain(self.tls.iter().map(|tls| tls as &dyn Reload))
+    }
+
+    fn follow(&self, watched: &dyn Reload, orders: &Orders) {
+        let mut obeyed = 0;
+        while !orders.is_stopping.load(Ordering::Relaxed) {
+            let reloads = orders.reloads.load(Ordering::Relaxed);
+            match watched.reload(std::mem::replace(&mut obeyed, reloads) != reloads) {
+                Some(Ok(())) => self.service.record(Event::Reloaded(watched.name())),
+                Some(Err(error)) => self.service.record(Event::ReloadFailed(&error)),
+                None => {}
             }
+            std::thread::sleep(WATCH_INTERVAL);
         }
     }
 
@@ -178,6 +173,9 @@ async fn accept(listener: TcpListener, shared: &Arc<Shared>, connections: &Grace
             continue;
         };
         let _ = stream.set_nodelay(true);
+        let mut stream = TimeoutWriter::new(stream);
+        stream.set_timeout(Some(HEAD_TIMEOUT));
+        let stream = Box::pin(stream);
         let (shared, watcher) = (Arc::clone(shared), connections.watcher());
         tokio::spawn(async move {
             match &shared.tls {

@@ -13,6 +13,7 @@ use hyper::header::{self, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, Response, StatusCode};
 use rowcast_payload::{Codec, Codecs, KeyringFile, Payloads, Renderer};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::access::{self, Authenticator};
 use crate::metrics::{self, Metrics};
@@ -24,6 +25,8 @@ use crate::{Audit, Error, Event, Settings};
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 /// A client that is still sending would see a reset, and not the refusal, if we hung up at once.
 const LINGER: Duration = Duration::from_secs(2);
+/// A small request can have a large reply, and its client need not read it.
+const UNSENT_MIB: usize = 256;
 const TEXT: &str = "text/plain; charset=utf-8";
 const MAX_AUDITED_KEYS: usize = 16;
 
@@ -36,7 +39,20 @@ pub(crate) struct Service {
     codecs: BTreeMap<Option<String>, Watched<Codecs>>,
     authenticator: Authenticator,
     metrics: Metrics,
+    unsent: Arc<Semaphore>,
     log: Box<Log>,
+}
+
+/// A reply's body, which counts against [`UNSENT_MIB`] until it has been sent.
+struct Unsent {
+    json: String,
+    _share: OwnedSemaphorePermit,
+}
+
+impl AsRef<[u8]> for Unsent {
+    fn as_ref(&self) -> &[u8] {
+        self.json.as_bytes()
+    }
 }
 
 impl Service {
@@ -61,6 +77,7 @@ impl Service {
             settings,
             codecs,
             metrics: Metrics::new(),
+            unsent: Arc::new(Semaphore::new(UNSENT_MIB)),
             log,
         })
     }
@@ -125,7 +142,7 @@ impl Service {
         (audit.operation, audit.namespace) = (operation.name(), namespace.clone());
         match (operation, &head.method) {
             (Operation::Health, &Method::GET | &Method::HEAD) => {
-                return Ok(reply(StatusCode::OK, TEXT, "ok\n".into()));
+                return Ok(reply(StatusCode::OK, TEXT, "ok\n"));
             }
             (Operation::Metrics, &Method::GET) => {
                 return Ok(reply(StatusCode::OK, metrics::CONTENT_TYPE, self.metrics.text()));
@@ -149,7 +166,18 @@ impl Service {
 
         let list = Payloads::from_json(&self.read(body).await?)?;
         let list = self.transform(operation, codecs.get(), list, audit)?;
-        Ok(reply(StatusCode::OK, "application/json", list.to_json()))
+        let json = list.to_json();
+        // The largest reply fits too, when it is alone.
+        let share = Arc::clone(&self.unsent)
+            .try_acquire_many_owned((json.len() >> 20).min(UNSENT_MIB) as u32);
+        let share = share.map_err(|_| {
+            Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "too many large replies wait to be read")
+        })?;
+        Ok(reply(
+            StatusCode::OK,
+            "application/json",
+            Bytes::from_owner(Unsent { json, _share: share }),
+        ))
     }
 
     /// Runs on the runtime's own threads, so their number bounds the memory that unpacking takes.
@@ -211,8 +239,8 @@ fn watch_keyring(path: PathBuf, plain: Codecs) -> Result<Watched<Codecs>, Error>
     })
 }
 
-fn reply(status: StatusCode, content_type: &'static str, body: String) -> Reply {
-    let mut reply = Response::new(body.into());
+fn reply(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Reply {
+    let mut reply = Response::new(Full::new(body.into()));
     *reply.status_mut() = status;
     reply.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
     reply

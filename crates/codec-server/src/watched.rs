@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use crate::Error;
 
@@ -12,17 +12,22 @@ type Load<T> = dyn Fn(&mut dyn FnMut(&Path)) -> Result<T, Error> + Send + Sync;
 
 type Stamps = Vec<(PathBuf, Option<(SystemTime, u64)>)>;
 
+/// A key's command may fail for a moment, and a permission may be mended; no file changes then.
+const RETRY: Duration = Duration::from_secs(2);
+
 pub(crate) struct Watched<T> {
     name: String,
     load: Box<Load<T>>,
-    stamps: Mutex<Stamps>,
+    /// The files at the last reading, and if that failed, when and why.
+    last: Mutex<(Stamps, Option<(Instant, Error)>)>,
     value: RwLock<Arc<T>>,
 }
 
 pub(crate) trait Reload: Send + Sync {
     fn name(&self) -> &str;
 
-    /// Reloads if a file has changed, or if `forced`. `None` if there was no need.
+    /// Reloads if a file has changed, if the last try failed, or if `forced`. `None` if there is
+    /// nothing new to tell.
     fn reload(&self, forced: bool) -> Option<Result<(), Error>>;
 }
 
@@ -43,7 +48,7 @@ impl<T> Watched<T> {
     ) -> Result<Watched<T>, Error> {
         let mut stamps = Stamps::new();
         let value = RwLock::new(load_into(&load, &mut stamps)?);
-        Ok(Watched { name, load: Box::new(load), stamps: Mutex::new(stamps), value })
+        Ok(Watched { name, load: Box::new(load), last: Mutex::new((stamps, None)), value })
     }
 
     pub(crate) fn get(&self) -> Arc<T> {
@@ -57,12 +62,21 @@ impl<T: Send + Sync> Reload for Watched<T> {
     }
 
     fn reload(&self, forced: bool) -> Option<Result<(), Error>> {
-        let mut stamps = self.stamps.lock().unwrap_or_else(PoisonError::into_inner);
-        let has_changed = stamps.iter().any(|(path, before)| stamp(path) != *before);
-        let loaded = (forced || has_changed).then(|| load_into(&*self.load, &mut stamps))?;
-        Some(
-            loaded.map(|value| *self.value.write().unwrap_or_else(PoisonError::into_inner) = value),
-        )
+        let (stamps, failure) = &mut *self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_asked = forced || stamps.iter().any(|(path, before)| stamp(path) != *before);
+        let is_retry = failure.as_ref().is_some_and(|(when, _)| when.elapsed() >= RETRY);
+        match (is_asked || is_retry).then(|| load_into(&*self.load, stamps))? {
+            Ok(value) => {
+                *self.value.write().unwrap_or_else(PoisonError::into_inner) = value;
+                *failure = None;
+                Some(Ok(()))
+            }
+            Err(error) => {
+                let earlier = failure.replace((Instant::now(), error.clone()));
+                (is_asked || earlier.is_none_or(|(_, earlier)| earlier != error))
+                    .then_some(Err(error))
+            }
+        }
     }
 }
 

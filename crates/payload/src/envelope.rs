@@ -10,7 +10,7 @@ use crate::{Error, ErrorKind, encoding};
 /// Real payloads have a handful. An empty field is 2 bytes on the wire and many more in memory, so
 /// counts are checked before anything is built.
 pub(crate) const MAX_FIELDS: usize = 1000;
-pub(crate) const MAX_PAYLOADS: usize = 100_000;
+const MAX_PAYLOADS: usize = 100_000;
 
 pub(crate) const MESSAGE_TYPE: &str = "messageType";
 pub(crate) const KEY_ID: &str = "encryption-key-id";
@@ -130,20 +130,17 @@ impl Payloads {
     /// # Errors
     /// If the bytes are not a list of payloads, or it has more than 100,000.
     pub fn from_bytes(bytes: &[u8]) -> Result<Payloads, Error> {
-        let mut payloads = Vec::new();
+        let mut list = Collector::default();
         for field in wire::fields(bytes) {
             match field {
-                _ if payloads.len() == MAX_PAYLOADS => {
-                    return Err(too_many(MAX_PAYLOADS, "payloads in one list"));
-                }
-                Some((1, Wire::Bytes(payload))) => payloads.push(Payload::from_bytes(payload)?),
+                Some((1, Wire::Bytes(payload))) => list.push(Payload::from_bytes(payload)?)?,
                 None | Some((1, _)) => {
                     return Err(Error::malformed("the bytes are not a serialized Payloads"));
                 }
                 Some(_) => {}
             }
         }
-        Ok(Payloads { payloads })
+        Ok(list.payloads.into())
     }
 
     /// The wire form.
@@ -161,6 +158,26 @@ impl From<Vec<Payload>> for Payloads {
 impl FromIterator<Payload> for Payloads {
     fn from_iter<I: IntoIterator<Item = Payload>>(payloads: I) -> Payloads {
         Vec::from_iter(payloads).into()
+    }
+}
+
+/// Builds a list out of input that is not trusted.
+#[derive(Default)]
+pub(crate) struct Collector {
+    pub(crate) payloads: Vec<Payload>,
+    metadata_items: usize,
+}
+
+impl Collector {
+    pub(crate) fn push(&mut self, payload: Payload) -> Result<(), Error> {
+        self.metadata_items += payload.metadata.len();
+        if self.payloads.len() == MAX_PAYLOADS {
+            return Err(too_many(MAX_PAYLOADS, "payloads in one list"));
+        } else if self.metadata_items > 4 * MAX_PAYLOADS {
+            return Err(too_many(4 * MAX_PAYLOADS, "items of metadata in one list"));
+        }
+        self.payloads.push(payload);
+        Ok(())
     }
 }
 

@@ -45,7 +45,9 @@ impl Document {
         };
         let text = unicode(bytes).ok_or_else(none_of_them)?;
         let text = text.trim();
-        if text.starts_with(['{', '[']) {
+        if text.is_empty() {
+            return Err(Error::malformed("it is empty"));
+        } else if text.starts_with(['{', '[']) {
             return Ok((Document::from_json(text)?, Form::Json));
         }
         let unwrapped: String = text.trim_matches('"').split_whitespace().collect();
@@ -56,37 +58,39 @@ impl Document {
     /// Both start with field 1, and a list also parses as one payload: one whose metadata keys are
     /// serialized entries, and so start with a control character.
     fn from_wire(bytes: &[u8]) -> Option<Document> {
-        let has_only = |last: u64| {
+        let has_fields_to = |last: u64| {
             wire::fields(bytes)
                 .all(|field| matches!(field, Some((number, Wire::Bytes(_))) if number <= last))
         };
         let is_sane = |payload: &Payload| {
             payload.metadata.keys().all(|key| !key.is_empty() && !key.contains(char::is_control))
         };
-        if bytes.is_empty() || !has_only(3) {
+        if bytes.is_empty() || !has_fields_to(3) {
             return None;
         }
         let one = Payload::from_bytes(bytes).ok().filter(is_sane).map(Document::One);
         one.or_else(|| {
             Payloads::from_bytes(bytes)
                 .ok()
-                .filter(|list| has_only(1) && list.payloads.iter().all(is_sane))
+                .filter(|list| has_fields_to(1) && list.payloads.iter().all(is_sane))
                 .map(Document::Many)
         })
     }
 
     fn from_json(text: &str) -> Result<Document, Error> {
-        let is_payload = |text: &str| has_member(text, "metadata") || has_member(text, "data");
+        let is_payload = |text: &str| {
+            has_only(text, &["metadata", "data", "externalPayloads", "external_payloads"])
+        };
         match serde_json::from_str::<Vec<&RawValue>>(text) {
             Ok(members) if members.iter().all(|member| is_payload(member.get())) => {
                 Payloads::from_members(&members).map(Document::Many)
             }
-            _ if has_member(text, "payloads") => {
+            _ if has_only(text, &["payloads"]) => {
                 Payloads::from_json(text.as_bytes()).map(Document::Many)
             }
             _ if is_payload(text) => Payload::from_json(text.as_bytes()).map(Document::One),
             _ => Err(Error::malformed(
-                "this is not whole JSON with `payloads`, or with `metadata` and `data`",
+                "this is not whole JSON with `payloads`, or with `metadata` and `data`, and nothing else",
             )),
         }
     }
@@ -111,14 +115,18 @@ impl Document {
     }
 }
 
-fn has_member(json: &str, name: &str) -> bool {
-    serde_json::from_str::<BTreeMap<String, &RawValue>>(json)
-        .is_ok_and(|members| members.contains_key(name))
+/// Whether `json` is an object of some of these members. Any other would be lost.
+fn has_only(json: &str, names: &[&str]) -> bool {
+    let members = serde_json::from_str::<BTreeMap<String, &RawValue>>(json);
+    members.is_ok_and(|members| {
+        !members.is_empty() && members.keys().all(|name| names.contains(&name.as_str()))
+    })
 }
 
 /// UTF-8, or with a byte-order mark UTF-16, which is what a redirect in PowerShell writes.
 pub(crate) fn unicode(bytes: &[u8]) -> Option<String> {
-    let (units, read): (&[u8], fn([u8; 2]) -> u16) = match bytes {
+    type ReadUnit = fn([u8; 2]) -> u16;
+    let (units, read): (&[u8], ReadUnit) = match bytes {
         [0xff, 0xfe, rest @ ..] => (rest, u16::from_le_bytes),
         [0xfe, 0xff, rest @ ..] => (rest, u16::from_be_bytes),
         [0xef, 0xbb, 0xbf, rest @ ..] | rest => return String::from_utf8(rest.to_vec()).ok(),

@@ -11,7 +11,7 @@ use base64::engine::general_purpose::{GeneralPurpose, GeneralPurposeConfig, STAN
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::envelope::{MAX_FIELDS, MAX_PAYLOADS, too_many};
+use crate::envelope::{Collector, MAX_FIELDS, too_many};
 use crate::{Error, ExternalPayloadDetails, Payload, Payloads};
 
 #[derive(Deserialize)]
@@ -153,14 +153,14 @@ impl Payloads {
     }
 
     pub(crate) fn from_members(members: &[&RawValue]) -> Result<Payloads, Error> {
-        if members.len() > MAX_PAYLOADS {
-            return Err(too_many(MAX_PAYLOADS, "payloads in one list"));
+        let mut list = Collector::default();
+        for (position, member) in members.iter().enumerate() {
+            list.push(
+                Payload::from_json(member.get().as_bytes())
+                    .map_err(|error| error.at_argument(position, None))?,
+            )?;
         }
-        let read = |(position, member): (usize, &&RawValue)| {
-            Payload::from_json(member.get().as_bytes())
-                .map_err(|error| error.at_argument(position, None))
-        };
-        members.iter().enumerate().map(read).collect()
+        Ok(list.payloads.into())
     }
 
     /// The JSON form.

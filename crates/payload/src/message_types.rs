@@ -1,10 +1,14 @@
 //! Protobuf as JSON, which takes the messages' descriptors.
 
 use prost::Message;
-use prost_reflect::{DescriptorPool, DeserializeOptions, DynamicMessage, MessageDescriptor};
+use prost_reflect::{
+    DescriptorPool, DeserializeOptions, DynamicMessage, MessageDescriptor, ReflectMessage,
+};
 
 use crate::envelope::MESSAGE_TYPE;
 use crate::{Converter, Error, ErrorKind, Payload, Target, Value, encoding};
+
+const MAX_DEPTH: usize = 64;
 
 /// Protobuf message types by name. Cloning is cheap.
 #[derive(Clone, Debug, Default)]
@@ -41,11 +45,7 @@ impl MessageTypes {
     pub fn to_json(&self, message_type: &str, binary: &[u8]) -> Result<String, Error> {
         let message =
             DynamicMessage::decode(self.find(message_type)?, binary).map_err(Error::conversion)?;
-        if has_unknown_fields(&message) {
-            return Err(Error::conversion(format!(
-                "the {message_type} has fields that its definition lacks"
-            )));
-        }
+        check(&message, 0)?;
         serde_json::to_string(&message).map_err(Error::conversion)
     }
 
@@ -74,16 +74,44 @@ impl MessageTypes {
     }
 }
 
-fn has_unknown_fields(message: &DynamicMessage) -> bool {
-    fn within(value: &prost_reflect::Value) -> bool {
+/// Refuses what JSON would lose, and nesting that would overflow the stack: prost-reflect limits
+/// the depth of a message, but starts counting anew inside each `Any`.
+fn check(message: &DynamicMessage, depth: usize) -> Result<(), Error> {
+    fn within(value: &prost_reflect::Value, depth: usize) -> Result<(), Error> {
         match value {
-            prost_reflect::Value::Message(message) => has_unknown_fields(message),
-            prost_reflect::Value::List(items) => items.iter().any(within),
-            prost_reflect::Value::Map(members) => members.values().any(within),
-            _ => false,
+            prost_reflect::Value::Message(message) => check(message, depth + 1),
+            prost_reflect::Value::List(items) => {
+                items.iter().try_for_each(|item| within(item, depth))
+            }
+            prost_reflect::Value::Map(members) => {
+                members.values().try_for_each(|member| within(member, depth))
+            }
+            _ => Ok(()),
         }
     }
-    message.unknown_fields().next().is_some() || message.fields().any(|(_, value)| within(value))
+    let descriptor = message.descriptor();
+    if depth > MAX_DEPTH {
+        return Err(Error::new(
+            ErrorKind::TooLarge,
+            format!("the message nests more than {MAX_DEPTH} deep"),
+        ));
+    } else if message.unknown_fields().next().is_some() {
+        return Err(Error::conversion(format!(
+            "a {} has fields that its definition lacks",
+            descriptor.full_name()
+        )));
+    } else if descriptor.full_name() == "google.protobuf.Any" {
+        let (url, value) = (message.get_field_by_number(1), message.get_field_by_number(2));
+        let name = url.as_ref().and_then(|url| url.as_str()?.rsplit('/').next());
+        let inner = name.and_then(|name| descriptor.parent_pool().get_message_by_name(name));
+        if let Some((inner, bytes)) = inner.zip(value.as_ref().and_then(|value| value.as_bytes())) {
+            return check(
+                &DynamicMessage::decode(inner, bytes.clone()).map_err(Error::conversion)?,
+                depth + 1,
+            );
+        }
+    }
+    message.fields().try_for_each(|(_, value)| within(value, depth))
 }
 
 /// The [`Converter`] for `json/protobuf`, which the official SDKs prefer to the binary form. It

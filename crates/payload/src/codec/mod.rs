@@ -110,9 +110,14 @@ impl Budget {
         Ok(())
     }
 
+    /// Spends only if that much is left.
+    pub(crate) fn affords(&mut self, bytes: usize) -> bool {
+        bytes <= self.left && self.spend(bytes).is_ok()
+    }
+
     /// For building `list` out of `outer`.
     pub(crate) fn spend_on_list(&mut self, outer: &Payload, list: &Payloads) -> Result<(), Error> {
-        self.spend(outer.data.len() + 256 * list.payloads.len())
+        self.spend(outer.data.len() + list.payloads.iter().map(overhead).sum::<usize>())
     }
 
     fn exhaust(&mut self) -> Error {
@@ -122,6 +127,11 @@ impl Budget {
             format!("the payloads unpack to more than {} bytes", self.limit),
         )
     }
+}
+
+/// Roughly the memory that a payload takes beyond its bytes.
+fn overhead(payload: &Payload) -> usize {
+    128 * (1 + payload.metadata.len())
 }
 
 pub(crate) fn too_deep() -> Error {
@@ -212,7 +222,7 @@ impl Codecs {
     fn wrap(&self, mut payload: Payload, budget: &mut Budget) -> Result<Payload, Error> {
         let mut serialized = |payload: &Payload| {
             let bytes = payload.to_bytes();
-            budget.spend(bytes.len()).map(|()| bytes)
+            budget.spend(bytes.len() + overhead(payload)).map(|()| bytes)
         };
         if let Some(smaller) = self.compression.shrink(&payload)? {
             serialized(&payload)?;
@@ -257,6 +267,14 @@ impl Codecs {
             budget.spend(inner.len())?;
             payload =
                 Payload::from_bytes(&inner).map_err(|error| error.within("inside a layer"))?;
+            // Protobuf skips unknown fields, so other bytes could pass for an empty payload.
+            if payload.encoding().is_none() && prost::Message::encoded_len(&payload) != inner.len()
+            {
+                return Err(Error::malformed(
+                    "inside a layer: the bytes are not a serialized Payload",
+                ));
+            }
+            budget.spend(overhead(&payload))?;
         }
         Ok(payload)
     }

@@ -1,6 +1,7 @@
 //! Values to payloads and back.
 
 mod arguments;
+mod finite;
 mod standard;
 mod value;
 
@@ -36,7 +37,7 @@ pub trait Converter: Send + Sync {
 /// | `Vec<u8>` | `binary/plain`, untouched |
 /// | a prost message in [`Proto`], and [`Payloads`] | `binary/protobuf`, with `messageType` |
 /// | a [`Payload`] | its own |
-/// | anything else that serde can write | `json/plain` |
+/// | anything else that serde can write, but no NaN or infinity | `json/plain` |
 #[derive(Clone)]
 #[must_use]
 pub struct DataConverter {

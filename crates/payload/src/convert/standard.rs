@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use serde::Serialize;
 use serde::de::value::{self, BytesDeserializer};
 
+use super::finite::Finite;
 use super::{Converter, Target, Value};
 use crate::envelope::MESSAGE_TYPE;
 use crate::{Error, Payload, Payloads, encoding};
@@ -33,16 +35,11 @@ struct Null;
 
 impl Converter for Null {
     fn encode(&self, value: &Value<'_>) -> Result<Option<Payload>, Error> {
-        if value.downcast::<f64>().is_some_and(|number| !number.is_finite())
-            || value.downcast::<f32>().is_some_and(|number| !number.is_finite())
-        {
-            return Err(Error::conversion("JSON has no NaN or infinity"));
-        }
         // Writing stops at the fifth byte, so this costs next to nothing.
         let mut start = [0; 4];
-        let is_null = value
-            .serializable()
-            .is_some_and(|value| serde_json::to_writer(&mut start[..], &value).is_ok());
+        let is_null = value.serializable().is_some_and(|value| {
+            serde_json::to_writer(&mut start[..], &value).is_ok() && value.serialize(Finite).is_ok()
+        });
         Ok((is_null && start == *b"null").then(|| Payload::new(encoding::NULL, [])))
     }
 
@@ -111,7 +108,7 @@ impl Converter for Json {
     fn encode(&self, value: &Value<'_>) -> Result<Option<Payload>, Error> {
         let json = value
             .serializable()
-            .map(|value| serde_json::to_vec(&value))
+            .map(|value| value.serialize(Finite).and_then(|()| serde_json::to_vec(&value)))
             .transpose()
             .map_err(Error::conversion)?;
         Ok(json.map(|json| Payload::new(encoding::JSON, json)))

@@ -133,8 +133,11 @@ impl KeyringFile {
         let found = ids
             .filter(|id| *id == wanted || fingerprint(id.as_bytes()) == wanted)
             .max_by_key(|id| *id == wanted);
-        found
-            .map(str::to_owned)
-            .ok_or_else(|| self.error(format!("it has no key {}", cautious_label(wanted))))
+        found.map(str::to_owned).ok_or_else(|| {
+            self.error(format!(
+                "it has no key {}; `rowcast keys list` shows those that it has",
+                cautious_label(wanted)
+            ))
+        })
     }
 }

@@ -56,11 +56,18 @@ impl Keyring {
     }
 }
 
+/// Whether `text` has the length of a key, as it is, in base64 or in hex.
+pub(super) fn may_be_a_key(text: &str) -> bool {
+    text.len() == 32 || [32, 48].contains(&json::decode_base64(text).map_or(0, |bytes| bytes.len()))
+}
+
 /// For an id whose key is not at hand to compare it with.
 pub(super) fn cautious_label(id: &str) -> String {
-    let may_be_a_key = id.len() == 32
-        || [32, 48].contains(&json::decode_base64(id).map_or(0, |bytes| bytes.len()));
-    if looks_like_a_name(id) && !may_be_a_key { id.to_owned() } else { fingerprint(id.as_bytes()) }
+    if looks_like_a_name(id) && !may_be_a_key(id) {
+        id.to_owned()
+    } else {
+        fingerprint(id.as_bytes())
+    }
 }
 
 impl KeyringFile {

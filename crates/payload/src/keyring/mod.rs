@@ -171,7 +171,7 @@ impl Keyring {
         let found = str::from_utf8(id).ok().and_then(|id| self.keys.get(id));
         found.map(|(key, _)| key).ok_or_else(|| {
             let problem =
-                if self.keys.is_empty() { "there is no keyring" } else { "the keyring lacks it" };
+                if self.keys.is_empty() { "no keyring was given" } else { "the keyring lacks it" };
             Error::new(
                 ErrorKind::UnknownKey,
                 format!(

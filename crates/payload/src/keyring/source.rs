@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use toml_edit::Item;
 use zeroize::Zeroizing;
 
+use super::file::may_be_a_key;
 use super::{Key, keyring_error};
 use crate::Error;
 use crate::forms::unicode;
@@ -62,11 +63,7 @@ impl Source {
     /// No error repeats a command, and a name only if it cannot be a key in the wrong field.
     pub(super) fn resolve(&self, folder: &Path) -> Result<Key, Error> {
         let shown = |name: &str| {
-            if Key::from_base64(name).is_ok() {
-                "that it names".to_owned()
-            } else {
-                name.to_owned()
-            }
+            if may_be_a_key(name) { "that it names".to_owned() } else { name.to_owned() }
         };
         let bytes = Zeroizing::new(match self {
             Source::Base64(text) => return Key::from_base64(text),

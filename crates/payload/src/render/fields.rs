@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::codec::fingerprint;
+use crate::envelope::KEY_ID;
 use crate::json::{encode_base64, quoted};
 use crate::wire::{self, Wire};
 
@@ -17,6 +19,10 @@ fn dump_within(message: &[u8], depth: usize) -> Option<String> {
     let fields: Vec<(u64, Wire<'_>)> =
         wire::fields(message).collect::<Option<_>>().filter(|_| depth < MAX_DEPTH)?;
     let mut values: BTreeMap<u64, Vec<String>> = BTreeMap::new();
+    // A payload may hide in any message, and its key id is a secret there too.
+    let is_key_id = fields
+        .iter()
+        .any(|field| matches!(field, (1, Wire::Bytes(name)) if *name == KEY_ID.as_bytes()));
     for (number, value) in fields {
         values.entry(number).or_default().push(match value {
             Wire::Varint(number) => number.to_string(),
@@ -24,6 +30,7 @@ fn dump_within(message: &[u8], depth: usize) -> Option<String> {
                 "\"0x{}\"",
                 bytes.iter().rev().map(|byte| format!("{byte:02x}")).collect::<String>()
             ),
+            Wire::Bytes(id) if is_key_id && number == 2 => quoted(&fingerprint(id)),
             Wire::Bytes(bytes) => guess(bytes, depth),
         });
     }

@@ -8,8 +8,8 @@ use serde_json::value::RawValue;
 use crate::codec::{Budget, MAX_DEPTH, each, too_deep};
 use crate::{Codecs, Error, LayerInfo, Payload, Payloads, encoding};
 
-/// A message takes many times its size once it is taken apart. Temporal's own limit is 2 MiB.
-const MAX_MESSAGE_BYTES: usize = 4 << 20;
+/// How many times its size a message counts against the limit, for the work of taking it apart.
+const MESSAGE_COST: usize = 16;
 
 /// Makes payloads readable.
 #[derive(Clone, Debug, Default)]
@@ -153,7 +153,7 @@ impl Renderer {
         Ok(match (encoding, json) {
             (encoding::NULL, _) => Content::Null,
             (encoding::BYTES, _) => Content::Bytes(plain.data),
-            (encoding::PROTOBUF, _) => self.message(plain),
+            (encoding::PROTOBUF, _) => self.message(plain, budget),
             (_, Some(reference)) if plain.is_external_reference() => Content::External {
                 reference,
                 size: plain.external_payloads.first().map(|details| details.size_bytes),
@@ -166,8 +166,8 @@ impl Renderer {
         })
     }
 
-    fn message(&self, plain: Payload) -> Content {
-        if plain.data.len() > MAX_MESSAGE_BYTES {
+    fn message(&self, plain: Payload, budget: &mut Budget) -> Content {
+        if !budget.affords(plain.data.len().saturating_mul(MESSAGE_COST)) {
             return Content::Bytes(plain.data);
         }
         #[cfg(feature = "protobuf-json")]

@@ -115,6 +115,12 @@ fn bombs_are_refused_alone_and_in_numbers() {
         Payloads::from_bytes(&b"\x0a\x00".repeat(100_001)).unwrap_err().kind(),
         ErrorKind::TooLarge
     );
+    let wordy =
+        (0..900).fold(Payload::default(), |payload, key| payload.with(&key.to_string(), ""));
+    assert_eq!(
+        Payloads::from_bytes(&Payloads::from(vec![wordy; 500]).to_bytes()).unwrap_err().kind(),
+        ErrorKind::TooLarge
+    );
     assert_eq!(
         Payload::from_bytes(&b"\x1a\x00".repeat(1001)).unwrap_err().kind(),
         ErrorKind::TooLarge
@@ -221,5 +227,19 @@ fn after_migration_nothing_nested_needs_the_old_key() {
     assert_eq!(
         Codecs::new().encrypt(keyring("new")).needs_migration(&migration.payload),
         Ok(false)
+    );
+}
+
+#[test]
+fn a_layer_that_holds_no_payload_is_an_error_and_not_an_empty_payload() {
+    let bare_data = Payload::new("binary/reversed", "987654321");
+    assert_eq!(
+        Codecs::new().layer(Reversed).decode(bare_data).unwrap_err().kind(),
+        ErrorKind::Malformed
+    );
+    let without_metadata = Payload { data: b"x".into(), ..Payload::default() };
+    assert_eq!(
+        encrypting("old").decode(encrypting("old").encode(without_metadata.clone()).unwrap()),
+        Ok(without_metadata)
     );
 }

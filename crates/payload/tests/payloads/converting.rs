@@ -111,7 +111,12 @@ fn what_would_come_back_as_something_else_is_an_error() {
     assert!(converter.decode::<u8>(&Payload::new("json/plain", "1 2")).is_err());
     assert!(converter.decode::<u8>(&Payload::new("binary/gob", "1")).is_err());
     assert!(converter.decode::<u8>(&Payload::default()).is_err());
-    assert!(converter.encode(&f64::NAN).is_err());
+    assert!(converter.encode(&Some(f64::NAN)).is_err());
+    assert!(converter.encode(&(1, vec![Ok::<_, ()>(f32::INFINITY)])).is_err());
+    assert_eq!(
+        converter.decode(&converter.encode(&901.5260301538721).unwrap()),
+        Ok(901.5260301538721)
+    );
     assert_eq!(
         converter.decode::<f64>(&Payload::new("json/plain", "-Infinity")).unwrap(),
         f64::NEG_INFINITY

@@ -49,6 +49,7 @@ fn a_mistake_is_named_and_no_secret_is_repeated() {
         (format!("active = '{KEY}'\n[keys]\nold = {{ base64 = '{KEY}' }}"), "`active` must be"),
         (format!("[keys]\nold = {{ base64 = '{KEY}' }}\nactive = 'old'"), "key active:"),
         (format!("'{KEY}' = 1"), "may hold only"),
+        (format!("keys.old.env = '{}'", "AQEB".repeat(8)), "is not set"),
         ("format = 2".to_owned(), "`format`"),
         (String::new(), "no keys"),
     ] {

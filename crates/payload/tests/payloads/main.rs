@@ -11,7 +11,9 @@ use rowcast_payload::{Codecs, Key, Keyring, MessageTypes};
 const COMMON_PROTO: &str = r#"
     syntax = "proto3";
     package temporal.api.common.v1;
+    import "google/protobuf/any.proto";
     import "google/protobuf/duration.proto";
+    message Box { google.protobuf.Any any = 1; }
     message WorkflowExecution { string workflow_id = 1; string run_id = 2; }
     message Payload { message ExternalPayloadDetails { int64 size_bytes = 1; } }
     message RetryPolicy {

@@ -1,4 +1,6 @@
-use rowcast_payload::{Compression, DataConverter, Named, Payload, Renderer};
+use rowcast_payload::{
+    Codecs, Compression, Content, DataConverter, ErrorKind, Named, Payload, Renderer,
+};
 use rowcast_testkit::proto::Message;
 
 use crate::{encrypting, types};
@@ -17,12 +19,12 @@ fn layers_names_and_nested_lists_unfold() {
         DataConverter::new().codecs(encrypting("new")).encode(&Named("result", inner)).unwrap();
     let rendering = Renderer::new(encrypting("old").compress(Compression::Zlib)).render(&outer);
     let expected = "\
-result: binary/encrypted (key new) > binary/protobuf (temporal.api.common.v1.Payloads), 267 bytes
+result: binary/encrypted (key new) > binary/protobuf (temporal.api.common.v1.Payloads), SIZE bytes
   total: json/plain, 39 bytes
     340282366920938463463374607431768211455
   binary/plain, 1 bytes
     base64 /w==";
-    assert_eq!(rendering.to_string(), expected.replace("267", &outer.data.len().to_string()));
+    assert_eq!(rendering.to_string(), expected.replace("SIZE", &outer.data.len().to_string()));
     assert_eq!(
         rendering.value_json().unwrap(),
         r#"[340282366920938463463374607431768211455,"/w=="]"#
@@ -66,4 +68,49 @@ fn any_content_has_a_rendering() {
         let text = Renderer::default().types(types()).render(&payload).to_string();
         assert_eq!(text.lines().nth(1).unwrap().trim(), expected);
     }
+}
+
+#[test]
+fn any_within_any_is_followed_only_so_deep() {
+    let name = "temporal.api.common.v1.Box";
+    let boxed = |innermost: Message, depth| {
+        (0..depth).fold(innermost, |inner, _| {
+            Message::new().bytes(1, Message::any(&format!("a/{name}"), inner))
+        })
+    };
+    assert!(
+        types()
+            .to_json(name, &boxed(Message::new(), 3).0)
+            .unwrap()
+            .starts_with(r#"{"any":{"@type":"#)
+    );
+    assert_eq!(
+        types().to_json(name, &boxed(Message::new(), 2000).0).unwrap_err().kind(),
+        ErrorKind::TooLarge
+    );
+    assert_eq!(
+        types().to_json(name, &boxed(Message::new().number(9, 1), 2).0).unwrap_err().kind(),
+        ErrorKind::Conversion
+    );
+}
+
+#[test]
+fn a_key_id_inside_an_unknown_message_is_a_fingerprint() {
+    let inner =
+        Payload::new("binary/encrypted", [0xff]).with("encryption-key-id", "the key itself");
+    let shown = Renderer::default()
+        .render(&Payload::new("binary/protobuf", Message::new().bytes(4, inner.to_bytes()).0))
+        .to_string();
+    assert!(shown.contains(r#""2":"sha256:"#) && !shown.contains("itself"), "{shown}");
+}
+
+#[test]
+fn messages_past_the_limit_are_shown_as_bytes() {
+    let message = Payload::new("binary/protobuf", b"\x08\x01".repeat(20));
+    let renderings =
+        Renderer::new(Codecs::new().max_bytes(1000)).render_all(&[message.clone(), message]);
+    assert!(matches!(
+        (&renderings[0].content, &renderings[1].content),
+        (Content::Fields(_), Content::Bytes(_))
+    ));
 }
