@@ -69,7 +69,11 @@ pub enum Content {
 impl Renderer {
     /// A renderer that takes layers off with `codecs`.
     pub fn new(codecs: Codecs) -> Renderer {
-        Renderer { codecs, ..Renderer::default() }
+        Renderer {
+            codecs,
+            #[cfg(feature = "protobuf-json")]
+            types: crate::MessageTypes::new(),
+        }
     }
 
     /// Shows binary messages of these types as JSON.
