@@ -1,6 +1,7 @@
 //! `rowcast.toml`. It can set whatever a flag sets, and a flag wins.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
@@ -41,6 +42,19 @@ pub(crate) struct Config {
     #[serde(deserialize_with = "one_or_many")]
     pub(crate) keyring: Vec<String>,
     compression: Option<String>,
+    pub(crate) namespace: Option<String>,
+    pub(crate) codec_endpoint: Option<String>,
+    #[serde(deserialize_with = "given_list")]
+    pub(crate) values: Option<Vec<String>>,
+    pub(crate) retention: Option<String>,
+    pub(crate) follow: bool,
+    pub(crate) query: Option<String>,
+    pub(crate) concurrency: Option<NonZero<u8>>,
+    pub(crate) tls: Option<bool>,
+    pub(crate) tls_ca: Option<String>,
+    pub(crate) tls_cert: Option<String>,
+    pub(crate) tls_key: Option<String>,
+    pub(crate) tls_server_name: Option<String>,
     pub(crate) codec_server: ServerSettings,
     #[serde(skip)]
     pub(crate) file: PathBuf,
@@ -82,7 +96,7 @@ pub(crate) fn default_keyring() -> Option<PathBuf> {
 }
 
 /// Reads `NAMESPACE=FILE`, or `FILE`. A file whose name has a `=` is written `./a=b`.
-pub(crate) fn split_namespace(keyring: &str) -> (Option<&str>, &str) {
+fn split_namespace(keyring: &str) -> (Option<&str>, &str) {
     match keyring.split_once('=') {
         Some((namespace, file)) if !namespace.contains('/') => (Some(namespace), file),
         _ => (None, keyring),
@@ -140,6 +154,34 @@ impl Config {
         }
     }
 
+    /// The keyring of each namespace, and under `None` that of all others. A flag replaces only the
+    /// file's keyring for the same namespace: were the others dropped, their namespaces would
+    /// silently be encrypted with keys that their workers lack.
+    pub(crate) fn keyrings(
+        &self,
+        given: &[String],
+    ) -> anyhow::Result<BTreeMap<Option<String>, PathBuf>> {
+        let mut chosen = BTreeMap::new();
+        for (list, is_configured) in [(&self.keyring[..], true), (given, false)] {
+            let mut named = BTreeSet::new();
+            for (namespace, keyring) in list.iter().map(|written| split_namespace(written)) {
+                if !named.insert(namespace) {
+                    bail!(
+                        "there are two keyrings for {}",
+                        namespace.map_or("all namespaces".to_owned(), |name| format!(
+                            "namespace `{name}`"
+                        ))
+                    );
+                }
+                chosen.insert(
+                    namespace.map(str::to_owned),
+                    if is_configured { self.path(keyring) } else { keyring.into() },
+                );
+            }
+        }
+        Ok(chosen)
+    }
+
     pub(crate) fn compression(&self, flag: &CompressionFlag) -> anyhow::Result<Compression> {
         let configured = self
             .compression
@@ -187,6 +229,10 @@ fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>
         OneOrMany::One(one) => vec![one],
         OneOrMany::Many(many) => many,
     })
+}
+
+fn given_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
+    one_or_many(deserializer).map(Some)
 }
 
 fn comma_separated<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {

@@ -3,6 +3,7 @@
 mod cli;
 mod commands;
 mod config;
+mod decoding;
 mod inputs;
 mod progress;
 mod render;
@@ -47,13 +48,19 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     let mut status = ExitCode::SUCCESS;
     match cli.command {
         Command::Index(flags) => {
-            commands::index::run(*flags, config, &target?, &database_flags, out)?
+            status = commands::index::run(*flags, config, &target?, &database_flags, out)?
+        }
+        Command::Redecode(flags) => {
+            status = commands::histories::redecode(&flags, config, &target?, out)?
+        }
+        Command::Forget(flags) => {
+            status = commands::histories::forget(flags, config, &target?, out)?
         }
         Command::Sql(flags) => commands::sql::run(flags, config, &target?, out)?,
         Command::Status(flags) => commands::status::run(&flags, config, &target?, out)?,
         Command::Schema(flags) => commands::schema::run(&flags, config, &target?, out)?,
         Command::Payload(command) => status = commands::payload::run(command, config, out)?,
-        Command::Keys(flags) => commands::keys::run(flags, config, out)?,
+        Command::Keys(flags) => status = commands::keys::run(flags, config, target, out)?,
         Command::CodecServer(flags) => commands::codec_server::run(*flags, config)?,
     }
     out.flush().context("cannot write the result")?;

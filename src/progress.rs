@@ -17,8 +17,17 @@ pub(crate) struct Progress {
     last_line: Instant,
 }
 
+pub(crate) fn note(message: &str) {
+    let _ = writeln!(io::stderr(), "{}", render::printable(message));
+}
+
 pub(crate) fn warn(message: &str) {
-    let _ = writeln!(io::stderr(), "warning: {}", render::printable(message));
+    note(&format!("warning: {message}"));
+}
+
+/// For a failure that the command goes on after.
+pub(crate) fn error(message: &str) {
+    note(&format!("error: {message}"));
 }
 
 impl Progress {

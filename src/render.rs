@@ -34,7 +34,7 @@ pub(crate) fn printable_lines(text: &str) -> String {
     text.lines().map(printable).collect::<Vec<_>>().join("\n")
 }
 
-fn plain(cell: Cell) -> String {
+pub(crate) fn plain(cell: Cell) -> String {
     match cell {
         Cell::Bool(flag) => flag.to_string(),
         Cell::Integer(number) => number.to_string(),

@@ -1,6 +1,7 @@
 //! Commands and flags. Each is declared once, with its help.
 
 mod payloads;
+mod temporal;
 
 use std::path::PathBuf;
 
@@ -9,9 +10,10 @@ use rowcast_cosmos::AppHash;
 use rowcast_sql::Target;
 
 pub(crate) use payloads::*;
+pub(crate) use temporal::*;
 
-/// Opaque bytes in, SQL tables out: a Cosmos SDK node's state, verified, in SQLite or PostgreSQL;
-/// and encryption, key rotation and a codec server for Temporal's payloads.
+/// Opaque bytes in, SQL tables out: a Cosmos SDK node's state, verified, and Temporal's workflow
+/// histories, in SQLite or PostgreSQL; and encryption, key rotation and a codec server for Temporal's payloads.
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLES)]
 pub(crate) struct Cli {
@@ -56,11 +58,13 @@ const COMMON: &str = "Common options";
 
 const EXAMPLES: &str = "Examples:
   rowcast index ~/.gaia
-  rowcast sql \"select address, amount from bank_balances where denom = 'uatom' order by amount desc limit 10\"";
+  rowcast sql \"select address, amount from bank_balances where denom = 'uatom' order by amount desc limit 10\"
+  rowcast index temporal://127.0.0.1:7233/default --keyring keyring.toml
+  rowcast sql \"select workflow_id, input from temporal_activities where status = 'FAILED'\"";
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Read a node's state, verify it and write it as tables; run again, it catches up
+    /// Write a node's state or Temporal's histories as tables; run again, it catches up
     Index(Box<IndexFlags>),
     /// Run a read-only query, exactly
     Sql(SqlFlags),
@@ -68,10 +72,14 @@ pub(crate) enum Command {
     Status(StatusFlags),
     /// Show the tables' definitions
     Schema(SchemaFlags),
+    /// Decode the indexed histories again, with other keys, definitions or settings
+    Redecode(RedecodeFlags),
+    /// Delete a workflow id's runs, and keep them from being indexed again
+    Forget(ForgetFlags),
     /// Encode, decode, show and migrate Temporal's payloads
     #[command(subcommand)]
     Payload(PayloadCommand),
-    /// Make, rotate and retire the keys of a keyring
+    /// Make, rotate, audit and retire the keys of a keyring
     Keys(KeysFlags),
     /// Encode and decode payloads over HTTP, for Temporal's UI, CLI and SDKs
     CodecServer(Box<ServerFlags>),
@@ -79,7 +87,8 @@ pub(crate) enum Command {
 
 #[derive(Args)]
 pub(crate) struct IndexFlags {
-    /// A node's home or data folder, its application.db, a snapshot folder, or a `snapshots dump` archive
+    /// A node's home, application.db or snapshot; history files, a folder of them, or - for
+    /// standard input; or temporal://HOST:PORT/NAMESPACE
     #[arg(value_name = "SOURCE")]
     pub(crate) sources: Vec<PathBuf>,
 
@@ -115,9 +124,18 @@ pub(crate) struct IndexFlags {
     #[arg(long, value_name = "MODULE=N", value_delimiter = ',', value_parser = module_version)]
     pub(crate) module_version: Vec<(String, u64)>,
 
+    /// The Temporal namespace of history files, or of a server whose URL names none [default: default]
+    #[arg(long, value_name = "NAME")]
+    pub(crate) namespace: Option<String>,
+
     /// The form of the closing report [default: table]
     #[arg(long, ignore_case = true)]
     pub(crate) format: Option<ReportFormat>,
+
+    #[command(flatten)]
+    pub(crate) decoding: DecodingFlags,
+    #[command(flatten)]
+    pub(crate) connection: ConnectionFlags,
 }
 
 #[derive(Args)]

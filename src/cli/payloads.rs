@@ -165,11 +165,19 @@ pub(crate) enum KeysCommand {
         #[arg(long, ignore_case = true)]
         format: Option<ReportFormat>,
     },
-    /// Remove a key for good
+    /// Show which runs and Schedules of the index still need each key, and which fields are in clear
+    Audit {
+        /// Only this key; exit with 3 unless it can be retired
+        id: Option<String>,
+        /// The form of the report [default: table]
+        #[arg(long, ignore_case = true)]
+        format: Option<ReportFormat>,
+    },
+    /// Remove a key for good, if an audit of the index clears it
     Retire {
         /// The key's id or fingerprint
         id: String,
-        /// Confirm that nothing still needs the key
+        /// Do so whatever an audit says
         #[arg(long)]
         force: bool,
     },

@@ -1,6 +1,5 @@
 //! `rowcast codec-server`.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
@@ -9,7 +8,7 @@ use anyhow::{Context, bail};
 use rowcast_codec_server::{Event, Handle, JwtSettings, Server, Settings};
 
 use crate::cli::ServerFlags;
-use crate::config::{Config, default_keyring, split_namespace};
+use crate::config::{Config, default_keyring};
 use crate::{inputs, progress};
 
 pub(crate) fn run(flags: ServerFlags, config: &Config) -> anyhow::Result<()> {
@@ -102,35 +101,15 @@ fn settings(flags: ServerFlags, config: &Config) -> anyhow::Result<Settings> {
     Ok(settings)
 }
 
-/// A flag replaces only the file's keyring for the same namespace: were the others dropped, their
-/// namespaces would silently be encrypted with keys that their workers lack.
 fn choose_keyrings(
     settings: &mut Settings,
     given: &[String],
     config: &Config,
 ) -> anyhow::Result<()> {
-    let mut chosen = BTreeMap::new();
-    for (list, is_configured) in [(&config.keyring[..], true), (given, false)] {
-        let mut named = BTreeSet::new();
-        for (namespace, keyring) in list.iter().map(|written| split_namespace(written)) {
-            if !named.insert(namespace) {
-                bail!(
-                    "there are two keyrings for {}",
-                    namespace
-                        .map_or("all namespaces".to_owned(), |name| format!("namespace `{name}`"))
-                );
-            }
-            chosen.insert(
-                namespace,
-                if is_configured { config.path(keyring) } else { keyring.into() },
-            );
-        }
-    }
+    let mut chosen = config.keyrings(given)?;
     settings.keyring = if chosen.is_empty() { default_keyring() } else { chosen.remove(&None) };
-    settings.namespace_keyrings = chosen
-        .into_iter()
-        .filter_map(|(namespace, keyring)| Some((namespace?.to_owned(), keyring)))
-        .collect();
+    settings.namespace_keyrings =
+        chosen.into_iter().filter_map(|(namespace, keyring)| Some((namespace?, keyring))).collect();
     Ok(())
 }
 

@@ -3,24 +3,47 @@
 use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 use std::path::Path;
+use std::process::ExitCode;
 
-use anyhow::bail;
-use rowcast_payload::{Key, KeyringFile};
-use rowcast_sql::Cell;
+use anyhow::{bail, ensure};
+use rowcast_payload::{Key, KeyInfo, KeyringFile};
+use rowcast_sql::{Cell, Target};
 
+use super::audit::Audit;
+use super::report::print_json;
 use crate::cli::{KeysCommand, KeysFlags, ReportFormat};
 use crate::config::{Config, DEFAULT_KEYRING};
 use crate::progress;
 use crate::render::{Json, Printer, Table};
 
-pub(crate) fn run(flags: KeysFlags, config: &Config, out: &mut dyn Write) -> anyhow::Result<()> {
-    let path = config.keyring(flags.keyring.as_deref())?.unwrap_or_else(|| DEFAULT_KEYRING.into());
+/// The exit status of `keys audit ID` for a key that cannot be retired.
+const STILL_NEEDED: u8 = 3;
+
+pub(crate) fn run(
+    flags: KeysFlags,
+    config: &Config,
+    target: anyhow::Result<Target>,
+    out: &mut dyn Write,
+) -> anyhow::Result<ExitCode> {
+    let named = config.keyring(flags.keyring.as_deref())?;
+    let path = named.clone().unwrap_or_else(|| DEFAULT_KEYRING.into());
     let place = path.display();
     // Only `new` starts a keyring: after a mistyped path, the others must not seem to have worked.
     let existing = || KeyringFile::read(&path).and_then(|_| KeyringFile::edit(&path));
     let (file, report) = match flags.command {
         KeysCommand::List { format } => {
-            return list(&path, format.or(config.format()).unwrap_or_default(), out);
+            list(&path, format.or(config.format()).unwrap_or_default(), out)?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        KeysCommand::Audit { id, format } => {
+            let keyring = named.map(KeyringFile::read).transpose()?;
+            return audit(
+                keyring.as_ref(),
+                id.as_deref(),
+                &target?,
+                format.or(config.format()).unwrap_or_default(),
+                out,
+            );
         }
         KeysCommand::New { id } => {
             let mut file = KeyringFile::edit(&path)?;
@@ -68,19 +91,57 @@ pub(crate) fn run(flags: KeysFlags, config: &Config, out: &mut dyn Write) -> any
         }
         KeysCommand::Retire { id, force } => {
             let mut file = existing()?;
+            let (fingerprint, keys) =
+                (file.fingerprint(&id)?, if force { Vec::new() } else { file.keys() });
             file.remove(&id)?;
             if !force {
-                bail!(
-                    "whatever this key encrypted can never be read without it, and rowcast cannot see \
-                     what still needs it: open runs, Schedules, and closed runs within retention. If \
-                     nothing does, pass --force"
-                );
+                check_unneeded(&keys, &fingerprint, target)?;
             }
             (file, format!("That key is gone from {place}."))
         }
     };
     file.save()?;
-    Ok(writeln!(out, "{report}")?)
+    writeln!(out, "{report}")?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn audit(
+    keyring: Option<&KeyringFile>,
+    id: Option<&str>,
+    target: &Target,
+    format: ReportFormat,
+    out: &mut dyn Write,
+) -> anyhow::Result<ExitCode> {
+    let mut audit = Audit::of(target, &keyring.map(KeyringFile::keys).unwrap_or_default())?;
+    if let Some(id) = id {
+        let fingerprint = keyring.and_then(|file| file.fingerprint(id).ok());
+        audit.keys.retain(|key| key.fingerprint == fingerprint.as_deref().unwrap_or(id));
+        ensure!(!audit.keys.is_empty(), "neither the keyring nor the index has that key");
+    }
+    match format {
+        ReportFormat::Json => print_json(&audit, out)?,
+        ReportFormat::Table => audit.print(out)?,
+    }
+    let is_needed = id.is_some() && audit.keys.iter().any(|key| !key.can_retire);
+    Ok(if is_needed { STILL_NEEDED.into() } else { ExitCode::SUCCESS })
+}
+
+fn check_unneeded(
+    keys: &[KeyInfo],
+    fingerprint: &str,
+    target: anyhow::Result<Target>,
+) -> anyhow::Result<()> {
+    let objections = match target.and_then(|target| Audit::of(&target, keys)) {
+        Ok(audit) => audit.objections(fingerprint),
+        Err(error) => vec![format!("there is no index to audit: {error:#}")],
+    };
+    ensure!(
+        objections.is_empty(),
+        "whatever this key encrypted can never be read without it, and the audit does not clear it:\n  {}\n\
+         `rowcast keys audit` shows more. If you know that nothing needs the key, pass --force",
+        objections.join("\n  ")
+    );
+    Ok(())
 }
 
 /// Returns the key's id. The default is never one that a retired key had, whose payloads would then

@@ -1,6 +1,8 @@
 //! One module per command, and the report that `index` and `status` share.
 
+mod audit;
 pub(crate) mod codec_server;
+pub(crate) mod histories;
 pub(crate) mod index;
 pub(crate) mod keys;
 pub(crate) mod payload;

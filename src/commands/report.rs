@@ -59,6 +59,10 @@ impl<'a> ChainReport<'a> {
         }
     }
 
+    pub(super) fn entries(&self) -> u64 {
+        self.stores.values().map(|counts| counts.entries).sum()
+    }
+
     pub(super) fn print(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut table = Table::new(&mut *out);
         table

@@ -5,6 +5,7 @@ use std::io::Write;
 
 use rowcast_cosmos::{CHAIN_STREAM, ChainState};
 use rowcast_sql::{Reader, Target};
+use rowcast_temporal::Cursor;
 use serde::Serialize;
 
 use super::report::{ChainReport, print_json};
@@ -24,6 +25,8 @@ struct Status<'a> {
 #[derive(Serialize)]
 struct Stream {
     height: Option<u64>,
+    /// For a Temporal server, when its last whole pass began.
+    passed_at: Option<String>,
 }
 
 pub(crate) fn run(
@@ -45,7 +48,18 @@ pub(crate) fn run(
             .map(|(chain, stream)| ChainReport::new(chain, &stream.stores)),
         streams: streams
             .iter()
-            .map(|(name, stream)| (name.as_str(), Stream { height: stream.checkpoint.height }))
+            .map(|(name, stream)| {
+                let cursor = Cursor::from_checkpoint(&stream.checkpoint).ok();
+                let passed_at =
+                    cursor.and_then(|cursor| jiff::Timestamp::from_second(cursor.passed_at?).ok());
+                (
+                    name.as_str(),
+                    Stream {
+                        height: stream.checkpoint.height,
+                        passed_at: passed_at.map(|time| time.to_string()),
+                    },
+                )
+            })
             .collect(),
         tables: tables.iter().map(|table| table.name()).collect(),
     };
@@ -58,7 +72,9 @@ pub(crate) fn run(
     }
     for (name, stream) in status.streams.iter().filter(|(name, _)| **name != CHAIN_STREAM) {
         let height = stream.height.map_or(String::new(), |height| format!(", at height {height}"));
-        writeln!(out, "Stream    {}{height}", printable(name))?;
+        let time =
+            stream.passed_at.as_ref().map_or(String::new(), |time| format!(", as of {time}"));
+        writeln!(out, "Stream    {}{height}{time}", printable(name))?;
     }
     writeln!(out, "Database  {}", status.database)?;
     Ok(writeln!(out, "Tables    {}; `rowcast schema` shows them", status.tables.len())?)

@@ -18,7 +18,9 @@ pub struct Error {
 pub enum ErrorKind {
     /// A file could not be read.
     Io,
-    /// The path is not a node's data, or is in a format that is not supported.
+    /// The path is not a node's data.
+    Unrecognised,
+    /// The data is in a format that is not supported.
     Unsupported,
     /// The data is incomplete, or fails a checksum or a hash.
     Damaged,

@@ -68,7 +68,7 @@ pub(crate) fn locate(
          folder, its snapshots folder, or an archive made by `<node binary> snapshots dump`",
         given.display()
     );
-    Err(Error::new(ErrorKind::Unsupported, message))
+    Err(Error::new(ErrorKind::Unrecognised, message))
 }
 
 fn database_state(path: PathBuf) -> Result<Located, Error> {
@@ -129,7 +129,7 @@ fn unreadable_file(path: &Path) -> Error {
             path.display()
         ),
     };
-    Error::new(ErrorKind::Unsupported, message)
+    Error::new(ErrorKind::Unrecognised, message)
 }
 
 fn shell_word(text: &str) -> String {

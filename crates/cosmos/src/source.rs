@@ -3,6 +3,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rowcast_engine::{Checkpoint, Feed, Source};
+use rowcast_payload::Renderer;
 use rowcast_table::{Descriptors, Layout, TableDecoder};
 
 use crate::locate::{self, Located};
@@ -28,6 +29,8 @@ pub struct Options {
     pub layouts: Vec<Layout>,
     /// Protobuf definitions for those layouts, and for the content of `Any` fields.
     pub descriptors: Vec<Descriptors>,
+    /// What reads the values that those layouts declare as `payload`.
+    pub renderer: Renderer,
 }
 
 /// A node's `application.db` or state-sync snapshot, as a source of one whole, verified state.

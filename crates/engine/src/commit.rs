@@ -59,6 +59,11 @@ impl<K: Sink> Committer<'_, K> {
             match step {
                 Ok(Step::BeginBlock(decoding)) => self.gather_block(decoding, &mut pending)?,
                 Ok(Step::BeginState(decoding, entries)) => self.load(&decoding, entries)?,
+                Ok(Step::Select(select, reply)) => {
+                    drop(reply.send(self.sink.select(&select).map_err(Error::Sink)?));
+                }
+                Ok(Step::BeginTurn(name)) => self.sink.begin_turn(&name).map_err(Error::Sink)?,
+                Ok(Step::EndTurn(name)) => self.sink.end_turn(&name).map_err(Error::Sink)?,
                 Ok(Step::Failed(fault)) => return Err(fault.into()),
                 Ok(_) => return Err(Error::UnfinishedState),
                 Err(RecvTimeoutError::Timeout) => {}

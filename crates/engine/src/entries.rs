@@ -25,6 +25,11 @@ impl Block {
         self.0.push(Entry::delete(store, key));
     }
 
+    /// Whether it has no writes.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// The writes that count, in the order in which they apply.
     pub(crate) fn effective(&self) -> Vec<Entry<'_>> {
         let mut seen = HashSet::new();

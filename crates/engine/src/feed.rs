@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use crossbeam_channel::{Receiver, Sender};
-use rowcast_table::{Entry, TableDecoder};
+use rowcast_table::{Entry, Row, TableDecoder};
 
-use crate::Block;
 use crate::decode::{AddedIndex, Decoded, Decoding, Mode};
 use crate::entries::Entries;
 use crate::error::Fault;
+use crate::{Block, Select};
 
 /// Where keys and values come from.
 pub trait Source: Send {
@@ -62,6 +62,9 @@ pub(crate) enum Step {
     EndBlock(Checkpoint),
     /// Entries that are being decoded; the result arrives here.
     Chunk(Receiver<Result<Decoded, Fault>>),
+    Select(Box<Select>, Sender<Vec<Row>>),
+    BeginTurn(String),
+    EndTurn(String),
     Failed(Fault),
 }
 
@@ -132,6 +135,32 @@ impl Feed {
         }
         self.dispatch(&decoding, &mut pending, Mode::Changes)?;
         self.send(Step::EndBlock(checkpoint))
+    }
+
+    /// Reads rows back, once every block that was fed is committed.
+    ///
+    /// # Errors
+    /// If the run has stopped.
+    pub fn select(&mut self, select: Select) -> Result<Vec<Row>, Stopped> {
+        let (reply, rows) = crossbeam_channel::bounded(1);
+        self.send(Step::Select(Box::new(select), reply))?;
+        rows.recv().map_err(|_| Stopped)
+    }
+
+    /// For streams that share tables: what `work` selects stays true until what it feeds is
+    /// committed, provided that every writer of those tables takes turns of the same `name`.
+    ///
+    /// # Errors
+    /// If `work` fails, or the run has stopped.
+    pub fn turn<T, E: From<Stopped>>(
+        &mut self,
+        name: &str,
+        work: impl FnOnce(&mut Feed) -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.send(Step::BeginTurn(name.to_owned()))?;
+        let result = work(self);
+        self.send(Step::EndTurn(name.to_owned()))?;
+        result
     }
 
     fn decoding(&mut self, decoder: &Arc<dyn TableDecoder>) -> Result<Arc<Decoding>, Stopped> {

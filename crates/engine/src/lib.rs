@@ -47,6 +47,7 @@ mod feed;
 mod raw;
 mod report;
 mod run;
+mod select;
 mod sink;
 
 pub use batch::{Batch, BlockUpdates, Patch, TableChanges};
@@ -56,4 +57,5 @@ pub use feed::{Checkpoint, Feed, Source, StateFeed, Stopped};
 pub use raw::RAW_TABLE;
 pub use report::{Event, Failure, Report, StoreCounts, Tally};
 pub use run::Engine;
+pub use select::{Condition, Select};
 pub use sink::{Discard, LoadEnd, Loader, Sink, StreamState};

@@ -3,7 +3,7 @@ use std::convert::Infallible;
 
 use rowcast_table::{Row, TableId, TableSchema};
 
-use crate::{Batch, Checkpoint, Tally};
+use crate::{Batch, Checkpoint, Select, Tally};
 
 /// Where rows go.
 ///
@@ -37,6 +37,29 @@ pub trait Sink {
     /// # Errors
     /// If they cannot be committed.
     fn commit(&mut self, stream: &str, batch: Batch<'_>) -> Result<(), Self::Error>;
+
+    /// Reads committed rows back.
+    ///
+    /// # Errors
+    /// If they cannot be read.
+    fn select(&mut self, select: &Select) -> Result<Vec<Row>, Self::Error>;
+
+    /// Waits until no other writer is in a turn called `name`, and keeps them out until
+    /// [`Sink::end_turn`], or until the sink is dropped. A sink with one writer needs nothing here.
+    ///
+    /// # Errors
+    /// If the sink cannot be reached.
+    fn begin_turn(&mut self, _name: &str) -> Result<(), Self::Error> {
+        Ok(())
+    }
+
+    /// Lets other writers take their turn.
+    ///
+    /// # Errors
+    /// If the sink cannot be reached.
+    fn end_turn(&mut self, _name: &str) -> Result<(), Self::Error> {
+        Ok(())
+    }
 }
 
 /// A load in progress. Dropping it undoes it.
@@ -105,6 +128,10 @@ impl Sink for Discard {
 
     fn commit(&mut self, _: &str, _: Batch<'_>) -> Result<(), Infallible> {
         Ok(())
+    }
+
+    fn select(&mut self, _: &Select) -> Result<Vec<Row>, Infallible> {
+        Ok(Vec::new())
     }
 }
 

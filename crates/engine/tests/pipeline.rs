@@ -75,6 +75,13 @@ struct Recorder(Vec<(u64, i64)>);
 impl Sink for Recorder {
     type Error = Infallible;
 
+    fn select(
+        &mut self,
+        _: &rowcast_engine::Select,
+    ) -> Result<Vec<rowcast_table::Row>, Infallible> {
+        unreachable!("no source here reads back")
+    }
+
     fn claim(&mut self, _: &str) -> Result<Option<StreamState>, Infallible> {
         Ok(None)
     }

@@ -45,6 +45,7 @@ mod envelope;
 mod error;
 mod forms;
 mod json;
+mod key_id;
 #[cfg(feature = "aes")]
 mod keyring;
 mod maps;

@@ -32,6 +32,11 @@ pub(crate) trait Backend: Send {
     /// Keeps other writers off `stream` until the connection ends.
     fn lock(&mut self, stream: &str) -> Result<(), Error>;
 
+    /// Waits for the lock called `name`, which is then ours until it is given back.
+    fn begin_turn(&mut self, name: &str) -> Result<(), Error>;
+
+    fn end_turn(&mut self, name: &str) -> Result<(), Error>;
+
     /// Begins a transaction. One that may create tables waits for others that may.
     fn begin(&mut self, creates_tables: bool) -> Result<(), Error>;
 

@@ -21,6 +21,7 @@ mod error;
 mod load;
 mod postgres;
 mod reader;
+mod select;
 mod sqlite;
 mod tables;
 mod target;

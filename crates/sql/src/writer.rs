@@ -1,11 +1,11 @@
 use std::ops::{Deref, DerefMut};
 
-use rowcast_engine::{Batch, Loader, Sink, StreamState, TableChanges};
+use rowcast_engine::{Batch, Loader, Select, Sink, StreamState, TableChanges};
 use rowcast_table::{Column, Key, Row, TableInfo, TableSchema};
 
 use crate::backend::{self, Access, Backend};
 use crate::load::Load;
-use crate::{Error, Target, catalog, tables};
+use crate::{Error, Target, catalog, select, tables};
 
 /// The [`Sink`] for a SQLite file or a PostgreSQL schema.
 ///
@@ -67,6 +67,26 @@ impl Sink for Writer {
             self.prepared = Some(schema.clone());
         }
         Ok(())
+    }
+
+    fn select(&mut self, select: &Select) -> Result<Vec<Row>, Error> {
+        let name = select.table.name();
+        if self.prepared.as_ref().is_none_or(|schema| schema.find(name).is_none()) {
+            // A table of that name that is someone else's is refused at the commit.
+            let db = &mut *self.db;
+            if !catalog::is_present(db)? || !catalog::tables(db)?.contains_key(name) {
+                return Ok(Vec::new());
+            }
+        }
+        select::run(&mut *self.db, select)
+    }
+
+    fn begin_turn(&mut self, name: &str) -> Result<(), Error> {
+        self.db.begin_turn(name)
+    }
+
+    fn end_turn(&mut self, name: &str) -> Result<(), Error> {
+        self.db.end_turn(name)
     }
 }
 

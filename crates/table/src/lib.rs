@@ -33,6 +33,7 @@ mod decoder;
 mod decoder_set;
 pub mod document;
 mod layout;
+mod payload;
 mod proto;
 mod schema;
 mod update;
@@ -41,6 +42,7 @@ mod value;
 pub use decoder::{DecodeError, Entry, Outcome, TableDecoder};
 pub use decoder_set::DecoderSet;
 pub use layout::{Layout, LayoutDecoder};
+pub use payload::PayloadReading;
 pub use proto::{
     BytesFormat, Descriptors, Dialect, FieldOptions, Meaning, MessageJson, MessageTable,
     MessageTableBuilder, ProtoError, Types, wire,
@@ -50,4 +52,4 @@ pub use schema::{
     TableId, TableInfo, TableSchema,
 };
 pub use update::{Change, Key, MAX_KEY_BYTES, Misfit, Row, TableUpdate, Updates};
-pub use value::{Decimal, Json, Text, Timestamp, Value};
+pub use value::{Decimal, Json, JsonWriter, Text, Timestamp, Value};

@@ -65,7 +65,8 @@ pub(crate) fn decoder(
     // Built-in tables keep their shape whatever the user loads; the user's tables follow the user's.
     let own_first =
         Types::with_dialect([&own].into_iter().chain(&options.descriptors), dialect.clone());
-    let own_last = Types::with_dialect(options.descriptors.iter().chain([&own]), dialect.clone());
+    let own_last = Types::with_dialect(options.descriptors.iter().chain([&own]), dialect.clone())
+        .with_renderer(options.renderer.clone());
 
     for (layouts, types) in [(&custom, &own_last), (&built_in, &own_first)] {
         for layout in layouts {

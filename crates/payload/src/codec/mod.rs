@@ -8,8 +8,6 @@ mod migration;
 use std::fmt;
 use std::sync::Arc;
 
-use sha2::{Digest, Sha256};
-
 pub use compression::Compression;
 pub use migration::Migration;
 
@@ -81,6 +79,8 @@ pub struct LayerInfo {
     /// For encryption, the key in a form that is safe to show: its id if that is an ordinary name
     /// in the keyring, and otherwise a fingerprint of the id, which may itself be a secret.
     pub key: Option<String>,
+    /// The fingerprint of the key's id, which is the same with any keyring or none.
+    pub fingerprint: Option<String>,
 }
 
 /// A chain of layers: compression, then one's own, then encryption.
@@ -138,13 +138,6 @@ pub(crate) fn too_deep() -> Error {
     Error::new(ErrorKind::TooLarge, format!("the payload nests more than {MAX_DEPTH} deep"))
 }
 
-pub(crate) fn fingerprint(id: &[u8]) -> String {
-    Sha256::digest(id)
-        .iter()
-        .take(6)
-        .fold("sha256:".to_owned(), |text, byte| format!("{text}{byte:02x}"))
-}
-
 impl Default for Codecs {
     fn default() -> Codecs {
         Codecs {
@@ -197,11 +190,12 @@ impl Codecs {
     pub fn outer_layer(&self, payload: &Payload) -> Option<LayerInfo> {
         let encoding = payload.encoding().filter(|encoding| self.is_layer(encoding))?;
         let key = payload.metadata.get(KEY_ID).filter(|_| encoding == encoding::ENCRYPTED);
+        let fingerprint = key.map(|id| crate::key_id::fingerprint(id));
         #[cfg(feature = "aes")]
         let key = key.map(|id| self.keyring.label(id));
         #[cfg(not(feature = "aes"))]
-        let key = key.map(|id| fingerprint(id));
-        Some(LayerInfo { encoding: encoding.to_owned(), key })
+        let key = fingerprint.clone();
+        Some(LayerInfo { encoding: encoding.to_owned(), key, fingerprint })
     }
 
     pub(crate) fn budget(&self) -> Budget {

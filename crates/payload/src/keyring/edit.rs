@@ -9,7 +9,7 @@ use zeroize::Zeroizing;
 
 use super::file::{FORMAT, KeyringFile, cautious_label};
 use super::{Key, looks_like_a_name};
-use crate::codec::fingerprint;
+use crate::key_id::fingerprint;
 use crate::{Error, json};
 
 impl KeyringFile {
@@ -40,6 +40,14 @@ impl KeyringFile {
     /// Whether it has a key of this id, or of an id with this fingerprint.
     pub fn contains(&self, id: &str) -> bool {
         self.find(id).is_ok()
+    }
+
+    /// The fingerprint of the key with this id, or with this fingerprint.
+    ///
+    /// # Errors
+    /// If there is no such key.
+    pub fn fingerprint(&self, id: &str) -> Result<String, Error> {
+        Ok(fingerprint(self.find(id)?.as_bytes()))
     }
 
     /// Whether it has no key yet.

@@ -8,8 +8,8 @@ use zeroize::Zeroizing;
 
 use super::source::Source;
 use super::{Key, Keyring, keyring_error, looks_like_a_name};
-use crate::codec::fingerprint;
 use crate::forms::unicode;
+use crate::key_id::fingerprint;
 use crate::{Error, json};
 
 pub(super) const FORMAT: i64 = 1;

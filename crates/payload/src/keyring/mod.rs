@@ -17,8 +17,8 @@ use zeroize::Zeroizing;
 #[cfg(feature = "keyring-file")]
 pub use file::{KeyInfo, KeyringFile};
 
-use crate::codec::fingerprint;
 use crate::json::decode_base64;
+use crate::key_id::{self, fingerprint};
 use crate::{Error, ErrorKind};
 
 const KEY_BYTES: usize = 32;
@@ -161,15 +161,21 @@ impl Keyring {
     /// the key itself. So only an ordinary name in this keyring is shown as it is, and any other id
     /// as a fingerprint, `sha256:` and 12 digits.
     pub fn label(&self, id: impl AsRef<[u8]>) -> String {
-        match str::from_utf8(id.as_ref()).ok().and_then(|id| self.keys.get_key_value(id)) {
+        match self.find(id.as_ref()) {
             Some((name, (_, true))) => name.clone(),
             _ => fingerprint(id.as_ref()),
         }
     }
 
+    fn find(&self, id: &[u8]) -> Option<(&String, &(Key, bool))> {
+        self.keys.get_key_value(str::from_utf8(id).ok()?).or_else(|| {
+            let mut keys = key_id::is_concealed(id).then(|| self.keys.iter())?;
+            keys.find(|(name, _)| key_id::concealed(name.as_bytes()).as_bytes() == id)
+        })
+    }
+
     pub(crate) fn key(&self, id: &[u8]) -> Result<&Key, Error> {
-        let found = str::from_utf8(id).ok().and_then(|id| self.keys.get(id));
-        found.map(|(key, _)| key).ok_or_else(|| {
+        self.find(id).map(|(_, (key, _))| key).ok_or_else(|| {
             let problem =
                 if self.keys.is_empty() { "no keyring was given" } else { "the keyring lacks it" };
             Error::new(

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::codec::fingerprint;
 use crate::envelope::KEY_ID;
 use crate::json::{encode_base64, quoted};
+use crate::key_id::fingerprint;
 use crate::wire::{self, Wire};
 
 const MAX_DEPTH: usize = 32;

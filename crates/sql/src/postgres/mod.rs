@@ -200,6 +200,16 @@ impl Backend for Postgres {
         }
     }
 
+    fn begin_turn(&mut self, name: &str) -> Result<(), Error> {
+        let key = self.lock_key(&format!("turn {name}"));
+        self.execute(&format!("SET LOCAL lock_timeout = 0; SELECT pg_advisory_lock({key})"))
+    }
+
+    fn end_turn(&mut self, name: &str) -> Result<(), Error> {
+        let key = self.lock_key(&format!("turn {name}"));
+        self.execute(&format!("SELECT pg_advisory_unlock({key})"))
+    }
+
     fn begin(&mut self, creates_tables: bool) -> Result<(), Error> {
         self.execute("BEGIN ISOLATION LEVEL READ COMMITTED")?;
         if creates_tables {

@@ -2,7 +2,7 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use sha2::{Digest, Sha256};
 
 use crate::{Error, ErrorKind};
 
@@ -16,8 +16,27 @@ pub(super) struct WriterLock {
 
 impl WriterLock {
     pub(super) fn take(database: &Path, place: &str, stream: &str) -> Result<WriterLock, Error> {
+        WriterLock::acquire(database, place, stream, File::try_lock)
+    }
+
+    pub(super) fn wait_for(database: &Path, place: &str, name: &str) -> Result<WriterLock, Error> {
+        WriterLock::acquire(database, place, name, |file| file.lock().map_err(TryLockError::Error))
+    }
+
+    fn acquire(
+        database: &Path,
+        place: &str,
+        stream: &str,
+        lock: fn(&File) -> Result<(), TryLockError>,
+    ) -> Result<WriterLock, Error> {
+        // A stream may be named by a URL, and be too long for a file name.
+        let name = match stream.len() <= 32 && stream.bytes().all(|byte| byte.is_ascii_lowercase())
+        {
+            true => stream.to_owned(),
+            false => hex::encode(&Sha256::digest(stream)[..8]),
+        };
         let mut path = database.as_os_str().to_owned();
-        path.push(format!("-{}.lock", utf8_percent_encode(stream, NON_ALPHANUMERIC)));
+        path.push(format!("-{name}.lock"));
         let path = PathBuf::from(path);
         let failed = |error: io::Error| {
             let kind = if error.kind() == io::ErrorKind::StorageFull {
@@ -29,7 +48,7 @@ impl WriterLock {
         };
         loop {
             let file = File::options().create(true).append(true).open(&path).map_err(failed)?;
-            match file.try_lock() {
+            match lock(&file) {
                 Err(TryLockError::WouldBlock) => return Err(Error::second_writer(place, stream)),
                 Err(TryLockError::Error(error)) => return Err(failed(error)),
                 // The last holder removed the file between our opening and our locking it.

@@ -115,6 +115,7 @@ impl Backend for Sqlite {
     fn select(&mut self, sql: &str) -> Result<Vec<TextRow>, Error> {
         let text = |value: ValueRef<'_>| match value {
             ValueRef::Integer(number) => Some(number.to_string()),
+            ValueRef::Real(number) => Some(number.to_string()),
             other => other.as_str().ok().map(str::to_owned),
         };
         let rows = self.connection.prepare(sql).and_then(|mut statement| {
@@ -148,6 +149,19 @@ impl Backend for Sqlite {
             self.locks.push(lock);
         }
         self.configure_for_writing().map_err(|error| self.explain(&error))
+    }
+
+    fn begin_turn(&mut self, name: &str) -> Result<(), Error> {
+        let name = format!("turn {name}");
+        if !self.locks.iter().any(|lock| lock.stream == name) {
+            self.locks.push(WriterLock::wait_for(&self.path, &self.place, &name)?);
+        }
+        Ok(())
+    }
+
+    fn end_turn(&mut self, name: &str) -> Result<(), Error> {
+        self.locks.retain(|lock| lock.stream.strip_prefix("turn ") != Some(name));
+        Ok(())
     }
 
     fn begin(&mut self, _: bool) -> Result<(), Error> {

@@ -70,9 +70,10 @@ impl Sqlite {
     /// This reads the file, so it waits until the writer's lock is held: a second writer must be
     /// refused by name, and not time out.
     pub(super) fn configure_for_writing(&self) -> rusqlite::Result<()> {
-        // The cache also bounds the memory of each thread that sorts an index.
+        // Secure deletion, as rows are also deleted for what they say. The cache also bounds the memory of each thread that sorts an index.
         self.connection.execute_batch(
             "PRAGMA synchronous = FULL;
+             PRAGMA main.secure_delete = ON;
              PRAGMA cache_size = -32768;
              PRAGMA temp.cache_size = -16384;
              PRAGMA threads = 2;

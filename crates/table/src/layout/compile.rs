@@ -5,7 +5,7 @@ use std::fmt::Display;
 use toml::Spanned;
 
 use super::codec::{self, Codec};
-use super::decoder::{LayoutDecoder, Rule, Skip, Target, ValueCodec};
+use super::decoder::{LayoutDecoder, PAYLOAD_COLUMNS, Rule, Skip, Target, ValueCodec};
 use super::key::KeyPattern;
 use super::{EntrySpec, LayoutFile, admits};
 use crate::{Column, ColumnType, ORIGINAL_COLUMN, TableInfo, TableSchema, Types, Value};
@@ -110,9 +110,14 @@ fn parse_value(text: &str, types: &Types) -> Result<(ValueCodec, Vec<Column>), S
             Ok((ValueCodec::Bare(codec), columns))
         }
         (None, None) if ty.eq_ignore_ascii_case("empty") => Ok((ValueCodec::Empty, Vec::new())),
+        (None, None) if ty.eq_ignore_ascii_case("payload") => {
+            let mut columns = one_column(ColumnType::Json);
+            columns.extend(PAYLOAD_COLUMNS.map(|(name, ty)| Column::new(name, ty)));
+            Ok((ValueCodec::Payload, columns))
+        }
         (None, None) => Err(format!(
             "`{ty}` is not a value type: give the full name of a protobuf message whose definition \
-             is loaded (as by --proto), an address format, or one of empty, {}",
+             is loaded (as by --proto), an address format, or one of empty, payload, {}",
             codec::NAMES
         )),
     }
@@ -181,6 +186,10 @@ fn rule(draft: Draft<'_>, schema: &TableSchema) -> Result<Rule, Mistake> {
 
 impl Draft<'_> {
     fn keeps_original(&self) -> bool {
-        !self.spec.exact && matches!(self.value, ValueCodec::Whole(_) | ValueCodec::Fields(_))
+        match self.value {
+            ValueCodec::Whole(_) | ValueCodec::Fields(_) => !self.spec.exact,
+            ValueCodec::Payload => true,
+            ValueCodec::Empty | ValueCodec::Bare(_) => false,
+        }
     }
 }

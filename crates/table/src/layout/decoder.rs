@@ -1,9 +1,11 @@
+use rowcast_payload::Payload;
+
 use super::codec::Codec;
 use super::key::KeyPattern;
 use crate::proto::{MessageId, Reader};
 use crate::{
-    ColumnId, DecodeError, Entry, Outcome, Row, TableDecoder, TableId, TableSchema, Types, Updates,
-    Value,
+    ColumnId, ColumnType, DecodeError, Entry, Outcome, PayloadReading, Row, TableDecoder, TableId,
+    TableSchema, Types, Updates, Value,
 };
 
 /// The [`TableDecoder`] of a [`Layout`](crate::Layout).
@@ -42,7 +44,17 @@ pub(super) enum ValueCodec {
     Whole(MessageId),
     /// A message as a column per field.
     Fields(MessageId),
+    /// A serialized payload, as its value and then [`PAYLOAD_COLUMNS`].
+    Payload,
 }
+
+pub(super) const PAYLOAD_COLUMNS: [(&str, ColumnType); 5] = [
+    ("_encoding", ColumnType::Text),
+    ("_layers", ColumnType::Json),
+    ("_key_id", ColumnType::Text),
+    ("_size", ColumnType::Int64),
+    ("_error", ColumnType::Text),
+];
 
 #[derive(Clone, Copy)]
 pub(super) enum Target {
@@ -69,6 +81,23 @@ impl ValueCodec {
             ValueCodec::Bare(codec) => emit(0, codec.decode(bytes)?, true),
             ValueCodec::Whole(message) => emit(0, reader.message_value(*message, bytes)?, true),
             ValueCodec::Fields(message) => reader.fields(*message, bytes, emit)?,
+            ValueCodec::Payload => {
+                // Protobuf skips unknown fields, so other bytes could pass for an empty payload.
+                let payload = Payload::from_bytes(bytes).ok().filter(|it| it.encoding().is_some());
+                let payload = payload.ok_or(DecodeError::new("not a payload with an encoding"))?;
+                let reading = PayloadReading::new(types.renderer(), &payload);
+                let value = reading.json();
+                reader.complete = value.is_ok();
+                let cells: [Value; 6] = [
+                    value.as_ref().ok().cloned().into(),
+                    reading.encoding.clone().into(),
+                    reading.layers_json().into(),
+                    reading.key_id.as_deref().into(),
+                    i64::try_from(reading.size).ok().into(),
+                    value.err().as_deref().into(),
+                ];
+                cells.into_iter().enumerate().for_each(|(at, cell)| emit(at, cell, true));
+            }
         }
         Ok(reader.complete)
     }

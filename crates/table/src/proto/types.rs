@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use prost::Message as _;
 use prost_reflect::{FieldDescriptor, Kind as Declared, MessageDescriptor};
+use rowcast_payload::Renderer;
 
 use super::dialect::Plain;
 use super::{BytesFormat, Descriptors, Dialect, FieldOptions, Meaning, ProtoError};
@@ -10,7 +11,7 @@ use crate::{Column, ColumnType, SchemaError};
 
 /// Message types, ready for decoding. Cloning is cheap.
 #[derive(Clone)]
-pub struct Types(Arc<Registry>);
+pub struct Types(Arc<Registry>, Arc<Renderer>);
 
 struct Registry {
     messages: Vec<Message>,
@@ -109,7 +110,17 @@ impl Types {
                 by_name.entry(name).or_insert(id);
             }
         }
-        Types(Arc::new(Registry { messages, by_name, dialect }))
+        Types(Arc::new(Registry { messages, by_name, dialect }), Arc::default())
+    }
+
+    /// Reads the values that a layout declares as `payload` with this renderer and its keys.
+    #[must_use]
+    pub fn with_renderer(self, renderer: Renderer) -> Types {
+        Types(self.0, Arc::new(renderer))
+    }
+
+    pub(crate) fn renderer(&self) -> &Renderer {
+        &self.1
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<MessageId> {

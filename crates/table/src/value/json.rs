@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::fmt::{self, Write};
 
 use super::text::{ESCAPE, push_escaped};
@@ -29,6 +30,14 @@ impl Json {
         compact(text).map(Json)
     }
 
+    /// A document that a sink read back, and whose strings are therefore escaped already.
+    ///
+    /// # Errors
+    /// If it is not JSON.
+    pub fn from_stored(stored: &str) -> Result<Json, DecodeError> {
+        Json::parse(stored.as_bytes()).map(|_| Json(stored.to_owned()))
+    }
+
     /// For text that this crate wrote.
     pub(crate) fn trusted(text: String) -> Json {
         Json(text)
@@ -49,7 +58,7 @@ impl fmt::Display for Json {
 /// Rewrites `text`, which is known to be well-formed, token by token.
 fn compact(mut text: &str) -> Result<String, DecodeError> {
     let mut out = String::with_capacity(text.len());
-    let mut keys_by_depth: Vec<Vec<String>> = Vec::new();
+    let mut keys_by_depth: Vec<Vec<Cow<'_, str>>> = Vec::new();
     while let Some(first) = text.chars().next() {
         let mut length = first.len_utf8();
         match first {
@@ -104,13 +113,19 @@ fn checked_number(number: &str) -> Result<&str, DecodeError> {
 }
 
 /// The stored form of the string literal that `text` starts with, and the literal's length.
-fn read_string(text: &str) -> (String, usize) {
+fn read_string(text: &str) -> (Cow<'_, str>, usize) {
+    // 0xe2 starts both marker characters.
+    let special = text.bytes().skip(1).position(|byte| matches!(byte, b'"' | b'\\' | 0xe2));
+    if let Some(end) = special.map(|at| at + 1).filter(|&end| text.as_bytes()[end] == b'"') {
+        return (text[1..end].into(), end + 1);
+    }
     let unit_at = |at: usize| {
         let digits = text.get(at..at + 6)?.strip_prefix("\\u")?;
         u16::from_str_radix(digits, 16).ok()
     };
     let mut string = String::new();
     let mut at = 1;
+
     while let Some(c) = text[at..].chars().next().filter(|&c| c != '"') {
         if c != '\\' {
             push_escaped(&mut string, c);
@@ -138,7 +153,7 @@ fn read_string(text: &str) -> (String, usize) {
             at += 2;
         }
     }
-    (string, at + 1)
+    (string.into(), at + 1)
 }
 
 /// Appends `text`, already in stored form, as a string literal.

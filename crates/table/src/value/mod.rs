@@ -2,12 +2,14 @@
 
 mod decimal;
 mod json;
+mod json_writer;
 mod text;
 mod time;
 
 pub use decimal::Decimal;
 pub use json::Json;
 pub(crate) use json::write_string as write_json_string;
+pub use json_writer::JsonWriter;
 pub use text::Text;
 pub use time::Timestamp;
 

@@ -34,9 +34,34 @@ impl Text {
         Text(stored.into())
     }
 
+    /// Text that a sink read back, and that is therefore escaped already.
+    pub fn from_stored(stored: &str) -> Text {
+        Text(stored.replace('\0', "␀").into())
+    }
+
     /// The text as stored, escapes included.
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    /// The bytes that the text was made from.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let (mut bytes, mut rest) = (Vec::with_capacity(self.0.len()), self.0.chars());
+        while let Some(c) = rest.next() {
+            let digits = rest.as_str().strip_prefix('x').and_then(|after| after.get(..2));
+            match (c, digits.and_then(|digits| u8::from_str_radix(digits, 16).ok())) {
+                (NUL_PICTURE, _) => bytes.push(0),
+                (ESCAPE, Some(byte)) => {
+                    bytes.push(byte);
+                    rest.nth(2);
+                }
+                _ => {
+                    let c = if c == ESCAPE { rest.next().unwrap_or(c) } else { c };
+                    bytes.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes());
+                }
+            }
+        }
+        bytes
     }
 }
 
@@ -79,6 +104,7 @@ mod tests {
             ("␀␛xff".as_bytes(), "␛␀␛␛xff"),
         ] {
             assert_eq!(Text::from_bytes(source).as_str(), stored);
+            assert_eq!(Text::from_stored(stored).to_bytes(), source);
         }
     }
 }

@@ -1,5 +1,6 @@
 use std::fmt;
 use std::ops::RangeInclusive;
+use std::str::FromStr;
 
 use jiff::SignedDuration;
 use jiff::civil::DateTime;
@@ -33,6 +34,13 @@ impl Timestamp {
             })
     }
 
+    /// The seconds and nanoseconds since the Unix epoch.
+    pub fn to_unix(self) -> (i64, i32) {
+        let nanos = self.0.subsec_nanosecond();
+        let whole = self.0.duration_since(EPOCH) - SignedDuration::from_nanos(nanos.into());
+        (whole.as_secs(), nanos)
+    }
+
     /// Reads exactly `YYYY-MM-DDTHH:MM:SS.nnnnnnnnn`.
     pub(crate) fn from_key(bytes: &[u8]) -> Option<Timestamp> {
         let text = str::from_utf8(bytes).ok()?;
@@ -49,6 +57,21 @@ impl Timestamp {
     /// RFC 3339 with exactly six decimals, so that text order is time order.
     pub fn sortable(self) -> String {
         format!("{:.6}Z", self.split_micros().0.0)
+    }
+}
+
+impl FromStr for Timestamp {
+    type Err = DecodeError;
+
+    /// Reads RFC 3339, with any offset from UTC.
+    fn from_str(text: &str) -> Result<Timestamp, DecodeError> {
+        let utc = || {
+            let pieces = jiff::fmt::temporal::Pieces::parse(text).ok()?;
+            let offset = SignedDuration::from_secs(pieces.to_numeric_offset()?.seconds().into());
+            let time = pieces.date().to_datetime(pieces.time()?).checked_sub(offset).ok()?;
+            (time.year() >= 1).then_some(Timestamp(time))
+        };
+        utc().ok_or(DecodeError::new("not an RFC 3339 time in years 1 to 9999"))
     }
 }
 
@@ -72,5 +95,9 @@ mod tests {
         assert!(Timestamp::from_unix(253_402_300_800, 0).is_err());
         assert!(Timestamp::from_unix(i64::MAX, i32::MAX).is_err());
         assert!(Timestamp::from_unix(0, -1).is_err());
+        assert_eq!(first.to_unix(), (-62_135_596_800, 1));
+        assert_eq!(last.to_string().parse(), Ok(last));
+        assert_eq!("1970-01-01 02:00:01.5+02".parse(), Timestamp::from_unix(1, 500_000_000));
+        assert!("1970-01-01T00:00:00".parse::<Timestamp>().is_err());
     }
 }

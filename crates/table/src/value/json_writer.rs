@@ -1,0 +1,85 @@
+use super::json::write_string;
+use super::{Json, Text};
+
+/// Builds a [`Json`] document out of parts that need no further check.
+///
+/// The caller writes one value, gives each member of an object a key of its own, and keeps nesting
+/// to a few hundred levels.
+///
+/// ```
+/// use rowcast_table::JsonWriter;
+///
+/// let mut json = JsonWriter::new();
+/// json.object(|json| json.key(&"sizes".into()).array(|json| (1..3).for_each(|n| json.integer(n))));
+/// assert_eq!(json.finish().as_str(), r#"{"sizes":[1,2]}"#);
+/// ```
+#[derive(Debug, Default)]
+pub struct JsonWriter(String);
+
+impl JsonWriter {
+    /// A writer that has written nothing.
+    pub fn new() -> JsonWriter {
+        JsonWriter::default()
+    }
+
+    fn next(&mut self) -> &mut String {
+        if !matches!(self.0.as_bytes().last(), None | Some(b'{' | b'[' | b':')) {
+            self.0.push(',');
+        }
+        &mut self.0
+    }
+
+    /// An object, whose members `members` writes: a key and then a value for each.
+    pub fn object(&mut self, members: impl FnOnce(&mut JsonWriter)) {
+        self.next().push('{');
+        members(self);
+        self.0.push('}');
+    }
+
+    /// An array, whose items `items` writes.
+    pub fn array(&mut self, items: impl FnOnce(&mut JsonWriter)) {
+        self.next().push('[');
+        items(self);
+        self.0.push(']');
+    }
+
+    /// The key of the next value.
+    pub fn key(&mut self, key: &Text) -> &mut JsonWriter {
+        self.text(key);
+        self.0.push(':');
+        self
+    }
+
+    /// A string.
+    pub fn text(&mut self, text: &Text) {
+        write_string(self.next(), text.as_str());
+    }
+
+    /// A whole number.
+    pub fn integer(&mut self, number: i128) {
+        self.next().push_str(itoa::Buffer::new().format(number));
+    }
+
+    /// A number, or a string for the values that JSON lacks.
+    pub fn float(&mut self, number: f64) {
+        match serde_json::Number::from_f64(number) {
+            Some(number) => self.next().push_str(&number.to_string()),
+            None => self.text(&number.to_string().replace("inf", "Infinity").as_str().into()),
+        }
+    }
+
+    /// `true` or `false`.
+    pub fn bool(&mut self, flag: bool) {
+        self.next().push_str(if flag { "true" } else { "false" });
+    }
+
+    /// A whole document.
+    pub fn json(&mut self, json: &Json) {
+        self.next().push_str(json.as_str());
+    }
+
+    /// The document; `null` if nothing was written.
+    pub fn finish(self) -> Json {
+        Json::trusted(if self.0.is_empty() { "null".to_owned() } else { self.0 })
+    }
+}

@@ -1,0 +1,178 @@
+//! A canonical message, read in place.
+
+use std::borrow::Cow;
+
+use rowcast_table::wire::{self, Wire};
+use rowcast_table::{Text, Timestamp};
+
+use super::{EMPTY, Field, Kind, Message, Role, UNKNOWN_MEMBER};
+
+/// Its getters take a path such as `activity_type.name`. What is absent, or is not in this type of
+/// message, reads as empty.
+#[derive(Clone, Copy)]
+pub(crate) struct View<'a> {
+    pub(crate) ty: &'static Message,
+    pub(crate) bytes: &'a [u8],
+}
+
+/// One field of a message; a list has one for each item.
+#[derive(Clone, Copy)]
+pub(crate) enum Member<'a> {
+    Known(&'static Field, Wire<'a>),
+    /// From a binary history, or one of our private fields.
+    Numbered(u32, Wire<'a>),
+    /// From a JSON history: its name and its text.
+    Named(&'a [u8], &'a [u8]),
+}
+
+impl<'a> Member<'a> {
+    pub(crate) fn message(self) -> Option<View<'a>> {
+        match self {
+            Member::Known(&Field { kind: Kind::Message(ty), .. }, Wire::Bytes(bytes)) => {
+                Some(View { ty, bytes })
+            }
+            _ => None,
+        }
+    }
+}
+
+impl<'a> View<'a> {
+    pub(crate) fn new(ty: &'static Message, bytes: &'a [u8]) -> View<'a> {
+        View { ty, bytes }
+    }
+
+    pub(crate) fn empty() -> View<'a> {
+        View::new(EMPTY, &[])
+    }
+
+    pub(crate) fn members(self) -> impl Iterator<Item = Member<'a>> {
+        wire::fields(self.bytes).flatten().map(move |(number, value)| {
+            match (self.ty.by_number(number), value) {
+                (Some(field), _) => Member::Known(field, value),
+                (None, Wire::Bytes(member)) if number == UNKNOWN_MEMBER => {
+                    let part = |number: u32| wire::bytes_field(member, number).unwrap_or_default();
+                    Member::Named(part(1), part(2))
+                }
+                (None, _) => Member::Numbered(number, value),
+            }
+        })
+    }
+
+    /// The values of the field with this number.
+    pub(crate) fn numbered(self, number: u32) -> impl Iterator<Item = Wire<'a>> {
+        let fields = wire::fields(self.bytes).flatten().take_while(move |field| field.0 <= number);
+        fields.filter(move |field| field.0 == number).map(|field| field.1)
+    }
+
+    pub(crate) fn has_flag(self, number: u32) -> bool {
+        self.numbered(number).next().is_some()
+    }
+
+    /// The message that holds the last step of `path`, and that step's field.
+    fn holder(self, path: &str) -> Option<(View<'a>, &'static Field)> {
+        match path.split_once('.') {
+            Some((first, rest)) => self.get(first)?.holder(rest),
+            None => Some((self, self.ty.by_name(path)?)),
+        }
+    }
+
+    fn value(self, path: &str) -> Option<Wire<'a>> {
+        let (holder, field) = self.holder(path)?;
+        holder.numbered(field.number).next()
+    }
+
+    /// The messages of a list, or the entries of a map.
+    pub(crate) fn list(self, path: &str) -> impl Iterator<Item = View<'a>> + use<'a> {
+        self.holder(path).into_iter().flat_map(|(holder, field)| {
+            holder
+                .numbered(field.number)
+                .filter_map(move |value| Member::Known(field, value).message())
+        })
+    }
+
+    pub(crate) fn get(self, path: &str) -> Option<View<'a>> {
+        self.list(path).next()
+    }
+
+    /// The keys and values of a map of messages.
+    pub(crate) fn entries(
+        self,
+        path: &str,
+    ) -> impl Iterator<Item = (&'a [u8], View<'a>)> + use<'a> {
+        self.list(path).filter_map(|entry| Some((entry.bytes_at("key"), entry.get("value")?)))
+    }
+
+    /// The payloads of a `Payloads`, or the one that this is.
+    pub(crate) fn payloads(self) -> impl Iterator<Item = View<'a>> {
+        self.list("payloads").chain((self.ty.role == Role::Payload).then_some(self))
+    }
+
+    pub(crate) fn bytes_at(self, path: &str) -> &'a [u8] {
+        match self.value(path) {
+            Some(Wire::Bytes(bytes)) => bytes,
+            _ => &[],
+        }
+    }
+
+    pub(crate) fn text(self, path: &str) -> Option<Text> {
+        Some(self.bytes_at(path)).filter(|text| !text.is_empty()).map(Text::from_bytes)
+    }
+
+    pub(crate) fn int(self, path: &str) -> i64 {
+        match self.value(path) {
+            Some(Wire::Varint(number)) => number.cast_signed(),
+            _ => 0,
+        }
+    }
+
+    /// For numbers that count from 1.
+    pub(crate) fn nonzero(self, path: &str) -> Option<i64> {
+        Some(self.int(path)).filter(|&number| number != 0)
+    }
+
+    pub(crate) fn flag(self, path: &str) -> bool {
+        self.int(path) != 0
+    }
+
+    /// The name of an enum's value without its prefix, or failing that its number.
+    pub(crate) fn variant(self, path: &str) -> Option<Cow<'static, str>> {
+        let (holder, field) = self.holder(path)?;
+        let Kind::Enum(names) = field.kind else { return None };
+        if let Some(Wire::Varint(number)) = holder.numbered(field.number).next() {
+            let number = number as i32;
+            return Some(
+                names.name(number).map_or_else(|| number.to_string().into(), Cow::Borrowed),
+            );
+        }
+        holder.members().find_map(|member| match member {
+            Member::Named(name, json) if name == field.name.as_bytes() => {
+                serde_json::from_slice::<String>(json).ok().map(Cow::Owned)
+            }
+            _ => None,
+        })
+    }
+
+    /// Of a `Timestamp` or a `Duration`.
+    pub(crate) fn nanos(self) -> i128 {
+        i128::from(self.int("seconds")) * 1_000_000_000 + i128::from(self.int("nanos"))
+    }
+
+    pub(crate) fn as_time(self) -> Option<Timestamp> {
+        Timestamp::from_unix(self.int("seconds"), self.int("nanos").try_into().ok()?).ok()
+    }
+
+    /// Go writes the year 1 for a time that is not set.
+    pub(crate) fn time(self, path: &str) -> Option<Timestamp> {
+        self.get(path)?.as_time().filter(|time| time.to_unix() != (-62_135_596_800, 0))
+    }
+
+    pub(crate) fn seconds(self, path: &str) -> Option<f64> {
+        Some(self.get(path)?.nanos() as f64 / 1e9)
+    }
+
+    /// An item of a payload's metadata.
+    pub(crate) fn metadata(self, key: &str) -> Option<&'a [u8]> {
+        let entry = self.list("metadata").find(|entry| entry.bytes_at("key") == key.as_bytes());
+        entry.map(|entry| entry.bytes_at("value"))
+    }
+}

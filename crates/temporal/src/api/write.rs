@@ -1,0 +1,61 @@
+//! The protobuf wire format, written.
+
+use prost::encoding::encode_varint;
+use rowcast_table::wire::Wire;
+
+pub(crate) fn field(out: &mut Vec<u8>, number: u32, value: Wire<'_>) {
+    let tag =
+        |out: &mut Vec<u8>, wire_type: u64| encode_varint(u64::from(number) << 3 | wire_type, out);
+    match value {
+        Wire::Varint(value) => {
+            tag(out, 0);
+            encode_varint(value, out);
+        }
+        Wire::Fixed64(value) => {
+            tag(out, 1);
+            out.extend_from_slice(&value.to_le_bytes());
+        }
+        Wire::Bytes(bytes) => {
+            tag(out, 2);
+            encode_varint(bytes.len() as u64, out);
+            out.extend_from_slice(bytes);
+        }
+        Wire::Fixed32(value) => {
+            tag(out, 5);
+            out.extend_from_slice(&value.to_le_bytes());
+        }
+    }
+}
+
+pub(crate) fn bytes(out: &mut Vec<u8>, number: u32, bytes: &[u8]) {
+    field(out, number, Wire::Bytes(bytes));
+}
+
+/// A field that holds whatever `content` writes.
+pub(crate) fn nested<T>(
+    out: &mut Vec<u8>,
+    number: u32,
+    content: impl FnOnce(&mut Vec<u8>) -> T,
+) -> T {
+    // Most lengths take the one byte that this leaves.
+    bytes(out, number, &[]);
+    let start = out.len();
+    let result = content(out);
+    match out.len() - start {
+        length @ ..0x80 => out[start - 1] = length as u8,
+        length => {
+            let mut prefix = [0; 10];
+            encode_varint(length as u64, &mut &mut prefix[..]);
+            let used = prost::encoding::encoded_len_varint(length as u64);
+            out.splice(start - 1..start, prefix[..used].iter().copied());
+        }
+    }
+    result
+}
+
+pub(crate) fn unknown_member(out: &mut Vec<u8>, name: &[u8], json: &[u8]) {
+    nested(out, super::UNKNOWN_MEMBER, |out| {
+        bytes(out, 1, name);
+        bytes(out, 2, json);
+    });
+}

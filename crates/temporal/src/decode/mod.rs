@@ -1,0 +1,208 @@
+//! The [`TableDecoder`] of runs and Schedules.
+//!
+//! An entry is a whole run. Its rows replace those that the run had, because a server may take an
+//! open run's last events back, and because durations and statuses span events.
+
+mod failures;
+mod json;
+mod markers;
+mod operations;
+mod payloads;
+mod run;
+mod schedule;
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use prost::Message;
+use rowcast_payload::Renderer;
+use rowcast_table::{
+    Change, DecodeError, Entry, Outcome, TableDecoder, TableSchema, TableUpdate, Text, Updates,
+};
+
+pub(crate) use payloads::digest;
+
+use crate::Values;
+use crate::history::Id;
+use crate::tables::{self, Draft, Table};
+use payloads::Contents;
+
+/// The version of the `history` and `description` columns.
+pub(crate) const FORMAT: i64 = 1;
+
+/// The stores that entries are in. The first two hold a [`Record`].
+pub(crate) mod store {
+    pub(crate) const RUN: &str = "temporal/run";
+    pub(crate) const SCHEDULE: &str = "temporal/schedule";
+    /// Runs that their server no longer has.
+    pub(crate) const DELETED: &str = "temporal/deleted";
+    pub(crate) const FORGOTTEN: &str = "temporal/forgotten";
+    pub(crate) const SETTING: &str = "temporal/setting";
+}
+
+/// The values of `server_state`.
+pub(crate) mod state {
+    pub(crate) const OPEN: &str = "OPEN";
+    pub(crate) const CLOSED: &str = "CLOSED";
+    pub(crate) const DELETED: &str = "DELETED";
+}
+
+/// What has rows of its own, and an original that they can be made from again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Subject {
+    Run,
+    Schedule,
+}
+
+impl Subject {
+    pub(crate) fn store(self) -> &'static str {
+        match self {
+            Subject::Run => store::RUN,
+            Subject::Schedule => store::SCHEDULE,
+        }
+    }
+
+    pub(crate) fn originals(self) -> &'static Table {
+        match self {
+            Subject::Run => &tables::HISTORIES,
+            Subject::Schedule => &tables::SCHEDULES,
+        }
+    }
+
+    pub(crate) fn payloads(self) -> &'static Table {
+        match self {
+            Subject::Run => &tables::PAYLOADS,
+            Subject::Schedule => &tables::SCHEDULE_PAYLOADS,
+        }
+    }
+}
+
+/// All that decoding a run or a Schedule depends on, apart from keys. It is never stored as such.
+#[derive(Clone, Message)]
+pub(crate) struct Record {
+    /// A canonical `History`.
+    #[prost(bytes = "vec", tag = "1")]
+    pub(crate) history: Vec<u8>,
+    /// The server's canonical description of a Schedule, or of what an open run is waiting for.
+    #[prost(bytes = "vec", tag = "2")]
+    pub(crate) description: Vec<u8>,
+    #[prost(string, optional, tag = "3")]
+    pub(crate) server: Option<String>,
+    #[prost(string, optional, tag = "4")]
+    pub(crate) server_state: Option<String>,
+    /// Changes whenever the server's copy does.
+    #[prost(string, optional, tag = "5")]
+    pub(crate) revision: Option<String>,
+    /// The [`Values`] to store.
+    #[prost(string, tag = "6")]
+    pub(crate) values: String,
+    /// Whether there are rows to replace.
+    #[prost(bool, tag = "7")]
+    pub(crate) is_held: bool,
+    /// What a codec server made of each payload, by its [`digest`].
+    #[prost(btree_map = "string, message", tag = "8")]
+    pub(crate) replies: BTreeMap<String, Reply>,
+    /// The hidden payloads that were seen before values were left out.
+    #[prost(int64, tag = "9")]
+    pub(crate) hidden_payloads: i64,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Reply {
+    #[prost(message, optional, tag = "1")]
+    pub(crate) payload: Option<rowcast_payload::Payload>,
+    /// The HTTP status, if there is no payload.
+    #[prost(uint32, tag = "2")]
+    pub(crate) status: u32,
+}
+
+pub(crate) struct Decoder {
+    pub(crate) renderer: Renderer,
+    pub(crate) namespace_renderers: BTreeMap<Text, Renderer>,
+    /// A count for the closing report; no row depends on it.
+    pub(crate) unreadable_payloads: AtomicU64,
+}
+
+impl Decoder {
+    /// Returns how many payloads were unreadable.
+    pub(crate) fn rows(
+        &self,
+        subject: Subject,
+        id: &Id,
+        record: &Record,
+        out: &mut Updates,
+    ) -> Result<i64, DecodeError> {
+        let values: Values = record.values.parse().map_err(|_| DecodeError::new("bad values"))?;
+        let renderer =
+            id.parts().first().and_then(|namespace| self.namespace_renderers.get(namespace));
+        let mut contents =
+            Contents::new(renderer.unwrap_or(&self.renderer), &values, &record.replies);
+        let mut original: Draft = subject.originals().draft(id);
+        match subject {
+            Subject::Run => run::decode(id, record, &mut contents, &mut original, out),
+            Subject::Schedule => schedule::decode(id, record, &mut contents, &mut original, out),
+        }
+        original
+            .set("format", FORMAT)
+            .set("server", record.server.as_deref())
+            .set("server_state", record.server_state.as_deref())
+            .set("revision", record.revision.as_deref())
+            .set("stored_values", record.values.as_str())
+            .set("unreadable_payloads", contents.unreadable)
+            .set("hidden_payloads", contents.hidden.get().max(record.hidden_payloads));
+        original.finish(out);
+        Ok(contents.unreadable)
+    }
+
+    fn replace(
+        &self,
+        subject: Subject,
+        entry: Entry<'_>,
+        out: &mut Updates,
+    ) -> Result<(), DecodeError> {
+        let id = Id::from_bytes(entry.key)?;
+        let record = entry.value.map(Record::decode).transpose()?;
+        if record.as_ref().is_none_or(|record| record.is_held) {
+            for table in tables::ALL.iter().filter(|table| table.owner == subject.originals().owner)
+            {
+                out.push(TableUpdate { table: table.id(), change: Change::DeletePrefix(id.key()) });
+            }
+        }
+        if let Some(record) = record {
+            let unreadable = self.rows(subject, &id, &record, out)?;
+            self.unreadable_payloads.fetch_add(unreadable.unsigned_abs(), Ordering::Relaxed);
+        }
+        Ok(())
+    }
+}
+
+impl TableDecoder for Decoder {
+    fn schema(&self) -> &TableSchema {
+        &tables::SCHEMA
+    }
+
+    fn decode(&self, entry: Entry<'_>, out: &mut Updates) -> Result<Outcome, DecodeError> {
+        match (entry.store, entry.value) {
+            (store::RUN, _) => self.replace(Subject::Run, entry, out)?,
+            (store::SCHEDULE, _) => self.replace(Subject::Schedule, entry, out)?,
+            (store::DELETED, Some(_)) => {
+                let set = vec![(tables::HISTORIES.column("server_state"), state::DELETED.into())];
+                let change = Change::Patch {
+                    key: Id::from_bytes(entry.key)?.key(),
+                    set,
+                    cleared: Vec::new(),
+                };
+                out.push(TableUpdate { table: tables::HISTORIES.id(), change });
+            }
+            (store::FORGOTTEN, Some(_)) => {
+                out.replace(tables::FORGOTTEN.id(), Id::from_bytes(entry.key)?.key().0)
+            }
+            (store::SETTING, Some(value)) => {
+                let row = [entry.key, value].map(|text| Text::from_bytes(text).into());
+                out.replace(tables::SETTINGS.id(), row.into());
+            }
+            _ => return Ok(Outcome::Unknown),
+        }
+        Ok(Outcome::Decoded)
+    }
+}

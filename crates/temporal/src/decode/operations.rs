@@ -1,0 +1,333 @@
+//! What a run does over several events. The first event makes the row, and later ones patch it.
+
+use std::collections::{BTreeMap, HashMap};
+
+use rowcast_table::{Text, Timestamp, Updates, Value};
+
+use super::markers;
+use super::payloads::Contents;
+use crate::api::View;
+use crate::history::{Event, Id};
+use crate::tables::{self, Draft, Table};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Family {
+    Activity,
+    Timer,
+    Signal,
+    Update,
+    Child,
+    Nexus,
+}
+
+impl Family {
+    fn table(self) -> &'static Table {
+        match self {
+            Family::Activity => &tables::ACTIVITIES,
+            Family::Timer => &tables::TIMERS,
+            Family::Signal => &tables::SIGNALS,
+            Family::Update => &tables::UPDATES,
+            Family::Child => &tables::CHILDREN,
+            Family::Nexus => &tables::NEXUS_OPERATIONS,
+        }
+    }
+}
+
+pub(super) struct Operations<'a> {
+    run: &'a Id,
+    /// By the id of the first event.
+    rows: BTreeMap<(Family, i64), Draft>,
+    /// The first event of the latest activity and update with each id.
+    activities: HashMap<&'a [u8], i64>,
+    updates: HashMap<&'a [u8], i64>,
+}
+
+pub(super) fn seconds_between(start: &Value, end: Option<Timestamp>) -> Option<f64> {
+    let Value::Time(start) = start else { return None };
+    let [start, end] = [*start, end?]
+        .map(Timestamp::to_unix)
+        .map(|(seconds, nanos)| i128::from(seconds) * 1_000_000_000 + i128::from(nanos));
+    Some((end - start) as f64 / 1e9)
+}
+
+fn variant(view: View<'_>, path: &str) -> Option<Text> {
+    view.variant(path).map(|name| (*name).into())
+}
+
+fn close(row: &mut Draft, event: Event<'_>, status: &str, since: &str) {
+    let duration = seconds_between(row.get(since), event.time());
+    row.set("status", status)
+        .set("close_time", event.time())
+        .set("close_event_id", event.id())
+        .set("duration_seconds", duration);
+}
+
+fn conclude(contents: &Contents<'_>, row: &mut Draft, event: Event<'_>, status: &str) {
+    close(row, event, status, "scheduled_time");
+    row.set("result", contents.result(event.attributes().get("result")));
+    contents.summarise(event.attributes().get("failure"), row);
+}
+
+impl<'a> Operations<'a> {
+    pub(super) fn new(run: &'a Id) -> Operations<'a> {
+        Operations {
+            run,
+            rows: BTreeMap::new(),
+            activities: HashMap::new(),
+            updates: HashMap::new(),
+        }
+    }
+
+    fn add(&mut self, family: Family, event: Event<'_>) -> &mut Draft {
+        let row =
+            self.rows.entry((family, event.id())).or_insert_with(|| family.table().draft(self.run));
+        row.set("event_id", event.id())
+    }
+
+    fn schedule(&mut self, family: Family, event: Event<'_>) -> &mut Draft {
+        self.add(family, event).set("status", "SCHEDULED").set("scheduled_time", event.time())
+    }
+
+    fn earlier(&mut self, family: Family, event: Event<'_>, pointer: &str) -> Option<&mut Draft> {
+        self.rows.get_mut(&(family, event.attributes().int(pointer)))
+    }
+
+    /// An event that points at nothing has only its row in the table of events.
+    pub(super) fn apply(
+        &mut self,
+        contents: &Contents<'_>,
+        event: Event<'a>,
+        kind: &str,
+    ) -> Option<()> {
+        let attributes = event.attributes();
+        if let Some(step) = kind.strip_prefix("ACTIVITY_TASK_") {
+            self.activity(contents, event, step)
+        } else if let Some(step) = kind.strip_prefix("TIMER_") {
+            self.timer(event, step)
+        } else if let Some(step) = kind.strip_prefix("WORKFLOW_EXECUTION_UPDATE_") {
+            self.update(contents, event, step)
+        } else if let Some(step) = kind.strip_prefix("START_CHILD_WORKFLOW_EXECUTION_") {
+            self.child(contents, event, if step == "FAILED" { "START_FAILED" } else { step })
+        } else if let Some(step) = kind.strip_prefix("CHILD_WORKFLOW_EXECUTION_") {
+            self.child(contents, event, step)
+        } else if let Some(step) = kind.strip_prefix("NEXUS_OPERATION_") {
+            self.nexus(contents, event, step)
+        } else if kind == "MARKER_RECORDED" && markers::is_local_activity(attributes) {
+            let row = self.add(Family::Activity, event);
+            markers::describe(
+                contents,
+                attributes,
+                row.set("close_time", event.time()).set("close_event_id", event.id()),
+            );
+            Some(())
+        } else if kind == "WORKFLOW_EXECUTION_SIGNALED" {
+            self.add(Family::Signal, event)
+                .set("signal_name", attributes.text("signal_name"))
+                .set("event_time", event.time())
+                .set("identity", attributes.text("identity"))
+                .set(
+                    "sender_workflow_id",
+                    attributes.text("external_workflow_execution.workflow_id"),
+                )
+                .set("sender_run_id", attributes.text("external_workflow_execution.run_id"))
+                .set("input", contents.arguments(attributes.get("input")));
+            Some(())
+        } else {
+            None
+        }
+    }
+
+    fn activity(&mut self, contents: &Contents<'_>, event: Event<'a>, step: &str) -> Option<()> {
+        let attributes = event.attributes();
+        if step == "SCHEDULED" {
+            self.activities.insert(attributes.bytes_at("activity_id"), event.id());
+            self.schedule(Family::Activity, event)
+                .set("activity_id", attributes.text("activity_id"))
+                .set("activity_type", attributes.text("activity_type.name"))
+                .set("is_local", false)
+                .set("task_queue", attributes.text("task_queue.name"))
+                .set("input", contents.arguments(attributes.get("input")));
+            return Some(());
+        }
+        let row = self.earlier(Family::Activity, event, "scheduled_event_id")?;
+        match step {
+            "STARTED" => {
+                row.set("status", step)
+                    .set("start_time", event.time())
+                    .set("attempt", attributes.nonzero("attempt"))
+                    .set("worker", attributes.text("identity"))
+                    .set(
+                        "last_failure_message",
+                        contents.failure_message(attributes.get("last_failure")),
+                    );
+            }
+            "COMPLETED" | "FAILED" | "TIMED_OUT" | "CANCELED" => {
+                conclude(contents, row, event, step);
+                let last_attempt = seconds_between(row.get("start_time"), event.time());
+                row.set("last_attempt_seconds", last_attempt)
+                    .set("retry_state", variant(attributes, "retry_state"));
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn timer(&mut self, event: Event<'_>, step: &str) -> Option<()> {
+        match step {
+            "STARTED" => {
+                self.add(Family::Timer, event)
+                    .set("status", step)
+                    .set("timer_id", event.attributes().text("timer_id"))
+                    .set("timeout_seconds", event.attributes().seconds("start_to_fire_timeout"))
+                    .set("start_time", event.time());
+            }
+            "FIRED" | "CANCELED" => close(
+                self.earlier(Family::Timer, event, "started_event_id")?,
+                event,
+                step,
+                "start_time",
+            ),
+            _ => {}
+        }
+        Some(())
+    }
+
+    /// An update that a reset carried over is admitted first, and then accepted without its request.
+    fn update(&mut self, contents: &Contents<'_>, event: Event<'a>, step: &str) -> Option<()> {
+        let attributes = event.attributes();
+        let request = ["request", "accepted_request", "rejected_request"]
+            .into_iter()
+            .find_map(|name| attributes.get(name));
+        let ids = [
+            request.unwrap_or(attributes).bytes_at("meta.update_id"),
+            attributes.bytes_at("protocol_instance_id"),
+        ];
+        let id = ids.into_iter().find(|id| !id.is_empty()).unwrap_or_default();
+        let is_open = |first: &i64| {
+            self.rows
+                .get(&(Family::Update, *first))
+                .is_some_and(|row| row.int("close_event_id") == 0)
+        };
+        let known = self.updates.get(id).copied().filter(|_| !id.is_empty()).filter(is_open);
+        let first = known.or(attributes.nonzero("accepted_event_id").filter(is_open));
+        let row = match first {
+            Some(first) => self.rows.get_mut(&(Family::Update, first))?,
+            None if matches!(step, "ADMITTED" | "ACCEPTED" | "REJECTED" | "COMPLETED") => {
+                self.updates.insert(id, event.id());
+                self.schedule(Family::Update, event).set("update_id", Text::from_bytes(id))
+            }
+            None => return None,
+        };
+        if let Some(request) = request.filter(|request| request.get("input").is_some()) {
+            row.set("update_name", request.text("input.name"))
+                .set("identity", request.text("meta.identity"))
+                .set("input", contents.arguments(request.get("input.args")));
+        }
+        match step {
+            "ADMITTED" => _ = row.set("status", step),
+            "ACCEPTED" => _ = row.set("status", step).set("start_time", event.time()),
+            "REJECTED" => conclude(contents, row, event, step),
+            "COMPLETED" => {
+                let failure = attributes.get("outcome.failure");
+                close(
+                    row,
+                    event,
+                    if failure.is_some() { "FAILED" } else { step },
+                    "scheduled_time",
+                );
+                contents.summarise(
+                    failure,
+                    row.set("result", contents.result(attributes.get("outcome.success"))),
+                );
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn child(&mut self, contents: &Contents<'_>, event: Event<'_>, step: &str) -> Option<()> {
+        let attributes = event.attributes();
+        if step == "INITIATED" {
+            let namespace = attributes.text("namespace").or(self.run.parts().first().cloned());
+            self.schedule(Family::Child, event)
+                .set("child_namespace", namespace)
+                .set("child_workflow_id", attributes.text("workflow_id"))
+                .set("workflow_type", attributes.text("workflow_type.name"))
+                .set("task_queue", attributes.text("task_queue.name"))
+                .set("input", contents.arguments(attributes.get("input")));
+            return Some(());
+        }
+        let row = self.earlier(Family::Child, event, "initiated_event_id")?;
+        match step {
+            "STARTED" => {
+                row.set("status", step)
+                    .set("start_time", event.time())
+                    .set("child_run_id", attributes.text("workflow_execution.run_id"));
+            }
+            "START_FAILED" => {
+                conclude(contents, row, event, step);
+                row.set("failure_type", variant(attributes, "cause"));
+            }
+            "COMPLETED" | "FAILED" | "TIMED_OUT" | "CANCELED" | "TERMINATED" => {
+                conclude(contents, row, event, step)
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn nexus(&mut self, contents: &Contents<'_>, event: Event<'_>, step: &str) -> Option<()> {
+        let attributes = event.attributes();
+        if step == "SCHEDULED" {
+            self.schedule(Family::Nexus, event)
+                .set("endpoint", attributes.text("endpoint"))
+                .set("service", attributes.text("service"))
+                .set("operation", attributes.text("operation"))
+                .set("input", contents.arguments(attributes.get("input")));
+            return Some(());
+        }
+        let row = self.earlier(Family::Nexus, event, "scheduled_event_id")?;
+        match step {
+            "STARTED" => _ = row.set("status", step).set("start_time", event.time()),
+            "COMPLETED" | "FAILED" | "TIMED_OUT" | "CANCELED" => {
+                conclude(contents, row, event, step)
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    /// The first event of the activity or Nexus operation that the server describes as `pending`,
+    /// unless the history, which was read later, has its end.
+    pub(super) fn still_open(&self, pending: View<'_>) -> Option<i64> {
+        let (family, first) = match pending.nonzero("scheduled_event_id") {
+            Some(first) => (Family::Nexus, first),
+            None => (Family::Activity, *self.activities.get(pending.bytes_at("activity_id"))?),
+        };
+        (self.rows.get(&(family, first))?.int("close_event_id") == 0).then_some(first)
+    }
+
+    /// A history shows nothing of an activity's attempts until the last one ends.
+    pub(super) fn apply_pending(&mut self, contents: &Contents<'_>, first: i64, pending: View<'_>) {
+        if let Some(row) = self.rows.get_mut(&(Family::Nexus, first)) {
+            row.set("pending_attempt", pending.nonzero("attempt")).set(
+                "last_failure_message",
+                contents.failure_message(pending.get("last_attempt_failure")),
+            );
+        } else if let Some(row) = self.rows.get_mut(&(Family::Activity, first)) {
+            let heartbeat = pending.get("heartbeat_details");
+            row.set("status", variant(pending, "state").unwrap_or("SCHEDULED".into()))
+                .set("attempt", pending.nonzero("attempt"))
+                .set("start_time", pending.time("last_started_time"))
+                .set("worker", pending.text("last_worker_identity"))
+                .set("last_failure_message", contents.failure_message(pending.get("last_failure")))
+                .set("next_attempt_time", pending.time("next_attempt_schedule_time"))
+                .set("last_heartbeat_time", pending.time("last_heartbeat_time"))
+                .set("heartbeat_details", heartbeat.and_then(|_| contents.arguments(heartbeat)));
+        }
+    }
+
+    pub(super) fn finish(self, out: &mut Updates) {
+        self.rows.into_values().for_each(|row| row.finish(out));
+    }
+}

@@ -1,0 +1,273 @@
+//! Opens each payload once, and decides what of it may be stored.
+
+use std::cell::Cell;
+use std::collections::{BTreeMap, HashMap};
+
+use prost::Message;
+use rowcast_payload::{Payload, Renderer, encoding};
+use rowcast_table::wire::{self, Wire};
+use rowcast_table::{Json, PayloadReading, Text};
+use sha2::{Digest, Sha256};
+
+use super::Reply;
+use crate::Values;
+use crate::api::{self, APPROXIMATE, DAMAGED, Member, REDUCED, Rewrite, View, write};
+use crate::tables::Draft;
+
+/// With the ids, a path must fit a primary key.
+const MAX_PATH_BYTES: usize = 600;
+
+/// An encrypted payload's encoding, as it reads in binary and in JSON.
+const ENCRYPTION_MARKS: [&str; 2] = [encoding::ENCRYPTED, "YmluYXJ5L2VuY3J5cHRlZ"];
+
+const KINDS: [&str; 6] = ["json", "null", "bytes", "fields", "list", "external"];
+
+/// What is remembered of a payload whose data was left out. Part of the stored format.
+#[derive(Message)]
+struct Reduced {
+    #[prost(uint64, tag = "1")]
+    size: u64,
+    #[prost(string, repeated, tag = "2")]
+    layers: Vec<String>,
+    #[prost(string, repeated, tag = "3")]
+    key_fingerprints: Vec<String>,
+    #[prost(string, optional, tag = "4")]
+    message_type: Option<String>,
+    #[prost(string, optional, tag = "5")]
+    kind: Option<String>,
+    #[prost(string, optional, tag = "6")]
+    error: Option<String>,
+}
+
+/// Why a payload has no value in the tables.
+pub(super) type Unavailable = &'static str;
+pub(super) const UNREADABLE: Unavailable = "unreadable";
+pub(super) const LEFT_OUT: Unavailable = "left out";
+
+struct Slot {
+    value: Result<Json, Unavailable>,
+    /// The fields to store in place of the payload's own.
+    stored: Option<Vec<u8>>,
+}
+
+/// The payloads of one run or Schedule.
+pub(super) struct Contents<'a> {
+    renderer: &'a Renderer,
+    pub(super) values: &'a Values,
+    replies: &'a BTreeMap<String, Reply>,
+    /// By where the payload's bytes are.
+    slots: HashMap<*const u8, Slot>,
+    pub(super) unreadable: i64,
+    /// Places that may hold encrypted payloads which have no row.
+    pub(super) hidden: Cell<i64>,
+}
+
+pub(crate) fn digest(payload: View<'_>) -> String {
+    hex::encode(Sha256::digest(payload.bytes))
+}
+
+/// `path`, or if that is too long, its start and its hash.
+pub(super) fn path_key(path: &str) -> Text {
+    match Text::from(path) {
+        text if text.as_str().len() <= MAX_PATH_BYTES => text,
+        _ => format!("{path:.60}...{}", hex::encode(&Sha256::digest(path)[..16])).as_str().into(),
+    }
+}
+
+/// Whether the server takes it, in an upsert, for the removal of its key.
+pub(super) fn is_removal(payload: View<'_>) -> bool {
+    let (name, data) = (payload.metadata("encoding").unwrap_or_default(), payload.bytes_at("data"));
+    let is_empty_json = name == encoding::JSON.as_bytes() && matches!(data, b"null" | b"[]");
+    (is_empty_json || name == encoding::NULL.as_bytes() && data.is_empty())
+        && !payload.has_flag(REDUCED)
+}
+
+impl<'a> Contents<'a> {
+    pub(super) fn new(
+        renderer: &'a Renderer,
+        values: &'a Values,
+        replies: &'a BTreeMap<String, Reply>,
+    ) -> Contents<'a> {
+        Contents {
+            renderer,
+            values,
+            replies,
+            slots: HashMap::new(),
+            unreadable: 0,
+            hidden: Cell::new(0),
+        }
+    }
+
+    /// Fills `row` in. An SDK's `bookkeeping` holds nothing of the application's, and is always stored.
+    pub(super) fn open(&mut self, view: View<'_>, is_bookkeeping: bool, row: &mut Draft) {
+        let mut payload = Payload::from_bytes(view.bytes).unwrap_or_default();
+        let mut reading = self.read(view, &payload);
+        let is_encrypted = |name: &str| name.contains("crypt") || name.contains("cript");
+        let is_ciphertext = payload.encoding().is_some_and(is_encrypted)
+            || reading.layers.iter().any(|name| is_encrypted(name));
+        if reading.kind == Some("external") {
+            self.hidden.update(|count| count + 1);
+        } else if let Ok(json) = &reading.value {
+            self.note_hidden(json.as_bytes());
+        }
+
+        let mut is_left_out = false;
+        if let Ok(json) = &mut reading.value {
+            let whole = std::mem::take(json);
+            let kept = if is_bookkeeping { Some(whole) } else { self.values.filter(whole) };
+            *json = kept.unwrap_or_default();
+            is_left_out = json.is_empty();
+        }
+        let (value, error) = match is_left_out {
+            true => (Err(LEFT_OUT), None),
+            false => reading
+                .json()
+                .map_or_else(|error| (Err(UNREADABLE), Some(error)), |json| (Ok(json), None)),
+        };
+        self.unreadable += i64::from(error.is_some());
+
+        let is_plain = reading.kind.is_some()
+            || payload.encoding().is_some_and(|name| name.starts_with("json/"));
+        let is_clear = if is_ciphertext {
+            Some(false)
+        } else {
+            (is_plain && !self.was_changed_remotely(view, &payload)).then_some(true)
+        };
+        let fingerprints = reading.key_fingerprints.join(" ");
+        row.set("encoding", reading.encoding.clone())
+            .set("layers", reading.layers_json())
+            .set("key_id", reading.key_id.as_deref())
+            .set("key_fingerprints", Some(fingerprints.as_str()).filter(|list| !list.is_empty()))
+            .set("size", i64::try_from(reading.size).ok())
+            .set("is_clear", is_clear)
+            .set("is_exact", !view.has_flag(APPROXIMATE))
+            .set("message_type", reading.message_type.as_deref())
+            .set("kind", reading.kind)
+            .set("error", error.as_deref())
+            .set("value", value.clone().ok());
+
+        let is_kept_whole = self.values.is_all() || is_bookkeeping || is_removal(view);
+        let stored = match is_kept_whole || is_ciphertext && !view.has_flag(DAMAGED) {
+            true => payload.conceal_key_id().then(|| payload.to_bytes()),
+            false => Some(reduce(&payload, reading, error)),
+        };
+        let stored = stored.map(|mut stored| {
+            let flags = [APPROXIMATE, DAMAGED].into_iter().filter(|flag| view.has_flag(*flag));
+            flags.for_each(|flag| write::field(&mut stored, flag, Wire::Varint(1)));
+            stored
+        });
+        self.slots.insert(view.bytes.as_ptr(), Slot { value, stored });
+    }
+
+    fn reply(&self, view: View<'_>) -> Option<&'a Reply> {
+        (!self.replies.is_empty()).then(|| self.replies.get(&digest(view)))?
+    }
+
+    fn was_changed_remotely(&self, view: View<'_>, payload: &Payload) -> bool {
+        self.reply(view)
+            .and_then(|reply| reply.payload.as_ref())
+            .is_some_and(|decoded| decoded != payload)
+    }
+
+    fn read(&self, view: View<'_>, payload: &Payload) -> PayloadReading {
+        let mut reading = PayloadReading::new(self.renderer, payload);
+        let reduced =
+            wire::bytes_field(view.bytes, REDUCED).and_then(|bytes| Reduced::decode(bytes).ok());
+        if let Some(reduced) = reduced {
+            reading.value = reduced
+                .error
+                .map_or_else(|| Ok(String::from_utf8_lossy(&payload.data).into_owned()), Err);
+            reading.size = reduced.size.try_into().unwrap_or(usize::MAX);
+            reading.kind = KINDS.into_iter().find(|kind| reduced.kind.as_deref() == Some(kind));
+            (reading.layers, reading.key_fingerprints) = (reduced.layers, reduced.key_fingerprints);
+            reading.message_type = reduced.message_type;
+        } else if view.has_flag(DAMAGED)
+            || payload.encoded_len() == 0 && view.get("metadata").is_some()
+        {
+            (reading.value, reading.kind) =
+                (Err("the payload is not well-formed".to_owned()), None);
+        } else if let Some(reply) = self.reply(view) {
+            match &reply.payload {
+                Some(decoded) if decoded != payload => {
+                    let inner = PayloadReading::new(self.renderer, decoded);
+                    if reading.layers.is_empty() && decoded.encoding() != payload.encoding() {
+                        reading.layers.extend(payload.encoding().map(str::to_owned));
+                    }
+                    (reading.value, reading.kind, reading.message_type) =
+                        (inner.value, inner.kind, inner.message_type);
+                }
+                None if reading.value.is_err() => {
+                    reading.value = Err(format!("the codec server answered {}", reply.status));
+                }
+                _ => {}
+            }
+        }
+        reading
+    }
+
+    pub(super) fn note_hidden(&self, bytes: &[u8]) {
+        let text = String::from_utf8_lossy(bytes);
+        self.hidden.update(|count| {
+            count + i64::from(ENCRYPTION_MARKS.iter().any(|mark| text.contains(mark)))
+        });
+    }
+
+    pub(super) fn value(&self, payload: View<'_>) -> Result<&Json, Unavailable> {
+        let slot = self.slots.get(&payload.bytes.as_ptr()).ok_or(UNREADABLE)?;
+        slot.value.as_ref().map_err(|why| *why)
+    }
+
+    /// `view` as it may be stored.
+    pub(super) fn storable(&self, view: View<'_>) -> Vec<u8> {
+        if self.values.is_all() && self.slots.values().all(|slot| slot.stored.is_none()) {
+            return view.bytes.to_vec();
+        }
+        let mut out = Vec::with_capacity(view.bytes.len());
+        api::rewrite(view, &mut out, &mut &*self);
+        out
+    }
+
+    /// An unknown member as it may be stored: nobody can tell whether it holds values.
+    pub(super) fn censor<'m>(&self, member: Member<'m>) -> Member<'m> {
+        match member {
+            _ if self.values.is_all() || member.opaque().is_none() => member,
+            Member::Named(name, _) => Member::Named(name, br#"{"_unavailable":"left out"}"#),
+            Member::Numbered(number, _) => Member::Numbered(number, Wire::Bytes(&[])),
+            Member::Known(..) => member,
+        }
+    }
+}
+
+impl<'v> Rewrite<'v> for &Contents<'_> {
+    fn payload(&mut self, payload: View<'v>, out: &mut Vec<u8>) {
+        match self.slots.get(&payload.bytes.as_ptr()) {
+            Some(slot) => out.extend_from_slice(slot.stored.as_deref().unwrap_or(payload.bytes)),
+            // It has no row, so nothing has said that it may stay.
+            None if !self.values.is_all() => {}
+            None => out.extend_from_slice(payload.bytes),
+        }
+    }
+
+    fn unknown(&mut self, member: Member<'v>) -> Member<'v> {
+        self.censor(member)
+    }
+}
+
+fn reduce(payload: &Payload, reading: PayloadReading, error: Option<String>) -> Vec<u8> {
+    let mut kept = Payload::default();
+    kept.metadata.extend(
+        payload.metadata.get_key_value("encoding").map(|(key, name)| (key.clone(), name.clone())),
+    );
+    kept.data = reading.value.ok().filter(|_| error.is_none()).unwrap_or_default().into();
+    let reduced = Reduced {
+        size: reading.size as u64,
+        layers: reading.layers,
+        key_fingerprints: reading.key_fingerprints,
+        message_type: reading.message_type,
+        kind: reading.kind.map(str::to_owned),
+        error,
+    };
+    let mut bytes = kept.to_bytes();
+    write::bytes(&mut bytes, REDUCED, &reduced.encode_to_vec());
+    bytes
+}

@@ -1,0 +1,170 @@
+//! Histories in files, folders and standard input.
+
+mod document;
+mod pieces;
+mod text;
+mod walk;
+
+use std::path::{Path, PathBuf};
+use std::thread;
+
+use rowcast_engine::{Checkpoint, Feed, Source};
+use rowcast_table::{DecodeError, Text};
+
+use crate::api::APPROXIMATE;
+use crate::decode::{Record, Subject};
+use crate::history::{self, Id, events};
+use crate::indexer::{Copy, Indexer};
+use crate::{DEFAULT_NAMESPACE, Error, Options, Summary, api, parallel};
+use document::{Fragment, Sequel};
+use pieces::{Piece, Place};
+
+/// A [`Source`] of the histories in files, in any form that Temporal's tools write.
+///
+/// A file that cannot be read is among the [`Summary::problems`], and does not stop the others.
+pub struct HistoryFiles {
+    paths: Vec<PathBuf>,
+    namespace: Option<String>,
+    indexer: Indexer,
+}
+
+impl HistoryFiles {
+    /// Reads these files, and folders at any depth; `-` is standard input. Their runs are filed
+    /// under `namespace`, or else the one that an export or archive names, or else `default`.
+    pub fn new(paths: Vec<PathBuf>, namespace: Option<String>, options: Options) -> HistoryFiles {
+        HistoryFiles { paths, namespace, indexer: Indexer::new(options) }
+    }
+
+    /// Whether `path` is, or holds, a file that was meant to be a history.
+    pub fn recognises(path: &Path) -> bool {
+        match path.is_dir() {
+            true => walk::Files::new(&[path.to_owned()])
+                .flatten()
+                .any(|(file, _)| pieces::begins_like_history(&file)),
+            // A pipe can be read only once.
+            false if !path.is_file() => path == Path::new("-") || path.exists(),
+            false => {
+                walk::is_named_like_history(path) && !path.to_string_lossy().contains(".tar")
+                    || pieces::begins_like_history(path)
+            }
+        }
+    }
+
+    /// What was done since the last call.
+    pub fn take_summary(&mut self) -> Summary {
+        self.indexer.take_summary()
+    }
+
+    fn copy_of(&self, place: &Place, fragment: Fragment) -> Result<Copy, DecodeError> {
+        if fragment.sequel == Sequel::Promised {
+            return Err(DecodeError::new(
+                "it says that more events follow, and no file after it has them",
+            ));
+        }
+        let history = fragment.events.into_history()?;
+        let [namespace, workflow_id, run_id] = fragment.ids;
+        let run_id = run_id
+            .or_else(|| history::run_id(&history))
+            .or_else(|| walk::run_id_in_name(&place.file));
+        let workflow_id = workflow_id
+            .or_else(|| events(&history).next()?.attributes().text("workflow_id"))
+            .unwrap_or_else(|| history::made_up_id(&history, run_id.as_ref()));
+        let run_id = run_id.unwrap_or_else(|| history::made_up_id(&history, None));
+        let namespace = self
+            .namespace
+            .as_deref()
+            .map(Text::from)
+            .or(namespace)
+            .or_else(|| walk::namespace_in_path(&place.file));
+        let id = Id::new([namespace.unwrap_or(DEFAULT_NAMESPACE.into()), workflow_id, run_id])?;
+        Ok(Copy { id, record: Record { history, ..Record::default() }, origin: place.to_string() })
+    }
+
+    fn conclude(&mut self, unfinished: Option<(Place, Fragment)>, copies: &mut Vec<Copy>) {
+        let Some((place, fragment)) = unfinished else { return };
+        match self.copy_of(&place, fragment) {
+            Ok(copy) => copies.push(copy),
+            Err(error) => self.indexer.summary.problems.push(format!("{place}: {error}")),
+        }
+    }
+}
+
+impl Source for HistoryFiles {
+    type Error = Error;
+
+    fn stream(&self) -> &str {
+        "temporal/files"
+    }
+
+    fn read(&mut self, _: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), Error> {
+        let threads = thread::available_parallelism().map_or(1, usize::from);
+        let mut pieces = pieces::Pieces::new(walk::Files::new(&self.paths));
+        let parse = |(place, piece): (Place, Result<Piece, DecodeError>)| {
+            let fragments = piece.and_then(|piece| document::parse(&piece));
+            let is_approximate = fragments.iter().flatten().any(is_approximate);
+            (place, fragments, is_approximate)
+        };
+        // The last history that was seen, which the next piece may continue.
+        let mut last: Option<(Place, Fragment)> = None;
+        let mut approximate: Vec<String> = Vec::new();
+        loop {
+            let batch = parallel::batch(&mut pieces, threads, parse, |(_, fragments, _)| {
+                fragments.iter().flatten().map(|fragment| fragment.events.bytes.len()).sum()
+            });
+            let (is_end, mut copies) = (batch.is_empty(), Vec::new());
+            for (place, fragments, is_approximate) in batch {
+                approximate
+                    .extend((is_approximate && approximate.is_empty()).then(|| place.to_string()));
+                match fragments {
+                    Ok(fragments) => {
+                        for fragment in fragments {
+                            match &mut last {
+                                Some((start, earlier))
+                                    if earlier.is_continued_by(&fragment)
+                                        && walk::are_of_one_series(&start.file, &place.file) =>
+                                {
+                                    earlier.join(fragment);
+                                }
+                                _ => self
+                                    .conclude(last.replace((place.clone(), fragment)), &mut copies),
+                            }
+                        }
+                    }
+                    Err(error) => self.indexer.summary.problems.push(format!("{place}: {error}")),
+                }
+            }
+            self.conclude(
+                last.take_if(|(_, last)| is_end || last.sequel == Sequel::None),
+                &mut copies,
+            );
+            self.indexer.offer(feed, Subject::Run, copies)?;
+            if is_end {
+                break;
+            }
+        }
+
+        let warnings = &mut self.indexer.summary.warnings;
+        warnings.extend(approximate.into_iter().map(|first| {
+            format!("{first} has payloads in a readable or shorthand form, in which large numbers may have lost digits. Such rows have is_exact false, until an exact copy is indexed")
+        }));
+        if let Some(first) = &pieces.first_passed_over {
+            warnings.push(format!(
+                "files that are not histories were passed over: {}, the first being {}",
+                pieces.passed_over,
+                first.display()
+            ));
+        }
+        self.indexer.finish(feed)
+    }
+}
+
+fn is_approximate(fragment: &Fragment) -> bool {
+    let mut found = false;
+    if fragment.is_json {
+        let history = api::View::new(api::HISTORY, &fragment.events.bytes);
+        api::visit(history, &mut String::new(), &mut |payload, _, _| {
+            found |= payload.has_flag(APPROXIMATE)
+        });
+    }
+    found
+}

@@ -1,0 +1,246 @@
+//! Cuts files into pieces that can be parsed apart, so that a file of many runs need not fit in memory.
+
+use std::fmt;
+use std::io::{self, BufRead, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rowcast_table::{DecodeError, wire};
+
+use super::text::{self, Content, MAX_BYTES, too_large};
+use super::walk::{self, Files};
+
+pub(super) enum Piece {
+    /// One JSON value, and the lines of the file before it.
+    Json(Vec<u8>, usize),
+    History(Vec<u8>),
+    /// An item of an export.
+    Execution(Vec<u8>),
+}
+
+#[derive(Clone)]
+pub(super) struct Place {
+    pub(super) file: Arc<Path>,
+    /// Where in the file, if it holds several.
+    within: Option<String>,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &*self.file == Path::new("-") {
+            true => f.write_str("standard input")?,
+            false => self.file.display().fmt(f)?,
+        }
+        self.within.iter().try_for_each(|within| write!(f, ", {within}"))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    Json,
+    History,
+    Export,
+}
+
+/// Both binary forms are messages in field 1 down to an event, which starts with its id.
+fn form_of(head: &[u8]) -> Option<Form> {
+    let (mut rest, mut depth) = (head, 0);
+    while let Some(mut after) = rest.strip_prefix(&[0x0a]) {
+        wire::take_varint(&mut after);
+        (rest, depth) = (after, depth + 1);
+        match (rest.first(), depth) {
+            (Some(0x08), 1) => return Some(Form::History),
+            (Some(0x08), 3) => return Some(Form::Export),
+            _ => {}
+        }
+    }
+    let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start();
+    (text.starts_with(b"{") || text.starts_with(b"[") || text.is_empty() && head.len() > 4000)
+        .then_some(Form::Json)
+}
+
+fn is_like_history(head: &[u8]) -> bool {
+    let words = || String::from_utf8_lossy(head).to_ascii_lowercase().replace('_', "");
+    match form_of(head) {
+        Some(Form::Json) => ["\"eventid\"", "\"eventtype\"", "\"rawhistory\"", "\"events\""]
+            .iter()
+            .any(|word| words().contains(word)),
+        form => form.is_some(),
+    }
+}
+
+pub(super) fn begins_like_history(file: &Path) -> bool {
+    text::open(file, false).is_ok_and(|content| is_like_history(&content.head))
+}
+
+pub(super) struct Pieces {
+    files: Files,
+    current: Option<Cutter>,
+    pub(super) passed_over: u64,
+    pub(super) first_passed_over: Option<PathBuf>,
+}
+
+impl Pieces {
+    pub(super) fn new(files: Files) -> Pieces {
+        Pieces { files, current: None, passed_over: 0, first_passed_over: None }
+    }
+
+    fn open(&mut self, file: &Path, is_named: bool) -> io::Result<()> {
+        let Content { head, all } = text::open(file, true)?;
+        // Archives and exports give their files no extension.
+        let has_no_extension = file.extension().is_none();
+        let is_meant = is_named
+            || walk::is_named_like_history(file)
+            || is_like_history(&head)
+            || has_no_extension && form_of(&head).is_some();
+        match form_of(&head) {
+            _ if !is_meant => {
+                self.passed_over += 1;
+                self.first_passed_over.get_or_insert_with(|| file.to_owned());
+            }
+            Some(form) => {
+                self.current = Some(Cutter { file: file.into(), form, all, count: 0, lines: 0 })
+            }
+            None if head.trim_ascii().is_empty() => return Err(io::Error::other("it is empty")),
+            None => {
+                return Err(io::Error::other("at byte 0: it is not a history, in JSON or binary"));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Iterator for Pieces {
+    type Item = (Place, Result<Piece, DecodeError>);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let failed = |place: Place, error: io::Error| {
+            Some((place, Err(DecodeError::new(error.to_string()))))
+        };
+        loop {
+            if let Some(mut cutter) = self.current.take() {
+                match cutter.next() {
+                    Ok(Some(piece)) => {
+                        let place = self.current.insert(cutter).place(&piece);
+                        return Some((place, Ok(piece)));
+                    }
+                    Ok(None) => {}
+                    Err(error) => return failed(Place { file: cutter.file, within: None }, error),
+                }
+            }
+            let opened = self.files.next()?.and_then(|(file, is_named)| {
+                self.open(&file, is_named).map_err(|error| (file, error))
+            });
+            if let Err((file, error)) = opened {
+                return failed(Place { file: file.into(), within: None }, error);
+            }
+        }
+    }
+}
+
+struct Cutter {
+    file: Arc<Path>,
+    form: Form,
+    all: Box<dyn BufRead + Send>,
+    /// The pieces so far, and their lines.
+    count: usize,
+    lines: usize,
+}
+
+impl Cutter {
+    fn place(&self, piece: &Piece) -> Place {
+        let within = match piece {
+            Piece::Json(_, lines) if self.count > 1 => Some(format!("from line {}", lines + 1)),
+            Piece::Execution(_) => Some(format!("item {}", self.count)),
+            _ => None,
+        };
+        Place { file: Arc::clone(&self.file), within }
+    }
+
+    fn next(&mut self) -> io::Result<Option<Piece>> {
+        if self.form == Form::Json {
+            self.skip_space()?;
+        }
+        if self.all.fill_buf()?.is_empty() {
+            return Ok(None);
+        }
+        self.count += 1;
+        Ok(Some(match self.form {
+            Form::Json => {
+                let (value, lines) = (self.json_value()?, self.lines);
+                self.lines += value.iter().filter(|&&byte| byte == b'\n').count();
+                Piece::Json(value, lines)
+            }
+            Form::History => Piece::History(self.up_to(MAX_BYTES + 1)?),
+            Form::Export => Piece::Execution(self.item()?),
+        }))
+    }
+
+    fn up_to(&mut self, length: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        let read =
+            self.all.by_ref().take(length.min(MAX_BYTES + 1) as u64).read_to_end(&mut bytes)?;
+        if read > MAX_BYTES { Err(too_large()) } else { Ok(bytes) }
+    }
+
+    fn item(&mut self) -> io::Result<Vec<u8>> {
+        let count = self.count;
+        let damaged =
+            || io::Error::other(format!("at item {count}: the export is cut short or damaged"));
+        let mut header = self.up_to(2)?;
+        while header.len() < 8 && header.last().is_some_and(|byte| byte & 0x80 != 0) {
+            header.push(*self.up_to(1)?.first().ok_or_else(damaged)?);
+        }
+        let length = header.strip_prefix(&[0x0a]).and_then(|mut rest| wire::take_varint(&mut rest));
+        let length = length.and_then(|length| usize::try_from(length).ok()).ok_or_else(damaged)?;
+        Some(self.up_to(length)?).filter(|item| item.len() == length).ok_or_else(damaged)
+    }
+
+    /// Files that were joined have a byte-order mark before each value.
+    fn skip_space(&mut self) -> io::Result<()> {
+        while let Some(&byte) = self.all.fill_buf()?.first() {
+            if !byte.is_ascii_whitespace() && !"\u{feff}".as_bytes().contains(&byte) {
+                break;
+            }
+            self.lines += usize::from(byte == b'\n');
+            self.all.consume(1);
+        }
+        Ok(())
+    }
+
+    /// Up to where the brackets balance. What is wrong within is for the parser to say.
+    fn json_value(&mut self) -> io::Result<Vec<u8>> {
+        if !matches!(self.all.fill_buf()?.first(), Some(b'{' | b'[')) {
+            return Err(io::Error::other(format!(
+                "at line {}: there is something other than a history",
+                self.lines + 1
+            )));
+        }
+        let (mut value, mut depth, mut in_string, mut is_escaped) =
+            (Vec::new(), 0_usize, false, false);
+        loop {
+            let buffer = self.all.fill_buf()?;
+            let end = buffer.iter().position(|&byte| {
+                match byte {
+                    _ if is_escaped => is_escaped = false,
+                    b'"' => in_string = !in_string,
+                    b'\\' => is_escaped = in_string,
+                    // No string spans lines, so a line that is cut short spoils no more than itself.
+                    b'\n' if in_string => return true,
+                    b'{' | b'[' if !in_string => depth += 1,
+                    b'}' | b']' if !in_string => depth -= 1,
+                    _ => {}
+                }
+                depth == 0
+            });
+            let used = end.map_or(buffer.len(), |end| end + 1);
+            value.extend_from_slice(&buffer[..used]);
+            self.all.consume(used);
+            if value.len() > MAX_BYTES {
+                return Err(too_large());
+            } else if end.is_some() || used == 0 {
+                return Ok(value);
+            }
+        }
+    }
+}

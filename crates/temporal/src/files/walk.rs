@@ -1,0 +1,106 @@
+//! The files under some paths, and what their names say.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use rowcast_table::Text;
+
+const EXTENSIONS: [&str; 9] =
+    ["json", "jsonl", "ndjson", "bin", "pb", "binpb", "protobuf", "history", "gz"];
+
+/// Each file, and whether it was named itself. Parts of one history come in order.
+pub(super) struct Files {
+    /// The next is last.
+    waiting: Vec<(PathBuf, bool)>,
+    /// Guards against folders that link to themselves.
+    followed: HashSet<PathBuf>,
+}
+
+impl Files {
+    pub(super) fn new(paths: &[PathBuf]) -> Files {
+        let mut paths = paths.to_vec();
+        // A shell puts `part10` before `part2`.
+        paths
+            .chunk_by_mut(|a, b| are_of_one_series(a, b))
+            .for_each(|series| series.sort_by_cached_key(|path| numbered(path)));
+        Files {
+            waiting: paths.into_iter().rev().map(|path| (path, true)).collect(),
+            followed: HashSet::new(),
+        }
+    }
+
+    fn enter(&mut self, folder: &Path, is_named: bool) -> io::Result<()> {
+        if (is_named || folder.is_symlink()) && !self.followed.insert(fs::canonicalize(folder)?) {
+            return Ok(());
+        }
+        let mut paths: Vec<PathBuf> =
+            fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
+        // A folder of an archive is named by a workflow id, which may start with a dot.
+        paths.retain(|path| !name(path).starts_with('.') || path.is_dir() && name(path) != ".git");
+        paths.sort_by_cached_key(|path| numbered(path));
+        self.waiting.extend(paths.into_iter().rev().map(|path| (path, false)));
+        Ok(())
+    }
+}
+
+impl Iterator for Files {
+    type Item = Result<(PathBuf, bool), (PathBuf, io::Error)>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let (path, is_named) = self.waiting.pop()?;
+            if !path.is_dir() || path == Path::new("-") {
+                // Opening a pipe that merely lies in a folder could wait for ever.
+                if is_named || path.is_file() || !path.exists() {
+                    return Some(Ok((path, is_named)));
+                }
+            } else if let Err(error) = self.enter(&path, is_named) {
+                return Some(Err((path, error)));
+            }
+        }
+    }
+}
+
+fn name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// The name up to its last number, that number, and the whole name.
+fn numbered(path: &Path) -> (String, u128, String) {
+    let name = name(path);
+    let through_number = name.trim_end_matches(|c: char| !c.is_ascii_digit());
+    let stem = through_number.trim_end_matches(|c: char| c.is_ascii_digit());
+    match through_number[stem.len()..].parse() {
+        Ok(number) => (stem.to_owned(), number, name),
+        Err(_) => (name.clone(), 0, name),
+    }
+}
+
+/// Whether two files could be parts of one history.
+pub(super) fn are_of_one_series(a: &Path, b: &Path) -> bool {
+    a.parent() == b.parent() && numbered(a).0 == numbered(b).0
+}
+
+pub(super) fn is_named_like_history(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|own| EXTENSIONS.iter().any(|known| own.eq_ignore_ascii_case(known)))
+}
+
+/// The UI downloads `<run id>_events.json`.
+pub(super) fn run_id_in_name(path: &Path) -> Option<Text> {
+    let name = name(path);
+    let (id, _) = name.split_once("_events")?;
+    (id.len() == 36 && id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-'))
+        .then(|| id.into())
+}
+
+/// Temporal Cloud exports to `temporal-workflow-history/export/<namespace>/...`.
+pub(super) fn namespace_in_path(path: &Path) -> Option<Text> {
+    let path = std::path::absolute(path).ok()?;
+    let steps: Vec<_> = path.parent()?.iter().collect();
+    let found = steps
+        .windows(3)
+        .rfind(|steps| steps[0] == "temporal-workflow-history" && steps[1] == "export")?;
+    Some(Text::from_bytes(found[2].as_encoded_bytes()))
+}

@@ -1,0 +1,214 @@
+//! A run's history, and the ids that it gives away.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use rowcast_table::{DecodeError, Key, Text, Timestamp, Value, wire};
+use sha2::{Digest, Sha256};
+
+use crate::api::{self, EVENT, HISTORY, Member, View, write};
+
+/// With a path, they must fit a primary key. Temporal's own limit is 1,000 bytes for an id.
+const MAX_ID_BYTES: usize = 1700;
+
+/// A namespace, a workflow id and a run id; or a namespace and a Schedule's id.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Id(Vec<Text>);
+
+impl Id {
+    pub(crate) fn new(parts: impl IntoIterator<Item = Text>) -> Result<Id, DecodeError> {
+        let id = Id(parts.into_iter().collect());
+        if id.0.iter().map(|part| part.as_str().len()).sum::<usize>() > MAX_ID_BYTES {
+            return Err(DecodeError::new(format!("its ids take more than {MAX_ID_BYTES} bytes")));
+        }
+        Ok(id)
+    }
+
+    /// From the leading columns of a row.
+    pub(crate) fn of_key(key: &[Value]) -> Id {
+        let parts = key
+            .iter()
+            .map_while(|part| if let Value::Text(text) = part { Some(text.clone()) } else { None });
+        Id(parts.collect())
+    }
+
+    pub(crate) fn parts(&self) -> &[Text] {
+        &self.0
+    }
+
+    /// As the server knows it.
+    pub(crate) fn part(&self, position: usize) -> String {
+        self.0
+            .get(position)
+            .map_or(String::new(), |part| String::from_utf8_lossy(&part.to_bytes()).into_owned())
+    }
+
+    pub(crate) fn key(&self) -> Key {
+        Key(self.0.iter().cloned().map(Value::Text).collect())
+    }
+
+    /// The key of its entry. Stored text has no NUL.
+    pub(crate) fn to_bytes(&self) -> Vec<u8> {
+        self.0.iter().map(Text::as_str).collect::<Vec<_>>().join("\0").into()
+    }
+
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Id, DecodeError> {
+        Ok(Id(str::from_utf8(bytes)?.split('\0').map(Text::from_stored).collect()))
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0[..] {
+            [namespace, workflow, run] => {
+                write!(f, "run {run} of workflow `{workflow}` in namespace `{namespace}`")
+            }
+            [namespace, schedule] => write!(f, "Schedule `{schedule}` in namespace `{namespace}`"),
+            parts => write!(f, "{parts:?}"),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Event<'a>(pub(crate) View<'a>);
+
+impl<'a> Event<'a> {
+    pub(crate) fn id(self) -> i64 {
+        self.0.int("event_id")
+    }
+
+    pub(crate) fn time(self) -> Option<Timestamp> {
+        self.0.time("event_time")
+    }
+
+    /// Such as `TIMER_FIRED`.
+    pub(crate) fn kind(self) -> Cow<'static, str> {
+        self.0.variant("event_type").unwrap_or("UNSPECIFIED".into())
+    }
+
+    pub(crate) fn attributes(self) -> View<'a> {
+        let found = self
+            .0
+            .members()
+            .find(|member| matches!(member, Member::Known(field, _) if field.is_attributes()));
+        found.and_then(Member::message).unwrap_or(View::empty())
+    }
+
+    /// The run's status, if this event ends it.
+    pub(crate) fn closing_status(self) -> Option<&'static str> {
+        let statuses =
+            ["COMPLETED", "FAILED", "TIMED_OUT", "CANCELED", "TERMINATED", "CONTINUED_AS_NEW"];
+        let kind = self.kind();
+        let ending = kind.strip_prefix("WORKFLOW_EXECUTION_")?;
+        statuses.into_iter().find(|status| *status == ending)
+    }
+
+    pub(crate) fn is_reset(self) -> bool {
+        self.kind() == "WORKFLOW_TASK_FAILED"
+            && self.attributes().variant("cause").as_deref() == Some("RESET_WORKFLOW")
+    }
+}
+
+/// The events of a canonical `History`.
+pub(crate) fn events(history: &[u8]) -> impl Iterator<Item = Event<'_>> {
+    View::new(HISTORY, history).list("events").map(Event)
+}
+
+/// Events with consecutive ids: a history, or a page of one.
+#[derive(Default)]
+pub(crate) struct Events {
+    /// A canonical `History`.
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) first: i64,
+    pub(crate) last: i64,
+}
+
+impl Events {
+    /// One serialized event.
+    pub(crate) fn one(event: &[u8]) -> Result<Events, DecodeError> {
+        let mut bytes = Vec::with_capacity(event.len() + 8);
+        write::nested(&mut bytes, 1, |out| api::canonical(EVENT, event, out))?;
+        let id = events(&bytes).next().map(Event::id);
+        match id {
+            Some(id @ 1..) => Ok(Events { bytes, first: id, last: id }),
+            _ => Err(DecodeError::new("it has no event id")),
+        }
+    }
+
+    /// Adds the events of a serialized `History`.
+    pub(crate) fn extend(&mut self, history: &[u8]) -> Result<(), DecodeError> {
+        self.bytes.reserve(history.len());
+        for field in wire::fields(history) {
+            let last = self.last;
+            let located = |error: DecodeError| error.within(format_args!("after {last} events"));
+            match field.map_err(|_| located(DecodeError::new("it is cut short or damaged")))? {
+                (1, wire::Wire::Bytes(event)) => {
+                    self.append(Events::one(event).map_err(located)?)?
+                }
+                _ => {
+                    return Err(located(DecodeError::new(
+                        "there is something other than an event",
+                    )));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_followed_by(&self, more: &Events) -> bool {
+        self.last == more.first - 1
+    }
+
+    pub(crate) fn append(&mut self, more: Events) -> Result<(), DecodeError> {
+        if self.first == 0 {
+            self.first = more.first;
+        } else if !self.is_followed_by(&more) {
+            return Err(DecodeError::new(format!(
+                "event {} follows event {}",
+                more.first, self.last
+            )));
+        }
+        self.last = more.last;
+        self.bytes.extend_from_slice(&more.bytes);
+        Ok(())
+    }
+
+    /// The bytes, if they begin where a history does.
+    pub(crate) fn into_history(self) -> Result<Vec<u8>, DecodeError> {
+        let first = events(&self.bytes).next();
+        match first {
+            None => Err(DecodeError::new("it has no events")),
+            Some(first) if first.id() != 1 => Err(DecodeError::new(format!(
+                "it begins at event {}, so it is only part of a history",
+                first.id()
+            ))),
+            Some(first) if first.kind() != "WORKFLOW_EXECUTION_STARTED" => {
+                Err(DecodeError::new("its first event does not start a workflow"))
+            }
+            Some(_) => Ok(self.bytes),
+        }
+    }
+}
+
+/// A reset copies the first event, with the old run's id in it.
+pub(crate) fn run_id(history: &[u8]) -> Option<Text> {
+    let resets = events(history).filter(|event| event.is_reset());
+    let after_reset = resets.filter_map(|event| event.attributes().text("new_run_id")).last();
+    after_reset.or_else(|| events(history).next()?.attributes().text("original_execution_run_id"))
+}
+
+/// Stands in for a missing id. It comes from what every form of a run, and every later copy, has.
+pub(crate) fn made_up_id(history: &[u8], run_id: Option<&Text>) -> Text {
+    let mut seed = Vec::new();
+    match (run_id, events(history).next().filter(|first| first.time().is_some())) {
+        (Some(run_id), _) => return Text::from_stored(&format!("unknown-{run_id}")),
+        (None, Some(first)) => {
+            write::bytes(&mut seed, 1, first.0.bytes_at("event_time"));
+            for path in ["workflow_type.name", "task_queue.name", "workflow_id", "identity"] {
+                write::bytes(&mut seed, 1, first.attributes().bytes_at(path));
+            }
+        }
+        (None, None) => seed.extend_from_slice(history),
+    }
+    format!("unknown-{}", hex::encode(&Sha256::digest(seed)[..12])).as_str().into()
+}

@@ -1,0 +1,46 @@
+//! Temporal's workflow histories as tables, with their payloads decoded.
+//!
+//! Three [`Source`](rowcast_engine::Source)s fill and maintain the same tables, and can run side by side:
+//!
+//! - [`HistoryFiles`] reads files in any form that Temporal's tools write.
+//! - [`ServerSource`] reads a namespace of a running server.
+//! - [`Upkeep`] decodes again with new keys, and deletes by workflow id.
+//!
+//! ```
+//! use rowcast_engine::{Discard, Engine};
+//! use rowcast_temporal::{HistoryFiles, Options};
+//!
+//! let folder = tempfile::tempdir()?;
+//! let history = r#"{"events": [{"eventId": "1", "eventType": "WorkflowExecutionStarted"}]}"#;
+//! std::fs::write(folder.path().join("run.json"), history)?;
+//!
+//! let mut files = HistoryFiles::new(vec![folder.path().into()], None, Options::default());
+//! Engine::new().run(&mut files, &mut Discard)?;
+//! assert_eq!(files.take_summary().added, 1);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod api;
+mod compare;
+mod decode;
+mod error;
+mod files;
+mod history;
+mod indexer;
+mod options;
+mod parallel;
+mod remote;
+mod server;
+mod tables;
+mod upkeep;
+mod values;
+
+pub use error::{Error, ErrorKind};
+pub use files::HistoryFiles;
+pub use options::{Options, Summary};
+pub use remote::CodecEndpoint;
+pub use server::{Connection, Cursor, ServerSource};
+pub use upkeep::Upkeep;
+pub use values::Values;
+
+const DEFAULT_NAMESPACE: &str = "default";

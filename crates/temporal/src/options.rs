@@ -1,0 +1,66 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use rowcast_payload::Renderer;
+
+use crate::{CodecEndpoint, Values};
+
+/// How payloads are opened, and what is kept. By default nothing is decrypted and all is kept.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Opens payloads, with its keys and protobuf definitions.
+    pub renderer: Renderer,
+    /// Takes its place in these namespaces.
+    pub namespace_renderers: BTreeMap<String, Renderer>,
+    /// A codec server that payloads go through first.
+    pub codec_endpoint: Option<CodecEndpoint>,
+    /// What to store of values. The sink remembers it, so that a later run which names nothing
+    /// cannot store more.
+    pub values: Option<Values>,
+    /// Runs whose last event is older than this are deleted and not indexed, unless they are open
+    /// on a server.
+    pub retention: Option<Duration>,
+}
+
+/// What a source did.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Summary {
+    /// Runs that were new.
+    pub added: u64,
+    /// Runs whose rows were replaced.
+    pub updated: u64,
+    /// Runs of which the same copy, or a better one, was held.
+    pub unchanged: u64,
+    /// Runs that were not indexed, as they are forgotten or past the retention period.
+    pub left_out: u64,
+    /// Runs whose rows were deleted.
+    pub deleted: u64,
+    /// Schedules that were written or deleted.
+    pub schedules: u64,
+    /// The events of the runs that were written.
+    pub events: u64,
+    /// The payloads that were written with an error in place of a value.
+    pub unreadable_payloads: u64,
+    /// Files and runs that could not be indexed, each with its name and the reason.
+    pub problems: Vec<String>,
+    /// What else the user should know.
+    pub warnings: Vec<String>,
+}
+
+impl Summary {
+    /// Adds `more` to this.
+    pub fn add(&mut self, more: Summary) {
+        self.added += more.added;
+        self.updated += more.updated;
+        self.unchanged += more.unchanged;
+        self.left_out += more.left_out;
+        self.deleted += more.deleted;
+        self.schedules += more.schedules;
+        self.events += more.events;
+        self.unreadable_payloads += more.unreadable_payloads;
+        self.problems.extend(more.problems);
+        self.warnings.extend(more.warnings);
+    }
+}

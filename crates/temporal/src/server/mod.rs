@@ -1,0 +1,365 @@
+//! A namespace of a running server.
+//!
+//! A pass looks at the runs that were open, then lists, and then reads the Schedules. Listings are
+//! updated late, with no bound, so no window of close times is enough: the whole listing is *swept*
+//! whenever that takes a small share of the time since the last sweep. Either way, only what is not
+//! held yet is fetched, which is also how an interrupted pass resumes.
+
+mod client;
+mod connection;
+mod cursor;
+mod namespace;
+mod seen;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::SystemTime;
+
+use rowcast_engine::{Block, Checkpoint, Condition, Feed, Select, Source};
+use rowcast_table::{DecodeError, Timestamp};
+
+pub use connection::Connection;
+pub use cursor::Cursor;
+
+use crate::decode::{Record, Subject, state, store};
+use crate::history::Id;
+use crate::indexer::{Copy, Indexer, Pages, recall, timestamp};
+use crate::tables::{HISTORIES, SCHEDULES, Table};
+use crate::{Error, ErrorKind, Options, Summary, parallel};
+use client::{Client, Failure};
+use namespace::{Listed, Namespace};
+use seen::Seen;
+
+/// How far before the latest close time that was seen a listing starts, in seconds.
+const OVERLAP: i64 = 60;
+/// A sweep is due after this many seconds for each of its pages, of which a server gives ten a second.
+const SECONDS_PER_PAGE: u64 = 3;
+/// A listing of no more pages is swept whenever a process starts.
+const FEW_PAGES: u64 = 10;
+/// Describing a Schedule runs a query on a worker of the server's, so it is done sparingly.
+const SCHEDULES_PER_SECOND: usize = 2;
+const PAGE_ROWS: usize = 1000;
+
+/// A [`Source`] of the runs and Schedules of one namespace. Each read is one pass, which brings the
+/// tables up to date; to follow the server, read again.
+pub struct ServerSource {
+    namespace: Namespace,
+    stream: String,
+    concurrency: usize,
+    indexer: Indexer,
+    is_first_pass: bool,
+    schedules_due_at: i64,
+}
+
+impl ServerSource {
+    /// A source that has at most `concurrency` calls under way. It connects at its first read.
+    ///
+    /// # Errors
+    /// If the address, a certificate or a header cannot be used.
+    pub fn new(
+        connection: Connection,
+        concurrency: usize,
+        options: Options,
+    ) -> Result<ServerSource, Error> {
+        Ok(ServerSource {
+            stream: connection.to_string(),
+            namespace: Namespace { client: Client::new(&connection)?, connection },
+            concurrency,
+            indexer: Indexer::new(options),
+            is_first_pass: true,
+            schedules_due_at: 0,
+        })
+    }
+
+    /// Once `flag` is set, a pass soon ends with [`ErrorKind::Stopped`]. What it fed is committed.
+    pub fn stop_on(&mut self, flag: Arc<AtomicBool>) {
+        self.namespace.client.stop = flag;
+    }
+
+    /// Opens payloads with the renderers of `options` from the next pass on.
+    pub fn rekey(&mut self, options: Options) {
+        self.indexer.rekey(options);
+    }
+
+    /// What was done since the last call.
+    pub fn take_summary(&mut self) -> Summary {
+        self.indexer.take_summary()
+    }
+
+    /// For a call without which the pass cannot go on.
+    fn essential(&self, failure: Failure) -> Error {
+        match failure {
+            Failure::Fatal(error) => error,
+            // Before the first pass is through, it is most likely a mistake in what was asked.
+            Failure::NotFound(said) | Failure::Denied(said) => {
+                let kind =
+                    if self.is_first_pass { ErrorKind::Refused } else { ErrorKind::Unavailable };
+                Error::new(kind, format!("{} answers: {said}", self.stream))
+            }
+        }
+    }
+
+    fn ours(&self, table: &Table, columns: &[&str]) -> Select {
+        let Connection { address, namespace, .. } = &self.namespace.connection;
+        table
+            .select(columns)
+            .and(Condition::Equals(table.column("server"), address.as_str().into()))
+            .and(Condition::Equals(table.column("namespace"), namespace.as_str().into()))
+    }
+
+    fn runs_in_state(&self, server_state: &str) -> Pages {
+        let is_in_state = Condition::Equals(HISTORIES.column("server_state"), server_state.into());
+        Pages::new(&HISTORIES, self.ours(&HISTORIES, &["revision"]).and(is_in_state), PAGE_ROWS)
+    }
+
+    /// Indexes what `get` finds for each of `wanted`. Returns how many could not be indexed.
+    fn fetch<T: Send>(
+        &mut self,
+        feed: &mut Feed,
+        subject: Subject,
+        wanted: Vec<(Id, T)>,
+        get: impl Fn(&Namespace, &Id, T) -> Result<Option<Record>, Failure> + Sync,
+    ) -> Result<u64, Error> {
+        let (has_failed, problems) = (AtomicBool::new(false), self.indexer.summary.problems.len());
+        let mut wanted = wanted.into_iter().take_while(|_| !has_failed.load(Ordering::Relaxed));
+        let work = |(id, hint): (Id, T)| {
+            let result = get(&self.namespace, &id, hint);
+            has_failed.fetch_or(matches!(result, Err(Failure::Fatal(_))), Ordering::Relaxed);
+            (id, result)
+        };
+        loop {
+            let batch = parallel::batch(&mut wanted, self.concurrency, work, |(_, result)| {
+                // A floor, so that a batch is committed every second or so.
+                result.iter().flatten().map(|record| record.history.len().max(16 << 10)).sum()
+            });
+            if batch.is_empty() {
+                return Ok((self.indexer.summary.problems.len() - problems) as u64);
+            }
+            let (mut copies, mut gone, mut fatal) = (Vec::new(), Vec::new(), None);
+            for (id, result) in batch {
+                match result {
+                    Ok(record) => copies.extend(record.map(|record| Copy {
+                        id,
+                        record,
+                        origin: self.stream.clone(),
+                    })),
+                    Err(Failure::NotFound(_)) => gone.push(id),
+                    Err(Failure::Denied(said)) => {
+                        self.indexer.summary.problems.push(format!("{}: {id}: {said}", self.stream))
+                    }
+                    Err(Failure::Fatal(error)) => fatal = Some(error),
+                }
+            }
+            self.indexer.offer(feed, subject, copies)?;
+            fatal.map_or(Ok(()), Err)?;
+            if !gone.is_empty() {
+                // A namespace that is not there yet, as after a restart, is "not found" too.
+                self.namespace.archives().or_else(|failure| match failure {
+                    Failure::Denied(_) => Ok(false),
+                    failure => Err(self.essential(failure)),
+                })?;
+                let held = self.ours(subject.originals(), &[]).among(gone.iter().map(Id::key));
+                self.indexer.step(feed, |indexer, feed, block| {
+                    for (id, _) in recall(feed, subject.originals(), held)? {
+                        match subject {
+                            Subject::Run => block.set(store::DELETED, &id.to_bytes(), &[]),
+                            Subject::Schedule => block.delete(store::SCHEDULE, &id.to_bytes()),
+                        }
+                        indexer.summary.schedules += u64::from(subject == Subject::Schedule);
+                    }
+                    Ok(())
+                })?;
+            }
+        }
+    }
+
+    fn refresh_open_runs(&mut self, feed: &mut Feed) -> Result<u64, Error> {
+        let (mut pages, mut missing) = (self.runs_in_state(state::OPEN), 0);
+        while let Some(page) = pages.next(feed)? {
+            let wanted =
+                page.into_iter().map(|(id, row)| (id, row.text("revision").map(str::to_owned)));
+            missing +=
+                self.fetch(feed, Subject::Run, wanted.collect(), |namespace, id, revision| {
+                    let described = namespace.describe(id)?;
+                    (described.revision != revision)
+                        .then(|| namespace.with_history(id, Some(described)))
+                        .transpose()
+                })?;
+        }
+        Ok(missing)
+    }
+
+    /// Indexes what a page of the listing shows and the sink lacks. Returns how many it could not.
+    fn index_listed(
+        &mut self,
+        feed: &mut Feed,
+        listed: Vec<Result<Listed, DecodeError>>,
+    ) -> Result<u64, Error> {
+        let (mut runs, mut missing) = (BTreeMap::new(), 0);
+        for run in listed {
+            match run {
+                Ok(Listed { id, close_time }) => drop(runs.insert(id, close_time)),
+                Err(error) => {
+                    self.indexer.summary.problems.push(format!("{}: {error}", self.stream));
+                    missing += 1;
+                }
+            }
+        }
+        let select = HISTORIES.select(&["server", "server_state"]).among(runs.keys().map(Id::key));
+        for (id, row) in recall(feed, &HISTORIES, select)? {
+            let is_ours = row.text("server") == Some(&self.namespace.connection.address);
+            let is_current = match row.text("server_state") {
+                Some(state::CLOSED) => true,
+                Some(state::OPEN) => is_ours && runs.get(&id) == Some(&None),
+                _ => false,
+            };
+            if is_current {
+                runs.remove(&id);
+            }
+        }
+        let (count, cutoff, forgotten) =
+            (runs.len(), self.indexer.cutoff(), Indexer::forgotten(feed, runs.keys())?);
+        runs.retain(|id, closed| {
+            !forgotten.contains(id)
+                && closed.zip(cutoff).is_none_or(|(closed, cutoff)| closed >= cutoff)
+        });
+        let left_out = (count - runs.len()) as u64;
+        self.indexer.summary.left_out += if self.is_first_pass { left_out } else { 0 };
+
+        let failed =
+            self.fetch(feed, Subject::Run, runs.into_iter().collect(), |namespace, id, closed| {
+                let described = closed.is_none().then(|| namespace.describe(id)).transpose()?;
+                namespace.with_history(id, described).map(Some)
+            })?;
+        Ok(missing + left_out + failed)
+    }
+
+    fn list(&mut self, feed: &mut Feed, cursor: &mut Cursor, now: i64) -> Result<(), Error> {
+        let is_due =
+            |swept_at: i64| now.abs_diff(swept_at) >= cursor.pages.saturating_mul(SECONDS_PER_PAGE);
+        let is_sweep =
+            cursor.swept_at.is_none_or(is_due) || self.is_first_pass && cursor.pages <= FEW_PAGES;
+        let since = cursor
+            .closed_through
+            .filter(|_| !is_sweep)
+            .and_then(|time| Timestamp::from_unix(time.saturating_sub(OVERLAP), 0).ok());
+        let query = match (
+            &cursor.query,
+            since.map(|since| format!("(CloseTime IS NULL OR CloseTime >= \"{since}\")")),
+        ) {
+            (Some(query), Some(recent)) => format!("({query}) AND {recent}"),
+            (query, recent) => query.clone().or(recent).unwrap_or_default(),
+        };
+
+        let (mut seen, mut token, mut pages, mut missing) =
+            (is_sweep.then(Seen::new), Vec::new(), 0, 0);
+        while pages == 0 || !token.is_empty() {
+            let listed;
+            (listed, token) =
+                self.namespace.list(&query, token).map_err(|failure| self.essential(failure))?;
+            for run in listed.iter().flatten() {
+                seen.iter_mut().for_each(|seen| seen.insert(&run.id));
+                cursor.closed_through =
+                    cursor.closed_through.max(run.close_time.map(|time| time.to_unix().0));
+            }
+            missing += self.index_listed(feed, listed)?;
+            pages += 1;
+        }
+        let Some(seen) = seen else {
+            cursor.missing_runs = cursor.missing_runs.max(missing);
+            return Ok(());
+        };
+        (cursor.swept_at, cursor.pages, cursor.missing_runs) = (Some(now), pages, missing);
+
+        // Under a query, a run that is not listed may simply not match.
+        let mut held = self.runs_in_state(state::CLOSED);
+        while let Some(page) = held.next(feed)?.filter(|_| cursor.query.is_none()) {
+            let unlisted =
+                page.into_iter().filter(|(id, _)| !seen.may_contain(id)).map(|(id, _)| (id, ()));
+            self.fetch(feed, Subject::Run, unlisted.collect(), |namespace, id, ()| {
+                namespace.describe(id).map(|_| None)
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Returns whether all could be read.
+    fn refresh_schedules(&mut self, feed: &mut Feed, now: i64) -> Result<bool, Error> {
+        let (mut ids, mut token) = (BTreeSet::new(), Vec::new());
+        loop {
+            match self.namespace.list_schedules(token) {
+                Ok((page, next)) => {
+                    ids.extend(page);
+                    token = next;
+                }
+                Err(Failure::Fatal(error)) => return Err(error),
+                Err(Failure::Denied(said) | Failure::NotFound(said)) => {
+                    self.indexer
+                        .summary
+                        .warnings
+                        .push(format!("{} does not list its Schedules: {said}", self.stream));
+                    self.schedules_due_at = now + 60;
+                    return Ok(false);
+                }
+            }
+            if token.is_empty() {
+                break;
+            }
+        }
+        let mut wanted: BTreeMap<Id, Option<String>> =
+            ids.into_iter().map(|id| (id, None)).collect();
+        let held = recall(feed, &SCHEDULES, self.ours(&SCHEDULES, &["revision"]))?;
+        wanted.extend(
+            held.into_iter().map(|(id, row)| (id, row.text("revision").map(str::to_owned))),
+        );
+        self.schedules_due_at = now + 2 + (wanted.len() / SCHEDULES_PER_SECOND) as i64;
+        let failed = self.fetch(
+            feed,
+            Subject::Schedule,
+            wanted.into_iter().collect(),
+            |namespace, id, revision| {
+                Ok(Some(namespace.schedule(id)?).filter(|record| record.revision != revision))
+            },
+        )?;
+        Ok(failed == 0)
+    }
+}
+
+impl Source for ServerSource {
+    type Error = Error;
+
+    fn stream(&self) -> &str {
+        &self.stream
+    }
+
+    fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), Error> {
+        let Connection { namespace, query, .. } = &self.namespace.connection;
+        let query = query.clone().filter(|query| !query.trim().is_empty());
+        let resumed =
+            resume.map(Cursor::from_checkpoint).transpose()?.filter(|cursor| cursor.query == query);
+        let mut cursor = resumed.unwrap_or_else(|| Cursor::new(namespace, query));
+        self.indexer.checkpoint = cursor.to_checkpoint();
+        let now = timestamp(SystemTime::now()).map_or(0, |now| now.to_unix().0);
+
+        if self.is_first_pass {
+            cursor.is_archived = match self.namespace.archives() {
+                Ok(archives) => archives,
+                // A role may be allowed to read runs and nothing else.
+                Err(Failure::Denied(_)) => false,
+                Err(failure) => return Err(self.essential(failure)),
+            };
+        }
+        let stale = self.refresh_open_runs(feed)?;
+        self.list(feed, &mut cursor, now)?;
+        cursor.missing_runs = cursor.missing_runs.max(stale);
+        if now >= self.schedules_due_at {
+            cursor.has_schedules = self.refresh_schedules(feed, now)?;
+        }
+        self.indexer.finish(feed)?;
+
+        (cursor.passed_at, self.is_first_pass) = (Some(now), false);
+        self.indexer.checkpoint = cursor.to_checkpoint();
+        self.indexer.commit(feed, Block::new())
+    }
+}

@@ -1,0 +1,226 @@
+//! What is asked of a server about one namespace.
+
+use prost::Message;
+use rowcast_table::wire::{self, Wire};
+use rowcast_table::{DecodeError, Text, Timestamp};
+use sha2::{Digest, Sha256};
+use temporalio_protos::temporal::api::common::v1::WorkflowExecution;
+use temporalio_protos::temporal::api::enums::v1::{ArchivalState, EncodingType};
+use temporalio_protos::temporal::api::workflowservice::v1 as service;
+
+use super::Connection;
+use super::client::{Client, Failure};
+use crate::api::{self, RUN_DESCRIPTION, Rewrite, SCHEDULE_DESCRIPTION, View, write};
+use crate::decode::{Record, state};
+use crate::history::{Events, Id, events};
+
+const LISTING_PAGE: i32 = 1000;
+const HISTORY_PAGE: i32 = 256;
+/// Ten times what Temporal allows by default.
+const MAX_HISTORY_BYTES: usize = 512 << 20;
+
+pub(super) struct Namespace {
+    pub(super) connection: Connection,
+    pub(super) client: Client,
+}
+
+pub(super) struct Listed {
+    pub(super) id: Id,
+    pub(super) close_time: Option<Timestamp>,
+}
+
+/// One page, and the token of the next.
+pub(super) type Page<T> = (Vec<T>, Vec<u8>);
+
+impl From<DecodeError> for Failure {
+    fn from(error: DecodeError) -> Failure {
+        Failure::Denied(format!("the server's reply cannot be read: {error}"))
+    }
+}
+
+impl Namespace {
+    fn name(&self) -> String {
+        self.connection.namespace.clone()
+    }
+
+    fn ask<R: Message + Default>(
+        &self,
+        method: &str,
+        request: &impl Message,
+    ) -> Result<R, Failure> {
+        Ok(R::decode(self.client.call(method, request)?).map_err(DecodeError::from)?)
+    }
+
+    fn id(&self, parts: &[&str]) -> Result<Id, DecodeError> {
+        Id::new(
+            [self.connection.namespace.as_str()].iter().chain(parts).map(|part| Text::from(*part)),
+        )
+    }
+
+    /// Whether it archives closed runs.
+    pub(super) fn archives(&self) -> Result<bool, Failure> {
+        let request =
+            service::DescribeNamespaceRequest { namespace: self.name(), ..Default::default() };
+        let reply: service::DescribeNamespaceResponse = self.ask("DescribeNamespace", &request)?;
+        Ok(reply
+            .config
+            .is_some_and(|config| config.history_archival_state() == ArchivalState::Enabled))
+    }
+
+    pub(super) fn list(
+        &self,
+        query: &str,
+        next_page_token: Vec<u8>,
+    ) -> Result<Page<Result<Listed, DecodeError>>, Failure> {
+        let request = service::ListWorkflowExecutionsRequest {
+            namespace: self.name(),
+            page_size: LISTING_PAGE,
+            next_page_token,
+            query: query.to_owned(),
+        };
+        let reply: service::ListWorkflowExecutionsResponse =
+            self.ask("ListWorkflowExecutions", &request)?;
+        let listed = reply.executions.into_iter().map(|info| {
+            let execution = info.execution.unwrap_or_default();
+            let close_time = info
+                .close_time
+                .filter(|time| time.seconds > 0)
+                .and_then(|time| Timestamp::from_unix(time.seconds, time.nanos).ok());
+            let id = self
+                .id(&[&execution.workflow_id, &execution.run_id])
+                .map_err(|error| error.within(format_args!("run {:.40}", execution.run_id)))?;
+            Ok(Listed { id, close_time })
+        });
+        Ok((listed.collect(), reply.next_page_token))
+    }
+
+    pub(super) fn list_schedules(&self, next_page_token: Vec<u8>) -> Result<Page<Id>, Failure> {
+        let request = service::ListSchedulesRequest {
+            namespace: self.name(),
+            maximum_page_size: LISTING_PAGE,
+            next_page_token,
+            query: String::new(),
+        };
+        let reply: service::ListSchedulesResponse = self.ask("ListSchedules", &request)?;
+        let ids = reply.schedules.iter().map(|entry| self.id(&[&entry.schedule_id]));
+        Ok((ids.collect::<Result<_, _>>()?, reply.next_page_token))
+    }
+
+    fn record(&self, server_state: &str, revision: Option<String>) -> Record {
+        Record {
+            server: Some(self.connection.address.clone()),
+            server_state: Some(server_state.to_owned()),
+            revision,
+            ..Record::default()
+        }
+    }
+
+    pub(super) fn schedule(&self, id: &Id) -> Result<Record, Failure> {
+        let request =
+            service::DescribeScheduleRequest { namespace: self.name(), schedule_id: id.part(1) };
+        let mut description = Vec::new();
+        api::canonical(
+            SCHEDULE_DESCRIPTION,
+            &self.client.call("DescribeSchedule", &request)?,
+            &mut description,
+        )?;
+        let revision = revision(View::new(SCHEDULE_DESCRIPTION, &description), &[]);
+        Ok(Record { description, ..self.record(state::OPEN, Some(revision)) })
+    }
+
+    /// An open run's record without its history.
+    pub(super) fn describe(&self, id: &Id) -> Result<Record, Failure> {
+        let request = service::DescribeWorkflowExecutionRequest {
+            namespace: self.name(),
+            execution: Some(execution(id)),
+        };
+        let mut reply = Vec::new();
+        api::canonical(
+            RUN_DESCRIPTION,
+            &self.client.call("DescribeWorkflowExecution", &request)?,
+            &mut reply,
+        )?;
+        let reply = View::new(RUN_DESCRIPTION, &reply);
+
+        let mut description = Vec::new();
+        let pending = ["pending_activities", "pending_workflow_task", "pending_nexus_operations"];
+        for field in pending.into_iter().filter_map(|name| RUN_DESCRIPTION.by_name(name)) {
+            // The server gives them in no fixed order.
+            let mut items: Vec<&[u8]> = reply.list(field.name).map(|item| item.bytes).collect();
+            items.sort_unstable();
+            items.into_iter().for_each(|item| write::bytes(&mut description, field.number, item));
+        }
+        let progress = ["workflow_execution_info.history_length", "workflow_execution_info.status"]
+            .map(|path| reply.int(path));
+        let revision = revision(View::new(RUN_DESCRIPTION, &description), &progress);
+        Ok(Record { description, ..self.record(state::OPEN, Some(revision)) })
+    }
+
+    /// Completes `described`, which was asked for first, so that a change in between shows next time.
+    pub(super) fn with_history(
+        &self,
+        id: &Id,
+        described: Option<Record>,
+    ) -> Result<Record, Failure> {
+        let history = self.history(id)?;
+        let is_closed = events(&history).last().is_some_and(|last| last.closing_status().is_some());
+        let record = match is_closed {
+            true => self.record(state::CLOSED, None),
+            false => described.unwrap_or_else(|| self.record(state::OPEN, None)),
+        };
+        Ok(Record { history, ..record })
+    }
+
+    fn history(&self, id: &Id) -> Result<Vec<u8>, Failure> {
+        let mut request = service::GetWorkflowExecutionHistoryRequest {
+            namespace: self.name(),
+            execution: Some(execution(id)),
+            maximum_page_size: HISTORY_PAGE,
+            skip_archival: true,
+            ..Default::default()
+        };
+        let mut events = Events::default();
+        loop {
+            let reply = self.client.call("GetWorkflowExecutionHistory", &request)?;
+            request.next_page_token.clear();
+            for field in wire::fields(&reply) {
+                match field? {
+                    (1, Wire::Bytes(history)) => events.extend(history)?,
+                    (2, Wire::Bytes(blob)) => {
+                        let blob =
+                            rowcast_payload::DataBlob::decode(blob).map_err(DecodeError::from)?;
+                        if blob.encoding_type != EncodingType::Proto3 as i32 {
+                            return Err(
+                                DecodeError::new("its raw history is not binary protobuf").into()
+                            );
+                        }
+                        events.extend(&blob.data)?;
+                    }
+                    (3, Wire::Bytes(token)) => request.next_page_token = token.to_vec(),
+                    _ => {}
+                }
+            }
+            if events.bytes.len() > MAX_HISTORY_BYTES {
+                return Err(DecodeError::new("the history is larger than 512 MiB").into());
+            } else if request.next_page_token.is_empty() {
+                return Ok(events.into_history()?);
+            }
+        }
+    }
+}
+
+fn execution(run: &Id) -> WorkflowExecution {
+    WorkflowExecution { workflow_id: run.part(1), run_id: run.part(2) }
+}
+
+/// A hash of a description without its payloads, which a hash could give away. They change only
+/// together with a time or a token.
+fn revision(description: View<'_>, numbers: &[i64]) -> String {
+    struct WithoutPayloads;
+    impl Rewrite<'_> for WithoutPayloads {
+        fn payload(&mut self, _: View<'_>, _: &mut Vec<u8>) {}
+    }
+    let mut bytes: Vec<u8> = numbers.iter().flat_map(|number| number.to_be_bytes()).collect();
+    api::rewrite(description, &mut bytes, &mut WithoutPayloads);
+    hex::encode(&Sha256::digest(bytes)[..12])
+}

@@ -1,0 +1,34 @@
+use std::hash::{BuildHasher, RandomState};
+
+use crate::history::Id;
+
+/// Of ten million runs, one in fourteen that is gone passes for seen; a later sweep notices it.
+const BITS: u64 = 1 << 27;
+
+/// The runs that a listing showed, in 16 MiB however many they are. It may err towards "seen", and
+/// each one errs on other runs.
+pub(super) struct Seen {
+    words: Vec<u64>,
+    hasher: RandomState,
+}
+
+impl Seen {
+    pub(super) fn new() -> Seen {
+        Seen { words: vec![0; (BITS / 64) as usize], hasher: RandomState::new() }
+    }
+
+    fn place(&self, run: &Id) -> (usize, u64) {
+        let bit = self.hasher.hash_one(run) % BITS;
+        ((bit / 64) as usize, 1 << (bit % 64))
+    }
+
+    pub(super) fn insert(&mut self, run: &Id) {
+        let (word, mask) = self.place(run);
+        self.words[word] |= mask;
+    }
+
+    pub(super) fn may_contain(&self, run: &Id) -> bool {
+        let (word, mask) = self.place(run);
+        self.words[word] & mask != 0
+    }
+}

@@ -1,0 +1,109 @@
+//! The flags for Temporal's histories.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use rowcast_temporal::Values;
+
+use super::{ProtoFlag, ReportFormat};
+
+const PAYLOADS: &str = "Payloads";
+const SERVER: &str = "Temporal server";
+
+#[derive(Args)]
+pub(crate) struct DecodingFlags {
+    /// Decrypt with this keyring, or as NAMESPACE=FILE with that of one namespace; values are then stored in clear
+    #[arg(long, env = "ROWCAST_KEYRING", value_name = "[NAMESPACE=]FILE", help_heading = PAYLOADS)]
+    pub(crate) keyring: Vec<String>,
+
+    /// Decode through this codec server; its authorization comes from TEMPORAL_CODEC_AUTH
+    #[arg(long, value_name = "URL", help_heading = PAYLOADS)]
+    pub(crate) codec_endpoint: Option<String>,
+
+    /// What to store of a history's values: all, none, or paths as in `id,customer.country`; the
+    /// database remembers it [default: all]
+    #[arg(long, value_name = "WHAT", help_heading = PAYLOADS)]
+    pub(crate) values: Option<Values>,
+
+    /// Delete runs that ended longer ago than this, as in `30d`
+    #[arg(long, value_name = "PERIOD", value_parser = period, help_heading = PAYLOADS)]
+    pub(crate) retention: Option<Duration>,
+}
+
+#[derive(Args)]
+pub(crate) struct ConnectionFlags {
+    /// Keep the tables current until stopped
+    #[arg(long, help_heading = SERVER)]
+    pub(crate) follow: bool,
+
+    /// Index only the runs that match this visibility query
+    #[arg(long, help_heading = SERVER)]
+    pub(crate) query: Option<String>,
+
+    /// The most calls to have under way [default: 8]
+    #[arg(long, value_name = "N", help_heading = SERVER)]
+    pub(crate) concurrency: Option<NonZero<u8>>,
+
+    /// Use TLS [default: with TEMPORAL_API_KEY or any certificate]
+    #[arg(long, help_heading = SERVER)]
+    pub(crate) tls: bool,
+
+    /// The authority to trust in place of the system's
+    #[arg(long, alias = "tls-ca-path", value_name = "FILE", help_heading = SERVER)]
+    pub(crate) tls_ca: Option<PathBuf>,
+
+    /// The client's certificate, for mutual TLS
+    #[arg(long, alias = "tls-cert-path", value_name = "FILE", help_heading = SERVER)]
+    pub(crate) tls_cert: Option<PathBuf>,
+
+    /// Its key
+    #[arg(long, alias = "tls-key-path", value_name = "FILE", help_heading = SERVER)]
+    pub(crate) tls_key: Option<PathBuf>,
+
+    /// The name in the server's certificate [default: the host]
+    #[arg(long, value_name = "NAME", help_heading = SERVER)]
+    pub(crate) tls_server_name: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct RedecodeFlags {
+    /// The form of the closing report [default: table]
+    #[arg(long, ignore_case = true)]
+    pub(crate) format: Option<ReportFormat>,
+
+    #[command(flatten)]
+    pub(crate) proto: ProtoFlag,
+    #[command(flatten)]
+    pub(crate) decoding: DecodingFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct ForgetFlags {
+    /// The workflow ids whose runs are to go
+    #[arg(value_name = "WORKFLOW_ID", required = true)]
+    pub(crate) workflow_ids: Vec<String>,
+
+    /// Only in this namespace [default: in each that has the id]
+    #[arg(long, value_name = "NAME")]
+    pub(crate) namespace: Option<String>,
+
+    /// The form of the closing report [default: table]
+    #[arg(long, ignore_case = true)]
+    pub(crate) format: Option<ReportFormat>,
+}
+
+pub(crate) fn period(text: &str) -> Result<Duration, &'static str> {
+    let text = text.trim().to_ascii_lowercase();
+    // Whoever writes `6m` for six months would lose all but the last six minutes.
+    let span = text.parse::<jiff::Span>().ok().filter(|_| !text.ends_with('m'));
+    let period =
+        span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok());
+    let period = period
+        .and_then(|period| Duration::try_from(period).ok())
+        .filter(|period| !period.is_zero());
+    period.ok_or(
+        "expected a period in weeks, days, hours, minutes or seconds, as in 30d, 12h or 90min",
+    )
+}

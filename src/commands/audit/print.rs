@@ -1,0 +1,90 @@
+//! An audit, for people.
+
+use std::io::{self, Write};
+
+use rowcast_sql::{Cell, Output};
+
+use super::{Audit, ClearField, KeyUse, User};
+use crate::render::{Printer, Table, printable};
+
+fn table(
+    header: &[&str],
+    rows: impl Iterator<Item = Vec<Cell>>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut table = Table::new(out);
+    table.columns(header.iter().map(|name| (*name).to_owned()).collect())?;
+    rows.into_iter().try_for_each(|row| table.row(row))?;
+    table.finish()
+}
+
+fn number(count: u64) -> Cell {
+    Cell::Number(count.to_string())
+}
+
+impl KeyUse {
+    fn verdict(&self) -> &'static str {
+        match (self.can_retire, self.active, self.open_runs + self.schedules + self.closed_runs) {
+            (true, _, _) => "yes",
+            (_, true, _) => "no: active",
+            (_, _, 1..) if !self.in_keyring => "no: needed, and not in the keyring",
+            (_, _, 1..) => "no: needed",
+            _ => "cannot tell",
+        }
+    }
+}
+
+impl Audit {
+    pub(in crate::commands) fn print(&self, out: &mut dyn Write) -> io::Result<()> {
+        let rows = self.keys.iter().map(|key| {
+            let counts =
+                [key.open_runs, key.schedules, key.closed_runs, key.unknown_runs, key.past_runs]
+                    .map(number);
+            [Cell::Text(key.key.clone())]
+                .into_iter()
+                .chain(counts)
+                .chain([Cell::Text(key.verdict().into())])
+                .collect()
+        });
+        table(
+            &[
+                "key",
+                "open runs",
+                "Schedules",
+                "closed runs",
+                "from files",
+                "only here",
+                "can retire",
+            ],
+            rows,
+            out,
+        )?;
+        for key in self.keys.iter().filter(|key| !key.active && !key.needed_by.is_empty()) {
+            writeln!(out, "\nKey {} is needed by, among others:", key.key)?;
+            for User { kind, namespace, id, run_id } in &key.needed_by {
+                let line = format!(
+                    "  {kind:15}  {namespace}  {id}  {}",
+                    run_id.as_deref().unwrap_or_default()
+                );
+                writeln!(out, "{}", printable(line.trim_end()))?;
+            }
+        }
+        if !self.in_clear.is_empty() {
+            writeln!(out, "\nIn clear (search attributes always are):")?;
+            let rows = self.in_clear.iter().map(|ClearField { workflow_type, field, payloads }| {
+                vec![
+                    Cell::Text(workflow_type.clone()),
+                    Cell::Text(field.clone()),
+                    number(*payloads),
+                ]
+            });
+            table(&["workflow type", "field", "payloads"], rows, out)?;
+        }
+        if !self.gaps.is_empty() {
+            writeln!(out, "\nNo key can be cleared, as:")?;
+            self.gaps.iter().try_for_each(|gap| writeln!(out, "  {}", printable(gap)))?;
+        }
+        writeln!(out, "\nAn audit cannot see:")?;
+        self.cannot_see.iter().try_for_each(|what| writeln!(out, "  {what}"))
+    }
+}

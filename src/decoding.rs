@@ -1,0 +1,77 @@
+//! From flags and settings to what opens payloads.
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use anyhow::{Context, anyhow};
+use rowcast_payload::{Codecs, KeyringFile, Renderer};
+use rowcast_temporal::{CodecEndpoint, Options};
+
+use crate::cli::{DecodingFlags, period};
+use crate::config::Config;
+use crate::inputs;
+
+/// The options, and the files that their keys came from.
+pub(crate) struct Decoding {
+    pub(crate) options: Options,
+    key_files: Vec<(PathBuf, Option<SystemTime>)>,
+}
+
+fn modified(file: &PathBuf) -> Option<SystemTime> {
+    std::fs::metadata(file).and_then(|about| about.modified()).ok()
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+impl Decoding {
+    /// No keyring is taken by default: storing plaintext has to be asked for.
+    pub(crate) fn load(
+        flags: &DecodingFlags,
+        protos: &[PathBuf],
+        config: &Config,
+    ) -> anyhow::Result<Decoding> {
+        let in_file = || config.file.display().to_string();
+        let types = inputs::message_types(&config.paths(protos, &config.proto))?;
+        let (mut options, mut key_files) = (Options::default(), Vec::new());
+        options.renderer = Renderer::default().types(types.clone());
+        for (namespace, path) in config.keyrings(&flags.keyring)? {
+            let before = (path.clone(), modified(&path));
+            let file = KeyringFile::read(&path)?;
+            key_files.push(before);
+            key_files.extend(file.files().into_iter().map(|file| (file.clone(), modified(&file))));
+            let renderer =
+                Renderer::new(Codecs::new().decrypt(file.resolve()?)).types(types.clone());
+            match namespace {
+                Some(namespace) => drop(options.namespace_renderers.insert(namespace, renderer)),
+                None => options.renderer = renderer,
+            }
+        }
+
+        let inherited = variable("TEMPORAL_CODEC_ENDPOINT").filter(|_| key_files.is_empty());
+        let endpoint = flags.codec_endpoint.clone().or(inherited).or(config.codec_endpoint.clone());
+        let authorization = variable("TEMPORAL_CODEC_AUTH");
+        options.codec_endpoint =
+            endpoint.map(|url| CodecEndpoint::new(&url, authorization.as_deref())).transpose()?;
+
+        // An empty list keeps no path.
+        let values = config
+            .values
+            .as_ref()
+            .map(|paths| if paths.is_empty() { "none".parse() } else { paths.join(",").parse() });
+        options.values = flags.values.clone().or(values.transpose().with_context(in_file)?);
+        let retention = config
+            .retention
+            .as_deref()
+            .map(period)
+            .transpose()
+            .map_err(|problem| anyhow!("`retention`: {problem}"));
+        options.retention = flags.retention.or(retention.with_context(in_file)?);
+        Ok(Decoding { options, key_files })
+    }
+
+    pub(crate) fn keys_have_changed(&self) -> bool {
+        self.key_files.iter().any(|(file, before)| modified(file) != *before)
+    }
+}
