@@ -27,7 +27,8 @@ pub(crate) struct DecodingFlags {
     #[arg(long, value_name = "WHAT", help_heading = PAYLOADS)]
     pub(crate) values: Option<Values>,
 
-    /// Delete runs that ended longer ago than this, as in `30d`
+    /// Delete runs that ended longer ago than this, as in `30d`; the database remembers it
+    /// [default: forever]
     #[arg(long, value_name = "PERIOD", value_parser = period, help_heading = PAYLOADS)]
     pub(crate) retention: Option<Duration>,
 }
@@ -96,14 +97,17 @@ pub(crate) struct ForgetFlags {
 
 pub(crate) fn period(text: &str) -> Result<Duration, &'static str> {
     let text = text.trim().to_ascii_lowercase();
+    if text == "forever" {
+        return Ok(Duration::MAX);
+    }
     // Whoever writes `6m` for six months would lose all but the last six minutes.
     let span = text.parse::<jiff::Span>().ok().filter(|_| !text.ends_with('m'));
     let period =
         span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok());
     let period = period
         .and_then(|period| Duration::try_from(period).ok())
-        .filter(|period| !period.is_zero());
+        .filter(|period| period.as_secs() > 0);
     period.ok_or(
-        "expected a period in weeks, days, hours, minutes or seconds, as in 30d, 12h or 90min",
+        "expected `forever`, or weeks, days, hours, minutes or seconds, as in 30d, 12h or 90min",
     )
 }

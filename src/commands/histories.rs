@@ -43,11 +43,24 @@ struct Runs {
 }
 
 impl Outcome {
-    pub(super) fn add(&mut self, mut more: Summary) {
+    pub(super) fn add(&mut self, mut more: Summary, writer: &mut Writer) -> anyhow::Result<()> {
+        if more.deleted > 0 {
+            self.scrub(writer)?;
+        }
         more.warnings.drain(..).for_each(|warning| self.warn(warning));
         more.problems.retain(|problem| self.said.insert(problem.clone()));
         more.problems.iter().for_each(|problem| progress::error(problem));
         self.summary.add(more);
+        Ok(())
+    }
+
+    fn scrub(&mut self, writer: &mut Writer) -> anyhow::Result<()> {
+        if !writer.scrub()? {
+            self.warn(
+                "a reader keeps what was deleted in the database's -wal file for now".to_owned(),
+            );
+        }
+        Ok(())
     }
 
     pub(super) fn warn(&mut self, warning: String) {
@@ -172,10 +185,11 @@ fn keep_up(
     out: &mut dyn Write,
 ) -> anyhow::Result<ExitCode> {
     open(target)?;
-    let result = run_engine(&mut task, &mut Writer::open(target)?, config, Some(label.to_owned()));
-    let mut outcome = Outcome::default();
-    outcome.add(task.take_summary());
+    let (mut writer, mut outcome) = (Writer::open(target)?, Outcome::default());
+    let result = run_engine(&mut task, &mut writer, config, Some(label.to_owned()));
+    outcome.add(task.take_summary(), &mut writer)?;
     result?;
+    outcome.scrub(&mut writer)?;
     match format.or(config.format()).unwrap_or_default() {
         _ if outcome.is_all_problems() => {}
         ReportFormat::Json => print_json(&outcome.report(), out)?,

@@ -132,7 +132,12 @@ fn check_unneeded(
     target: anyhow::Result<Target>,
 ) -> anyhow::Result<()> {
     let objections = match target.and_then(|target| Audit::of(&target, keys)) {
-        Ok(audit) => audit.objections(fingerprint),
+        Ok(audit) => {
+            audit.as_of.iter().for_each(|time| {
+                progress::note(&format!("The index shows its servers as of {time}"))
+            });
+            audit.objections(fingerprint)
+        }
         Err(error) => vec![format!("there is no index to audit: {error:#}")],
     };
     ensure!(

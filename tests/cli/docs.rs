@@ -13,7 +13,15 @@ use crate::harness::{BINARY, Outcome, copy_of, index, isolated, repository, samp
 #[test]
 fn console_blocks_run_and_print_what_they_show() {
     let mut commands = 0;
-    for page in ["README.md", "docs/layouts.md", "docs/payloads.md", "docs/queries.md"] {
+    let pages = [
+        "README.md",
+        "docs/histories.md",
+        "docs/layouts.md",
+        "docs/payloads.md",
+        "docs/queries.md",
+    ];
+    let on_each = TestDb::each().into_iter().map(|db| ("docs/history-queries.md", Some(db)));
+    for (page, db) in pages.map(|page| (page, None)).into_iter().chain(on_each) {
         let folder = tempfile::tempdir().unwrap();
         fs::rename(copy_of(&repository("examples")).keep(), folder.path().join("examples"))
             .unwrap();
@@ -27,7 +35,12 @@ fn console_blocks_run_and_print_what_they_show() {
                 let (command, shown) = step.split_at(ends.unwrap_or(step.len()));
                 let command = command.replace("cargo run --release --", "rowcast");
                 let script = format!("rowcast() {{ '{BINARY}' \"$@\"; }}; {command}");
-                let printed = isolated("sh").args(["-c", &script]).current_dir(&folder).succeeds();
+                let chosen = db.iter().map(|db| ("ROWCAST_DB", &db.address));
+                let printed = isolated("sh")
+                    .envs(chosen)
+                    .args(["-c", &script])
+                    .current_dir(&folder)
+                    .succeeds();
                 for line in shown.lines().filter(|line| !["", "..."].contains(line)) {
                     assert!(
                         printed.lines().any(|other| other == line),
@@ -38,7 +51,7 @@ fn console_blocks_run_and_print_what_they_show() {
             }
         }
     }
-    assert!(commands >= 12);
+    assert!(commands >= 40);
 }
 
 /// `ROWCAST_UPDATE_DOCS=1 cargo test` rewrites it.
@@ -46,7 +59,7 @@ fn console_blocks_run_and_print_what_they_show() {
 fn the_table_reference_is_current() {
     const MARK: &str = "<!-- Generated from the schemas by tests/cli/docs.rs. -->\n";
     let db = TestDb::sqlite();
-    index(&db, &sample(), &[]).succeeds();
+    index(&db, &sample(), &[]).arg(repository("examples/histories")).succeeds();
     let list = |columns: &[Column]| {
         columns
             .iter()

@@ -6,6 +6,7 @@ mod docs;
 mod expected;
 mod generated;
 mod harness;
+mod histories;
 mod payloads;
 mod postgres;
 mod settings;

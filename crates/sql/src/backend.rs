@@ -37,6 +37,11 @@ pub(crate) trait Backend: Send {
 
     fn end_turn(&mut self, name: &str) -> Result<(), Error>;
 
+    /// Returns whether deleted rows are now out of the database's log too, where we can see to that.
+    fn scrub(&mut self) -> Result<bool, Error> {
+        Ok(true)
+    }
+
     /// Begins a transaction. One that may create tables waits for others that may.
     fn begin(&mut self, creates_tables: bool) -> Result<(), Error>;
 

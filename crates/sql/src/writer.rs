@@ -24,6 +24,15 @@ impl Writer {
     pub fn open(target: &Target) -> Result<Writer, Error> {
         Ok(Writer { db: backend::connect(target, Access::Write)?, prepared: None })
     }
+
+    /// Empties SQLite's write-ahead log, in which deleted rows linger. Returns false if a reader
+    /// was in the way. PostgreSQL's logs and dead rows are its operator's to manage.
+    ///
+    /// # Errors
+    /// If the database cannot be written.
+    pub fn scrub(&mut self) -> Result<bool, Error> {
+        self.db.scrub()
+    }
 }
 
 impl Sink for Writer {

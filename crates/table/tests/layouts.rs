@@ -176,3 +176,38 @@ fn a_layout_reads_alike_however_it_was_saved() {
         assert_eq!(decode(&text, None, b"\x01\x02", Some(b"3")), "2|3");
     }
 }
+
+#[test]
+fn a_payload_is_opened_with_the_keys_given_and_kept_without_them() {
+    use rowcast_payload::{Codec, Codecs, Compression, Key, Keyring, Payload, Renderer};
+
+    let codecs = Codecs::new()
+        .compress(Compression::Zlib)
+        .encrypt(Keyring::single("k1", Key::generate().unwrap()));
+    let json = format!(r#"{{"n":9007199254740993,"pad":"{}"}}"#, "x".repeat(200));
+    let sealed = codecs.encode(Payload::new("json/plain", json.as_str())).unwrap();
+    let text = "store = 's'\nentry = [{ table = 't', key = 'id:text', value = 'doc:payload' }]";
+    let row = |types: Types, value: &[u8]| {
+        let decoder = Layout::parse("t.toml", text).unwrap().decoder(&types, None).unwrap();
+        let mut updates = Updates::new();
+        decoder.decode(Entry::set("s", b"a", value), &mut updates).map(|_| {
+            match &updates[0].change {
+                Change::Replace(row) => row.clone(),
+                other => panic!("{other:?}"),
+            }
+        })
+    };
+    let opened =
+        row(Types::default().with_renderer(Renderer::new(codecs)), &sealed.to_bytes()).unwrap();
+    let size = sealed.data.len();
+    assert_eq!(
+        show(&opened),
+        format!(
+            r#"a|{json}|binary/encrypted|["binary/encrypted","binary/zlib"]|k1|{size}|null|null"#
+        )
+    );
+    let locked = row(Types::default(), &sealed.to_bytes()).unwrap();
+    assert!(show(&locked).starts_with(r#"a|null|binary/encrypted|["binary/encrypted"]|sha256:"#));
+    assert_eq!(locked[7], Value::Bytes(sealed.to_bytes()));
+    assert!(row(Types::default(), b"\x20\x01").is_err());
+}

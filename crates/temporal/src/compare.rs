@@ -6,6 +6,7 @@ use rowcast_payload::encoding;
 use serde_json::Value;
 
 use crate::api::{APPROXIMATE, DAMAGED, Member, REDUCED, Role, Shape, View};
+use crate::decode::original_size;
 use crate::history::{Event, events};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,7 +14,9 @@ pub(crate) enum Verdict {
     /// It is longer, or as long and nearer to what the server stored.
     Better,
     Same,
+    /// It is less exact, or lacks only a workflow task that may never be stored.
     Worse,
+    Shorter,
     /// It is another history, from this event on.
     Differs(i64),
 }
@@ -34,6 +37,7 @@ pub(crate) fn judge(offered: &[u8], held: &[u8]) -> Verdict {
     match lengths[0].cmp(&lengths[1]).then(score.exactness.cmp(&0)).then(score.fields.cmp(&0)) {
         Ordering::Greater => Verdict::Better,
         Ordering::Equal => Verdict::Same,
+        Ordering::Less if lengths[0].0 < lengths[1].0 => Verdict::Shorter,
         Ordering::Less => Verdict::Worse,
     }
 }
@@ -118,8 +122,11 @@ impl Score {
         self.exactness += ranks[0].cmp(&ranks[1]) as i64;
         let data = [a, b].map(|payload| payload.bytes_at("data"));
         let agree = match ranks {
-            _ if a.has_flag(REDUCED) || b.has_flag(REDUCED) || ranks.contains(&Rank::Damaged) => {
-                true
+            [Rank::Damaged, _] | [_, Rank::Damaged] => true,
+            _ if a.has_flag(REDUCED) || b.has_flag(REDUCED) => {
+                let is_comparable = !ranks.contains(&Rank::Approximate)
+                    && a.metadata("encoding") == b.metadata("encoding");
+                !is_comparable || original_size(a) == original_size(b)
             }
             // One may have had only its outer layer taken off.
             [Rank::Encoded, Rank::Encoded] => {

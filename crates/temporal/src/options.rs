@@ -19,7 +19,7 @@ pub struct Options {
     /// cannot store more.
     pub values: Option<Values>,
     /// Runs whose last event is older than this are deleted and not indexed, unless they are open
-    /// on a server.
+    /// on a server. The sink remembers this too; [`Duration::MAX`] keeps runs for ever.
     pub retention: Option<Duration>,
 }
 

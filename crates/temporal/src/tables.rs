@@ -43,7 +43,8 @@ const PAYLOAD: Columns = &[
 #[rustfmt::skip]
 const ORIGINAL: Columns = &[
     ("format", Int64), ("server", Text), ("server_state", Text), ("revision", Text),
-    ("stored_values", Text), ("unreadable_payloads", Int64), ("hidden_payloads", Int64),
+    ("stored_values", Text), ("lacks_values", Bool), ("unreadable_payloads", Int64),
+    ("hidden_payloads", Int64), ("size", Int64),
 ];
 
 #[rustfmt::skip]

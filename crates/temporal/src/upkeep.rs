@@ -4,12 +4,13 @@ use rowcast_engine::{Checkpoint, Condition, Feed, Source};
 use rowcast_table::Text;
 
 use crate::decode::{Subject, store};
+use crate::held::{Pages, recall, tombstone};
 use crate::history::Id;
-use crate::indexer::{Indexer, Pages, recall, tombstone};
+use crate::indexer::Indexer;
 use crate::{Error, Options, Summary, tables};
 
-/// Runs per step. Their sizes are not known beforehand, and one may be 50 MiB.
-const RUNS_PER_STEP: usize = 64;
+/// The histories that one step reads back.
+const STEP_BYTES: i64 = 4 << 20;
 
 enum Task {
     Redecode,
@@ -55,14 +56,18 @@ impl Source for Upkeep {
         match &self.task {
             Task::Redecode => {
                 for subject in [Subject::Run, Subject::Schedule] {
-                    let mut pages = Pages::new(
-                        subject.originals(),
-                        subject.originals().select(&[]),
-                        RUNS_PER_STEP,
-                    );
+                    let mut pages =
+                        Pages::new(subject.originals(), subject.originals().select(&["size"]));
                     while let Some(page) = pages.next(feed)? {
-                        let ids: Vec<Id> = page.into_iter().map(|(id, _)| id).collect();
-                        self.indexer.redecode(feed, subject, &ids)?;
+                        let (mut ids, mut bytes, count) = (Vec::new(), 0, page.len());
+                        for (position, (id, row)) in (1..).zip(page) {
+                            ids.push(id);
+                            bytes += row.int("size");
+                            if bytes >= STEP_BYTES || position == count {
+                                self.indexer.redecode(feed, subject, &std::mem::take(&mut ids))?;
+                                bytes = 0;
+                            }
+                        }
                     }
                 }
                 self.indexer.finish(feed)

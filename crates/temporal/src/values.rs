@@ -31,6 +31,21 @@ impl Values {
         self.0 == Kept::Paths(Vec::new())
     }
 
+    /// Whether it keeps all that `other` does.
+    pub(crate) fn covers(&self, other: &Values) -> bool {
+        let leads_to = |ours: &Vec<String>, theirs: &Vec<String>| {
+            ours.len() <= theirs.len()
+                && ours.iter().zip(theirs).all(|(ours, theirs)| ours == theirs || ours == "*")
+        };
+        match (&self.0, &other.0) {
+            (Kept::All, _) => true,
+            (Kept::Paths(_), Kept::All) => false,
+            (Kept::Paths(ours), Kept::Paths(theirs)) => {
+                theirs.iter().all(|theirs| ours.iter().any(|ours| leads_to(ours, theirs)))
+            }
+        }
+    }
+
     /// What may be stored of `json`.
     pub(crate) fn filter(&self, json: String) -> Option<String> {
         match &self.0 {

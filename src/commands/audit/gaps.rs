@@ -1,14 +1,12 @@
 //! How far an index can vouch for what its servers hold.
 
-use std::collections::BTreeSet;
-
 use rowcast_sql::Reader;
 use rowcast_temporal::{Connection, Cursor};
 
 use super::each_row;
 
 /// A pass that began longer ago than this vouches for nothing.
-const FRESH_SECONDS: i64 = 3600;
+const FRESH_SECONDS: i64 = 600;
 
 const HIDDEN: &str = "select count(*) from (
     select 1 from temporal_histories where hidden_payloads > 0 and server_state in ('OPEN', 'CLOSED')
@@ -22,15 +20,14 @@ const CANNOT_SEE: [&str; 4] = [
 ];
 
 pub(super) struct Coverage {
-    /// Those that a server was indexed for.
-    pub(super) namespaces: BTreeSet<String>,
+    /// When the earliest of the servers' last passes began.
+    pub(super) as_of: Option<jiff::Timestamp>,
     pub(super) gaps: Vec<String>,
     pub(super) cannot_see: Vec<&'static str>,
 }
 
 pub(super) fn coverage(reader: &mut Reader) -> anyhow::Result<Coverage> {
-    let mut coverage =
-        Coverage { namespaces: BTreeSet::new(), gaps: Vec::new(), cannot_see: CANNOT_SEE.into() };
+    let mut coverage = Coverage { as_of: None, gaps: Vec::new(), cannot_see: CANNOT_SEE.into() };
     let (streams, mut last_deletion) = (reader.streams()?, None);
     each_row(
         reader,
@@ -44,9 +41,9 @@ pub(super) fn coverage(reader: &mut Reader) -> anyhow::Result<Coverage> {
         let cursor = Cursor::from_checkpoint(&stream.checkpoint)?;
         let gap = match cursor.passed_at {
             None => Some("has not been indexed to its end; run `rowcast index` on it".to_owned()),
-            Some(then) if now - then > FRESH_SECONDS => {
-                Some("was last indexed more than an hour ago; run `rowcast index` on it".to_owned())
-            }
+            Some(then) if now - then > FRESH_SECONDS => Some(
+                "was last indexed more than ten minutes ago; run `rowcast index` on it".to_owned(),
+            ),
             _ if cursor.query.is_some() => {
                 Some("was indexed with a --query, which leaves runs out".to_owned())
             }
@@ -58,7 +55,9 @@ pub(super) fn coverage(reader: &mut Reader) -> anyhow::Result<Coverage> {
                 "may have runs that were deleted from the index; run `rowcast index` on it"
                     .to_owned(),
             ),
-            _ if !cursor.has_schedules => Some("has Schedules that could not be read".to_owned()),
+            _ if cursor.schedules_read_at.is_none_or(|then| now - then > FRESH_SECONDS) => {
+                Some("has Schedules that could not be read".to_owned())
+            }
             _ if cursor.is_archived => Some(
                 "archives its runs, and the archive needs their keys for as long as it is kept"
                     .to_owned(),
@@ -66,14 +65,15 @@ pub(super) fn coverage(reader: &mut Reader) -> anyhow::Result<Coverage> {
             _ => None,
         };
         coverage.gaps.extend(gap.map(|gap| format!("{name} {gap}")));
-        coverage.namespaces.insert(cursor.namespace);
+        let passed_at = cursor.passed_at.and_then(|then| jiff::Timestamp::from_second(then).ok());
+        coverage.as_of = coverage.as_of.into_iter().chain(passed_at).min();
     }
-    if coverage.namespaces.is_empty() {
+    if !streams.keys().any(|name| Connection::is_url(name)) {
         coverage.gaps.push("no server has been indexed, and files do not show what a server holds; run `rowcast index temporal://HOST:PORT/NAMESPACE`".to_owned());
     }
     each_row(reader, HIDDEN, |[count]| {
         let gap = format!(
-            "runs or Schedules that may have encrypted payloads out of sight, in external storage or inside other data: {count}"
+            "runs or Schedules that may have encrypted payloads out of sight, in external storage, in an unknown encoding or inside other data: {count}"
         );
         coverage.gaps.extend((count != "0").then_some(gap));
     })?;

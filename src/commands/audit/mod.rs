@@ -34,6 +34,8 @@ const IN_CLEAR: &str = "select w.workflow_type, p.field, count(*) as payloads
 
 #[derive(Serialize)]
 pub(super) struct Audit {
+    /// When the earliest of the servers' last passes began.
+    pub(super) as_of: Option<String>,
     pub(super) keys: Vec<KeyUse>,
     in_clear: Vec<ClearField>,
     /// What keeps the audit from clearing any key, and how to mend it.
@@ -52,7 +54,7 @@ pub(super) struct KeyUse {
     schedules: u64,
     /// That the server still holds.
     closed_runs: u64,
-    /// From files, in a namespace whose server was not indexed.
+    /// From files, and seen on no server.
     unknown_runs: u64,
     /// Only in this index.
     past_runs: u64,
@@ -120,7 +122,7 @@ impl Audit {
                     "OPEN" => "open run",
                     "SCHEDULE" => "Schedule",
                     "CLOSED" => "closed run",
-                    "" if !coverage.namespaces.contains(&namespace) => "run from a file",
+                    "" => "run from a file",
                     _ => "",
                 };
                 let user =
@@ -153,7 +155,13 @@ impl Audit {
             });
         })?;
         in_clear.sort();
-        Ok(Audit { keys, in_clear, gaps: coverage.gaps, cannot_see: coverage.cannot_see })
+        Ok(Audit {
+            as_of: coverage.as_of.map(|time| time.to_string()),
+            keys,
+            in_clear,
+            gaps: coverage.gaps,
+            cannot_see: coverage.cannot_see,
+        })
     }
 
     /// Why the key with this fingerprint cannot be retired.

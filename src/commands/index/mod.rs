@@ -62,7 +62,7 @@ pub(crate) fn run(
         let namespace = flags.namespace.clone().or(config.namespace.clone());
         let mut source = HistoryFiles::new(files, namespace, decoding.options.clone());
         let result = run_engine(&mut source, &mut writer, config, Some("Reading histories".into()));
-        outcome.add(source.take_summary());
+        outcome.add(source.take_summary(), &mut writer)?;
         result?;
     }
     servers.index(writer, target, decoding, &mut outcome)?;
@@ -136,6 +136,8 @@ fn sources(flags: &IndexFlags, config: &Config, decoding: &Decoding) -> anyhow::
             None if path == Path::new("-") || !path.is_dir() && HistoryFiles::recognises(&path) => {
                 sources.files.push(path)
             }
+            // An archive's numbered files would pass for a snapshot's chunks.
+            None if HistoryFiles::begins_with_history(&path) => sources.files.push(path),
             None => match NodeSource::open(&path, options.clone()) {
                 Ok(node) => sources.nodes.push(node),
                 Err(error) if error.kind() == ErrorKind::Unrecognised || !path.exists() => {

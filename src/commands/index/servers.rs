@@ -130,7 +130,7 @@ impl<'a> Servers<'a> {
                     "{name}: runs added {added}, updated {updated}; unreadable payloads {unreadable}"
                 ));
             }
-            outcome.add(summary);
+            outcome.add(summary, writer)?;
             match result {
                 Err(error) if error.is::<rowcast_sql::Error>() => return Err(error),
                 result => failure = failure.or(result.err()),
@@ -146,7 +146,7 @@ impl<'a> Servers<'a> {
         }
         match Decoding::load(&self.flags.decoding, &self.flags.proto, self.config) {
             Ok(fresh) => {
-                self.sources.iter_mut().for_each(|(_, source)| source.rekey(fresh.options.clone()));
+                self.sources.iter_mut().for_each(|(_, source)| source.rekey(&fresh.options));
                 *decoding = fresh;
                 progress::note("Reloaded the keyring");
             }

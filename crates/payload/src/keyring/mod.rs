@@ -178,6 +178,12 @@ impl Keyring {
         self.find(id).map(|(_, (key, _))| key).ok_or_else(|| {
             let problem =
                 if self.keys.is_empty() { "no keyring was given" } else { "the keyring lacks it" };
+            if id.is_empty() {
+                return Error::new(
+                    ErrorKind::UnknownKey,
+                    "the payload is encrypted, and has no `encryption-key-id`",
+                );
+            }
             Error::new(
                 ErrorKind::UnknownKey,
                 format!(

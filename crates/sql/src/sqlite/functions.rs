@@ -64,6 +64,13 @@ pub(super) fn register(connection: &Connection) -> rusqlite::Result<()> {
             _ => Ok(argument(call, 0).ok().flatten().and_then(|number| text(&number).ok())),
         }
     })?;
+    // Given a value out of JSON and its text: the text, if a float has lost some of its digits.
+    connection.create_scalar_function("json_unrounded", 2, flags, |call| {
+        let float = call.get_raw(0).as_f64().ok().map(|float| parse(&float.to_string()));
+        let is_rounded =
+            float.is_some_and(|float| float != call.get_raw(1).as_str().ok().and_then(parse));
+        call.get::<Value>(is_rounded.into())
+    })?;
     connection.create_scalar_function("decimal_integer", 1, flags, |call| {
         let whole = argument(call, 0)?
             .map(|number| number.with_scale_round(0, RoundingMode::HalfUp).to_i64());

@@ -164,6 +164,11 @@ impl Backend for Sqlite {
         Ok(())
     }
 
+    fn scrub(&mut self) -> Result<bool, Error> {
+        let outcome = self.select("PRAGMA wal_checkpoint(TRUNCATE)")?;
+        Ok(outcome.first().and_then(|row| row.first()?.as_deref()) == Some("0"))
+    }
+
     fn begin(&mut self, _: bool) -> Result<(), Error> {
         self.execute("BEGIN IMMEDIATE")
     }

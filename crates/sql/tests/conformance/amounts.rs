@@ -271,3 +271,23 @@ fn the_stock_shell_agrees_with_our_collation_and_other_clients_get_an_error() {
         String::from_utf8(output.stdout).unwrap().split_whitespace().collect::<Vec<_>>().join(" ");
     assert_eq!(answer, format!("ok {}", text(&db, "select id from b order by amount")));
 }
+
+#[test]
+fn numbers_in_json_keep_their_digits() {
+    let table = TableInfo::new(
+        "j",
+        [Column::new("id", ColumnType::Int64)],
+        [Column::new("doc", ColumnType::Json)],
+    );
+    let doc = Json::parse(br#"[{"big":9223372036854775809,"long":0.30000000000000004}]"#).unwrap();
+    let decoder = scripted(table.unwrap(), vec![Change::Replace(vec![1.into(), doc.into()])]);
+    for db in TestDb::each() {
+        load(&db, &decoder, &numbered(1)).unwrap();
+        let sql = "select doc -> 0 ->> 'big', cast(doc -> 0 ->> 'big' as numeric) + 1, cast(doc -> 0 -> 'long' as numeric) * 10,
+            cast(doc -> 0 ->> 'big' as numeric) = 9223372036854775808, cast(doc -> 0 ->> 'long' as numeric) > 0.3 from j";
+        assert_eq!(
+            text(&db, sql),
+            "9223372036854775809|9223372036854775810|3.0000000000000004|false|true"
+        );
+    }
+}

@@ -3,4 +3,5 @@
 mod amounts;
 mod guarantees;
 mod harness;
+mod read_back;
 mod rows;

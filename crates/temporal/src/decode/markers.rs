@@ -17,20 +17,30 @@ pub(super) fn is_local_activity(marker: View<'_>) -> bool {
 
 pub(super) fn is_bookkeeping(attributes: View<'_>, path: &str) -> bool {
     let detail = path.strip_prefix("details.").and_then(|rest| rest.strip_suffix("[0]"));
-    detail.is_some_and(|detail| BOOKKEEPING.contains(&detail)) && is_local_activity(attributes)
+    detail.is_some_and(|key| BOOKKEEPING.contains(&key) && key != result_key(attributes))
+        && is_local_activity(attributes)
+}
+
+fn detail<'a>(marker: View<'a>, key: &str) -> Option<View<'a>> {
+    marker.entries("details").find(|entry| entry.0 == key.as_bytes()).map(|entry| entry.1)
+}
+
+/// Java once kept the result in `data`.
+fn result_key(marker: View<'_>) -> &'static str {
+    let is_java = detail(marker, "activityId").or(detail(marker, "type")).is_some();
+    if is_java && detail(marker, "result").is_none() { "data" } else { "result" }
 }
 
 pub(super) fn describe(contents: &Contents<'_>, marker: View<'_>, row: &mut Draft) {
-    let detail = |key: &str| {
-        marker.entries("details").find(|entry| entry.0 == key.as_bytes()).map(|entry| entry.1)
-    };
+    let detail = |key: &str| detail(marker, key);
     let parsed = |key: &str| -> Value {
         contents
             .result(detail(key))
             .and_then(|json| serde_json::from_str(json.as_str()).ok())
             .unwrap_or_default()
     };
-    let (data, meta) = (parsed("data"), parsed("meta"));
+    let data = if result_key(marker) == "data" { Value::Null } else { parsed("data") };
+    let meta = parsed("meta");
     // In the order Core (Python, TypeScript, .NET, Rust), Go, Java.
     let first = |values: [&Value; 3]| {
         values.into_iter().find(|value| !value.is_null()).cloned().unwrap_or_default()
@@ -65,7 +75,7 @@ pub(super) fn describe(contents: &Contents<'_>, marker: View<'_>, row: &mut Draf
         .set("retry_state", will_retry.then_some("IN_PROGRESS"))
         .set("scheduled_time", scheduled_time(&data["original_schedule_time"], &meta["firstSkd"]))
         .set("input", detail("input").and_then(|input| contents.arguments(Some(input))))
-        .set("result", contents.result(detail("result")));
+        .set("result", contents.result(detail(result_key(marker))));
 }
 
 fn scheduled_time(core: &Value, java_millis: &Value) -> Option<Timestamp> {

@@ -11,20 +11,21 @@ mod payloads;
 mod run;
 mod schedule;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use prost::Message;
 use rowcast_payload::Renderer;
 use rowcast_table::{
-    Change, DecodeError, Entry, Outcome, TableDecoder, TableSchema, TableUpdate, Text, Updates,
+    Change, DecodeError, Entry, Key, Outcome, TableDecoder, TableSchema, TableUpdate, Text,
+    Updates, Value,
 };
 
-pub(crate) use payloads::digest;
+pub(crate) use payloads::{digest, original_size};
 
-use crate::Values;
 use crate::history::Id;
 use crate::tables::{self, Draft, Table};
+use crate::{Options, Values};
 use payloads::Contents;
 
 /// The version of the `history` and `description` columns.
@@ -34,7 +35,7 @@ pub(crate) const FORMAT: i64 = 1;
 pub(crate) mod store {
     pub(crate) const RUN: &str = "temporal/run";
     pub(crate) const SCHEDULE: &str = "temporal/schedule";
-    /// Runs that their server no longer has.
+    /// Runs that their server no longer has, each with its last known status.
     pub(crate) const DELETED: &str = "temporal/deleted";
     pub(crate) const FORGOTTEN: &str = "temporal/forgotten";
     pub(crate) const SETTING: &str = "temporal/setting";
@@ -102,9 +103,12 @@ pub(crate) struct Record {
     /// What a codec server made of each payload, by its [`digest`].
     #[prost(btree_map = "string, message", tag = "8")]
     pub(crate) replies: BTreeMap<String, Reply>,
-    /// The hidden payloads that were seen before values were left out.
+    /// Places that may hold encrypted payloads which this copy does not show.
     #[prost(int64, tag = "9")]
     pub(crate) hidden_payloads: i64,
+    /// Whether an earlier setting left out what `values` would keep.
+    #[prost(bool, tag = "10")]
+    pub(crate) lacks_values: bool,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -117,15 +121,45 @@ pub(crate) struct Reply {
 }
 
 pub(crate) struct Decoder {
-    pub(crate) renderer: Renderer,
-    pub(crate) namespace_renderers: BTreeMap<Text, Renderer>,
+    renderer: Renderer,
+    namespace_renderers: BTreeMap<Text, Renderer>,
     /// A count for the closing report; no row depends on it.
     pub(crate) unreadable_payloads: AtomicU64,
 }
 
 impl Decoder {
+    pub(crate) fn new(options: &Options) -> Decoder {
+        let renderers = options.namespace_renderers.iter();
+        Decoder {
+            renderer: options.renderer.clone(),
+            namespace_renderers: renderers
+                .map(|(name, renderer)| (name.as_str().into(), renderer.clone()))
+                .collect(),
+            unreadable_payloads: 0.into(),
+        }
+    }
+
+    /// The keys of the rows of payloads that would have an error.
+    pub(crate) fn unreadable(&self, subject: Subject, id: &Id, record: &Record) -> BTreeSet<Key> {
+        let (table, error, mut updates) =
+            (subject.payloads().id(), subject.payloads().column("error"), Updates::new());
+        // It fails only on a setting of values that did not parse.
+        let _ = self.rows(subject, id, record, &mut updates);
+        let key_length = tables::SCHEMA[table].key_columns().len();
+        let keys =
+            updates.drain().filter(|update| update.table == table).filter_map(
+                |update| match update.change {
+                    Change::Replace(row) if row[error.index()] != Value::Null => {
+                        Some(Key(row[..key_length].to_vec()))
+                    }
+                    _ => None,
+                },
+            );
+        keys.collect()
+    }
+
     /// Returns how many payloads were unreadable.
-    pub(crate) fn rows(
+    fn rows(
         &self,
         subject: Subject,
         id: &Id,
@@ -148,6 +182,7 @@ impl Decoder {
             .set("server_state", record.server_state.as_deref())
             .set("revision", record.revision.as_deref())
             .set("stored_values", record.values.as_str())
+            .set("lacks_values", record.lacks_values)
             .set("unreadable_payloads", contents.unreadable)
             .set("hidden_payloads", contents.hidden.get().max(record.hidden_payloads));
         original.finish(out);
@@ -185,14 +220,21 @@ impl TableDecoder for Decoder {
         match (entry.store, entry.value) {
             (store::RUN, _) => self.replace(Subject::Run, entry, out)?,
             (store::SCHEDULE, _) => self.replace(Subject::Schedule, entry, out)?,
-            (store::DELETED, Some(_)) => {
-                let set = vec![(tables::HISTORIES.column("server_state"), state::DELETED.into())];
-                let change = Change::Patch {
-                    key: Id::from_bytes(entry.key)?.key(),
-                    set,
-                    cleared: Vec::new(),
+            (store::DELETED, Some(status)) => {
+                let patch = |table: &Table, column: &str, value: &str| {
+                    let (key, set) = (
+                        Id::from_bytes(entry.key)?.key(),
+                        vec![(table.column(column), value.into())],
+                    );
+                    Ok::<_, DecodeError>(TableUpdate {
+                        table: table.id(),
+                        change: Change::Patch { key, set, cleared: Vec::new() },
+                    })
                 };
-                out.push(TableUpdate { table: tables::HISTORIES.id(), change });
+                out.push(patch(&tables::HISTORIES, "server_state", state::DELETED)?);
+                if status == b"RUNNING" {
+                    out.push(patch(&tables::WORKFLOWS, "status", run::UNKNOWN_STATUS)?);
+                }
             }
             (store::FORGOTTEN, Some(_)) => {
                 out.replace(tables::FORGOTTEN.id(), Id::from_bytes(entry.key)?.key().0)

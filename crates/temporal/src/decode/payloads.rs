@@ -17,6 +17,9 @@ use crate::tables::Draft;
 /// With the ids, a path must fit a primary key.
 const MAX_PATH_BYTES: usize = 600;
 
+/// Of all values of one run. A history is at most 50 MiB before they are unpacked.
+const MAX_UNPACKED_BYTES: usize = 128 << 20;
+
 /// An encrypted payload's encoding, as it reads in binary and in JSON.
 const ENCRYPTION_MARKS: [&str; 2] = [encoding::ENCRYPTED, "YmluYXJ5L2VuY3J5cHRlZ"];
 
@@ -39,6 +42,12 @@ struct Reduced {
     error: Option<String>,
 }
 
+impl Reduced {
+    fn of(payload: View<'_>) -> Option<Reduced> {
+        Reduced::decode(wire::bytes_field(payload.bytes, REDUCED)?).ok()
+    }
+}
+
 /// Why a payload has no value in the tables.
 pub(super) type Unavailable = &'static str;
 pub(super) const UNREADABLE: Unavailable = "unreadable";
@@ -57,6 +66,7 @@ pub(super) struct Contents<'a> {
     replies: &'a BTreeMap<String, Reply>,
     /// By where the payload's bytes are.
     slots: HashMap<*const u8, Slot>,
+    unpacked: usize,
     pub(super) unreadable: i64,
     /// Places that may hold encrypted payloads which have no row.
     pub(super) hidden: Cell<i64>,
@@ -64,6 +74,11 @@ pub(super) struct Contents<'a> {
 
 pub(crate) fn digest(payload: View<'_>) -> String {
     hex::encode(Sha256::digest(payload.bytes))
+}
+
+/// The length of the payload's data, before any of it was left out.
+pub(crate) fn original_size(payload: View<'_>) -> u64 {
+    Reduced::of(payload).map_or(payload.bytes_at("data").len() as u64, |reduced| reduced.size)
 }
 
 /// `path`, or if that is too long, its start and its hash.
@@ -93,6 +108,7 @@ impl<'a> Contents<'a> {
             values,
             replies,
             slots: HashMap::new(),
+            unpacked: 0,
             unreadable: 0,
             hidden: Cell::new(0),
         }
@@ -102,15 +118,23 @@ impl<'a> Contents<'a> {
     pub(super) fn open(&mut self, view: View<'_>, is_bookkeeping: bool, row: &mut Draft) {
         let mut payload = Payload::from_bytes(view.bytes).unwrap_or_default();
         let mut reading = self.read(view, &payload);
+        let is_json = payload.encoding().is_some_and(|name| name.starts_with("json/"));
         let is_encrypted = |name: &str| name.contains("crypt") || name.contains("cript");
         let is_ciphertext = payload.encoding().is_some_and(is_encrypted)
             || reading.layers.iter().any(|name| is_encrypted(name));
-        if reading.kind == Some("external") {
+        let is_opaque = reading.value.is_err() && !is_json && reading.key_fingerprints.is_empty();
+        if reading.kind == Some("external") || is_opaque {
             self.hidden.update(|count| count + 1);
         } else if let Ok(json) = &reading.value {
             self.note_hidden(json.as_bytes());
         }
 
+        self.unpacked += reading.value.as_ref().map_or(0, String::len);
+        if self.unpacked > MAX_UNPACKED_BYTES {
+            let limit = MAX_UNPACKED_BYTES >> 20;
+            (reading.value, reading.kind) =
+                (Err(format!("the run's values take more than {limit} MiB")), None);
+        }
         let mut is_left_out = false;
         if let Ok(json) = &mut reading.value {
             let whole = std::mem::take(json);
@@ -126,8 +150,7 @@ impl<'a> Contents<'a> {
         };
         self.unreadable += i64::from(error.is_some());
 
-        let is_plain = reading.kind.is_some()
-            || payload.encoding().is_some_and(|name| name.starts_with("json/"));
+        let is_plain = reading.kind.is_some() || is_json;
         let is_clear = if is_ciphertext {
             Some(false)
         } else {
@@ -171,9 +194,7 @@ impl<'a> Contents<'a> {
 
     fn read(&self, view: View<'_>, payload: &Payload) -> PayloadReading {
         let mut reading = PayloadReading::new(self.renderer, payload);
-        let reduced =
-            wire::bytes_field(view.bytes, REDUCED).and_then(|bytes| Reduced::decode(bytes).ok());
-        if let Some(reduced) = reduced {
+        if let Some(reduced) = Reduced::of(view) {
             reading.value = reduced
                 .error
                 .map_or_else(|| Ok(String::from_utf8_lossy(&payload.data).into_owned()), Err);
@@ -190,6 +211,8 @@ impl<'a> Contents<'a> {
             match &reply.payload {
                 Some(decoded) if decoded != payload => {
                     let inner = PayloadReading::new(self.renderer, decoded);
+                    reading.key_fingerprints.retain(|key| !inner.key_fingerprints.contains(key));
+                    reading.key_fingerprints.extend(inner.key_fingerprints);
                     if reading.layers.is_empty() && decoded.encoding() != payload.encoding() {
                         reading.layers.extend(payload.encoding().map(str::to_owned));
                     }

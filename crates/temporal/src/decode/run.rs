@@ -5,10 +5,13 @@ use rowcast_table::{Timestamp, Updates};
 use super::json::{PayloadMap, written};
 use super::operations::{Operations, seconds_between};
 use super::payloads::{Contents, path_key};
-use super::{Record, markers};
+use super::{Record, markers, state};
 use crate::api::{self, HISTORY, Member, RUN_DESCRIPTION, Role, View, same_words};
 use crate::history::{Event, Id, events};
 use crate::tables::{self, Draft};
+
+/// Of a run that was open when it was last seen, and that its server then deleted.
+pub(super) const UNKNOWN_STATUS: &str = "UNKNOWN";
 
 pub(super) fn decode(
     id: &Id,
@@ -46,9 +49,16 @@ pub(super) fn decode(
     }
     workflow.row.set("pending_task_attempt", description.nonzero("pending_workflow_task.attempt"));
 
+    if record.server_state.as_deref() == Some(state::DELETED)
+        && workflow.row.text("status") == Some("RUNNING")
+    {
+        workflow.row.set("status", UNKNOWN_STATUS);
+    }
+
     operations.finish(out);
     workflow.finish(contents, out);
-    original.set("history", contents.storable(View::new(HISTORY, &record.history)));
+    let history = contents.storable(View::new(HISTORY, &record.history));
+    original.set("size", history.len() as i64).set("history", history);
     original.set(
         "description",
         (!record.description.is_empty()).then(|| contents.storable(description)),

@@ -32,6 +32,7 @@ pub(super) fn decode(
         }
     });
     let action = description.get("schedule.action.start_workflow").unwrap_or(View::empty());
+    let stored = contents.storable(description);
     let is_paused = description.flag("schedule.state.paused");
     row.set("workflow_type", action.text("workflow_type.name"))
         .set("workflow_id", action.text("workflow_id"))
@@ -57,5 +58,6 @@ pub(super) fn decode(
                 .get("schedule")
                 .map(|schedule| written(|json| contents.message(schedule, json))),
         )
-        .set("description", contents.storable(description));
+        .set("size", stored.len() as i64)
+        .set("description", stored);
 }

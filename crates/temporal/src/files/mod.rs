@@ -35,6 +35,12 @@ impl HistoryFiles {
         HistoryFiles { paths, namespace, indexer: Indexer::new(options) }
     }
 
+    /// Whether `path`, or the first file under it, begins as a history does.
+    pub fn begins_with_history(path: &Path) -> bool {
+        let first = walk::Files::new(&[path.to_owned()]).flatten().next();
+        first.is_some_and(|(file, _)| file.is_file() && pieces::begins_like_history(&file))
+    }
+
     /// Whether `path` is, or holds, a file that was meant to be a history.
     pub fn recognises(path: &Path) -> bool {
         match path.is_dir() {

@@ -12,8 +12,6 @@ const FORMAT: u32 = 1;
 #[non_exhaustive]
 pub struct Cursor {
     format: u32,
-    /// The namespace.
-    pub namespace: String,
     /// The visibility query that limited it.
     pub query: Option<String>,
     /// When it began. Nothing if there has been none.
@@ -23,8 +21,8 @@ pub struct Cursor {
     /// Runs that the server lists and that were not indexed: forgotten, past the retention period,
     /// or unreadable.
     pub missing_runs: u64,
-    /// Whether every Schedule could be read.
-    pub has_schedules: bool,
+    /// When the Schedules were last read, if every one of them could be.
+    pub schedules_read_at: Option<i64>,
     /// Whether the server archives closed runs.
     pub is_archived: bool,
     /// The pages of that listing.
@@ -34,8 +32,8 @@ pub struct Cursor {
 }
 
 impl Cursor {
-    pub(super) fn new(namespace: &str, query: Option<String>) -> Cursor {
-        Cursor { format: FORMAT, namespace: namespace.to_owned(), query, ..Cursor::default() }
+    pub(super) fn new(query: Option<String>) -> Cursor {
+        Cursor { format: FORMAT, query, ..Cursor::default() }
     }
 
     /// Reads the checkpoint of a stream whose name is a `temporal://` URL.

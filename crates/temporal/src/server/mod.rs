@@ -23,9 +23,11 @@ pub use connection::Connection;
 pub use cursor::Cursor;
 
 use crate::decode::{Record, Subject, state, store};
+use crate::held::{self, Pages, recall};
 use crate::history::Id;
-use crate::indexer::{Copy, Indexer, Pages, recall, timestamp};
-use crate::tables::{HISTORIES, SCHEDULES, Table};
+use crate::indexer::{Copy, Indexer};
+use crate::policy::timestamp;
+use crate::tables::{Draft, HISTORIES, SCHEDULES, Table, WORKFLOWS};
 use crate::{Error, ErrorKind, Options, Summary, parallel};
 use client::{Client, Failure};
 use namespace::{Listed, Namespace};
@@ -39,7 +41,10 @@ const SECONDS_PER_PAGE: u64 = 3;
 const FEW_PAGES: u64 = 10;
 /// Describing a Schedule runs a query on a worker of the server's, so it is done sparingly.
 const SCHEDULES_PER_SECOND: usize = 2;
-const PAGE_ROWS: usize = 1000;
+const LONGEST_SCHEDULE_INTERVAL: usize = 300;
+
+/// What says whether a held copy is current.
+const STANDING: &[&str] = &["server", "server_state", "revision", "stored_values", "lacks_values"];
 
 /// A [`Source`] of the runs and Schedules of one namespace. Each read is one pass, which brings the
 /// tables up to date; to follow the server, read again.
@@ -78,7 +83,7 @@ impl ServerSource {
     }
 
     /// Opens payloads with the renderers of `options` from the next pass on.
-    pub fn rekey(&mut self, options: Options) {
+    pub fn rekey(&mut self, options: &Options) {
         self.indexer.rekey(options);
     }
 
@@ -110,7 +115,15 @@ impl ServerSource {
 
     fn runs_in_state(&self, server_state: &str) -> Pages {
         let is_in_state = Condition::Equals(HISTORIES.column("server_state"), server_state.into());
-        Pages::new(&HISTORIES, self.ours(&HISTORIES, &["revision"]).and(is_in_state), PAGE_ROWS)
+        Pages::new(&HISTORIES, self.ours(&HISTORIES, STANDING).and(is_in_state))
+    }
+
+    /// A held copy's revision, unless it was stored under another setting of values.
+    fn revision(&self, (id, row): (Id, Draft)) -> (Id, Option<String>) {
+        (
+            id,
+            row.text("revision").filter(|_| self.indexer.policy.is_met_by(&row)).map(str::to_owned),
+        )
     }
 
     /// Indexes what `get` finds for each of `wanted`. Returns how many could not be indexed.
@@ -128,15 +141,16 @@ impl ServerSource {
             has_failed.fetch_or(matches!(result, Err(Failure::Fatal(_))), Ordering::Relaxed);
             (id, result)
         };
+        let mut gone = Vec::new();
         loop {
             let batch = parallel::batch(&mut wanted, self.concurrency, work, |(_, result)| {
                 // A floor, so that a batch is committed every second or so.
                 result.iter().flatten().map(|record| record.history.len().max(16 << 10)).sum()
             });
             if batch.is_empty() {
-                return Ok((self.indexer.summary.problems.len() - problems) as u64);
+                break;
             }
-            let (mut copies, mut gone, mut fatal) = (Vec::new(), Vec::new(), None);
+            let (mut copies, mut fatal) = (Vec::new(), None);
             for (id, result) in batch {
                 match result {
                     Ok(record) => copies.extend(record.map(|record| Copy {
@@ -153,39 +167,50 @@ impl ServerSource {
             }
             self.indexer.offer(feed, subject, copies)?;
             fatal.map_or(Ok(()), Err)?;
-            if !gone.is_empty() {
-                // A namespace that is not there yet, as after a restart, is "not found" too.
-                self.namespace.archives().or_else(|failure| match failure {
-                    Failure::Denied(_) => Ok(false),
-                    failure => Err(self.essential(failure)),
-                })?;
-                let held = self.ours(subject.originals(), &[]).among(gone.iter().map(Id::key));
-                self.indexer.step(feed, |indexer, feed, block| {
-                    for (id, _) in recall(feed, subject.originals(), held)? {
-                        match subject {
-                            Subject::Run => block.set(store::DELETED, &id.to_bytes(), &[]),
-                            Subject::Schedule => block.delete(store::SCHEDULE, &id.to_bytes()),
-                        }
-                        indexer.summary.schedules += u64::from(subject == Subject::Schedule);
-                    }
-                    Ok(())
-                })?;
-            }
         }
+        if !gone.is_empty() {
+            self.note_gone(feed, subject, &gone)?;
+        }
+        Ok((self.indexer.summary.problems.len() - problems) as u64)
+    }
+
+    /// A run's rows stay, and a Schedule's go.
+    fn note_gone(&mut self, feed: &mut Feed, subject: Subject, gone: &[Id]) -> Result<(), Error> {
+        // A namespace that is not there yet, as after a restart, is "not found" too.
+        if let Err(failure @ (Failure::NotFound(_) | Failure::Fatal(_))) = self.namespace.archives()
+        {
+            return Err(self.essential(failure));
+        }
+        let ours = self.ours(subject.originals(), &[]).among(gone.iter().map(Id::key));
+        self.indexer.step(feed, |indexer, feed, block| {
+            let ours = recall(feed, subject.originals(), ours)?;
+            if subject == Subject::Schedule {
+                ours.iter().for_each(|(id, _)| block.delete(store::SCHEDULE, &id.to_bytes()));
+                indexer.summary.schedules += ours.len() as u64;
+                return Ok(());
+            }
+            let statuses = WORKFLOWS.select(&["status"]).among(ours.iter().map(|(id, _)| id.key()));
+            for (id, row) in recall(feed, &WORKFLOWS, statuses)? {
+                block.set(
+                    store::DELETED,
+                    &id.to_bytes(),
+                    row.text("status").unwrap_or_default().as_bytes(),
+                );
+            }
+            Ok(())
+        })
     }
 
     fn refresh_open_runs(&mut self, feed: &mut Feed) -> Result<u64, Error> {
         let (mut pages, mut missing) = (self.runs_in_state(state::OPEN), 0);
         while let Some(page) = pages.next(feed)? {
-            let wanted =
-                page.into_iter().map(|(id, row)| (id, row.text("revision").map(str::to_owned)));
-            missing +=
-                self.fetch(feed, Subject::Run, wanted.collect(), |namespace, id, revision| {
-                    let described = namespace.describe(id)?;
-                    (described.revision != revision)
-                        .then(|| namespace.with_history(id, Some(described)))
-                        .transpose()
-                })?;
+            let wanted = page.into_iter().map(|held| self.revision(held)).collect();
+            missing += self.fetch(feed, Subject::Run, wanted, |namespace, id, revision| {
+                let described = namespace.describe(id)?;
+                (described.revision != revision)
+                    .then(|| namespace.with_history(id, Some(described)))
+                    .transpose()
+            })?;
         }
         Ok(missing)
     }
@@ -206,11 +231,11 @@ impl ServerSource {
                 }
             }
         }
-        let select = HISTORIES.select(&["server", "server_state"]).among(runs.keys().map(Id::key));
+        let select = HISTORIES.select(STANDING).among(runs.keys().map(Id::key));
         for (id, row) in recall(feed, &HISTORIES, select)? {
             let is_ours = row.text("server") == Some(&self.namespace.connection.address);
             let is_current = match row.text("server_state") {
-                Some(state::CLOSED) => true,
+                Some(state::CLOSED) => self.indexer.policy.is_met_by(&row),
                 Some(state::OPEN) => is_ours && runs.get(&id) == Some(&None),
                 _ => false,
             };
@@ -219,7 +244,7 @@ impl ServerSource {
             }
         }
         let (count, cutoff, forgotten) =
-            (runs.len(), self.indexer.cutoff(), Indexer::forgotten(feed, runs.keys())?);
+            (runs.len(), self.indexer.policy.cutoff(), held::forgotten(feed, runs.keys())?);
         runs.retain(|id, closed| {
             !forgotten.contains(id)
                 && closed.zip(cutoff).is_none_or(|(closed, cutoff)| closed >= cutoff)
@@ -309,11 +334,10 @@ impl ServerSource {
         }
         let mut wanted: BTreeMap<Id, Option<String>> =
             ids.into_iter().map(|id| (id, None)).collect();
-        let held = recall(feed, &SCHEDULES, self.ours(&SCHEDULES, &["revision"]))?;
-        wanted.extend(
-            held.into_iter().map(|(id, row)| (id, row.text("revision").map(str::to_owned))),
-        );
-        self.schedules_due_at = now + 2 + (wanted.len() / SCHEDULES_PER_SECOND) as i64;
+        let held = recall(feed, &SCHEDULES, self.ours(&SCHEDULES, STANDING))?;
+        wanted.extend(held.into_iter().map(|held| self.revision(held)));
+        self.schedules_due_at =
+            now + 2 + (wanted.len() / SCHEDULES_PER_SECOND).min(LONGEST_SCHEDULE_INTERVAL) as i64;
         let failed = self.fetch(
             feed,
             Subject::Schedule,
@@ -334,11 +358,11 @@ impl Source for ServerSource {
     }
 
     fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), Error> {
-        let Connection { namespace, query, .. } = &self.namespace.connection;
-        let query = query.clone().filter(|query| !query.trim().is_empty());
+        let query =
+            self.namespace.connection.query.clone().filter(|query| !query.trim().is_empty());
         let resumed =
             resume.map(Cursor::from_checkpoint).transpose()?.filter(|cursor| cursor.query == query);
-        let mut cursor = resumed.unwrap_or_else(|| Cursor::new(namespace, query));
+        let mut cursor = resumed.unwrap_or_else(|| Cursor::new(query));
         self.indexer.checkpoint = cursor.to_checkpoint();
         let now = timestamp(SystemTime::now()).map_or(0, |now| now.to_unix().0);
 
@@ -350,11 +374,12 @@ impl Source for ServerSource {
                 Err(failure) => return Err(self.essential(failure)),
             };
         }
+        self.indexer.step(feed, |_, _, _| Ok(()))?;
         let stale = self.refresh_open_runs(feed)?;
         self.list(feed, &mut cursor, now)?;
         cursor.missing_runs = cursor.missing_runs.max(stale);
         if now >= self.schedules_due_at {
-            cursor.has_schedules = self.refresh_schedules(feed, now)?;
+            cursor.schedules_read_at = self.refresh_schedules(feed, now)?.then_some(now);
         }
         self.indexer.finish(feed)?;
 

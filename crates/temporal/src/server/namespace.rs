@@ -80,6 +80,7 @@ impl Namespace {
         };
         let reply: service::ListWorkflowExecutionsResponse =
             self.ask("ListWorkflowExecutions", &request)?;
+        check_progress(&request.next_page_token, &reply.next_page_token)?;
         let listed = reply.executions.into_iter().map(|info| {
             let execution = info.execution.unwrap_or_default();
             let close_time = info
@@ -102,6 +103,7 @@ impl Namespace {
             query: String::new(),
         };
         let reply: service::ListSchedulesResponse = self.ask("ListSchedules", &request)?;
+        check_progress(&request.next_page_token, &reply.next_page_token)?;
         let ids = reply.schedules.iter().map(|entry| self.id(&[&entry.schedule_id]));
         Ok((ids.collect::<Result<_, _>>()?, reply.next_page_token))
     }
@@ -182,7 +184,8 @@ impl Namespace {
         let mut events = Events::default();
         loop {
             let reply = self.client.call("GetWorkflowExecutionHistory", &request)?;
-            request.next_page_token.clear();
+            let (token, length) =
+                (std::mem::take(&mut request.next_page_token), events.bytes.len());
             for field in wire::fields(&reply) {
                 match field? {
                     (1, Wire::Bytes(history)) => events.extend(history)?,
@@ -200,12 +203,23 @@ impl Namespace {
                     _ => {}
                 }
             }
+            if events.bytes.len() == length {
+                check_progress(&token, &request.next_page_token)?;
+            }
             if events.bytes.len() > MAX_HISTORY_BYTES {
                 return Err(DecodeError::new("the history is larger than 512 MiB").into());
             } else if request.next_page_token.is_empty() {
                 return Ok(events.into_history()?);
             }
         }
+    }
+}
+
+fn check_progress(token: &[u8], next: &[u8]) -> Result<(), DecodeError> {
+    if token == next && !next.is_empty() {
+        Err(DecodeError::new("it names the same page again"))
+    } else {
+        Ok(())
     }
 }
 

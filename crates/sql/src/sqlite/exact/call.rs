@@ -111,6 +111,9 @@ fn apply(
             _,
         ) => choose(arguments, |position| position != 1, |all| render(name, all)),
 
+        ("json_extract", [document, path]) if path.sql.starts_with("'$") => {
+            Typed::extracted(document, &path.sql)
+        }
         _ if is_among(COUNTING) => native(Kind::Integer),
         _ if is_among(MAKING_JSON) => native(Kind::Json),
         _ if is_among(ON_TEXT) => native(Kind::Loose),

@@ -132,7 +132,7 @@ fn binary(
         Operator::Or => plain(Kind::Bool, "OR"),
         Operator::Concat => plain(Kind::Loose, "||"),
         Operator::ArrowRight => plain(Kind::Json, "->"),
-        Operator::ArrowRightShift => plain(Kind::Loose, "->>"),
+        Operator::ArrowRightShift => Ok(Typed::extracted(&left, &right.sql)),
         Operator::BitwiseAnd => bitwise("&"),
         Operator::BitwiseOr => bitwise("|"),
         Operator::LeftShift => bitwise("<<"),

@@ -64,11 +64,37 @@ pub(super) struct Typed {
     pub(super) is_collated: bool,
     /// The members of a row value.
     pub(super) members: Vec<Typed>,
+    /// For a value out of JSON: SQLite's own extraction, which an index can serve but which makes
+    /// a float of any long number, and the same value as JSON text.
+    pub(super) extraction: Option<[String; 2]>,
 }
 
 impl Typed {
     pub(super) fn new(kind: Kind, sql: String) -> Typed {
-        Typed { sql, kind, exactly: None, is_collated: false, members: Vec::new() }
+        Typed {
+            sql,
+            kind,
+            exactly: None,
+            is_collated: false,
+            members: Vec::new(),
+            extraction: None,
+        }
+    }
+
+    /// `document ->> path`.
+    pub(super) fn extracted(document: &Typed, path: &str) -> Typed {
+        let document = document.extraction.as_ref().map_or(&document.sql, |forms| &forms[0]);
+        let [native, json] = ["->>", "->"].map(|arrow| format!("({document} {arrow} {path})"));
+        let sql = format!("json_unrounded({native}, {json})");
+        Typed { extraction: Some([native, json]), ..Typed::new(Kind::Loose, sql) }
+    }
+
+    /// With a number out of JSON as the digits that were written.
+    fn as_written(&self) -> String {
+        match &self.extraction {
+            Some([native, json]) => format!("iif(typeof({native}) = 'real', {json}, {native})"),
+            None => self.sql.clone(),
+        }
     }
 
     /// As canonical decimal text.
@@ -76,8 +102,8 @@ impl Typed {
         match (&self.exactly, self.kind) {
             (_, Kind::Amount | Kind::Null) => self.sql.clone(),
             (Some(exactly), _) => exactly.clone(),
-            (None, Kind::Json) => format!("decimal_value({} ->> '$')", self.sql),
-            (None, Kind::Loose) => format!("decimal_value({})", self.sql),
+            (None, Kind::Json) => Typed::extracted(self, "'$'").exact(),
+            (None, Kind::Loose) => format!("decimal_value({})", self.as_written()),
             (None, _) => format!("decimal({})", self.sql),
         }
     }
@@ -149,10 +175,17 @@ pub(super) fn comparable(operands: &[&Typed], is_equality: bool) -> Result<Vec<S
     let uints = kinds.iter().filter(|kind| **kind == Kind::Uint).count();
     let as_decimals = compare_as_decimals(&kinds);
     let render = |operand: &&Typed| match operand.kind {
-        Kind::Loose if as_decimals => by_value(&format!("decimal_or_null({})", operand.sql)),
+        Kind::Loose if as_decimals => {
+            by_value(&format!("decimal_or_null({})", operand.as_written()))
+        }
         _ if as_decimals => by_value(&operand.exact()),
         Kind::Uint if uints > 1 && !is_equality => by_value(&operand.sql),
-        _ => operand.shielded(),
+        _ => match &operand.extraction {
+            Some([native, _]) if kinds.contains(&Kind::Other) => {
+                Typed::new(Kind::Loose, native.clone()).shielded()
+            }
+            _ => operand.shielded(),
+        },
     };
     Ok(operands.iter().map(render).collect())
 }

@@ -1,0 +1,148 @@
+//! What must not be stored is in no table, and not left in the file.
+
+use rowcast_payload::{Codec, Codecs, Compression};
+use serde_json::{Value, json};
+
+use super::{Desk, event, full, history, list, plain, run_of, sealed};
+use crate::harness::Outcome;
+
+const ORDER: &str = r#"{"id":7,"card":"SECRET SECRET SECRET SECRET SECRET SECRET SECRET SECRET SECRET SECRET SECRET SECRET"}"#;
+
+fn holds(desk: &Desk, word: &str) -> bool {
+    let in_files =
+        desk.db.contents().concat().windows(word.len()).any(|bytes| bytes == word.as_bytes());
+    in_files || desk.dump(&[]).contains(word)
+}
+
+/// With a secret in each kind of place.
+fn events() -> Vec<Value> {
+    let packed = Codecs::new().compress(Compression::Zlib).encode(plain(ORDER)).unwrap();
+    let mut events = run_of(
+        "w",
+        &[plain(ORDER), sealed(ORDER, "k1"), packed, plain("\"SECRET\""), plain("{SECRET")],
+    );
+    let start = &mut events[0]["workflowExecutionStartedEventAttributes"];
+    start["memo"]["fields"]["note"] = full(&plain("\"SECRET\"").with("hint", "SECRET"));
+    start["searchAttributes"]["indexedFields"]["Customer"] = full(&plain("\"SECRET\""));
+    start["newerField"] = json!({ "data": "SECRET" });
+    let details = json!({ "data": list(&[plain(r#"{"activity_type":"local"}"#)]), "result": list(&[plain("\"SECRET\"")]) });
+    events[3] = event(
+        4,
+        "MarkerRecorded",
+        json!({ "markerName": "core_local_activity", "details": details }),
+    );
+    let old_java =
+        json!({ "type": list(&[plain("\"local\"")]), "data": list(&[plain("\"SECRET\"")]) });
+    events[2] =
+        event(3, "MarkerRecorded", json!({ "markerName": "LocalActivity", "details": old_java }));
+    let failure = json!({ "message": "Encoded failure", "encodedAttributes": full(&sealed(r#"{"message":"SECRET"}"#, "k1")) });
+    events[4] = event(5, "WorkflowExecutionFailed", json!({ "failure": failure }));
+    events
+}
+
+#[test]
+fn values_are_left_out_whether_from_the_start_or_afterwards() {
+    let left_out = r#"{"_unavailable":"left out"}"#;
+    let some =
+        format!(r#"[{{"id":7}},{{"id":7}},{{"id":7}},{left_out},{{"_unavailable":"unreadable"}}]"#);
+    for (values, input) in [("none", "NULL"), ("id", &some)] {
+        for desk in Desk::each() {
+            let file = desk.save("a.json", history(&events()));
+            desk.run("index a.json --keyring keys.toml").succeeds();
+            assert!(holds(&desk, "SECRET"));
+            let shapes = "select event_id, path, encoding, layers, key_id, size, kind, error from temporal_payloads order by 1, 2";
+            let before = desk.text(shapes);
+            desk.run(&format!("redecode --keyring keys.toml --values {values}")).succeeds();
+            assert!(!holds(&desk, "SECRET"));
+            assert_eq!(
+                (desk.text("select input from temporal_workflows").as_str(), desk.text(shapes)),
+                (input, before)
+            );
+            assert_eq!(
+                desk.text("select activity_type from temporal_activities where is_local"),
+                "local; local"
+            );
+
+            let fresh = Desk::new();
+            fresh.save("rowcast.toml", format!("keyring = 'keys.toml'\nvalues = [{values:?}]"));
+            fresh.run("index").arg(&file).succeeds();
+            assert_eq!(fresh.dump(&[]), desk.dump(&[]));
+
+            // The database remembers the setting.
+            desk.run("index a.json --keyring keys.toml --namespace other").succeeds();
+            desk.run("redecode --keyring keys.toml").succeeds();
+            assert!(!holds(&desk, "SECRET"));
+            desk.run("redecode --keyring keys.toml --values all").succeeds();
+            let lacking = "select count(*) from temporal_histories where lacks_values";
+            assert_eq!(desk.text(lacking), "2");
+            desk.run("index a.json --keyring keys.toml").succeeds();
+            assert_eq!(
+                (
+                    desk.text(lacking),
+                    desk.text(
+                        "select count(value) from temporal_payloads where path = 'memo.note'"
+                    )
+                ),
+                ("1".into(), "1".into())
+            );
+            assert!(holds(&desk, "SECRET"));
+        }
+    }
+}
+
+#[test]
+fn a_key_id_that_may_be_the_key_is_not_stored() {
+    const KEY: &str = "0123456789abcdef0123456789ABCDE!";
+    for desk in Desk::each() {
+        desk.keyring("java.toml", &[KEY]);
+        desk.run("index")
+            .arg(desk.save("a.json", history(&run_of("w", &[sealed("1", KEY)]))))
+            .succeeds();
+        assert_eq!(desk.run("index a.json --format json").json()["runs"]["unchanged"], 1);
+        desk.run("redecode --keyring java.toml").succeeds();
+        assert_eq!(desk.text("select input from temporal_workflows"), "[1]");
+        assert!(!holds(&desk, KEY));
+    }
+}
+
+#[test]
+fn a_forgotten_workflow_is_gone_and_stays_away() {
+    for desk in Desk::each() {
+        for id in ["kept", "ada@example.org"] {
+            desk.save(
+                &format!("all/{id}.json"),
+                history(&run_of(id, &[plain(&format!("{id:?}"))])),
+            );
+        }
+        desk.run("index all").succeeds();
+        desk.run("index all --namespace other").succeeds();
+        desk.run("forget nobody").fails(&["no run of workflow `nobody`"]);
+        assert_eq!(desk.run("forget ada@example.org --format json").json()["runs"]["deleted"], 2);
+        assert_eq!(desk.run("index all --format json").json()["runs"]["left_out"], 1);
+        assert!(!holds(&desk, "ada@example.org"));
+        assert_eq!(
+            desk.text("select workflow_id, count(*) from temporal_events group by 1"),
+            "kept|10"
+        );
+    }
+}
+
+#[test]
+fn runs_past_the_retention_period_go() {
+    for desk in Desk::each() {
+        desk.save("all/old.json", history(&run_of("old-run", &[])));
+        desk.save(
+            "all/new.json",
+            history(&run_of("new-run", &[])).replace("2024-01-01T00:00:05", "2999-01-01T00:00:05"),
+        );
+        desk.run("index all").succeeds();
+        assert!(!desk.run("index all --retention 6m").output().unwrap().status.success());
+        assert!(holds(&desk, "old-run"));
+        assert_eq!(
+            desk.run("index all --retention 30d --format json").json()["runs"]["deleted"],
+            1
+        );
+        assert_eq!(desk.run("index all --format json").json()["runs"]["left_out"], 1);
+        assert!(!holds(&desk, "old-run") && holds(&desk, "new-run"));
+    }
+}
