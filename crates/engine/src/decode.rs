@@ -79,7 +79,8 @@ impl Decoding {
         let mut decoded =
             Decoded { updates: Vec::with_capacity(entries.iter().len()), ..Decoded::default() };
         let mut scratch = Updates::new();
-        for entry in entries.iter() {
+        for mut entry in entries.iter() {
+            entry.is_initial = mode == Mode::State;
             let verdict = self.decode_entry(entry, mode, &mut scratch, &mut decoded.updates)?;
             let counts = StoreCounts {
                 decoded: matches!(verdict, Verdict::Decoded).into(),

@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::{TableSchema, Updates};
+use crate::{Row, TableId, TableSchema, Updates, Value};
 
 /// One key of a store, and what it now holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,17 +13,20 @@ pub struct Entry<'a> {
     pub key: &'a [u8],
     /// `None` when the key was deleted. An empty value is data.
     pub value: Option<&'a [u8]>,
+    /// Whether it is part of a whole state. There are no earlier rows then, and only whole rows
+    /// may be given.
+    pub is_initial: bool,
 }
 
 impl<'a> Entry<'a> {
     /// `key` holds `value`.
     pub fn set(store: &'a str, key: &'a [u8], value: &'a [u8]) -> Entry<'a> {
-        Entry { store, key, value: Some(value) }
+        Entry { store, key, value: Some(value), is_initial: false }
     }
 
     /// `key` was deleted.
     pub fn delete(store: &'a str, key: &'a [u8]) -> Entry<'a> {
-        Entry { store, key, value: None }
+        Entry { store, key, value: None, is_initial: false }
     }
 }
 
@@ -56,6 +59,12 @@ pub trait TableDecoder: Send + Sync {
     /// If the key is known but the bytes are not what they should be. That stops nothing: the
     /// entry is kept in `raw_entries`, with the error as its reason.
     fn decode(&self, entry: Entry<'_>, out: &mut Updates) -> Result<Outcome, DecodeError>;
+
+    /// Makes `row` of `table` again from `original`, which its
+    /// [`ORIGINAL_COLUMN`](crate::ORIGINAL_COLUMN) held, as there may be better definitions now.
+    fn redo(&self, _table: TableId, _row: &[Value], _original: &[u8]) -> Option<Row> {
+        None
+    }
 }
 
 /// Why some bytes could not be decoded.

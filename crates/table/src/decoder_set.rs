@@ -1,15 +1,36 @@
-use crate::{DecodeError, Entry, Outcome, SchemaError, TableDecoder, TableSchema, Updates};
+use std::sync::Arc;
 
-/// Several decoders as one. An entry goes to the first that knows its key.
-#[derive(Default)]
+use crate::{
+    DecodeError, Entry, Outcome, Row, SchemaError, TableDecoder, TableId, TableSchema, Updates,
+    Value, View,
+};
+
+/// Several decoders as one. An entry goes to the first that knows its key. Cloning is cheap.
+#[derive(Clone, Default)]
 pub struct DecoderSet {
     schema: TableSchema,
     members: Vec<Member>,
+    observers: Vec<Member>,
 }
 
+#[derive(Clone)]
 struct Member {
-    decoder: Box<dyn TableDecoder>,
+    decoder: Arc<dyn TableDecoder>,
     first_table: usize,
+}
+
+impl Member {
+    fn decode(&self, entry: Entry<'_>, out: &mut Updates) -> Result<Outcome, DecodeError> {
+        let start = out.len();
+        let outcome = self.decoder.decode(entry, out);
+        match outcome {
+            Ok(Outcome::Decoded) => {
+                out.0[start..].iter_mut().for_each(|update| update.table.0 += self.first_table)
+            }
+            _ => out.0.truncate(start),
+        }
+        outcome
+    }
 }
 
 impl DecoderSet {
@@ -18,19 +39,38 @@ impl DecoderSet {
         DecoderSet::default()
     }
 
+    fn member(&mut self, decoder: Arc<dyn TableDecoder>) -> Result<Member, SchemaError> {
+        let (first_table, tables) = (self.schema.tables().len(), decoder.schema().tables());
+        if let Some(taken) = tables.iter().find(|table| self.schema.find(table.name()).is_some()) {
+            return Err(SchemaError::DuplicateTable(taken.name().to_owned()));
+        }
+        tables.iter().try_for_each(|table| self.schema.add(table.clone()).map(drop))?;
+        decoder.schema().views().iter().for_each(|view| self.schema.add_view(view.clone()));
+        Ok(Member { decoder, first_table })
+    }
+
     /// Adds a decoder after those already there.
     ///
     /// # Errors
     /// If one of its tables has the name of another decoder's.
     pub fn add(&mut self, decoder: impl TableDecoder + 'static) -> Result<(), SchemaError> {
-        let mut schema = self.schema.clone();
-        let first_table = schema.tables().len();
-        for table in decoder.schema().tables() {
-            schema.add(table.clone())?;
-        }
-        self.schema = schema;
-        self.members.push(Member { decoder: Box::new(decoder), first_table });
-        Ok(())
+        self.member(Arc::new(decoder)).map(|member| self.members.push(member))
+    }
+
+    /// Adds a decoder that gives further rows for the entries that another has decoded.
+    ///
+    /// # Errors
+    /// As for [`DecoderSet::add`].
+    pub fn add_observer(
+        &mut self,
+        decoder: impl TableDecoder + 'static,
+    ) -> Result<(), SchemaError> {
+        self.member(Arc::new(decoder)).map(|member| self.observers.push(member))
+    }
+
+    /// Adds a view over the set's tables.
+    pub fn add_view(&mut self, view: View) {
+        self.schema.add_view(view);
     }
 }
 
@@ -40,15 +80,28 @@ impl TableDecoder for DecoderSet {
     }
 
     fn decode(&self, entry: Entry<'_>, out: &mut Updates) -> Result<Outcome, DecodeError> {
-        let start = out.len();
         for member in &self.members {
-            let outcome = member.decoder.decode(entry, out)?;
-            if outcome != Outcome::Unknown {
-                out.0[start..].iter_mut().for_each(|update| update.table.0 += member.first_table);
-                return Ok(outcome);
+            match member.decode(entry, out)? {
+                Outcome::Unknown => {}
+                Outcome::Skipped => return Ok(Outcome::Skipped),
+                Outcome::Decoded => {
+                    self.observers
+                        .iter()
+                        .try_for_each(|observer| observer.decode(entry, out).map(drop))?;
+                    return Ok(Outcome::Decoded);
+                }
             }
-            out.0.truncate(start);
         }
         Ok(Outcome::Unknown)
+    }
+
+    fn redo(&self, table: TableId, row: &[Value], original: &[u8]) -> Option<Row> {
+        self.members.iter().chain(&self.observers).find_map(|member| {
+            let own = table
+                .0
+                .checked_sub(member.first_table)
+                .filter(|own| *own < member.decoder.schema().tables().len())?;
+            member.decoder.redo(TableId(own), row, original)
+        })
     }
 }

@@ -41,15 +41,15 @@ mod value;
 
 pub use decoder::{DecodeError, Entry, Outcome, TableDecoder};
 pub use decoder_set::DecoderSet;
-pub use layout::{Layout, LayoutDecoder};
+pub use layout::{ContractSelector, Layout, LayoutDecoder};
 pub use payload::PayloadReading;
 pub use proto::{
-    BytesFormat, Descriptors, Dialect, FieldOptions, Meaning, MessageJson, MessageTable,
-    MessageTableBuilder, ProtoError, Types, wire,
+    BytesFormat, Descriptors, Dialect, FieldOptions, Fit, Linker, Meaning, MessageJson,
+    MessageTable, MessageTableBuilder, ProtoError, Types, wire,
 };
 pub use schema::{
     Column, ColumnId, ColumnType, Index, IndexPart, MAX_NAME_BYTES, ORIGINAL_COLUMN, SchemaError,
-    TableId, TableInfo, TableSchema,
+    TableId, TableInfo, TableSchema, View,
 };
 pub use update::{Change, Key, MAX_KEY_BYTES, Misfit, Row, TableUpdate, Updates};
 pub use value::{Decimal, Json, JsonWriter, Text, Timestamp, Value};

@@ -252,6 +252,26 @@ fn is_plain_name(name: &str) -> bool {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct TableSchema {
     tables: Vec<TableInfo>,
+    views: Vec<View>,
+}
+
+/// A named query over a schema's tables, which sinks that have views offer as one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct View {
+    /// Its name.
+    pub name: String,
+    /// The query for SQLite. It names tables and earlier views in braces, as `{bank_balances}`.
+    pub sqlite: String,
+    /// The same for PostgreSQL.
+    pub postgres: String,
+}
+
+impl View {
+    /// A view.
+    pub fn new(name: impl Into<String>, sqlite: String, postgres: String) -> View {
+        View { name: name.into(), sqlite, postgres }
+    }
 }
 
 impl TableSchema {
@@ -282,6 +302,19 @@ impl TableSchema {
             known: self.tables.iter().map(|table| table.name.clone()).collect(),
         })?;
         self.tables[id.0].add_index(parts)
+    }
+
+    /// Adds a view, unless a table or view has its name.
+    pub fn add_view(&mut self, view: View) {
+        if self.find(&view.name).is_none() && self.views.iter().all(|other| other.name != view.name)
+        {
+            self.views.push(view);
+        }
+    }
+
+    /// The views, in the order in which they were added.
+    pub fn views(&self) -> &[View] {
+        &self.views
     }
 
     /// The tables, in the order of their ids.

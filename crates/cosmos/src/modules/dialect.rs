@@ -44,6 +44,8 @@ impl Dialect for Cosmos {
             (Some("Dec" | "LegacyDec"), _) => options.text(CUSTOM_TYPE).and_then(sdk_decimal),
             (Some("Int" | "Uint"), _) | (None, Some("cosmos.Int")) => Some(Meaning::Scaled(0)),
             (None, Some("cosmos.Dec")) => Some(Meaning::Decimal),
+            (None, Some("rowcast.Share")) => Some(Meaning::Share),
+            (None, Some("rowcast.Json")) | (Some("RawContractMessage"), _) => Some(Meaning::Json),
             (Some("AccAddress"), _) => Some(Meaning::Formatted("account")),
             (Some("ValAddress"), _) => Some(Meaning::Formatted("validator")),
             (Some("ConsAddress"), _) => Some(Meaning::Formatted("consensus")),

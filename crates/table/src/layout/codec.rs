@@ -2,8 +2,8 @@
 
 use crate::{BytesFormat, ColumnType, Decimal, DecodeError, Dialect, Json, Text, Timestamp, Value};
 
-pub(super) const NAMES: &str = "u8, u16, u32, u64, u64le, i32, i64, bool, time, digits, int, dec, \
-                                decimal, text, bytes, json";
+pub(super) const NAMES: &str = "u8, u16, u32, u64, u64le, u128, i8, i16, i32, i64, i128, bool, time, \
+                                digits, int, dec, decimal, text, ident, bytes, hex, json";
 
 #[derive(Clone)]
 pub(super) enum Codec {
@@ -19,7 +19,10 @@ pub(super) enum Codec {
     Scaled(u8),
     Decimal,
     Text,
+    /// Printable ASCII without `/`, so that a key without a prefix can still be told from others.
+    Identifier,
     Bytes,
+    Hex,
     Json,
     Formatted(BytesFormat),
 }
@@ -32,6 +35,10 @@ impl Codec {
             "u32" => Codec::Unsigned(4),
             "u64" => Codec::Unsigned(8),
             "u64le" => Codec::LittleEndian64,
+            "u128" => Codec::Unsigned(16),
+            "i8" => Codec::Signed(1),
+            "i16" => Codec::Signed(2),
+            "i128" => Codec::Signed(16),
             "i32" => Codec::Signed(4),
             "i64" => Codec::Signed(8),
             "bool" => Codec::Bool,
@@ -41,7 +48,9 @@ impl Codec {
             "dec" => Codec::Scaled(18),
             "decimal" => Codec::Decimal,
             "text" => Codec::Text,
+            "ident" => Codec::Identifier,
             "bytes" => Codec::Bytes,
+            "hex" => Codec::Hex,
             "json" => Codec::Json,
             other => Codec::Formatted(dialect.format(other)?),
         })
@@ -60,13 +69,14 @@ impl Codec {
 
     pub(super) fn column_type(&self) -> ColumnType {
         match self {
-            Codec::Unsigned(1 | 2) | Codec::Signed(4) => ColumnType::Int32,
+            Codec::Unsigned(16) | Codec::Signed(16) => ColumnType::Decimal,
+            Codec::Unsigned(1 | 2) | Codec::Signed(..=4) => ColumnType::Int32,
             Codec::Unsigned(4) | Codec::Signed(_) => ColumnType::Int64,
             Codec::Unsigned(_) | Codec::LittleEndian64 | Codec::Digits => ColumnType::Uint64,
             Codec::Bool => ColumnType::Bool,
             Codec::Time => ColumnType::Time,
             Codec::Scaled(_) | Codec::Decimal => ColumnType::Decimal,
-            Codec::Text | Codec::Formatted(_) => ColumnType::Text,
+            Codec::Text | Codec::Identifier | Codec::Hex | Codec::Formatted(_) => ColumnType::Text,
             Codec::Bytes => ColumnType::Bytes,
             Codec::Json => ColumnType::Json,
         }
@@ -77,7 +87,10 @@ impl Codec {
             return Err(DecodeError::new(format!("expected {width} bytes, found {}", bytes.len())));
         }
         let big_endian = || bytes.iter().fold(0_u64, |number, &byte| number << 8 | u64::from(byte));
+        let wide = || bytes.iter().fold(0_u128, |number, &byte| number << 8 | u128::from(byte));
         Ok(match self {
+            Codec::Unsigned(16) => wide().to_string().parse::<Decimal>()?.into(),
+            Codec::Signed(16) => Decimal::from((wide() ^ 1 << 127).cast_signed()).into(),
             Codec::Unsigned(8) => big_endian().into(),
             Codec::Unsigned(_) => big_endian().cast_signed().into(),
             Codec::LittleEndian64 => big_endian().swap_bytes().into(),
@@ -96,7 +109,14 @@ impl Codec {
             }
             Codec::Scaled(scale) => Decimal::from_scaled(bytes, *scale)?.into(),
             Codec::Decimal => Decimal::from_ascii(bytes)?.into(),
-            Codec::Text => Text::from_bytes(bytes).into(),
+            Codec::Identifier
+                if bytes.is_empty()
+                    || !bytes.iter().all(|byte| byte.is_ascii_graphic() && *byte != b'/') =>
+            {
+                return Err(DecodeError::new("not an identifier"));
+            }
+            Codec::Text | Codec::Identifier => Text::from_bytes(bytes).into(),
+            Codec::Hex => hex::encode_upper(bytes).as_str().into(),
             Codec::Bytes => bytes.into(),
             Codec::Json => Json::parse(bytes)?.into(),
             Codec::Formatted(format) => format(bytes)?.into(),

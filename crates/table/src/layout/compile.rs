@@ -7,6 +7,7 @@ use toml::Spanned;
 use super::codec::{self, Codec};
 use super::decoder::{LayoutDecoder, PAYLOAD_COLUMNS, Rule, Skip, Target, ValueCodec};
 use super::key::KeyPattern;
+use super::members::Members;
 use super::{EntrySpec, LayoutFile, admits};
 use crate::{Column, ColumnType, ORIGINAL_COLUMN, TableInfo, TableSchema, Types, Value};
 
@@ -23,6 +24,8 @@ struct Draft<'a> {
     constants: Vec<Value>,
     key: KeyPattern,
     key_columns: Vec<Column>,
+    /// For each value that the key gives, the column that it goes to.
+    parts: Vec<Column>,
     value: ValueCodec,
     value_columns: Vec<Column>,
 }
@@ -32,8 +35,15 @@ pub(super) fn compile(
     types: &Types,
     version: Option<u64>,
 ) -> Result<LayoutDecoder, Mistake> {
-    let drafts: Vec<Draft<'_>> =
-        file.entry.iter().map(|spec| draft(spec, types)).collect::<Result<_, _>>()?;
+    let key_of = |pattern: &Spanned<String>| {
+        let prefix = if file.contract.is_some() { "contract:account(lp) " } else { "" };
+        KeyPattern::parse(&format!("{prefix}{pattern}"), types.dialect()).map_err(at(pattern))
+    };
+    let drafts: Vec<Draft<'_>> = file
+        .entry
+        .iter()
+        .map(|spec| draft(spec, key_of(&spec.key)?, types))
+        .collect::<Result<_, _>>()?;
 
     let mut schema = TableSchema::new();
     for draft in &drafts {
@@ -52,7 +62,7 @@ pub(super) fn compile(
     }
     let mut skips = Vec::new();
     for spec in &file.skip {
-        let key = KeyPattern::parse(spec.key.get_ref(), types.dialect()).map_err(at(&spec.key))?;
+        let key = key_of(&spec.key)?;
         let value =
             spec.value.as_ref().map(|value| parse_value(value.get_ref(), types).map_err(at(value)));
         let skip = Skip { key, value: value.transpose()?.map(|(codec, _)| codec) };
@@ -61,17 +71,29 @@ pub(super) fn compile(
     Ok(LayoutDecoder { store: file.store.clone(), schema, types: types.clone(), rules, skips })
 }
 
-fn draft<'a>(spec: &'a EntrySpec, types: &Types) -> Result<Draft<'a>, Mistake> {
-    let key = KeyPattern::parse(spec.key.get_ref(), types.dialect()).map_err(at(&spec.key))?;
+fn draft<'a>(spec: &'a EntrySpec, key: KeyPattern, types: &Types) -> Result<Draft<'a>, Mistake> {
     let mut constants: Vec<Value> =
         spec.constants.values().map(|text| text.as_str().into()).collect();
     let mut key_columns: Vec<Column> =
         spec.constants.keys().map(|name| Column::new(name, ColumnType::Text)).collect();
-    key_columns.extend(key.columns().map_err(at(&spec.key))?);
+    let is_primary = |column: &Column| {
+        spec.primary_key.as_ref().is_none_or(|names| names.contains(&column.name))
+    };
+    let named = key.columns().map_err(at(&spec.key))?;
+    if let Some(name) =
+        spec.primary_key.iter().flatten().find(|name| !named.iter().any(|part| part.name == **name))
+    {
+        return Err(at(&spec.key)(format!(
+            "`primary_key` names `{name}`, which is not a part of the key"
+        )));
+    }
+    key_columns.extend(named.iter().filter(|part| is_primary(part)).cloned());
     if key_columns.is_empty() {
         key_columns.push(Column::new("_id", ColumnType::Int32));
         constants.push(Value::Int(1));
     }
+
+    let parts: Vec<Column> = key_columns[..constants.len()].iter().cloned().chain(named).collect();
 
     let (value, mut value_columns) =
         parse_value(spec.value.get_ref(), types).map_err(at(&spec.value))?;
@@ -92,10 +114,18 @@ fn draft<'a>(spec: &'a EntrySpec, types: &Types) -> Result<Draft<'a>, Mistake> {
         value_columns.iter().filter(is_new).cloned(),
     )
     .map_err(at(&spec.table))?;
-    Ok(Draft { spec, constants, key, key_columns, value, value_columns })
+    Ok(Draft { spec, constants, key, key_columns, parts, value, value_columns })
 }
 
 fn parse_value(text: &str, types: &Types) -> Result<(ValueCodec, Vec<Column>), String> {
+    if let Some((head, list)) = text.trim().strip_suffix(')').and_then(|text| text.split_once('('))
+    {
+        let (name, codec) = head.split_once(':').unwrap_or(("value", head));
+        if codec.trim().eq_ignore_ascii_case("json") {
+            let (members, columns) = Members::parse(name.trim(), list, types.dialect())?;
+            return Ok((ValueCodec::Members(members), columns));
+        }
+    }
     let (name, ty) = text
         .split_once(':')
         .map_or((None, text.trim()), |(name, ty)| (Some(name.trim()), ty.trim()));
@@ -114,6 +144,9 @@ fn parse_value(text: &str, types: &Types) -> Result<(ValueCodec, Vec<Column>), S
             let mut columns = one_column(ColumnType::Json);
             columns.extend(PAYLOAD_COLUMNS.map(|(name, ty)| Column::new(name, ty)));
             Ok((ValueCodec::Payload, columns))
+        }
+        (None, None) if let Some(meant) = types.nearest(ty) => {
+            Err(format!("there is no message `{ty}`; did you mean `{meant}`?"))
         }
         (None, None) => Err(format!(
             "`{ty}` is not a value type: give the full name of a protobuf message whose definition \
@@ -135,7 +168,7 @@ fn table_of(first: &Draft<'_>, drafts: &[Draft<'_>]) -> Result<TableInfo, Mistak
             return Err(at(&draft.spec.key)(message));
         }
         keeps_original |= draft.keeps_original();
-        for column in &draft.value_columns {
+        for column in draft.parts.iter().chain(&draft.value_columns) {
             let is_integer =
                 |ty| matches!(ty, ColumnType::Int32 | ColumnType::Int64 | ColumnType::Uint64);
             let comparable = |known: &Column| {
@@ -167,14 +200,17 @@ fn rule(draft: Draft<'_>, schema: &TableSchema) -> Result<Rule, Mistake> {
     let column = |name: &str| schema[table].column(name).map_err(at(&spec.value));
     let targets = draft.value_columns.iter().map(|Column { name, .. }| {
         let column = column(name)?;
-        Ok(if column.0 < draft.key_columns.len() {
+        Ok(if draft.parts.iter().any(|part| part.name == *name) {
             Target::Key { column, is_address: draft.key.formatted_parts().any(|part| part == name) }
         } else {
             Target::Column(column)
         })
     });
+    let positions =
+        draft.parts.iter().map(|part| column(&part.name)).collect::<Result<Vec<_>, _>>()?;
     Ok(Rule {
         table,
+        positions: (positions.len() != draft.key_columns.len()).then_some(positions),
         targets: targets.collect::<Result<_, Mistake>>()?,
         required: spec.require.iter().map(|name| column(name)).collect::<Result<_, _>>()?,
         original: draft.keeps_original().then(|| column(ORIGINAL_COLUMN)).transpose()?,
@@ -187,7 +223,9 @@ fn rule(draft: Draft<'_>, schema: &TableSchema) -> Result<Rule, Mistake> {
 impl Draft<'_> {
     fn keeps_original(&self) -> bool {
         match self.value {
-            ValueCodec::Whole(_) | ValueCodec::Fields(_) => !self.spec.exact,
+            ValueCodec::Whole(_) | ValueCodec::Fields(_) | ValueCodec::Members(_) => {
+                !self.spec.exact
+            }
             ValueCodec::Payload => true,
             ValueCodec::Empty | ValueCodec::Bare(_) => false,
         }

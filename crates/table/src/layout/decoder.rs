@@ -2,6 +2,7 @@ use rowcast_payload::Payload;
 
 use super::codec::Codec;
 use super::key::KeyPattern;
+use super::members::Members;
 use crate::proto::{MessageId, Reader};
 use crate::{
     ColumnId, ColumnType, DecodeError, Entry, Outcome, PayloadReading, Row, TableDecoder, TableId,
@@ -23,6 +24,8 @@ pub(super) struct Rule {
     /// The key columns that come before those of the pattern.
     pub(super) constants: Vec<Value>,
     pub(super) key: KeyPattern,
+    /// Where those and the pattern's parts go, unless they are just the primary key.
+    pub(super) positions: Option<Vec<ColumnId>>,
     pub(super) value: ValueCodec,
     /// Where each of the value's columns goes.
     pub(super) targets: Vec<Target>,
@@ -44,6 +47,7 @@ pub(super) enum ValueCodec {
     Whole(MessageId),
     /// A message as a column per field.
     Fields(MessageId),
+    Members(Members),
     /// A serialized payload, as its value and then [`PAYLOAD_COLUMNS`].
     Payload,
 }
@@ -81,6 +85,7 @@ impl ValueCodec {
             ValueCodec::Bare(codec) => emit(0, codec.decode(bytes)?, true),
             ValueCodec::Whole(message) => emit(0, reader.message_value(*message, bytes)?, true),
             ValueCodec::Fields(message) => reader.fields(*message, bytes, emit)?,
+            ValueCodec::Members(members) => return members.read(bytes, emit),
             ValueCodec::Payload => {
                 // Protobuf skips unknown fields, so other bytes could pass for an empty payload.
                 let payload = Payload::from_bytes(bytes).ok().filter(|it| it.encoding().is_some());
@@ -108,7 +113,7 @@ impl LayoutDecoder {
     fn fill(&self, rule: &Rule, value: &[u8], row: &mut Row) -> Result<(), DecodeError> {
         let columns = self.schema[rule.table].columns();
         row.resize(columns.len(), Value::Null);
-        let mut disagreement = None;
+        let (mut disagreement, mut missing) = (None, None);
         let complete =
             rule.value.read(&self.types, value, |position, value, present| {
                 match rule.targets[position] {
@@ -116,6 +121,8 @@ impl LayoutDecoder {
                     Target::Key { column, is_address } => {
                         if present && !agree(&row[column.0], &value, is_address) {
                             disagreement = Some(column);
+                        } else if !present && rule.required.contains(&column) {
+                            missing = Some(column);
                         }
                     }
                 }
@@ -124,7 +131,11 @@ impl LayoutDecoder {
             let name = &columns[column.0].name;
             return Err(DecodeError::new(format!("the key and the value disagree on `{name}`")));
         }
-        if let Some(column) = rule.required.iter().find(|column| row[column.0] == Value::Null) {
+        if let Some(column) = missing
+            .iter()
+            .chain(&rule.required)
+            .find(|column| Some(**column) == missing || row[column.0] == Value::Null)
+        {
             return Err(DecodeError::new(format!("the value has no `{}`", columns[column.0].name)));
         }
         if !complete {
@@ -178,8 +189,16 @@ impl TableDecoder for LayoutDecoder {
             if rule.key.read(entry.key, &mut row).is_none() {
                 continue;
             }
+            let table = &self.schema[rule.table];
+            if let Some(positions) = &rule.positions {
+                let parts = std::mem::replace(&mut row, vec![Value::Null; table.columns().len()]);
+                positions.iter().zip(parts).for_each(|(column, part)| row[column.0] = part);
+            }
             match entry.value.map(|value| self.fill(rule, value, &mut row)) {
-                None => out.delete(rule.table, row),
+                None => {
+                    row.truncate(table.key_columns().len());
+                    out.delete(rule.table, row);
+                }
                 Some(Ok(())) => out.replace(rule.table, row),
                 Some(Err(error)) => {
                     let error = match failure {
@@ -197,5 +216,20 @@ impl TableDecoder for LayoutDecoder {
             None if self.skips(entry) => Ok(Outcome::Skipped),
             None => Ok(Outcome::Unknown),
         }
+    }
+
+    fn redo(&self, table: TableId, row: &[Value], original: &[u8]) -> Option<Row> {
+        self.rules
+            .iter()
+            .filter(|rule| rule.table == table && row.starts_with(&rule.constants))
+            .find_map(|rule| {
+                let mut fresh = row[..self.schema[table].key_columns().len()].to_vec();
+                fresh.resize(row.len(), Value::Null);
+                rule.positions
+                    .iter()
+                    .flatten()
+                    .for_each(|column| fresh[column.0] = row[column.0].clone());
+                self.fill(rule, original, &mut fresh).ok().map(|()| fresh)
+            })
     }
 }

@@ -4,6 +4,7 @@ mod codec;
 mod compile;
 mod decoder;
 mod key;
+mod members;
 
 use std::collections::BTreeMap;
 
@@ -34,12 +35,26 @@ struct LayoutFile {
     store: String,
     module: Option<String>,
     versions: Option<Vec<u64>>,
+    contract: Option<ContractSelector>,
     #[serde(default)]
     entry: Vec<EntrySpec>,
     #[serde(default)]
     skip: Vec<SkipSpec>,
     #[serde(default)]
     index: Vec<IndexSpec>,
+}
+
+/// A layout's `[contract]`: the contracts whose own keys it describes. Any one match is enough.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ContractSelector {
+    /// These contracts.
+    pub addresses: Vec<String>,
+    /// Those that run these codes.
+    pub code_ids: Vec<u64>,
+    /// Those that have one of these keys.
+    pub items: Vec<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -49,6 +64,7 @@ struct EntrySpec {
     key: Spanned<String>,
     value: Spanned<String>,
     versions: Option<Vec<u64>>,
+    primary_key: Option<Vec<String>>,
     #[serde(default)]
     constants: BTreeMap<String, String>,
     #[serde(default)]
@@ -103,6 +119,17 @@ impl Layout {
     /// The name that the layout was read under.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Its text.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The contracts that it is for, if it describes their keys and not the store's. Its decoder
+    /// then expects each key after the contract's length-prefixed address, which is the column `contract`.
+    pub fn contract(&self) -> Option<&ContractSelector> {
+        self.file.contract.as_ref()
     }
 
     /// The store that the layout describes.

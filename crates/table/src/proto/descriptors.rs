@@ -6,7 +6,7 @@ use protox::file::{ChainFileResolver, File, FileResolver, GoogleFileResolver};
 /// Protobuf definitions that cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct ProtoError(String);
+pub struct ProtoError(pub(super) String);
 
 /// A closed set of protobuf definitions, with their options.
 #[derive(Clone, Debug)]

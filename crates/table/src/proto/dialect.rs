@@ -32,6 +32,10 @@ pub enum Meaning {
     Scaled(u8),
     /// A number in plain decimal notation.
     Decimal,
+    /// A share of a whole in plain decimal notation; but a whole number above 1 is 10^18 times one.
+    Share,
+    /// A JSON document. Bytes that are none are shown as a base64 string.
+    Json,
     /// Bytes to be shown in the [`Dialect::format`] of this name.
     Formatted(&'static str),
 }

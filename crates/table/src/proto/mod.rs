@@ -5,7 +5,9 @@
 
 mod descriptors;
 mod dialect;
+mod fit;
 mod json;
+mod link;
 mod message_table;
 mod read;
 mod types;
@@ -13,7 +15,9 @@ pub mod wire;
 
 pub use descriptors::{Descriptors, ProtoError};
 pub use dialect::{BytesFormat, Dialect, FieldOptions, Meaning};
+pub use fit::Fit;
 pub use json::MessageJson;
+pub use link::Linker;
 pub use message_table::{MessageTable, MessageTableBuilder};
 pub(crate) use read::Reader;
 pub(crate) use types::MessageId;

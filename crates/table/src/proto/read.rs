@@ -5,6 +5,9 @@
 
 use std::borrow::Cow;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+
 use super::types::{Field, Kind, Message, MessageId, Shape, Special};
 use super::wire::{self, Wire};
 use crate::{Decimal, DecodeError, Json, Text, Timestamp, Types, Value};
@@ -165,11 +168,23 @@ impl<'t> Reader<'t> {
             }
             (Kind::Text, Wire::Bytes(bytes)) => Text::from_bytes(bytes).into(),
             (Kind::Bytes, Wire::Bytes(bytes)) => bytes.into(),
-            (Kind::Scaled(_) | Kind::Decimal | Kind::Formatted(_), Wire::Bytes([])) => Value::Null,
+            (
+                Kind::Scaled(_) | Kind::Decimal | Kind::Share | Kind::Json | Kind::Formatted(_),
+                Wire::Bytes([]),
+            ) => Value::Null,
             (Kind::Scaled(scale), Wire::Bytes(bytes)) => {
                 Decimal::from_scaled(bytes, *scale)?.into()
             }
-            (Kind::Decimal, Wire::Bytes(bytes)) => Decimal::from_ascii(bytes)?.into(),
+            (Kind::Share, Wire::Bytes(bytes @ [_, _, ..])) if !bytes.contains(&b'.') => {
+                Decimal::from_scaled(bytes, 18)?.into()
+            }
+            (Kind::Decimal | Kind::Share, Wire::Bytes(bytes)) => Decimal::from_ascii(bytes)?.into(),
+            (Kind::Json, Wire::Bytes(bytes)) => Json::parse(bytes)
+                .unwrap_or_else(|_| {
+                    self.complete = false;
+                    Json::trusted(format!("\"{}\"", BASE64.encode(bytes)))
+                })
+                .into(),
             (Kind::Formatted(format), Wire::Bytes(bytes)) => format(bytes)?.into(),
             _ => return Err(mismatch()),
         })
@@ -210,6 +225,8 @@ impl Kind {
             | Kind::Bytes
             | Kind::Scaled(_)
             | Kind::Decimal
+            | Kind::Share
+            | Kind::Json
             | Kind::Formatted(_)
             | Kind::Message(_) => Wire::Bytes(&[]),
             _ => Wire::Varint(0),

@@ -75,6 +75,8 @@ pub(super) enum Kind {
     Bytes,
     Scaled(u8),
     Decimal,
+    Share,
+    Json,
     Formatted(BytesFormat),
     Message(MessageId),
 }
@@ -127,6 +129,21 @@ impl Types {
         self.0.by_name.get(name).copied()
     }
 
+    /// A message that `name` may be a misspelling of.
+    pub(crate) fn nearest(&self, name: &str) -> Option<&str> {
+        let last = |name: &str| name.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
+        let likeness = |known: &str| strsim::normalized_damerau_levenshtein(known, name);
+        let close = self.names().filter(|known| {
+            likeness(known) > 0.85 || last(known) == last(name) && name.contains(char::is_uppercase)
+        });
+        close.max_by(|a, b| likeness(a).total_cmp(&likeness(b)).then(b.cmp(a)))
+    }
+
+    /// The full names of all messages, in no order.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.by_name.keys().map(String::as_str)
+    }
+
     pub(crate) fn require(&self, name: &str) -> Result<MessageId, SchemaError> {
         self.find(name).ok_or_else(|| SchemaError::NoSuchMessage(name.to_owned()))
     }
@@ -168,7 +185,8 @@ impl Types {
             Kind::Float | Kind::Double => ColumnType::Float,
             Kind::Enum(_) | Kind::Text | Kind::Formatted(_) => ColumnType::Text,
             Kind::Bytes => ColumnType::Bytes,
-            Kind::Scaled(_) | Kind::Decimal => ColumnType::Decimal,
+            Kind::Scaled(_) | Kind::Decimal | Kind::Share => ColumnType::Decimal,
+            Kind::Json => ColumnType::Json,
             Kind::Message(id) => self.message_type(*id),
         }
     }
@@ -230,6 +248,8 @@ fn kind(field: &FieldDescriptor, ids: &HashMap<String, MessageId>, dialect: &dyn
     let by_convention = || match dialect.meaning(FieldOptions(&field.options().encode_to_vec()))? {
         Meaning::Scaled(scale) => Some(Kind::Scaled(scale)),
         Meaning::Decimal => Some(Kind::Decimal),
+        Meaning::Share => Some(Kind::Share),
+        Meaning::Json => Some(Kind::Json),
         // A string field is text already.
         Meaning::Formatted(_) if field.kind() == Declared::String => None,
         Meaning::Formatted(name) => dialect.format(name).map(Kind::Formatted),

@@ -1,0 +1,123 @@
+//! JSON values as typed columns, as in `json(symbol:text total_supply:int mint.minter:text)`.
+
+use std::collections::BTreeMap;
+
+use serde_json::value::RawValue;
+
+use super::codec::Codec;
+use crate::{Column, ColumnType, Decimal, DecodeError, Dialect, Json, Text, Value};
+
+pub(super) struct Members(Vec<(Vec<String>, Codec)>);
+
+type Object<'a> = BTreeMap<String, &'a RawValue>;
+
+impl Members {
+    /// `list` names members and their types, or is just the type of the whole value, called `name`.
+    pub(super) fn parse(
+        name: &str,
+        list: &str,
+        dialect: &dyn Dialect,
+    ) -> Result<(Members, Vec<Column>), String> {
+        let (mut members, mut columns) = (Vec::new(), Vec::new());
+        for word in list.split([' ', ',', '\n', '\t']).filter(|word| !word.is_empty()) {
+            let (path, ty) = word.split_once(':').unwrap_or(("", word));
+            let is_json_type = |codec: &Codec| {
+                matches!(
+                    codec,
+                    Codec::Unsigned(_)
+                        | Codec::Signed(_)
+                        | Codec::Bool
+                        | Codec::Scaled(0)
+                        | Codec::Decimal
+                        | Codec::Text
+                        | Codec::Json
+                )
+            };
+            let codec = Codec::named(ty, dialect).filter(is_json_type).ok_or_else(|| {
+                format!("`{word}` is not a member of JSON: write name:type, with text, bool, int, decimal, json or a type such as u64")
+            })?;
+            columns.push(Column::new(
+                if path.is_empty() { name.to_owned() } else { path.replace('.', "_") },
+                codec.column_type(),
+            ));
+            members.push((
+                path.split('.').filter(|step| !step.is_empty()).map(str::to_owned).collect(),
+                codec,
+            ));
+        }
+        if members.is_empty() {
+            return Err("`json()` names no member".into());
+        }
+        Ok((Members(members), columns))
+    }
+
+    /// Emits each column, and returns whether they hold all of the value.
+    pub(super) fn read(
+        &self,
+        bytes: &[u8],
+        mut emit: impl FnMut(usize, Value, bool),
+    ) -> Result<bool, DecodeError> {
+        // This refuses a repeated key, of which the maps below would silently take the last.
+        Json::parse(bytes)?;
+        let whole: &RawValue =
+            serde_json::from_slice(bytes).map_err(|error| DecodeError::new(error.to_string()))?;
+        for (position, (path, codec)) in self.0.iter().enumerate() {
+            let found = path.iter().try_fold(Some(whole), |json, step| {
+                match json.filter(|json| json.get() != "null") {
+                    Some(json) => object(json)
+                        .map(|mut members| members.remove(step))
+                        .ok_or(DecodeError::new("not an object")),
+                    None => Ok(None),
+                }
+            });
+            let cell = found.and_then(|found| {
+                found
+                    .filter(|json| json.get() != "null")
+                    .map(|json| cell(codec, json.get()))
+                    .transpose()
+            });
+            let cell =
+                cell.map_err(
+                    |error| if path.is_empty() { error } else { error.within(path.join(".")) },
+                )?;
+            let is_present = cell.is_some();
+            emit(position, cell.unwrap_or_default(), is_present);
+        }
+        Ok(is_covered(whole, &self.0.iter().map(|(path, _)| &path[..]).collect::<Vec<_>>()))
+    }
+}
+
+fn object(json: &RawValue) -> Option<Object<'_>> {
+    serde_json::from_str(json.get()).ok()
+}
+
+fn is_covered(json: &RawValue, paths: &[&[String]]) -> bool {
+    let is_member_covered = |(name, json): (String, &RawValue)| {
+        let below =
+            paths.iter().filter_map(|path| path.split_first()).filter(|(first, _)| **first == name);
+        let below: Vec<&[String]> = below.map(|(_, rest)| rest).collect();
+        is_covered(json, &below)
+    };
+    json.get() == "null"
+        || paths.iter().any(|path| path.is_empty())
+        || !paths.is_empty()
+            && object(json).is_some_and(|members| members.into_iter().all(is_member_covered))
+}
+
+/// Numbers may be bare or in quotes, as contracts write wide ones.
+fn cell(codec: &Codec, json: &str) -> Result<Value, DecodeError> {
+    let digits = json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(json);
+    let value = match (codec, codec.column_type()) {
+        (Codec::Decimal, _) => Some(Decimal::from_ascii(digits.as_bytes())?.into()),
+        (_, ColumnType::Decimal) => Some(Decimal::from_scaled(digits.as_bytes(), 0)?.into()),
+        (_, ColumnType::Json) => Some(Json::parse(json.as_bytes())?.into()),
+        (_, ColumnType::Text) => {
+            serde_json::from_str::<String>(json).ok().map(|text| Text::from(text.as_str()).into())
+        }
+        (_, ColumnType::Bool) => json.parse::<bool>().ok().map(Value::from),
+        (_, ColumnType::Int32) => digits.parse::<i32>().ok().map(Value::from),
+        (_, ColumnType::Uint64) => digits.parse::<u64>().ok().map(Value::from),
+        _ => digits.parse::<i64>().ok().map(Value::from),
+    };
+    value.ok_or(DecodeError::new("the value does not have the declared type"))
+}
