@@ -38,6 +38,8 @@ pub(crate) struct Config {
     pub(crate) proto: Vec<String>,
     pub(crate) bech32_prefix: Option<String>,
     pub(crate) module_version: BTreeMap<String, u64>,
+    pub(crate) historical_info: bool,
+    pub(crate) strict: bool,
     pub(crate) index: Vec<IndexSetting>,
     #[serde(deserialize_with = "one_or_many")]
     pub(crate) keyring: Vec<String>,
@@ -140,6 +142,15 @@ impl Config {
             [] => configured.iter().map(|path| self.path(path)).collect(),
             _ => given.to_vec(),
         }
+    }
+
+    /// The same for definitions, which may also be at a node's address.
+    pub(crate) fn protos(&self, given: &[PathBuf]) -> Vec<PathBuf> {
+        let place = |written: &String| match self.path(written) {
+            path if path.exists() || inputs::node_url(written).is_none() => path,
+            _ => written.into(),
+        };
+        if given.is_empty() { self.proto.iter().map(place).collect() } else { given.to_vec() }
     }
 
     /// The keyring that a flag gave, or else the one of the file's that is for no one namespace.

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, anyhow};
 use rowcast_payload::{Codecs, KeyringFile, Renderer};
+use rowcast_table::Descriptors;
 use rowcast_temporal::{CodecEndpoint, Options};
 
 use crate::cli::{DecodingFlags, period};
@@ -14,6 +15,7 @@ use crate::inputs;
 /// The options, and the files that their keys came from.
 pub(crate) struct Decoding {
     pub(crate) options: Options,
+    pub(crate) descriptors: Vec<Descriptors>,
     key_files: Vec<(PathBuf, Option<SystemTime>)>,
 }
 
@@ -32,8 +34,16 @@ impl Decoding {
         protos: &[PathBuf],
         config: &Config,
     ) -> anyhow::Result<Decoding> {
+        Decoding::with(flags, inputs::all_descriptors(&config.protos(protos))?, config)
+    }
+
+    pub(crate) fn with(
+        flags: &DecodingFlags,
+        descriptors: Vec<Descriptors>,
+        config: &Config,
+    ) -> anyhow::Result<Decoding> {
         let in_file = || config.file.display().to_string();
-        let types = inputs::message_types(&config.paths(protos, &config.proto))?;
+        let types = inputs::as_message_types(&descriptors)?;
         let (mut options, mut key_files) = (Options::default(), Vec::new());
         options.renderer = Renderer::default().types(types.clone());
         for (namespace, path) in config.keyrings(&flags.keyring)? {
@@ -68,7 +78,7 @@ impl Decoding {
             .transpose()
             .map_err(|problem| anyhow!("`retention`: {problem}"));
         options.retention = flags.retention.or(retention.with_context(in_file)?);
-        Ok(Decoding { options, key_files })
+        Ok(Decoding { options, descriptors, key_files })
     }
 
     pub(crate) fn keys_have_changed(&self) -> bool {

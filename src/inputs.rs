@@ -5,8 +5,11 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
+use rowcast_cosmos::Definitions;
 use rowcast_payload::MessageTypes;
 use rowcast_table::{Descriptors, Layout, document};
+
+use crate::progress;
 
 /// Guards against folders that link to themselves.
 const MAX_FOLDER_DEPTH: usize = 20;
@@ -48,40 +51,77 @@ pub(crate) fn read_text(file: &Path) -> anyhow::Result<String> {
 
 pub(crate) fn layouts(path: &Path) -> anyhow::Result<Vec<Layout>> {
     let files = if path.is_dir() { files_in(path, "toml")? } else { vec![path.to_owned()] };
-    files
+    let layouts = files
         .iter()
-        .map(|file| Ok(Layout::parse(&file.display().to_string(), &read_text(file)?)?))
-        .collect()
+        .map(|file| Ok(Layout::parse_all(&file.display().to_string(), &read_text(file)?)?));
+    Ok(layouts.collect::<anyhow::Result<Vec<_>>>()?.concat())
 }
 
-/// A folder is the root that its files' imports start from.
-pub(crate) fn descriptors(path: &Path) -> anyhow::Result<Descriptors> {
-    let (root, files) = match path.is_dir() {
-        true => (path, files_in(path, "proto")?),
-        false if has_extension(path, "proto") => {
-            (path.parent().unwrap_or(path), vec![path.to_owned()])
-        }
+/// The URL of a node's gRPC port, if `text` is written as an address.
+pub(crate) fn node_url(text: &str) -> Option<String> {
+    let (scheme, address) = text.trim().split_once("://").unwrap_or(("", text.trim()));
+    let has_port = address
+        .rsplit_once(':')
+        .is_some_and(|(host, port)| !host.contains(['/', '\\']) && port.parse::<u16>().is_ok());
+    match scheme.to_ascii_lowercase().as_str() {
+        "grpcs" | "https" => Some(format!("https://{address}")),
+        "grpc" | "http" | "tcp" => Some(format!("http://{address}")),
+        "" if has_port => Some(format!("http://{address}")),
+        _ => None,
+    }
+}
+
+fn definitions(path: &Path) -> anyhow::Result<Definitions> {
+    if let Some(url) = path.to_str().and_then(node_url).filter(|_| !path.exists()) {
+        return Ok(Definitions::from_node(&url)?);
+    }
+    let files = match path.is_dir() {
+        true => files_in(path, "proto")?,
+        false if has_extension(path, "proto") => vec![path.to_owned()],
         false => {
-            return Descriptors::decode(&read(path)?).with_context(|| {
-                format!(
-                    "{} is neither a .proto file nor a descriptor set with its imports",
-                    path.display()
-                )
-            });
+            return Definitions::from_bytes(&read(path)?)
+                .with_context(|| path.display().to_string());
         }
     };
     let sources = files.iter().map(|file| {
-        let steps = file.strip_prefix(root)?.iter().map(|step| step.to_string_lossy());
-        Ok((steps.collect::<Vec<_>>().join("/"), read_text(file)?))
+        let name = file
+            .strip_prefix(path)
+            .ok()
+            .filter(|name| name.file_name().is_some())
+            .or(file.file_name().map(Path::new))
+            .unwrap_or(file);
+        Ok((name.with_extension("proto").to_string_lossy().replace('\\', "/"), read_text(file)?))
     });
-    Descriptors::compile(&sources.collect::<anyhow::Result<Vec<_>>>()?)
+    Definitions::from_sources(&sources.collect::<anyhow::Result<Vec<_>>>()?)
         .with_context(|| path.display().to_string())
 }
 
+pub(crate) fn all_descriptors(paths: &[PathBuf]) -> anyhow::Result<Vec<Descriptors>> {
+    let load = |path: &PathBuf| {
+        let Definitions { descriptors, lacking, .. } = definitions(path)?;
+        if !lacking.is_empty() {
+            let more = if lacking.len() > 5 {
+                format!(" and {} more", lacking.len() - 5)
+            } else {
+                String::new()
+            };
+            let some = lacking[..lacking.len().min(5)].join(", ");
+            progress::warn(&format!(
+                "{} has no usable definition of {some}{more}; fields of such types stay undecoded",
+                path.display()
+            ));
+        }
+        Ok(descriptors)
+    };
+    paths.iter().map(load).collect()
+}
+
 pub(crate) fn message_types(paths: &[PathBuf]) -> anyhow::Result<MessageTypes> {
-    paths
-        .iter()
-        .try_fold(MessageTypes::new(), |types, path| Ok(types.with(&descriptors(path)?.encode())?))
+    as_message_types(&all_descriptors(paths)?)
+}
+
+pub(crate) fn as_message_types(sets: &[Descriptors]) -> anyhow::Result<MessageTypes> {
+    Ok(sets.iter().try_fold(MessageTypes::new(), |types, set| types.with(&set.encode()))?)
 }
 
 fn has_extension(path: &Path, extension: &str) -> bool {

@@ -51,11 +51,12 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
             status = commands::index::run(*flags, config, &target?, &database_flags, out)?
         }
         Command::Redecode(flags) => {
-            status = commands::histories::redecode(&flags, config, &target?, out)?
+            status = commands::redecode::run(&flags, config, &target?, out)?
         }
         Command::Forget(flags) => {
             status = commands::histories::forget(flags, config, &target?, out)?
         }
+        Command::Layout(command) => commands::layout::run(command, config, &target?, out)?,
         Command::Sql(flags) => commands::sql::run(flags, config, &target?, out)?,
         Command::Status(flags) => commands::status::run(&flags, config, &target?, out)?,
         Command::Schema(flags) => commands::schema::run(&flags, config, &target?, out)?,

@@ -72,8 +72,11 @@ pub(crate) enum Command {
     Status(StatusFlags),
     /// Show the tables' definitions
     Schema(SchemaFlags),
-    /// Decode the indexed histories again, with other keys, definitions or settings
-    Redecode(RedecodeFlags),
+    /// Draft layouts for a chain's own modules
+    #[command(subcommand)]
+    Layout(LayoutCommand),
+    /// Decode what is indexed again, with other layouts, definitions, keys or settings
+    Redecode(Box<RedecodeFlags>),
     /// Delete a workflow id's runs, and keep them from being indexed again
     Forget(ForgetFlags),
     /// Encode, decode, show and migrate Temporal's payloads
@@ -108,21 +111,14 @@ pub(crate) struct IndexFlags {
     #[arg(long, value_name = "STORES", value_delimiter = ',')]
     pub(crate) only: Vec<String>,
 
-    /// A layout file for one of the chain's own stores, or a folder of them
-    #[arg(long, value_name = "PATH")]
-    pub(crate) layout: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(crate) layouts: LayoutFlags,
+    #[command(flatten)]
+    pub(crate) proto: ProtoFlag,
 
-    /// Protobuf definitions: a folder of .proto files, one such file, or a descriptor set
-    #[arg(long, value_name = "PATH")]
-    pub(crate) proto: Vec<PathBuf>,
-
-    /// The prefix of account addresses, for a state that does not show it
-    #[arg(long, value_name = "PREFIX")]
-    pub(crate) bech32_prefix: Option<String>,
-
-    /// Decode a module as this version, whatever the state says
-    #[arg(long, value_name = "MODULE=N", value_delimiter = ',', value_parser = module_version)]
-    pub(crate) module_version: Vec<(String, u64)>,
+    /// Keep the tables current until stopped, from a node's database or a Temporal server
+    #[arg(long)]
+    pub(crate) follow: bool,
 
     /// The Temporal namespace of history files, or of a server whose URL names none [default: default]
     #[arg(long, value_name = "NAME")]
@@ -136,6 +132,58 @@ pub(crate) struct IndexFlags {
     pub(crate) decoding: DecodingFlags,
     #[command(flatten)]
     pub(crate) connection: ConnectionFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct LayoutFlags {
+    /// A layout file for the chain's own stores or contracts, or a folder of them
+    #[arg(long, value_name = "PATH")]
+    pub(crate) layout: Vec<PathBuf>,
+
+    /// The prefix of account addresses, for a state that does not show it
+    #[arg(long, value_name = "PREFIX")]
+    pub(crate) bech32_prefix: Option<String>,
+
+    /// Decode a module as this version, whatever the state says
+    #[arg(long, value_name = "MODULE=N", value_delimiter = ',', value_parser = module_version)]
+    pub(crate) module_version: Vec<(String, u64)>,
+
+    /// Also decode staking's copy of each recent block's header and validators
+    #[arg(long)]
+    pub(crate) historical_info: bool,
+
+    /// Fail if a store that has a layout would leave anything in raw_entries
+    #[arg(long)]
+    pub(crate) strict: bool,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum LayoutCommand {
+    /// Print a guess at a layout for what is in raw_entries
+    Suggest {
+        /// Only for these stores
+        #[arg(value_name = "STORE")]
+        stores: Vec<String>,
+        #[arg(long, alias = "only", value_delimiter = ',', hide = true)]
+        store: Vec<String>,
+        #[command(flatten)]
+        proto: ProtoFlag,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct RedecodeFlags {
+    #[command(flatten)]
+    pub(crate) layouts: LayoutFlags,
+    #[command(flatten)]
+    pub(crate) proto: ProtoFlag,
+
+    /// The form of the closing report [default: table]
+    #[arg(long, ignore_case = true)]
+    pub(crate) format: Option<ReportFormat>,
+
+    #[command(flatten)]
+    pub(crate) decoding: DecodingFlags,
 }
 
 #[derive(Args)]

@@ -35,8 +35,8 @@ pub(crate) struct CompressionFlag {
 
 #[derive(Args)]
 pub(crate) struct ProtoFlag {
-    /// Protobuf definitions: a folder of .proto files, one such file, or a descriptor set
-    #[arg(long, value_name = "PATH")]
+    /// Protobuf definitions: .proto files, a descriptor set, a chain's binary, or a node's grpc://HOST:PORT
+    #[arg(long, value_name = "PATH|URL")]
     pub(crate) proto: Vec<PathBuf>,
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::Args;
 use rowcast_temporal::Values;
 
-use super::{ProtoFlag, ReportFormat};
+use super::ReportFormat;
 
 const PAYLOADS: &str = "Payloads";
 const SERVER: &str = "Temporal server";
@@ -35,10 +35,6 @@ pub(crate) struct DecodingFlags {
 
 #[derive(Args)]
 pub(crate) struct ConnectionFlags {
-    /// Keep the tables current until stopped
-    #[arg(long, help_heading = SERVER)]
-    pub(crate) follow: bool,
-
     /// Index only the runs that match this visibility query
     #[arg(long, help_heading = SERVER)]
     pub(crate) query: Option<String>,
@@ -66,18 +62,6 @@ pub(crate) struct ConnectionFlags {
     /// The name in the server's certificate [default: the host]
     #[arg(long, value_name = "NAME", help_heading = SERVER)]
     pub(crate) tls_server_name: Option<String>,
-}
-
-#[derive(Args)]
-pub(crate) struct RedecodeFlags {
-    /// The form of the closing report [default: table]
-    #[arg(long, ignore_case = true)]
-    pub(crate) format: Option<ReportFormat>,
-
-    #[command(flatten)]
-    pub(crate) proto: ProtoFlag,
-    #[command(flatten)]
-    pub(crate) decoding: DecodingFlags,
 }
 
 #[derive(Args)]

@@ -65,7 +65,7 @@ fn settings(flags: ServerFlags, config: &Config) -> anyhow::Result<Settings> {
         .map_or(Ok(settings.listen), |listen| address(&listen))?;
     choose_keyrings(&mut settings, &flags.keyring, config)?;
     settings.compression = config.compression(&flags.compression)?;
-    settings.types = inputs::message_types(&config.paths(&flags.proto.proto, &config.proto))?;
+    settings.types = inputs::message_types(&config.protos(&flags.proto.proto))?;
     settings.display_prefix =
         flags.display_prefix.or(file.display_prefix.clone()).unwrap_or(settings.display_prefix);
     settings.origins = list(flags.allow_origin, &file.allow_origin);

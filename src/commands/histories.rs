@@ -1,4 +1,4 @@
-//! `rowcast redecode` and `forget`, and the report that they share with `index`.
+//! `rowcast forget`, and the report that it shares with `index` and `redecode`.
 
 use std::collections::HashSet;
 use std::io::{self, Write};
@@ -10,14 +10,13 @@ use rowcast_sql::{Reader, Target, Writer};
 use rowcast_temporal::{Summary, Upkeep};
 use serde::Serialize;
 
-use super::index::run_engine;
+use super::index::Run;
 use super::report::print_json;
-use crate::cli::{ForgetFlags, RedecodeFlags, ReportFormat};
+use crate::cli::{ForgetFlags, ReportFormat};
 use crate::config::Config;
-use crate::decoding::Decoding;
 use crate::progress;
 
-/// All that a command did to histories. Each problem and warning is printed once, as it comes.
+/// All that a command did to histories, and its warnings. Each problem and warning is printed once, as it comes.
 #[derive(Default)]
 pub(super) struct Outcome {
     pub(super) summary: Summary,
@@ -67,6 +66,16 @@ impl Outcome {
         if self.said.insert(warning.clone()) {
             progress::warn(&warning);
             self.summary.warnings.push(warning);
+        }
+    }
+
+    pub(super) fn warn_of_failures(&mut self, report: &rowcast_engine::Report) {
+        for (store, failure) in &report.failures {
+            self.warn(format!(
+                "store `{store}` has entries that did not decode, and so are in raw_entries and not in their table. There are {}; the first: {}",
+                HumanCount(failure.count),
+                failure.first_reason
+            ));
         }
     }
 
@@ -150,50 +159,33 @@ pub(super) fn open(target: &Target) -> anyhow::Result<Reader> {
     Ok(reader)
 }
 
-pub(crate) fn redecode(
-    flags: &RedecodeFlags,
-    config: &Config,
-    target: &Target,
-    out: &mut dyn Write,
-) -> anyhow::Result<ExitCode> {
-    let options = Decoding::load(&flags.decoding, &flags.proto.proto, config)?.options;
-    keep_up(Upkeep::redecode(options), "Decoding again", flags.format, config, target, out)
-}
-
 pub(crate) fn forget(
     flags: ForgetFlags,
     config: &Config,
     target: &Target,
     out: &mut dyn Write,
 ) -> anyhow::Result<ExitCode> {
-    keep_up(
-        Upkeep::forget(flags.namespace, flags.workflow_ids),
-        "Deleting",
-        flags.format,
-        config,
-        target,
-        out,
-    )
-}
-
-fn keep_up(
-    mut task: Upkeep,
-    label: &str,
-    format: Option<ReportFormat>,
-    config: &Config,
-    target: &Target,
-    out: &mut dyn Write,
-) -> anyhow::Result<ExitCode> {
     open(target)?;
-    let (mut writer, mut outcome) = (Writer::open(target)?, Outcome::default());
-    let result = run_engine(&mut task, &mut writer, config, Some(label.to_owned()));
-    outcome.add(task.take_summary(), &mut writer)?;
-    result?;
-    outcome.scrub(&mut writer)?;
-    match format.or(config.format()).unwrap_or_default() {
+    let (task, mut outcome) =
+        (Upkeep::forget(flags.namespace, flags.workflow_ids), Outcome::default());
+    keep_up(task, "Deleting", config, &mut Writer::open(target)?, &mut outcome)?;
+    match flags.format.or(config.format()).unwrap_or_default() {
         _ if outcome.is_all_problems() => {}
         ReportFormat::Json => print_json(&outcome.report(), out)?,
         ReportFormat::Table => outcome.report().print(out)?,
     }
     Ok(outcome.status())
+}
+
+pub(super) fn keep_up(
+    mut task: Upkeep,
+    label: &str,
+    config: &Config,
+    writer: &mut Writer,
+    outcome: &mut Outcome,
+) -> anyhow::Result<()> {
+    let result = Run::new(config, Some(label.to_owned())).start(&mut task, writer);
+    outcome.add(task.take_summary(), writer)?;
+    result?;
+    outcome.scrub(writer)
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{bail, ensure};
-use rowcast_payload::{Key, KeyInfo, KeyringFile};
+use rowcast_payload::{Codecs, Key, KeyringFile, Renderer};
 use rowcast_sql::{Cell, Target};
 
 use super::audit::Audit;
@@ -91,11 +91,10 @@ pub(crate) fn run(
         }
         KeysCommand::Retire { id, force } => {
             let mut file = existing()?;
-            let (fingerprint, keys) =
-                (file.fingerprint(&id)?, if force { Vec::new() } else { file.keys() });
+            let fingerprint = file.fingerprint(&id)?;
             file.remove(&id)?;
             if !force {
-                check_unneeded(&keys, &fingerprint, target)?;
+                check_unneeded(&KeyringFile::read(&path)?, &fingerprint, target)?;
             }
             (file, format!("That key is gone from {place}."))
         }
@@ -112,7 +111,7 @@ fn audit(
     format: ReportFormat,
     out: &mut dyn Write,
 ) -> anyhow::Result<ExitCode> {
-    let mut audit = Audit::of(target, &keyring.map(KeyringFile::keys).unwrap_or_default())?;
+    let mut audit = audit_with(target, keyring)?;
     if let Some(id) = id {
         let fingerprint = keyring.and_then(|file| file.fingerprint(id).ok());
         audit.keys.retain(|key| key.fingerprint == fingerprint.as_deref().unwrap_or(id));
@@ -126,16 +125,28 @@ fn audit(
     Ok(if is_needed { STILL_NEEDED.into() } else { ExitCode::SUCCESS })
 }
 
+fn audit_with(target: &Target, keyring: Option<&KeyringFile>) -> anyhow::Result<Audit> {
+    let keys = keyring.map(KeyringFile::resolve).transpose().unwrap_or_else(|error| {
+        progress::warn(&format!(
+            "the audit cannot look inside what the index did not decrypt: {error}"
+        ));
+        None
+    });
+    let renderer = Renderer::new(Codecs::new().decrypt(keys.unwrap_or_default()));
+    Audit::of(target, &keyring.map(KeyringFile::keys).unwrap_or_default(), &renderer)
+}
+
 fn check_unneeded(
-    keys: &[KeyInfo],
+    keyring: &KeyringFile,
     fingerprint: &str,
     target: anyhow::Result<Target>,
 ) -> anyhow::Result<()> {
-    let objections = match target.and_then(|target| Audit::of(&target, keys)) {
+    let objections = match target.and_then(|target| audit_with(&target, Some(keyring))) {
         Ok(audit) => {
-            audit.as_of.iter().for_each(|time| {
-                progress::note(&format!("The index shows its servers as of {time}"))
-            });
+            audit
+                .covers
+                .iter()
+                .for_each(|server| progress::note(&format!("The audit covers {server}")));
             audit.objections(fingerprint)
         }
         Err(error) => vec![format!("there is no index to audit: {error:#}")],

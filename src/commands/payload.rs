@@ -74,7 +74,7 @@ fn write(
 
 fn encode(flags: &EncodeFlags, config: &Config, out: &mut dyn Write) -> anyhow::Result<()> {
     let codecs = writing_codecs(&flags.keyring, &flags.compression, config)?;
-    let types = inputs::message_types(&config.paths(&flags.proto.proto, &config.proto))?;
+    let types = inputs::message_types(&config.protos(&flags.proto.proto))?;
     let input = Input::read(flags.file.as_deref())?;
     let (mut document, form) = to_encode(flags, &types, &input).context(input.name)?;
 
@@ -82,6 +82,11 @@ fn encode(flags: &EncodeFlags, config: &Config, out: &mut dyn Write) -> anyhow::
         Document::One(payload) => std::slice::from_mut(payload),
         Document::Many(list) => &mut list.payloads,
     };
+    if payloads.iter().any(|payload| payload.encoding() == Some(encoding::ENCRYPTED)) {
+        progress::warn(
+            "the input is encrypted already, and gets another layer; `payload migrate` changes its key",
+        );
+    }
     if flags.name.len() > payloads.len() {
         bail!("there are {} names for {} arguments", flags.name.len(), payloads.len());
     }
@@ -169,7 +174,7 @@ fn renderer(
     proto: &[std::path::PathBuf],
     config: &Config,
 ) -> anyhow::Result<Renderer> {
-    Ok(Renderer::new(codecs).types(inputs::message_types(&config.paths(proto, &config.proto))?))
+    Ok(Renderer::new(codecs).types(inputs::message_types(&config.protos(proto))?))
 }
 
 fn decode(flags: &DecodeFlags, config: &Config, out: &mut dyn Write) -> anyhow::Result<()> {

@@ -19,7 +19,9 @@ pub(super) struct ChainReport<'a> {
     verified: bool,
     bech32_prefix: Option<&'a str>,
     source: &'a str,
-    stores: BTreeMap<&'a str, Counts>,
+    stores: BTreeMap<String, Counts>,
+    /// The height that they were counted at.
+    counted_height: u64,
     stores_left_out: &'a [String],
 }
 
@@ -51,10 +53,12 @@ impl<'a> ChainReport<'a> {
             verified: chain.verified,
             bech32_prefix: chain.bech32_prefix(),
             source: &chain.source,
-            stores: stores
-                .iter()
-                .map(|(store, counts)| (store.as_str(), (*counts).into()))
+            stores: chain
+                .counts(stores)
+                .into_iter()
+                .map(|(store, counts)| (store, counts.into()))
                 .collect(),
+            counted_height: chain.counted_height,
             stores_left_out: &chain.stores_left_out,
         }
     }
@@ -70,11 +74,14 @@ impl<'a> ChainReport<'a> {
         for (store, Counts { entries, decoded, skipped, raw }) in &self.stores {
             let numbers = [entries, decoded, skipped, raw]
                 .map(|count| Cell::Number(HumanCount(*count).to_string()));
-            table.row([Cell::Text((*store).to_owned())].into_iter().chain(numbers).collect())?;
+            table.row([Cell::Text(store.clone())].into_iter().chain(numbers).collect())?;
         }
         table.finish()?;
 
         writeln!(out)?;
+        if self.counted_height != self.height {
+            writeln!(out, "Counted   at height {}", self.counted_height)?;
+        }
         if !self.stores_left_out.is_empty() {
             writeln!(out, "Left out  {}", printable(&self.stores_left_out.join(", ")))?;
         }

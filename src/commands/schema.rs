@@ -23,11 +23,15 @@ pub(crate) fn run(
     out: &mut dyn Write,
 ) -> anyhow::Result<()> {
     let mut reader = Reader::open(target)?;
-    let mut tables = reader.tables()?;
+    let (mut tables, mut views) = (reader.tables()?, reader.views()?);
+    views.retain(|view, _| {
+        flags.tables.is_empty() || flags.tables.iter().any(|name| view.eq_ignore_ascii_case(name))
+    });
     let is_named = |table: &TableInfo, name: &str| table.name().eq_ignore_ascii_case(name);
-    if let Some(unknown) =
-        flags.tables.iter().find(|name| !tables.iter().any(|table| is_named(table, name)))
-    {
+    if let Some(unknown) = flags.tables.iter().find(|name| {
+        !tables.iter().any(|table| is_named(table, name))
+            && !views.contains_key(&name.to_ascii_lowercase())
+    }) {
         bail!(
             "there is no table `{unknown}`; the tables are {}",
             tables.iter().map(TableInfo::name).collect::<Vec<_>>().join(", ")
@@ -38,7 +42,9 @@ pub(crate) fn run(
     });
 
     let parts: Vec<String> = match flags.format.or(config.format()).unwrap_or_default() {
-        SchemaFormat::Sql => tables.iter().map(|table| reader.definition(table)).collect(),
+        SchemaFormat::Sql => {
+            tables.iter().map(|table| reader.definition(table)).chain(views.into_values()).collect()
+        }
         SchemaFormat::Proto => {
             [PROTO_HEADER.to_owned()].into_iter().chain(tables.iter().map(message)).collect()
         }

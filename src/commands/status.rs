@@ -20,6 +20,7 @@ struct Status<'a> {
     chain: Option<ChainReport<'a>>,
     streams: BTreeMap<&'a str, Stream>,
     tables: Vec<&'a str>,
+    views: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -62,6 +63,7 @@ pub(crate) fn run(
             })
             .collect(),
         tables: tables.iter().map(|table| table.name()).collect(),
+        views: reader.views()?.into_keys().collect(),
     };
 
     if let ReportFormat::Json = flags.format.or(config.format()).unwrap_or_default() {
@@ -70,12 +72,17 @@ pub(crate) fn run(
     if let Some(chain) = &status.chain {
         chain.print(out)?;
     }
-    for (name, stream) in status.streams.iter().filter(|(name, _)| **name != CHAIN_STREAM) {
+    for (name, stream) in
+        status.streams.iter().filter(|(name, _)| ![CHAIN_STREAM, "temporal/upkeep"].contains(name))
+    {
         let height = stream.height.map_or(String::new(), |height| format!(", at height {height}"));
         let time =
             stream.passed_at.as_ref().map_or(String::new(), |time| format!(", as of {time}"));
         writeln!(out, "Stream    {}{height}{time}", printable(name))?;
     }
     writeln!(out, "Database  {}", status.database)?;
+    if !status.views.is_empty() {
+        writeln!(out, "Views     {}", status.views.join(", "))?;
+    }
     Ok(writeln!(out, "Tables    {}; `rowcast schema` shows them", status.tables.len())?)
 }

@@ -1,9 +1,12 @@
 //! What a sink remembers of a chain, and whether a new state may follow it.
 
-use rowcast_engine::Checkpoint;
+use std::collections::BTreeMap;
+
+use rowcast_engine::{Checkpoint, StoreCounts, Tally};
 use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
+use crate::hash::StoreRoots;
 use crate::state::Outline;
 use crate::{AppHash, Error, ErrorKind};
 
@@ -20,6 +23,8 @@ pub struct ChainState {
     pub chain_id: Option<String>,
     /// The height.
     pub height: u64,
+    /// That of the last whole state that was loaded, whose entries were counted.
+    pub counted_height: u64,
     /// The hash that the state was rehashed to.
     pub app_hash: AppHash,
     /// Whether that hash was compared with one that the node recorded or the user gave.
@@ -28,8 +33,21 @@ pub struct ChainState {
     pub source: String,
     /// The chain's stores that were not read.
     pub stores_left_out: Vec<String>,
+    pub(crate) private: Private,
+}
+
+/// What only this crate reads of a [`ChainState`]. These are its stored names too.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Private {
     pub(crate) stores_read: Vec<String>,
+    /// Those that an upgrade removed. Their tables stay, empty.
+    pub(crate) stores_removed: Vec<String>,
     pub(crate) context: Context,
+    /// Of all that decided how the rows were decoded. Blocks may be added only under the same.
+    pub(crate) settings_hash: Option<String>,
+    /// By store, the entries that were decoded and skipped only after they were counted as raw.
+    pub(crate) redecoded: BTreeMap<String, [u64; 2]>,
 }
 
 /// A [`ChainState`] as stored.
@@ -38,12 +56,13 @@ struct Cursor {
     format: u32,
     chain_id: Option<String>,
     height: u64,
+    counted_height: u64,
     app_hash: AppHash,
     verified: bool,
     source: String,
     stores_left_out: Vec<String>,
-    stores_read: Vec<String>,
-    context: Context,
+    #[serde(flatten)]
+    private: Private,
 }
 
 impl ChainState {
@@ -58,12 +77,12 @@ impl ChainState {
         let Cursor {
             chain_id,
             height,
+            counted_height,
             app_hash,
             verified,
             source,
             stores_left_out,
-            stores_read,
-            context,
+            private,
             ..
         } = cursor.ok_or_else(|| {
             conflict("the database's chain was indexed by a newer rowcast; upgrade this one")
@@ -71,44 +90,78 @@ impl ChainState {
         Ok(ChainState {
             chain_id,
             height,
+            counted_height,
             app_hash,
             verified,
             source,
             stores_left_out,
-            stores_read,
-            context,
+            private,
         })
+    }
+
+    /// The counts of the last whole state that was loaded, as decoding again has left them.
+    pub fn counts(&self, loaded: &Tally) -> Tally {
+        let mut counts = loaded.clone();
+        for (store, counts) in &mut counts {
+            let [decoded, skipped] = self.private.redecoded.get(store).copied().unwrap_or_default();
+            *counts = StoreCounts {
+                decoded: counts.decoded + decoded,
+                skipped: counts.skipped + skipped,
+                raw: counts.raw.saturating_sub(decoded + skipped),
+            };
+        }
+        counts
     }
 
     /// The prefix of the chain's account addresses.
     pub fn bech32_prefix(&self) -> Option<&str> {
-        self.context.account_prefix.as_deref()
+        self.private.context.account_prefix.as_deref()
     }
 
-    pub(crate) fn into_checkpoint(self) -> Result<Checkpoint, Error> {
+    pub(crate) fn to_checkpoint(&self) -> Result<Checkpoint, Error> {
         let ChainState {
             chain_id,
             height,
+            counted_height,
             app_hash,
             verified,
             source,
             stores_left_out,
-            stores_read,
-            context,
-        } = self;
-        let format = CURSOR_FORMAT;
+            private,
+        } = self.clone();
         let cursor = Cursor {
-            format,
+            format: CURSOR_FORMAT,
             chain_id,
             height,
+            counted_height,
             app_hash,
             verified,
             source,
             stores_left_out,
-            stores_read,
-            context,
+            private,
         };
         Ok(Checkpoint::new(Some(height), serde_json::to_vec(&cursor).map_err(Error::settings)?))
+    }
+
+    /// A state that has yet to be read and hashed.
+    pub(crate) fn unread(height: u64, private: Private) -> ChainState {
+        let (app_hash, source, stores_left_out) =
+            (AppHash::of(&StoreRoots::new()), String::new(), Vec::new());
+        ChainState {
+            chain_id: None,
+            height,
+            counted_height: height,
+            app_hash,
+            verified: false,
+            source,
+            stores_left_out,
+            private,
+        }
+    }
+
+    /// The stores that have tables.
+    pub(crate) fn stores(&self) -> Vec<String> {
+        [&self.private.stores_read[..], &self.private.stores_removed].concat()
     }
 
     /// Checks that `next` is this chain, no older and no narrower. `recorded` is the hash that its
@@ -146,6 +199,7 @@ impl ChainState {
             )));
         }
         let dropped = self
+            .private
             .stores_read
             .iter()
             .filter(|store| next.stores.contains(store) && !next.selected.contains(store));

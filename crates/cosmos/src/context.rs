@@ -6,16 +6,28 @@ use rowcast_table::wire;
 use serde::{Deserialize, Serialize};
 
 use crate::address::prefix_of;
-use crate::{Error, Options};
+use crate::contracts::{self, Contracts};
+use crate::{Error, Options, modules};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Context {
     pub(crate) account_prefix: Option<String>,
     pub(crate) validator_prefix: Option<String>,
     pub(crate) module_versions: BTreeMap<String, u64>,
+    #[serde(default)]
+    pub(crate) auth_version_by_keys: Option<u64>,
 }
 
 impl Context {
+    /// As recorded or set; or else, where it matters, as it is in the SDK release that auth is from.
+    pub(crate) fn version(&self, module: &str) -> Option<u64> {
+        self.module_versions.get(module).copied().or_else(|| {
+            let auth = self.module_versions.get("auth").copied().or(self.auth_version_by_keys)?;
+            let (_, versions) = AMBIGUOUS_MODULES.iter().find(|(name, _)| *name == module)?;
+            versions.get(usize::try_from(auth.checked_sub(2)?).ok()?).copied()
+        })
+    }
+
     /// Takes in what the user has set.
     pub(crate) fn apply(
         &mut self,
@@ -30,14 +42,13 @@ impl Context {
                 )));
             }
         }
+        let layouts = modules::layouts(options)?;
         for module in options
             .module_versions
             .keys()
-            .filter(|module| !self.module_versions.contains_key(*module))
+            .filter(|module| !layouts.iter().any(|layout| layout.module() == *module))
         {
-            warnings.push(format!(
-                "--module-version names `{module}`, of which the state records no version"
-            ));
+            warnings.push(format!("--module-version names `{module}`, which no layout is for"));
         }
         self.module_versions.extend(options.module_versions.clone());
         Ok(())
@@ -56,7 +67,29 @@ pub(crate) struct Clue {
     note: fn(&mut Survey, key: &[u8], value: &[u8]) -> Option<()>,
 }
 
-pub(crate) const CLUES: [Clue; 4] = [
+/// A key of the auth store, the `auth` version that it first or last appears in, by falling certainty.
+const AUTH_SIGNS: [(&[u8], u64); 4] =
+    [(&[0x02], 5), (&[0x00], 4), (b"accountNumber", 3), (b"globalAccountNumber", 2)];
+
+/// The modules whose keys change their meaning, and their versions beside `auth` 2, 3, 4 and 5.
+pub(crate) const AMBIGUOUS_MODULES: [(&str, [u64; 4]); 3] =
+    [("gov", [2, 3, 4, 5]), ("slashing", [2, 2, 3, 4]), ("upgrade", [1, 2, 2, 2])];
+
+const fn auth_sign(position: usize) -> Clue {
+    Clue {
+        store: "acc",
+        first_byte: AUTH_SIGNS[position].0[0],
+        enough: 1,
+        is_timeless: false,
+        note: Survey::note_auth_sign,
+    }
+}
+
+pub(crate) const CLUES: [Clue; 8] = [
+    auth_sign(0),
+    auth_sign(1),
+    auth_sign(2),
+    auth_sign(3),
     Clue {
         store: "acc",
         first_byte: 0x01,
@@ -94,12 +127,21 @@ pub(crate) struct Survey {
     account_votes: BTreeMap<String, usize>,
     validator_votes: BTreeMap<String, usize>,
     module_versions: BTreeMap<String, u64>,
+    auth_version: Option<u64>,
     pub(crate) chain_id: Option<String>,
+    pub(crate) contracts: Contracts,
 }
 
 impl Survey {
+    pub(crate) fn new(options: &Options) -> Result<Survey, Error> {
+        Ok(Survey { contracts: Contracts::new(&modules::layouts(options)?)?, ..Survey::default() })
+    }
+
     pub(crate) fn observe(&mut self, store: &str, key: &[u8], value: &[u8]) {
-        let Some((&first_byte, key)) = key.split_first() else { return };
+        if store == contracts::STORE {
+            self.contracts.observe(key, Some(value));
+        }
+        let Some(&first_byte) = key.first() else { return };
         let found =
             CLUES.iter().position(|clue| clue.first_byte == first_byte && clue.store == store);
         if let Some(clue) = found.filter(|&clue| self.seen[clue] < CLUES[clue].enough) {
@@ -118,21 +160,22 @@ impl Survey {
             account_prefix: winner(&self.account_votes).or_else(by_convention),
             validator_prefix,
             module_versions: self.module_versions.clone(),
+            auth_version_by_keys: self.auth_version,
         }
     }
 
     /// An account repeats its key as text, in field 1 of itself or of what it wraps.
-    fn note_account(&mut self, address: &[u8], any: &[u8]) -> Option<()> {
+    fn note_account(&mut self, key: &[u8], any: &[u8]) -> Option<()> {
         let nested = std::iter::successors(wire::bytes_field(any, 2), |message| {
             wire::bytes_field(message, 1)
         });
-        let prefix = nested.take(8).find_map(|text| prefix_of(text, address))?;
+        let prefix = nested.take(8).find_map(|text| prefix_of(text, key.get(1..)?))?;
         *self.account_votes.entry(prefix).or_default() += 1;
         Some(())
     }
 
     fn note_validator(&mut self, key: &[u8], validator: &[u8]) -> Option<()> {
-        let prefix = prefix_of(wire::bytes_field(validator, 1)?, key.get(1..)?)?;
+        let prefix = prefix_of(wire::bytes_field(validator, 1)?, key.get(2..)?)?;
         *self.validator_votes.entry(prefix).or_default() += 1;
         Some(())
     }
@@ -145,9 +188,16 @@ impl Survey {
         Some(())
     }
 
-    fn note_version(&mut self, module: &[u8], version: &[u8]) -> Option<()> {
+    fn note_auth_sign(&mut self, key: &[u8], _: &[u8]) -> Option<()> {
+        let is_sign = |sign: &[u8]| key == sign || sign.len() > 1 && key.starts_with(sign);
+        self.auth_version =
+            self.auth_version.max(Some(AUTH_SIGNS.iter().find(|(sign, _)| is_sign(sign))?.1));
+        Some(())
+    }
+
+    fn note_version(&mut self, key: &[u8], version: &[u8]) -> Option<()> {
         self.module_versions.insert(
-            str::from_utf8(module).ok()?.into(),
+            str::from_utf8(key.get(1..)?).ok()?.into(),
             u64::from_be_bytes(version.try_into().ok()?),
         );
         Some(())

@@ -28,6 +28,8 @@ pub enum ErrorKind {
     HeightUnavailable,
     /// The state is not the one that the trusted hash commits to.
     HashMismatch,
+    /// A module has changed to a version that no layout describes.
+    UnknownVersion,
     /// The state does not continue what the sink already holds.
     Conflict,
     /// An option, layout or protobuf definition is wrong or missing.

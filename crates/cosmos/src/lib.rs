@@ -20,17 +20,25 @@
 mod address;
 mod chain;
 mod context;
+mod contracts;
 mod database;
+mod definitions;
 mod error;
+mod follow;
 mod hash;
 mod iavl;
 mod locate;
 mod modules;
+mod redecode;
 mod snapshot;
 mod source;
 mod state;
+mod suggest;
 
 pub use chain::{CHAIN_STREAM, ChainState};
+pub use definitions::Definitions;
 pub use error::{Error, ErrorKind};
 pub use hash::AppHash;
+pub use redecode::{Redecode, Redecoded};
 pub use source::{NodeSource, Options};
+pub use suggest::Suggester;

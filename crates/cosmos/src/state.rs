@@ -1,6 +1,7 @@
 //! What databases and snapshots have in common: the whole state at one height.
 
 use crate::context::Survey;
+use crate::database::Database;
 use crate::{AppHash, Error, ErrorKind, Options};
 
 /// Receives a store's name, a key and its value.
@@ -20,6 +21,11 @@ pub(crate) trait State: Send {
 
     /// The app hash that the node recorded for `height`, if that is at hand.
     fn recorded_hash(&mut self, height: u64) -> Result<Option<AppHash>, Error>;
+
+    /// The database that it is in, if it is no snapshot.
+    fn database(&mut self) -> Option<&mut Database> {
+        None
+    }
 }
 
 pub(crate) struct Outline {

@@ -24,6 +24,7 @@ pub(crate) struct Decoding {
     /// The tables of added indexes that the schema lacks.
     pub(crate) missing_tables: Vec<String>,
     raw_table: TableId,
+    is_strict: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,9 +63,11 @@ impl Decoding {
     pub(crate) fn new(
         decoder: Arc<dyn TableDecoder>,
         indexes: &[AddedIndex],
+        is_strict: bool,
     ) -> Result<Decoding, Fault> {
         let mut schema = decoder.schema().clone();
-        let raw_table = raw::table().and_then(|table| schema.add(table)).map_err(Fault::Schema)?;
+        let raw_table =
+            raw::raw_table().and_then(|table| schema.add(table)).map_err(Fault::Schema)?;
         let mut missing_tables = Vec::new();
         for (table, parts) in indexes {
             match schema.find(table) {
@@ -72,7 +75,15 @@ impl Decoding {
                 None => missing_tables.push(table.clone()),
             }
         }
-        Ok(Decoding { decoder, schema, missing_tables, raw_table })
+        Ok(Decoding { decoder, schema, missing_tables, raw_table, is_strict })
+    }
+
+    /// Checks updates that a source made itself.
+    pub(crate) fn accept(&self, updates: Vec<TableUpdate>) -> Result<Decoded, Fault> {
+        let checked = updates.iter().try_for_each(|update| self.check(update, Mode::Changes));
+        checked
+            .map_err(|misfit| Fault::Decoder(format!("the source gave a bad update: {misfit}")))?;
+        Ok(Decoded { updates, ..Decoded::default() })
     }
 
     pub(crate) fn decode(&self, entries: &Entries, mode: Mode) -> Result<Decoded, Fault> {
@@ -88,6 +99,14 @@ impl Decoding {
                 raw: verdict.raw_reason().is_some().into(),
             };
             if let Verdict::Failed(first_reason) = verdict {
+                if self.is_strict && entry.value.is_some() {
+                    let key: String =
+                        entry.key.iter().take(80).map(|byte| format!("{byte:02x}")).collect();
+                    return Err(Fault::Undecodable(format!(
+                        "key {key} of store `{}`: {first_reason}",
+                        entry.store
+                    )));
+                }
                 report::add_failures(
                     &mut decoded.failures,
                     [(entry.store.to_owned(), Failure { count: 1, first_reason })],

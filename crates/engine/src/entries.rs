@@ -1,13 +1,13 @@
 use std::collections::HashSet;
 
-use rowcast_table::Entry;
+use rowcast_table::{Entry, TableUpdate};
 
 /// The writes of one block: a unit that readers see whole or not at all.
 ///
 /// The last write of a key wins. Deletions are then applied before sets, because an old key and
 /// a new key can name the same row, as they do when an upgrade changes a layout.
 #[derive(Debug, Default)]
-pub struct Block(pub(crate) Entries);
+pub struct Block(pub(crate) Entries, pub(crate) Vec<TableUpdate>);
 
 impl Block {
     /// A block without writes.
@@ -27,7 +27,12 @@ impl Block {
 
     /// Whether it has no writes.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.0.is_empty() && self.1.is_empty()
+    }
+
+    /// Adds an update that no entry stands for. Such updates apply before all others.
+    pub fn update(&mut self, update: TableUpdate) {
+        self.1.push(update);
     }
 
     /// The writes that count, in the order in which they apply.

@@ -16,6 +16,9 @@ pub enum Error<SourceError, SinkError> {
     /// A decoder broke its contract. The text names the entry and the rule.
     #[error("{0}")]
     Decoder(String),
+    /// In a [strict](crate::Engine::strict) run, an entry failed to decode.
+    #[error("{0}")]
+    Undecodable(String),
     /// The source reported success without finishing a state that it had begun.
     #[error("the source ended in the middle of a state")]
     UnfinishedState,
@@ -26,6 +29,7 @@ pub enum Error<SourceError, SinkError> {
 pub(crate) enum Fault {
     Schema(SchemaError),
     Decoder(String),
+    Undecodable(String),
 }
 
 impl<S, K> From<Fault> for Error<S, K> {
@@ -33,6 +37,7 @@ impl<S, K> From<Fault> for Error<S, K> {
         match fault {
             Fault::Schema(error) => Error::Schema(error),
             Fault::Decoder(message) => Error::Decoder(message),
+            Fault::Undecodable(message) => Error::Undecodable(message),
         }
     }
 }

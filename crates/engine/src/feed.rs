@@ -91,12 +91,18 @@ pub struct Feed {
     steps: Sender<Step>,
     jobs: Sender<Job>,
     indexes: Vec<AddedIndex>,
+    is_strict: bool,
     current: Option<Arc<Decoding>>,
 }
 
 impl Feed {
-    pub(crate) fn new(steps: Sender<Step>, jobs: Sender<Job>, indexes: Vec<AddedIndex>) -> Feed {
-        Feed { steps, jobs, indexes, current: None }
+    pub(crate) fn new(
+        steps: Sender<Step>,
+        jobs: Sender<Job>,
+        indexes: Vec<AddedIndex>,
+        is_strict: bool,
+    ) -> Feed {
+        Feed { steps, jobs, indexes, is_strict, current: None }
     }
 
     /// Begins a whole state of about `entries` entries, which replaces what the stream held. It
@@ -121,11 +127,16 @@ impl Feed {
     pub fn block(
         &mut self,
         decoder: &Arc<dyn TableDecoder>,
-        block: Block,
+        mut block: Block,
         checkpoint: Checkpoint,
     ) -> Result<(), Stopped> {
         let decoding = self.decoding(decoder)?;
         self.send(Step::BeginBlock(Arc::clone(&decoding)))?;
+        if !block.1.is_empty() {
+            let (result, receiver) = crossbeam_channel::bounded(1);
+            let _ = result.send(decoding.accept(std::mem::take(&mut block.1)));
+            self.send(Step::Chunk(receiver))?;
+        }
         let mut pending = Entries::default();
         for entry in block.effective() {
             pending.push(entry);
@@ -169,7 +180,7 @@ impl Feed {
         {
             return Ok(Arc::clone(current));
         }
-        match Decoding::new(Arc::clone(decoder), &self.indexes) {
+        match Decoding::new(Arc::clone(decoder), &self.indexes, self.is_strict) {
             Ok(decoding) => Ok(Arc::clone(self.current.insert(Arc::new(decoding)))),
             Err(fault) => self.send(Step::Failed(fault)).and(Err(Stopped)),
         }

@@ -54,7 +54,7 @@ pub use batch::{Batch, BlockUpdates, Patch, TableChanges};
 pub use entries::Block;
 pub use error::Error;
 pub use feed::{Checkpoint, Feed, Source, StateFeed, Stopped};
-pub use raw::RAW_TABLE;
+pub use raw::{RAW_TABLE, raw_table};
 pub use report::{Event, Failure, Report, StoreCounts, Tally};
 pub use run::Engine;
 pub use select::{Condition, Select};

@@ -9,7 +9,11 @@ pub const RAW_TABLE: &str = "raw_entries";
 /// Contracts may write keys of 64 KiB, far more than an index can hold.
 const LONGEST_PLAIN_KEY: usize = 2000;
 
-pub(crate) fn table() -> Result<TableInfo, SchemaError> {
+/// The definition of [`RAW_TABLE`], for reading it back.
+///
+/// # Errors
+/// None in practice.
+pub fn raw_table() -> Result<TableInfo, SchemaError> {
     TableInfo::new(
         RAW_TABLE,
         [Column::new("store", ColumnType::Text), Column::new("key", ColumnType::Bytes)],

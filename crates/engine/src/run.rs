@@ -11,6 +11,7 @@ use crate::{Error, Event, Feed, Report, Sink, Source};
 pub struct Engine<'a> {
     threads: NonZero<usize>,
     indexes: Vec<AddedIndex>,
+    is_strict: bool,
     watch: Box<dyn FnMut(Event<'_>) + 'a>,
 }
 
@@ -19,6 +20,7 @@ impl Default for Engine<'_> {
         Engine {
             threads: thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN),
             indexes: Vec::new(),
+            is_strict: false,
             watch: Box::new(|_| {}),
         }
     }
@@ -44,6 +46,12 @@ impl<'a> Engine<'a> {
         parts: impl IntoIterator<Item = impl Into<String>>,
     ) -> Self {
         self.indexes.push((table.into(), parts.into_iter().map(Into::into).collect()));
+        self
+    }
+
+    /// Fails at an entry that its decoder fails on, instead of keeping it raw.
+    pub fn strict(mut self, is_strict: bool) -> Self {
+        self.is_strict = is_strict;
         self
     }
 
@@ -80,7 +88,7 @@ impl<'a> Engine<'a> {
             loaded_stores: loaded.unwrap_or_default().into_keys().collect(),
             report: Report::default(),
         };
-        let mut feed = Feed::new(step_sender, job_sender, self.indexes);
+        let mut feed = Feed::new(step_sender, job_sender, self.indexes, self.is_strict);
         let resume = resume.as_ref();
 
         let (read, committed) = thread::scope(|scope| {

@@ -89,6 +89,13 @@ impl Document {
                 Payloads::from_json(text.as_bytes()).map(Document::Many)
             }
             _ if is_payload(text) => Payload::from_json(text.as_bytes()).map(Document::One),
+            _ if let Err(error) = serde_json::from_str::<&RawValue>(text) => {
+                Err(Error::malformed(format!(
+                    "this is not whole JSON: see line {}, column {}",
+                    error.line(),
+                    error.column()
+                )))
+            }
             _ => Err(Error::malformed(
                 "this is not whole JSON with `payloads`, or with `metadata` and `data`, and nothing else",
             )),

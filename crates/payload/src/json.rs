@@ -147,9 +147,16 @@ impl Payloads {
     /// # Errors
     /// If the text is not that, or has more than 100,000 payloads.
     pub fn from_json(json: &[u8]) -> Result<Payloads, Error> {
-        Payloads::from_members(
-            &object::<ListForm<'_>>(json, "a Payloads")?.payloads.unwrap_or_default(),
-        )
+        let members = object::<ListForm<'_>>(json, "a Payloads")?.payloads;
+        // An empty list may leave its member out, but something else must not pass for one.
+        let is_other = || {
+            object::<BTreeMap<String, &RawValue>>(json, "")
+                .is_ok_and(|all| all.keys().any(|key| key != "payloads"))
+        };
+        if members.is_none() && is_other() {
+            return Err(Error::malformed("the object has no `payloads`"));
+        }
+        Payloads::from_members(&members.unwrap_or_default())
     }
 
     pub(crate) fn from_members(members: &[&RawValue]) -> Result<Payloads, Error> {

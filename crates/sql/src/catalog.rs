@@ -17,6 +17,9 @@ const META: &str = "_rowcast_meta";
 const STREAMS: &str = "_rowcast_streams";
 const TABLES: &str = "_rowcast_tables";
 
+/// In the meta table, what the name of a view comes after.
+const VIEW: &str = "view ";
+
 const TYPE_NAMES: [(ColumnType, &str); 10] = [
     (ColumnType::Bool, "bool"),
     (ColumnType::Int32, "int32"),
@@ -196,6 +199,29 @@ pub(crate) fn save_table(
         literal(table.name()),
         literal(stream),
         json_literal(&stored)?,
+    ))
+}
+
+/// The statement that made each of our views, by its name. One that a user has dropped is not ours.
+pub(crate) fn views(db: &mut dyn Backend) -> Result<BTreeMap<String, String>, Error> {
+    let mut views = BTreeMap::new();
+    for row in db.select(&format!("SELECT name, value FROM {}", db.dialect().relation(META)))? {
+        if let [Some(name), Some(statement)] = &row[..]
+            && let Some(name) = name.strip_prefix(VIEW)
+            && db.exists(name)?
+        {
+            views.insert(name.to_owned(), statement.clone());
+        }
+    }
+    Ok(views)
+}
+
+pub(crate) fn save_view(db: &mut dyn Backend, name: &str, statement: &str) -> Result<(), Error> {
+    db.execute(&format!(
+        "INSERT INTO {} VALUES ({}, {}) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+        db.dialect().relation(META),
+        literal(&format!("{VIEW}{name}")),
+        literal(statement)
     ))
 }
 

@@ -25,6 +25,7 @@ mod select;
 mod sqlite;
 mod tables;
 mod target;
+mod views;
 mod writer;
 
 pub use answer::{Answer, Cell, Output};

@@ -8,7 +8,7 @@ use rowcast_table::{Row, TableId, TableInfo, TableSchema, Text};
 
 use crate::dialect::{join, literal, names};
 use crate::writer::Transaction;
-use crate::{Error, catalog, tables};
+use crate::{Error, catalog, tables, views};
 
 pub(crate) struct Load<'a> {
     db: Transaction<'a>,
@@ -116,6 +116,7 @@ impl Loader for Load<'_> {
                 self.db.execute(&analyze)?;
             }
         }
+        views::prepare(&mut *self.db, self.schema)?;
         catalog::save_stream(
             &mut *self.db,
             self.stream,

@@ -40,6 +40,14 @@ impl Reader {
         Ok(catalog::tables(&mut *self.db)?.into_values().map(|table| table.info).collect())
     }
 
+    /// The views that rowcast made, each with the statement that made it.
+    ///
+    /// # Errors
+    /// If the database cannot be read.
+    pub fn views(&mut self) -> Result<BTreeMap<String, String>, Error> {
+        catalog::views(&mut *self.db)
+    }
+
     /// The statements that make `table`, with its key and indexes, in this kind of database.
     pub fn definition(&self, table: &TableInfo) -> String {
         let dialect = self.db.dialect();

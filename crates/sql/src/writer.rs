@@ -5,7 +5,7 @@ use rowcast_table::{Column, Key, Row, TableInfo, TableSchema};
 
 use crate::backend::{self, Access, Backend};
 use crate::load::Load;
-use crate::{Error, Target, catalog, select, tables};
+use crate::{Error, Target, catalog, select, tables, views};
 
 /// The [`Sink`] for a SQLite file or a PostgreSQL schema.
 ///
@@ -66,6 +66,7 @@ impl Sink for Writer {
                 tables::prepare(&mut *db, stream, table, known)?;
                 tables::finish(&mut *db, table, known.is_none())?;
             }
+            views::prepare(&mut *db, schema)?;
         }
         for changes in batch.fold() {
             apply(&mut *db, &schema[changes.table], changes)?;

@@ -48,7 +48,7 @@ impl Pages {
             .into_iter()
             .fold(self.select.clone(), Select::and);
         let rows = recall(feed, self.table, select)?;
-        self.after = rows.last().map(|(id, _)| id.key());
+        self.after = rows.last().map(|(_, row)| row.key());
         Ok(self.after.is_some().then_some(rows))
     }
 }
@@ -96,11 +96,10 @@ pub(crate) fn originals(
     held.collect()
 }
 
-/// What marks a workflow id as forgotten. The id itself may be what had to go.
-pub(crate) fn tombstone(run: &Id) -> Id {
-    let hash =
-        hex::encode(Sha256::digest(run.parts().get(1).map(Text::to_bytes).unwrap_or_default()));
-    Id::of_key(&[run.parts().first().cloned().into(), hash.as_str().into()])
+/// What marks a workflow id as forgotten, in one namespace or in all. The id itself may be what had to go.
+pub(crate) fn tombstone(namespace: Option<&Text>, workflow_id: Option<&Text>) -> Id {
+    let hash = hex::encode(Sha256::digest(workflow_id.map(Text::to_bytes).unwrap_or_default()));
+    Id::of_key(&[namespace.cloned().unwrap_or_default().into(), hash.as_str().into()])
 }
 
 /// Those of `runs` whose workflow id is forgotten.
@@ -108,7 +107,10 @@ pub(crate) fn forgotten<'a>(
     feed: &mut Feed,
     runs: impl Iterator<Item = &'a Id>,
 ) -> Result<BTreeSet<Id>, Error> {
-    let marks: Vec<(Id, &Id)> = runs.map(|run| (tombstone(run), run)).collect();
+    let both = |run: &'a Id| {
+        [run.parts().first(), None].map(|namespace| (tombstone(namespace, run.parts().get(1)), run))
+    };
+    let marks: Vec<(Id, &Id)> = runs.flat_map(both).collect();
     let found =
         feed.select(FORGOTTEN.select(&[]).among(marks.iter().map(|(mark, _)| mark.key())))?;
     let found: BTreeSet<Id> = found.iter().map(|row| Id::of_key(row)).collect();

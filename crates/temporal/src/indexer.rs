@@ -22,6 +22,9 @@ const CODEC_REQUESTS: usize = 4;
 /// The engine holds a block's rows all at once, and payloads may unpack a thousandfold.
 const BLOCK_BYTES: usize = 128 << 10;
 
+/// The histories that one step reads back.
+const REDECODE_BYTES: i64 = 4 << 20;
+
 /// A run or a Schedule as a source found it.
 pub(crate) struct Copy {
     pub(crate) id: Id,
@@ -69,6 +72,10 @@ impl Indexer {
     /// Opens payloads with the keys of `options` from now on.
     pub(crate) fn rekey(&mut self, options: &Options) {
         self.decoder = Arc::new(Decoder::new(options));
+    }
+
+    pub(crate) fn has_keys(&self) -> bool {
+        self.options.codec_endpoint.is_some() || self.decoder.has_keys()
     }
 
     pub(crate) fn take_summary(&mut self) -> Summary {
@@ -150,12 +157,44 @@ impl Indexer {
         })
     }
 
-    /// Makes the rows of these again, from their originals.
+    /// Makes all rows again from their originals; or with `namespace`, those of its runs that gain
+    /// values by it.
     pub(crate) fn redecode(
+        &mut self,
+        feed: &mut Feed,
+        namespace: Option<&str>,
+    ) -> Result<(), Error> {
+        let rule =
+            if namespace.is_some() { Rule::IfValuesAreGained } else { Rule::UnlessValuesAreLost };
+        for subject in [Subject::Run, Subject::Schedule] {
+            let table = subject.originals();
+            let mut select = table.select(&["size", "unreadable_payloads"]);
+            select.conditions.extend(
+                namespace.map(|name| Condition::Equals(table.column("namespace"), name.into())),
+            );
+            let mut pages = Pages::new(table, select);
+            while let Some(mut page) = pages.next(feed)? {
+                page.retain(|(_, row)| namespace.is_none() || row.int("unreadable_payloads") > 0);
+                let (mut ids, mut bytes, count) = (Vec::new(), 0, page.len());
+                for (position, (id, row)) in (1..).zip(page) {
+                    ids.push(id);
+                    bytes += row.int("size");
+                    if bytes >= REDECODE_BYTES || position == count {
+                        self.redecode_some(feed, subject, &std::mem::take(&mut ids), rule)?;
+                        bytes = 0;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn redecode_some(
         &mut self,
         feed: &mut Feed,
         subject: Subject,
         ids: &[Id],
+        rule: Rule,
     ) -> Result<(), Error> {
         self.step(feed, |indexer, feed, block| {
             let mut all = Vec::new();
@@ -164,7 +203,7 @@ impl Indexer {
                 if record.lacks_values {
                     indexer.warn("values that were left out, and were not encrypted, come back only when their source is indexed again");
                 }
-                all.push((record, id, Rule::UnlessValuesAreLost));
+                all.push((record, id, rule));
             }
             indexer.write(feed, block, subject, all)
         })
@@ -223,7 +262,7 @@ impl Indexer {
                 record.hidden_payloads = known.hidden_payloads;
                 if known.values != self.policy.values.to_string() || known.lacks_values {
                     return Some(Rule::UnlessValuesAreLost);
-                } else if held.has_unreadable_payloads {
+                } else if held.has_unreadable_payloads && self.has_keys() {
                     return Some(Rule::IfValuesAreGained);
                 }
             }

@@ -28,6 +28,7 @@ mod files;
 mod held;
 mod history;
 mod indexer;
+mod keys;
 mod options;
 mod parallel;
 mod policy;
@@ -39,6 +40,7 @@ mod values;
 
 pub use error::{Error, ErrorKind};
 pub use files::HistoryFiles;
+pub use keys::{keys_of_run, keys_of_schedule};
 pub use options::{Options, Summary};
 pub use remote::CodecEndpoint;
 pub use server::{Connection, Cursor, ServerSource};

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use rowcast_engine::Select;
 use rowcast_table::ColumnType::{self, Bool, Bytes, Float, Int64, Json, Text, Time};
-use rowcast_table::{Column, ColumnId, Row, TableId, TableInfo, TableSchema, Updates, Value};
+use rowcast_table::{Column, ColumnId, Key, Row, TableId, TableInfo, TableSchema, Updates, Value};
 
 use crate::history::Id;
 
@@ -301,6 +301,10 @@ impl Draft {
 
     pub(crate) fn get(&self, name: &str) -> &Value {
         &self.cells[self.position(name)]
+    }
+
+    pub(crate) fn key(&self) -> Key {
+        Key(self.cells[..SCHEMA[self.table].key_columns().len()].to_vec())
     }
 
     pub(crate) fn text(&self, name: &str) -> Option<&str> {

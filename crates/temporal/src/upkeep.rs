@@ -1,20 +1,22 @@
 //! Changes to the tables that need no source.
 
 use rowcast_engine::{Checkpoint, Condition, Feed, Source};
-use rowcast_table::Text;
+use rowcast_table::{Text, Value};
 
-use crate::decode::{Subject, store};
+use crate::decode::store;
 use crate::held::{Pages, recall, tombstone};
 use crate::history::Id;
 use crate::indexer::Indexer;
-use crate::{Error, Options, Summary, tables};
-
-/// The histories that one step reads back.
-const STEP_BYTES: i64 = 4 << 20;
+use crate::policy::Policy;
+use crate::{Error, Options, Summary, Values, tables};
 
 enum Task {
-    Redecode,
-    Forget { namespace: Option<String>, workflow_ids: Vec<String> },
+    /// With each path of a new setting of values.
+    Redecode(Vec<Values>),
+    Forget {
+        namespace: Option<String>,
+        workflow_ids: Vec<String>,
+    },
 }
 
 /// A [`Source`] that works on what the sink holds. It can run beside other sources.
@@ -27,7 +29,8 @@ impl Upkeep {
     /// Makes all rows again from the stored histories, with other keys, definitions or settings.
     /// A run that would lose values for want of a key is left as it is, and reported.
     pub fn redecode(options: Options) -> Upkeep {
-        Upkeep { task: Task::Redecode, indexer: Indexer::new(options) }
+        let paths = options.values.iter().flat_map(Values::each_path).collect();
+        Upkeep { task: Task::Redecode(paths), indexer: Indexer::new(options) }
     }
 
     /// Deletes every run of these workflow ids, in one namespace or in all, and keeps them from
@@ -54,22 +57,9 @@ impl Source for Upkeep {
 
     fn read(&mut self, _: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), Error> {
         match &self.task {
-            Task::Redecode => {
-                for subject in [Subject::Run, Subject::Schedule] {
-                    let mut pages =
-                        Pages::new(subject.originals(), subject.originals().select(&["size"]));
-                    while let Some(page) = pages.next(feed)? {
-                        let (mut ids, mut bytes, count) = (Vec::new(), 0, page.len());
-                        for (position, (id, row)) in (1..).zip(page) {
-                            ids.push(id);
-                            bytes += row.int("size");
-                            if bytes >= STEP_BYTES || position == count {
-                                self.indexer.redecode(feed, subject, &std::mem::take(&mut ids))?;
-                                bytes = 0;
-                            }
-                        }
-                    }
-                }
+            Task::Redecode(paths) => {
+                check_paths(feed, paths)?;
+                self.indexer.redecode(feed, None)?;
                 self.indexer.finish(feed)
             }
             Task::Forget { namespace, workflow_ids } => workflow_ids
@@ -96,9 +86,13 @@ fn forget(
         let runs = recall(feed, table, select)?;
         indexer.delete(block, &runs);
         // In a named namespace, an id can be forgotten before it is met.
-        let named = namespace.and_then(|name| Id::new([name, workflow_id].map(Text::from)).ok());
-        for run in runs.iter().map(|(id, _)| id).chain(&named) {
-            block.set(store::FORGOTTEN, &tombstone(run).to_bytes(), &[]);
+        if !runs.is_empty() || namespace.is_some() {
+            let mark = tombstone(namespace.map(Text::from).as_ref(), Some(&workflow_id.into()));
+            block.set(
+                store::FORGOTTEN,
+                &Id::new(mark.parts().to_vec()).map_err(Error::settings)?.to_bytes(),
+                &[],
+            );
         }
         match (runs.is_empty(), namespace) {
             (true, None) => indexer
@@ -113,4 +107,29 @@ fn forget(
         }
         Ok(())
     })
+}
+
+/// A mistyped path would erase what it was meant to keep, perhaps the last copy of it.
+fn check_paths(feed: &mut Feed, paths: &[Values]) -> Result<(), Error> {
+    let stored = Policy::read(feed)?.values;
+    let mut unseen: Vec<&Values> =
+        paths.iter().filter(|path| stored.covers(path) && !path.covers(&stored)).collect();
+    let (mut pages, mut is_all_readable) =
+        (Pages::new(&tables::PAYLOADS, tables::PAYLOADS.select(&["key_id", "value"])), true);
+    while !unseen.is_empty()
+        && let Some(page) = pages.next(feed)?
+    {
+        for (_, row) in page {
+            match row.get("value") {
+                Value::Json(json) => unseen.retain(|path| path.filter(json.to_string()).is_none()),
+                _ => is_all_readable &= row.text("key_id").is_none(),
+            }
+        }
+    }
+    match unseen.first().filter(|_| is_all_readable) {
+        Some(path) => Err(Error::settings(format!(
+            "no stored value has `{path}`, so nothing was changed. A path starts inside one payload's value, as in `customer.country`"
+        ))),
+        None => Ok(()),
+    }
 }

@@ -31,6 +31,16 @@ impl Values {
         self.0 == Kept::Paths(Vec::new())
     }
 
+    /// Each path by itself.
+    pub(crate) fn each_path(&self) -> Vec<Values> {
+        match &self.0 {
+            Kept::All => Vec::new(),
+            Kept::Paths(paths) => {
+                paths.iter().map(|path| Values(Kept::Paths(vec![path.clone()]))).collect()
+            }
+        }
+    }
+
     /// Whether it keeps all that `other` does.
     pub(crate) fn covers(&self, other: &Values) -> bool {
         let leads_to = |ours: &Vec<String>, theirs: &Vec<String>| {
@@ -87,6 +97,13 @@ fn keep(json: &str, paths: &[&[String]], depth: usize) -> Option<String> {
         .map(|kept| format!("{{{}}}", kept.join(",")))
 }
 
+/// A word that was hardly meant for a member's name. With `$.` before it, it is one.
+fn is_switch(word: &str) -> bool {
+    ["all", "none", "on", "off", "yes", "no", "true", "false"]
+        .iter()
+        .any(|switch| word.eq_ignore_ascii_case(switch))
+}
+
 impl FromStr for Values {
     type Err = Error;
 
@@ -99,7 +116,7 @@ impl FromStr for Values {
         let paths = text.split(',').map(str::trim).map(|written| {
             let path = written.strip_prefix("$.").unwrap_or(written).replace("[*]", "");
             let steps: Vec<String> = path.split('.').map(str::to_owned).collect();
-            match steps.iter().any(|step| step.is_empty() || step.contains(['[', ']', '"', '\'', ';'])) {
+            match steps.iter().any(|step| step.bytes().all(|byte| byte.is_ascii_digit()) || step.contains(['[', ']', '"', '\'', ';'])) || is_switch(written) {
                 true => Err(Error::settings(format!(
                     "`{written}` does not say which values to store: write all, none, or paths such as `id, customer.country`"
                 ))),
@@ -147,7 +164,9 @@ mod tests {
             assert_eq!(values.to_string().parse::<Values>().unwrap(), values);
         }
         assert!(
-            ["", "a..b", "a,", "items[0].sku"].iter().all(|bad| bad.parse::<Values>().is_err())
+            ["", "off", "all,id", "items.0.sku", "a..b", "a,", "items[0].sku"]
+                .iter()
+                .all(|bad| bad.parse::<Values>().is_err())
         );
     }
 }

@@ -290,7 +290,7 @@ def test_the_audit_clears_a_key_only_when_nothing_needs_it(server, keyring, tmp_
     server.act(keyring, lambda client: ended(start(client, shop.Shipment, "Ada", id="newer")))
     needs(1, 1, 1, 0)
     refused("open runs: 1")
-    rowcast("redecode", *flags)
+    rowcast("index", server.url, *flags)
     assert rows(db, "select schedule_id, workflow_type, is_paused, input from temporal_schedules") == [
         ("nightly", "Shipment", True, ["Grace"])
     ]

@@ -16,18 +16,18 @@ const CANNOT_SEE: [&str; 4] = [
     "namespaces and servers that are not in this index, and what was written after its last pass",
     "workers and clients that still encrypt with an older keyring",
     "payloads outside histories: the last result that a Schedule passes on, and activities or Nexus operations outside workflows",
-    "payloads inside one that it could not decrypt, and copies elsewhere: exports, backups, files",
+    "payloads inside one that its keyring does not open, and copies elsewhere: exports, backups, files",
 ];
 
 pub(super) struct Coverage {
-    /// When the earliest of the servers' last passes began.
-    pub(super) as_of: Option<jiff::Timestamp>,
+    pub(super) covers: Vec<String>,
     pub(super) gaps: Vec<String>,
     pub(super) cannot_see: Vec<&'static str>,
 }
 
 pub(super) fn coverage(reader: &mut Reader) -> anyhow::Result<Coverage> {
-    let mut coverage = Coverage { as_of: None, gaps: Vec::new(), cannot_see: CANNOT_SEE.into() };
+    let mut coverage =
+        Coverage { covers: Vec::new(), gaps: Vec::new(), cannot_see: CANNOT_SEE.into() };
     let (streams, mut last_deletion) = (reader.streams()?, None);
     each_row(
         reader,
@@ -66,7 +66,7 @@ pub(super) fn coverage(reader: &mut Reader) -> anyhow::Result<Coverage> {
         };
         coverage.gaps.extend(gap.map(|gap| format!("{name} {gap}")));
         let passed_at = cursor.passed_at.and_then(|then| jiff::Timestamp::from_second(then).ok());
-        coverage.as_of = coverage.as_of.into_iter().chain(passed_at).min();
+        coverage.covers.extend(passed_at.map(|time| format!("{name}, as of {time}")));
     }
     if !streams.keys().any(|name| Connection::is_url(name)) {
         coverage.gaps.push("no server has been indexed, and files do not show what a server holds; run `rowcast index temporal://HOST:PORT/NAMESPACE`".to_owned());

@@ -6,8 +6,9 @@ mod print;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use rowcast_payload::KeyInfo;
+use rowcast_payload::{KeyInfo, Renderer};
 use rowcast_sql::{Cell, Output, Reader, Target};
+use rowcast_temporal::{keys_of_run, keys_of_schedule};
 use serde::Serialize;
 
 use super::histories;
@@ -18,11 +19,18 @@ const EXAMPLES: usize = 20;
 const RUN_KEYS: &str =
     "select distinct p.namespace, p.workflow_id, p.run_id, h.server_state, p.key_fingerprints
     from temporal_payloads p join temporal_histories h using (namespace, workflow_id, run_id)
-    where p.key_fingerprints is not null order by 1, 2, 3";
+    where p.key_fingerprints is not null and h.unreadable_payloads = 0 order by 1, 2, 3";
 
 const SCHEDULE_KEYS: &str =
     "select distinct namespace, schedule_id, '' as run_id, 'SCHEDULE' as state, key_fingerprints
-    from temporal_schedule_payloads where key_fingerprints is not null order by 1, 2";
+    from temporal_schedule_payloads join temporal_schedules using (namespace, schedule_id)
+    where key_fingerprints is not null and unreadable_payloads = 0 order by 1, 2";
+
+/// What the index could not decrypt may have another key inside, so the audit opens it itself.
+const UNOPENED: &str = "select namespace, workflow_id, run_id, server_state, history, description
+    from temporal_histories where unreadable_payloads > 0
+    union all
+    select namespace, schedule_id, '', 'SCHEDULE', null, description from temporal_schedules where unreadable_payloads > 0";
 
 const IN_CLEAR: &str = "select w.workflow_type, p.field, count(*) as payloads
     from temporal_payloads p join temporal_workflows w using (namespace, workflow_id, run_id)
@@ -34,8 +42,8 @@ const IN_CLEAR: &str = "select w.workflow_type, p.field, count(*) as payloads
 
 #[derive(Serialize)]
 pub(super) struct Audit {
-    /// When the earliest of the servers' last passes began.
-    pub(super) as_of: Option<String>,
+    /// Each namespace of a server that the index shows, and as of when.
+    pub(super) covers: Vec<String>,
     pub(super) keys: Vec<KeyUse>,
     in_clear: Vec<ClearField>,
     /// What keeps the audit from clearing any key, and how to mend it.
@@ -100,7 +108,11 @@ fn each_row<const N: usize>(
 }
 
 impl Audit {
-    pub(super) fn of(target: &Target, keyring: &[KeyInfo]) -> anyhow::Result<Audit> {
+    pub(super) fn of(
+        target: &Target,
+        keyring: &[KeyInfo],
+        renderer: &Renderer,
+    ) -> anyhow::Result<Audit> {
         let mut reader = histories::open(target)?;
         // First, so that the rows are no older than what the cursors vouch for.
         let coverage = gaps::coverage(&mut reader)?;
@@ -118,15 +130,7 @@ impl Audit {
         let (mut current, mut counted) = (None, BTreeSet::new());
         for sql in [RUN_KEYS, SCHEDULE_KEYS] {
             each_row(&mut reader, sql, |[namespace, id, run_id, state, fingerprints]| {
-                let kind = match state.as_str() {
-                    "OPEN" => "open run",
-                    "SCHEDULE" => "Schedule",
-                    "CLOSED" => "closed run",
-                    "" => "run from a file",
-                    _ => "",
-                };
-                let user =
-                    User { kind, namespace, id, run_id: Some(run_id).filter(|id| !id.is_empty()) };
+                let user = User::new(&state, namespace, id, run_id);
                 if current.replace(user.clone()).as_ref() != Some(&user) {
                     counted.clear();
                 }
@@ -137,6 +141,18 @@ impl Audit {
                 }
             })?;
         }
+        each_row(&mut reader, UNOPENED, |[namespace, id, run_id, state, history, description]| {
+            let [history, description] =
+                [history, description].map(|digits| hex::decode(digits).unwrap_or_default());
+            let needed = match state.as_str() {
+                "SCHEDULE" => keys_of_schedule(&description, renderer),
+                _ => keys_of_run(&history, &description, renderer),
+            };
+            let user = User::new(&state, namespace, id, run_id);
+            needed
+                .into_iter()
+                .for_each(|fingerprint| keys.entry(fingerprint).or_default().count(&user));
+        })?;
         let keys = keys.into_iter().map(|(fingerprint, used)| KeyUse {
             can_retire: !used.active && used.needed_by.is_empty() && coverage.gaps.is_empty(),
             key: if used.in_keyring { used.key } else { fingerprint.clone() },
@@ -156,7 +172,7 @@ impl Audit {
         })?;
         in_clear.sort();
         Ok(Audit {
-            as_of: coverage.as_of.map(|time| time.to_string()),
+            covers: coverage.covers,
             keys,
             in_clear,
             gaps: coverage.gaps,
@@ -201,5 +217,18 @@ impl KeyUse {
         {
             self.needed_by.push(user.clone());
         }
+    }
+}
+
+impl User {
+    fn new(state: &str, namespace: String, id: String, run_id: String) -> User {
+        let kind = match state {
+            "OPEN" => "open run",
+            "SCHEDULE" => "Schedule",
+            "CLOSED" => "closed run",
+            "DELETED" => "",
+            _ => "run from a file",
+        };
+        User { kind, namespace, id, run_id: Some(run_id).filter(|id| !id.is_empty()) }
     }
 }

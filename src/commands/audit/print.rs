@@ -59,7 +59,7 @@ impl Audit {
             rows,
             out,
         )?;
-        self.as_of.iter().try_for_each(|time| writeln!(out, "\nAs of {time}."))?;
+        self.covers.iter().try_for_each(|server| writeln!(out, "Covers {}", printable(server)))?;
         for key in self.keys.iter().filter(|key| !key.active && !key.needed_by.is_empty()) {
             writeln!(out, "\nKey {} is needed by, among others:", key.key)?;
             for User { kind, namespace, id, run_id } in &key.needed_by {

@@ -1,47 +1,74 @@
 //! Indexing a node's state.
 
-use anyhow::Context;
-use indicatif::HumanCount;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use anyhow::{Context, bail};
 use rowcast_cosmos::{NodeSource, Options};
-use rowcast_engine::Report;
 use rowcast_sql::{Answer, Cell, Reader, Target, Writer};
 
-use super::run_engine;
-use crate::cli::IndexFlags;
+use super::Run;
+use super::follow::Passes;
+use crate::cli::{IndexFlags, LayoutFlags};
+use crate::commands::histories::Outcome;
 use crate::config::Config;
 use crate::decoding::Decoding;
-use crate::{inputs, progress};
+use crate::inputs;
 
-/// Returns the report of the last source.
-pub(super) fn index(
-    sources: Vec<NodeSource>,
-    writer: &mut Writer,
-    config: &Config,
-    warnings: &mut Vec<String>,
-) -> anyhow::Result<Option<Report>> {
-    let mut report = None;
-    for mut source in sources {
-        let label = format!("Reading {}", source.path().display());
-        let result = run_engine(&mut source, writer, config, Some(label));
-        let failures = result.iter().flat_map(|report| &report.failures).map(|(store, failure)| {
-            format!(
-                "store `{store}` has entries that did not decode, and so are in raw_entries and not in their table. There are {}; the first: {}",
-                HumanCount(failure.count),
-                failure.first_reason
-            )
-        });
-        for warning in source.warnings().iter().cloned().chain(failures) {
-            progress::warn(&warning);
-            warnings.push(warning);
+pub(super) struct Nodes<'a> {
+    pub(super) sources: Vec<NodeSource>,
+    pub(super) is_strict: bool,
+    pub(super) config: &'a Config,
+}
+
+impl Passes for Nodes<'_> {
+    fn pass(
+        &mut self,
+        writer: &mut Writer,
+        is_first: bool,
+        outcome: &mut Outcome,
+    ) -> anyhow::Result<()> {
+        for (position, source) in self.sources.iter_mut().enumerate() {
+            let label = is_first.then(|| format!("Reading {}", source.path().display()));
+            let result = Run { is_strict: self.is_strict, ..Run::new(self.config, label) }
+                .start(source, writer);
+            source.take_warnings().into_iter().for_each(|warning| outcome.warn(warning));
+            outcome.warn_of_failures(&match position {
+                0 => result?,
+                _ => result.with_context(|| {
+                    format!(
+                        "the sources before {} are indexed, but it is not",
+                        source.path().display()
+                    )
+                })?,
+            });
         }
-        report = Some(match report {
-            None => result?,
-            Some(_) => result.with_context(|| {
-                format!("the sources before {} are indexed, but it is not", source.path().display())
-            })?,
-        });
+        Ok(())
     }
-    Ok(report)
+
+    fn stop_on(&mut self, flag: &Arc<AtomicBool>) {
+        self.sources.iter_mut().for_each(|source| source.stop_on(Arc::clone(flag)));
+    }
+}
+
+/// Those that say how to decode.
+pub(crate) fn chain_options(
+    flags: &LayoutFlags,
+    config: &Config,
+    decoding: &Decoding,
+) -> anyhow::Result<Options> {
+    let mut options = Options::default();
+    options.renderer = decoding.options.renderer.clone();
+    options.descriptors.clone_from(&decoding.descriptors);
+    options.historical_info = flags.historical_info || config.historical_info;
+    options.strict = flags.strict || config.strict;
+    options.bech32_prefix = flags.bech32_prefix.clone().or(config.bech32_prefix.clone());
+    options.module_versions =
+        config.module_version.clone().into_iter().chain(flags.module_version.clone()).collect();
+    for path in config.paths(&flags.layout, &config.layout) {
+        options.layouts.extend(inputs::layouts(&path)?);
+    }
+    Ok(options)
 }
 
 pub(super) fn options(
@@ -54,21 +81,17 @@ pub(super) fn options(
     };
     let configured_hash = config.app_hash.as_deref().map(str::parse).transpose();
 
-    let mut options = Options::default();
-    options.renderer = decoding.options.renderer.clone();
+    let mut options = chain_options(&flags.layouts, config, decoding)?;
     options.height = flags.height.or(config.height);
     options.app_hash =
         flags.app_hash.or(configured_hash.with_context(|| config.file.display().to_string())?);
     options.memory_stores = names(&flags.memory_store, &config.memory_store);
     options.only = names(&flags.only, &config.only);
-    options.bech32_prefix = flags.bech32_prefix.clone().or(config.bech32_prefix.clone());
-    options.module_versions =
-        config.module_version.clone().into_iter().chain(flags.module_version.clone()).collect();
-    for path in config.paths(&flags.layout, &config.layout) {
-        options.layouts.extend(inputs::layouts(&path)?);
-    }
-    for path in config.paths(&flags.proto, &config.proto) {
-        options.descriptors.push(inputs::descriptors(&path)?);
+    options.follow = flags.follow || config.follow;
+    if options.follow && (options.height.is_some() || options.app_hash.is_some()) {
+        bail!(
+            "--height and --app-hash name one state; index that first, and then --follow without them"
+        );
     }
     Ok(options)
 }

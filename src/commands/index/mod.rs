@@ -1,6 +1,7 @@
 //! `rowcast index`: tells the sources apart, runs each, and reports.
 
 mod chain;
+mod follow;
 mod servers;
 
 use std::io::Write;
@@ -10,11 +11,13 @@ use std::time::Instant;
 
 use anyhow::{Context, bail};
 use indicatif::HumanCount;
-use rowcast_cosmos::{ChainState, ErrorKind, NodeSource};
-use rowcast_engine::{Engine, Report, Source};
-use rowcast_sql::{Target, Writer};
+use rowcast_cosmos::{CHAIN_STREAM, ChainState, ErrorKind, NodeSource, Options};
+use rowcast_engine::{Engine, Error, Report, Source};
+use rowcast_sql::{Reader, Target, Writer};
 use rowcast_temporal::{Connection, HistoryFiles};
 use serde::Serialize;
+
+pub(crate) use chain::chain_options;
 
 use super::histories::{HistoryReport, Outcome};
 use super::report::{ChainReport, print_json};
@@ -23,6 +26,7 @@ use crate::config::Config;
 use crate::decoding::Decoding;
 use crate::progress::Progress;
 use crate::render::printable;
+use follow::Passes;
 
 #[derive(Serialize)]
 struct IndexReport<'a> {
@@ -50,37 +54,57 @@ pub(crate) fn run(
     out: &mut dyn Write,
 ) -> anyhow::Result<ExitCode> {
     let started = Instant::now();
-    let decoding = Decoding::load(&flags.decoding, &flags.proto, config)?;
+    if flags.namespace.iter().chain(&config.namespace).any(|name| name.trim().is_empty()) {
+        bail!("the namespace is empty");
+    }
+    let decoding = Decoding::load(&flags.decoding, &flags.proto.proto, config)?;
     // Every source is found before the database is touched.
-    let Sources { nodes, files, servers } = sources(&flags, config, &decoding)?;
-    let servers = servers::Servers::new(&servers, &flags, config, &decoding)?;
-    let has_histories = !files.is_empty() || !servers.is_empty();
+    let options = chain::options(&flags, config, &decoding)?;
+    let Sources { nodes, files, servers } = sources(&flags, config, &options)?;
+    let (has_chain, has_histories) = (!nodes.is_empty(), !files.is_empty() || !servers.is_empty());
+    let follows = options.follow && (has_chain || !servers.is_empty());
+    if flags.follow && !follows || follows && nodes.len() > 1 {
+        bail!(
+            "--follow needs one node's database, or sources of the form temporal://HOST:PORT/NAMESPACE"
+        );
+    }
+    let namespace = flags.namespace.clone().or(config.namespace.clone());
+    let files =
+        (!files.is_empty()).then(|| HistoryFiles::new(files, namespace, decoding.options.clone()));
+    let mut nodes = chain::Nodes { sources: nodes, is_strict: options.strict, config };
+    let mut servers = servers::Servers::new(&servers, &flags, config, decoding)?;
 
     let (mut writer, mut outcome) = (Writer::open(target)?, Outcome::default());
-    let report = chain::index(nodes, &mut writer, config, &mut outcome.summary.warnings)?;
-    if !files.is_empty() {
-        let namespace = flags.namespace.clone().or(config.namespace.clone());
-        let mut source = HistoryFiles::new(files, namespace, decoding.options.clone());
-        let result = run_engine(&mut source, &mut writer, config, Some("Reading histories".into()));
-        outcome.add(source.take_summary(), &mut writer)?;
+    if let Some(mut files) = files {
+        let result =
+            Run::new(config, Some("Reading histories".into())).start(&mut files, &mut writer);
+        outcome.add(files.take_summary(), &mut writer)?;
         result?;
     }
-    servers.index(writer, target, decoding, &mut outcome)?;
-    if report.is_none() && outcome.is_all_problems() {
+    let mut repeatable: [&mut dyn Passes; 2] = [&mut nodes, &mut servers];
+    if follows {
+        follow::follow(&mut repeatable, writer, target, &mut outcome)?;
+    } else {
+        repeatable
+            .iter_mut()
+            .try_for_each(|sources| sources.pass(&mut writer, true, &mut outcome))?;
+        drop(writer);
+    }
+    if !has_chain && outcome.is_all_problems() {
         return Ok(outcome.status());
     }
 
-    let state = report.as_ref().map(|report| {
-        anyhow::Ok(ChainState::from_checkpoint(
-            report.checkpoint.as_ref().context("the source gave no state")?,
-        )?)
-    });
-    let state = state.transpose()?;
+    let stream =
+        if has_chain { Reader::open(target)?.streams()?.remove(CHAIN_STREAM) } else { None };
+    let state = stream
+        .as_ref()
+        .map(|stream| ChainState::from_checkpoint(&stream.checkpoint))
+        .transpose()?;
     let report = IndexReport {
         chain: state
             .as_ref()
-            .zip(report.as_ref())
-            .map(|(state, report)| ChainReport::new(state, &report.stores)),
+            .zip(stream.as_ref())
+            .map(|(state, stream)| ChainReport::new(state, &stream.stores)),
         histories: has_histories.then(|| outcome.report()),
         warnings: &outcome.summary.warnings,
         seconds: started.elapsed().as_millis() as f64 / 1000.0,
@@ -114,7 +138,7 @@ fn print(
     Ok(writeln!(out, "    rowcast sql{} \"{query}\"", printable(database_flags))?)
 }
 
-fn sources(flags: &IndexFlags, config: &Config, decoding: &Decoding) -> anyhow::Result<Sources> {
+fn sources(flags: &IndexFlags, config: &Config, options: &Options) -> anyhow::Result<Sources> {
     let mut given = flags.sources.clone();
     if given.is_empty() {
         let is_path = |source: &str| source != "-" && !Connection::is_url(source);
@@ -128,7 +152,6 @@ fn sources(flags: &IndexFlags, config: &Config, decoding: &Decoding) -> anyhow::
     if given.is_empty() {
         bail!("give a source: a node's home, history files, or temporal://HOST:PORT/NAMESPACE");
     }
-    let options = chain::options(flags, config, decoding)?;
     let (mut sources, mut unknown) = (Sources::default(), Vec::new());
     for path in given {
         match path.to_str().filter(|text| Connection::is_url(text)) {
@@ -158,35 +181,49 @@ fn sources(flags: &IndexFlags, config: &Config, decoding: &Decoding) -> anyhow::
         {
             bail!("{error}. Nor is it a Temporal history")
         }
+        Some(error) if error.kind() == ErrorKind::Unrecognised => {
+            bail!("{error}\n\nIf it packs Temporal histories, unpack it and index the folder")
+        }
         Some(error) => Err(error.into()),
         None => Ok(sources),
     }
 }
 
-/// Without a `label` it shows no progress.
-pub(super) fn run_engine<S>(
-    source: &mut S,
-    writer: &mut Writer,
-    config: &Config,
-    label: Option<String>,
-) -> anyhow::Result<Report>
-where
-    S: Source<Error: Sync + 'static>,
-{
-    let mut progress = label.map(|label| Progress::start(printable(&label).into_owned()));
-    let engine = config
-        .index
-        .iter()
-        .fold(Engine::new(), |engine, index| engine.index(&index.table, &index.on));
-    match engine
-        .watch(|event| progress.iter_mut().for_each(|progress| progress.show(event)))
-        .run(source, writer)
-    {
-        Err(error @ rowcast_engine::Error::Schema(_)) if !config.index.is_empty() => {
-            Err(error).context(config.file.display().to_string())
+/// One run of the engine.
+pub(super) struct Run<'a> {
+    pub(super) config: &'a Config,
+    /// Without one, no progress is shown.
+    pub(super) label: Option<String>,
+    pub(super) is_strict: bool,
+}
+
+impl<'a> Run<'a> {
+    pub(super) fn new(config: &'a Config, label: Option<String>) -> Run<'a> {
+        Run { config, label, is_strict: false }
+    }
+
+    pub(super) fn start(
+        self,
+        source: &mut impl Source<Error: Sync + 'static>,
+        writer: &mut Writer,
+    ) -> anyhow::Result<Report> {
+        let Run { config, label, is_strict } = self;
+        let mut progress = label.map(|label| Progress::start(printable(&label).into_owned()));
+        let engine = config.index.iter().fold(Engine::new().strict(is_strict), |engine, index| {
+            engine.index(&index.table, &index.on)
+        });
+        match engine
+            .watch(|event| progress.iter_mut().for_each(|progress| progress.show(event)))
+            .run(source, writer)
+        {
+            Err(error @ Error::Schema(_)) if !config.index.is_empty() => {
+                Err(error).context(config.file.display().to_string())
+            }
+            Err(error @ Error::Undecodable(_)) => Err(error)
+                .context("--strict allows nothing in raw_entries from a store that has a layout"),
+            Err(Error::Source(error)) => Err(error.into()),
+            Err(Error::Sink(error)) => Err(error.into()),
+            result => Ok(result?),
         }
-        Err(rowcast_engine::Error::Source(error)) => Err(error.into()),
-        Err(rowcast_engine::Error::Sink(error)) => Err(error.into()),
-        result => Ok(result?),
     }
 }

@@ -1,16 +1,15 @@
-//! Indexing Temporal servers, once or until stopped.
+//! Indexing Temporal servers.
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::sync::atomic::AtomicBool;
 
 use anyhow::bail;
-use rowcast_sql::{Target, Writer};
-use rowcast_temporal::{Connection, ErrorKind, ServerSource};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use rowcast_sql::Writer;
+use rowcast_temporal::{Connection, ServerSource};
 
-use super::run_engine;
+use super::Run;
+use super::follow::Passes;
 use crate::cli::IndexFlags;
 use crate::commands::histories::Outcome;
 use crate::config::Config;
@@ -18,12 +17,10 @@ use crate::decoding::Decoding;
 use crate::progress;
 
 const DEFAULT_CONCURRENCY: usize = 8;
-const BETWEEN_PASSES: Duration = Duration::from_secs(1);
-const LONGEST_WAIT: Duration = Duration::from_secs(15);
 
 pub(super) struct Servers<'a> {
     sources: Vec<(String, ServerSource)>,
-    follows: bool,
+    decoding: Decoding,
     flags: &'a IndexFlags,
     config: &'a Config,
 }
@@ -33,11 +30,11 @@ impl<'a> Servers<'a> {
         urls: &[String],
         flags: &'a IndexFlags,
         config: &'a Config,
-        decoding: &Decoding,
+        decoding: Decoding,
     ) -> anyhow::Result<Servers<'a>> {
         let given = &flags.connection;
-        if urls.is_empty() && (given.follow || given.query.is_some()) {
-            bail!("--follow and --query need a source of the form temporal://HOST:PORT/NAMESPACE");
+        if urls.is_empty() && given.query.is_some() {
+            bail!("--query needs a source of the form temporal://HOST:PORT/NAMESPACE");
         }
         let concurrency = given
             .concurrency
@@ -50,61 +47,19 @@ impl<'a> Servers<'a> {
                 ServerSource::new(connection, concurrency, decoding.options.clone())?,
             ))
         });
-        let follows = !urls.is_empty() && (given.follow || config.follow);
-        Ok(Servers { sources: sources.collect::<Result<_, _>>()?, follows, flags, config })
+
+        let sources = sources.collect::<Result<_, _>>()?;
+        Ok(Servers { sources, decoding, flags, config })
     }
 
     pub(super) fn is_empty(&self) -> bool {
         self.sources.is_empty()
     }
+}
 
-    pub(super) fn index(
-        mut self,
-        mut writer: Writer,
-        target: &Target,
-        mut decoding: Decoding,
-        outcome: &mut Outcome,
-    ) -> anyhow::Result<()> {
-        if !self.follows {
-            return self.pass(&mut writer, true, outcome);
-        }
-        let stop = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM] {
-            // A second signal does not wait.
-            signal_hook::flag::register_conditional_shutdown(signal, 130, Arc::clone(&stop))?;
-            signal_hook::flag::register(signal, Arc::clone(&stop))?;
-        }
-        self.sources.iter_mut().for_each(|(_, source)| source.stop_on(Arc::clone(&stop)));
-
-        let (mut writer, mut is_first, mut wait) = (Some(writer), true, BETWEEN_PASSES);
-        while !stop.load(Ordering::Relaxed) {
-            self.rekey(&mut decoding, outcome);
-            let passed = writer
-                .take()
-                .map_or_else(|| Writer::open(target), Ok)
-                .map_err(anyhow::Error::from)
-                .and_then(|opened| self.pass(writer.insert(opened), is_first, outcome));
-            match passed {
-                Ok(()) => {
-                    if std::mem::take(&mut is_first) {
-                        progress::note("Caught up; following");
-                    }
-                    wait = BETWEEN_PASSES;
-                }
-                Err(_) if stop.load(Ordering::Relaxed) => break,
-                Err(error) if may_pass(&error, is_first) => {
-                    progress::warn(&format!("{error:#}; trying again"));
-                    writer.take_if(|_| error.is::<rowcast_sql::Error>());
-                    wait = LONGEST_WAIT.min(wait * 2);
-                }
-                Err(error) => return Err(error),
-            }
-            let since = Instant::now();
-            while since.elapsed() < wait && !stop.load(Ordering::Relaxed) {
-                std::thread::sleep(Duration::from_millis(50));
-            }
-        }
-        Ok(())
+impl Passes for Servers<'_> {
+    fn stop_on(&mut self, flag: &Arc<AtomicBool>) {
+        self.sources.iter_mut().for_each(|(_, source)| source.stop_on(Arc::clone(flag)));
     }
 
     /// One server's failure does not keep the others from their turn.
@@ -114,14 +69,11 @@ impl<'a> Servers<'a> {
         is_first: bool,
         outcome: &mut Outcome,
     ) -> anyhow::Result<()> {
+        self.rekey(outcome);
         let mut failure = None;
         for (name, source) in &mut self.sources {
-            let result = run_engine(
-                source,
-                writer,
-                self.config,
-                is_first.then(|| format!("Reading {name}")),
-            );
+            let result = Run::new(self.config, is_first.then(|| format!("Reading {name}")))
+                .start(source, writer);
             let summary = source.take_summary();
             if !is_first && summary.added + summary.updated > 0 {
                 let (added, updated, unreadable) =
@@ -138,16 +90,18 @@ impl<'a> Servers<'a> {
         }
         failure.map_or(Ok(()), Err)
     }
+}
 
+impl Servers<'_> {
     /// Keys are rotated while a follower runs.
-    fn rekey(&mut self, decoding: &mut Decoding, outcome: &mut Outcome) {
-        if !decoding.keys_have_changed() {
+    fn rekey(&mut self, outcome: &mut Outcome) {
+        if self.is_empty() || !self.decoding.keys_have_changed() {
             return;
         }
-        match Decoding::load(&self.flags.decoding, &self.flags.proto, self.config) {
+        match Decoding::with(&self.flags.decoding, self.decoding.descriptors.clone(), self.config) {
             Ok(fresh) => {
                 self.sources.iter_mut().for_each(|(_, source)| source.rekey(&fresh.options));
-                *decoding = fresh;
+                self.decoding = fresh;
                 progress::note("Reloaded the keyring");
             }
             Err(error) => {
@@ -155,14 +109,6 @@ impl<'a> Servers<'a> {
             }
         }
     }
-}
-
-/// Whether waiting may cure it. At the start, a busy stream means that this is a second follower.
-fn may_pass(error: &anyhow::Error, is_first: bool) -> bool {
-    let of_sink = error.downcast_ref().map(rowcast_sql::Error::kind);
-    error.downcast_ref().map(rowcast_temporal::Error::kind) == Some(ErrorKind::Unavailable)
-        || of_sink == Some(rowcast_sql::ErrorKind::Unavailable)
-        || of_sink == Some(rowcast_sql::ErrorKind::Busy) && !is_first
 }
 
 /// A flag wins over a variable, which wins over the settings file.

@@ -107,9 +107,9 @@ fn archives_and_exports_name_their_runs_and_are_put_together() {
         "all/temporal-workflow-history/export/acme.x1/2024/01/01/00/00/part",
         delimited(&delimited(&binary)),
     );
-    desk.save("all/README.md", "Not a history.");
+    desk.save("all/notes.md", "Not a history.");
     let report = desk.run("index all --format json").json();
-    assert!(report["warnings"][0].as_str().unwrap().contains("README.md"));
+    assert!(report["warnings"][0].as_str().unwrap().contains("notes.md"));
     let runs =
         "select namespace, workflow_id, run_id, event_count from temporal_workflows order by 1";
     assert_eq!(

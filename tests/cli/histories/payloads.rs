@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use rowcast_payload::Payload;
+use rowcast_payload::{Codec, Codecs, Key, Keyring, Payload};
 use serde_json::json;
 
 use super::{Desk, event, full, history, list, plain, run_of, sealed};
@@ -145,6 +145,16 @@ fn a_codec_server_decodes_all_but_the_payload_that_it_refuses() {
     server.kill().unwrap();
     server.wait().unwrap();
     checked.unwrap();
+}
+
+#[test]
+fn an_audit_finds_a_key_under_another() {
+    let (desk, outer) =
+        (Desk::new(), Keyring::single("k2", Key::from_bytes("k2".repeat(16).as_bytes()).unwrap()));
+    let twice = Codecs::new().encrypt(outer).encode(sealed("1", "k1")).unwrap();
+    desk.run("index").arg(desk.save("a.json", history(&run_of("w", &[twice])))).succeeds();
+    let audit = desk.run("keys audit --keyring keys.toml --format json").json();
+    assert_eq!([0, 1].map(|key| audit["keys"][key]["unknown_runs"].as_u64()), [Some(1); 2]);
 }
 
 #[test]

@@ -50,6 +50,8 @@ fn values_are_left_out_whether_from_the_start_or_afterwards() {
             let file = desk.save("a.json", history(&events()));
             desk.run("index a.json --keyring keys.toml").succeeds();
             assert!(holds(&desk, "SECRET"));
+            desk.run("redecode --keyring keys.toml --values input.id")
+                .fails(&["no stored value has `$.input.id`"]);
             let shapes = "select event_id, path, encoding, layers, key_id, size, kind, error from temporal_payloads order by 1, 2";
             let before = desk.text(shapes);
             desk.run(&format!("redecode --keyring keys.toml --values {values}")).succeeds();
@@ -118,11 +120,14 @@ fn a_forgotten_workflow_is_gone_and_stays_away() {
         desk.run("index all --namespace other").succeeds();
         desk.run("forget nobody").fails(&["no run of workflow `nobody`"]);
         assert_eq!(desk.run("forget ada@example.org --format json").json()["runs"]["deleted"], 2);
-        assert_eq!(desk.run("index all --format json").json()["runs"]["left_out"], 1);
+        assert_eq!(
+            desk.run("index all --namespace new --format json").json()["runs"]["left_out"],
+            1
+        );
         assert!(!holds(&desk, "ada@example.org"));
         assert_eq!(
             desk.text("select workflow_id, count(*) from temporal_events group by 1"),
-            "kept|10"
+            "kept|15"
         );
     }
 }

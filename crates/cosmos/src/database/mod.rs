@@ -1,6 +1,7 @@
 //! A node's `application.db`.
 
 mod backend;
+mod changes;
 mod commit_info;
 mod retention;
 
@@ -10,18 +11,19 @@ use std::path::Path;
 use rowcast_leveldb::Db;
 
 pub(crate) use backend::{check_data_folder, is_database};
+pub(crate) use changes::Write;
 pub(crate) use commit_info::CommitInfo;
 pub(crate) use retention::first_where;
 
 use crate::context::{CLUES, Clue, Survey};
 use crate::iavl::{Tree, WalkError};
 use crate::state::{self, Outline, Proof, State, Visit};
-use crate::{AppHash, Error, ErrorKind, Options};
+use crate::{AppHash, Error, ErrorKind, Options, contracts};
 
 pub(crate) struct Database {
     db: Db,
     /// The only height that is known to be committed; trees may already hold part of the next.
-    latest: u64,
+    pub(crate) latest: u64,
 }
 
 impl Database {
@@ -57,8 +59,8 @@ impl Database {
         }
     }
 
-    fn survey(&mut self, info: &CommitInfo) -> Result<Survey, Error> {
-        let mut survey = Survey::default();
+    fn survey(&mut self, info: &CommitInfo, options: &Options) -> Result<Survey, Error> {
+        let mut survey = Survey::new(options)?;
         for clue in CLUES {
             // With --only, the store may be pruned at this height while the chosen ones are not.
             if !self.follow(clue, info, &mut survey)? && clue.is_timeless {
@@ -164,7 +166,13 @@ impl State for Database {
                 size.map_err(|error| self.explain(error, store, height, &options.only))?,
             );
         }
-        Ok(Outline { height, stores, selected, entries, survey: self.survey(&info)? })
+        let mut survey = self.survey(&info, options)?;
+        if selected.iter().any(|store| store == contracts::STORE) {
+            let surveyed = self.survey_contracts(&info, &mut survey.contracts);
+            surveyed
+                .map_err(|error| self.explain(error, contracts::STORE, height, &options.only))?;
+        }
+        Ok(Outline { height, stores, selected, entries, survey })
     }
 
     fn read(
@@ -187,5 +195,9 @@ impl State for Database {
 
     fn recorded_hash(&mut self, height: u64) -> Result<Option<AppHash>, Error> {
         Ok(self.commit_info(height)?.map(|info| info.app_hash()))
+    }
+
+    fn database(&mut self) -> Option<&mut Database> {
+        Some(self)
     }
 }

@@ -1,5 +1,6 @@
 //! One store's trees: finding a version's root, and walking it against its hash.
 
+use std::cmp::Ordering;
 use std::ops::{ControlFlow, RangeInclusive};
 
 use rowcast_leveldb::Db;
@@ -71,12 +72,7 @@ impl<'a> Tree<'a> {
         let mut stack: Vec<Node> = self.verified_root(version, root_hash)?.into_iter().collect();
         let mut previous: Option<Node> = None;
         while let Some(node) = stack.pop() {
-            if let Some([left, right]) = node.children {
-                let (left, right) = (self.node(left)?, self.node(right)?);
-                if !node.has_children(&left, &right) {
-                    return Err(self
-                        .damaged(format!("{} does not match the hash of its children", node.id)));
-                }
+            if let Some([left, right]) = self.children(&node)? {
                 stack.push(right);
                 // Keys of inner nodes are not hashed. A full walk must not let them hide a subtree.
                 stack.extend((start.is_empty() || start < node.key()).then_some(left));
@@ -89,6 +85,56 @@ impl<'a> Tree<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Visits the keys whose values differ between two versions, each given with its root hash, in
+    /// order and while `visit` is true. Subtrees with equal hashes are not entered.
+    pub(crate) fn diff(
+        &mut self,
+        versions: [(u64, &[u8]); 2],
+        mut visit: impl FnMut(&[u8], Option<&[u8]>) -> bool,
+    ) -> Result<(), WalkError> {
+        let mut old: Vec<Node> =
+            self.verified_root(versions[0].0, versions[0].1)?.into_iter().collect();
+        let mut new: Vec<Node> =
+            self.verified_root(versions[1].0, versions[1].1)?.into_iter().collect();
+        loop {
+            let heights = [&old, &new].map(|stack| stack.last().map(|node| node.height));
+            let order = match (old.last(), new.last()) {
+                (None, None) => return Ok(()),
+                (Some(a), Some(b)) if a.hashes().next() == b.hashes().next() => Ordering::Equal,
+                _ if heights[0].max(heights[1]) > Some(0) => {
+                    let taller = if heights[0] > heights[1] { &mut old } else { &mut new };
+                    if let Some(node) = taller.pop() {
+                        taller.extend(self.children(&node)?.into_iter().flatten().rev());
+                    }
+                    continue;
+                }
+                (Some(a), Some(b)) => a.key().cmp(b.key()),
+                (Some(_), None) => Ordering::Less,
+                (None, Some(_)) => Ordering::Greater,
+            };
+            let goes_on = match (old.pop_if(|_| order.is_le()), new.pop_if(|_| order.is_ge())) {
+                (Some(a), Some(b)) if a.value() == b.value() => true,
+                (_, Some(set)) => visit(set.key(), Some(set.value())),
+                (deleted, None) => deleted.is_none_or(|deleted| visit(deleted.key(), None)),
+            };
+            if !goes_on {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Those of an inner node, proven against its hash.
+    fn children(&mut self, node: &Node) -> Result<Option<[Node; 2]>, WalkError> {
+        let Some([left, right]) = node.children else { return Ok(None) };
+        let (left, right) = (self.node(left)?, self.node(right)?);
+        if !node.has_children(&left, &right) {
+            return Err(
+                self.damaged(format!("{} does not match the hash of its children", node.id))
+            );
+        }
+        Ok(Some([left, right]))
     }
 
     /// The versions up to `latest` that still have a root, in order.

@@ -132,4 +132,9 @@ impl TableDecoder for Accounts {
         }
         Ok(Outcome::Decoded)
     }
+
+    fn redo(&self, _: TableId, row: &[Value], original: &[u8]) -> Option<Row> {
+        let Value::Text(address) = row.first()? else { return None };
+        self.row(address.clone(), original).ok()
+    }
 }

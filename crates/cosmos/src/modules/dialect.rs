@@ -10,11 +10,18 @@ const CUSTOM_TYPE: u32 = 65003;
 const CAST_TYPE: u32 = 65007;
 const SCALAR: u32 = 93002;
 
+/// The options that [`Cosmos::meaning`] reads.
+pub(crate) const OPTIONS: &[(&str, u32)] = &[
+    ("gogoproto.customtype", CUSTOM_TYPE),
+    ("gogoproto.casttype", CAST_TYPE),
+    ("cosmos_proto.scalar", SCALAR),
+];
+
 /// The SDK's numbers and one chain's addresses.
 pub(super) struct Cosmos {
     pub(super) account: Bech32,
     validator: Bech32,
-    consensus: Bech32,
+    pub(super) consensus: Bech32,
 }
 
 impl Cosmos {

@@ -1,83 +1,198 @@
 //! The decoder for one chain: the user's layouts, then the built-in modules.
 
 mod accounts;
+mod contract_state;
 mod dialect;
+mod embedded;
+mod missed_blocks;
+mod selection;
 #[cfg(test)]
 mod tests;
+mod transfer;
+mod views;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use rowcast_table::{DecoderSet, Descriptors, Layout, Types};
+use rowcast_engine::Block;
+use rowcast_table::{
+    Change, DecodeError, DecoderSet, Descriptors, Entry, Key, Layout, Outcome, SchemaError,
+    TableDecoder, TableSchema, TableUpdate, Types, Updates,
+};
+
+pub(crate) use contract_state::TABLE as CONTRACT_STATE;
+pub(crate) use dialect::OPTIONS;
+pub(crate) use selection::{check_versions, layouts, settings_hash};
 
 use crate::context::Context;
-use crate::{Error, Options};
+use crate::contracts::{self, Contracts};
+use crate::{ChainState, Error, Options};
 use accounts::Accounts;
+use contract_state::ContractTables;
 use dialect::Cosmos;
+use missed_blocks::MissedBlocks;
+use transfer::{Denoms, Escrows};
 
-macro_rules! embed {
-    ($folder:literal: $($file:literal),* $(,)?) => {
-        &[$(($file, include_str!(concat!("../../", $folder, "/", $file)))),*]
-    };
+pub(crate) fn built_in_descriptors() -> Result<&'static Descriptors, Error> {
+    static COMPILED: LazyLock<Result<Descriptors, rowcast_table::ProtoError>> =
+        LazyLock::new(|| Descriptors::compile(embedded::PROTOS));
+    COMPILED.as_ref().map_err(Error::settings)
 }
 
-const LAYOUTS: &[(&str, &str)] = embed!("layouts": "auth.toml", "bank.toml", "staking.toml");
+/// The types of the user's own layouts, in which the user's definitions come first.
+pub(crate) fn user_types(context: &Context, options: &Options) -> Result<Types, Error> {
+    let sets = options.descriptors.iter().chain([built_in_descriptors()?]);
+    Ok(Types::with_dialect(sets, Arc::new(Cosmos::new(context)?))
+        .with_renderer(options.renderer.clone()))
+}
 
-const PROTOS: &[(&str, &str)] = embed!("proto":
-    "auth.proto", "bank.proto", "base.proto", "ed25519.proto", "gogo.proto", "multisig.proto",
-    "secp256k1.proto", "secp256r1.proto", "staking.proto", "vesting.proto",
-);
+/// A chain's decoder, but for what is known of its contracts.
+#[derive(Default)]
+pub(crate) struct Modules {
+    set: DecoderSet,
+    contracts: Option<(Arc<ContractTables>, Arc<Cosmos>)>,
+    /// For a strict run, the stores that have layouts.
+    strict_stores: Vec<String>,
+}
 
-/// The decoder for `stores`. A store whose module has an unknown version is left undecoded, with a
-/// warning: its keys may look right and mean something else.
-pub(crate) fn decoder(
-    context: &Context,
-    stores: &[String],
-    options: &Options,
-    warnings: &mut Vec<String>,
-) -> Result<DecoderSet, Error> {
-    let built_in =
-        LAYOUTS.iter().map(|(name, text)| Layout::parse(name, text).map_err(Error::settings));
-    let built_in: Vec<Layout> = built_in.collect::<Result<_, _>>()?;
-    let version = |layout: &Layout| context.module_versions.get(layout.module()).copied();
-    let mut applies = |layout: &&Layout| match version(layout) {
-        _ if !stores.iter().any(|store| store == layout.store()) => false,
-        Some(version) if !layout.describes(version) => {
-            let (store, module) = (layout.store(), layout.module());
-            warnings.push(format!(
-                "module `{module}` has version {version}, which {} does not describe, so store \
-                 `{store}` is in raw_entries. If you know that it has the layout of version N, pass \
-                 --module-version {module}=N",
-                layout.name()
+fn taken(error: SchemaError) -> Error {
+    Error::settings(format!("{error}; rename it in your layout"))
+}
+
+impl Modules {
+    /// A store whose module has an unknown version is left undecoded, with a warning: its keys may
+    /// look right and mean something else.
+    pub(crate) fn new(
+        chain: &ChainState,
+        options: &Options,
+        warnings: &mut Vec<String>,
+    ) -> Result<Modules, Error> {
+        let (context, stores, all) = (&chain.private.context, chain.stores(), layouts(options)?);
+        let mut modules = Modules::default();
+        let (own, built_in) = all.split_at(options.layouts.len());
+        let is_present = |layout: &&Layout| stores.iter().any(|store| store == layout.store());
+        for objection in
+            all.iter().filter(is_present).filter_map(|layout| selection::objection(layout, context))
+        {
+            warnings.push(objection);
+        }
+        if options.strict {
+            modules.strict_stores.extend(all.iter().map(|layout| layout.store().to_owned()));
+        }
+        let applies = |layout: &&Layout| {
+            is_present(layout) && selection::objection(layout, context).is_none()
+        };
+        let is_decoded = |store: &str| {
+            built_in
+                .iter()
+                .filter(applies)
+                .any(|layout| layout.store() == store && layout.contract().is_none())
+        };
+        let needs_addresses = own.iter().any(|layout| applies(&layout))
+            || ["acc", "bank", "staking"].into_iter().any(is_decoded);
+        if context.account_prefix.is_none() && !needs_addresses {
+            return Ok(modules);
+        }
+
+        let dialect = Arc::new(Cosmos::new(context)?);
+        // Built-in tables keep their shape whatever the user loads.
+        let own_first = Types::with_dialect(
+            [built_in_descriptors()?].into_iter().chain(&options.descriptors),
+            dialect.clone(),
+        );
+        let own_last =
+            if own.is_empty() { own_first.clone() } else { user_types(context, options)? };
+        let (set, mut for_contracts) = (&mut modules.set, Vec::new());
+        for (position, layout) in all.iter().enumerate() {
+            let is_built_in = position >= own.len();
+            let compile = || {
+                layout
+                    .decoder(
+                        if is_built_in { &own_first } else { &own_last },
+                        context.version(layout.module()),
+                    )
+                    .map_err(Error::settings)
+            };
+            match layout.contract() {
+                Some(_) if is_decoded(contracts::STORE) => {
+                    for_contracts.push((compile()?, is_built_in))
+                }
+                None if applies(&layout) => set.add(compile()?).map_err(taken)?,
+                // A mistake is reported whether or not the chain has the store.
+                _ if !is_built_in => drop(compile()?),
+                _ => {}
+            }
+        }
+
+        if is_decoded(accounts::STORE) {
+            Accounts::new(own_first, dialect.account.clone())
+                .and_then(|accounts| set.add(accounts))
+                .map_err(taken)?;
+        }
+        if let Some(version) = context.version("slashing").filter(|_| is_decoded("slashing")) {
+            MissedBlocks::new(dialect.consensus.clone(), version)
+                .and_then(|missed| set.add(missed))
+                .map_err(taken)?;
+        }
+        if is_decoded("transfer") {
+            Denoms::new().and_then(|denoms| set.add(denoms)).map_err(taken)?;
+        }
+        if is_decoded("ibc") {
+            Escrows::new(dialect.account.clone())
+                .and_then(|escrows| set.add_observer(escrows))
+                .map_err(taken)?;
+        }
+        let is_left_out = |store: &str| {
+            stores.iter().chain(&chain.stores_left_out).any(|known| known == store)
+                && !is_decoded(store)
+        };
+        views::all(set.schema(), is_left_out).into_iter().for_each(|view| set.add_view(view));
+        if is_decoded(contracts::STORE) {
+            modules.contracts = Some((
+                Arc::new(
+                    ContractTables::new(dialect.account.clone(), for_contracts).map_err(taken)?,
+                ),
+                dialect,
             ));
-            false
         }
-        _ => true,
-    };
-    let custom: Vec<&Layout> = options.layouts.iter().filter(&mut applies).collect();
-    let built_in: Vec<&Layout> = built_in.iter().filter(&mut applies).collect();
-
-    let mut set = DecoderSet::new();
-    if custom.is_empty() && built_in.is_empty() {
-        return Ok(set);
+        Ok(modules)
     }
-    let dialect = Arc::new(Cosmos::new(context)?);
-    let own = Descriptors::compile(PROTOS).map_err(Error::settings)?;
-    // Built-in tables keep their shape whatever the user loads; the user's tables follow the user's.
-    let own_first =
-        Types::with_dialect([&own].into_iter().chain(&options.descriptors), dialect.clone());
-    let own_last = Types::with_dialect(options.descriptors.iter().chain([&own]), dialect.clone())
-        .with_renderer(options.renderer.clone());
 
-    for (layouts, types) in [(&custom, &own_last), (&built_in, &own_first)] {
-        for layout in layouts {
-            let decoder = layout.decoder(types, version(layout)).map_err(Error::settings)?;
-            set.add(decoder)
-                .map_err(|error| Error::settings(format!("{error}; rename it in your layout")))?;
+    pub(crate) fn decoder(&self, contracts: &Contracts) -> Result<Arc<dyn TableDecoder>, Error> {
+        let mut set = self.set.clone();
+        if let Some((tables, _)) = &self.contracts {
+            tables.add_to(&mut set, Arc::new(contracts.clone())).map_err(taken)?;
+        }
+        if !self.strict_stores.is_empty() {
+            set.add(NoOtherKeys(TableSchema::new(), self.strict_stores.clone())).map_err(taken)?;
+        }
+        Ok(Arc::new(set))
+    }
+
+    /// Deletes a contract's rows from the tables of all contracts' layouts.
+    pub(crate) fn clear_contract(&self, schema: &TableSchema, address: &[u8], block: &mut Block) {
+        let Some((tables, dialect)) = &self.contracts else { return };
+        let Ok(address) = dialect.account.encode(address) else { return };
+        for table in tables.typed_tables().filter_map(|table| schema.find(table.name())) {
+            block.update(TableUpdate {
+                table,
+                change: Change::DeletePrefix(Key(vec![address.clone().into()])),
+            });
         }
     }
-    if built_in.iter().any(|layout| layout.store() == accounts::STORE) {
-        let accounts = Accounts::new(own_first, dialect.account.clone());
-        accounts.and_then(|accounts| set.add(accounts)).map_err(Error::settings)?;
+}
+
+/// Comes last, and fails on whatever is left in these stores.
+struct NoOtherKeys(TableSchema, Vec<String>);
+
+impl TableDecoder for NoOtherKeys {
+    fn schema(&self) -> &TableSchema {
+        &self.0
     }
-    Ok(set)
+
+    fn decode(&self, entry: Entry<'_>, _: &mut Updates) -> Result<Outcome, DecodeError> {
+        match self.1.iter().any(|store| store == entry.store) {
+            true => Err(DecodeError::new("no layout of the store, in its version, knows this key")),
+            false => Ok(Outcome::Unknown),
+        }
+    }
 }

@@ -15,9 +15,12 @@ fn chain(versions: &[(&str, u64)], warnings: &mut Vec<String>) -> DecoderSet {
             .iter()
             .map(|(module, version)| ((*module).to_owned(), *version))
             .collect(),
+        ..Context::default()
     };
-    decoder(&context, &["acc", "bank", "staking"].map(String::from), &Options::default(), warnings)
-        .unwrap()
+    let stores_read = ["acc", "bank", "staking"].map(String::from).into();
+    let chain =
+        ChainState::unread(1, crate::chain::Private { stores_read, context, ..Default::default() });
+    Modules::new(&chain, &Options::default(), warnings).unwrap().set
 }
 
 /// The named columns of the entry's row, or else why it has none.

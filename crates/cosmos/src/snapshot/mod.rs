@@ -125,7 +125,7 @@ impl Snapshot {
 
 impl State for Snapshot {
     fn outline(&mut self, options: &Options, warnings: &mut Vec<String>) -> Result<Outline, Error> {
-        let mut survey = Survey::default();
+        let mut survey = Survey::new(options)?;
         let mut sizes: Vec<(String, u64)> = Vec::new();
         let mut newest_write = 0;
         self.container.items(&mut |item| {

@@ -198,6 +198,11 @@ impl Codecs {
         Some(LayerInfo { encoding: encoding.to_owned(), key, fingerprint })
     }
 
+    #[cfg(feature = "aes")]
+    pub(crate) fn has_keys(&self) -> bool {
+        !self.keyring.is_empty()
+    }
+
     pub(crate) fn budget(&self) -> Budget {
         Budget { left: self.max_bytes, limit: self.max_bytes }
     }

@@ -167,6 +167,10 @@ impl Keyring {
         }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.keys.is_empty()
+    }
+
     fn find(&self, id: &[u8]) -> Option<(&String, &(Key, bool))> {
         self.keys.get_key_value(str::from_utf8(id).ok()?).or_else(|| {
             let mut keys = key_id::is_concealed(id).then(|| self.keys.iter())?;

@@ -82,6 +82,12 @@ impl Renderer {
         Renderer { types, ..self }
     }
 
+    /// Whether it has any key to decrypt with.
+    #[cfg(feature = "aes")]
+    pub fn has_keys(&self) -> bool {
+        self.codecs.has_keys()
+    }
+
     /// Renders one payload. What cannot be read is [`Content::Unreadable`].
     pub fn render(&self, payload: &Payload) -> Rendering {
         self.render_within(payload.clone(), &mut self.codecs.budget(), 0)

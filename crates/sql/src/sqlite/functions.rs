@@ -3,6 +3,7 @@
 //! `decimal`, `decimal_add`, `decimal_sub`, `decimal_mul`, `decimal_cmp`, `decimal_sum` and the
 //! collation have the names of their counterparts in the `sqlite3` shell; `div` is PostgreSQL's.
 
+use bech32::primitives::decode::UncheckedHrpstring;
 use bigdecimal::{BigDecimal, RoundingMode, Signed, ToPrimitive, Zero};
 use rowcast_table::Decimal;
 use rusqlite::Connection;
@@ -63,6 +64,13 @@ pub(super) fn register(connection: &Connection) -> rusqlite::Result<()> {
             ValueRef::Real(_) => stored_number(call)?.as_ref().map(text).transpose(),
             _ => Ok(argument(call, 0).ok().flatten().and_then(|number| text(&number).ok())),
         }
+    })?;
+    connection.create_scalar_function("bech32_hex", 1, flags, |call| {
+        let address =
+            call.get_raw(0).as_str().ok().and_then(|text| UncheckedHrpstring::new(text).ok());
+        let address = address
+            .and_then(|address| address.validate_and_remove_checksum::<bech32::Bech32>().ok());
+        Ok(address.map(|address| hex::encode(address.byte_iter().collect::<Vec<u8>>())))
     })?;
     // Given a value out of JSON and its text: the text, if a float has lost some of its digits.
     connection.create_scalar_function("json_unrounded", 2, flags, |call| {

@@ -39,6 +39,12 @@ pub(super) fn compile(
         let prefix = if file.contract.is_some() { "contract:account(lp) " } else { "" };
         KeyPattern::parse(&format!("{prefix}{pattern}"), types.dialect()).map_err(at(pattern))
     };
+    let reorders = |spec: &&EntrySpec| !spec.constants.is_empty() || spec.primary_key.is_some();
+    if let Some(spec) = file.entry.iter().find(reorders).filter(|_| file.contract.is_some()) {
+        return Err(at(&spec.table)(
+            "a contract's tables start with the contract, so they take no `constants` or `primary_key`",
+        ));
+    }
     let drafts: Vec<Draft<'_>> = file
         .entry
         .iter()

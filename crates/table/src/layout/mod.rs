@@ -6,7 +6,7 @@ mod decoder;
 mod key;
 mod members;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use toml::Spanned;
@@ -32,6 +32,7 @@ pub struct Layout {
 struct LayoutFile {
     #[serde(rename = "format")]
     _format: Option<u32>,
+    #[serde(default)]
     store: String,
     module: Option<String>,
     versions: Option<Vec<u64>>,
@@ -60,6 +61,7 @@ pub struct ContractSelector {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct EntrySpec {
+    store: Option<String>,
     table: Spanned<String>,
     key: Spanned<String>,
     value: Spanned<String>,
@@ -78,6 +80,7 @@ struct EntrySpec {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct SkipSpec {
+    store: Option<String>,
     key: Spanned<String>,
     value: Option<Spanned<String>>,
     versions: Option<Vec<u64>>,
@@ -101,6 +104,15 @@ impl Layout {
     /// # Errors
     /// If the text is not a layout. Keys and values are checked by [`Layout::decoder`].
     pub fn parse(name: &str, text: &str) -> Result<Layout, DocumentError> {
+        let several = |_| DocumentError::at(name, text, None, "it must be for one store");
+        <[Layout; 1]>::try_from(Layout::parse_all(name, text)?).map(|[only]| only).map_err(several)
+    }
+
+    /// Reads a file whose entries may name their own stores, as a layout for each.
+    ///
+    /// # Errors
+    /// As for [`Layout::parse`].
+    pub fn parse_all(name: &str, text: &str) -> Result<Vec<Layout>, DocumentError> {
         #[derive(Deserialize)]
         struct Header {
             format: Option<u32>,
@@ -112,8 +124,40 @@ impl Layout {
                 format!("this is layout format {format}, and this rowcast reads {FORMAT}");
             return Err(DocumentError::at(name, text, None, message));
         }
-        let file = document::from_toml(name, text, verbatim)?;
-        Ok(Layout { name: name.to_owned(), text: text.to_owned(), file })
+        let whole: LayoutFile = document::from_toml(name, text, verbatim)?;
+        let named = whole
+            .entry
+            .iter()
+            .map(|entry| &entry.store)
+            .chain(whole.skip.iter().map(|skip| &skip.store));
+        let mut stores: BTreeSet<&String> =
+            named.map(|store| store.as_ref().unwrap_or(&whole.store)).collect();
+        stores.extend(stores.is_empty().then_some(&whole.store));
+        if stores.contains(&String::new()) {
+            return Err(DocumentError::at(
+                name,
+                text,
+                None,
+                "missing field `store`; name it at the top, as in store = \"bank\"",
+            ));
+        }
+        let part = |store: &String| {
+            let (mut file, is_own) = (whole.clone(), |named: &Option<String>| {
+                named.as_ref().unwrap_or(&whole.store) == store
+            });
+            let is_anothers = |table: &String| {
+                whole
+                    .entry
+                    .iter()
+                    .any(|entry| !is_own(&entry.store) && entry.table.get_ref() == table)
+            };
+            file.store.clone_from(store);
+            file.entry.retain(|entry| is_own(&entry.store));
+            file.skip.retain(|skip| is_own(&skip.store));
+            file.index.retain(|index| !is_anothers(index.table.get_ref()));
+            Layout { name: name.to_owned(), text: text.to_owned(), file }
+        };
+        Ok(stores.into_iter().map(part).collect())
     }
 
     /// The name that the layout was read under.

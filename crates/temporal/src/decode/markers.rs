@@ -71,7 +71,8 @@ pub(super) fn describe(contents: &Contents<'_>, marker: View<'_>, row: &mut Draf
         .set("status", status)
         .set("activity_id", id.as_str().map(Text::from_stored))
         .set("activity_type", name.as_str().map(Text::from_stored))
-        .set("attempt", attempt.as_i64())
+        // Go once counted from 0, and its markers do not say so.
+        .set("attempt", attempt.as_i64().filter(|attempt| *attempt > 0))
         .set("retry_state", will_retry.then_some("IN_PROGRESS"))
         .set("scheduled_time", scheduled_time(&data["original_schedule_time"], &meta["firstSkd"]))
         .set("input", detail("input").and_then(|input| contents.arguments(Some(input))))

@@ -139,6 +139,10 @@ impl Decoder {
         }
     }
 
+    pub(crate) fn has_keys(&self) -> bool {
+        self.namespace_renderers.values().chain([&self.renderer]).any(Renderer::has_keys)
+    }
+
     /// The keys of the rows of payloads that would have an error.
     pub(crate) fn unreadable(&self, subject: Subject, id: &Id, record: &Record) -> BTreeSet<Key> {
         let (table, error, mut updates) =

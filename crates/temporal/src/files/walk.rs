@@ -38,6 +38,7 @@ impl Files {
             fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
         // A folder of an archive is named by a workflow id, which may start with a dot.
         paths.retain(|path| !name(path).starts_with('.') || path.is_dir() && name(path) != ".git");
+        paths.retain(|path| !name(path).eq_ignore_ascii_case("readme.md"));
         paths.sort_by_cached_key(|path| numbered(path));
         self.waiting.extend(paths.into_iter().rev().map(|path| (path, false)));
         Ok(())

@@ -107,6 +107,11 @@ impl Connection {
         }
         let in_url =
             percent_decode_str(path.trim_end_matches('/')).decode_utf8().map_err(|_| wrong())?;
+        if let Some(other) = namespace.filter(|name| !in_url.is_empty() && *name != in_url) {
+            return Err(Error::settings(format!(
+                "the URL names namespace `{in_url}`, and --namespace `{other}`"
+            )));
+        }
         let namespace =
             Some(&*in_url).filter(|name| !name.is_empty()).or(namespace).map(str::to_owned);
         let metadata = variables.iter().filter_map(|(name, value)| {

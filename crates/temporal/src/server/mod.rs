@@ -54,6 +54,8 @@ pub struct ServerSource {
     concurrency: usize,
     indexer: Indexer,
     is_first_pass: bool,
+    /// Whether what is held unread has yet to be tried with the present keys.
+    has_untried_keys: bool,
     schedules_due_at: i64,
 }
 
@@ -73,6 +75,7 @@ impl ServerSource {
             concurrency,
             indexer: Indexer::new(options),
             is_first_pass: true,
+            has_untried_keys: true,
             schedules_due_at: 0,
         })
     }
@@ -85,6 +88,7 @@ impl ServerSource {
     /// Opens payloads with the renderers of `options` from the next pass on.
     pub fn rekey(&mut self, options: &Options) {
         self.indexer.rekey(options);
+        self.has_untried_keys = true;
     }
 
     /// What was done since the last call.
@@ -375,6 +379,10 @@ impl Source for ServerSource {
             };
         }
         self.indexer.step(feed, |_, _, _| Ok(()))?;
+        if self.has_untried_keys && self.indexer.has_keys() {
+            self.indexer.redecode(feed, Some(&self.namespace.connection.namespace))?;
+        }
+        self.has_untried_keys = false;
         let stale = self.refresh_open_runs(feed)?;
         self.list(feed, &mut cursor, now)?;
         cursor.missing_runs = cursor.missing_runs.max(stale);

@@ -1,0 +1,135 @@
+//! Which layouts apply to which CosmWasm contracts. A key alone does not say, nor even how long its
+//! contract's address is.
+
+use std::collections::{HashMap, HashSet};
+
+use rowcast_table::wire::{self, Wire};
+use rowcast_table::{ContractSelector, Layout};
+
+use crate::Error;
+
+pub(crate) const STORE: &str = "wasm";
+pub(crate) const INFO_PREFIX: u8 = 0x02;
+pub(crate) const STATE_PREFIX: u8 = 0x03;
+
+/// wasmd makes the long ones; some older chains have the short ones too.
+const LONG_ADDRESS: usize = 32;
+const SHORT_ADDRESS: usize = 20;
+
+#[derive(Clone, Default)]
+pub(crate) struct Contracts {
+    /// One for each layout.
+    selectors: Vec<Selector>,
+    /// The keys whose presence selects a layout.
+    pub(crate) items: Vec<Vec<u8>>,
+    short: HashSet<Vec<u8>>,
+    /// Only of contracts that some selector cares about.
+    facts: HashMap<Vec<u8>, Facts>,
+}
+
+#[derive(Clone)]
+struct Selector {
+    addresses: HashSet<Vec<u8>>,
+    code_ids: Vec<u64>,
+    items: Vec<usize>,
+}
+
+#[derive(Clone, Default, PartialEq)]
+struct Facts {
+    code_id: Option<u64>,
+    items: Vec<usize>,
+}
+
+impl Contracts {
+    /// For those of `layouts` that are for contracts, in their order.
+    pub(crate) fn new(layouts: &[Layout]) -> Result<Contracts, Error> {
+        let mut contracts = Contracts::default();
+        for (layout, selector) in
+            layouts.iter().filter_map(|layout| Some((layout, layout.contract()?)))
+        {
+            let ContractSelector { addresses, code_ids, items, .. } = selector;
+            let wrong = |problem: &str| Error::settings(format!("{}: {problem}", layout.name()));
+            if layout.store() != STORE || addresses.len() + code_ids.len() + items.len() == 0 {
+                return Err(wrong(
+                    "`contract` needs store = \"wasm\", and addresses, code_ids or items",
+                ));
+            }
+            let address = |text: &String| {
+                bech32::decode(text.trim())
+                    .map(|(_, bytes)| bytes)
+                    .map_err(|_| wrong(&format!("`{text}` is not a Bech32 address")))
+            };
+            let first = contracts.items.len();
+            contracts.items.extend(items.iter().map(|item| item.as_bytes().to_vec()));
+            contracts.selectors.push(Selector {
+                addresses: addresses.iter().map(address).collect::<Result<_, _>>()?,
+                code_ids: code_ids.clone(),
+                items: (first..contracts.items.len()).collect(),
+            });
+        }
+        Ok(contracts)
+    }
+
+    /// A key of contract state, as its contract and the contract's own key.
+    pub(crate) fn split<'k>(&self, key: &'k [u8]) -> Option<(&'k [u8], &'k [u8])> {
+        let rest = key.strip_prefix(&[STATE_PREFIX])?;
+        let short = rest
+            .split_at_checked(SHORT_ADDRESS)
+            .filter(|(address, _)| self.short.contains(*address));
+        short.or(rest.split_at_checked(LONG_ADDRESS))
+    }
+
+    /// The positions of the layouts that apply to a contract.
+    pub(crate) fn layouts_of(&self, address: &[u8]) -> impl Iterator<Item = usize> {
+        let facts = self.facts.get(address);
+        let applies = move |selector: &Selector| {
+            selector.addresses.contains(address)
+                || facts.is_some_and(|facts| {
+                    facts.code_id.is_some_and(|code| selector.code_ids.contains(&code))
+                        || facts.items.iter().any(|item| selector.items.contains(item))
+                })
+        };
+        self.selectors
+            .iter()
+            .enumerate()
+            .filter(move |(_, selector)| applies(selector))
+            .map(|(position, _)| position)
+    }
+
+    /// Takes in an entry of the store. Returns its contract, if what is known of that changed.
+    pub(crate) fn observe<'k>(&mut self, key: &'k [u8], value: Option<&[u8]>) -> Option<&'k [u8]> {
+        if let Some(address) = key.strip_prefix(&[INFO_PREFIX]) {
+            let code_id = wire::fields(value.unwrap_or_default()).find_map(|field| {
+                if let Ok((1, Wire::Varint(id))) = field { Some(id) } else { None }
+            });
+            return self.note_code(address, code_id).then_some(address);
+        }
+        let (address, own) = self.split(key)?;
+        let same: Vec<usize> =
+            (0..self.items.len()).filter(|item| self.items[*item] == own).collect();
+        let has_changed = !same.is_empty()
+            && self.update(address, |facts| {
+                facts.items.retain(|item| !same.contains(item));
+                facts.items.extend(same.iter().filter(|_| value.is_some()));
+                facts.items.sort_unstable();
+            });
+        has_changed.then_some(address)
+    }
+
+    /// Returns whether that is news.
+    pub(crate) fn note_code(&mut self, address: &[u8], code_id: Option<u64>) -> bool {
+        let is_new_short = address.len() == SHORT_ADDRESS && self.short.insert(address.to_vec());
+        let code_id = code_id
+            .filter(|code| self.selectors.iter().any(|selector| selector.code_ids.contains(code)));
+        self.update(address, |facts| facts.code_id = code_id) || is_new_short
+    }
+
+    fn update(&mut self, address: &[u8], change: impl FnOnce(&mut Facts)) -> bool {
+        let before = self.facts.remove(address).unwrap_or_default();
+        let mut after = before.clone();
+        change(&mut after);
+        let has_changed = after != before;
+        self.facts.extend((after != Facts::default()).then(|| (address.to_vec(), after)));
+        has_changed
+    }
+}
