@@ -28,7 +28,7 @@ pub(super) const PROTOS: &[(&str, &str)] = embed!("proto":
     "ibc_tendermint.proto", "ibc_transfer.proto", "ibc_wasm.proto", "ics23.proto", "mint.proto",
     "multisig.proto", "multisig_v1beta1.proto", "nft.proto", "params.proto", "protocolpool.proto",
     "scalar.proto", "secp256k1.proto", "secp256r1.proto", "slashing.proto", "staking.proto",
-    "storage.proto", "tendermint_crypto.proto", "tendermint_types.proto",
+    "storage.proto", "tendermint_abci.proto", "tendermint_crypto.proto", "tendermint_types.proto",
     "tendermint_version.proto", "tx.proto", "tx_signing.proto", "upgrade.proto", "vesting.proto",
     "wasm.proto",
 );
