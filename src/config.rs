@@ -50,6 +50,17 @@ pub(crate) struct Config {
     pub(crate) values: Option<Vec<String>>,
     pub(crate) retention: Option<String>,
     pub(crate) follow: bool,
+    /// An empty list is all tables.
+    #[serde(deserialize_with = "all_or_some")]
+    pub(crate) history: Option<Vec<String>>,
+    pub(crate) from: Option<u64>,
+    pub(crate) resync: bool,
+    pub(crate) allow_partial: bool,
+    pub(crate) allow_gaps: bool,
+    pub(crate) listen: Option<String>,
+    pub(crate) after_schema_change: Option<String>,
+    pub(crate) spool: Option<String>,
+    pub(crate) spool_only: bool,
     pub(crate) query: Option<String>,
     pub(crate) concurrency: Option<NonZero<u8>>,
     pub(crate) tls: Option<bool>,
@@ -244,6 +255,21 @@ fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>
 
 fn given_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
     one_or_many(deserializer).map(Some)
+}
+
+fn all_or_some<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Vec<String>>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected true, false, or a list of names in quotes")]
+    enum Choice {
+        All(bool),
+        Some(#[serde(deserialize_with = "comma_separated")] Vec<String>),
+    }
+    Ok(match Choice::deserialize(deserializer)? {
+        Choice::All(is_on) => is_on.then(Vec::new),
+        Choice::Some(names) => Some(names).filter(|names| !names.is_empty()),
+    })
 }
 
 fn comma_separated<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {

@@ -31,15 +31,15 @@ fn main() -> ExitCode {
         // The reader, such as `head`, has all that it wants.
         Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            let _ =
-                writeln!(io::stderr(), "error: {}", render::printable_lines(&format!("{error:#}")));
+            progress::fail(&format!("{error:#}"));
             ExitCode::FAILURE
         }
     }
 }
 
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {
-    let config = &Config::load(cli.config.as_deref())?;
+    let settings = Config::load(cli.config.as_deref())?;
+    let config = &settings;
     // Only the commands that use the database fail if it is named wrongly.
     let target = config.target(cli.db.clone(), cli.schema.clone());
     let database_flags =
@@ -55,6 +55,16 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         }
         Command::Forget(flags) => {
             status = commands::histories::forget(flags, config, &target?, out)?
+        }
+        Command::Verify(flags) => {
+            status = commands::compare::verify::run(&flags, config, &target?, out)?
+        }
+        Command::Diff(flags) => commands::compare::diff::run(&flags, config, target, out)?,
+        Command::Prune(flags) => commands::prune::run(&flags, config, &target?, out)?,
+        // Nobody reads what is left in the buffer once the node has gone.
+        #[cfg(unix)]
+        Command::Plugin(flags) => {
+            return commands::plugin::run(*flags, settings, target, out).map(|()| status);
         }
         Command::Layout(command) => commands::layout::run(command, config, &target?, out)?,
         Command::Sql(flags) => commands::sql::run(flags, config, &target?, out)?,

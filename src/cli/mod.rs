@@ -1,5 +1,6 @@
 //! Commands and flags. Each is declared once, with its help.
 
+mod following;
 mod payloads;
 mod temporal;
 
@@ -9,6 +10,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use rowcast_cosmos::AppHash;
 use rowcast_sql::Target;
 
+pub(crate) use following::*;
 pub(crate) use payloads::*;
 pub(crate) use temporal::*;
 
@@ -72,6 +74,15 @@ pub(crate) enum Command {
     Status(StatusFlags),
     /// Show the tables' definitions
     Schema(SchemaFlags),
+    /// Compare every row with a node's state at the same height
+    Verify(Box<VerifyFlags>),
+    /// Show the rows that differ between two heights or two nodes
+    Diff(Box<DiffFlags>),
+    /// Delete old history
+    Prune(PruneFlags),
+    /// Take blocks from the node that launched this, and index them
+    #[cfg(unix)]
+    Plugin(Box<PluginFlags>),
     /// Draft layouts for a chain's own modules
     #[command(subcommand)]
     Layout(LayoutCommand),
@@ -90,12 +101,12 @@ pub(crate) enum Command {
 
 #[derive(Args)]
 pub(crate) struct IndexFlags {
-    /// A node's home, application.db or snapshot; history files, a folder of them, or - for
-    /// standard input; or temporal://HOST:PORT/NAMESPACE
+    /// A node's home, application.db, snapshot or streaming files; a change log; history files, a
+    /// folder of them, or - for standard input; or temporal://HOST:PORT/NAMESPACE
     #[arg(value_name = "SOURCE")]
     pub(crate) sources: Vec<PathBuf>,
 
-    /// Read this height [default: the latest]
+    /// Stop at this height [default: the latest]
     #[arg(long)]
     pub(crate) height: Option<u64>,
 
@@ -116,10 +127,6 @@ pub(crate) struct IndexFlags {
     #[command(flatten)]
     pub(crate) proto: ProtoFlag,
 
-    /// Keep the tables current until stopped, from a node's database or a Temporal server
-    #[arg(long)]
-    pub(crate) follow: bool,
-
     /// The Temporal namespace of history files, or of a server whose URL names none [default: default]
     #[arg(long, value_name = "NAME")]
     pub(crate) namespace: Option<String>,
@@ -132,6 +139,20 @@ pub(crate) struct IndexFlags {
     pub(crate) decoding: DecodingFlags,
     #[command(flatten)]
     pub(crate) connection: ConnectionFlags,
+    #[command(flatten)]
+    pub(crate) following: FollowFlags,
+}
+
+impl IndexFlags {
+    /// In `--history SOURCE`, what follows the flag is no list of tables.
+    pub(crate) fn settle(&mut self) {
+        let is_source = |text: &&mut String| {
+            text.contains(['/', '.', '\\']) || std::path::Path::new(text).exists()
+        };
+        if let Some(source) = self.following.history.as_mut().filter(is_source) {
+            self.sources.insert(0, std::mem::take(source).into());
+        }
+    }
 }
 
 #[derive(Args)]
@@ -191,6 +212,10 @@ pub(crate) struct SqlFlags {
     /// The query, or - to read it from standard input
     #[arg(allow_hyphen_values = true)]
     pub(crate) query: String,
+
+    /// Answer as of this height, from the tables' history
+    #[arg(long, value_name = "HEIGHT")]
+    pub(crate) at: Option<u64>,
 
     /// The form of the result [default: table]
     #[arg(long, ignore_case = true)]

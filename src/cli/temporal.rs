@@ -12,7 +12,7 @@ use super::ReportFormat;
 const PAYLOADS: &str = "Payloads";
 const SERVER: &str = "Temporal server";
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(crate) struct DecodingFlags {
     /// Decrypt with this keyring, or as NAMESPACE=FILE with that of one namespace; values are then stored in clear
     #[arg(long, env = "ROWCAST_KEYRING", value_name = "[NAMESPACE=]FILE", help_heading = PAYLOADS)]

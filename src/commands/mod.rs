@@ -2,11 +2,15 @@
 
 mod audit;
 pub(crate) mod codec_server;
+pub(crate) mod compare;
 pub(crate) mod histories;
 pub(crate) mod index;
 pub(crate) mod keys;
 pub(crate) mod layout;
 pub(crate) mod payload;
+#[cfg(unix)]
+pub(crate) mod plugin;
+pub(crate) mod prune;
 pub(crate) mod redecode;
 mod report;
 pub(crate) mod schema;

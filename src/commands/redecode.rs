@@ -2,19 +2,23 @@
 
 use std::io::Write;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use indicatif::HumanCount;
 use rowcast_cosmos::{CHAIN_STREAM, Redecode};
+use rowcast_engine::{ChangeLogError, Checkpoint, Feed, LogCursor, Redecoded, Source};
 use rowcast_sql::{Reader, Target, Writer};
+use rowcast_table::TableDecoder;
 use rowcast_temporal::Upkeep;
 use serde::Serialize;
 
 use super::histories::{self, HistoryReport, Outcome};
-use super::index::{Run, chain_options};
+use super::index::{Run, chain_options, plain_decoder};
 use super::report::print_json;
 use crate::cli::{RedecodeFlags, ReportFormat};
 use crate::config::Config;
 use crate::decoding::Decoding;
+use crate::inputs;
 
 #[derive(Serialize)]
 struct Report<'a> {
@@ -25,12 +29,43 @@ struct Report<'a> {
     warnings: &'a [String],
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Entries {
     moved: u64,
     raw: u64,
     completed: u64,
     contract_entries: u64,
+}
+
+impl Entries {
+    fn add(&mut self, done: Redecoded) {
+        (self.moved, self.raw, self.completed) =
+            (self.moved + done.moved, self.raw + done.raw, self.completed + done.completed);
+    }
+}
+
+/// A change log's tables, as a source.
+struct LogTables<'a> {
+    stream: &'a str,
+    decoder: Arc<dyn TableDecoder>,
+    done: Redecoded,
+}
+
+impl Source for LogTables<'_> {
+    type Error = ChangeLogError;
+
+    fn stream(&self) -> &str {
+        self.stream
+    }
+
+    fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), ChangeLogError> {
+        if let Some(checkpoint) = resume
+            && let Some(cursor) = LogCursor::from_checkpoint(self.stream, checkpoint)?
+        {
+            self.done = cursor.redecode(checkpoint.height, &self.decoder, feed)?;
+        }
+        Ok(())
+    }
 }
 
 pub(crate) fn run(
@@ -40,28 +75,48 @@ pub(crate) fn run(
     out: &mut dyn Write,
 ) -> anyhow::Result<ExitCode> {
     let decoding = Decoding::load(&flags.decoding, &flags.proto.proto, config)?;
-    let has_chain = Reader::open(target)?.streams()?.contains_key(CHAIN_STREAM);
+    let mut options = chain_options(&flags.layouts, config, &decoding)?;
+    let streams = Reader::open(target)?.streams()?;
+    let mut logs = Vec::new();
+    for (name, stream) in &streams {
+        logs.extend(
+            LogCursor::from_checkpoint(name, &stream.checkpoint)?.map(|cursor| (name, cursor)),
+        );
+    }
+    let has_stores = streams.contains_key(CHAIN_STREAM) || !logs.is_empty();
     let has_histories = histories::open(target)
         .map(|_| true)
-        .or_else(|error| if has_chain { Ok(false) } else { Err(error) })?;
-    let (mut writer, mut outcome, mut chain) = (Writer::open(target)?, Outcome::default(), None);
-    if has_chain {
-        let options = chain_options(&flags.layouts, config, &decoding)?;
-        let run = Run {
-            is_strict: options.strict,
-            ..Run::new(config, Some("Decoding the chain again".into()))
-        };
+        .or_else(|error| if has_stores { Ok(false) } else { Err(error) })?;
+    let sql = config
+        .after_schema_change
+        .as_ref()
+        .map(|file| inputs::read_text(&config.path(file)))
+        .transpose()?;
+    let (mut writer, mut outcome, mut entries) =
+        (Writer::open(target)?.after_schema_change(sql), Outcome::default(), Entries::default());
+    let is_strict = options.strict;
+    let run =
+        |what: &str| Run { is_strict, ..Run::new(config, Some(format!("Decoding {what} again"))) };
+
+    for (stream, cursor) in logs {
+        let (own, others) = std::mem::take(&mut options.layouts)
+            .into_iter()
+            .partition(|layout| cursor.stores.contains(layout.store()));
+        options.layouts = own;
+        let mut source =
+            LogTables { stream, decoder: plain_decoder(&options)?.0, done: Redecoded::default() };
+        outcome.warn_of_failures(&run(stream).start(&mut source, &mut writer)?);
+        entries.add(source.done);
+        options.layouts = others;
+    }
+    if streams.contains_key(CHAIN_STREAM) {
         let mut source = Redecode::new(options);
-        let result = run.start(&mut source, &mut writer);
+        let result = run("the chain").start(&mut source, &mut writer);
         let done = source.into_report();
         done.warnings.into_iter().for_each(|warning| outcome.warn(warning));
         outcome.warn_of_failures(&result?);
-        chain = Some(Entries {
-            moved: done.moved,
-            raw: done.raw,
-            completed: done.completed,
-            contract_entries: done.contract_entries,
-        });
+        entries.add(done.entries);
+        entries.contract_entries = done.contract_entries;
     }
     if has_histories {
         histories::keep_up(
@@ -74,12 +129,12 @@ pub(crate) fn run(
     }
 
     let report = Report {
-        chain,
+        chain: has_stores.then_some(entries),
         histories: has_histories.then(|| outcome.report()),
         warnings: &outcome.summary.warnings,
     };
     match flags.format.or(config.format()).unwrap_or_default() {
-        _ if !has_chain && outcome.is_all_problems() => {}
+        _ if !has_stores && outcome.is_all_problems() => {}
         ReportFormat::Json => print_json(&report, out)?,
         ReportFormat::Table => {
             if let Some(Entries { moved, raw, completed, contract_entries }) = report.chain {

@@ -25,6 +25,10 @@ pub(crate) fn run(
         RowFormat::Json => Box::new(Json::new(out)),
         RowFormat::Csv => Box::new(Csv::new(out)),
     };
-    Reader::open(target)?.query(&query, &mut *printer)?;
+    let mut reader = Reader::open(target)?;
+    match flags.at {
+        Some(height) => reader.query_at(&query, height, &mut *printer)?,
+        None => reader.query(&query, &mut *printer)?,
+    }
     Ok(printer.finish()?)
 }

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use rowcast_cosmos::{CHAIN_STREAM, ChainState};
+use rowcast_engine::{Gap, LogCursor};
 use rowcast_sql::{Reader, Target};
 use rowcast_temporal::Cursor;
 use serde::Serialize;
 
-use super::report::{ChainReport, print_json};
+use super::report::{ChainReport, Coverage, print_gaps, print_json};
 use crate::cli::{ReportFormat, StatusFlags};
 use crate::config::Config;
 use crate::render::printable;
@@ -19,6 +20,7 @@ struct Status<'a> {
     #[serde(flatten)]
     chain: Option<ChainReport<'a>>,
     streams: BTreeMap<&'a str, Stream>,
+    history: Coverage,
     tables: Vec<&'a str>,
     views: Vec<String>,
 }
@@ -28,6 +30,9 @@ struct Stream {
     height: Option<u64>,
     /// For a Temporal server, when its last whole pass began.
     passed_at: Option<String>,
+    /// For a change log, the blocks that it was allowed to pass.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    gaps: Vec<Gap>,
 }
 
 pub(crate) fn run(
@@ -43,10 +48,9 @@ pub(crate) fn run(
         chain_stream.map(|stream| ChainState::from_checkpoint(&stream.checkpoint)).transpose()?;
     let status = Status {
         database: target.to_string(),
-        chain: chain
-            .as_ref()
-            .zip(chain_stream)
-            .map(|(chain, stream)| ChainReport::new(chain, &stream.stores)),
+        chain: chain.as_ref().zip(chain_stream).map(|(chain, stream)| {
+            ChainReport::new(chain, chain.is_rehashed.then_some(&stream.stores))
+        }),
         streams: streams
             .iter()
             .map(|(name, stream)| {
@@ -58,10 +62,16 @@ pub(crate) fn run(
                     Stream {
                         height: stream.checkpoint.height,
                         passed_at: passed_at.map(|time| time.to_string()),
+                        gaps: LogCursor::from_checkpoint(name, &stream.checkpoint)
+                            .ok()
+                            .flatten()
+                            .unwrap_or_default()
+                            .gaps,
                     },
                 )
             })
             .collect(),
+        history: Coverage::new(reader.history()?),
         tables: tables.iter().map(|table| table.name()).collect(),
         views: reader.views()?.into_keys().collect(),
     };
@@ -79,7 +89,9 @@ pub(crate) fn run(
         let time =
             stream.passed_at.as_ref().map_or(String::new(), |time| format!(", as of {time}"));
         writeln!(out, "Stream    {}{height}{time}", printable(name))?;
+        print_gaps(&stream.gaps, out)?;
     }
+    status.history.print(out)?;
     writeln!(out, "Database  {}", status.database)?;
     if !status.views.is_empty() {
         writeln!(out, "Views     {}", status.views.join(", "))?;

@@ -1,14 +1,11 @@
 //! What a sink remembers of a chain, and whether a new state may follow it.
 
-use std::collections::BTreeMap;
-
-use rowcast_engine::{Checkpoint, StoreCounts, Tally};
+use rowcast_engine::{Checkpoint, Gap};
 use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
-use crate::hash::StoreRoots;
 use crate::state::Outline;
-use crate::{AppHash, Error, ErrorKind};
+use crate::{AppHash, Error, ErrorKind, Options, modules};
 
 /// The stream that a chain feeds, whichever source it is read from. A sink holds at most one.
 pub const CHAIN_STREAM: &str = "chain";
@@ -16,53 +13,64 @@ pub const CHAIN_STREAM: &str = "chain";
 const CURSOR_FORMAT: u32 = 1;
 
 /// The chain state that a sink's tables hold.
-#[derive(Clone, Debug, PartialEq, Eq)]
+// The names of its fields, and of theirs, are those of the stored cursor.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ChainState {
-    /// The chain's id, if its state or its genesis file gave one.
+    pub(crate) format: u32,
+    /// The chain's id, if its state, a header or its genesis file gave one.
     pub chain_id: Option<String>,
     /// The height.
     pub height: u64,
-    /// That of the last whole state that was loaded, whose entries were counted.
-    pub counted_height: u64,
-    /// The hash that the state was rehashed to.
-    pub app_hash: AppHash,
-    /// Whether that hash was compared with one that the node recorded or the user gave.
+    /// The hash of the state. Some streams do not give it.
+    pub app_hash: Option<AppHash>,
+    /// Whether every entry was hashed up to it, and counted. A stream's cannot be.
+    pub is_rehashed: bool,
+    /// Whether it was then also compared with one that the node recorded or the user gave.
     pub verified: bool,
-    /// The database or snapshot that was read.
+    /// The database, snapshot or stream that was read last.
     pub source: String,
     /// The chain's stores that were not read.
     pub stores_left_out: Vec<String>,
+    /// The blocks that the user allowed to be passed.
+    pub gaps: Vec<Gap>,
+    #[serde(flatten)]
     pub(crate) private: Private,
 }
 
-/// What only this crate reads of a [`ChainState`]. These are its stored names too.
+/// What only this crate reads of a [`ChainState`].
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Private {
     pub(crate) stores_read: Vec<String>,
     /// Those that an upgrade removed. Their tables stay, empty.
     pub(crate) stores_removed: Vec<String>,
+    /// A stream shows a store only by writing to it, so until a whole state is read, any may be there.
+    pub(crate) has_unseen_stores: bool,
+    pub(crate) has_transactions: bool,
     pub(crate) context: Context,
+    pub(crate) scope: Scope,
     /// Of all that decided how the rows were decoded. Blocks may be added only under the same.
     pub(crate) settings_hash: Option<String>,
-    /// By store, the entries that were decoded and skipped only after they were counted as raw.
-    pub(crate) redecoded: BTreeMap<String, [u64; 2]>,
 }
 
-/// A [`ChainState`] as stored.
-#[derive(Serialize, Deserialize)]
-struct Cursor {
-    format: u32,
-    chain_id: Option<String>,
-    height: u64,
-    counted_height: u64,
-    app_hash: AppHash,
-    verified: bool,
-    source: String,
-    stores_left_out: Vec<String>,
-    #[serde(flatten)]
-    private: Private,
+/// The settings that decide which entries are kept at all.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Scope {
+    only: std::collections::BTreeSet<String>,
+    pub(crate) historical_info: bool,
+}
+
+impl Private {
+    pub(crate) fn new(options: &Options) -> Result<Private, Error> {
+        let only = options.only.iter().map(|store| store.trim().to_lowercase()).collect();
+        let scope = Scope { only, historical_info: options.historical_info };
+        Ok(Private {
+            scope,
+            settings_hash: Some(modules::settings_hash(options)?),
+            ..Private::default()
+        })
+    }
 }
 
 impl ChainState {
@@ -71,46 +79,12 @@ impl ChainState {
     /// # Errors
     /// If a newer rowcast, or something else, wrote it.
     pub fn from_checkpoint(checkpoint: &Checkpoint) -> Result<ChainState, Error> {
-        let cursor = serde_json::from_slice(&checkpoint.cursor)
+        let state = serde_json::from_slice(&checkpoint.cursor)
             .ok()
-            .filter(|cursor: &Cursor| cursor.format == CURSOR_FORMAT);
-        let Cursor {
-            chain_id,
-            height,
-            counted_height,
-            app_hash,
-            verified,
-            source,
-            stores_left_out,
-            private,
-            ..
-        } = cursor.ok_or_else(|| {
+            .filter(|state: &ChainState| state.format == CURSOR_FORMAT);
+        state.ok_or_else(|| {
             conflict("the database's chain was indexed by a newer rowcast; upgrade this one")
-        })?;
-        Ok(ChainState {
-            chain_id,
-            height,
-            counted_height,
-            app_hash,
-            verified,
-            source,
-            stores_left_out,
-            private,
         })
-    }
-
-    /// The counts of the last whole state that was loaded, as decoding again has left them.
-    pub fn counts(&self, loaded: &Tally) -> Tally {
-        let mut counts = loaded.clone();
-        for (store, counts) in &mut counts {
-            let [decoded, skipped] = self.private.redecoded.get(store).copied().unwrap_or_default();
-            *counts = StoreCounts {
-                decoded: counts.decoded + decoded,
-                skipped: counts.skipped + skipped,
-                raw: counts.raw.saturating_sub(decoded + skipped),
-            };
-        }
-        counts
     }
 
     /// The prefix of the chain's account addresses.
@@ -118,50 +92,88 @@ impl ChainState {
         self.private.context.account_prefix.as_deref()
     }
 
-    pub(crate) fn to_checkpoint(&self) -> Result<Checkpoint, Error> {
-        let ChainState {
-            chain_id,
-            height,
-            counted_height,
-            app_hash,
-            verified,
-            source,
-            stores_left_out,
-            private,
-        } = self.clone();
-        let cursor = Cursor {
-            format: CURSOR_FORMAT,
-            chain_id,
-            height,
-            counted_height,
-            app_hash,
-            verified,
-            source,
-            stores_left_out,
-            private,
+    /// The stores that were read.
+    pub fn stores(&self) -> &[String] {
+        &self.private.stores_read
+    }
+
+    /// Has `options` read of a node just what this state holds: its height, and its stores.
+    pub fn narrow(&self, options: &mut Options) {
+        let Scope { only, historical_info } = &self.private.scope;
+        (options.height, options.historical_info) = (Some(self.height), *historical_info);
+        options.only = only.iter().cloned().collect();
+        options.bech32_prefix =
+            options.bech32_prefix.take().or(self.bech32_prefix().map(str::to_owned));
+    }
+
+    /// Checks that `found`, a whole state of this height, is one to judge this state's rows by.
+    ///
+    /// # Errors
+    /// If it has another hash, or nothing shows that its hash is the chain's.
+    pub fn check_vouches_for(&self, found: &ChainState) -> Result<(), Error> {
+        let own = self.app_hash.filter(|_| self.has_certain_hash());
+        let problem = match own.zip(found.app_hash) {
+            Some((own, other)) if own != other => {
+                let hint =
+                    if found.verified { "" } else { ", or the snapshot needs --memory-store" };
+                format!(
+                    "at height {}, the database has app hash {own}, and {} has {other}. They are different chains{hint}",
+                    self.height, found.source
+                )
+            }
+            None if !found.verified => format!(
+                "{} is not verified; pass the hash in the header of block {} as --app-hash",
+                found.source,
+                self.height + 1
+            ),
+            _ => return Ok(()),
         };
-        Ok(Checkpoint::new(Some(height), serde_json::to_vec(&cursor).map_err(Error::settings)?))
+        Err(Error::new(ErrorKind::HashMismatch, problem))
+    }
+
+    pub(crate) fn to_checkpoint(&self) -> Result<Checkpoint, Error> {
+        Ok(Checkpoint::new(Some(self.height), serde_json::to_vec(self).map_err(Error::settings)?))
     }
 
     /// A state that has yet to be read and hashed.
     pub(crate) fn unread(height: u64, private: Private) -> ChainState {
-        let (app_hash, source, stores_left_out) =
-            (AppHash::of(&StoreRoots::new()), String::new(), Vec::new());
         ChainState {
+            format: CURSOR_FORMAT,
             chain_id: None,
             height,
-            counted_height: height,
-            app_hash,
+            app_hash: None,
+            is_rehashed: false,
             verified: false,
-            source,
-            stores_left_out,
+            source: String::new(),
+            stores_left_out: Vec::new(),
+            gaps: Vec::new(),
             private,
         }
     }
 
-    /// The stores that have tables.
-    pub(crate) fn stores(&self) -> Vec<String> {
-        [&self.private.stores_read[..], &self.private.stores_removed].concat()
+    /// Moves past `gap`, without its changes.
+    pub(crate) fn pass(&mut self, gap: Option<Gap>) {
+        let Some(gap) = gap else { return };
+        (self.height, self.app_hash, self.is_rehashed, self.verified) =
+            (gap.last, None, false, false);
+        match self.gaps.last_mut() {
+            Some(last) if last.last + 1 == gap.first && last.repaired_at.is_none() => {
+                last.last = gap.last
+            }
+            _ => self.gaps.push(gap),
+        }
+    }
+
+    /// Whether the hash is known to be the node's. An unverified snapshot's may lack a memory store.
+    pub(crate) fn has_certain_hash(&self) -> bool {
+        self.verified || !self.is_rehashed
+    }
+
+    pub(crate) fn too_new(&self, height: u64) -> Error {
+        conflict(format!(
+            "the database is at height {}, and does not go back to {height}. Give another --db for the older state",
+            self.height
+        ))
     }
 
     /// Checks that `next` is this chain, no older and no narrower. `recorded` is the hash that its
@@ -177,14 +189,17 @@ impl ChainState {
         let differ = |a: Option<&str>, b: Option<&str>| a.zip(b).is_some_and(|(a, b)| a != b);
         // A chain may change its id at an upgrade, so equal hashes count for more. An unverified
         // hash may lack a memory store, so its difference counts for less.
-        if recorded != Some(self.app_hash) {
+        if recorded.is_none() || recorded != self.app_hash {
             if differ(self.chain_id.as_deref(), next_id)
                 || differ(self.bech32_prefix(), next_prefix)
-                || (recorded.is_some() && self.verified)
+                || (recorded.and(self.app_hash).is_some() && self.has_certain_hash())
             {
                 return Err(self.another_chain(next_id, recorded));
             }
-            if next.height > self.height && self.chain_id.as_deref().zip(next_id).is_none() {
+            if next.height > self.height
+                && recorded.is_none()
+                && self.chain_id.as_deref().zip(next_id).is_none()
+            {
                 warnings.push(format!(
                     "nothing shows that the source is the chain that the database held at height {}; \
                      its tables now hold the source's state",
@@ -193,10 +208,7 @@ impl ChainState {
             }
         }
         if next.height < self.height {
-            return Err(conflict(format!(
-                "the database is at height {}, and does not go back to {}. Give another --db for the older state",
-                self.height, next.height
-            )));
+            return Err(self.too_new(next.height));
         }
         let dropped = self
             .private
@@ -219,11 +231,8 @@ impl ChainState {
         let name = |id: Option<&str>| {
             id.map_or_else(|| "a chain without a known id".to_owned(), |id| format!("chain `{id}`"))
         };
-        let hashes = other_hash.map(|other| {
-            format!(
-                " At height {} their app hashes are {} and {other}.",
-                self.height, self.app_hash
-            )
+        let hashes = self.app_hash.zip(other_hash).map(|(own, other)| {
+            format!(" At height {} their app hashes are {own} and {other}.", self.height)
         });
         conflict(format!(
             "the database holds {}, and the source is another: {}.{} Give another --db, or in PostgreSQL another --schema",

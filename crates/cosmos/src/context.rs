@@ -16,6 +16,9 @@ pub(crate) struct Context {
     pub(crate) module_versions: BTreeMap<String, u64>,
     #[serde(default)]
     pub(crate) auth_version_by_keys: Option<u64>,
+    /// Whether the `staking` store is another module's, once a validator has shown it.
+    #[serde(default)]
+    pub(crate) has_own_staking: Option<bool>,
 }
 
 impl Context {
@@ -26,6 +29,17 @@ impl Context {
             let (_, versions) = AMBIGUOUS_MODULES.iter().find(|(name, _)| *name == module)?;
             versions.get(usize::try_from(auth.checked_sub(2)?).ok()?).copied()
         })
+    }
+
+    /// Takes in what a block shows. Only one that `is_whole_state` shows which keys there are not.
+    pub(crate) fn absorb(&mut self, shown: Context, is_whole_state: bool) {
+        self.account_prefix = self.account_prefix.take().or(shown.account_prefix);
+        self.validator_prefix = self.validator_prefix.take().or(shown.validator_prefix);
+        self.has_own_staking = self.has_own_staking.or(shown.has_own_staking);
+        self.module_versions.extend(shown.module_versions);
+        if is_whole_state {
+            self.auth_version_by_keys = shown.auth_version_by_keys;
+        }
     }
 
     /// Takes in what the user has set.
@@ -42,7 +56,14 @@ impl Context {
                 )));
             }
         }
-        let layouts = modules::layouts(options)?;
+        if options.module_versions.contains_key("staking") {
+            self.has_own_staking = Some(false);
+        }
+        let layouts = if options.module_versions.is_empty() {
+            Vec::new()
+        } else {
+            modules::layouts(options)?
+        };
         for module in options
             .module_versions
             .keys()
@@ -128,6 +149,7 @@ pub(crate) struct Survey {
     validator_votes: BTreeMap<String, usize>,
     module_versions: BTreeMap<String, u64>,
     auth_version: Option<u64>,
+    has_own_staking: Option<bool>,
     pub(crate) chain_id: Option<String>,
     pub(crate) contracts: Contracts,
 }
@@ -161,6 +183,7 @@ impl Survey {
             validator_prefix,
             module_versions: self.module_versions.clone(),
             auth_version_by_keys: self.auth_version,
+            has_own_staking: self.has_own_staking,
         }
     }
 
@@ -175,6 +198,14 @@ impl Survey {
     }
 
     fn note_validator(&mut self, key: &[u8], validator: &[u8]) -> Option<()> {
+        // The SDK always writes the tokens, shares, description, unbonding time and commission.
+        let is_number = |field: u32| {
+            wire::bytes_field(validator, field)
+                .is_some_and(|digits| digits.iter().all(u8::is_ascii_digit))
+        };
+        let is_sdks = [5, 6].into_iter().all(is_number)
+            && [7, 9, 10].iter().all(|field| wire::bytes_field(validator, *field).is_some());
+        self.has_own_staking = Some(!is_sdks && self.has_own_staking != Some(false));
         let prefix = prefix_of(wire::bytes_field(validator, 1)?, key.get(2..)?)?;
         *self.validator_votes.entry(prefix).or_default() += 1;
         Some(())

@@ -2,7 +2,7 @@ use std::fmt::Display;
 use std::io;
 use std::path::Path;
 
-use rowcast_engine::Stopped;
+use rowcast_engine::{RedecodeError, Stopped};
 
 /// Why a node's state could not be read. The message names the file, the cause and the way forward.
 #[derive(Debug, thiserror::Error)]
@@ -28,13 +28,17 @@ pub enum ErrorKind {
     HeightUnavailable,
     /// The state is not the one that the trusted hash commits to.
     HashMismatch,
+    /// Blocks are missing between what the sink holds and what the source has.
+    Gap,
+    /// A running node pruned a height while it was being read. Trying again may help.
+    Overtaken,
     /// A module has changed to a version that no layout describes.
     UnknownVersion,
     /// The state does not continue what the sink already holds.
     Conflict,
     /// An option, layout or protobuf definition is wrong or missing.
     Settings,
-    /// The engine stopped, for a reason that it reports itself.
+    /// The read was told to stop, or the engine stopped for a reason that it reports itself.
     Stopped,
 }
 
@@ -64,6 +68,15 @@ impl Error {
 impl From<Stopped> for Error {
     fn from(stopped: Stopped) -> Error {
         Error::new(ErrorKind::Stopped, stopped)
+    }
+}
+
+impl From<RedecodeError> for Error {
+    fn from(error: RedecodeError) -> Error {
+        match error {
+            RedecodeError::Stopped(stopped) => stopped.into(),
+            _ => Error::new(ErrorKind::Conflict, error),
+        }
     }
 }
 

@@ -22,6 +22,10 @@ pub(crate) type StoreRoots = BTreeMap<String, Vec<u8>>;
 pub struct AppHash(#[serde(with = "hex")] Hash);
 
 impl AppHash {
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Option<AppHash> {
+        bytes.try_into().ok().map(AppHash)
+    }
+
     pub(crate) fn of(roots: &StoreRoots) -> AppHash {
         let leaves = roots.iter().map(|(name, root)| {
             let mut hasher = Sha256::new_with_prefix([0]);
@@ -54,7 +58,12 @@ impl FromStr for AppHash {
     }
 }
 
-fn merkle_root(leaves: &[Hash]) -> Hash {
+/// A transaction's part in the `data_hash` of its block's header.
+pub(crate) fn transaction_leaf(transaction: &[u8]) -> Hash {
+    Sha256::new_with_prefix([0]).chain_update(sha256(transaction)).finalize().into()
+}
+
+pub(crate) fn merkle_root(leaves: &[Hash]) -> Hash {
     match leaves {
         [] => empty_tree(),
         [leaf] => *leaf,

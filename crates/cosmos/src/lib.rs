@@ -1,7 +1,7 @@
 //! The state of an unmodified Cosmos SDK node, rehashed up to the app hash and decoded to tables.
 //!
-//! [`NodeSource`] finds a node's `application.db` or a state-sync snapshot under a path, and is a
-//! [`Source`](rowcast_engine::Source) for the engine. [`ChainState`] says what a run, or an
+//! [`NodeSource`] finds a node's `application.db`, a state-sync snapshot or a stream of blocks under
+//! a path, and is a [`Source`](rowcast_engine::Source) for the engine. [`ChainState`] says what a run, or an
 //! earlier one, established.
 //!
 //! ```no_run
@@ -12,7 +12,7 @@
 //! let report = Engine::new().run(&mut source, &mut Discard)?;
 //! if let Some(checkpoint) = &report.checkpoint {
 //!     let state = ChainState::from_checkpoint(checkpoint)?;
-//!     println!("height {} has app hash {}", state.height, state.app_hash);
+//!     println!("height {} has app hash {:?}", state.height, state.app_hash);
 //! }
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -23,22 +23,29 @@ mod context;
 mod contracts;
 mod database;
 mod definitions;
+mod diff;
 mod error;
 mod follow;
 mod hash;
 mod iavl;
 mod locate;
 mod modules;
+#[cfg(unix)]
+mod plugin;
 mod redecode;
 mod snapshot;
 mod source;
 mod state;
+mod stream;
 mod suggest;
 
 pub use chain::{CHAIN_STREAM, ChainState};
 pub use definitions::Definitions;
+pub use diff::{Diff, Difference, StoreDifference};
 pub use error::{Error, ErrorKind};
 pub use hash::AppHash;
+#[cfg(unix)]
+pub use plugin::{Level, Plugin};
 pub use redecode::{Redecode, Redecoded};
 pub use source::{NodeSource, Options};
 pub use suggest::Suggester;

@@ -64,8 +64,8 @@ pub(crate) fn locate(
         }
     }
     let message = format!(
-        "{} holds neither an {DATABASE} nor a state-sync snapshot. Give a node's home, its data \
-         folder, its snapshots folder, or an archive made by `<node binary> snapshots dump`",
+        "{} holds neither an {DATABASE} nor a state-sync snapshot nor streaming files. Give a node's home, its \
+         data folder, its snapshots folder, or an archive made by `<node binary> snapshots dump`",
         given.display()
     );
     Err(Error::new(ErrorKind::Unrecognised, message))
@@ -88,24 +88,72 @@ fn snapshot_state(container: Container) -> Located {
     Located { state: Box::new(Snapshot { container, node }), path, data }
 }
 
-impl Located {
-    /// The chain id in the node's genesis file, if there is one.
-    pub(crate) fn genesis_chain_id(&self) -> Option<String> {
-        #[derive(Deserialize)]
-        struct Genesis {
-            chain_id: String,
-        }
-        let data = self.data.as_ref().filter(|data| data.ends_with("data"))?;
-        let file = File::open(data.with_file_name("config").join("genesis.json")).ok()?;
-        serde_json::from_reader(BufReader::new(file)).ok().map(|genesis: Genesis| genesis.chain_id)
+/// Whether `path` is a node's home, its data folder or its database.
+pub(crate) fn has_database(path: &Path) -> bool {
+    [path.join("data"), path.to_owned()].iter().any(|data| data.join(DATABASE).is_dir())
+        || path.join("CURRENT").is_file()
+}
+
+/// The database of the node whose home holds `folder`, if it can be read.
+pub(crate) fn database_above(folder: &Path) -> Option<Located> {
+    let mut databases =
+        folder.ancestors().skip(1).take(2).map(|home| home.join("data").join(DATABASE));
+    database_state(databases.find(|database| database.is_dir())?).ok()
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Genesis {
+    pub(crate) chain_id: String,
+    #[serde(default)]
+    initial_height: serde_json::Value,
+}
+
+impl Genesis {
+    fn read(path: PathBuf) -> Option<Genesis> {
+        serde_json::from_reader(BufReader::new(File::open(path).ok()?)).ok()
     }
+
+    /// That of the node whose home holds `folder`, or one that lies beside it.
+    pub(crate) fn near(folder: &Path) -> Option<Genesis> {
+        let in_homes =
+            folder.ancestors().skip(1).take(2).map(|home| home.join("config/genesis.json"));
+        in_homes.chain([folder.with_file_name("genesis.json")]).find_map(Genesis::read)
+    }
+
+    pub(crate) fn initial_height(&self) -> u64 {
+        let height =
+            self.initial_height.as_u64().or_else(|| self.initial_height.as_str()?.parse().ok());
+        height.unwrap_or(1).max(1)
+    }
+}
+
+impl Located {
+    /// The node's genesis file, if there is one.
+    pub(crate) fn genesis(&self) -> Option<Genesis> {
+        let data = self.data.as_ref().filter(|data| data.ends_with("data"))?;
+        Genesis::read(data.with_file_name("config").join("genesis.json"))
+    }
+}
+
+pub(crate) fn head(path: &Path) -> std::io::Result<Vec<u8>> {
+    let mut head = Vec::new();
+    File::open(path)?.take(512).read_to_end(&mut head).map(|_| head)
 }
 
 /// Explains a file that is not a snapshot archive. Most are a provider's packed data folder.
 fn unreadable_file(path: &Path) -> Error {
-    let mut head = Vec::new();
-    if let Err(error) = File::open(path).and_then(|file| file.take(512).read_to_end(&mut head)) {
-        return Error::io(path, &error);
+    let head = match head(path) {
+        Ok(head) => head,
+        Err(error) => return Error::io(path, &error),
+    };
+    if is_trace(&head) {
+        let message = format!(
+            "{} is the output of --trace-store, which cannot give a chain's state: it also logs the writes of \
+             simulations, of the mempool and of failed transactions, and nothing marks those that were \
+             committed. Index the node's home with --follow instead",
+            path.display()
+        );
+        return Error::new(ErrorKind::Unsupported, message);
     }
     let file = shell_word(&path.to_string_lossy());
     let unpack = match head[..] {
@@ -119,8 +167,8 @@ fn unreadable_file(path: &Path) -> Error {
     };
     let message = match unpack {
         Some(unpack) => format!(
-            "{} is an archive, but not an intact one from `snapshots dump`. If it packs a node's \
-             data folder, unpack the one database that is needed, and index that:\n\n    mkdir node \
+            "{} is an archive, but not an intact one from `snapshots dump`. If it packs Temporal histories, unpack it \
+             and index the folder. If it packs a node's data folder, unpack the one database that is needed, and index that:\n\n    mkdir node \
              && {unpack} | tar -x -C node --wildcards '*{DATABASE}/*'\n    rowcast index node",
             path.display()
         ),
@@ -130,6 +178,18 @@ fn unreadable_file(path: &Path) -> Error {
         ),
     };
     Error::new(ErrorKind::Unrecognised, message)
+}
+
+/// Whether a file that begins with `head` is a node's `--trace-store` output.
+pub(crate) fn is_trace(head: &[u8]) -> bool {
+    let text: String = String::from_utf8_lossy(head)
+        .chars()
+        .filter(|c| !c.is_whitespace() && *c != '\u{feff}')
+        .collect();
+    let operation = text.strip_prefix("{\"operation\":\"").and_then(|rest| rest.split_once('"'));
+    operation.is_some_and(|(name, _)| {
+        ["write", "delete", "read", "iterKey", "iterValue"].contains(&name)
+    })
 }
 
 fn shell_word(text: &str) -> String {

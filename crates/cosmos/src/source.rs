@@ -1,28 +1,28 @@
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use rowcast_engine::{Checkpoint, Feed, Source};
+use rowcast_engine::{Checkpoint, Feed, Leniency, Source};
 use rowcast_payload::Renderer;
 use rowcast_table::{Descriptors, Layout};
 
-use crate::chain::Private;
-use crate::database::Database;
-use crate::follow::{Advance, Follower};
-use crate::locate::{self, Located};
-use crate::modules::{self, Modules};
+use crate::follow::{Follower, Run, Sources};
+use crate::locate;
+use crate::stream::Stream;
 use crate::{AppHash, CHAIN_STREAM, ChainState, Error, ErrorKind};
-
-/// Further behind, reading the whole state is the quicker way.
-const MAX_BLOCKS_BEHIND: u64 = 100_000;
 
 /// What to read of a node, and how. The default is its latest state, whole.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
-    /// Read this height.
+    /// Stop at this height.
     pub height: Option<u64>,
+    /// With a sink that holds nothing, begin at this height.
+    pub from: Option<u64>,
+    /// Begin as early as the source allows, for a sink that keeps a
+    /// [history](rowcast_engine::Engine::history).
+    pub history: bool,
     /// Accept only the state with this hash, taken from a trusted header.
     pub app_hash: Option<AppHash>,
     /// The app's own memory stores, which SDK 0.45 and 0.46 hash but leave out of snapshots.
@@ -44,42 +44,129 @@ pub struct Options {
     /// Have the decoder fail on a key that is unknown in a store that has a layout, for a
     /// [strict](rowcast_engine::Engine::strict) run.
     pub strict: bool,
-    /// Catch up block by block, by comparing a database's trees; to follow its node, read again.
+    /// The source will be read again and again, so a block that is about to come is left for then.
     pub follow: bool,
+    /// Where blocks cannot be had, reconcile the tables with a newer state.
+    pub resync: bool,
+    /// What a stream may lack.
+    pub leniency: Leniency,
+    /// Delete blocks from the plugin's spool once the sink has them.
+    pub consume_spool: bool,
 }
 
-/// A node's `application.db` or state-sync snapshot, as a source of verified state.
+/// A node's `application.db`, a state-sync snapshot or a stream of its blocks, as a source.
 ///
-/// Nothing under its path is ever written to or locked.
+/// A read catches up to what the node has written so far. Nothing of the node's is ever written to
+/// or locked.
 pub struct NodeSource {
-    located: Located,
+    sources: Sources,
+    path: PathBuf,
     options: Options,
     warnings: Vec<String>,
     /// Where the last read left off.
     follower: Option<Follower>,
+    times_overtaken: u32,
     stop: Arc<AtomicBool>,
+    tip: Arc<AtomicU64>,
 }
 
 impl NodeSource {
-    /// Finds the state under `path`: a node's home or data folder, its `application.db`, its
-    /// `snapshots` folder or any level of that, or an archive from `snapshots dump`.
+    /// Finds what is under `path`: a node's home or data folder, its `application.db`, its
+    /// `snapshots` folder or any level of that, an archive from `snapshots dump`, a folder of
+    /// streaming files, or the plugin's spool.
     ///
     /// # Errors
     /// If there is none, or it is in a form that cannot be read.
     pub fn open(path: impl AsRef<Path>, options: Options) -> Result<NodeSource, Error> {
-        let mut warnings = Vec::new();
-        Ok(NodeSource {
-            located: locate::locate(path.as_ref(), options.height, &mut warnings)?,
+        let path = path.as_ref();
+        if NodeSource::is_stream(path, &options) {
+            return NodeSource::open_stream(path, &[], options);
+        }
+        let mut source = NodeSource::new(options);
+        source.add_base(path, source.options.height)?;
+        if source.options.follow && source.options.app_hash.is_some() {
+            return Err(Error::settings(
+                "--app-hash is that of one height; index that first, and then --follow without it",
+            ));
+        } else if source.options.follow && source.sources.node.is_none() {
+            let message = format!(
+                "{} is a snapshot. To follow on from it, also give a stream; or index it, and then follow the node",
+                source.path.display()
+            );
+            return Err(Error::settings(message));
+        }
+        Ok(source)
+    }
+
+    /// Whether `path` is a folder of streaming files or a spool. To follow, an empty folder is one.
+    pub fn is_stream(path: &Path, options: &Options) -> bool {
+        let is_empty = || std::fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none());
+        !locate::has_database(path)
+            && (Stream::find(path).is_some() || options.follow && is_empty())
+    }
+
+    /// Whether `path` is the output of `--trace-store`, which [`NodeSource::open`] refuses with the reason.
+    pub fn is_trace(path: &Path) -> bool {
+        path.is_file() && locate::head(path).is_ok_and(|head| locate::is_trace(&head))
+    }
+
+    /// A stream, with `bases` for it to build on and to be repaired from: a node's database, a
+    /// snapshot, or both. Without a database, that of the node whose home holds the stream is used.
+    ///
+    /// # Errors
+    /// As for [`NodeSource::open`].
+    pub fn open_stream(
+        path: &Path,
+        bases: &[PathBuf],
+        options: Options,
+    ) -> Result<NodeSource, Error> {
+        let mut source = NodeSource::new(options);
+        bases.iter().try_for_each(|base| source.add_base(base, None))?;
+        if source.options.app_hash.is_some() && source.sources.snapshot.is_none() {
+            return Err(Error::settings(
+                "a stream cannot be rehashed, so with one, --app-hash is only for a snapshot that it builds on",
+            ));
+        }
+        let folder = Stream::find(path).unwrap_or_else(|| path.to_owned());
+        source.path = std::fs::canonicalize(&folder).map_err(|error| Error::io(&folder, &error))?;
+        source.sources.node =
+            source.sources.node.take().or_else(|| locate::database_above(&source.path));
+        source.sources.stream = Some(Stream::open(source.path.clone())?);
+        Ok(source)
+    }
+
+    fn new(options: Options) -> NodeSource {
+        let (sources, path, warnings, stop, tip) = Default::default();
+        NodeSource {
+            sources,
+            path,
             options,
             warnings,
             follower: None,
-            stop: Arc::default(),
-        })
+            times_overtaken: 0,
+            stop,
+            tip,
+        }
     }
 
-    /// The database or snapshot that was found.
+    fn add_base(&mut self, path: &Path, height: Option<u64>) -> Result<(), Error> {
+        let mut located = locate::locate(path, height, &mut self.warnings)?;
+        self.path.clone_from(&located.path);
+        let is_database = located.state.database().is_some();
+        self.sources.is_node_given |= is_database;
+        match if is_database { &mut self.sources.node } else { &mut self.sources.snapshot }
+            .replace(located)
+        {
+            Some(_) => Err(Error::settings(
+                "a stream goes with at most one node's database and one snapshot",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// The stream, database or snapshot that was found.
     pub fn path(&self) -> &Path {
-        &self.located.path
+        &self.path
     }
 
     /// What the user should know of the reading since the last call.
@@ -87,9 +174,25 @@ impl NodeSource {
         std::mem::take(&mut self.warnings)
     }
 
-    /// Once `flag` is set, following ends after the block that is being read.
+    /// Once `flag` is set, a read ends after the block that it is at, or gives up its whole state.
     pub fn stop_on(&mut self, flag: Arc<AtomicBool>) {
         self.stop = flag;
+    }
+
+    /// Has each read store in `height` the greatest that the node is known to have reached.
+    pub fn report_tip_to(&mut self, height: Arc<AtomicU64>) {
+        self.tip = height;
+    }
+
+    /// Whether the files have changed since they were last read. Asking is cheap.
+    pub fn has_news(&mut self) -> bool {
+        match (&self.sources.stream, &mut self.sources.node) {
+            (Some(stream), _) => stream.has_news(),
+            (None, node) => node
+                .as_mut()
+                .and_then(|node| node.state.database())
+                .is_some_and(|database| database.has_news()),
+        }
     }
 }
 
@@ -102,145 +205,41 @@ impl Source for NodeSource {
 
     fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), Error> {
         let held = resume.map(ChainState::from_checkpoint).transpose()?;
-        match self.options.follow {
-            true => self.follow(held, feed),
-            false => self.load(held, self.options.height, feed).map(drop),
-        }
-    }
-}
-
-impl NodeSource {
-    /// Feeds each block after `held`. Whatever changes the layouts, and whatever is too much for one
-    /// block or can no longer be had as one, is read as a whole state instead.
-    fn follow(&mut self, held: Option<ChainState>, feed: &mut Feed) -> Result<(), Error> {
-        let latest =
-            self.database().and_then(|database| database.refresh().map(|()| database.latest))?;
-        let known = self.follower.take().filter(|follower| Some(&follower.state) == held.as_ref());
-        let mut follower = match (known, &held) {
-            (Some(follower), _) => follower,
-            (None, Some(state)) if let Some(follower) = self.resume(state)? => follower,
-            (None, _) => self.load(held, None, feed)?,
+        let is_current = |follower: &Follower| {
+            held.as_ref() == Some(&follower.state) && feed.lost_tables().is_empty()
         };
-        while follower.state.height < latest && !self.stop.load(Ordering::Relaxed) {
-            let height = follower.state.height + 1;
-            follower = match follower.advance(self.database()?, feed)? {
-                Advance::Done => follower,
-                Advance::NeedsState => self.load(Some(follower.state), Some(height), feed)?,
-                Advance::Pruned => self.load(Some(follower.state), None, feed)?,
-            };
-        }
-        self.follower = Some(follower);
-        Ok(())
-    }
-
-    fn database(&mut self) -> Result<&mut Database, Error> {
-        let place = self.located.path.display();
-        self.located.state.database().ok_or_else(|| {
-            Error::settings(format!(
-                "{place} is a snapshot; only a node's database can be followed"
-            ))
-        })
-    }
-
-    /// A follower that goes on from `held`, if that is this node's state under these options.
-    fn resume(&mut self, held: &ChainState) -> Result<Option<Follower>, Error> {
-        let is_near = self
-            .database()?
-            .latest
-            .checked_sub(held.height)
-            .is_some_and(|behind| behind <= MAX_BLOCKS_BEHIND);
-        if !is_near
-            || held.private.settings_hash != Some(modules::settings_hash(&self.options)?)
-            || self.located.state.recorded_hash(held.height)? != Some(held.app_hash)
-        {
-            return Ok(None);
-        }
-        let options = Options { height: Some(held.height), ..self.options.clone() };
-        let outline = match self.located.state.outline(&options, &mut self.warnings) {
-            Err(error) if error.kind() == ErrorKind::HeightUnavailable => return Ok(None),
-            outline => outline?,
+        let known = self.follower.take().filter(is_current);
+        let mut run = Run {
+            options: &self.options,
+            warnings: &mut self.warnings,
+            stop: &self.stop,
+            tip: &self.tip,
+            times_overtaken: self.times_overtaken,
+            has_stream: self.sources.stream.is_some(),
+            has_fed: false,
         };
-        let modules = Modules::new(held, &self.options, &mut self.warnings)?;
-        Follower::new(held.clone(), modules, outline.survey.contracts).map(Some)
-    }
+        let result = run.catch_up(&mut self.sources, held, known, feed);
+        self.times_overtaken +=
+            u32::from(result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Overtaken));
+        self.follower = result?;
 
-    /// Feeds the whole state at `height`, or at the latest.
-    fn load(
-        &mut self,
-        held: Option<ChainState>,
-        height: Option<u64>,
-        feed: &mut Feed,
-    ) -> Result<Follower, Error> {
-        let NodeSource { located, options, warnings, .. } = self;
-        let options = &Options { height, ..options.clone() };
-        let mut outline = located.state.outline(options, warnings)?;
-        outline.survey.chain_id = outline.survey.chain_id.or_else(|| located.genesis_chain_id());
-        let mut context = outline.survey.context();
-        context.apply(options, warnings)?;
-        if let Some(held) = &held {
-            let recorded = located.state.recorded_hash(held.height)?;
-            held.check_successor(&outline, context.account_prefix.as_deref(), recorded, warnings)?;
-        }
-        for layout in options
-            .layouts
-            .iter()
-            .filter(|layout| !outline.stores.iter().any(|store| store == layout.store()))
-        {
-            warnings.push(format!(
-                "{} is for store `{}`, which the chain does not have",
-                layout.name(),
-                layout.store()
-            ));
-        }
-
-        let earlier = held.as_ref().map(ChainState::stores).unwrap_or_default();
-        let private = Private {
-            stores_read: outline.selected.clone(),
-            stores_removed: earlier
-                .into_iter()
-                .filter(|store| !outline.stores.contains(store))
-                .collect(),
-            context,
-            settings_hash: Some(modules::settings_hash(options)?),
-            ..Private::default()
-        };
-        let mut chain = ChainState {
-            chain_id: outline
-                .survey
-                .chain_id
-                .clone()
-                .or(held.as_ref().and_then(|held| held.chain_id.clone())),
-            source: located.path.display().to_string(),
-            stores_left_out: outline
-                .stores
-                .iter()
-                .filter(|store| !outline.selected.contains(store))
-                .cloned()
-                .collect(),
-            ..ChainState::unread(outline.height, private)
-        };
-        if let Some(held) = &held {
-            modules::check_versions(held, &chain, options)?;
-        }
-        let modules = Modules::new(&chain, options, warnings)?;
-        let mut follower =
-            Follower::new(chain.clone(), modules, std::mem::take(&mut outline.survey.contracts))?;
-        let mut state = feed.state(&follower.decoder, Some(outline.entries))?;
-        let proof = located
-            .state
-            .read(&outline, options, &mut |store, key, value| Ok(state.put(store, key, value)?))?;
-
-        (chain.app_hash, chain.verified) = (proof.app_hash, proof.verified);
-        if let Some(held) = held.as_ref().filter(|held| held.height == outline.height) {
-            if held.app_hash != proof.app_hash && (held.verified || !proof.verified) {
-                return Err(
-                    held.another_chain(outline.survey.chain_id.as_deref(), Some(proof.app_hash))
-                );
+        let (folder, unfinished) = (
+            self.path.display(),
+            self.sources.stream.as_ref().and_then(|stream| stream.unfinished),
+        );
+        match (&self.follower, unfinished) {
+            _ if self.options.follow => {}
+            (None, _) => {
+                return Err(Error::new(
+                    ErrorKind::HeightUnavailable,
+                    format!("{folder} has no whole block to begin with"),
+                ));
             }
-            chain.verified |= held.verified;
+            (_, Some(height)) => self.warnings.push(format!(
+                "block {height} of {folder} is not all written, and is left for the next run"
+            )),
+            _ => {}
         }
-        state.finish(chain.to_checkpoint()?, outline.selected)?;
-        follower.state = chain;
-        Ok(follower)
+        Ok(())
     }
 }

@@ -1,5 +1,7 @@
 //! What databases and snapshots have in common: the whole state at one height.
 
+use rowcast_table::Timestamp;
+
 use crate::context::Survey;
 use crate::database::Database;
 use crate::{AppHash, Error, ErrorKind, Options};
@@ -30,6 +32,7 @@ pub(crate) trait State: Send {
 
 pub(crate) struct Outline {
     pub(crate) height: u64,
+    pub(crate) time: Option<Timestamp>,
     /// All stores that hold state, in order.
     pub(crate) stores: Vec<String>,
     /// Those of them that are to be read.
@@ -45,27 +48,27 @@ pub(crate) struct Proof {
     pub(crate) verified: bool,
 }
 
+/// Whether `only` names `store`, or is empty. The auth module's store goes by another name.
+pub(crate) fn is_named(store: &str, only: &[String]) -> bool {
+    let names = |name: &String| {
+        name.trim().eq_ignore_ascii_case(store)
+            || store == "acc" && name.trim().eq_ignore_ascii_case("auth")
+    };
+    only.is_empty() || only.iter().any(names)
+}
+
 /// The stores that `only` names; all of them if it is empty.
 pub(crate) fn select(stores: &[String], only: &[String]) -> Result<Vec<String>, Error> {
-    let named = |wanted: &str| {
-        stores
-            .iter()
-            .find(|store| *store == wanted)
-            .or_else(|| stores.iter().find(|store| store.eq_ignore_ascii_case(wanted)))
-    };
-    let mut selected = Vec::new();
-    for wanted in only.iter().map(|name| name.trim()) {
-        // The auth module is the one whose store goes by another name.
-        let store =
-            named(wanted).or_else(|| named("acc").filter(|_| wanted.eq_ignore_ascii_case("auth")));
-        selected.push(store.ok_or_else(|| {
-            Error::settings(format!(
-                "--only names `{wanted}`, but the stores are {}",
-                stores.join(", ")
-            ))
-        })?);
+    let is_unknown =
+        |name: &&String| !stores.iter().any(|store| is_named(store, std::slice::from_ref(name)));
+    match only.iter().find(is_unknown) {
+        Some(name) => Err(Error::settings(format!(
+            "--only names `{}`, but the stores are {}",
+            name.trim(),
+            stores.join(", ")
+        ))),
+        None => Ok(stores.iter().filter(|store| is_named(store, only)).cloned().collect()),
     }
-    Ok(stores.iter().filter(|store| only.is_empty() || selected.contains(store)).cloned().collect())
 }
 
 /// The error for a state that is not the one the user's hash commits to.

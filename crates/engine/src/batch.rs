@@ -7,7 +7,7 @@ use rowcast_table::{
     Change, ColumnId, Key, Row, TableId, TableInfo, TableSchema, TableUpdate, Value,
 };
 
-use crate::Checkpoint;
+use crate::{Checkpoint, Revision, Tally};
 
 /// Whole blocks that go into one transaction.
 #[derive(Debug)]
@@ -19,6 +19,12 @@ pub struct Batch<'a> {
     pub blocks: Vec<BlockUpdates>,
     /// Where the stream stands after the last of them.
     pub checkpoint: &'a Checkpoint,
+    /// The entries that the state then has, if the blocks kept count.
+    pub stores: Option<&'a Tally>,
+    /// Corrections of the past, to be made before the blocks are applied.
+    pub revisions: Vec<Revision>,
+    /// See [`Feed::backdate`](crate::Feed::backdate).
+    pub is_backdated: bool,
 }
 
 /// The updates of one block, in order.

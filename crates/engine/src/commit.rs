@@ -14,8 +14,8 @@ use crate::decode::{Decoded, Decoding};
 use crate::error::Fault;
 use crate::feed::Step;
 use crate::{
-    Batch, BlockUpdates, Checkpoint, Error, Event, LoadEnd, Report, Sink, StreamState, Tally,
-    report,
+    Batch, BlockUpdates, Checkpoint, Error, Event, LoadEnd, Report, Revision, Sink, StreamState,
+    Tally, report,
 };
 
 /// Blocks share a transaction until they hold this much, ...
@@ -30,15 +30,17 @@ pub(crate) struct Committer<'a, K> {
     pub(crate) stream: &'a str,
     pub(crate) steps: Receiver<Step>,
     pub(crate) watch: &'a mut dyn FnMut(Event<'_>),
-    /// The stores of the last state that the stream loaded.
-    pub(crate) loaded_stores: BTreeSet<String>,
+    /// The entries of the stream's state, as last counted.
+    pub(crate) stores: Tally,
     pub(crate) report: Report,
 }
 
 struct Pending {
     decoding: Arc<Decoding>,
     blocks: Vec<BlockUpdates>,
+    revisions: Vec<Revision>,
     checkpoint: Checkpoint,
+    is_counted: bool,
     bytes: usize,
     since: Instant,
 }
@@ -77,8 +79,9 @@ impl<K: Sink> Committer<'_, K> {
         decoding: Arc<Decoding>,
         pending: &mut Option<Pending>,
     ) -> Result<(), Error<S, K::Error>> {
-        let mut updates = Vec::new();
-        let checkpoint = loop {
+        let (mut updates, mut revisions) = (Vec::new(), Vec::new());
+        let (mut entered, mut superseded) = (Tally::new(), Tally::new());
+        let (checkpoint, is_counted) = loop {
             match self.steps.recv() {
                 Ok(Step::Chunk(chunk)) => {
                     let decoded = wait_for(&chunk)?;
@@ -88,18 +91,29 @@ impl<K: Sink> Committer<'_, K> {
                         decoded.tally,
                     )));
                     updates.extend(decoded.updates);
+                    revisions.extend(decoded.revisions);
+                    report::add(&mut entered, decoded.entered);
+                    report::add(&mut superseded, decoded.superseded);
                 }
-                Ok(Step::EndBlock(checkpoint)) => break checkpoint,
+                Ok(Step::EndBlock { checkpoint, is_counted }) => break (checkpoint, is_counted),
                 _ => return Err(Error::UnfinishedState),
             }
         };
+        if is_counted {
+            report::add(&mut self.stores, entered);
+            for (store, counts) in superseded {
+                *self.stores.entry(store).or_default() -= counts;
+            }
+        }
         if self.report.checkpoint.is_none() && pending.is_none() {
             self.note_unused_indexes(&decoding);
         }
         let batch = pending.get_or_insert_with(|| Pending {
             decoding,
             blocks: Vec::new(),
+            revisions: Vec::new(),
             checkpoint: Checkpoint::default(),
+            is_counted: false,
             bytes: 0,
             since: Instant::now(),
         });
@@ -108,17 +122,35 @@ impl<K: Sink> Committer<'_, K> {
             .map(|update| size_of::<TableUpdate>() + update.change.size())
             .sum::<usize>();
         batch.blocks.push(BlockUpdates { height: checkpoint.height, updates });
+        batch.bytes += revisions.iter().map(Revision::size).sum::<usize>();
+        batch.revisions.extend(revisions);
+        batch.is_counted |= is_counted;
         batch.checkpoint = checkpoint;
         Ok(())
     }
 
     fn commit(&mut self, pending: Pending) -> Result<(), K::Error> {
-        let Pending { decoding, blocks, checkpoint, .. } = pending;
-        self.sink.commit(
-            self.stream,
-            Batch { schema: &decoding.schema, blocks, checkpoint: &checkpoint },
-        )?;
-        self.committed(checkpoint);
+        let Pending { decoding, blocks, revisions, checkpoint, is_counted, .. } = pending;
+        // Each decoded write also deletes its key from the raw table, where it rarely is.
+        let is_routine = |update: &&TableUpdate| {
+            update.table.index() + 1 == decoding.schema.tables().len()
+                && matches!(update.change, Change::Delete(_))
+        };
+        let rows = blocks
+            .iter()
+            .flat_map(|block| &block.updates)
+            .filter(|update| !is_routine(update))
+            .count();
+        let batch = Batch {
+            schema: &decoding.schema,
+            blocks,
+            checkpoint: &checkpoint,
+            stores: is_counted.then_some(&self.stores),
+            revisions,
+            is_backdated: decoding.is_backdated,
+        };
+        self.sink.commit(self.stream, batch)?;
+        self.committed(checkpoint, rows);
         Ok(())
     }
 
@@ -130,12 +162,13 @@ impl<K: Sink> Committer<'_, K> {
         self.note_unused_indexes(decoding);
         let mut loader = self.sink.load(self.stream, &decoding.schema).map_err(Error::Sink)?;
         (self.watch)(Event::LoadBegan(entries));
-        let mut tally = Tally::new();
-        let (checkpoint, stores) = loop {
+        let (mut tally, mut written) = (Tally::new(), 0);
+        let (checkpoint, stores, added) = loop {
             match self.steps.recv() {
                 Ok(Step::Chunk(chunk)) => {
                     let decoded = wait_for(&chunk)?;
                     report::add_failures(&mut self.report.failures, decoded.failures);
+                    written += decoded.updates.len();
                     let rows =
                         decoded.updates.into_iter().filter_map(|update| match update.change {
                             Change::Replace(row) => Some((update.table, row)),
@@ -144,22 +177,27 @@ impl<K: Sink> Committer<'_, K> {
                     loader.write(rows.collect()).map_err(Error::Sink)?;
                     (self.watch)(Event::Decoded(report::add(&mut tally, decoded.tally)));
                 }
-                Ok(Step::EndState(checkpoint, stores)) => break (checkpoint, stores),
+                Ok(Step::EndState(checkpoint, stores, added)) => break (checkpoint, stores, added),
                 _ => return Err(Error::UnfinishedState),
             }
         };
         for store in stores {
             tally.entry(store).or_default();
         }
-        let mut raw_stores =
-            std::mem::replace(&mut self.loaded_stores, tally.keys().cloned().collect());
-        raw_stores.extend(tally.keys().cloned());
+        let earlier = std::mem::replace(&mut self.stores, tally.clone());
+        let raw_stores: BTreeSet<String> =
+            earlier.into_keys().chain(tally.keys().cloned()).collect();
 
         (self.watch)(Event::LoadEnding);
-        let end = LoadEnd { state: StreamState::new(checkpoint, tally), raw_stores };
+        let end = LoadEnd {
+            state: StreamState::new(checkpoint, tally),
+            raw_stores,
+            added,
+            is_backdated: decoding.is_backdated,
+        };
         loader.commit(&end).map_err(Error::Sink)?;
         report::add(&mut self.report.stores, end.state.stores);
-        self.committed(end.state.checkpoint);
+        self.committed(end.state.checkpoint, written);
         Ok(())
     }
 
@@ -167,7 +205,8 @@ impl<K: Sink> Committer<'_, K> {
         decoding.missing_tables.iter().for_each(|table| (self.watch)(Event::UnusedIndex(table)));
     }
 
-    fn committed(&mut self, checkpoint: Checkpoint) {
+    fn committed(&mut self, checkpoint: Checkpoint, rows: usize) {
+        (self.watch)(Event::Wrote(rows as u64));
         (self.watch)(Event::Committed(self.report.checkpoint.insert(checkpoint)));
     }
 }

@@ -12,10 +12,16 @@ use rowcast_table::{
 use crate::entries::Entries;
 use crate::error::Fault;
 use crate::report::{self, Failures};
-use crate::{Failure, StoreCounts, Tally, raw};
+use crate::{Failure, History, Revision, StoreCounts, Tally, raw};
 
-/// An index to add: a table's name and the indexed parts.
-pub(crate) type AddedIndex = (String, Vec<String>);
+/// What the engine's user has chosen for every decoder.
+#[derive(Default)]
+pub(crate) struct Settings {
+    /// To be added: a table's name and the indexed parts.
+    pub(crate) indexes: Vec<(String, Vec<String>)>,
+    pub(crate) history: Option<History>,
+    pub(crate) is_strict: bool,
+}
 
 /// A decoder, with the schema that sinks see: its tables, the raw table and added indexes.
 pub(crate) struct Decoding {
@@ -23,6 +29,7 @@ pub(crate) struct Decoding {
     pub(crate) schema: TableSchema,
     /// The tables of added indexes that the schema lacks.
     pub(crate) missing_tables: Vec<String>,
+    pub(crate) is_backdated: bool,
     raw_table: TableId,
     is_strict: bool,
 }
@@ -32,12 +39,18 @@ pub(crate) enum Mode {
     /// Each key comes once, and there are no earlier rows to take back.
     State,
     Changes,
+    /// What changes have replaced, which is only counted.
+    Superseded,
 }
 
 #[derive(Default)]
 pub(crate) struct Decoded {
     pub(crate) updates: Vec<TableUpdate>,
+    pub(crate) revisions: Vec<Revision>,
     pub(crate) tally: Tally,
+    /// The part of the tally that is not deletions.
+    pub(crate) entered: Tally,
+    pub(crate) superseded: Tally,
     pub(crate) failures: Failures,
 }
 
@@ -59,12 +72,20 @@ impl Verdict {
     }
 }
 
+fn count(tally: &mut Tally, store: &str, counts: StoreCounts) {
+    match tally.get_mut(store) {
+        Some(total) => *total += counts,
+        None => drop(tally.insert(store.to_owned(), counts)),
+    }
+}
+
 impl Decoding {
     pub(crate) fn new(
         decoder: Arc<dyn TableDecoder>,
-        indexes: &[AddedIndex],
-        is_strict: bool,
+        settings: &Settings,
+        is_backdated: bool,
     ) -> Result<Decoding, Fault> {
+        let Settings { indexes, history, is_strict } = settings;
         let mut schema = decoder.schema().clone();
         let raw_table =
             raw::raw_table().and_then(|table| schema.add(table)).map_err(Fault::Schema)?;
@@ -75,15 +96,31 @@ impl Decoding {
                 None => missing_tables.push(table.clone()),
             }
         }
-        Ok(Decoding { decoder, schema, missing_tables, raw_table, is_strict })
+        history.iter().try_for_each(|history| history.apply(&mut schema)).map_err(Fault::Schema)?;
+        Ok(Decoding {
+            decoder,
+            schema,
+            missing_tables,
+            is_backdated,
+            raw_table,
+            is_strict: *is_strict,
+        })
     }
 
     /// Checks updates that a source made itself.
-    pub(crate) fn accept(&self, updates: Vec<TableUpdate>) -> Result<Decoded, Fault> {
+    pub(crate) fn accept(
+        &self,
+        updates: Vec<TableUpdate>,
+        revisions: Vec<Revision>,
+    ) -> Result<Decoded, Fault> {
+        let mut past = revisions.iter().flat_map(|revision| &revision.rows).map(|(table, row)| {
+            TableUpdate { table: *table, change: Change::Replace(row.clone()) }
+        });
         let checked = updates.iter().try_for_each(|update| self.check(update, Mode::Changes));
         checked
+            .and_then(|()| past.try_for_each(|update| self.check(&update, Mode::State)))
             .map_err(|misfit| Fault::Decoder(format!("the source gave a bad update: {misfit}")))?;
-        Ok(Decoded { updates, ..Decoded::default() })
+        Ok(Decoded { updates, revisions, ..Decoded::default() })
     }
 
     pub(crate) fn decode(&self, entries: &Entries, mode: Mode) -> Result<Decoded, Fault> {
@@ -91,13 +128,18 @@ impl Decoding {
             Decoded { updates: Vec::with_capacity(entries.iter().len()), ..Decoded::default() };
         let mut scratch = Updates::new();
         for mut entry in entries.iter() {
-            entry.is_initial = mode == Mode::State;
+            entry.is_initial = mode != Mode::Changes;
             let verdict = self.decode_entry(entry, mode, &mut scratch, &mut decoded.updates)?;
             let counts = StoreCounts {
                 decoded: matches!(verdict, Verdict::Decoded).into(),
                 skipped: matches!(verdict, Verdict::Skipped).into(),
                 raw: verdict.raw_reason().is_some().into(),
             };
+            if mode == Mode::Superseded {
+                decoded.updates.clear();
+                count(&mut decoded.superseded, entry.store, counts);
+                continue;
+            }
             if let Verdict::Failed(first_reason) = verdict {
                 if self.is_strict && entry.value.is_some() {
                     let key: String =
@@ -112,9 +154,9 @@ impl Decoding {
                     [(entry.store.to_owned(), Failure { count: 1, first_reason })],
                 );
             }
-            match decoded.tally.get_mut(entry.store) {
-                Some(total) => *total += counts,
-                None => drop(decoded.tally.insert(entry.store.to_owned(), counts)),
+            count(&mut decoded.tally, entry.store, counts);
+            if mode == Mode::Changes && entry.value.is_some() {
+                count(&mut decoded.entered, entry.store, counts);
             }
         }
         Ok(decoded)

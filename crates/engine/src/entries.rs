@@ -2,12 +2,22 @@ use std::collections::HashSet;
 
 use rowcast_table::{Entry, TableUpdate};
 
+use crate::{Revision, Tally};
+
 /// The writes of one block: a unit that readers see whole or not at all.
 ///
 /// The last write of a key wins. Deletions are then applied before sets, because an old key and
 /// a new key can name the same row, as they do when an upgrade changes a layout.
 #[derive(Debug, Default)]
-pub struct Block(pub(crate) Entries, pub(crate) Vec<TableUpdate>);
+pub struct Block {
+    writes: Entries,
+    pub(crate) updates: Vec<TableUpdate>,
+    pub(crate) revisions: Vec<Revision>,
+    /// The entries that its writes supersede, if it keeps count.
+    pub(crate) superseded: Option<Entries>,
+    /// Those that were raw, whatever the decoder now makes of them.
+    pub(crate) superseded_raw: Tally,
+}
 
 impl Block {
     /// A block without writes.
@@ -15,31 +25,57 @@ impl Block {
         Block::default()
     }
 
+    /// A block that keeps the stream's counts of entries true, as it is told of every value that it
+    /// [supersedes](Block::supersedes).
+    pub fn counted() -> Block {
+        Block { superseded: Some(Entries::default()), ..Block::default() }
+    }
+
+    /// Records that `key`, which the block writes, held `value` before it.
+    pub fn supersedes(&mut self, store: &str, key: &[u8], value: &[u8]) {
+        if let Some(superseded) = &mut self.superseded {
+            superseded.push(Entry::set(store, key, value));
+        }
+    }
+
+    pub(crate) fn supersedes_raw(&mut self, store: &str) {
+        self.superseded_raw.entry(store.to_owned()).or_default().raw += 1;
+    }
+
     /// Records that `key` now holds `value`.
     pub fn set(&mut self, store: &str, key: &[u8], value: &[u8]) {
-        self.0.push(Entry::set(store, key, value));
+        self.writes.push(Entry::set(store, key, value));
     }
 
     /// Records that `key` was deleted.
     pub fn delete(&mut self, store: &str, key: &[u8]) {
-        self.0.push(Entry::delete(store, key));
+        self.writes.push(Entry::delete(store, key));
     }
 
     /// Whether it has no writes.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty() && self.1.is_empty()
+        self.writes.is_empty() && self.updates.is_empty() && self.revisions.is_empty()
     }
 
     /// Adds an update that no entry stands for. Such updates apply before all others.
     pub fn update(&mut self, update: TableUpdate) {
-        self.1.push(update);
+        self.updates.push(update);
+    }
+
+    /// Adds a correction of the tables' history.
+    pub fn revise(&mut self, revision: Revision) {
+        self.revisions.push(revision);
     }
 
     /// The writes that count, in the order in which they apply.
     pub(crate) fn effective(&self) -> Vec<Entry<'_>> {
         let mut seen = HashSet::new();
-        let mut last: Vec<Entry<'_>> =
-            self.0.iter().rev().filter(|entry| seen.insert((entry.store, entry.key))).collect();
+        let mut last: Vec<Entry<'_>> = self
+            .writes
+            .iter()
+            .rev()
+            .filter(|entry| seen.insert((entry.store, entry.key)))
+            .collect();
         last.reverse();
         last.sort_by_key(|entry| entry.value.is_some());
         last

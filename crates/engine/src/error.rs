@@ -10,7 +10,7 @@ pub enum Error<SourceError, SinkError> {
     /// The sink failed.
     #[error(transparent)]
     Sink(SinkError),
-    /// An added index does not fit its table, or a table's name is taken.
+    /// An added index does not fit its table, history is asked of no table, or a name is taken.
     #[error(transparent)]
     Schema(SchemaError),
     /// A decoder broke its contract. The text names the entry and the rule.

@@ -1,14 +1,17 @@
 //! The reading stage: what a source is, and how it hands entries over.
 
+use std::mem::take;
 use std::sync::Arc;
 
 use crossbeam_channel::{Receiver, Sender};
-use rowcast_table::{Entry, Row, TableDecoder};
+use rowcast_table::{Change, Entry, Key, Row, TableDecoder, TableId, TableUpdate};
 
-use crate::decode::{AddedIndex, Decoded, Decoding, Mode};
+use crate::decode::{Decoded, Decoding, Mode, Settings};
 use crate::entries::Entries;
 use crate::error::Fault;
-use crate::{Block, Select};
+use crate::{Block, Condition, Select};
+
+const PAGE_ROWS: usize = 2000;
 
 /// Where keys and values come from.
 pub trait Source: Send {
@@ -57,9 +60,12 @@ pub struct Stopped;
 /// What the committing stage receives, in the order of the source.
 pub(crate) enum Step {
     BeginState(Arc<Decoding>, Option<u64>),
-    EndState(Checkpoint, Vec<String>),
+    EndState(Checkpoint, Vec<String>, Vec<(TableId, Row)>),
     BeginBlock(Arc<Decoding>),
-    EndBlock(Checkpoint),
+    EndBlock {
+        checkpoint: Checkpoint,
+        is_counted: bool,
+    },
     /// Entries that are being decoded; the result arrives here.
     Chunk(Receiver<Result<Decoded, Fault>>),
     Select(Box<Select>, Sender<Vec<Row>>),
@@ -90,8 +96,9 @@ impl Job {
 pub struct Feed {
     steps: Sender<Step>,
     jobs: Sender<Job>,
-    indexes: Vec<AddedIndex>,
-    is_strict: bool,
+    settings: Settings,
+    lost_tables: Vec<String>,
+    is_backdated: bool,
     current: Option<Arc<Decoding>>,
 }
 
@@ -99,10 +106,22 @@ impl Feed {
     pub(crate) fn new(
         steps: Sender<Step>,
         jobs: Sender<Job>,
-        indexes: Vec<AddedIndex>,
-        is_strict: bool,
+        settings: Settings,
+        lost_tables: Vec<String>,
     ) -> Feed {
-        Feed { steps, jobs, indexes, is_strict, current: None }
+        Feed { steps, jobs, settings, lost_tables, is_backdated: false, current: None }
+    }
+
+    /// The stream's tables that someone had dropped when the run began. Only a whole state can fill
+    /// them again.
+    pub fn lost_tables(&self) -> &[String] {
+        &self.lost_tables
+    }
+
+    /// Says whether a table that is new from here on had no rows before, other than those that
+    /// [revisions](Block::revise) give it. Its history then reaches as far back as the raw table's.
+    pub fn backdate(&mut self, is_backdated: bool) {
+        self.is_backdated = is_backdated;
     }
 
     /// Begins a whole state of about `entries` entries, which replaces what the stream held. It
@@ -117,7 +136,7 @@ impl Feed {
     ) -> Result<StateFeed<'_>, Stopped> {
         let decoding = self.decoding(decoder)?;
         self.send(Step::BeginState(Arc::clone(&decoding), entries))?;
-        Ok(StateFeed { feed: self, decoding, pending: Entries::default() })
+        Ok(StateFeed { feed: self, decoding, pending: Entries::default(), added: Vec::new() })
     }
 
     /// Hands over one block of changes, and the checkpoint that comes after it.
@@ -132,20 +151,46 @@ impl Feed {
     ) -> Result<(), Stopped> {
         let decoding = self.decoding(decoder)?;
         self.send(Step::BeginBlock(Arc::clone(&decoding)))?;
-        if !block.1.is_empty() {
-            let (result, receiver) = crossbeam_channel::bounded(1);
-            let _ = result.send(decoding.accept(std::mem::take(&mut block.1)));
-            self.send(Step::Chunk(receiver))?;
+        if !block.updates.is_empty() || !block.revisions.is_empty() {
+            self.hand_over(decoding.accept(take(&mut block.updates), take(&mut block.revisions)))?;
         }
-        let mut pending = Entries::default();
-        for entry in block.effective() {
-            pending.push(entry);
-            if pending.is_full() {
-                self.dispatch(&decoding, &mut pending, Mode::Changes)?;
+        if !block.superseded_raw.is_empty() {
+            self.hand_over(Ok(Decoded {
+                superseded: take(&mut block.superseded_raw),
+                ..Decoded::default()
+            }))?;
+        }
+        let superseded = block.superseded.iter().flat_map(Entries::iter).collect();
+        for (entries, mode) in [(block.effective(), Mode::Changes), (superseded, Mode::Superseded)]
+        {
+            let mut pending = Entries::default();
+            for entry in entries {
+                pending.push(entry);
+                if pending.is_full() {
+                    self.dispatch(&decoding, &mut pending, mode)?;
+                }
             }
+            self.dispatch(&decoding, &mut pending, mode)?;
         }
-        self.dispatch(&decoding, &mut pending, Mode::Changes)?;
-        self.send(Step::EndBlock(checkpoint))
+        self.send(Step::EndBlock { checkpoint, is_counted: block.superseded.is_some() })
+    }
+
+    /// Calls `each` with the rows of `select`, a page at a time.
+    ///
+    /// # Errors
+    /// If `each` fails, or the run has stopped.
+    pub fn pages<E: From<Stopped>>(
+        &mut self,
+        select: &Select,
+        mut each: impl FnMut(&mut Feed, Vec<Row>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (key_length, mut page) = (select.table.key_columns().len(), select.clone());
+        loop {
+            let rows = self.select(page.limit(PAGE_ROWS))?;
+            let Some(last) = rows.last() else { return Ok(()) };
+            page = select.clone().and(Condition::After(Key(last[..key_length].to_vec())));
+            each(self, rows)?;
+        }
     }
 
     /// Reads rows back, once every block that was fed is committed.
@@ -175,12 +220,13 @@ impl Feed {
     }
 
     fn decoding(&mut self, decoder: &Arc<dyn TableDecoder>) -> Result<Arc<Decoding>, Stopped> {
-        if let Some(current) =
-            self.current.as_ref().filter(|current| Arc::ptr_eq(&current.decoder, decoder))
+        if let Some(current) = &self.current
+            && Arc::ptr_eq(&current.decoder, decoder)
+            && current.is_backdated == self.is_backdated
         {
             return Ok(Arc::clone(current));
         }
-        match Decoding::new(Arc::clone(decoder), &self.indexes, self.is_strict) {
+        match Decoding::new(Arc::clone(decoder), &self.settings, self.is_backdated) {
             Ok(decoding) => Ok(Arc::clone(self.current.insert(Arc::new(decoding)))),
             Err(fault) => self.send(Step::Failed(fault)).and(Err(Stopped)),
         }
@@ -197,9 +243,14 @@ impl Feed {
         }
         let (result, receiver) = crossbeam_channel::bounded(1);
         self.send(Step::Chunk(receiver))?;
-        let job =
-            Job { decoding: Arc::clone(decoding), entries: std::mem::take(pending), mode, result };
+        let job = Job { decoding: Arc::clone(decoding), entries: take(pending), mode, result };
         self.jobs.send(job).map_err(|_| Stopped)
+    }
+
+    fn hand_over(&self, decoded: Result<Decoded, Fault>) -> Result<(), Stopped> {
+        let (result, receiver) = crossbeam_channel::bounded(1);
+        let _ = result.send(decoded);
+        self.send(Step::Chunk(receiver))
     }
 
     fn send(&self, step: Step) -> Result<(), Stopped> {
@@ -213,6 +264,7 @@ pub struct StateFeed<'a> {
     feed: &'a mut Feed,
     decoding: Arc<Decoding>,
     pending: Entries,
+    added: Vec<(TableId, Row)>,
 }
 
 impl StateFeed<'_> {
@@ -228,12 +280,23 @@ impl StateFeed<'_> {
         Ok(())
     }
 
+    /// Adds a row to a table that keeps [everything](rowcast_table::Keeps::Everything).
+    ///
+    /// # Errors
+    /// If the run has stopped.
+    pub fn add(&mut self, table: TableId, row: Row) -> Result<(), Stopped> {
+        let update = TableUpdate { table, change: Change::Replace(row.clone()) };
+        self.added.push((table, row));
+        self.feed
+            .hand_over(self.decoding.accept(vec![update], Vec::new()).map(|_| Decoded::default()))
+    }
+
     /// Vouches for the state. `stores` names its stores, so that empty ones are reported too.
     ///
     /// # Errors
     /// If the run has stopped.
     pub fn finish(mut self, checkpoint: Checkpoint, stores: Vec<String>) -> Result<(), Stopped> {
         self.feed.dispatch(&self.decoding, &mut self.pending, Mode::State)?;
-        self.feed.send(Step::EndState(checkpoint, stores))
+        self.feed.send(Step::EndState(checkpoint, stores, self.added))
     }
 }

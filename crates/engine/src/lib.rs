@@ -39,22 +39,30 @@
 //! ```
 
 mod batch;
+mod change_log;
 mod commit;
+mod continuity;
 mod decode;
 mod entries;
 mod error;
 mod feed;
+mod history;
 mod raw;
+mod redecode;
 mod report;
 mod run;
 mod select;
 mod sink;
 
 pub use batch::{Batch, BlockUpdates, Patch, TableChanges};
+pub use change_log::{ChangeLog, ChangeLogError, LogCursor};
+pub use continuity::{Gap, Leniency};
 pub use entries::Block;
 pub use error::Error;
 pub use feed::{Checkpoint, Feed, Source, StateFeed, Stopped};
+pub use history::{History, HistoryChanges, Revision, Timeline, Version};
 pub use raw::{RAW_TABLE, raw_table};
+pub use redecode::{RedecodeError, Redecoded, Redecoder};
 pub use report::{Event, Failure, Report, StoreCounts, Tally};
 pub use run::Engine;
 pub use select::{Condition, Select};

@@ -28,6 +28,14 @@ impl std::ops::AddAssign for StoreCounts {
     }
 }
 
+impl std::ops::SubAssign for StoreCounts {
+    fn sub_assign(&mut self, other: StoreCounts) {
+        self.decoded = self.decoded.saturating_sub(other.decoded);
+        self.skipped = self.skipped.saturating_sub(other.skipped);
+        self.raw = self.raw.saturating_sub(other.raw);
+    }
+}
+
 /// Counts by the name of the store.
 pub type Tally = BTreeMap<String, StoreCounts>;
 
@@ -86,6 +94,8 @@ pub enum Event<'a> {
     LoadEnding,
     /// The rows up to this checkpoint are committed.
     Committed(&'a Checkpoint),
+    /// A commit inserted, changed or deleted about this many rows.
+    Wrote(u64),
     /// An added index is on this table, which the decoder does not have.
     UnusedIndex(&'a str),
 }

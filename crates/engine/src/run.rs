@@ -2,16 +2,15 @@ use std::num::NonZero;
 use std::thread;
 
 use crate::commit::Committer;
-use crate::decode::AddedIndex;
+use crate::decode::Settings;
 use crate::feed::Job;
-use crate::{Error, Event, Feed, Report, Sink, Source};
+use crate::{Error, Event, Feed, History, Report, Sink, Source};
 
 /// Runs a source into a sink: one thread reads, one per core decodes, and the caller's commits.
 #[must_use]
 pub struct Engine<'a> {
     threads: NonZero<usize>,
-    indexes: Vec<AddedIndex>,
-    is_strict: bool,
+    settings: Settings,
     watch: Box<dyn FnMut(Event<'_>) + 'a>,
 }
 
@@ -19,8 +18,7 @@ impl Default for Engine<'_> {
     fn default() -> Self {
         Engine {
             threads: thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN),
-            indexes: Vec::new(),
-            is_strict: false,
+            settings: Settings::default(),
             watch: Box::new(|_| {}),
         }
     }
@@ -45,13 +43,20 @@ impl<'a> Engine<'a> {
         table: impl Into<String>,
         parts: impl IntoIterator<Item = impl Into<String>>,
     ) -> Self {
-        self.indexes.push((table.into(), parts.into_iter().map(Into::into).collect()));
+        self.settings.indexes.push((table.into(), parts.into_iter().map(Into::into).collect()));
         self
     }
 
     /// Fails at an entry that its decoder fails on, instead of keeping it raw.
     pub fn strict(mut self, is_strict: bool) -> Self {
-        self.is_strict = is_strict;
+        self.settings.is_strict = is_strict;
+        self
+    }
+
+    /// Has these tables keep their history, beside those that do by their definition. A sink goes on
+    /// with a history that it has begun, whether or not a later run asks for it.
+    pub fn history(mut self, history: Option<History>) -> Self {
+        self.settings.history = history;
         self
     }
 
@@ -75,7 +80,8 @@ impl<'a> Engine<'a> {
     ) -> Result<Report, Error<S::Error, K::Error>> {
         let stream = source.stream().to_owned();
         let state = sink.claim(&stream).map_err(Error::Sink)?;
-        let (resume, loaded) = state.map(|state| (state.checkpoint, state.stores)).unzip();
+        let lost_tables = state.iter().flat_map(|state| state.lost_tables.clone()).collect();
+        let (resume, stores) = state.map(|state| (state.checkpoint, state.stores)).unzip();
 
         // Every job has a step, so the bound on steps bounds the jobs too.
         let (step_sender, steps) = crossbeam_channel::bounded(self.threads.get() + 16);
@@ -85,10 +91,10 @@ impl<'a> Engine<'a> {
             stream: &stream,
             steps,
             watch: &mut self.watch,
-            loaded_stores: loaded.unwrap_or_default().into_keys().collect(),
+            stores: stores.unwrap_or_default(),
             report: Report::default(),
         };
-        let mut feed = Feed::new(step_sender, job_sender, self.indexes, self.is_strict);
+        let mut feed = Feed::new(step_sender, job_sender, self.settings, lost_tables);
         let resume = resume.as_ref();
 
         let (read, committed) = thread::scope(|scope| {

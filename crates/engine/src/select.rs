@@ -30,12 +30,21 @@ pub enum Condition {
     Below(ColumnId, Value),
     /// The column is not null.
     IsSet(ColumnId),
+    /// The column is null.
+    IsNull(ColumnId),
 }
 
 impl Select {
     /// The key and `columns` of every row of `table`.
     pub fn new(table: TableInfo, columns: Vec<ColumnId>) -> Select {
         Select { table, columns, prefixes: None, conditions: Vec::new(), limit: None }
+    }
+
+    /// Every column of every row of `table`.
+    pub fn all(table: TableInfo) -> Select {
+        let columns =
+            table.value_columns().iter().filter_map(|column| table.column(&column.name).ok());
+        Select::new(table.clone(), columns.collect())
     }
 
     /// Only the rows whose keys start with one of `prefixes`.

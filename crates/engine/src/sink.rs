@@ -22,7 +22,7 @@ pub trait Sink {
     fn claim(&mut self, stream: &str) -> Result<Option<StreamState>, Self::Error>;
 
     /// Starts to load a whole state. At the commit it becomes all that the tables of `schema`
-    /// hold, whatever they held before; [`LoadEnd::raw_stores`] is the exception.
+    /// hold, whatever they held before; [`LoadEnd`] has the exceptions.
     ///
     /// # Errors
     /// If the tables cannot be made or used.
@@ -86,14 +86,16 @@ pub trait Loader {
 pub struct StreamState {
     /// The last checkpoint committed.
     pub checkpoint: Checkpoint,
-    /// The entries of the last whole state that was loaded.
+    /// The entries of the last state that was loaded whole, or kept count of.
     pub stores: Tally,
+    /// The stream's tables that someone has dropped. Only a whole state can fill them again.
+    pub lost_tables: Vec<String>,
 }
 
 impl StreamState {
     /// A state as a sink read it back.
     pub fn new(checkpoint: Checkpoint, stores: Tally) -> StreamState {
-        StreamState { checkpoint, stores }
+        StreamState { checkpoint, stores, lost_tables: Vec::new() }
     }
 }
 
@@ -105,6 +107,10 @@ pub struct LoadEnd {
     pub state: StreamState,
     /// All streams share the raw table. The load replaces only the rows of these stores.
     pub raw_stores: BTreeSet<String>,
+    /// Rows for the tables that keep [everything](rowcast_table::Keeps::Everything).
+    pub added: Vec<(TableId, Row)>,
+    /// See [`Feed::backdate`](crate::Feed::backdate).
+    pub is_backdated: bool,
 }
 
 /// A sink that keeps nothing, for verifying a source or timing the pipeline alone.

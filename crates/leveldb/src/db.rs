@@ -33,6 +33,11 @@ impl Db {
         Ok(())
     }
 
+    /// Whether it has been written to since it was opened. Asking is cheap.
+    pub fn is_outdated(&self) -> bool {
+        self.tables.view.is_outdated()
+    }
+
     /// The database's directory.
     pub fn path(&self) -> &Path {
         &self.tables.view.dir

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use crate::Error;
 use crate::journal::{self, Recent};
@@ -19,6 +20,12 @@ pub(crate) struct View {
     pub(crate) runs: Vec<(usize, Vec<TableMeta>)>,
     /// The tables that have the old extension, `.sst`.
     sst: BTreeSet<u64>,
+    /// The folder, the manifest and the journals, as they were just before they were read.
+    stamps: Vec<(PathBuf, Option<(u64, SystemTime)>)>,
+}
+
+fn stamp(path: &Path) -> Option<(u64, SystemTime)> {
+    fs::metadata(path).and_then(|about| Ok((about.len(), about.modified()?))).ok()
 }
 
 impl View {
@@ -37,6 +44,7 @@ impl View {
     }
 
     fn read_once(dir: &Path, manifest: &Path) -> Result<View, Error> {
+        let mut stamps = Vec::from([dir, manifest].map(|path| (path.to_owned(), stamp(path))));
         let manifest = Manifest::read(manifest)?;
         let names = file_names(dir)?;
         let numbered = |extension: &str| -> BTreeSet<u64> {
@@ -46,7 +54,9 @@ impl View {
         let mut journals = numbered(".log");
         journals.retain(|&number| manifest.needs_journal(number));
         for number in &journals {
-            journal::replay(&dir.join(format!("{number:06}.log")), &mut recent)?;
+            let path = dir.join(format!("{number:06}.log"));
+            stamps.push((path.clone(), stamp(&path)));
+            journal::replay(&path, &mut recent)?;
         }
         let ldb = numbered(".ldb");
         let view = View {
@@ -55,12 +65,17 @@ impl View {
             has_journal: !journals.is_empty(),
             runs: manifest.into_runs(),
             sst: &numbered(".sst") - &ldb,
+            stamps,
         };
         let mut numbers = view.runs.iter().flat_map(|(_, run)| run).map(|table| table.number);
         match numbers.find(|number| !ldb.contains(number) && !view.sst.contains(number)) {
             Some(number) => Err(Error::Missing { path: view.table_path(number) }),
             None => Ok(view),
         }
+    }
+
+    pub(crate) fn is_outdated(&self) -> bool {
+        self.stamps.iter().any(|(path, then)| stamp(path) != *then)
     }
 
     pub(crate) fn table_path(&self, number: u64) -> PathBuf {

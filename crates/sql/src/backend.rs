@@ -1,8 +1,11 @@
 //! What the shared logic of writing and reading needs from each database.
 
+use std::collections::BTreeSet;
+
 use rowcast_table::{Column, Row, TableInfo};
 
 use crate::dialect::Dialect;
+use crate::history::AsOf;
 use crate::target::Location;
 use crate::{Error, Output, Target, postgres, sqlite};
 
@@ -28,6 +31,18 @@ pub(crate) trait Backend: Send {
 
     /// Whether a table, view or index has this name.
     fn exists(&mut self, name: &str) -> Result<bool, Error>;
+
+    /// The names of all tables and views.
+    fn relations(&mut self) -> Result<BTreeSet<String>, Error> {
+        let rows = self.select(&self.dialect().list_relations())?;
+        Ok(rows.into_iter().flatten().flatten().collect())
+    }
+
+    /// Counts `rows`, which are what follows a `FROM`.
+    fn count(&mut self, rows: &str) -> Result<u64, Error> {
+        let count = self.select(&format!("SELECT count(*) FROM {rows}"))?.concat().pop().flatten();
+        Ok(count.and_then(|count| count.parse().ok()).unwrap_or_default())
+    }
 
     /// Keeps other writers off `stream` until the connection ends.
     fn lock(&mut self, stream: &str) -> Result<(), Error>;
@@ -62,11 +77,16 @@ pub(crate) trait Backend: Send {
     /// Deletes the rows whose keys start with one of `prefixes`, which are all of one length.
     fn delete(&mut self, table: &TableInfo, prefixes: &[Row]) -> Result<(), Error>;
 
-    /// Answers a user's query, exactly or not at all. `tables` are those that rowcast made.
+    /// Begins a transaction that only reads, and sees one moment.
+    fn begin_reading(&mut self) -> Result<(), Error>;
+
+    /// Answers a user's query, in such a transaction, exactly or not at all. `tables` are those that
+    /// rowcast made.
     fn query(
         &mut self,
         sql: &str,
         tables: &[TableInfo],
+        as_of: Option<&AsOf<'_>>,
         output: &mut dyn Output,
     ) -> Result<(), Error>;
 }

@@ -3,18 +3,19 @@
 use std::collections::BTreeMap;
 
 use rowcast_engine::{Checkpoint, StoreCounts, StreamState, Tally};
-use rowcast_table::{Column, ColumnType, TableInfo};
+use rowcast_table::{Column, ColumnType, Keeps, TableInfo};
 use serde::{Deserialize, Serialize};
 
 use crate::backend::{Backend, TextRow};
-use crate::dialect::literal;
+use crate::dialect::{Dialect, literal};
+use crate::history::{HOLES, RECORDED};
 use crate::{Error, ErrorKind};
 
 /// The version of everything that rowcast keeps in a database.
 const FORMAT: u32 = 1;
 
 const META: &str = "_rowcast_meta";
-const STREAMS: &str = "_rowcast_streams";
+pub(crate) const STREAMS: &str = "_rowcast_streams";
 const TABLES: &str = "_rowcast_tables";
 
 /// In the meta table, what the name of a view comes after.
@@ -38,6 +39,8 @@ struct StoredTable {
     key: Vec<(String, String)>,
     values: Vec<(String, String)>,
     indexes: Vec<Vec<String>>,
+    /// It is no part of a state.
+    only_grows: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -80,13 +83,16 @@ pub(crate) fn is_present(db: &mut dyn Backend) -> Result<bool, Error> {
 
 pub(crate) fn create(db: &mut dyn Backend) -> Result<(), Error> {
     let dialect = db.dialect();
-    let [meta, streams, tables] = [META, STREAMS, TABLES].map(|name| dialect.relation(name));
+    let [meta, streams, tables, recorded, holes] =
+        [META, STREAMS, TABLES, RECORDED, HOLES].map(|name| dialect.relation(name));
     let (integer, bytes) =
         (dialect.type_name(ColumnType::Int64), dialect.type_name(ColumnType::Bytes));
     db.execute(&format!(
         "CREATE TABLE {meta} (name text PRIMARY KEY, value text NOT NULL);
          CREATE TABLE {streams} (name text PRIMARY KEY, height {integer}, cursor {bytes} NOT NULL, stores text NOT NULL);
          CREATE TABLE {tables} (name text PRIMARY KEY, stream text NOT NULL, definition text NOT NULL);
+         CREATE TABLE {recorded} (name text PRIMARY KEY, stream text NOT NULL, since {integer} NOT NULL);
+         CREATE TABLE {holes} (stream text, first_height {integer}, last_height {integer} NOT NULL, PRIMARY KEY (stream, first_height));
          INSERT INTO {meta} VALUES ('format', '{FORMAT}');"
     ))
 }
@@ -111,7 +117,7 @@ pub(crate) fn streams(db: &mut dyn Backend) -> Result<BTreeMap<String, StreamSta
     rows.into_iter().map(parse).collect::<Option<_>>().ok_or_else(|| damaged(db, STREAMS))
 }
 
-/// Records where `stream` stands. Without `stores`, those of its last load stay.
+/// Records where `stream` stands, and in PostgreSQL tells listeners. Without `stores`, the last stay.
 pub(crate) fn save_stream(
     db: &mut dyn Backend,
     stream: &str,
@@ -132,9 +138,16 @@ pub(crate) fn save_stream(
     let (relation, cursor) =
         (db.dialect().relation(STREAMS), db.dialect().bytes_literal(&checkpoint.cursor));
     let source = if stores.is_some() { "excluded" } else { "s" };
+    let notify = match db.dialect() {
+        Dialect::Sqlite => String::new(),
+        Dialect::Postgres { schema } => {
+            let news = serde_json::json!({"schema": schema, "stream": stream, "height": checkpoint.height});
+            format!("NOTIFY rowcast, {}", json_literal(&news)?)
+        }
+    };
     db.execute(&format!(
         "INSERT INTO {relation} AS s VALUES ({}, {height}, {cursor}, {}) ON CONFLICT (name) DO UPDATE
-         SET height = excluded.height, cursor = excluded.cursor, stores = {source}.stores",
+         SET height = excluded.height, cursor = excluded.cursor, stores = {source}.stores; {notify}",
         literal(stream),
         json_literal(&counts)?,
     ))
@@ -146,21 +159,54 @@ pub(crate) fn tables(db: &mut dyn Backend) -> Result<BTreeMap<String, KnownTable
         "SELECT name, stream, definition FROM {}",
         db.dialect().relation(TABLES)
     ))?;
-    let mut known = BTreeMap::new();
+    let (mut known, relations) = (BTreeMap::new(), db.relations()?);
     for row in rows {
         let table = parse_table(row).ok_or_else(|| damaged(db, TABLES))?;
-        if db.exists(table.info.name())? {
+        if relations.contains(table.info.name()) {
             known.insert(table.info.name().to_owned(), table);
         }
     }
     Ok(known)
 }
 
+/// The tables of the state of `stream` that a user has dropped.
+pub(crate) fn lost_tables(db: &mut dyn Backend, stream: &str) -> Result<Vec<String>, Error> {
+    let (tables, relations) = (db.dialect().relation(TABLES), db.relations()?);
+    let rows = db.select(&format!(
+        "SELECT name, stream, definition FROM {tables} WHERE stream = {}",
+        literal(stream)
+    ))?;
+    let gone = rows
+        .into_iter()
+        .filter(|row| row[0].as_ref().is_some_and(|name| !relations.contains(name)));
+    let lost = gone.filter_map(parse_table).filter(|table| table.info.keeps() != Keeps::Everything);
+    Ok(lost.map(|table| table.info.name().to_owned()).collect())
+}
+
+pub(crate) fn forget_table(db: &mut dyn Backend, name: &str) -> Result<(), Error> {
+    db.execute(&format!(
+        "DELETE FROM {} WHERE name = {}",
+        db.dialect().relation(TABLES),
+        literal(name)
+    ))
+}
+
+/// Those of all tables and views, as stored, in a fixed order.
+pub(crate) fn definitions(db: &mut dyn Backend) -> Result<Vec<String>, Error> {
+    let tables =
+        db.select(&format!("SELECT name || definition FROM {}", db.dialect().relation(TABLES)))?;
+    let mut all: Vec<String> =
+        tables.into_iter().flatten().flatten().chain(views(db)?.into_values()).collect();
+    all.sort();
+    Ok(all)
+}
+
 fn parse_table(row: TextRow) -> Option<KnownTable> {
     let [Some(name), Some(stream), Some(definition)] = <[_; 3]>::try_from(row).ok()? else {
         return None;
     };
-    let StoredTable { key, values, indexes } = serde_json::from_str(&definition).ok()?;
+    let StoredTable { key, values, indexes, only_grows } =
+        serde_json::from_str(&definition).ok()?;
     let columns = |stored: Vec<(String, String)>| -> Option<Vec<Column>> {
         let column = |(name, ty): (String, String)| {
             Some(Column::new(name, TYPE_NAMES.iter().find(|known| known.1 == ty)?.0))
@@ -169,7 +215,10 @@ fn parse_table(row: TextRow) -> Option<KnownTable> {
     };
     let mut info = TableInfo::new(name, columns(key)?, columns(values)?).ok()?;
     indexes.iter().try_for_each(|parts| info.add_index(parts)).ok()?;
-    Some(KnownTable { info, stream })
+    Some(KnownTable {
+        info: info.keeping(if only_grows { Keeps::Everything } else { Keeps::Latest }),
+        stream,
+    })
 }
 
 pub(crate) fn save_table(
@@ -192,6 +241,7 @@ pub(crate) fn save_table(
         key: columns(table.key_columns()),
         values: columns(table.value_columns()),
         indexes: indexes.collect(),
+        only_grows: table.keeps() == Keeps::Everything,
     };
     db.execute(&format!(
         "INSERT INTO {} VALUES ({}, {}, {}) ON CONFLICT (name) DO UPDATE SET stream = excluded.stream, definition = excluded.definition",
@@ -204,24 +254,27 @@ pub(crate) fn save_table(
 
 /// The statement that made each of our views, by its name. One that a user has dropped is not ours.
 pub(crate) fn views(db: &mut dyn Backend) -> Result<BTreeMap<String, String>, Error> {
-    let mut views = BTreeMap::new();
-    for row in db.select(&format!("SELECT name, value FROM {}", db.dialect().relation(META)))? {
-        if let [Some(name), Some(statement)] = &row[..]
-            && let Some(name) = name.strip_prefix(VIEW)
-            && db.exists(name)?
-        {
-            views.insert(name.to_owned(), statement.clone());
-        }
-    }
-    Ok(views)
+    let (settings, relations) = (settings(db)?.into_iter(), db.relations()?);
+    let views = settings
+        .filter_map(|(name, statement)| Some((name.strip_prefix(VIEW)?.to_owned(), statement)));
+    Ok(views.filter(|(name, _)| relations.contains(name)).collect())
+}
+
+pub(crate) fn settings(db: &mut dyn Backend) -> Result<BTreeMap<String, String>, Error> {
+    let rows = db.select(&format!("SELECT name, value FROM {}", db.dialect().relation(META)))?;
+    Ok(rows.into_iter().filter_map(|mut row| row[0].take().zip(row[1].take())).collect())
 }
 
 pub(crate) fn save_view(db: &mut dyn Backend, name: &str, statement: &str) -> Result<(), Error> {
+    save_setting(db, &format!("{VIEW}{name}"), statement)
+}
+
+pub(crate) fn save_setting(db: &mut dyn Backend, name: &str, value: &str) -> Result<(), Error> {
     db.execute(&format!(
         "INSERT INTO {} VALUES ({}, {}) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
         db.dialect().relation(META),
-        literal(&format!("{VIEW}{name}")),
-        literal(statement)
+        literal(name),
+        literal(value)
     ))
 }
 

@@ -84,6 +84,18 @@ impl Dialect {
         }
     }
 
+    pub(crate) fn list_relations(&self) -> String {
+        match self {
+            Dialect::Sqlite => {
+                "SELECT lower(name) FROM sqlite_schema WHERE type IN ('table', 'view')".to_owned()
+            }
+            Dialect::Postgres { schema } => format!(
+                "SELECT c.relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = {} AND c.relkind <> 'i'",
+                literal(schema)
+            ),
+        }
+    }
+
     pub(crate) fn column(&self, column: &Column) -> String {
         format!("{} {}", quote(&column.name), self.type_name(column.ty))
     }

@@ -4,7 +4,8 @@ use rowcast_engine::StreamState;
 use rowcast_table::TableInfo;
 
 use crate::backend::{self, Access, Backend};
-use crate::{Error, ErrorKind, Output, Target, catalog};
+use crate::history::{self, AsOf};
+use crate::{Error, ErrorKind, Output, Recorded, Target, catalog};
 
 /// A read-only connection to a database that rowcast has written.
 pub struct Reader {
@@ -48,6 +49,14 @@ impl Reader {
         catalog::views(&mut *self.db)
     }
 
+    /// The heights that each table's history covers, by the name of the table.
+    ///
+    /// # Errors
+    /// If the database cannot be read.
+    pub fn history(&mut self) -> Result<BTreeMap<String, Recorded>, Error> {
+        history::recorded(&mut *self.db)
+    }
+
     /// The statements that make `table`, with its key and indexes, in this kind of database.
     pub fn definition(&self, table: &TableInfo) -> String {
         let dialect = self.db.dialect();
@@ -64,8 +73,39 @@ impl Reader {
     /// # Errors
     /// If the query is wrong, would write, or cannot be answered exactly; or if `output` fails.
     pub fn query(&mut self, sql: &str, output: &mut dyn Output) -> Result<(), Error> {
-        let tables = self.tables()?;
-        self.db.query(sql, &tables, output)
+        self.at_one_moment(|reader| {
+            let tables = reader.tables()?;
+            reader.db.query(sql, &tables, None, output)
+        })
+    }
+
+    /// The same, with each table and view as it was at `height`.
+    ///
+    /// # Errors
+    /// Also if the history of a table that it reads does not cover that height.
+    pub fn query_at(
+        &mut self,
+        sql: &str,
+        height: u64,
+        output: &mut dyn Output,
+    ) -> Result<(), Error> {
+        self.at_one_moment(|reader| {
+            let (tables, recorded, views) =
+                (&reader.tables()?, reader.history()?, reader.views()?.into_keys().collect());
+            let as_of = AsOf { height, tables, recorded, views };
+            as_of.check()?;
+            reader.db.query(sql, tables, Some(&as_of), output)
+        })
+    }
+
+    fn at_one_moment(
+        &mut self,
+        read: impl FnOnce(&mut Reader) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.db.begin_reading()?;
+        let result = read(self);
+        self.db.rollback();
+        result
     }
 }
 

@@ -1,32 +1,58 @@
-//! Reads rows back as the values that were written.
+//! Values as SQL text, and rows read back as the values that were written.
 
 use rowcast_engine::{Condition, Select};
-use rowcast_table::{Column, ColumnId, ColumnType, Json, Row, Text, Timestamp, Value};
+use rowcast_table::{Column, ColumnId, ColumnType, Json, Row, TableInfo, Text, Timestamp, Value};
 
 use crate::backend::Backend;
-use crate::dialect::{Dialect, join, literal, postgres_type, quote};
+use crate::dialect::{Dialect, join, literal, names, postgres_type, quote};
 use crate::{Error, tables};
 
-pub(crate) fn run(db: &mut dyn Backend, select: &Select) -> Result<Vec<Row>, Error> {
+/// With `only_last`, each prefix gives only its last row, however many it has, by one look-up. It must
+/// then lack just one column of the key.
+pub(crate) fn run(
+    db: &mut dyn Backend,
+    select: &Select,
+    only_last: bool,
+) -> Result<Vec<Row>, Error> {
     let table = &select.table;
-    if select.prefixes.as_ref().is_some_and(Vec::is_empty) || !db.exists(table.name())? {
+    if select.prefixes.as_ref().is_some_and(Vec::is_empty) {
         return Ok(Vec::new());
     }
     let wanted = select.columns.iter().map(|column| &table.columns()[column.index()]);
     let columns: Vec<&Column> = table.key_columns().iter().chain(wanted).collect();
-    let rows = db.select(&statement(db.dialect(), select, &columns))?.into_iter().map(|row| {
-        let cells = row.into_iter().zip(&columns);
-        cells
-            .map(|(text, column)| text.map_or(Some(Value::Null), |text| parse(&text, column.ty)))
-            .collect()
-    });
+    let rows =
+        db.select(&statement(db.dialect(), select, &columns, only_last))?.into_iter().map(|row| {
+            let cells = row.into_iter().zip(&columns);
+            cells
+                .map(|(text, column)| {
+                    text.map_or(Some(Value::Null), |text| parse(&text, column.ty))
+                })
+                .collect()
+        });
     let rows: Option<Vec<Row>> = rows.collect();
     rows.ok_or_else(|| {
         tables::conflict(db, table.name(), "holds a value that rowcast did not write")
     })
 }
 
-fn statement(dialect: &Dialect, select: &Select, columns: &[&Column]) -> String {
+pub(crate) fn insert_unless_there(
+    db: &mut dyn Backend,
+    table: &TableInfo,
+    row: &Row,
+) -> Result<(), Error> {
+    let cells: Vec<String> = row
+        .iter()
+        .zip(table.columns())
+        .map(|(value, column)| cell(db.dialect(), value, column))
+        .collect();
+    let (relation, columns) = (db.dialect().relation(table.name()), names(table.columns()));
+    db.execute(&format!(
+        "INSERT INTO {relation} ({columns}) VALUES ({}) ON CONFLICT DO NOTHING",
+        cells.join(", ")
+    ))
+}
+
+fn statement(dialect: &Dialect, select: &Select, columns: &[&Column], only_last: bool) -> String {
     let key = select.table.key_columns();
     let column = |id: &ColumnId| &select.table.columns()[id.index()];
     let tuple = |values: &[Value]| {
@@ -42,6 +68,7 @@ fn statement(dialect: &Dialect, select: &Select, columns: &[&Column]) -> String 
         Condition::Equals(id, value) => compare(id, "=", value),
         Condition::Below(id, value) => compare(id, "<", value),
         Condition::IsSet(id) => format!("t.{} IS NOT NULL", quote(&column(id).name)),
+        Condition::IsNull(id) => format!("t.{} IS NULL", quote(&column(id).name)),
     });
     let mut conditions: Vec<String> = ["TRUE".to_owned()].into_iter().chain(conditions).collect();
 
@@ -50,24 +77,40 @@ fn statement(dialect: &Dialect, select: &Select, columns: &[&Column]) -> String 
     if let Some(prefixes @ [first, ..]) = select.prefixes.as_deref() {
         let rows: Vec<String> = prefixes.iter().map(|prefix| tuple(&prefix.0)).collect();
         from = format!("(VALUES {}) AS given CROSS JOIN {from}", rows.join(","));
-        let matched = (1..).zip(key.iter().take(first.0.len()));
-        conditions.extend(
-            matched.map(|(at, column)| format!("t.{} = given.column{at}", quote(&column.name))),
-        );
+        let matches = |table: &str| {
+            let matched = (1..).zip(key.iter().take(first.0.len()));
+            matched
+                .map(|(at, column)| format!("{table}.{} = given.column{at}", quote(&column.name)))
+                .collect::<Vec<_>>()
+        };
+        conditions.extend(matches("t"));
+        if let Some(last) = key.last().filter(|_| only_last).map(|column| quote(&column.name)) {
+            let (table, matches) =
+                (dialect.relation(select.table.name()), matches("l").join(" AND "));
+            conditions.push(format!(
+                "t.{last} = (SELECT max(l.{last}) FROM {table} AS l WHERE {matches})"
+            ));
+        }
     }
-    let shown =
-        columns.iter().map(|column| match (column.ty, format!("t.{}", quote(&column.name))) {
-            (ColumnType::Bytes, name) => {
-                format!("CASE WHEN {name} IS NOT NULL THEN {} END", dialect.as_hex(&name))
-            }
-            (_, name) => name,
-        });
+    let shown = columns
+        .iter()
+        .map(|column| shown(dialect, &format!("t.{}", quote(&column.name)), column.ty));
     format!(
         "SELECT {} FROM {from} WHERE {} ORDER BY {order}{}",
         shown.collect::<Vec<_>>().join(", "),
         conditions.join(" AND "),
         select.limit.map_or(String::new(), |limit| format!(" LIMIT {limit}"))
     )
+}
+
+/// A column in the form that [`parse`] reads.
+pub(crate) fn shown(dialect: &Dialect, column: &str, ty: ColumnType) -> String {
+    match ty {
+        ColumnType::Bytes => {
+            format!("CASE WHEN {column} IS NOT NULL THEN {} END", dialect.as_hex(column))
+        }
+        _ => column.to_owned(),
+    }
 }
 
 fn cell(dialect: &Dialect, value: &Value, column: &Column) -> String {
@@ -90,7 +133,7 @@ fn cell(dialect: &Dialect, value: &Value, column: &Column) -> String {
     }
 }
 
-fn parse(text: &str, ty: ColumnType) -> Option<Value> {
+pub(crate) fn parse(text: &str, ty: ColumnType) -> Option<Value> {
     Some(match ty {
         ColumnType::Bool => Value::Bool(matches!(text, "1" | "t")),
         ColumnType::Int32 | ColumnType::Int64 => Value::Int(text.parse().ok()?),

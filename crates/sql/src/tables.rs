@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use rowcast_table::{Column, TableInfo};
+use rowcast_engine::RAW_TABLE;
+use rowcast_table::{Column, Keeps, TableInfo, TableSchema};
 
 use crate::backend::Backend;
 use crate::catalog::{self, KnownTable};
@@ -19,6 +20,26 @@ pub(crate) fn known(db: &mut dyn Backend) -> Result<BTreeMap<String, KnownTable>
 
 pub(crate) fn conflict(db: &dyn Backend, table: &str, problem: &str) -> Error {
     Error::new(ErrorKind::Conflict, format!("table {table} of {} {problem}", db.place()))
+}
+
+/// Refuses to move `stream` on with tables that are another's, or without some of its own.
+pub(crate) fn check_owners(
+    db: &dyn Backend,
+    stream: &str,
+    schema: &TableSchema,
+    known: &BTreeMap<String, KnownTable>,
+) -> Result<(), Error> {
+    for (name, table) in known.iter().filter(|(name, _)| *name != RAW_TABLE) {
+        let problem = match (table.stream == stream, schema.find(name)) {
+            (true, None) if table.info.keeps() != Keeps::Everything => {
+                "would go stale, as nothing decodes to it any more. Give the same layouts and stores as before, or drop the table".to_owned()
+            }
+            (false, Some(_)) => format!("belongs to stream `{}`", table.stream),
+            _ => continue,
+        };
+        return Err(conflict(db, name, &problem));
+    }
+    Ok(())
 }
 
 /// Creates `table`, or adds the columns that it has gained. [`finish`] must follow.
@@ -46,7 +67,7 @@ pub(crate) fn prepare(
         let change =
             lost.map_or("its key".to_owned(), |column| format!("column `{}`", column.name));
         let problem = format!(
-            "was made with another definition, and the change to {change} would lose data. Drop the table to have it made anew"
+            "was made with another definition, and the change to {change} would lose data. Drop the table, and index the whole state to have it made anew"
         );
         return Err(conflict(db, name, &problem));
     }
@@ -59,7 +80,7 @@ pub(crate) fn prepare(
         ))?;
     }
     // An index that is no longer declared stays, as queries may have come to need it.
-    let mut merged = table.clone();
+    let mut merged = table.clone().keeping(known.info.keeps());
     for index in known.info.indexes() {
         let parts: Vec<String> = index.parts.iter().map(ToString::to_string).collect();
         if db.exists(&index_name(table, index))? {

@@ -44,6 +44,11 @@ impl Target {
         }
     }
 
+    /// The file, if it is SQLite.
+    pub fn path(&self) -> Option<&std::path::Path> {
+        if let Location::Sqlite(path) = &self.0 { Some(path) } else { None }
+    }
+
     /// Uses this PostgreSQL schema, which a writer creates if it must. The default is the first
     /// schema of the connection's search path.
     ///

@@ -6,18 +6,25 @@ use crate::backend::Backend;
 use crate::dialect::Dialect;
 use crate::{Error, catalog};
 
-/// The statement that makes `view`.
-fn statement(dialect: &Dialect, schema: &TableSchema, view: &View) -> String {
+/// The query of `view`, with what `relation` gives for each table and view in it.
+pub(crate) fn query(
+    dialect: &Dialect,
+    schema: &TableSchema,
+    view: &View,
+    relation: impl Fn(&str) -> Option<String>,
+) -> Option<String> {
     let query = if matches!(dialect, Dialect::Sqlite) { &view.sqlite } else { &view.postgres };
-    let names = schema
-        .tables()
-        .iter()
-        .map(|table| table.name())
-        .chain(schema.views().iter().map(|view| view.name.as_str()));
-    let query = names.fold(query.clone(), |query, name| {
-        query.replace(&format!("{{{name}}}"), &dialect.relation(name))
-    });
-    format!("CREATE VIEW {} AS\n{};", dialect.relation(&view.name), query.trim())
+    let tables = schema.tables().iter().map(|table| table.name());
+    let mut names = tables.chain(schema.views().iter().map(|view| view.name.as_str()));
+    names.try_fold(query.trim().to_owned(), |query, name| match format!("{{{name}}}") {
+        mark if query.contains(&mark) => Some(query.replace(&mark, &relation(name)?)),
+        _ => Some(query),
+    })
+}
+
+fn statement(dialect: &Dialect, schema: &TableSchema, view: &View) -> String {
+    let query = query(dialect, schema, view, |name| Some(dialect.relation(name)));
+    format!("CREATE VIEW {} AS\n{};", dialect.relation(&view.name), query.unwrap_or_default())
 }
 
 /// Creates the views that are missing, and brings ours up to date. Their tables must be in place.

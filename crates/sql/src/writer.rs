@@ -1,19 +1,33 @@
+use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 
 use rowcast_engine::{Batch, Loader, Select, Sink, StreamState, TableChanges};
 use rowcast_table::{Column, Key, Row, TableInfo, TableSchema};
 
 use crate::backend::{self, Access, Backend};
+use crate::history::{self, Start};
 use crate::load::Load;
-use crate::{Error, Target, catalog, select, tables, views};
+use crate::{Error, Target, catalog, hook, reader, select, tables, views};
 
 /// The [`Sink`] for a SQLite file or a PostgreSQL schema.
 ///
-/// Until its first commit it leaves no trace: a file that it created is removed again.
+/// Until its first commit it leaves no trace: a file that it created is removed again. In
+/// PostgreSQL, each commit notifies the channel `rowcast`.
 pub struct Writer {
     db: Box<dyn Backend>,
-    /// The schema of the last batch, whose tables are known to be in place.
-    prepared: Option<TableSchema>,
+    prepared: Option<Prepared>,
+    /// Where the streams that it has claimed stand.
+    heights: BTreeMap<String, u64>,
+    after_schema_change: Option<String>,
+}
+
+/// The schema of the last batch, whose tables are known to be in place.
+struct Prepared {
+    schema: TableSchema,
+    /// For each of its tables, the history if it keeps one.
+    histories: Vec<Option<TableInfo>>,
+    /// Whether it is known to leave out no table of its stream.
+    is_whole: bool,
 }
 
 impl Writer {
@@ -22,7 +36,30 @@ impl Writer {
     /// # Errors
     /// If it cannot be reached or opened, or a newer rowcast wrote it.
     pub fn open(target: &Target) -> Result<Writer, Error> {
-        Ok(Writer { db: backend::connect(target, Access::Write)?, prepared: None })
+        let db = backend::connect(target, Access::Write)?;
+        Ok(Writer { db, prepared: None, heights: BTreeMap::new(), after_schema_change: None })
+    }
+
+    /// Runs `sql` after each commit that has made or changed a table or view, and once when `sql` is new.
+    #[must_use]
+    pub fn after_schema_change(self, sql: Option<String>) -> Writer {
+        Writer { after_schema_change: sql, ..self }
+    }
+
+    /// Deletes what only heights below `before` need, from the histories of `tables`, or of all. It
+    /// claims no stream, so a follower may go on meanwhile. Returns the rows deleted, by table.
+    ///
+    /// # Errors
+    /// If there is no such history, it is of several streams, or the stream is not that far yet.
+    pub fn prune(
+        &mut self,
+        before: u64,
+        tables: &[String],
+    ) -> Result<BTreeMap<String, u64>, Error> {
+        if !catalog::is_present(&mut *self.db)? {
+            return Err(reader::not_indexed(self.db.place()));
+        }
+        history::prune(&mut *self.db, before, tables)
     }
 
     /// Empties SQLite's write-ahead log, in which deleted rows linger. Returns false if a reader
@@ -43,7 +80,12 @@ impl Sink for Writer {
         if !catalog::is_present(&mut *self.db)? {
             return Ok(None);
         }
-        Ok(catalog::streams(&mut *self.db)?.remove(stream))
+        let Some(mut state) = catalog::streams(&mut *self.db)?.remove(stream) else {
+            return Ok(None);
+        };
+        state.lost_tables = catalog::lost_tables(&mut *self.db, stream)?;
+        self.heights.extend(state.checkpoint.height.map(|height| (stream.to_owned(), height)));
+        Ok(Some(state))
     }
 
     fn load<'a>(
@@ -52,43 +94,57 @@ impl Sink for Writer {
         schema: &'a TableSchema,
     ) -> Result<Box<dyn Loader<Error = Error> + 'a>, Error> {
         self.prepared = None;
-        Ok(Box::new(Load::begin(Transaction::begin(&mut *self.db, true)?, stream, schema)?))
+        let db = Transaction::begin(&mut *self.db, true)?;
+        Ok(Box::new(Load::begin(
+            db,
+            stream,
+            schema,
+            &mut self.heights,
+            self.after_schema_change.as_deref(),
+        )?))
     }
 
     fn commit(&mut self, stream: &str, batch: Batch<'_>) -> Result<(), Error> {
-        let (schema, checkpoint) = (batch.schema, batch.checkpoint);
-        let is_new_schema = self.prepared.as_ref() != Some(schema);
+        let (schema, checkpoint, stores) = (batch.schema, batch.checkpoint, batch.stores);
+        let held = self.heights.get(stream).copied();
+        let advances = checkpoint.height > held;
+        let prepared = self
+            .prepared
+            .take()
+            .filter(|prepared| prepared.schema == *schema && (prepared.is_whole || !advances));
+        let is_new_schema = prepared.is_none();
+
         let mut db = Transaction::begin(&mut *self.db, is_new_schema)?;
-        if is_new_schema {
-            let known = tables::known(&mut *db)?;
-            for table in schema.tables() {
-                let known = known.get(table.name());
-                tables::prepare(&mut *db, stream, table, known)?;
-                tables::finish(&mut *db, table, known.is_none())?;
-            }
-            views::prepare(&mut *db, schema)?;
-        }
+        let prepared = prepared.map_or_else(|| prepare(&mut *db, stream, &batch, held), Ok)?;
+        history::record(&mut *db, &batch, &prepared.histories)?;
+        let heights: Vec<u64> =
+            held.into_iter().chain(batch.blocks.iter().filter_map(|block| block.height)).collect();
+        history::note_holes(&mut *db, stream, &heights)?;
         for changes in batch.fold() {
             apply(&mut *db, &schema[changes.table], changes)?;
         }
-        catalog::save_stream(&mut *db, stream, checkpoint, None)?;
+        catalog::save_stream(&mut *db, stream, checkpoint, stores)?;
         db.commit()?;
-        if is_new_schema {
-            self.prepared = Some(schema.clone());
+        drop(db);
+
+        self.heights.extend(checkpoint.height.map(|height| (stream.to_owned(), height)));
+        if let Some(sql) = self.after_schema_change.as_ref().filter(|_| is_new_schema) {
+            hook::run_if_due(&mut *self.db, sql)?;
         }
+        self.prepared = Some(prepared);
         Ok(())
     }
 
     fn select(&mut self, select: &Select) -> Result<Vec<Row>, Error> {
-        let name = select.table.name();
-        if self.prepared.as_ref().is_none_or(|schema| schema.find(name).is_none()) {
-            // A table of that name that is someone else's is refused at the commit.
-            let db = &mut *self.db;
-            if !catalog::is_present(db)? || !catalog::tables(db)?.contains_key(name) {
-                return Ok(Vec::new());
-            }
-        }
-        select::run(&mut *self.db, select)
+        let (name, db) = (select.table.name(), &mut *self.db);
+        let is_prepared = self.prepared.as_ref().is_some_and(|prepared| {
+            prepared.schema.find(name).is_some()
+                || prepared.histories.iter().flatten().any(|table| table.name() == name)
+        });
+        // A table of that name that is someone else's is refused at the commit.
+        let is_there = db.exists(name)?
+            && (is_prepared || catalog::is_present(db)? && catalog::tables(db)?.contains_key(name));
+        if is_there { select::run(db, select, false) } else { Ok(Vec::new()) }
     }
 
     fn begin_turn(&mut self, name: &str) -> Result<(), Error> {
@@ -98,6 +154,48 @@ impl Sink for Writer {
     fn end_turn(&mut self, name: &str) -> Result<(), Error> {
         self.db.end_turn(name)
     }
+}
+
+/// Puts the batch's tables, their histories and its views in place.
+fn prepare(
+    db: &mut dyn Backend,
+    stream: &str,
+    batch: &Batch<'_>,
+    held: Option<u64>,
+) -> Result<Prepared, Error> {
+    let (schema, known) = (batch.schema, tables::known(db)?);
+    let (first, advances) =
+        (batch.blocks.iter().find_map(|block| block.height), batch.checkpoint.height > held);
+    if advances {
+        tables::check_owners(db, stream, schema, &known)?;
+    }
+    if first.is_some()
+        && let Some(lost) =
+            catalog::lost_tables(db, stream)?.iter().find(|lost| schema.find(lost).is_some())
+    {
+        return Err(tables::conflict(
+            db,
+            lost,
+            "was dropped, and only a whole state can fill it again; index one",
+        ));
+    }
+    for table in schema.tables() {
+        let known = known.get(table.name());
+        tables::prepare(db, stream, table, known)?;
+        tables::finish(db, table, known.is_none())?;
+    }
+    views::prepare(db, schema)?;
+    let start = first.map(|height| Start {
+        stream,
+        known: &known,
+        held,
+        height,
+        is_backdated: batch.is_backdated,
+    });
+    let histories =
+        start.map(|start| history::prepare(db, schema, &start)).transpose()?.unwrap_or_default();
+    history::prepare_functions(db, schema, &histories)?;
+    Ok(Prepared { schema: schema.clone(), histories, is_whole: advances })
 }
 
 fn apply(db: &mut dyn Backend, table: &TableInfo, changes: TableChanges) -> Result<(), Error> {
@@ -125,7 +223,7 @@ pub(crate) struct Transaction<'a> {
 }
 
 impl<'a> Transaction<'a> {
-    fn begin(
+    pub(crate) fn begin(
         db: &'a mut (dyn Backend + 'static),
         creates_tables: bool,
     ) -> Result<Transaction<'a>, Error> {
@@ -134,7 +232,8 @@ impl<'a> Transaction<'a> {
         Ok(transaction)
     }
 
-    pub(crate) fn commit(mut self) -> Result<(), Error> {
+    /// The connection stays at hand.
+    pub(crate) fn commit(&mut self) -> Result<(), Error> {
         self.db.commit()?;
         self.is_committed = true;
         Ok(())

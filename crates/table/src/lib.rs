@@ -48,8 +48,8 @@ pub use proto::{
     MessageTable, MessageTableBuilder, ProtoError, Types, wire,
 };
 pub use schema::{
-    Column, ColumnId, ColumnType, Index, IndexPart, MAX_NAME_BYTES, ORIGINAL_COLUMN, SchemaError,
-    TableId, TableInfo, TableSchema, View,
+    Column, ColumnId, ColumnType, Index, IndexPart, Keeps, MAX_NAME_BYTES, ORIGINAL_COLUMN,
+    SchemaError, TableId, TableInfo, TableSchema, View,
 };
 pub use update::{Change, Key, MAX_KEY_BYTES, Misfit, Row, TableUpdate, Updates};
 pub use value::{Decimal, Json, JsonWriter, Text, Timestamp, Value};

@@ -122,6 +122,19 @@ pub struct Index {
     pub parts: Vec<IndexPart>,
 }
 
+/// What a table keeps as its stream goes on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Keeps {
+    /// The rows of the latest state.
+    #[default]
+    Latest,
+    /// Those, and each version of a row in a second table, `<name>_history`.
+    History,
+    /// Every row that it was ever given. It is no part of a state, so loading one only adds to it.
+    Everything,
+}
+
 /// A table: its name, its columns with the primary key first, and its secondary indexes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TableInfo {
@@ -129,6 +142,7 @@ pub struct TableInfo {
     columns: Vec<Column>,
     key_len: usize,
     indexes: Vec<Index>,
+    keeps: Keeps,
 }
 
 impl TableInfo {
@@ -170,7 +184,32 @@ impl TableInfo {
             };
             return Err(SchemaError::Column { table: name, column: column.name.clone(), problem });
         }
-        Ok(TableInfo { name, columns, key_len, indexes: Vec::new() })
+        Ok(TableInfo { name, columns, key_len, indexes: Vec::new(), keeps: Keeps::Latest })
+    }
+
+    /// The same table, keeping this.
+    #[must_use]
+    pub fn keeping(self, keeps: Keeps) -> TableInfo {
+        TableInfo { keeps, ..self }
+    }
+
+    /// What it keeps.
+    pub fn keeps(&self) -> Keeps {
+        self.keeps
+    }
+
+    /// The table of its rows' versions. Each held for the heights `_from <= h < _to`, and a null
+    /// `_to` is current. `_from` ends the key, and `_to` the row.
+    ///
+    /// # Errors
+    /// If its name is too long for that, or it has such a column.
+    pub fn history(&self) -> Result<TableInfo, SchemaError> {
+        let with = |columns: &[Column], name: &str| {
+            [columns, &[Column::new(name, ColumnType::Int64)]].concat()
+        };
+        let (key, values) = (with(self.key_columns(), "_from"), with(self.value_columns(), "_to"));
+        let history = TableInfo::new(format!("{}_history", self.name), key, values)?;
+        Ok(history.keeping(Keeps::Everything))
     }
 
     /// Declares a secondary index on `parts`, each written as an [`IndexPart`]. Declaring one
@@ -302,6 +341,13 @@ impl TableSchema {
             known: self.tables.iter().map(|table| table.name.clone()).collect(),
         })?;
         self.tables[id.0].add_index(parts)
+    }
+
+    /// Has `table` keep its history, unless it keeps everything anyway.
+    pub fn keep_history(&mut self, table: TableId) {
+        if self.tables[table.0].keeps == Keeps::Latest {
+            self.tables[table.0].keeps = Keeps::History;
+        }
     }
 
     /// Adds a view, unless a table or view has its name.

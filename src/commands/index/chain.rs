@@ -1,54 +1,17 @@
-//! Indexing a node's state.
-
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+//! The options for a chain, and a first query on it.
 
 use anyhow::{Context, bail};
-use rowcast_cosmos::{NodeSource, Options};
-use rowcast_sql::{Answer, Cell, Reader, Target, Writer};
+use rowcast_cosmos::Options;
+use rowcast_sql::{Answer, Cell, Reader, Target};
 
-use super::Run;
-use super::follow::Passes;
-use crate::cli::{IndexFlags, LayoutFlags};
-use crate::commands::histories::Outcome;
+use crate::cli::{DecodingFlags, IndexFlags, LayoutFlags, ReadingFlags};
 use crate::config::Config;
 use crate::decoding::Decoding;
 use crate::inputs;
 
-pub(super) struct Nodes<'a> {
-    pub(super) sources: Vec<NodeSource>,
-    pub(super) is_strict: bool,
-    pub(super) config: &'a Config,
-}
-
-impl Passes for Nodes<'_> {
-    fn pass(
-        &mut self,
-        writer: &mut Writer,
-        is_first: bool,
-        outcome: &mut Outcome,
-    ) -> anyhow::Result<()> {
-        for (position, source) in self.sources.iter_mut().enumerate() {
-            let label = is_first.then(|| format!("Reading {}", source.path().display()));
-            let result = Run { is_strict: self.is_strict, ..Run::new(self.config, label) }
-                .start(source, writer);
-            source.take_warnings().into_iter().for_each(|warning| outcome.warn(warning));
-            outcome.warn_of_failures(&match position {
-                0 => result?,
-                _ => result.with_context(|| {
-                    format!(
-                        "the sources before {} are indexed, but it is not",
-                        source.path().display()
-                    )
-                })?,
-            });
-        }
-        Ok(())
-    }
-
-    fn stop_on(&mut self, flag: &Arc<AtomicBool>) {
-        self.sources.iter_mut().for_each(|source| source.stop_on(Arc::clone(flag)));
-    }
+pub(crate) fn reading_options(flags: &ReadingFlags, config: &Config) -> anyhow::Result<Options> {
+    let keys = DecodingFlags { keyring: flags.keyring.clone(), ..DecodingFlags::default() };
+    chain_options(&flags.layouts, config, &Decoding::load(&keys, &flags.proto.proto, config)?)
 }
 
 /// Those that say how to decode.
@@ -87,11 +50,14 @@ pub(super) fn options(
         flags.app_hash.or(configured_hash.with_context(|| config.file.display().to_string())?);
     options.memory_stores = names(&flags.memory_store, &config.memory_store);
     options.only = names(&flags.only, &config.only);
-    options.follow = flags.follow || config.follow;
-    if options.follow && (options.height.is_some() || options.app_hash.is_some()) {
-        bail!(
-            "--height and --app-hash name one state; index that first, and then --follow without them"
-        );
+    let given = &flags.following;
+    options.from = given.from.or(config.from);
+    options.resync = given.resync || config.resync;
+    options.leniency.allow_partial = given.allow_partial || config.allow_partial;
+    options.leniency.allow_gaps = given.allow_gaps || config.allow_gaps;
+    options.follow = given.follow || config.follow;
+    if options.follow && options.height.is_some() {
+        bail!("--height is where to stop, and --follow does not; --from is where to begin");
     }
     Ok(options)
 }

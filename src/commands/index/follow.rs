@@ -4,14 +4,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use rowcast_sql::{Target, Writer};
+use rowcast_sql::Writer;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+use super::Job;
 use crate::commands::histories::Outcome;
 use crate::progress;
 
 const BETWEEN_PASSES: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(15);
+const GLANCE: Duration = Duration::from_millis(40);
 
 /// Sources of one kind.
 pub(super) trait Passes {
@@ -24,58 +26,95 @@ pub(super) trait Passes {
     ) -> anyhow::Result<()>;
 
     fn stop_on(&mut self, flag: &Arc<AtomicBool>);
+
+    /// Whether a pass is worth making before its time.
+    fn has_news(&mut self) -> bool {
+        false
+    }
+}
+
+/// The two ways to end a follower.
+#[derive(Default)]
+pub(crate) struct Ending {
+    /// After the block that it is at.
+    pub(crate) stop: Arc<AtomicBool>,
+    /// After one more pass.
+    pub(crate) finish: AtomicBool,
+}
+
+impl Ending {
+    pub(super) fn stop_on_signals(&self) -> anyhow::Result<()> {
+        for signal in [SIGINT, SIGTERM] {
+            // A second signal does not wait.
+            signal_hook::flag::register_conditional_shutdown(signal, 130, Arc::clone(&self.stop))?;
+            signal_hook::flag::register(signal, Arc::clone(&self.stop))?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_due(&self) -> bool {
+        self.stop.load(Ordering::Relaxed) || self.finish.load(Ordering::Relaxed)
+    }
+
+    /// Sleeps, unless the end is due or `is_over`.
+    pub(crate) fn wait(&self, time: Duration, mut is_over: impl FnMut() -> bool) {
+        let since = Instant::now();
+        while since.elapsed() < time && !self.is_due() {
+            std::thread::sleep(GLANCE);
+            if is_over() {
+                break;
+            }
+        }
+    }
 }
 
 pub(super) fn follow(
+    job: &Job<'_>,
     sources: &mut [&mut dyn Passes],
     writer: Writer,
-    target: &Target,
     outcome: &mut Outcome,
 ) -> anyhow::Result<()> {
-    let stop = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        // A second signal does not wait.
-        signal_hook::flag::register_conditional_shutdown(signal, 130, Arc::clone(&stop))?;
-        signal_hook::flag::register(signal, Arc::clone(&stop))?;
-    }
-    sources.iter_mut().for_each(|source| source.stop_on(&stop));
-
-    let (mut writer, mut is_first, mut wait) = (Some(writer), true, BETWEEN_PASSES);
-    while !stop.load(Ordering::Relaxed) {
-        let passed = writer
-            .take()
-            .map_or_else(|| Writer::open(target), Ok)
-            .map_err(anyhow::Error::from)
-            .and_then(|opened| {
-                let writer = writer.insert(opened);
-                sources.iter_mut().try_for_each(|source| source.pass(writer, is_first, outcome))
-            });
+    let ending = job.ending;
+    sources.iter_mut().for_each(|source| source.stop_on(&ending.stop));
+    let (mut writer, mut has_caught_up, mut failures) = (Some(writer), false, 0);
+    while !ending.stop.load(Ordering::Relaxed) {
+        let (is_first, is_last) = (!has_caught_up && failures == 0, ending.is_due());
+        let passed = writer.take().map_or_else(|| job.writer(), Ok).and_then(|opened| {
+            let writer = writer.insert(opened);
+            sources.iter_mut().try_for_each(|source| source.pass(writer, !has_caught_up, outcome))
+        });
         match passed {
             Ok(()) => {
-                if std::mem::take(&mut is_first) && !stop.load(Ordering::Relaxed) {
+                job.monitor.set_failing(false);
+                if (!has_caught_up || failures > 0) && !ending.is_due() {
                     progress::note("Caught up; following");
                 }
-                wait = BETWEEN_PASSES;
+                (has_caught_up, failures) = (true, 0);
+                ending.wait(BETWEEN_PASSES, || sources.iter_mut().any(|source| source.has_news()));
             }
-            Err(error)
-                if error.downcast_ref().map(rowcast_temporal::Error::kind)
-                    == Some(rowcast_temporal::ErrorKind::Stopped) =>
-            {
-                break;
-            }
+            Err(error) if is_stop(&error) => break,
             Err(error) if may_pass(&error, is_first) => {
+                job.monitor.set_failing(true);
                 progress::warn(&format!("{error:#}; trying again"));
                 writer.take_if(|_| error.is::<rowcast_sql::Error>());
-                wait = LONGEST_WAIT.min(wait * 2);
+                ending
+                    .wait(LONGEST_WAIT.min(BETWEEN_PASSES / 4 * (1 << failures.min(8))), || false);
+                failures += 1;
             }
             Err(error) => return Err(error),
         }
-        let since = Instant::now();
-        while since.elapsed() < wait && !stop.load(Ordering::Relaxed) {
-            std::thread::sleep(Duration::from_millis(50));
+        if is_last {
+            break;
         }
     }
     Ok(())
+}
+
+fn is_stop(error: &anyhow::Error) -> bool {
+    error.downcast_ref().map(rowcast_temporal::Error::kind)
+        == Some(rowcast_temporal::ErrorKind::Stopped)
+        || error.downcast_ref().map(rowcast_cosmos::Error::kind)
+            == Some(rowcast_cosmos::ErrorKind::Stopped)
 }
 
 /// Whether waiting may cure it. At the start, a busy stream means that this is a second follower.
@@ -83,6 +122,8 @@ fn may_pass(error: &anyhow::Error, is_first: bool) -> bool {
     let of_sink = error.downcast_ref().map(rowcast_sql::Error::kind);
     error.downcast_ref().map(rowcast_temporal::Error::kind)
         == Some(rowcast_temporal::ErrorKind::Unavailable)
+        || error.downcast_ref().map(rowcast_cosmos::Error::kind)
+            == Some(rowcast_cosmos::ErrorKind::Overtaken)
         || of_sink == Some(rowcast_sql::ErrorKind::Unavailable)
         || of_sink == Some(rowcast_sql::ErrorKind::Busy) && !is_first
 }

@@ -1,229 +1,185 @@
-//! `rowcast index`: tells the sources apart, runs each, and reports.
+//! `rowcast index`: finds the sources, runs each, and reports.
 
 mod chain;
 mod follow;
+mod monitor;
+mod run;
 mod servers;
+mod sources;
+mod stores;
+mod summary;
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
 
-use anyhow::{Context, bail};
-use indicatif::HumanCount;
-use rowcast_cosmos::{CHAIN_STREAM, ChainState, ErrorKind, NodeSource, Options};
-use rowcast_engine::{Engine, Error, Report, Source};
-use rowcast_sql::{Reader, Target, Writer};
-use rowcast_temporal::{Connection, HistoryFiles};
-use serde::Serialize;
+use anyhow::bail;
+use rowcast_cosmos::{CHAIN_STREAM, NodeSource, Options};
+use rowcast_engine::{ChangeLog, History, Tally};
+use rowcast_sql::{Target, Writer};
+use rowcast_temporal::HistoryFiles;
 
-pub(crate) use chain::chain_options;
+pub(crate) use chain::{chain_options, reading_options};
+pub(crate) use follow::Ending;
+pub(crate) use monitor::Monitor;
+pub(crate) use run::Run;
+pub(crate) use sources::given as given_sources;
+pub(crate) use stores::plain_decoder;
 
-use super::histories::{HistoryReport, Outcome};
-use super::report::{ChainReport, print_json};
-use crate::cli::{IndexFlags, ReportFormat};
+use super::histories::Outcome;
+use crate::cli::IndexFlags;
 use crate::config::Config;
 use crate::decoding::Decoding;
-use crate::progress::Progress;
-use crate::render::printable;
+use crate::inputs;
 use follow::Passes;
+use sources::Sources;
+use stores::Stores;
 
-#[derive(Serialize)]
-struct IndexReport<'a> {
-    #[serde(flatten)]
-    chain: Option<ChainReport<'a>>,
-    #[serde(flatten)]
-    histories: Option<HistoryReport<'a>>,
-    warnings: &'a [String],
-    seconds: f64,
+pub(crate) struct Job<'a> {
+    pub(crate) flags: &'a IndexFlags,
+    pub(crate) config: &'a Config,
+    pub(crate) target: &'a Target,
+    pub(crate) monitor: &'a Monitor,
+    pub(crate) ending: &'a Ending,
 }
 
+/// What a job has done.
 #[derive(Default)]
-struct Sources {
-    nodes: Vec<NodeSource>,
-    files: Vec<PathBuf>,
-    servers: Vec<String>,
+pub(crate) struct Done {
+    outcome: Outcome,
+    has_histories: bool,
+    /// The entries that were read, by stream.
+    read: BTreeMap<String, Tally>,
 }
 
 /// `database_flags` are those that another command needs in order to reach the same tables.
 pub(crate) fn run(
-    flags: IndexFlags,
+    mut flags: IndexFlags,
     config: &Config,
     target: &Target,
     database_flags: &str,
     out: &mut dyn Write,
 ) -> anyhow::Result<ExitCode> {
     let started = Instant::now();
-    if flags.namespace.iter().chain(&config.namespace).any(|name| name.trim().is_empty()) {
-        bail!("the namespace is empty");
-    }
-    let decoding = Decoding::load(&flags.decoding, &flags.proto.proto, config)?;
-    // Every source is found before the database is touched.
-    let options = chain::options(&flags, config, &decoding)?;
-    let Sources { nodes, files, servers } = sources(&flags, config, &options)?;
-    let (has_chain, has_histories) = (!nodes.is_empty(), !files.is_empty() || !servers.is_empty());
-    let follows = options.follow && (has_chain || !servers.is_empty());
-    if flags.follow && !follows || follows && nodes.len() > 1 {
-        bail!(
-            "--follow needs one node's database, or sources of the form temporal://HOST:PORT/NAMESPACE"
-        );
-    }
-    let namespace = flags.namespace.clone().or(config.namespace.clone());
-    let files =
-        (!files.is_empty()).then(|| HistoryFiles::new(files, namespace, decoding.options.clone()));
-    let mut nodes = chain::Nodes { sources: nodes, is_strict: options.strict, config };
-    let mut servers = servers::Servers::new(&servers, &flags, config, decoding)?;
+    flags.settle();
+    let (monitor, ending) = (
+        Monitor::start(flags.following.listen.as_deref().or(config.listen.as_deref()))?,
+        Ending::default(),
+    );
+    let job = Job { flags: &flags, config, target, monitor: &monitor, ending: &ending };
+    let done = job.execute(None)?;
+    let status = done.outcome.status();
+    summary::print(&job, done, started, database_flags, out)?;
+    Ok(status)
+}
 
-    let (mut writer, mut outcome) = (Writer::open(target)?, Outcome::default());
-    if let Some(mut files) = files {
-        let result =
-            Run::new(config, Some("Reading histories".into())).start(&mut files, &mut writer);
-        outcome.add(files.take_summary(), &mut writer)?;
-        result?;
-    }
-    let mut repeatable: [&mut dyn Passes; 2] = [&mut nodes, &mut servers];
-    if follows {
-        follow::follow(&mut repeatable, writer, target, &mut outcome)?;
-    } else {
-        repeatable
-            .iter_mut()
-            .try_for_each(|sources| sources.pass(&mut writer, true, &mut outcome))?;
-        drop(writer);
-    }
-    if !has_chain && outcome.is_all_problems() {
-        return Ok(outcome.status());
+impl Job<'_> {
+    fn writer(&self) -> anyhow::Result<Writer> {
+        let configured =
+            self.config.after_schema_change.as_ref().map(|file| self.config.path(file));
+        let file = self.flags.following.after_schema_change.clone().or(configured);
+        let sql = file.as_deref().map(inputs::read_text).transpose()?;
+        Ok(Writer::open(self.target)?.after_schema_change(sql))
     }
 
-    let stream =
-        if has_chain { Reader::open(target)?.streams()?.remove(CHAIN_STREAM) } else { None };
-    let state = stream
-        .as_ref()
-        .map(|stream| ChainState::from_checkpoint(&stream.checkpoint))
-        .transpose()?;
-    let report = IndexReport {
-        chain: state
+    fn history(&self) -> Option<History> {
+        let given = self
+            .flags
+            .following
+            .history
             .as_ref()
-            .zip(stream.as_ref())
-            .map(|(state, stream)| ChainReport::new(state, &stream.stores)),
-        histories: has_histories.then(|| outcome.report()),
-        warnings: &outcome.summary.warnings,
-        seconds: started.elapsed().as_millis() as f64 / 1000.0,
-    };
-    match flags.format.or(config.format()).unwrap_or_default() {
-        ReportFormat::Json => print_json(&report, out)?,
-        ReportFormat::Table => print(&report, target, database_flags, out)?,
+            .map(|tables| tables.split(',').map(str::to_owned).collect());
+        let mut tables: Vec<String> = given.or(self.config.history.clone())?;
+        tables.retain(|table| !table.trim().is_empty() && !table.eq_ignore_ascii_case("all"));
+        Some(if tables.is_empty() { History::All } else { History::Of(tables) })
     }
-    Ok(outcome.status())
-}
 
-fn print(
-    report: &IndexReport<'_>,
-    target: &Target,
-    database_flags: &str,
-    out: &mut dyn Write,
-) -> anyhow::Result<()> {
-    report.chain.iter().try_for_each(|chain| chain.print(out))?;
-    report.histories.iter().try_for_each(|histories| histories.print(out))?;
-    let (what, query) = match &report.chain {
-        Some(chain) => {
-            (format!("{} entries ", HumanCount(chain.entries())), chain::first_query(target))
+    /// With a `spool`, it follows that, for the plugin that fills it.
+    pub(crate) fn execute(&self, spool: Option<&Path>) -> anyhow::Result<Done> {
+        let Job { flags, config, .. } = *self;
+        if flags.namespace.iter().chain(&config.namespace).any(|name| name.trim().is_empty()) {
+            bail!("the namespace is empty");
         }
-        None => (
-            String::new(),
-            "select workflow_type, status, count(*) as runs from temporal_workflows group by 1, 2"
-                .to_owned(),
-        ),
-    };
-    writeln!(out, "\nIndexed {what}into {target} in {:.1} s. Try:\n", report.seconds)?;
-    Ok(writeln!(out, "    rowcast sql{} \"{query}\"", printable(database_flags))?)
-}
+        let decoding = Decoding::load(&flags.decoding, &flags.proto.proto, config)?;
+        let mut options = chain::options(flags, config, &decoding)?;
+        (options.history, options.consume_spool) = (self.history().is_some(), spool.is_some());
+        options.follow |= spool.is_some();
 
-fn sources(flags: &IndexFlags, config: &Config, options: &Options) -> anyhow::Result<Sources> {
-    let mut given = flags.sources.clone();
-    if given.is_empty() {
-        let is_path = |source: &str| source != "-" && !Connection::is_url(source);
-        given.extend(
-            config
-                .source
-                .iter()
-                .map(|source| if is_path(source) { config.path(source) } else { source.into() }),
-        );
-    }
-    if given.is_empty() {
-        bail!("give a source: a node's home, history files, or temporal://HOST:PORT/NAMESPACE");
-    }
-    let (mut sources, mut unknown) = (Sources::default(), Vec::new());
-    for path in given {
-        match path.to_str().filter(|text| Connection::is_url(text)) {
-            Some(url) => sources.servers.push(url.to_owned()),
-            None if path == Path::new("-") || !path.is_dir() && HistoryFiles::recognises(&path) => {
-                sources.files.push(path)
-            }
-            // An archive's numbered files would pass for a snapshot's chunks.
-            None if HistoryFiles::begins_with_history(&path) => sources.files.push(path),
-            None => match NodeSource::open(&path, options.clone()) {
-                Ok(node) => sources.nodes.push(node),
-                Err(error) if error.kind() == ErrorKind::Unrecognised || !path.exists() => {
-                    if !HistoryFiles::recognises(&path) {
-                        unknown.push(error);
-                    }
-                    sources.files.push(path);
-                }
-                Err(error) => return Err(error.into()),
+        // Every source is found before the database is touched.
+        let given = sources::given(&flags.sources, config);
+        let Sources { mut nodes, logs, files, servers } = match spool {
+            Some(spool) => Sources {
+                nodes: vec![NodeSource::open_stream(spool, &given, options.clone())?],
+                ..Sources::default()
             },
+            None => Sources::find(given, &options)?,
+        };
+        let has_heights = !nodes.is_empty() || !logs.is_empty();
+        let follows = options.follow && (has_heights || !servers.is_empty());
+        if flags.following.follow && !follows || follows && nodes.len() > 1 {
+            bail!(
+                "--follow needs one node's database or stream, a change log, or sources of the form temporal://HOST:PORT/NAMESPACE"
+            );
+        } else if flags.following.history.is_some() && !has_heights {
+            bail!(
+                "--history is for sources whose blocks have heights; Temporal's histories are kept whole anyway"
+            );
         }
-    }
-    // Among histories, whatever else was named is one more that cannot be read.
-    let is_among_histories = sources.files.len() > unknown.len() && sources.nodes.is_empty();
-    match unknown.into_iter().next().filter(|_| !is_among_histories) {
-        Some(error)
-            if error.kind() == ErrorKind::Unrecognised && !error.to_string().contains('\n') =>
-        {
-            bail!("{error}. Nor is it a Temporal history")
-        }
-        Some(error) if error.kind() == ErrorKind::Unrecognised => {
-            bail!("{error}\n\nIf it packs Temporal histories, unpack it and index the folder")
-        }
-        Some(error) => Err(error.into()),
-        None => Ok(sources),
-    }
-}
+        nodes.iter_mut().for_each(|node| node.report_tip_to(self.monitor.tip(CHAIN_STREAM)));
+        let logs = self.change_logs(&logs, !nodes.is_empty(), &options)?;
 
-/// One run of the engine.
-pub(super) struct Run<'a> {
-    pub(super) config: &'a Config,
-    /// Without one, no progress is shown.
-    pub(super) label: Option<String>,
-    pub(super) is_strict: bool,
-}
+        let mut done =
+            Done { has_histories: !files.is_empty() || !servers.is_empty(), ..Done::default() };
+        let namespace = flags.namespace.clone().or(config.namespace.clone());
+        let files = (!files.is_empty())
+            .then(|| HistoryFiles::new(files, namespace, decoding.options.clone()));
+        let mut nodes = Stores::new(self, nodes, &options, self.history());
+        let mut logs = Stores::new(self, logs, &options, self.history());
+        let mut servers = servers::Servers::new(&servers, self, decoding)?;
 
-impl<'a> Run<'a> {
-    pub(super) fn new(config: &'a Config, label: Option<String>) -> Run<'a> {
-        Run { config, label, is_strict: false }
+        let mut writer = self.writer()?;
+        if let Some(mut files) = files {
+            let result =
+                Run::new(config, Some("Reading histories".into())).start(&mut files, &mut writer);
+            done.outcome.add(files.take_summary(), &mut writer)?;
+            result?;
+        }
+        let mut repeatable: [&mut dyn Passes; 3] = [&mut nodes, &mut logs, &mut servers];
+        if follows {
+            spool.map_or_else(|| self.ending.stop_on_signals(), |_| Ok(()))?;
+            follow::follow(self, &mut repeatable, writer, &mut done.outcome)?;
+        } else {
+            repeatable
+                .iter_mut()
+                .try_for_each(|sources| sources.pass(&mut writer, true, &mut done.outcome))?;
+        }
+        done.read = nodes.read.into_iter().chain(logs.read).collect();
+        Ok(done)
     }
 
-    pub(super) fn start(
-        self,
-        source: &mut impl Source<Error: Sync + 'static>,
-        writer: &mut Writer,
-    ) -> anyhow::Result<Report> {
-        let Run { config, label, is_strict } = self;
-        let mut progress = label.map(|label| Progress::start(printable(&label).into_owned()));
-        let engine = config.index.iter().fold(Engine::new().strict(is_strict), |engine, index| {
-            engine.index(&index.table, &index.on)
-        });
-        match engine
-            .watch(|event| progress.iter_mut().for_each(|progress| progress.show(event)))
-            .run(source, writer)
-        {
-            Err(error @ Error::Schema(_)) if !config.index.is_empty() => {
-                Err(error).context(config.file.display().to_string())
-            }
-            Err(error @ Error::Undecodable(_)) => Err(error)
-                .context("--strict allows nothing in raw_entries from a store that has a layout"),
-            Err(Error::Source(error)) => Err(error.into()),
-            Err(Error::Sink(error)) => Err(error.into()),
-            result => Ok(result?),
+    fn change_logs(
+        &self,
+        paths: &[PathBuf],
+        has_chain: bool,
+        options: &Options,
+    ) -> anyhow::Result<Vec<ChangeLog>> {
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        } else if has_chain {
+            bail!(
+                "index a chain and a change log in separate runs, as each has layouts and heights of its own"
+            );
+        } else if options.height.or(options.from).is_some() || options.resync {
+            bail!(
+                "--height, --from and --resync are not for a change log, which is read to its end"
+            );
         }
+        let (decoder, identity) = plain_decoder(options)?;
+        paths
+            .iter()
+            .map(|path| Ok(ChangeLog::open(path, decoder.clone(), &identity, options.leniency)?))
+            .collect()
     }
 }

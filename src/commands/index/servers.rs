@@ -8,8 +8,8 @@ use anyhow::bail;
 use rowcast_sql::Writer;
 use rowcast_temporal::{Connection, ServerSource};
 
-use super::Run;
 use super::follow::Passes;
+use super::{Job, Run};
 use crate::cli::IndexFlags;
 use crate::commands::histories::Outcome;
 use crate::config::Config;
@@ -21,17 +21,16 @@ const DEFAULT_CONCURRENCY: usize = 8;
 pub(super) struct Servers<'a> {
     sources: Vec<(String, ServerSource)>,
     decoding: Decoding,
-    flags: &'a IndexFlags,
-    config: &'a Config,
+    job: &'a Job<'a>,
 }
 
 impl<'a> Servers<'a> {
     pub(super) fn new(
         urls: &[String],
-        flags: &'a IndexFlags,
-        config: &'a Config,
+        job: &'a Job<'a>,
         decoding: Decoding,
     ) -> anyhow::Result<Servers<'a>> {
+        let Job { flags, config, .. } = *job;
         let given = &flags.connection;
         if urls.is_empty() && given.query.is_some() {
             bail!("--query needs a source of the form temporal://HOST:PORT/NAMESPACE");
@@ -49,7 +48,7 @@ impl<'a> Servers<'a> {
         });
 
         let sources = sources.collect::<Result<_, _>>()?;
-        Ok(Servers { sources, decoding, flags, config })
+        Ok(Servers { sources, decoding, job })
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -72,8 +71,10 @@ impl Passes for Servers<'_> {
         self.rekey(outcome);
         let mut failure = None;
         for (name, source) in &mut self.sources {
-            let result = Run::new(self.config, is_first.then(|| format!("Reading {name}")))
-                .start(source, writer);
+            let label = is_first.then(|| format!("Reading {name}"));
+            let result =
+                Run { monitor: Some(self.job.monitor), ..Run::new(self.job.config, label) }
+                    .start(source, writer);
             let summary = source.take_summary();
             if !is_first && summary.added + summary.updated > 0 {
                 let (added, updated, unreadable) =
@@ -98,7 +99,11 @@ impl Servers<'_> {
         if self.is_empty() || !self.decoding.keys_have_changed() {
             return;
         }
-        match Decoding::with(&self.flags.decoding, self.decoding.descriptors.clone(), self.config) {
+        match Decoding::with(
+            &self.job.flags.decoding,
+            self.decoding.descriptors.clone(),
+            self.job.config,
+        ) {
             Ok(fresh) => {
                 self.sources.iter_mut().for_each(|(_, source)| source.rekey(&fresh.options));
                 self.decoding = fresh;

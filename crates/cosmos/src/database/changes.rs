@@ -3,20 +3,34 @@
 use std::ops::ControlFlow;
 
 use super::{CommitInfo, Database, commit_info};
-use crate::Error;
 use crate::contracts::{self, Contracts};
 use crate::iavl::{Tree, WalkError};
-
-/// A key, and its value unless it was deleted.
-pub(crate) type Write = (Vec<u8>, Option<Vec<u8>>);
+use crate::{Error, ErrorKind, hash};
 
 /// The contracts that are looked into at a time.
 const CONTRACTS_PER_WALK: usize = 10_000;
 
 impl Database {
+    pub(crate) fn has_news(&mut self) -> bool {
+        // A look-up may have moved on to newer files by itself.
+        self.db.is_outdated()
+            || commit_info::latest_height(&mut self.db)
+                .is_ok_and(|latest| latest > Some(self.latest))
+    }
+
+    pub(crate) fn overtaken(&self) -> Error {
+        let message = format!(
+            "{} pruned a height while it was being read. Try again; if that fails too, stop the node or have it keep more",
+            self.place()
+        );
+        Error::new(ErrorKind::Overtaken, message)
+    }
+
     /// Moves on to what a running node has written since.
     pub(crate) fn refresh(&mut self) -> Result<(), Error> {
-        self.db.reopen()?;
+        if self.db.is_outdated() {
+            self.db.reopen()?;
+        }
         self.latest = commit_info::latest_height(&mut self.db)?.unwrap_or(self.latest);
         Ok(())
     }
@@ -40,24 +54,24 @@ impl Database {
         })
     }
 
-    /// Visits what differs in a store that both heights have, while `visit` is true.
+    /// Visits what differs in a store between two commits, as [`Tree::diff`] does. The first is
+    /// `other`'s if there is that. A store that one of them lacks is empty there.
     pub(crate) fn diff(
         &mut self,
-        from: &CommitInfo,
-        to: &CommitInfo,
+        other: Option<&mut Database>,
+        commits: [&CommitInfo; 2],
         store: &str,
-        visit: impl FnMut(&[u8], Option<&[u8]>) -> bool,
+        visit: impl FnMut(&[u8], Option<&[u8]>, Option<&[u8]>) -> bool,
     ) -> Result<(), WalkError> {
-        let Some((from, to)) = from
-            .trees
-            .get(store)
-            .zip(to.trees.get(store))
-            .filter(|(from, to)| from.root != to.root)
-        else {
+        let empty = hash::empty_tree();
+        let versions = commits.map(|info| {
+            info.trees.get(store).map_or((0, &empty[..]), |tree| (tree.version, &tree.root[..]))
+        });
+        if versions[0].1 == versions[1].1 {
             return Ok(());
-        };
-        Tree::new(&mut self.db, store)
-            .diff([from, to].map(|tree| (tree.version, &tree.root[..])), visit)
+        }
+        let mut other = other.map(|other| Tree::new(&mut other.db, store));
+        Tree::new(&mut self.db, store).diff(other.as_mut(), versions, visit)
     }
 
     pub(super) fn survey_contracts(

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use rowcast_leveldb::Db;
+use rowcast_table::Timestamp;
 use rowcast_table::wire::{self, Wire};
 
 use crate::hash::StoreRoots;
-use crate::{AppHash, Error, iavl};
+use crate::{AppHash, Error, iavl, stream};
 
 #[derive(Default)]
 pub(crate) struct CommitInfo {
@@ -15,6 +16,8 @@ pub(crate) struct CommitInfo {
     pub(crate) trees: BTreeMap<String, TreeCommit>,
     /// Plain database stores, which record a constant in place of a hash.
     pub(super) unhashed: Vec<String>,
+    /// The block's, from SDK 0.47.2.
+    pub(crate) time: Option<Timestamp>,
 }
 
 pub(crate) struct TreeCommit {
@@ -44,7 +47,10 @@ impl CommitInfo {
     }
 
     fn parse(record: &[u8]) -> Option<CommitInfo> {
-        let mut info = CommitInfo::default();
+        let mut info = CommitInfo {
+            time: wire::bytes_field(record, 3).and_then(stream::time),
+            ..CommitInfo::default()
+        };
         for field in wire::fields(record) {
             let (2, Wire::Bytes(store)) = field.ok()? else { continue };
             let name = str::from_utf8(wire::bytes_field(store, 1)?).ok()?.to_owned();

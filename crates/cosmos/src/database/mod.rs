@@ -11,7 +11,6 @@ use std::path::Path;
 use rowcast_leveldb::Db;
 
 pub(crate) use backend::{check_data_folder, is_database};
-pub(crate) use changes::Write;
 pub(crate) use commit_info::CommitInfo;
 pub(crate) use retention::first_where;
 
@@ -98,17 +97,18 @@ impl Database {
     }
 
     fn explain(&mut self, error: WalkError, store: &str, height: u64, only: &[String]) -> Error {
+        let has_moved =
+            commit_info::latest_height(&mut self.db).is_ok_and(|latest| latest > Some(self.latest));
         match error {
             WalkError::Other(error) => error,
+            _ if has_moved => self.overtaken(),
             WalkError::Pruned if height == self.latest => Error::damaged(
                 self.place(),
                 format!("store `{store}` has no tree at the latest height, {height}"),
             ),
             WalkError::Incomplete(node) if height == self.latest => Error::damaged(
                 self.place(),
-                format!(
-                    "store `{store}` lacks {node} at height {height}. If the node is running, it may have pruned that height meanwhile: stop it and try again"
-                ),
+                format!("store `{store}` lacks {node} at height {height}"),
             ),
             WalkError::Pruned => {
                 self.unavailable(format!("has pruned height {height} from store `{store}`"), only)
@@ -128,6 +128,24 @@ impl Database {
             ),
             Err(error) => error,
         }
+    }
+
+    /// The oldest height from which the stores are retained up to `last` without a break.
+    pub(crate) fn oldest_before(&mut self, last: u64, only: &[String]) -> Result<u64, Error> {
+        let retained = retention::survey(self, only)?.common;
+        let oldest = retained
+            .iter()
+            .find(|heights| heights.contains(&last))
+            .map_or(last, |heights| *heights.start());
+        // A root can outlive its tree, and a chain's first trees may count from 1 when it does not.
+        let is_readable = |height: u64| {
+            let Some(info) = self.commit_info(height)? else { return Ok(false) };
+            let mut trees = info.trees.iter().filter(|(store, _)| state::is_named(store, only));
+            Ok(trees.all(|(store, tree)| {
+                Tree::new(&mut self.db, store).size(tree.version, &tree.root).is_ok()
+            }))
+        };
+        Ok(first_where(oldest..=last, is_readable)?.unwrap_or(last))
     }
 
     pub(crate) fn place(&self) -> String {
@@ -172,7 +190,7 @@ impl State for Database {
             surveyed
                 .map_err(|error| self.explain(error, contracts::STORE, height, &options.only))?;
         }
-        Ok(Outline { height, stores, selected, entries, survey })
+        Ok(Outline { height, time: info.time, stores, selected, entries, survey })
     }
 
     fn read(

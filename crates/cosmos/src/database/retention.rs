@@ -1,4 +1,4 @@
-//! Which heights a pruned database still has, for telling the user.
+//! Which heights a pruned database still has.
 
 use std::ops::RangeInclusive;
 
@@ -8,7 +8,28 @@ use crate::{Error, state};
 
 type Heights = Vec<RangeInclusive<u64>>;
 
+#[derive(Default)]
+pub(super) struct Retained {
+    /// In every store.
+    pub(super) common: Heights,
+    /// In the stores that reach back furthest, and their names.
+    longest: (Heights, String),
+}
+
 pub(super) fn describe(database: &mut Database, only: &[String]) -> Result<String, Error> {
+    let Retained { common, longest: (longest, stores) } = survey(database, only)?;
+    Ok(match longest {
+        _ if longest.is_empty() => format!("Its latest height is {}", database.latest),
+        _ if longest == common => format!("Retained heights: {}", list(&common)),
+        _ => format!(
+            "Retained heights: {}. Some stores keep {}: read those with --only {stores}",
+            list(&common),
+            list(&longest)
+        ),
+    })
+}
+
+pub(super) fn survey(database: &mut Database, only: &[String]) -> Result<Retained, Error> {
     let latest = database.latest;
     let info = database.required_commit_info(latest, only)?;
     let selected = state::select(&info.trees.keys().cloned().collect::<Vec<_>>(), only)?;
@@ -25,7 +46,7 @@ pub(super) fn describe(database: &mut Database, only: &[String]) -> Result<Strin
         }
     }
     let Some((_, longest)) = by_store.iter().min_by_key(|(_, heights)| heights[0].start()) else {
-        return Ok(format!("Its latest height is {latest}"));
+        return Ok(Retained::default());
     };
     let oldest = *longest[0].start();
 
@@ -41,14 +62,8 @@ pub(super) fn describe(database: &mut Database, only: &[String]) -> Result<Strin
             &before.into_iter().chain(heights.iter().cloned()).collect::<Heights>(),
         );
     }
-    let mut text = format!("Retained heights: {}", list(&common));
-    if common != *longest {
-        let stores =
-            by_store.iter().filter(|(_, heights)| heights == longest).map(|(store, _)| *store);
-        let stores = stores.collect::<Vec<_>>().join(",");
-        text += &format!(". Some stores keep {}: read those with --only {stores}", list(longest));
-    }
-    Ok(text)
+    let stores = by_store.iter().filter(|(_, heights)| heights == longest).map(|(store, _)| *store);
+    Ok(Retained { common, longest: (longest.clone(), stores.collect::<Vec<_>>().join(",")) })
 }
 
 /// The first of `heights` for which `holds` is true, given that it stays true from there on.

@@ -87,26 +87,35 @@ impl<'a> Tree<'a> {
         Ok(())
     }
 
-    /// Visits the keys whose values differ between two versions, each given with its root hash, in
-    /// order and while `visit` is true. Subtrees with equal hashes are not entered.
+    /// Visits, in order and while `visit` is true, each key whose leaves differ between two versions,
+    /// with its old and its new value. Those are equal if it was only written again. A version is given
+    /// with its root hash, and the old one is `other`'s if there is that. Equal subtrees are not entered.
     pub(crate) fn diff(
         &mut self,
+        mut other: Option<&mut Tree<'a>>,
         versions: [(u64, &[u8]); 2],
-        mut visit: impl FnMut(&[u8], Option<&[u8]>) -> bool,
+        mut visit: impl FnMut(&[u8], Option<&[u8]>, Option<&[u8]>) -> bool,
     ) -> Result<(), WalkError> {
-        let mut old: Vec<Node> =
-            self.verified_root(versions[0].0, versions[0].1)?.into_iter().collect();
-        let mut new: Vec<Node> =
-            self.verified_root(versions[1].0, versions[1].1)?.into_iter().collect();
+        let mut old = Vec::from_iter(
+            other.as_deref_mut().unwrap_or(self).verified_root(versions[0].0, versions[0].1)?,
+        );
+        let mut new = Vec::from_iter(self.verified_root(versions[1].0, versions[1].1)?);
         loop {
             let heights = [&old, &new].map(|stack| stack.last().map(|node| node.height));
             let order = match (old.last(), new.last()) {
                 (None, None) => return Ok(()),
-                (Some(a), Some(b)) if a.hashes().next() == b.hashes().next() => Ordering::Equal,
+                (Some(a), Some(b)) if a.hashes().next() == b.hashes().next() => {
+                    old.pop();
+                    new.pop();
+                    continue;
+                }
                 _ if heights[0].max(heights[1]) > Some(0) => {
-                    let taller = if heights[0] > heights[1] { &mut old } else { &mut new };
+                    let (tree, taller) = match heights[0] > heights[1] {
+                        true => (other.as_deref_mut().unwrap_or(self), &mut old),
+                        false => (&mut *self, &mut new),
+                    };
                     if let Some(node) = taller.pop() {
-                        taller.extend(self.children(&node)?.into_iter().flatten().rev());
+                        taller.extend(tree.children(&node)?.into_iter().flatten().rev());
                     }
                     continue;
                 }
@@ -114,12 +123,10 @@ impl<'a> Tree<'a> {
                 (Some(_), None) => Ordering::Less,
                 (None, Some(_)) => Ordering::Greater,
             };
-            let goes_on = match (old.pop_if(|_| order.is_le()), new.pop_if(|_| order.is_ge())) {
-                (Some(a), Some(b)) if a.value() == b.value() => true,
-                (_, Some(set)) => visit(set.key(), Some(set.value())),
-                (deleted, None) => deleted.is_none_or(|deleted| visit(deleted.key(), None)),
-            };
-            if !goes_on {
+            let leaves = [old.pop_if(|_| order.is_le()), new.pop_if(|_| order.is_ge())];
+            let [before, after] = leaves.each_ref().map(|leaf| leaf.as_ref().map(Node::value));
+            if leaves.iter().flatten().next().is_some_and(|leaf| !visit(leaf.key(), before, after))
+            {
                 return Ok(());
             }
         }

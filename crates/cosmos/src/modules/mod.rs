@@ -5,6 +5,7 @@ mod contract_state;
 mod dialect;
 mod embedded;
 mod missed_blocks;
+mod records;
 mod selection;
 #[cfg(test)]
 mod tests;
@@ -16,12 +17,13 @@ use std::sync::{Arc, LazyLock};
 use rowcast_engine::Block;
 use rowcast_table::{
     Change, DecodeError, DecoderSet, Descriptors, Entry, Key, Layout, Outcome, SchemaError,
-    TableDecoder, TableSchema, TableUpdate, Types, Updates,
+    TableDecoder, TableSchema, TableUpdate, Types, Updates, Value,
 };
 
 pub(crate) use contract_state::TABLE as CONTRACT_STATE;
 pub(crate) use dialect::OPTIONS;
-pub(crate) use selection::{check_versions, layouts, settings_hash};
+pub(crate) use records::blocks_table;
+pub(crate) use selection::{check_versions, decodes_all, layouts, settings_hash, stores};
 
 use crate::context::Context;
 use crate::contracts::{self, Contracts};
@@ -30,6 +32,7 @@ use accounts::Accounts;
 use contract_state::ContractTables;
 use dialect::Cosmos;
 use missed_blocks::MissedBlocks;
+use records::Records;
 use transfer::{Denoms, Escrows};
 
 pub(crate) fn built_in_descriptors() -> Result<&'static Descriptors, Error> {
@@ -49,6 +52,8 @@ pub(crate) fn user_types(context: &Context, options: &Options) -> Result<Types, 
 #[derive(Default)]
 pub(crate) struct Modules {
     set: DecoderSet,
+    /// `None` only before a chain's first block.
+    pub(crate) records: Option<Records>,
     contracts: Option<(Arc<ContractTables>, Arc<Cosmos>)>,
     /// For a strict run, the stores that have layouts.
     strict_stores: Vec<String>,
@@ -66,7 +71,8 @@ impl Modules {
         options: &Options,
         warnings: &mut Vec<String>,
     ) -> Result<Modules, Error> {
-        let (context, stores, all) = (&chain.private.context, chain.stores(), layouts(options)?);
+        let (context, stores, all) =
+            (&chain.private.context, stores(chain, options)?, layouts(options)?);
         let mut modules = Modules::default();
         let (own, built_in) = all.split_at(options.layouts.len());
         let is_present = |layout: &&Layout| stores.iter().any(|store| store == layout.store());
@@ -87,9 +93,14 @@ impl Modules {
                 .filter(applies)
                 .any(|layout| layout.store() == store && layout.contract().is_none())
         };
-        let needs_addresses = own.iter().any(|layout| applies(&layout))
+        let needs_addresses = chain.private.has_transactions
+            || own.iter().any(|layout| applies(&layout))
             || ["acc", "bank", "staking"].into_iter().any(is_decoded);
         if context.account_prefix.is_none() && !needs_addresses {
+            modules
+                .set
+                .add(modules.records.insert(Records::new(None).map_err(taken)?).clone())
+                .map_err(taken)?;
             return Ok(modules);
         }
 
@@ -102,8 +113,14 @@ impl Modules {
         let own_last =
             if own.is_empty() { own_first.clone() } else { user_types(context, options)? };
         let (set, mut for_contracts) = (&mut modules.set, Vec::new());
+        let has_own_staking = context.has_own_staking == Some(true) && is_decoded("staking");
         for (position, layout) in all.iter().enumerate() {
             let is_built_in = position >= own.len();
+            if position == own.len() && has_own_staking {
+                let reason = "the chain's staking module is not the SDK's, whose keys it reuses";
+                set.add(NoOtherKeys(TableSchema::new(), vec!["staking".into()], reason))
+                    .map_err(taken)?;
+            }
             let compile = || {
                 layout
                     .decoder(
@@ -123,6 +140,10 @@ impl Modules {
             }
         }
 
+        let reading =
+            chain.private.has_transactions.then(|| (own_first.clone(), dialect.consensus.clone()));
+        set.add(modules.records.insert(Records::new(reading).map_err(taken)?).clone())
+            .map_err(taken)?;
         if is_decoded(accounts::STORE) {
             Accounts::new(own_first, dialect.account.clone())
                 .and_then(|accounts| set.add(accounts))
@@ -145,7 +166,11 @@ impl Modules {
             stores.iter().chain(&chain.stores_left_out).any(|known| known == store)
                 && !is_decoded(store)
         };
-        views::all(set.schema(), is_left_out).into_iter().for_each(|view| set.add_view(view));
+        let is_unseen = chain.private.has_unseen_stores
+            && !chain.stores().iter().any(|store| store == "staking");
+        views::all(set.schema(), is_left_out, !has_own_staking && !is_unseen)
+            .into_iter()
+            .for_each(|view| set.add_view(view));
         if is_decoded(contracts::STORE) {
             modules.contracts = Some((
                 Arc::new(
@@ -163,26 +188,36 @@ impl Modules {
             tables.add_to(&mut set, Arc::new(contracts.clone())).map_err(taken)?;
         }
         if !self.strict_stores.is_empty() {
-            set.add(NoOtherKeys(TableSchema::new(), self.strict_stores.clone())).map_err(taken)?;
+            let reason = "no layout of the store, in its version, knows this key";
+            set.add(NoOtherKeys(TableSchema::new(), self.strict_stores.clone(), reason))
+                .map_err(taken)?;
         }
         Ok(Arc::new(set))
     }
 
+    /// A contract as the tables name it.
+    pub(crate) fn contract_address(&self, address: &[u8]) -> Option<Value> {
+        Some(self.contracts.as_ref()?.1.account.encode(address).ok()?.into())
+    }
+
     /// Deletes a contract's rows from the tables of all contracts' layouts.
     pub(crate) fn clear_contract(&self, schema: &TableSchema, address: &[u8], block: &mut Block) {
-        let Some((tables, dialect)) = &self.contracts else { return };
-        let Ok(address) = dialect.account.encode(address) else { return };
+        let Some(((tables, _), address)) =
+            self.contracts.as_ref().zip(self.contract_address(address))
+        else {
+            return;
+        };
         for table in tables.typed_tables().filter_map(|table| schema.find(table.name())) {
             block.update(TableUpdate {
                 table,
-                change: Change::DeletePrefix(Key(vec![address.clone().into()])),
+                change: Change::DeletePrefix(Key(vec![address.clone()])),
             });
         }
     }
 }
 
-/// Comes last, and fails on whatever is left in these stores.
-struct NoOtherKeys(TableSchema, Vec<String>);
+/// Fails, for this reason, on whatever the decoders before it have left of these stores.
+struct NoOtherKeys(TableSchema, Vec<String>, &'static str);
 
 impl TableDecoder for NoOtherKeys {
     fn schema(&self) -> &TableSchema {
@@ -191,7 +226,7 @@ impl TableDecoder for NoOtherKeys {
 
     fn decode(&self, entry: Entry<'_>, _: &mut Updates) -> Result<Outcome, DecodeError> {
         match self.1.iter().any(|store| store == entry.store) {
-            true => Err(DecodeError::new("no layout of the store, in its version, knows this key")),
+            true => Err(DecodeError::new(self.2)),
             false => Ok(Outcome::Unknown),
         }
     }

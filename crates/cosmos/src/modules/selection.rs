@@ -1,5 +1,6 @@
 //! Which layouts a run has, and whether they fit a chain's module versions.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use rowcast_table::Layout;
@@ -8,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::embedded::{HISTORICAL_INFO, LAYOUTS, PROTOS};
 use crate::context::{AMBIGUOUS_MODULES, Context};
-use crate::{ChainState, Error, ErrorKind, Options};
+use crate::{ChainState, Error, ErrorKind, Options, state};
 
 fn parse(files: &[(&str, &str)]) -> Result<Vec<Layout>, DocumentError> {
     files.iter().map(|(name, text)| Layout::parse(name, text)).collect()
@@ -29,6 +30,8 @@ pub(super) fn objection(layout: &Layout, context: &Context) -> Option<String> {
     let is_ambiguous = || {
         LAYOUTS.iter().any(|(_, text)| *text == layout.text())
             && AMBIGUOUS_MODULES.iter().any(|known| known.0 == module)
+            // Its two forms cannot be taken for each other, until one is deleted.
+            && module != "upgrade"
     };
     let problem = match context.version(module) {
         Some(version) if !layout.describes(version) => {
@@ -44,11 +47,39 @@ pub(super) fn objection(layout: &Layout, context: &Context) -> Option<String> {
     ))
 }
 
-/// Refuses to go from `held` to a state in which tables would stop being kept.
+/// The stores that have tables.
+pub(crate) fn stores(chain: &ChainState, options: &Options) -> Result<Vec<String>, Error> {
+    let mut stores: BTreeSet<String> =
+        chain.private.stores_read.iter().chain(&chain.private.stores_removed).cloned().collect();
+    if chain.private.has_unseen_stores {
+        let possible = layouts(options)?
+            .into_iter()
+            .filter(|layout| objection(layout, &chain.private.context).is_none());
+        stores.extend(
+            possible
+                .map(|layout| layout.store().to_owned())
+                .filter(|store| state::is_named(store, &options.only)),
+        );
+    }
+    Ok(stores.into_iter().collect())
+}
+
+/// Whether every layout is in use for its store, so that a new table can only be a new store's.
+pub(crate) fn decodes_all(chain: &ChainState, options: &Options) -> bool {
+    let is_idle = |layout: &Layout| {
+        chain.stores().iter().any(|store| store == layout.store())
+            && objection(layout, &chain.private.context).is_some()
+    };
+    layouts(options).is_ok_and(|layouts| !layouts.iter().any(is_idle))
+}
+
+/// Refuses to go from `held` to a state in which tables would stop being kept; or, if it
+/// `is_following`, in which a new store would get none.
 pub(crate) fn check_versions(
     held: &ChainState,
     next: &ChainState,
     options: &Options,
+    is_following: bool,
 ) -> Result<(), Error> {
     for layout in layouts(options)? {
         let is_read = |chain: &ChainState| {
@@ -57,7 +88,7 @@ pub(crate) fn check_versions(
         let was_decoded = if is_read(held) {
             objection(&layout, &held.private.context).is_none()
         } else {
-            options.follow
+            is_following
         };
         if was_decoded && is_read(next) && objection(&layout, &next.private.context).is_some() {
             let (module, version) =

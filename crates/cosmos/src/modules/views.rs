@@ -8,8 +8,13 @@ enum Sql {
     Postgres,
 }
 
-/// `is_left_out` says whether the chain has a store that is not decoded.
-pub(super) fn all(schema: &TableSchema, is_left_out: impl Fn(&str) -> bool) -> Vec<View> {
+/// `is_left_out` says whether the chain has a store that is not decoded. Unless it
+/// `knows_stake`, staking's tables are empty whatever the chain has.
+pub(super) fn all(
+    schema: &TableSchema,
+    is_left_out: impl Fn(&str) -> bool,
+    knows_stake: bool,
+) -> Vec<View> {
     let has = |table: &str| schema.find(table).is_some();
     let view = |name: &str, query: &dyn Fn(Sql) -> String| {
         View::new(name, query(Sql::Sqlite), query(Sql::Postgres))
@@ -22,7 +27,7 @@ pub(super) fn all(schema: &TableSchema, is_left_out: impl Fn(&str) -> bool) -> V
         && has("bank_balances")
         && !["staking", "params", "ibc", "wasm"].into_iter().any(&is_left_out)
     {
-        views.push(view("holdings", &|sql| holdings(sql, &has)));
+        views.push(view("holdings", &|sql| holdings(sql, &has, knows_stake)));
     }
     if has("transfer_denoms") && has("ibc_channels") {
         views.push(view("ibc_denoms", &|_| IBC_DENOMS.to_owned()));
@@ -55,13 +60,14 @@ const POSTGRES_HEX: &str = "(
         FROM 5 FOR count(*)::int * 5 / 8), 'hex')
     FROM unnest(string_to_array(substring(h.address FROM '1([^1]*)......$'), NULL)) WITH ORDINALITY AS digits (digit, place))";
 
-fn holdings(sql: Sql, has: &dyn Fn(&str) -> bool) -> String {
+fn holdings(sql: Sql, has: &dyn Fn(&str) -> bool, knows_stake: bool) -> String {
     let pick = |sqlite: &'static str, postgres: &'static str| {
         if sql == Sql::Sqlite { sqlite } else { postgres }
     };
     let zero = "CAST(0 AS numeric)";
+    let stake = if knows_stake { zero } else { "CAST(NULL AS numeric)" };
     let mut parts = vec![format!(
-        "SELECT address, denom, amount AS liquid, {zero} AS staked, {zero} AS unbonding FROM {{bank_balances}}"
+        "SELECT address, denom, amount AS liquid, {stake} AS staked, {stake} AS unbonding FROM {{bank_balances}}"
     )];
     if has("staking_delegations") {
         // Before SDK 0.47, parameters are in a store of their own, where stale copies then stay.

@@ -154,6 +154,7 @@ impl State for Snapshot {
         let entries = selected.iter().map(|store| sizes[store]).sum();
         Ok(Outline {
             height: self.height(newest_write, options, warnings)?,
+            time: None,
             stores,
             selected,
             entries,

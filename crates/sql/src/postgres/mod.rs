@@ -1,5 +1,6 @@
 //! PostgreSQL: `COPY` for a load, and one `unnest` statement per table for a batch.
 
+mod as_of;
 mod connect;
 mod conninfo;
 mod encode;
@@ -24,6 +25,7 @@ pub(crate) use conninfo::Conninfo;
 
 use crate::backend::{Backend, TextRow};
 use crate::dialect::{Dialect, join, literal, names, on_conflict, postgres_type, quote};
+use crate::history::AsOf;
 use crate::{Error, ErrorKind, Output};
 
 /// One connection copies into one table at a time. Rows for the others wait until there are this
@@ -284,10 +286,18 @@ impl Backend for Postgres {
         })
     }
 
-    fn query(&mut self, sql: &str, _: &[TableInfo], output: &mut dyn Output) -> Result<(), Error> {
-        self.execute("BEGIN READ ONLY")?;
-        let result = self.answer(sql, output);
-        self.rollback();
-        result
+    fn begin_reading(&mut self) -> Result<(), Error> {
+        self.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+    }
+
+    fn query(
+        &mut self,
+        sql: &str,
+        _: &[TableInfo],
+        as_of: Option<&AsOf<'_>>,
+        output: &mut dyn Output,
+    ) -> Result<(), Error> {
+        let earlier = as_of.map(|as_of| self.as_of(sql, as_of)).transpose()?;
+        self.answer(earlier.as_deref().unwrap_or(sql), output)
     }
 }

@@ -15,6 +15,7 @@ use rusqlite::{Connection, ErrorCode, Statement};
 
 use crate::backend::{Backend, TextRow};
 use crate::dialect::{Dialect, join, names, on_conflict, quote};
+use crate::history::AsOf;
 use crate::{Error, ErrorKind, Output};
 use lock::WriterLock;
 
@@ -229,12 +230,17 @@ impl Backend for Sqlite {
         self.run(&format!("DELETE FROM {} WHERE TRUE{matches}", quote(table.name())), prefixes, 1)
     }
 
+    fn begin_reading(&mut self) -> Result<(), Error> {
+        self.execute("BEGIN")
+    }
+
     fn query(
         &mut self,
         sql: &str,
         tables: &[TableInfo],
+        as_of: Option<&AsOf<'_>>,
         output: &mut dyn Output,
     ) -> Result<(), Error> {
-        query::run(&self.connection, sql, tables, output)
+        query::run(&self.connection, sql, tables, as_of, output)
     }
 }

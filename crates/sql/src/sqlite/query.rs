@@ -1,16 +1,19 @@
 //! Runs a user's query on SQLite, once it has been made exact.
 
-use rowcast_table::{ColumnType, TableInfo};
+use rowcast_table::{ColumnType, Keeps, TableInfo};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OptionalExtension};
 
 use super::exact::{self, Catalog, Kind, Relation};
+use crate::dialect::{Dialect, names, quote};
+use crate::history::{AsOf, rows_at};
 use crate::{Cell, Error, Output};
 
 pub(super) fn run(
     connection: &Connection,
     sql: &str,
     tables: &[TableInfo],
+    as_of: Option<&AsOf<'_>>,
     output: &mut dyn Output,
 ) -> Result<(), Error> {
     // The query as written gives the errors and the column names that its author expects. It is
@@ -19,7 +22,7 @@ pub(super) fn run(
         let statement = connection.prepare(sql).map_err(explain)?;
         Ok(statement.column_names().map(str::to_owned).collect::<Vec<_>>())
     };
-    let (names, exact) = exact::rewrite(sql, &Schema { connection, tables }, check)?;
+    let (names, exact) = exact::rewrite(sql, &Schema { connection, tables, as_of }, check)?;
 
     let mut statement = connection.prepare(&exact.sql).map_err(explain)?;
     let width = statement.column_count();
@@ -63,6 +66,7 @@ fn cell(value: ValueRef<'_>, kind: Kind) -> Cell {
 struct Schema<'a> {
     connection: &'a Connection,
     tables: &'a [TableInfo],
+    as_of: Option<&'a AsOf<'a>>,
 }
 
 impl Catalog for Schema<'_> {
@@ -103,6 +107,27 @@ impl Catalog for Schema<'_> {
             let kind = kind(&name, &row.get::<_, String>(1)?);
             Ok((name, kind))
         });
-        columns.and_then(Iterator::collect).map(Relation::Table).map_err(explain)
+        let mut columns: Vec<(String, Kind)> =
+            columns.and_then(Iterator::collect).map_err(explain)?;
+        let rows = match self.as_of.zip(ours) {
+            Some((as_of, table)) if as_of.is_by_height(table) => {
+                format!(
+                    "SELECT * FROM main.{} WHERE height <= {}",
+                    quote(table.name()),
+                    as_of.height
+                )
+            }
+            Some((as_of, table)) if table.keeps() != Keeps::Everything => {
+                as_of.check_table(table.name())?;
+                columns.retain(|(name, _)| table.column(name).is_ok());
+                let kept = columns.iter().filter_map(|(name, _)| {
+                    Some(&table.columns()[table.column(name).ok()?.index()])
+                });
+                rows_at(&Dialect::Sqlite, table.name(), &names(kept), &as_of.height.to_string())
+                    .replacen(" FROM ", " FROM main.", 1)
+            }
+            _ => return Ok(Relation::Table(columns)),
+        };
+        Ok(Relation::Rows(rows, columns))
     }
 }

@@ -57,6 +57,9 @@ pub(super) fn compile(
             schema.add(table_of(draft, &drafts)?).map_err(at(&draft.spec.table))?;
         }
     }
+    for spec in file.entry.iter().filter(|spec| spec.history) {
+        schema.find(spec.table.get_ref()).into_iter().for_each(|table| schema.keep_history(table));
+    }
     for index in &file.index {
         schema.add_index(index.table.get_ref(), &index.on).map_err(at(&index.table))?;
     }

@@ -75,6 +75,8 @@ struct EntrySpec {
     require: Vec<String>,
     #[serde(default)]
     exact: bool,
+    #[serde(default)]
+    history: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]

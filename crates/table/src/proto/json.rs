@@ -35,6 +35,19 @@ impl Types {
         reader.write_any(&mut text, bytes)?;
         Ok(MessageJson { json: Json::trusted(text), complete: reader.complete })
     }
+
+    /// Renders an encoded message of the type called `name`.
+    ///
+    /// # Errors
+    /// If there is no such type, or the bytes are not of it.
+    pub fn message_to_json(&self, name: &str, bytes: &[u8]) -> Result<MessageJson, DecodeError> {
+        let id = self
+            .find(name)
+            .ok_or_else(|| DecodeError::new(format!("no message is called `{name}`")))?;
+        let (mut reader, mut text) = (Reader::new(self), String::with_capacity(2 * bytes.len()));
+        reader.write_message(&mut text, id, bytes)?;
+        Ok(MessageJson { json: Json::trusted(text), complete: reader.complete })
+    }
 }
 
 impl<'t> Reader<'t> {

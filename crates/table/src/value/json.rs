@@ -1,5 +1,8 @@
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt::{self, Write};
+
+use serde_json::value::RawValue;
 
 use super::text::{ESCAPE, push_escaped};
 use crate::DecodeError;
@@ -24,7 +27,7 @@ impl Json {
     /// If it is not JSON; if it nests deeper than 256 levels; if a number is beyond 1,000 digits or
     /// 10<sup>±1000</sup>; or if an object repeats a key, which databases resolve differently.
     pub fn parse(bytes: &[u8]) -> Result<Json, DecodeError> {
-        let text = serde_json::from_slice::<&serde_json::value::RawValue>(bytes)
+        let text = serde_json::from_slice::<&RawValue>(bytes)
             .map_err(|error| DecodeError::new(format!("not JSON: {error}")))?
             .get();
         compact(text).map(Json)
@@ -52,6 +55,23 @@ impl Json {
 impl fmt::Display for Json {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
+    }
+}
+
+/// Numbers are compared as written, as parsing could make two of them one.
+pub(super) fn says_the_same(a: &str, b: &str) -> bool {
+    fn both<'a, T: serde::Deserialize<'a>>(a: &'a str, b: &'a str) -> Option<(T, T)> {
+        serde_json::from_str(a).ok().zip(serde_json::from_str(b).ok())
+    }
+    let same = |(a, b): (&&RawValue, &&RawValue)| says_the_same(a.get(), b.get());
+    match a.as_bytes().first() {
+        _ if a == b => true,
+        Some(b'{') => both::<BTreeMap<String, &RawValue>>(a, b)
+            .is_some_and(|(a, b)| a.keys().eq(b.keys()) && a.values().zip(b.values()).all(same)),
+        Some(b'[') => both::<Vec<&RawValue>>(a, b)
+            .is_some_and(|(a, b)| a.len() == b.len() && a.iter().zip(&b).all(same)),
+        Some(b'"') => both::<String>(a, b).is_some_and(|(a, b)| a == b),
+        _ => false,
     }
 }
 

@@ -55,6 +55,16 @@ impl Value {
         }
     }
 
+    /// Whether a database would hold the two alike: times to the microsecond, and JSON whatever the
+    /// order of its members.
+    pub fn is_stored_as(&self, other: &Value) -> bool {
+        match (self, other) {
+            (Value::Time(a), Value::Time(b)) => a == b || a.sortable() == b.sortable(),
+            (Value::Json(a), Value::Json(b)) => json::says_the_same(a.as_str(), b.as_str()),
+            _ => self == other,
+        }
+    }
+
     /// The order of two values of one key column.
     pub(crate) fn key_cmp(&self, other: &Value) -> Ordering {
         match (self, other) {

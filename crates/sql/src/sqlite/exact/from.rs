@@ -150,6 +150,7 @@ fn named(name: &QualifiedName<'_>, outer: &Scope<'_>) -> Result<Query, Error> {
             columns,
         }),
         Relation::View(definition) => view(&definition, outer),
+        Relation::Rows(query, columns) => Ok(Query { sql: format!("({query})"), columns }),
     }
 }
 

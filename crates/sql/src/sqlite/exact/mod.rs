@@ -30,6 +30,8 @@ pub(super) enum Relation {
     Table(Vec<(String, Kind)>),
     /// Its `CREATE VIEW` statement.
     View(String),
+    /// A query that stands in for a table with these columns.
+    Rows(String, Vec<(String, Kind)>),
 }
 
 pub(super) struct Rewritten {

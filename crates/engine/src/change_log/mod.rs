@@ -1,0 +1,309 @@
+//! Any key-value store's changes, as a file of JSON Lines.
+
+mod lines;
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rowcast_table::TableDecoder;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::{
+    Block, Checkpoint, Feed, Gap, Leniency, RedecodeError, Redecoded, Redecoder, Source, Stopped,
+};
+use lines::Header;
+
+const CURSOR_FORMAT: u32 = 1;
+const STREAM_PREFIX: &str = "log/";
+const MAX_HEADER_BYTES: u64 = 4096;
+const MAX_LINE_BYTES: u64 = 1 << 30;
+
+/// A [`Source`] that reads a change log: a header, and then a line for each block.
+///
+/// A read goes on from the last committed line, and leaves one that is half written for the next.
+pub struct ChangeLog {
+    path: PathBuf,
+    stream: String,
+    decoder: Arc<dyn TableDecoder>,
+    decoder_id: String,
+    leniency: Leniency,
+    stop: Arc<AtomicBool>,
+    /// The file's length when it was last read.
+    length: Option<u64>,
+    has_unfinished_line: bool,
+}
+
+/// Why a change log could not be read.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages describe the variants")]
+pub enum ChangeLogError {
+    #[error("cannot read {}: {cause}", path.display())]
+    Io { path: PathBuf, cause: io::Error },
+    #[error("{}, line {line}: {problem}", path.display())]
+    Line { path: PathBuf, line: u64, problem: String },
+    #[error("the database's change log was indexed by a newer rowcast; upgrade this one")]
+    Newer,
+    #[error(transparent)]
+    Redecode(#[from] RedecodeError),
+    #[error(transparent)]
+    Stopped(#[from] Stopped),
+}
+
+/// Where a change log stands, as a sink stores it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LogCursor {
+    format: u32,
+    /// The blocks that it was allowed to pass.
+    pub gaps: Vec<Gap>,
+    decoder: String,
+    /// The stores that it has written to.
+    pub stores: BTreeSet<String>,
+    /// The last line: where it starts, its number and its hash.
+    offset: u64,
+    line: u64,
+    hash: String,
+}
+
+impl LogCursor {
+    /// Reads the checkpoint of `stream`, if that is a change log's.
+    ///
+    /// # Errors
+    /// If a newer rowcast wrote it.
+    pub fn from_checkpoint(
+        stream: &str,
+        checkpoint: &Checkpoint,
+    ) -> Result<Option<LogCursor>, ChangeLogError> {
+        let cursor = || {
+            serde_json::from_slice(&checkpoint.cursor)
+                .ok()
+                .filter(|cursor: &LogCursor| cursor.format == CURSOR_FORMAT)
+        };
+        stream.starts_with(STREAM_PREFIX).then(|| cursor().ok_or(ChangeLogError::Newer)).transpose()
+    }
+
+    /// Applies `decoder` to what the stream, which stands at `height`, has left undecoded.
+    ///
+    /// # Errors
+    /// As for a [`Redecoder`].
+    pub fn redecode(
+        &self,
+        height: Option<u64>,
+        decoder: &Arc<dyn TableDecoder>,
+        feed: &mut Feed,
+    ) -> Result<Redecoded, RedecodeError> {
+        let unsettled = LogCursor { decoder: String::new(), ..self.clone() };
+        let mut redecoder = Redecoder::begin(feed, Arc::clone(decoder), unsettled.at(height))?;
+        decoder
+            .schema()
+            .iter()
+            .try_for_each(|(table, _)| redecoder.incomplete_rows(feed, table))?;
+        self.stores.iter().try_for_each(|store| redecoder.raw_entries(feed, store))?;
+        Ok(redecoder.done())
+    }
+
+    fn at(&self, height: Option<u64>) -> Checkpoint {
+        Checkpoint::new(height, serde_json::to_vec(self).unwrap_or_default())
+    }
+}
+
+struct Lines<'a> {
+    path: &'a Path,
+    reader: BufReader<File>,
+    /// Of the line in `text`.
+    offset: u64,
+    number: u64,
+    text: Vec<u8>,
+}
+
+impl<'a> Lines<'a> {
+    fn open(path: &'a Path) -> Result<(Header, Lines<'a>), ChangeLogError> {
+        let file =
+            File::open(path).map_err(|cause| ChangeLogError::Io { path: path.into(), cause })?;
+        let mut lines =
+            Lines { path, reader: BufReader::new(file), offset: 0, number: 0, text: Vec::new() };
+        lines.advance(MAX_HEADER_BYTES)?;
+        Ok((Header::parse(&lines.text).map_err(|problem| lines.wrong(problem))?, lines))
+    }
+
+    /// Returns whether there is another line.
+    fn advance(&mut self, limit: u64) -> Result<bool, ChangeLogError> {
+        (self.offset, self.number) = (self.offset + self.text.len() as u64, self.number + 1);
+        self.text.clear();
+        match (&mut self.reader).take(limit).read_until(b'\n', &mut self.text) {
+            Ok(length) if length as u64 == limit => {
+                Err(self.wrong(format!("it is longer than {limit} bytes")))
+            }
+            Ok(length) => Ok(length > 0),
+            Err(cause) => Err(ChangeLogError::Io { path: self.path.into(), cause }),
+        }
+    }
+
+    /// Returns whether the file still has the cursor's line there. One that was rotated has not.
+    fn skip_to(&mut self, cursor: &LogCursor) -> bool {
+        (self.offset, self.number, self.text) =
+            (cursor.offset, cursor.line.saturating_sub(1), Vec::new());
+        self.reader.seek(SeekFrom::Start(cursor.offset)).is_ok()
+            && self.advance(MAX_LINE_BYTES).is_ok_and(|_| self.hash() == cursor.hash)
+    }
+
+    fn hash(&self) -> String {
+        hex::encode(&Sha256::digest(self.text.trim_ascii())[..16])
+    }
+
+    fn wrong(&self, problem: String) -> ChangeLogError {
+        ChangeLogError::Line { path: self.path.into(), line: self.number, problem }
+    }
+}
+
+impl ChangeLog {
+    /// Whether `path` is a file whose first line names this format.
+    pub fn recognises(path: &Path) -> bool {
+        let mut head = Vec::new();
+        let is_read = path.is_file()
+            && File::open(path)
+                .and_then(|file| {
+                    BufReader::new(file.take(MAX_HEADER_BYTES)).read_until(b'\n', &mut head)
+                })
+                .is_ok();
+        is_read
+            && String::from_utf8_lossy(&head)
+                .to_ascii_lowercase()
+                .contains(&format!("\"{}\"", lines::FORMAT))
+    }
+
+    /// `decoder_id` is any text that changes when `decoder` does. After such a change, what the
+    /// earlier one left undecoded is decoded again.
+    ///
+    /// # Errors
+    /// If the file cannot be read, or its header is wrong.
+    pub fn open(
+        path: &Path,
+        decoder: Arc<dyn TableDecoder>,
+        decoder_id: &str,
+        leniency: Leniency,
+    ) -> Result<ChangeLog, ChangeLogError> {
+        Ok(ChangeLog {
+            stream: format!("{STREAM_PREFIX}{}", Lines::open(path)?.0.stream),
+            path: path.into(),
+            decoder,
+            decoder_id: hex::encode(&Sha256::digest(decoder_id)[..16]),
+            leniency,
+            stop: Arc::default(),
+            length: None,
+            has_unfinished_line: false,
+        })
+    }
+
+    /// The file.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Once `flag` is set, a read ends after the block that it is at.
+    pub fn stop_on(&mut self, flag: Arc<AtomicBool>) {
+        self.stop = flag;
+    }
+
+    /// Whether the file has changed since it was last read.
+    pub fn has_news(&self) -> bool {
+        fs::metadata(&self.path).ok().map(|file| file.len()) != self.length
+    }
+
+    /// Whether the last read stopped at a line that is half written.
+    pub fn has_unfinished_line(&self) -> bool {
+        self.has_unfinished_line
+    }
+
+    /// The gap before a block of `height`, if there is one and it may be passed.
+    fn gap(&self, header: &Header, last: Option<u64>, height: u64) -> Result<Option<Gap>, String> {
+        let Some(gap) = Gap::before(last.map_or(header.first_height, |last| last + 1), height)
+        else {
+            return Ok(None);
+        };
+        match last {
+            None if !self.leniency.allow_partial => Err(format!(
+                "the log begins at height {height}, so it lacks {gap}. Index the earlier file first, set `first_height` in the header if the store began here, or pass --allow-partial"
+            )),
+            Some(_) if !self.leniency.allow_gaps => Err(format!(
+                "the log lacks {gap}. Index the file that has them first, or pass --allow-gaps"
+            )),
+            _ => Ok(Some(gap)),
+        }
+    }
+}
+
+impl Source for ChangeLog {
+    type Error = ChangeLogError;
+
+    fn stream(&self) -> &str {
+        &self.stream
+    }
+
+    fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), ChangeLogError> {
+        let (path, is_first_read) = (self.path.clone(), self.length.is_none());
+        self.length = fs::metadata(&path).ok().map(|file| file.len());
+        let (header, mut lines) = Lines::open(&path)?;
+        if self.stream.strip_prefix(STREAM_PREFIX) != Some(&header.stream) {
+            return Err(
+                lines.wrong(format!("the file now holds another stream, `{}`", header.stream))
+            );
+        }
+        let held = resume
+            .map(|checkpoint| LogCursor::from_checkpoint(&self.stream, checkpoint))
+            .transpose()?
+            .flatten();
+        let mut last = resume.and_then(|checkpoint| checkpoint.height);
+        if let Some(held) = &held {
+            if held.decoder != self.decoder_id {
+                held.redecode(last, &self.decoder, feed)?;
+            }
+            if !lines.skip_to(held) {
+                lines = Lines::open(&path)?.1;
+            }
+        }
+        let mut cursor = LogCursor {
+            format: CURSOR_FORMAT,
+            decoder: self.decoder_id.clone(),
+            ..held.unwrap_or_default()
+        };
+        if is_first_read && last.is_some() {
+            // This builds what the settings have added, such as indexes.
+            feed.block(&self.decoder, Block::new(), cursor.at(last))?;
+        }
+
+        let mut previous = None;
+        self.has_unfinished_line = false;
+        while !self.stop.load(Ordering::Relaxed) && lines.advance(MAX_LINE_BYTES)? {
+            let lines::Parsed { height, block, stores } = match lines::block(&lines.text) {
+                _ if lines.text.trim_ascii().is_empty() => continue,
+                Err(_) if !lines.text.ends_with(b"\n") => {
+                    self.has_unfinished_line = true;
+                    break;
+                }
+                parsed => parsed.map_err(|problem| lines.wrong(problem))?,
+            };
+            if last == Some(height) && lines.hash() != cursor.hash {
+                return Err(lines.wrong(format!("the database has another block {height}")));
+            } else if previous.replace(height) > Some(height) {
+                return Err(lines.wrong(format!("height {height} comes after a greater one")));
+            } else if last >= Some(height) {
+                continue;
+            }
+            cursor
+                .gaps
+                .extend(self.gap(&header, last, height).map_err(|problem| lines.wrong(problem))?);
+            cursor.stores.extend(stores);
+            (cursor.offset, cursor.line, cursor.hash, last) =
+                (lines.offset, lines.number, lines.hash(), Some(height));
+            feed.block(&self.decoder, block, cursor.at(last))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,216 @@
+//! Decoding again what the tables hold undecoded, and their history with it, without the source.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use rowcast_table::{
+    Change, Entry, Keeps, Key, ORIGINAL_COLUMN, Outcome, Row, SchemaError, TableDecoder, TableId,
+    TableInfo, TableUpdate, Updates, Value,
+};
+
+use crate::{Block, Checkpoint, Condition, Feed, Revision, Select, Stopped, Version, raw_table};
+
+/// Applies a decoder to what an earlier one left in the raw table and in `_raw` columns, for a
+/// [`Source`](crate::Source) to use. It commits as it goes, and may be run again after a kill.
+pub struct Redecoder {
+    decoder: Arc<dyn TableDecoder>,
+    checkpoint: Checkpoint,
+    done: Redecoded,
+}
+
+/// What a [`Redecoder`] did to the current tables.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Redecoded {
+    /// Entries that left the raw table.
+    pub moved: u64,
+    /// Entries that are still there.
+    pub raw: u64,
+    /// Rows that no longer need their `_raw`.
+    pub completed: u64,
+}
+
+/// Why decoding again ended early.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RedecodeError {
+    /// An entry would overwrite another's row, in this table.
+    #[error("two entries would be one row of {0}; its layout must give each key a row of its own")]
+    Clash(String),
+    /// A table cannot be named.
+    #[error(transparent)]
+    Schema(#[from] SchemaError),
+    /// The run is over.
+    #[error(transparent)]
+    Stopped(#[from] Stopped),
+}
+
+/// The whole key and the value in a row of the raw table.
+fn raw_entry(row: &[Value]) -> Option<(&[u8], &[u8])> {
+    match row {
+        [_, _, Value::Bytes(value), _, Value::Bytes(key)]
+        | [_, Value::Bytes(key), Value::Bytes(value), _, _] => Some((key, value)),
+        _ => None,
+    }
+}
+
+impl Redecoder {
+    /// Makes the decoder's new tables and columns, or has a change that would lose data refused.
+    /// Every commit has `checkpoint`.
+    ///
+    /// # Errors
+    /// If the run has stopped.
+    pub fn begin(
+        feed: &mut Feed,
+        decoder: Arc<dyn TableDecoder>,
+        checkpoint: Checkpoint,
+    ) -> Result<Redecoder, Stopped> {
+        feed.backdate(true);
+        let redecoder = Redecoder { decoder, checkpoint, done: Redecoded::default() };
+        redecoder.commit(feed, Block::new())?;
+        Ok(redecoder)
+    }
+
+    /// Hands over a block of the source's own.
+    ///
+    /// # Errors
+    /// If the run has stopped.
+    pub fn commit(&self, feed: &mut Feed, block: Block) -> Result<(), Stopped> {
+        feed.block(&self.decoder, block, self.checkpoint.clone())
+    }
+
+    /// What was done so far.
+    pub fn done(&self) -> Redecoded {
+        self.done
+    }
+
+    /// The rows that an entry stands for, if it is decoded or skipped.
+    pub fn rows_of(&self, store: &str, key: &[u8], value: &[u8]) -> Option<Vec<(TableId, Row)>> {
+        let (mut entry, mut updates) = (Entry::set(store, key, value), Updates::new());
+        entry.is_initial = true;
+        let row = |TableUpdate { table, change }| match change
+            .check(self.decoder.schema().tables().get(table.index())?)
+            .map(|()| change)
+        {
+            Ok(Change::Replace(row)) => Some((table, row)),
+            _ => None,
+        };
+        match self.decoder.decode(entry, &mut updates).ok()? {
+            Outcome::Decoded => updates.drain().map(row).collect(),
+            Outcome::Skipped => Some(Vec::new()),
+            Outcome::Unknown => None,
+        }
+    }
+
+    /// Revises the history of `table`: `revise` sees each version whose row meets `condition`.
+    ///
+    /// # Errors
+    /// If the run has stopped.
+    pub fn past(
+        &self,
+        feed: &mut Feed,
+        table: &TableInfo,
+        condition: impl Fn(&TableInfo) -> Result<Condition, SchemaError>,
+        revise: impl Fn(&Version) -> Option<Revision>,
+    ) -> Result<(), RedecodeError> {
+        let Ok(history) = table.history() else { return Ok(()) };
+        feed.pages(&Select::all(history.clone()).and(condition(&history)?), |feed, rows| {
+            let mut block = Block::new();
+            let versions = rows.into_iter().filter_map(|row| Version::from_history(table, row));
+            versions
+                .filter_map(|version| revise(&version))
+                .for_each(|revision| block.revise(revision));
+            Ok(self.commit(feed, block)?)
+        })
+    }
+
+    /// Decodes the raw entries of `store`.
+    ///
+    /// # Errors
+    /// If two of them would be one row, or the run has stopped.
+    pub fn raw_entries(&mut self, feed: &mut Feed, store: &str) -> Result<(), RedecodeError> {
+        let table = raw_table()?;
+        let is_of_store =
+            |table: &TableInfo| Ok(Condition::Equals(table.column("store")?, store.into()));
+        let revise = |version: &Version| {
+            let (key, value) = raw_entry(&version.row)?;
+            let raw_key = Some(Key(version.row[..2].to_vec()));
+            Some(Revision { raw_key, ..Revision::of(version, self.rows_of(store, key, value)?) })
+        };
+        // The current entries go first, as only they show a layout that gives two keys one row.
+        let (mut moved, mut raw) = (0, 0);
+        feed.pages(&Select::all(table.clone()).and(is_of_store(&table)?), |feed, rows| {
+            let (mut block, mut typed) = (Block::counted(), Vec::new());
+            for (key, value) in rows.iter().filter_map(|row| raw_entry(row)) {
+                let decoded = self.rows_of(store, key, value);
+                *(if decoded.is_some() { &mut moved } else { &mut raw }) += 1;
+                typed.extend(decoded.into_iter().flatten());
+                // Those that stay raw get their new reason.
+                block.set(store, key, value);
+                block.supersedes_raw(store);
+            }
+            self.check_unique(feed, &typed)?;
+            let keys = rows.iter().map(|row| Key(row[..2].to_vec()));
+            let history = Select::all(table.history()?)
+                .among(keys)
+                .and(Condition::IsNull(table.history()?.column("_to")?));
+            let current = feed
+                .select(history)?
+                .into_iter()
+                .filter_map(|row| Version::from_history(&table, row));
+            current
+                .filter_map(|version| revise(&version))
+                .for_each(|revision| block.revise(revision));
+            Ok::<_, RedecodeError>(self.commit(feed, block)?)
+        })?;
+        self.past(feed, &table, is_of_store, revise)?;
+        (self.done.moved, self.done.raw) = (self.done.moved + moved, self.done.raw + raw);
+        Ok(())
+    }
+
+    /// An entry that overwrote another's row would be the end of that one.
+    fn check_unique(&self, feed: &mut Feed, rows: &[(TableId, Row)]) -> Result<(), RedecodeError> {
+        for (id, table) in self.decoder.schema().iter() {
+            let own = rows.iter().filter(|(table, _)| *table == id);
+            let keys: Vec<Key> =
+                own.map(|(_, row)| Key(row[..table.key_columns().len()].to_vec())).collect();
+            let is_repeated = keys.iter().collect::<BTreeSet<_>>().len() < keys.len();
+            let held = || Select::new(table.clone(), Vec::new()).among(keys.clone()).limit(1);
+            if is_repeated || !keys.is_empty() && !feed.select(held())?.is_empty() {
+                return Err(RedecodeError::Clash(table.name().to_owned()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Has the decoder [redo](TableDecoder::redo) the rows of `table` that have a `_raw`.
+    ///
+    /// # Errors
+    /// If the run has stopped.
+    pub fn incomplete_rows(&mut self, feed: &mut Feed, id: TableId) -> Result<(), RedecodeError> {
+        let table = &self.decoder.schema()[id];
+        let Ok(original) = table.column(ORIGINAL_COLUMN) else { return Ok(()) };
+        let is_incomplete =
+            |table: &TableInfo| Ok(Condition::IsSet(table.column(ORIGINAL_COLUMN)?));
+        let redo = |row: &Row| match &row[original.index()] {
+            Value::Bytes(bytes) => self.decoder.redo(id, row, bytes),
+            _ => None,
+        };
+        if table.keeps() != Keeps::Everything {
+            self.past(feed, table, is_incomplete, |version| {
+                Some(Revision::of(version, vec![(id, redo(&version.row)?)]))
+            })?;
+        }
+        let mut completed = 0;
+        feed.pages(&Select::all(table.clone()).and(is_incomplete(table)?), |feed, rows| {
+            let mut block = Block::new();
+            for fresh in rows.iter().filter_map(redo) {
+                completed += u64::from(fresh[original.index()] == Value::Null);
+                block.update(TableUpdate { table: id, change: Change::Replace(fresh) });
+            }
+            self.commit(feed, block)
+        })?;
+        self.done.completed += completed;
+        Ok(())
+    }
+}

@@ -1,0 +1,128 @@
+//! Adding to histories: by blocks, by revisions, and by a whole state.
+
+use std::collections::BTreeMap;
+
+use rowcast_engine::{Batch, Condition, RAW_TABLE, Revision, Select, Version};
+use rowcast_table::{Column, Key, Row, TableId, TableInfo, TableSchema};
+
+use crate::backend::Backend;
+use crate::dialect::{join, names};
+use crate::{Error, select, tables};
+
+const KEYS_PER_QUERY: usize = 2000;
+
+/// `histories` has an element for each table of the batch's schema.
+pub(crate) fn record(
+    db: &mut dyn Backend,
+    batch: &Batch<'_>,
+    histories: &[Option<TableInfo>],
+) -> Result<(), Error> {
+    let history_of = |table: TableId| histories.get(table.index())?.as_ref();
+    revise(db, batch.schema, &batch.revisions, history_of)?;
+    for (id, timeline) in batch.timelines(|table| history_of(table).is_some()) {
+        let (table, Some(history)) = (&batch.schema[id], history_of(id)) else { continue };
+        let changes =
+            timeline.resolve(current(db, table, history, timeline.keys().into_iter().collect())?);
+        let values: Vec<&Column> = history.value_columns().iter().collect();
+        if !changes.retracted.is_empty() {
+            db.delete(history, &changes.retracted)?;
+        }
+        for (columns, rows) in
+            [(&values[values.len() - 1..], changes.ended), (&values, changes.added)]
+        {
+            if !rows.is_empty() {
+                db.upsert(history, columns, &rows)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The current versions under `keys`, which may be starts of keys.
+fn current(
+    db: &mut dyn Backend,
+    table: &TableInfo,
+    history: &TableInfo,
+    mut keys: Vec<Key>,
+) -> Result<Vec<Version>, Error> {
+    let to = history
+        .column("_to")
+        .map_err(|error| tables::conflict(db, history.name(), &error.to_string()))?;
+    let mut versions = Vec::new();
+    keys.sort_by_key(|key| key.0.len());
+    for keys in
+        keys.chunk_by(|a, b| a.0.len() == b.0.len()).flat_map(|keys| keys.chunks(KEYS_PER_QUERY))
+    {
+        let all = Select::all(history.clone()).and(Condition::IsNull(to));
+        let rows = match keys[0].0.len() {
+            0 => select::run(db, &all, false)?,
+            length => {
+                select::run(db, &all.among(keys.to_vec()), length == table.key_columns().len())?
+            }
+        };
+        versions.extend(rows.into_iter().filter_map(|row| Version::from_history(table, row)));
+    }
+    Ok(versions)
+}
+
+fn revise<'a>(
+    db: &mut dyn Backend,
+    schema: &TableSchema,
+    revisions: &[Revision],
+    history_of: impl Fn(TableId) -> Option<&'a TableInfo>,
+) -> Result<(), Error> {
+    let (mut by_table, mut replaced) = (BTreeMap::<TableId, BTreeMap<Key, Row>>::new(), Vec::new());
+    for Revision { rows, from, to, raw_key, .. } in revisions {
+        for (table, row) in rows {
+            let row =
+                Version { row: row.clone(), from: *from, to: *to }.into_history(&schema[*table]);
+            let key = Key(row[..=schema[*table].key_columns().len()].to_vec());
+            by_table.entry(*table).or_default().insert(key, row);
+        }
+        if let Some(Key(key)) =
+            raw_key.as_ref().filter(|_| rows.iter().all(|(table, _)| history_of(*table).is_some()))
+        {
+            replaced.push([&key[..], &[from.cast_signed().into()]].concat());
+        }
+    }
+    for (history, rows) in
+        by_table.into_iter().filter_map(|(table, rows)| Some((history_of(table)?, rows)))
+    {
+        db.upsert(
+            history,
+            &history.value_columns().iter().collect::<Vec<_>>(),
+            &rows.into_values().collect::<Vec<_>>(),
+        )?;
+    }
+    match schema.find(RAW_TABLE).and_then(history_of) {
+        Some(raw) if !replaced.is_empty() => db.delete(raw, &replaced),
+        _ => Ok(()),
+    }
+}
+
+/// Makes `table`'s rows the current versions, as of `height`. `in_scope` tests a row called `o`.
+pub(crate) fn reconcile(
+    db: &mut dyn Backend,
+    table: &TableInfo,
+    history: &TableInfo,
+    height: u64,
+    in_scope: &str,
+) -> Result<(), Error> {
+    let (rows, versions) =
+        (db.dialect().relation(table.name()), db.dialect().relation(history.name()));
+    let same_key = join(table.key_columns(), " AND ", |name| format!("o.{name} = n.{name}"));
+    let same_values = join(table.value_columns(), "", |name| {
+        format!(" AND o.{name} IS NOT DISTINCT FROM n.{name}")
+    });
+    let is_outdated = format!(
+        "o._to IS NULL AND {in_scope} AND NOT EXISTS (SELECT 1 FROM {rows} AS n WHERE {same_key}{same_values})"
+    );
+    let columns = names(table.columns());
+    db.execute(&format!(
+        "DELETE FROM {versions} AS o WHERE o._from = {height} AND {is_outdated};
+         UPDATE {versions} AS o SET _to = {height} WHERE {is_outdated};
+         INSERT INTO {versions} ({columns}, _from) SELECT {columns}, {height} FROM {rows} AS o
+         WHERE {in_scope} AND NOT EXISTS (SELECT 1 FROM {versions} AS n WHERE {same_key} AND n._to IS NULL);
+         ANALYZE {versions};"
+    ))
+}

@@ -1,0 +1,82 @@
+//! Telling the kinds of source apart, by their content.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::bail;
+use rowcast_cosmos::{ErrorKind, NodeSource, Options};
+use rowcast_engine::ChangeLog;
+use rowcast_temporal::{Connection, HistoryFiles};
+
+use crate::config::Config;
+
+#[derive(Default)]
+pub(super) struct Sources {
+    pub(super) nodes: Vec<NodeSource>,
+    pub(super) logs: Vec<PathBuf>,
+    pub(super) files: Vec<PathBuf>,
+    pub(super) servers: Vec<String>,
+}
+
+/// Those that the command line gives, or else the settings.
+pub(crate) fn given(arguments: &[PathBuf], config: &Config) -> Vec<PathBuf> {
+    let is_path = |source: &str| source != "-" && !Connection::is_url(source);
+    let configured = config
+        .source
+        .iter()
+        .map(|source| if is_path(source) { config.path(source) } else { source.into() });
+    if arguments.is_empty() { configured.collect() } else { arguments.to_vec() }
+}
+
+impl Sources {
+    pub(super) fn find(given: Vec<PathBuf>, options: &Options) -> anyhow::Result<Sources> {
+        if given.is_empty() {
+            bail!("give a source: a node's home, history files, or temporal://HOST:PORT/NAMESPACE");
+        }
+        let (streams, given): (Vec<_>, Vec<_>) =
+            given.into_iter().partition(|path| NodeSource::is_stream(path, options));
+        // With a stream, a state is what that builds on, and is opened for it in the end.
+        let own_options = if streams.is_empty() { options.clone() } else { Options::default() };
+        let (mut sources, mut bases, mut unknown) = (Sources::default(), Vec::new(), Vec::new());
+        for path in given {
+            let is_history = path == Path::new("-")
+                || !path.is_dir() && HistoryFiles::recognises(&path)
+                // An archive's numbered files would pass for a snapshot's chunks.
+                || HistoryFiles::begins_with_history(&path);
+            match path.to_str().filter(|text| Connection::is_url(text)) {
+                Some(url) => sources.servers.push(url.to_owned()),
+                None if ChangeLog::recognises(&path) => sources.logs.push(path),
+                None if is_history && !NodeSource::is_trace(&path) => sources.files.push(path),
+                None => match NodeSource::open(&path, own_options.clone()) {
+                    Ok(node) if streams.is_empty() => sources.nodes.push(node),
+                    Ok(_) => bases.push(path),
+                    Err(error) if error.kind() == ErrorKind::Unrecognised || !path.exists() => {
+                        if !HistoryFiles::recognises(&path) {
+                            unknown.push(error);
+                        }
+                        sources.files.push(path);
+                    }
+                    Err(error) => return Err(error.into()),
+                },
+            }
+        }
+        match &streams[..] {
+            [] => {}
+            [stream] => {
+                sources.nodes.push(NodeSource::open_stream(stream, &bases, options.clone())?)
+            }
+            _ => bail!("give one folder of streaming files at a time"),
+        }
+
+        // Among histories, whatever else was named is one more that cannot be read.
+        let is_among_histories = sources.files.len() > unknown.len() && sources.nodes.is_empty();
+        match unknown.into_iter().next().filter(|_| !is_among_histories) {
+            Some(error)
+                if error.kind() == ErrorKind::Unrecognised && !error.to_string().contains('\n') =>
+            {
+                bail!("{error}. Nor is it a Temporal history, or a change log")
+            }
+            Some(error) => Err(error.into()),
+            None => Ok(sources),
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Indexing sources whose blocks have heights: a chain, and change logs.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use anyhow::Context;
+use rowcast_cosmos::{NodeSource, Options};
+use rowcast_engine::{ChangeLog, History, Source, Tally};
+use rowcast_sql::Writer;
+use rowcast_table::{DecoderSet, TableDecoder, Types};
+
+use super::follow::Passes;
+use super::{Job, Run};
+use crate::commands::histories::Outcome;
+
+/// What a follower needs of such a source.
+pub(super) trait Followed: Source<Error: Sync + 'static> {
+    fn path(&self) -> &Path;
+    fn stop_on(&mut self, flag: Arc<AtomicBool>);
+    fn has_news(&mut self) -> bool;
+    fn take_warnings(&mut self, is_following: bool) -> Vec<String>;
+}
+
+impl Followed for NodeSource {
+    fn path(&self) -> &Path {
+        self.path()
+    }
+
+    fn stop_on(&mut self, flag: Arc<AtomicBool>) {
+        self.stop_on(flag);
+    }
+
+    fn has_news(&mut self) -> bool {
+        self.has_news()
+    }
+
+    fn take_warnings(&mut self, _: bool) -> Vec<String> {
+        self.take_warnings()
+    }
+}
+
+impl Followed for ChangeLog {
+    fn path(&self) -> &Path {
+        self.path()
+    }
+
+    fn stop_on(&mut self, flag: Arc<AtomicBool>) {
+        self.stop_on(flag);
+    }
+
+    fn has_news(&mut self) -> bool {
+        ChangeLog::has_news(self)
+    }
+
+    fn take_warnings(&mut self, is_following: bool) -> Vec<String> {
+        let warning = || {
+            format!(
+                "the last line of {} is not all written, and is left for the next run",
+                self.path().display()
+            )
+        };
+        Vec::from_iter((self.has_unfinished_line() && !is_following).then(warning))
+    }
+}
+
+pub(super) struct Stores<'a, S> {
+    job: &'a Job<'a>,
+    sources: Vec<S>,
+    options: &'a Options,
+    history: Option<History>,
+    /// The entries that were read, by stream.
+    pub(super) read: BTreeMap<String, Tally>,
+}
+
+impl<'a, S> Stores<'a, S> {
+    pub(super) fn new(
+        job: &'a Job<'a>,
+        sources: Vec<S>,
+        options: &'a Options,
+        history: Option<History>,
+    ) -> Self {
+        Stores { job, sources, options, history, read: BTreeMap::new() }
+    }
+}
+
+impl<S: Followed> Passes for Stores<'_, S> {
+    fn pass(
+        &mut self,
+        writer: &mut Writer,
+        is_first: bool,
+        outcome: &mut Outcome,
+    ) -> anyhow::Result<()> {
+        for (position, source) in self.sources.iter_mut().enumerate() {
+            let run = Run {
+                is_strict: self.options.strict,
+                history: self.history.clone(),
+                monitor: Some(self.job.monitor),
+                ..Run::new(
+                    self.job.config,
+                    is_first.then(|| format!("Reading {}", source.path().display())),
+                )
+            };
+            let result = run.start(source, writer);
+            source
+                .take_warnings(self.options.follow)
+                .into_iter()
+                .for_each(|warning| outcome.warn(warning));
+            let report = match position {
+                0 => result?,
+                _ => result.with_context(|| {
+                    format!(
+                        "the sources before {} are indexed, but it is not",
+                        source.path().display()
+                    )
+                })?,
+            };
+            outcome.warn_of_failures(&report);
+            let read = self.read.entry(source.stream().to_owned()).or_default();
+            report
+                .stores
+                .into_iter()
+                .for_each(|(store, counts)| *read.entry(store).or_default() += counts);
+        }
+        Ok(())
+    }
+
+    fn stop_on(&mut self, flag: &Arc<AtomicBool>) {
+        self.sources.iter_mut().for_each(|source| source.stop_on(Arc::clone(flag)));
+    }
+
+    fn has_news(&mut self) -> bool {
+        self.sources.iter_mut().any(S::has_news)
+    }
+}
+
+/// The decoder of the layouts for a store that is no chain's, and text that changes when it does.
+pub(crate) fn plain_decoder(options: &Options) -> anyhow::Result<(Arc<dyn TableDecoder>, String)> {
+    let types = Types::new(&options.descriptors).with_renderer(options.renderer.clone());
+    let (mut set, mut identity) = (DecoderSet::new(), env!("CARGO_PKG_VERSION").to_owned());
+    for layout in &options.layouts {
+        set.add(layout.decoder(&types, options.module_versions.get(layout.module()).copied())?)
+            .context(layout.name().to_owned())?;
+        identity += layout.text();
+    }
+    identity.extend(options.descriptors.iter().map(|set| hex::encode(set.encode())));
+    Ok((Arc::new(set), identity))
+}
