@@ -74,7 +74,7 @@ make_certificates() (
 ) 2>/dev/null
 
 # Usage: start_postgres [SETTING=VALUE]...
-# Exports ROWCAST_TEST_POSTGRES, and ROWCAST_TEST_CERTIFICATES if it serves TLS.
+# Exports ROWCAST_TEST_POSTGRES, the folder of its programs, and ROWCAST_TEST_CERTIFICATES if it serves TLS.
 start_postgres() {
     if ! find_postgres && ! { install_package postgresql postgresql && find_postgres; }; then
         missing PostgreSQL
@@ -105,6 +105,7 @@ start_postgres() {
         port=$((20000 + RANDOM % 10000))
         if as_postgres_owner "$postgres_bin/pg_ctl" start --silent -w -D "$home/data" -l "$home/log" -o "-p $port"; then
             export ROWCAST_TEST_POSTGRES=postgres://rowcast:$password@127.0.0.1:$port/postgres
+            export ROWCAST_TEST_POSTGRES_BIN=$postgres_bin
             return
         fi
     done

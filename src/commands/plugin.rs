@@ -35,8 +35,8 @@ pub(crate) fn run(
     let log = |level, message: &str| {
         if level == Level::Warning { progress::warn(message) } else { progress::error(message) }
     };
-    progress::tag_for_node();
     let plugin = Plugin::new(&spool, log)?;
+    progress::tag_for_node();
 
     let (signalled, ending) = (Arc::new(AtomicBool::new(false)), Arc::new(Ending::default()));
     [SIGINT, SIGTERM].into_iter().try_for_each(|signal| {

@@ -5,9 +5,9 @@ use std::path::Path;
 use rowcast_testkit::{TestDb, interop, shared, unpack};
 use serde_json::{Value, json};
 
-use crate::harness::{Outcome, files, index, query, rowcast};
+use crate::harness::{self, Outcome, assert_same, files, index, query, rowcast, state};
 
-fn expected(folder: &Path) -> Value {
+pub(crate) fn expected(folder: &Path) -> Value {
     serde_json::from_slice(&std::fs::read(folder.join("expected.json")).unwrap()).unwrap()
 }
 
@@ -28,7 +28,7 @@ fn object(db: &TestDb, sql: &str) -> Value {
 }
 
 /// Indexes `source`, and checks whatever figures `state` has.
-fn check(db: &TestDb, source: &Path, flags: &[&str], state: &Value) -> Value {
+pub(crate) fn check(db: &TestDb, source: &Path, flags: &[&str], state: &Value) -> Value {
     let report = index(db, source, flags).json();
     assert_eq!(
         (&report["height"], &report["app_hash"]),
@@ -126,22 +126,11 @@ fn real_databases() {
                 &["--app-hash", &expected["app_hash"].as_str().unwrap().to_uppercase()],
                 &expected,
             );
-            tables.extend([all_rows(&first), all_rows(&second)]);
+            tables.extend([state(&first, None), state(&second, None)]);
         }
         assert!(tables.iter().all(|rows| *rows == tables[0]), "{name}: the sinks differ");
         assert!(files(data.path()) == before);
     }
-}
-
-fn all_rows(db: &TestDb) -> Vec<Vec<String>> {
-    let tables =
-        rowcast(&["status", "--format", "json", "--db", &db.address]).json()["tables"].clone();
-    tables
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|table| sorted(&query(db, &format!("select * from {table}"))))
-        .collect()
 }
 
 #[test]
@@ -159,7 +148,7 @@ fn a_real_format_1_snapshot_equals_the_database_at_its_height() {
             "it stays verified"
         );
         index(&other, data.path(), &["--height", "1000"]).succeeds();
-        assert!(all_rows(&db) == all_rows(&other));
+        assert_same(&harness::state(&db, None), &harness::state(&other, None));
         check(&db, data.path(), &[], &expected);
     }
 }
@@ -170,19 +159,22 @@ fn real_format_2_snapshots_of_a_fork() {
     let expected = expected(&set);
     for (db, each) in TestDb::each().into_iter().zip(TestDb::each()) {
         check(&db, &set, &["--height", "60"], &expected["earlier"]);
-        let report = check(&db, &set, &[], &expected);
-        assert!(
-            report["warnings"][0]
-                .as_str()
-                .unwrap()
-                .contains("There are 1; the first: staking_validators")
+        let report = check(&db, &set, &["--resync"], &expected);
+        assert!(report["warnings"].to_string().contains("staking module is not the SDK's"));
+        assert_eq!(report["stores"]["staking"]["raw"], report["stores"]["staking"]["entries"]);
+        assert_eq!(
+            query(&db, "select distinct staked, unbonding from holdings"),
+            json!([{"staked": null, "unbonding": null}])
         );
-        assert_eq!(raw_prefixes(&db), ["staking 21"]);
         for snapshot in expected["snapshots"].as_array().unwrap() {
             let folder = set.join(format!("snapshots/{}", snapshot["height"]));
             assert_eq!(
-                index(&each, &folder, &["--app-hash", snapshot["app_hash"].as_str().unwrap()])
-                    .json()["verified"],
+                index(
+                    &each,
+                    &folder,
+                    &["--resync", "--app-hash", snapshot["app_hash"].as_str().unwrap()]
+                )
+                .json()["verified"],
                 true
             );
         }
@@ -202,10 +194,16 @@ fn pruned_migrated_and_restored_trees_from_the_real_iavl() {
     ] {
         let Some(home) = interop(&format!("chains/{name}")) else { return };
         let expected = expected(&home);
+        let jumps: &[&str] = if name == "legacy-pruned" { &["--resync"] } else { &[] };
         for db in TestDb::each() {
             for state in expected["states"].as_array().unwrap() {
                 assert_eq!(
-                    check(&db, &home, &["--height", &state["height"].to_string()], state)["verified"],
+                    check(
+                        &db,
+                        &home,
+                        &[&["--height", &state["height"].to_string()], jumps].concat(),
+                        state
+                    )["verified"],
                     true
                 );
             }
@@ -245,7 +243,13 @@ fn only_reads_stores_that_were_not_pruned_and_still_verifies() {
     assert!(report["stores"].as_object().unwrap().keys().eq(["acc", "staking"]));
     rowcast(&["sql", "--db", &db.address, "select * from bank_balances"]).fails(&["no such table"]);
     index(&db, &pruned, &["--only", "staking"]).fails(&["also holds acc"]);
-    check(&db, &pruned, &[], expected(&pruned)["states"].as_array().unwrap().last().unwrap());
+    index(&db, &pruned, &[]).fails(&["blocks 26 to 41", "--resync"]);
+    check(
+        &db,
+        &pruned,
+        &["--resync"],
+        expected(&pruned)["states"].as_array().unwrap().last().unwrap(),
+    );
 }
 
 #[test]
@@ -263,7 +267,7 @@ fn snapshots_of_many_chunks_with_an_extension_from_the_real_store() {
     for db in TestDb::each() {
         // The node's own database, beside the folder, has the hash.
         assert_eq!(check(&db, &home.join("data/snapshots/20"), &[], at(20))["verified"], true);
-        assert_eq!(check(&db, &home.join("dump.tar.gz"), &[], at(50))["verified"], false);
+        assert_eq!(check(&db, &home.join("dump.tar.gz"), &["--resync"], at(50))["verified"], false);
         assert_eq!(check(&db, &home.join("data/snapshots"), &[], at(50))["verified"], true);
     }
 }

@@ -1,7 +1,5 @@
 //! The commands on generated chains, which need nothing from outside.
 
-use std::process::Stdio;
-
 use rowcast_testkit::chain::{Chain, SAMPLE, account_entry, balance_entry, base_account, versions};
 use rowcast_testkit::{Store, TestDb, write_database, write_snapshot};
 use serde_json::json;
@@ -63,32 +61,6 @@ fn top_holders_and_a_validators_delegators_are_index_look_ups() {
             let plan = query(&db, &format!("{explain} {sql}")).to_string();
             assert!(plan.contains(index) && !plan.contains("TEMP B-TREE"), "{plan}");
         }
-    }
-}
-
-#[test]
-fn a_killed_load_is_invisible_and_the_same_command_completes_it() {
-    let (folder, chain) = (TempDir::new().unwrap(), Chain { holders: 20_000, accounts: 10 });
-    write_snapshot(folder.path(), 2000, chain.stores());
-    let state = "select count(*) as n, sum(amount) = (select sum(amount) from bank_supply) as adds_up from bank_balances";
-    for db in TestDb::each() {
-        index(&db, &sample(), &[]).succeeds();
-        let whole =
-            [SAMPLE.0, chain].map(|chain| json!([{"n": chain.balance_count(), "adds_up": true}]));
-        for milliseconds in [50, 200, 400, 600, 900] {
-            let mut child = index(&db, folder.path(), &[])
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .spawn()
-                .unwrap();
-            std::thread::sleep(std::time::Duration::from_millis(milliseconds));
-            assert!(whole.contains(&query(&db, state)));
-            child.kill().unwrap();
-            child.wait().unwrap();
-            assert!(whole.contains(&query(&db, state)));
-        }
-        index(&db, folder.path(), &[]).succeeds();
-        assert_eq!(query(&db, state), whole[1]);
     }
 }
 

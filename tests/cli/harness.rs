@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
 
+use rowcast_sql::{Answer, Cell, Reader, Target};
+use rowcast_table::Keeps;
 use rowcast_testkit::TestDb;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -76,6 +78,77 @@ impl Outcome for Command {
 
 pub(crate) fn query(db: &TestDb, sql: &str) -> Value {
     rowcast(&["sql", "--format", "json", "--db", &db.address, sql]).json()
+}
+
+pub(crate) fn status(db: &TestDb) -> Value {
+    rowcast(&["status", "--format", "json", "--db", &db.address]).json()
+}
+
+pub(crate) fn reader(db: &TestDb) -> Result<Reader, rowcast_sql::Error> {
+    Reader::open(&Target::parse(&db.address).unwrap())
+}
+
+/// Each row with `|` between its cells, sorted.
+pub(crate) fn lines(
+    reader: &mut Reader,
+    sql: &str,
+    at: Option<u64>,
+) -> Result<Vec<String>, rowcast_sql::Error> {
+    let mut answer = Answer::default();
+    match at {
+        Some(height) => reader.query_at(sql, height, &mut answer)?,
+        None => reader.query(sql, &mut answer)?,
+    }
+    let cell = |cell: &Cell| match cell {
+        Cell::Number(text) | Cell::Text(text) | Cell::Json(text) => text.clone(),
+        Cell::Integer(number) => number.to_string(),
+        Cell::Bool(flag) => flag.to_string(),
+        Cell::Bytes(bytes) => hex::encode(bytes),
+        other => format!("{other:?}").to_lowercase(),
+    };
+    let mut rows: Vec<String> =
+        answer.rows.iter().map(|row| row.iter().map(cell).collect::<Vec<_>>().join("|")).collect();
+    rows.sort();
+    Ok(rows)
+}
+
+pub(crate) fn rows(db: &TestDb, sql: &str) -> Vec<String> {
+    lines(&mut reader(db).unwrap(), sql, None).unwrap_or_else(|error| panic!("{sql}: {error}"))
+}
+
+/// The rows of each table and view that has any.
+pub(crate) type Dump = BTreeMap<String, Vec<String>>;
+
+fn dump_of(db: &TestDb, at: Option<u64>, is_wanted: impl Fn(Keeps) -> bool) -> Dump {
+    let mut reader = reader(db).unwrap();
+    let tables = reader.tables().unwrap().into_iter().filter(|table| is_wanted(table.keeps()));
+    let names: Vec<String> = tables
+        .map(|table| table.name().to_owned())
+        .chain(reader.views().unwrap().into_keys())
+        .collect();
+    let all = names.into_iter().map(|name| {
+        let rows = lines(&mut reader, &format!("select * from {name}"), at).unwrap();
+        (name, rows)
+    });
+    all.filter(|(_, rows)| !rows.is_empty()).collect()
+}
+
+/// The state, now or at a height.
+pub(crate) fn state(db: &TestDb, at: Option<u64>) -> Dump {
+    dump_of(db, at, |keeps| keeps != Keeps::Everything)
+}
+
+/// With the histories and the blocks.
+pub(crate) fn everything(db: &TestDb) -> Dump {
+    dump_of(db, None, |_| true)
+}
+
+#[track_caller]
+pub(crate) fn assert_same(found: &Dump, expected: &Dump) {
+    assert!(!expected.is_empty());
+    for table in found.keys().chain(expected.keys()) {
+        assert_eq!(found.get(table), expected.get(table), "{table}");
+    }
 }
 
 /// Every file under `folder`, with its bytes and the time of its last change.

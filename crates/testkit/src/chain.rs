@@ -84,7 +84,7 @@ impl Chain {
     /// Random, yet ascending.
     fn address(self, holder: u64) -> Vec<u8> {
         let mut random = Random(holder);
-        let step = u64::MAX / (self.holders + 1);
+        let step = u64::MAX / (self.holders.max(MONIKERS.len() as u64) + 1);
         let words = [holder * step + random.below(step), random.number(), random.number()];
         words.into_iter().flat_map(u64::to_be_bytes).take(20).collect()
     }

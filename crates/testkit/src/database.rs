@@ -13,10 +13,47 @@ pub fn write_database(
     folder: &Path,
     height: u64,
     stores: Vec<Store>,
+    edit: impl FnMut(&[u8], &mut Vec<u8>),
+) -> String {
+    write_heights(folder, [(height, stores, true)], edit)
+}
+
+type Records = Vec<(Vec<u8>, Vec<u8>)>;
+
+/// Each height comes with its stores, and whether their trees are retained. No two share a node.
+pub(crate) fn write_heights(
+    folder: &Path,
+    heights: impl IntoIterator<Item = (u64, Vec<Store>, bool)>,
     mut edit: impl FnMut(&[u8], &mut Vec<u8>),
 ) -> String {
-    let mut records: Vec<(Vec<u8>, Vec<u8>)> = Vec::new();
-    let mut roots = Vec::new();
+    let (mut records, mut last_hash) = (Records::new(), String::new());
+    for (height, stores, is_retained) in heights {
+        last_hash = commit(height, stores, is_retained, &mut records);
+    }
+    let mut batch = [&1_u64.to_le_bytes()[..], &(records.len() as u32).to_le_bytes()].concat();
+    for (key, mut value) in records {
+        edit(&key, &mut value);
+        batch.extend([vec![1], delimited(&key), delimited(&value)].concat());
+    }
+    // The comparator; journal 1; next file 2; last sequence 0.
+    let manifest =
+        [&[1][..], &delimited(b"leveldb.BytewiseComparator"), &[2, 1, 3, 2, 4, 0]].concat();
+    fs::create_dir_all(folder).unwrap();
+    for (name, bytes) in [
+        ("000001.log", log_of(&batch)),
+        ("MANIFEST-000000", log_of(&manifest)),
+        ("CURRENT", b"MANIFEST-000000\n".into()),
+    ] {
+        // A follower may be reading.
+        fs::write(folder.join("next.tmp"), bytes)
+            .and_then(|()| fs::rename(folder.join("next.tmp"), folder.join(name)))
+            .unwrap();
+    }
+    last_hash
+}
+
+fn commit(height: u64, stores: Vec<Store>, is_retained: bool, records: &mut Records) -> String {
+    let (mut roots, start) = (Vec::new(), records.len());
     let mut commit_info = Message::new().number(1, height);
     for store in stores {
         let name = store.name.clone();
@@ -40,21 +77,9 @@ pub fn write_database(
         commit_info = commit_info.bytes(2, Message::new().bytes(1, &name).bytes(2, commit));
         roots.push((name, root));
     }
+    records.truncate(if is_retained { records.len() } else { start });
     records.push((format!("s/{height}").into(), commit_info.0));
     records.push(("s/latest".into(), Message::new().number(1, height).0));
-
-    let mut batch = [&1_u64.to_le_bytes()[..], &(records.len() as u32).to_le_bytes()].concat();
-    for (key, mut value) in records {
-        edit(&key, &mut value);
-        batch.extend([vec![1], delimited(&key), delimited(&value)].concat());
-    }
-    // The comparator; journal 1; next file 2; last sequence 0.
-    let manifest =
-        [&[1][..], &delimited(b"leveldb.BytewiseComparator"), &[2, 1, 3, 2, 4, 0]].concat();
-    fs::create_dir_all(folder).unwrap();
-    fs::write(folder.join("CURRENT"), "MANIFEST-000000\n").unwrap();
-    fs::write(folder.join("MANIFEST-000000"), log_of(&manifest)).unwrap();
-    fs::write(folder.join("000001.log"), log_of(&batch)).unwrap();
     app_hash(&roots)
 }
 

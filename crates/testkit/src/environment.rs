@@ -16,7 +16,7 @@ pub fn skip<T>(what: &str) -> Option<T> {
     None
 }
 
-fn variable(name: &str, what: &str) -> Option<String> {
+pub(crate) fn variable(name: &str, what: &str) -> Option<String> {
     std::env::var(name).ok().or_else(|| skip(&format!("{what}; run scripts/test")))
 }
 

@@ -5,8 +5,10 @@
 pub mod chain;
 mod database;
 mod environment;
+pub mod ledger;
 pub mod proto;
 mod random;
+mod server;
 mod sink;
 mod snapshot;
 mod tree;
@@ -14,6 +16,7 @@ mod tree;
 pub use database::write_database;
 pub use environment::{certificates, interop, postgres_url, shared, skip, unpack};
 pub use random::Random;
+pub use server::OwnServer;
 pub use sink::TestDb;
 pub use snapshot::write_snapshot;
 pub use tree::Store;

@@ -28,14 +28,18 @@ impl TestDb {
 
     /// A PostgreSQL schema, if there is a server.
     pub fn postgres() -> Option<TestDb> {
+        postgres_url().map(TestDb::on)
+    }
+
+    /// A schema on the server that has this URL.
+    pub fn on(server: String) -> TestDb {
         static NEXT: AtomicU32 = AtomicU32::new(0);
-        let server = postgres_url()?;
         let schema =
             format!("test_{}_{}", std::process::id(), NEXT.fetch_add(1, Ordering::Relaxed));
-        Some(TestDb {
+        TestDb {
             address: format!("{server}?schema={schema}"),
             place: Place::Schema { server, schema },
-        })
+        }
     }
 
     /// One of each kind that can be had.

@@ -11,7 +11,7 @@ type Pair = (Vec<u8>, Vec<u8>);
 pub struct Store {
     pub(crate) name: String,
     count: u64,
-    entries: Box<dyn Iterator<Item = Pair>>,
+    pub(crate) entries: Box<dyn Iterator<Item = Pair>>,
 }
 
 pub(crate) enum Node<'a> {

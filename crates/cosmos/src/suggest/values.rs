@@ -55,7 +55,9 @@ pub(super) fn guess(types: &Types, store: &str, prefix: &[u8], samples: &[Sample
         () if all(is_text) => simple("text", None),
         () if all(|value| wire::fields(value).all(|field| field.is_ok())) => simple(
             "bytes",
-            Some("It looks like protobuf, but no definition fits. Give the chain's with --proto."),
+            Some(
+                "It looks like protobuf, but no definition stands out. Name its message here, with the chain's --proto.",
+            ),
         ),
         () if all(|value| value.len() == 20) => simple("account", None),
         () if all(|value| matches!(value, [0 | 1])) => simple("bool", None),

@@ -1,0 +1,115 @@
+//! A PostgreSQL server of one test's own, which it may stop and start.
+
+use std::fs;
+use std::net::TcpListener;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use tempfile::TempDir;
+
+use crate::environment::variable;
+
+/// It listens on loopback, and is stopped when it is dropped.
+pub struct OwnServer {
+    programs: PathBuf,
+    folder: TempDir,
+    url: String,
+}
+
+impl OwnServer {
+    /// Starts one, if PostgreSQL is at hand.
+    pub fn new() -> Option<OwnServer> {
+        let programs = variable("ROWCAST_TEST_POSTGRES_BIN", "PostgreSQL's programs")?.into();
+        // Below the range that outgoing connections take their ports from, so that it stays free.
+        let start = 30_000 + (std::process::id() % 1000) as u16;
+        static TAKEN: std::sync::atomic::AtomicU16 = std::sync::atomic::AtomicU16::new(0);
+        let next = || start + TAKEN.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+        let port = std::iter::repeat_with(next)
+            .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())?;
+        let (folder, password) = (
+            TempDir::new().unwrap(),
+            hex::encode(crate::tree::sha256(
+                format!("{:?}", std::time::SystemTime::now()).as_bytes(),
+            )),
+        );
+        fs::write(folder.path().join("password"), &password).unwrap();
+        if is_root() {
+            assert!(
+                Command::new("chown")
+                    .args(["-R", "nobody"])
+                    .arg(folder.path())
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+        }
+        let server = OwnServer {
+            programs,
+            folder,
+            url: format!("postgres://rowcast:{password}@127.0.0.1:{port}/postgres"),
+        };
+        assert!(server.run(
+            "initdb",
+            &[
+                "-U",
+                "rowcast",
+                "--pwfile",
+                "password",
+                "-A",
+                "password",
+                "-E",
+                "UTF8",
+                "--locale",
+                "C",
+                "--no-sync"
+            ]
+        ));
+        let settings = format!(
+            "listen_addresses = '127.0.0.1'\nport = {port}\nunix_socket_directories = ''\nfsync = off\n"
+        );
+        fs::write(server.folder.path().join("data/postgresql.conf"), settings).unwrap();
+        server.start();
+        Some(server)
+    }
+
+    /// Its URL.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Starts it, and waits until it has recovered.
+    pub fn start(&self) {
+        assert!(self.run("pg_ctl", &["start", "-w", "-l", "log"]));
+    }
+
+    /// Stops it as a crash would.
+    pub fn crash(&self) {
+        assert!(self.run("pg_ctl", &["stop", "-m", "immediate"]));
+    }
+
+    fn run(&self, program: &str, arguments: &[&str]) -> bool {
+        // PostgreSQL refuses to run as root.
+        let mut command = Command::new(if is_root() { "runuser" } else { "env" });
+        command
+            .args(if is_root() { &["-u", "nobody", "--"][..] } else { &[] })
+            .arg(self.programs.join(program));
+        command
+            .args(arguments)
+            .args(["-D", "data"])
+            .current_dir(&self.folder)
+            .stdout(Stdio::null());
+        command.status().unwrap().success()
+    }
+}
+
+impl Drop for OwnServer {
+    fn drop(&mut self) {
+        if self.folder.path().join("data/postmaster.pid").exists() {
+            self.run("pg_ctl", &["stop", "-m", "immediate"]);
+        }
+    }
+}
+
+fn is_root() -> bool {
+    Command::new("id").arg("-u").output().unwrap().stdout == b"0\n"
+}

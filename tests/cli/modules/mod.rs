@@ -1,0 +1,5 @@
+//! Views, contracts and layouts of one's own.
+
+mod contracts;
+mod layouts;
+mod views;
