@@ -41,11 +41,11 @@ mod value;
 
 pub use decoder::{DecodeError, Entry, Outcome, TableDecoder};
 pub use decoder_set::DecoderSet;
-pub use layout::{ContractSelector, Layout, LayoutDecoder};
+pub use layout::{ContractSelector, Layout, LayoutDecoder, OrmLayout, TimeEncoding};
 pub use payload::PayloadReading;
 pub use proto::{
-    BytesFormat, Descriptors, Dialect, FieldOptions, Fit, Linker, Meaning, MessageJson,
-    MessageTable, MessageTableBuilder, ProtoError, Types, wire,
+    BytesFormat, Descriptors, Dialect, FieldOptions, Fit, Linker, Meaning, MessageColumns,
+    MessageJson, MessageTable, MessageTableBuilder, ProtoError, Types, wire,
 };
 pub use schema::{
     Column, ColumnId, ColumnType, Index, IndexPart, Keeps, MAX_NAME_BYTES, ORIGINAL_COLUMN,

@@ -6,7 +6,7 @@ pub(super) const NAMES: &str = "u8, u16, u32, u64, u64le, u128, i8, i16, i32, i6
                                 digits, int, dec, decimal, text, ident, bytes, hex, json";
 
 #[derive(Clone)]
-pub(super) enum Codec {
+pub(crate) enum Codec {
     /// Big-endian, of this many bytes.
     Unsigned(usize),
     LittleEndian64,
@@ -28,7 +28,7 @@ pub(super) enum Codec {
 }
 
 impl Codec {
-    pub(super) fn named(name: &str, dialect: &dyn Dialect) -> Option<Codec> {
+    pub(crate) fn named(name: &str, dialect: &dyn Dialect) -> Option<Codec> {
         Some(match name.to_ascii_lowercase().as_str() {
             "u8" => Codec::Unsigned(1),
             "u16" => Codec::Unsigned(2),
@@ -57,7 +57,7 @@ impl Codec {
     }
 
     /// The number of bytes, where it is always the same.
-    pub(super) fn width(&self) -> Option<usize> {
+    pub(crate) fn width(&self) -> Option<usize> {
         match self {
             Codec::Unsigned(width) | Codec::Signed(width) => Some(*width),
             Codec::LittleEndian64 => Some(8),
@@ -67,7 +67,7 @@ impl Codec {
         }
     }
 
-    pub(super) fn column_type(&self) -> ColumnType {
+    pub(crate) fn column_type(&self) -> ColumnType {
         match self {
             Codec::Unsigned(16) | Codec::Signed(16) => ColumnType::Decimal,
             Codec::Unsigned(1 | 2) | Codec::Signed(..=4) => ColumnType::Int32,
@@ -82,7 +82,7 @@ impl Codec {
         }
     }
 
-    pub(super) fn decode(&self, bytes: &[u8]) -> Result<Value, DecodeError> {
+    pub(crate) fn decode(&self, bytes: &[u8]) -> Result<Value, DecodeError> {
         if let Some(width) = self.width().filter(|&width| width != bytes.len()) {
             return Err(DecodeError::new(format!("expected {width} bytes, found {}", bytes.len())));
         }

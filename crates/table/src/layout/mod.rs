@@ -5,13 +5,16 @@ mod compile;
 mod decoder;
 mod key;
 mod members;
+mod orm;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use toml::Spanned;
 
+pub(crate) use codec::Codec;
 pub use decoder::LayoutDecoder;
+pub use orm::{OrmLayout, TimeEncoding};
 
 use crate::Types;
 use crate::document::{self, DocumentError};
@@ -37,6 +40,7 @@ struct LayoutFile {
     module: Option<String>,
     versions: Option<Vec<u64>>,
     contract: Option<ContractSelector>,
+    orm: Option<OrmLayout>,
     #[serde(default)]
     entry: Vec<EntrySpec>,
     #[serde(default)]
@@ -100,6 +104,16 @@ fn admits(versions: Option<&[u64]>, version: Option<u64>) -> bool {
     versions.zip(version).is_none_or(|(versions, version)| versions.contains(&version))
 }
 
+/// Where `word` first stands by itself, outside comments.
+fn find_word(text: &str, word: &str) -> Option<usize> {
+    let is_inner = |c: char| c.is_alphanumeric() || "_/".contains(c);
+    text.match_indices(word).map(|(at, _)| at).find(|&at| {
+        let (before, after) = (&text[..at], &text[at + word.len()..]);
+        let is_comment = before.rsplit('\n').next().is_some_and(|line| line.contains('#'));
+        !is_comment && !before.ends_with(is_inner) && !after.starts_with(is_inner)
+    })
+}
+
 impl Layout {
     /// Reads a layout. `name` is the file's name, for error messages.
     ///
@@ -119,7 +133,7 @@ impl Layout {
         struct Header {
             format: Option<u32>,
         }
-        let verbatim = &["constants", "rename"];
+        let verbatim = &["columns", "constants", "rename"];
         let Header { format } = document::from_toml(name, text, verbatim)?;
         if let Some(format) = format.filter(|&format| format != FORMAT) {
             let message =
@@ -134,7 +148,11 @@ impl Layout {
             .chain(whole.skip.iter().map(|skip| &skip.store));
         let mut stores: BTreeSet<&String> =
             named.map(|store| store.as_ref().unwrap_or(&whole.store)).collect();
-        stores.extend(stores.is_empty().then_some(&whole.store));
+        stores.extend((stores.is_empty() || whole.orm.is_some()).then_some(&whole.store));
+        if whole.orm.is_some() && whole.contract.is_some() {
+            let message = "a contract has no ORM tables; give `[orm]` a file of its own";
+            return Err(DocumentError::at(name, text, find_word(text, "contract"), message));
+        }
         if stores.contains(&String::new()) {
             return Err(DocumentError::at(
                 name,
@@ -154,6 +172,7 @@ impl Layout {
                     .any(|entry| !is_own(&entry.store) && entry.table.get_ref() == table)
             };
             file.store.clone_from(store);
+            file.orm.take_if(|_| *store != whole.store);
             file.entry.retain(|entry| is_own(&entry.store));
             file.skip.retain(|skip| is_own(&skip.store));
             file.index.retain(|index| !is_anothers(index.table.get_ref()));
@@ -176,6 +195,23 @@ impl Layout {
     /// then expects each key after the contract's length-prefixed address, which is the column `contract`.
     pub fn contract(&self) -> Option<&ContractSelector> {
         self.file.contract.as_ref()
+    }
+
+    /// Its `[orm]` section. [`Layout::decoder`] covers only the rest of the file.
+    pub fn orm(&self) -> Option<&OrmLayout> {
+        self.file.orm.as_ref()
+    }
+
+    /// An error for a mistake that is found later in the `[orm]` section, at the line that has
+    /// `word`, or else at the section's first.
+    pub fn orm_mistake(
+        &self,
+        word: Option<&str>,
+        message: impl std::fmt::Display,
+    ) -> DocumentError {
+        let start = find_word(&self.text, "orm").unwrap_or(0);
+        let within = word.and_then(|word| find_word(&self.text[start..], word)).unwrap_or(0);
+        DocumentError::at(&self.name, &self.text, Some(start + within), message)
     }
 
     /// The store that the layout describes.

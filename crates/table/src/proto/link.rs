@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 use prost::Message;
 use prost_reflect::DescriptorPool;
 
+use super::orm_options::OrmOptions;
 use super::wire::{self, Wire};
 use super::{Descriptors, ProtoError};
 
@@ -31,6 +32,8 @@ struct File {
     messages: Vec<Type>,
     #[prost(message, repeated, tag = "5")]
     enums: Vec<Enum>,
+    #[prost(message, repeated, tag = "7")]
+    extensions: Vec<Field>,
     #[prost(string, tag = "12")]
     syntax: String,
 }
@@ -95,13 +98,16 @@ pub struct Linker {
     /// Each type's file, and whether it is a message or an enum, by its full name after a dot.
     types: HashMap<String, (usize, i32)>,
     options: &'static [(&'static str, u32)],
+    orm_options: OrmOptions,
 }
 
 impl Linker {
     /// A linker that has Google's well-known types. `options` gives the names and numbers of the
-    /// string options of fields that are to be kept.
+    /// string options of fields that are to be kept. The Cosmos ORM's options of messages
+    /// are always kept.
     pub fn new(options: &'static [(&'static str, u32)]) -> Linker {
-        let mut linker = Linker { files: Vec::new(), types: HashMap::new(), options };
+        let orm_options = OrmOptions::default();
+        let mut linker = Linker { files: Vec::new(), types: HashMap::new(), options, orm_options };
         for file in
             DescriptorPool::global().files().filter(|file| file.package_name() == "google.protobuf")
         {
@@ -140,6 +146,9 @@ impl Linker {
             return false;
         };
         let scope = scope_of(&file);
+        for Field { name, number, .. } in std::mem::take(&mut file.extensions) {
+            self.orm_options.declare(format!("{scope}.{name}"), number.cast_unsigned());
+        }
         let is_new = |name: &str| !self.types.contains_key(&format!("{scope}.{name}"));
         file.messages.retain(|message| is_new(&message.name));
         file.enums.retain(|kind| is_new(&kind.name));
@@ -236,8 +245,10 @@ impl Linker {
                 .for_each(|field| field.options = self.kept_options(&field.options));
             let is_map = wire::fields(&message.options)
                 .any(|option| matches!(option, Ok((7, Wire::Varint(1)))));
-            message.options =
-                if is_map && message.fields.len() == 2 { MAP_ENTRY.into() } else { Vec::new() };
+            message.options = match is_map && message.fields.len() == 2 {
+                true => MAP_ENTRY.into(),
+                false => self.orm_options.kept(&scope, &message.options),
+            };
 
             let used: Vec<i32> = message
                 .fields

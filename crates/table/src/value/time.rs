@@ -49,7 +49,7 @@ impl Timestamp {
     }
 
     /// The instant cut to whole microseconds, and the nanoseconds that were cut.
-    pub(crate) fn split_micros(self) -> (Timestamp, i16) {
+    pub fn split_micros(self) -> (Timestamp, i16) {
         let nanos = self.0.nanosecond();
         (Timestamp(self.0.saturating_sub(SignedDuration::from_nanos(nanos.into()))), nanos)
     }
