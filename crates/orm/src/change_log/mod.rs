@@ -1,0 +1,251 @@
+//! A store's recorded commits as a source for the engine.
+
+mod cursor;
+mod error;
+mod kept;
+
+#[cfg(feature = "redb")]
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rowcast_engine::{Block, Checkpoint, Feed, Source};
+use rowcast_payload::Codecs;
+use rowcast_table::TableDecoder;
+
+use cursor::Cursor;
+pub use error::ChangeLogError;
+
+use crate::journal::{self, Header, Position};
+#[cfg(feature = "redb")]
+use crate::store::file::ReadOnlyFile;
+use crate::{Error, Schema, Snapshot, Space, Store};
+
+/// Reads a store's commits exactly once, while its application runs. It needs no configuration, as
+/// the store records its own schema, and it writes nothing.
+///
+/// Each run of the engine catches up with the present. The first loads the whole state, and so does
+/// the first after the schema has changed, since old rows gain the new columns. Otherwise each
+/// commit is a block, whose height is its number.
+///
+/// The stream, and the `store` of its rows in `raw_entries`, are called `orm-<the schema's name>`.
+#[must_use]
+pub struct ChangeLog {
+    store: Arc<dyn Store>,
+    stream: String,
+    codecs: Codecs,
+    stop: Arc<AtomicBool>,
+    resyncs: bool,
+    replays: bool,
+    redecodes: bool,
+    /// With the commit that brought in its schema.
+    decoder: Option<(u64, Arc<dyn TableDecoder>)>,
+    caught_up_with: Option<Position>,
+}
+
+#[cfg(feature = "redb")]
+impl ChangeLog {
+    /// Whether `path` is the kind of file that a [`RedbStore`](crate::RedbStore) writes, by its
+    /// first bytes. [`ChangeLog::open`] tells it from other redb files.
+    pub fn recognises(path: impl AsRef<Path>) -> bool {
+        ReadOnlyFile::has_magic(path.as_ref())
+    }
+
+    /// Opens a [`RedbStore`](crate::RedbStore)'s file for reading, whether its application is
+    /// running, has ended or was killed. This reads the whole file once, to verify its checksums.
+    ///
+    /// # Errors
+    /// If the file cannot be read, is not a table store, is damaged, or has a newer format.
+    pub fn open(path: impl AsRef<Path>) -> Result<ChangeLog, ChangeLogError> {
+        ChangeLog::new(Arc::new(ReadOnlyFile::open(path.as_ref())?))
+    }
+}
+
+impl ChangeLog {
+    /// Reads any store that a [`Database`](crate::Database) has written.
+    ///
+    /// # Errors
+    /// If it cannot be read, has no recorded schema, or has a newer format.
+    pub fn new(store: Arc<dyn Store>) -> Result<ChangeLog, ChangeLogError> {
+        let header = Header::read(&*store.snapshot()?)?.ok_or(ChangeLogError::NotAStore)?;
+        Ok(ChangeLog {
+            store,
+            stream: format!("orm-{}", header.definition.name),
+            codecs: Codecs::new(),
+            stop: Arc::default(),
+            resyncs: false,
+            replays: false,
+            redecodes: false,
+            decoder: None,
+            caught_up_with: None,
+        })
+    }
+
+    /// Opens payload values with these codecs' keys. A value that cannot be opened is kept in
+    /// `raw_entries`, and its row is missing until it is [redecoded](ChangeLog::redecode).
+    pub fn codecs(self, codecs: Codecs) -> ChangeLog {
+        ChangeLog { codecs, decoder: None, ..self }
+    }
+
+    /// Has the next run first decode what earlier ones kept in `raw_entries`. What decodes now is
+    /// fed in blocks at the height where the stream stands.
+    pub fn redecode(self, redecodes: bool) -> ChangeLog {
+        ChangeLog { redecodes, caught_up_with: None, ..self }
+    }
+
+    /// Loads the whole state where a run would otherwise fail with [`ChangeLogError::Gap`] or
+    /// [`ChangeLogError::Diverged`].
+    pub fn resync(self, resyncs: bool) -> ChangeLog {
+        ChangeLog { resyncs, ..self }
+    }
+
+    /// Has a stream's first run start from empty tables and feed every commit, for a sink that
+    /// keeps history.
+    pub fn replay(self, replays: bool) -> ChangeLog {
+        ChangeLog { replays, ..self }
+    }
+
+    /// Ends a run after the block at hand once `stop` is set. A whole state is given up, with
+    /// [`ChangeLogError::Interrupted`].
+    pub fn stop_when(self, stop: Arc<AtomicBool>) -> ChangeLog {
+        ChangeLog { stop, ..self }
+    }
+
+    /// The number of the store's latest commit.
+    ///
+    /// # Errors
+    /// If the store cannot be read.
+    pub fn latest_commit(&self) -> Result<u64, ChangeLogError> {
+        Ok(Position::head(&*self.store.snapshot()?)?.commit)
+    }
+
+    /// Whether there is anything that the last run did not feed, at the cost of one look-up. It
+    /// does not know what the sink committed, so after a run that failed, run again regardless.
+    ///
+    /// # Errors
+    /// If the store cannot be read.
+    pub fn has_news(&self) -> Result<bool, ChangeLogError> {
+        Ok(self.caught_up_with != Some(Position::head(&*self.store.snapshot()?)?))
+    }
+
+    fn decoder(&mut self, header: &Header) -> Result<Arc<dyn TableDecoder>, Error> {
+        if let Some((_, decoder)) = self.decoder.as_ref().filter(|it| it.0 == header.defined_at) {
+            return Ok(Arc::clone(decoder));
+        }
+        let decoder = Schema::recorded(header.definition.clone())?.decoder_of(&self.stream)?;
+        let decoder: Arc<dyn TableDecoder> = Arc::new(decoder.codecs(self.codecs.clone()));
+        self.decoder = Some((header.defined_at, Arc::clone(&decoder)));
+        Ok(decoder)
+    }
+}
+
+impl Source for ChangeLog {
+    type Error = ChangeLogError;
+
+    fn stream(&self) -> &str {
+        &self.stream
+    }
+
+    fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), ChangeLogError> {
+        self.caught_up_with = None;
+        let store = Arc::clone(&self.store);
+        let snapshot = &*store.snapshot()?;
+        let header = Header::read(snapshot)?.ok_or(ChangeLogError::NotAStore)?;
+        let (decoder, head) = (self.decoder(&header)?, Position::head(snapshot)?);
+        let run = Run { snapshot, header, head, decoder, store: &self.stream, stop: &self.stop };
+
+        let (start, is_same_schema) = match resume.map(Cursor::read).transpose()? {
+            Some((cursor, _)) if cursor.store != run.header.identity => {
+                return Err(ChangeLogError::OtherStore { name: run.header.definition.name });
+            }
+            Some((cursor, at)) => (Some(at), cursor.defined_at == run.header.defined_at),
+            None => (self.replays.then(Position::default), true),
+        };
+        let start = match start.map(|start| run.continues_from(start)) {
+            Some(Err(ChangeLogError::Gap { .. } | ChangeLogError::Diverged { .. }))
+                if self.resyncs =>
+            {
+                None
+            }
+            checked => checked.transpose()?.filter(|_| is_same_schema),
+        };
+        let reached = match (start, resume) {
+            (None, _) => run.load(feed)?,
+            (Some(start), None) => {
+                let empty = feed.state(&run.decoder, Some(0))?;
+                empty.finish(cursor::checkpoint(&run.header, start), vec![run.store.to_owned()])?;
+                run.commits_after(start, feed)?
+            }
+            (Some(start), Some(checkpoint)) => {
+                if self.redecodes {
+                    kept::redecode(run.store, &run.decoder, checkpoint, feed)?;
+                }
+                run.commits_after(start, feed)?
+            }
+        };
+        (self.caught_up_with, self.redecodes) = (Some(reached), false);
+        Ok(())
+    }
+}
+
+/// One reading of one snapshot, in which the state, the log and the schema agree.
+struct Run<'a> {
+    snapshot: &'a dyn Snapshot,
+    header: Header,
+    head: Position,
+    decoder: Arc<dyn TableDecoder>,
+    store: &'a str,
+    stop: &'a AtomicBool,
+}
+
+impl Run<'_> {
+    /// Returns `start` if the log leads from there to the head.
+    fn continues_from(&self, start: Position) -> Result<Position, ChangeLogError> {
+        let next = journal::commits_after(self.snapshot, start.commit)?.next().transpose()?;
+        match next.map_or(self.head, |next| next.previous) {
+            oldest if oldest == start => Ok(start),
+            oldest if oldest.commit > start.commit => Err(ChangeLogError::Gap {
+                needed: start.commit + 1,
+                trimmed_through: oldest.commit,
+            }),
+            _ => Err(ChangeLogError::Diverged { commit: start.commit }),
+        }
+    }
+
+    fn load(&self, feed: &mut Feed) -> Result<Position, ChangeLogError> {
+        let mut state = feed.state(&self.decoder, None)?;
+        for entry in self.snapshot.range(Space::Data, &[], None)? {
+            if self.stop.load(Ordering::Relaxed) {
+                return Err(ChangeLogError::Interrupted);
+            }
+            let (key, value) = entry?;
+            state.put(self.store, &key, &value)?;
+        }
+        state.finish(cursor::checkpoint(&self.header, self.head), vec![self.store.to_owned()])?;
+        Ok(self.head)
+    }
+
+    fn commits_after(
+        &self,
+        mut reached: Position,
+        feed: &mut Feed,
+    ) -> Result<Position, ChangeLogError> {
+        let mut commits = journal::commits_after(self.snapshot, reached.commit)?;
+        while reached != self.head && !self.stop.load(Ordering::Relaxed) {
+            let commit = commits.next().transpose()?.filter(|commit| commit.previous == reached);
+            let commit = commit.ok_or_else(|| {
+                Error::Damaged(format!("its log lacks the commit after {}", reached.commit))
+            })?;
+            let mut block = Block::new();
+            for change in &commit.changes {
+                match &change.value {
+                    Some(value) => block.set(self.store, &change.key, value),
+                    None => block.delete(self.store, &change.key),
+                }
+            }
+            reached = commit.position;
+            feed.block(&self.decoder, block, cursor::checkpoint(&self.header, reached))?;
+        }
+        Ok(reached)
+    }
+}

@@ -1,0 +1,129 @@
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+
+use rowcast_payload::Codecs;
+
+use crate::journal;
+use crate::store::Changes;
+use crate::values::Values;
+use crate::{ChangeLog, ChangeLogError, Error, Schema, Store, Transaction, View, setup};
+
+/// Commits that one step of a trim deletes, between which other writers get their turn.
+const TRIM_STEP: usize = 4096;
+
+/// The tables of a [`Schema`] in a [`Store`]. Threads can share it: one writes at a time, and
+/// any number read meanwhile.
+pub struct Database {
+    store: Arc<dyn Store>,
+    schema: Schema,
+    values: RwLock<Arc<Values>>,
+    writer: Mutex<()>,
+}
+
+impl Database {
+    /// Opens `store`, whose values are plain protobuf, and records `schema` in it.
+    ///
+    /// The schema may add tables and fields to the one recorded before, and add, change or drop
+    /// indexes, which are then built in one transaction. A store that has entries and no recorded
+    /// schema, such as a copy of the Go ORM's, is taken as it is.
+    ///
+    /// # Errors
+    /// If the store's rows would mean something else under `schema`, or break a new unique index;
+    /// if its values are payloads; if a newer rowcast wrote it; or if it fails.
+    pub fn open(store: impl Store + 'static, schema: &Schema) -> Result<Database, Error> {
+        Database::with_values(Arc::new(store), schema, Values::default())
+    }
+
+    /// Like [`open`](Database::open), and writes each value as a payload under `codecs`. Values
+    /// are read whatever wrote them, plain ones too, given their key.
+    ///
+    /// Keys and index entries stay in clear. Encryption is not deterministic, so it is not for
+    /// consensus state.
+    ///
+    /// # Errors
+    /// As for that, or if `codecs` cannot encode.
+    pub fn open_with_codecs(
+        store: impl Store + 'static,
+        schema: &Schema,
+        codecs: Codecs,
+    ) -> Result<Database, Error> {
+        Database::with_values(Arc::new(store), schema, Values::payloads(codecs))
+    }
+
+    fn with_values(
+        store: Arc<dyn Store>,
+        schema: &Schema,
+        values: Values,
+    ) -> Result<Database, Error> {
+        let (schema, values) = (schema.clone(), RwLock::new(Arc::new(values)));
+        let database = Database { store, schema, values, writer: Mutex::new(()) };
+        let mut transaction = database.begin()?;
+        setup::prepare(&mut transaction)?;
+        transaction.commit()?;
+        Ok(database)
+    }
+
+    /// The tables as of the last commit.
+    ///
+    /// # Errors
+    /// If the store cannot be read.
+    pub fn view(&self) -> Result<View<'_>, Error> {
+        // Held over the snapshot, which must not have rows under a key that these codecs lack.
+        let values = self.values.read().unwrap_or_else(PoisonError::into_inner);
+        let snapshot = self.store.snapshot()?;
+        Ok(View { schema: &self.schema, values: values.clone(), snapshot, pending: Changes::new() })
+    }
+
+    /// Begins a transaction, once the one that is open has ended; so a thread must not begin two.
+    ///
+    /// # Errors
+    /// If the store cannot be read.
+    pub fn begin(&self) -> Result<Transaction<'_>, Error> {
+        // A writer that panicked has left nothing behind.
+        let _only_writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
+        let (view, store) = (self.view()?, &*self.store);
+        Ok(Transaction { view, store, journal: Changes::new(), _only_writer })
+    }
+
+    /// Writes values under `codecs` from now on, as after a new key is made active. They need the
+    /// old keys until [`migrate`](Database::migrate) is done. It waits as a transaction does.
+    ///
+    /// # Errors
+    /// If `codecs` cannot encode, or the store fails.
+    pub fn set_codecs(&self, codecs: Codecs) -> Result<(), Error> {
+        let (mut transaction, values) = (self.begin()?, Arc::new(Values::payloads(codecs)));
+        transaction.view.values = Arc::clone(&values);
+        setup::prepare(&mut transaction)?;
+        // Taken before the commit lets the next writer in, which must find the new codecs.
+        let mut current = self.values.write().unwrap_or_else(PoisonError::into_inner);
+        transaction.commit()?;
+        *current = values;
+        Ok(())
+    }
+
+    /// Deletes the change log's commits up to number `through`. A reader that has not had them
+    /// must then load the whole state again. It waits as a transaction does.
+    ///
+    /// # Errors
+    /// If the store fails.
+    pub fn trim_log(&self, through: u64) -> Result<(), Error> {
+        loop {
+            let mut transaction = self.begin()?;
+            transaction.journal =
+                journal::trim(&*transaction.snapshot, through, TRIM_STEP)?.journal;
+            let is_last = transaction.journal.len() < TRIM_STEP;
+            transaction.commit()?;
+            if is_last {
+                return Ok(());
+            }
+        }
+    }
+
+    /// The store's commits as a source for the engine, for indexing within this process. Like any
+    /// other, it has no keys until it is given [`codecs`](ChangeLog::codecs).
+    ///
+    /// # Errors
+    /// If the store cannot be read.
+    pub fn change_log(&self) -> Result<ChangeLog, ChangeLogError> {
+        ChangeLog::new(Arc::clone(&self.store))
+    }
+}

@@ -1,0 +1,169 @@
+use rowcast_payload::Codecs;
+use rowcast_table::document::DocumentError;
+use rowcast_table::{
+    Column, ColumnType, DecodeError, Descriptors, Entry, Layout, MAX_KEY_BYTES, Outcome, Row,
+    TableDecoder, TableId, TableInfo, TableSchema, Types, Updates, Value,
+};
+
+use crate::key::{self, KeyField};
+use crate::schema::{IndexFormat, Role, decode_sequence};
+use crate::sql_table::SqlTable;
+use crate::values::Values;
+use crate::{Schema, SchemaBuilder, SchemaError};
+
+/// The [`TableDecoder`] of ORM tables, from [`Schema::decoder`] or from a chain's layout.
+///
+/// Each table and singleton is a SQL table, with the ORM's indexes as its own. Index entries are
+/// skipped, and counters are the rows of `<name>_sequences`.
+pub struct OrmDecoder {
+    store: String,
+    orm: Schema,
+    schema: TableSchema,
+    /// In the order of the ORM's tables.
+    tables: Vec<SqlTable>,
+    sequences: Option<TableId>,
+    values: Values,
+}
+
+impl OrmDecoder {
+    /// The decoder for a layout's `[orm]` section, if it has one. `types` must have been made from
+    /// `descriptors`, in the same order.
+    ///
+    /// ```
+    /// use rowcast_orm::OrmDecoder;
+    /// use rowcast_table::{Layout, Linker, TableDecoder, Types};
+    ///
+    /// let mut linker = Linker::new(&[]);
+    /// linker.add_source("shop/state.proto", r#"
+    ///     syntax = "proto3";
+    ///     message Item {
+    ///         option (cosmos.orm.v1.table) = { id: 1, primary_key: { fields: "sku" } };
+    ///         string sku = 1;
+    ///     }
+    /// "#)?;
+    /// let (descriptors, _) = linker.finish();
+    /// let layout = Layout::parse("shop.toml", r#"
+    ///     store = "shop"
+    ///     orm = { prefix = "0x07", files = { 1 = "shop/state.proto" } }
+    /// "#)?;
+    ///
+    /// let decoder = OrmDecoder::from_layout(&layout, [&descriptors], &Types::new([&descriptors]))?;
+    /// assert_eq!(decoder.unwrap().schema().tables()[0].name(), "shop_items");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the section does not fit the descriptors, or their tables are not valid.
+    pub fn from_layout<'a>(
+        layout: &Layout,
+        descriptors: impl IntoIterator<Item = &'a Descriptors>,
+        types: &Types,
+    ) -> Result<Option<OrmDecoder>, DocumentError> {
+        let Some(section) = layout.orm() else { return Ok(None) };
+        SchemaBuilder::of_layout(layout.store(), section, descriptors)
+            .compile()
+            .and_then(|schema| OrmDecoder::new(layout.store(), schema, types).map(Some))
+            .map_err(|error| layout.orm_mistake(error.culprit.as_deref(), &error))
+    }
+
+    pub(crate) fn new(store: &str, orm: Schema, types: &Types) -> Result<OrmDecoder, SchemaError> {
+        let mut schema = TableSchema::new();
+        let mut sequences = None;
+        if orm.tables.iter().any(|table| table.sequence.is_some()) {
+            let table = TableInfo::new(
+                format!("{}_sequences", orm.name()),
+                [Column::new("table_name", ColumnType::Text)],
+                [Column::new("last_id", ColumnType::Uint64)],
+            );
+            sequences = Some(table.and_then(|it| schema.add(it)).map_err(SchemaError::new)?);
+        }
+        let tables = orm.tables.iter().map(|table| SqlTable::new(table, types, &mut schema));
+        let tables = tables.collect::<Result<_, _>>()?;
+        let (store, values) = (store.to_owned(), Values::default());
+        Ok(OrmDecoder { store, orm, schema, tables, sequences, values })
+    }
+
+    /// Opens payload values with these codecs' keys. One that cannot be opened fails to decode,
+    /// and so is kept in `raw_entries`.
+    #[must_use]
+    pub fn codecs(self, codecs: Codecs) -> OrmDecoder {
+        OrmDecoder { values: Values::payloads(codecs), ..self }
+    }
+
+    fn row(&self, table: usize, rest: &[u8], entry: Entry<'_>) -> Result<Row, DecodeError> {
+        let format = &self.orm.tables[table];
+        let key = format.key_parts(rest)?;
+        let value = entry.value.map(|value| self.values.open(entry.key, value)).transpose();
+        let value = value.map_err(|error| DecodeError::new(error.to_string()))?;
+        let row = self.tables[table].row(format, &key, value.as_deref())?;
+        check_index_sizes(&self.schema[self.tables[table].id], &row)?;
+        Ok(row)
+    }
+}
+
+/// The ORM indexes values of any length. PostgreSQL does not, and one such row would fail every
+/// run from then on.
+fn check_index_sizes(table: &TableInfo, row: &Row) -> Result<(), DecodeError> {
+    // The usual row is too small to need a closer look.
+    if row.iter().map(Value::size).sum::<usize>() <= MAX_KEY_BYTES {
+        return Ok(());
+    }
+    for index in table.indexes() {
+        let values =
+            index.parts.iter().filter_map(|part| row.get(table.column(&part.column).ok()?.index()));
+        if values.map(Value::size).sum::<usize>() > MAX_KEY_BYTES {
+            let problem = format!("the fields of an index are longer than {MAX_KEY_BYTES} bytes");
+            return Err(DecodeError::new(problem));
+        }
+    }
+    Ok(())
+}
+
+/// Only what has the shape of an index entry is skipped, so a wrong prefix or id loses nothing.
+fn is_index_entry(index: &IndexFormat, rest: &[u8], value: Option<&[u8]>) -> bool {
+    let fits = |fields: &[KeyField], bytes: &[u8]| {
+        fields.iter().any(KeyField::lacks_time_encoding) || key::decode(fields, bytes).is_some()
+    };
+    fits(&index.key, rest) && value.is_none_or(|value| fits(&index.value, value))
+}
+
+impl TableDecoder for OrmDecoder {
+    fn schema(&self) -> &TableSchema {
+        &self.schema
+    }
+
+    fn decode(&self, entry: Entry<'_>, out: &mut Updates) -> Result<Outcome, DecodeError> {
+        let found = self.orm.locate(entry.key).filter(|_| entry.store == self.store);
+        let Some((table, role)) = found else { return Ok(Outcome::Unknown) };
+        let name = self.orm.tables[table].definition.sql_name.as_str();
+        let (id, row) = match (role, self.sequences) {
+            (Role::Row(rest), _) => {
+                (self.tables[table].id, self.row(table, rest, entry).map_err(|it| it.within(name))?)
+            }
+            (Role::Index(index, rest), _) if is_index_entry(index, rest, entry.value) => {
+                return Ok(Outcome::Skipped);
+            }
+            (Role::Index(index, _), _) => {
+                let problem = format!("not an entry of the index on `{}`", index.field_names());
+                return Err(DecodeError::new(problem).within(name));
+            }
+            (Role::Sequence, Some(sequences)) => {
+                let wrong = || DecodeError::new("the counter is not a varint").within(name);
+                let last_id =
+                    entry.value.map(|it| decode_sequence(it).ok_or_else(wrong)).transpose()?;
+                (sequences, [name.into()].into_iter().chain(last_id.map(Value::Uint)).collect())
+            }
+            (Role::Sequence, None) => return Ok(Outcome::Unknown),
+        };
+        match entry.value {
+            Some(_) => out.replace(id, row),
+            None => out.delete(id, row),
+        }
+        Ok(Outcome::Decoded)
+    }
+
+    fn redo(&self, table: TableId, row: &[Value], original: &[u8]) -> Option<Row> {
+        let own = self.tables.iter().find(|own| own.id == table)?;
+        own.redo(row.get(..self.schema[table].key_columns().len())?, original)
+    }
+}

@@ -1,0 +1,71 @@
+use std::fmt;
+
+use crate::StoreError;
+
+/// Why an operation on a [`Database`](crate::Database) failed. The operation has then changed
+/// nothing, and its transaction can go on. No message quotes a row.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages describe the variants")]
+pub enum Error {
+    #[error("`{table}` already has a row with this primary key")]
+    AlreadyExists { table: String },
+    #[error("`{table}` has no row with this primary key")]
+    NotFound { table: String },
+    #[error("two rows of `{table}` would have the same `{fields}`, which must be unique")]
+    NotUnique { table: String, fields: String },
+    #[error("`{table}` numbers its own rows; leave the id of a new one at 0")]
+    IdAlreadySet { table: String },
+    #[error("`{table}` has given out its last id")]
+    IdsExhausted { table: String },
+    #[error("not a key of `{table}`: {problem}")]
+    InvalidKey { table: String, problem: String },
+    #[error("not a row of `{table}`: {problem}")]
+    InvalidRow { table: String, problem: String },
+    #[error("`{table}` has no field `{field}` outside its primary key, so it cannot be cleared")]
+    NotClearable { table: String, field: String },
+    #[error(
+        "the keys of `{table}` are not in the order of `{field}`, so no range can start or end \
+         there; scan by a prefix"
+    )]
+    Unordered { table: String, field: String },
+    #[error("the cursor does not come from a scan of this table or index")]
+    InvalidCursor,
+    #[error("this handle of `{table}` comes from another schema")]
+    ForeignTable { table: String },
+    #[error("a value of `{table}` cannot be written or opened: {error}")]
+    Payload { table: String, error: rowcast_payload::Error },
+    #[error("nothing can be written with these codecs: {0}")]
+    Codecs(rowcast_payload::Error),
+    #[error("the store's values are payloads; open it with codecs, or it would write in clear")]
+    NeedsCodecs,
+    #[error(transparent)]
+    Schema(#[from] SchemaError),
+    #[error("the store's rows do not fit the new schema: {0}")]
+    IncompatibleSchema(String),
+    #[error("the store has format {found}, and this rowcast reads format {known}; upgrade it")]
+    UnknownFormat { found: String, known: &'static str },
+    #[error("the store is damaged: {0}")]
+    Damaged(String),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+/// Tables that cannot be defined, or a handle that does not fit them.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct SchemaError {
+    message: String,
+    /// The word of a layout that is at fault, by which its line is found.
+    pub(crate) culprit: Option<String>,
+}
+
+impl SchemaError {
+    pub(crate) fn new(message: impl fmt::Display) -> SchemaError {
+        SchemaError { message: message.to_string(), culprit: None }
+    }
+
+    pub(crate) fn blaming(self, culprit: &str) -> SchemaError {
+        SchemaError { culprit: Some(culprit.to_owned()), ..self }
+    }
+}

@@ -1,0 +1,71 @@
+//! Brings what a store has recorded in line with the schema and codecs that it is opened with.
+
+use crate::journal::{self, Header, MIGRATION_KEY, Position};
+use crate::key::after_prefix;
+use crate::schema::{IndexFormat, compatibility};
+use crate::store::Changes;
+use crate::{Error, Schema, Space, Transaction, Writes};
+
+/// Adds to `transaction` whatever that takes, which is usually nothing.
+pub(crate) fn prepare(transaction: &mut Transaction<'_>) -> Result<(), Error> {
+    let (schema, mut writes) = (transaction.schema, Writes::new());
+    let recorded = Header::read(&*transaction.snapshot)?;
+    let mut header = match &recorded {
+        Some(header) => header.clone(),
+        None => {
+            // Entries that were there before count as a commit that the log no longer has.
+            if transaction.entries()?.next().transpose()?.is_some() {
+                Position::default().next()?.write_as_head(&mut writes);
+            }
+            Header::new(schema.definition.clone())?
+        }
+    };
+
+    let layers = transaction.values.layers().map_err(Error::Codecs)?;
+    if layers.is_none() && header.payload_layers.is_some() {
+        return Err(Error::NeedsCodecs);
+    }
+    if layers != header.payload_layers {
+        header.payload_layers = layers;
+        writes.put(Space::Journal, MIGRATION_KEY.into(), None);
+    }
+
+    if header.definition != schema.definition {
+        let old = std::mem::replace(&mut header.definition, schema.definition.clone());
+        let old = Schema::recorded(old).map_err(|error| Error::Damaged(error.to_string()))?;
+        compatibility::check(&old, schema).map_err(Error::IncompatibleSchema)?;
+        rebuild_indexes(transaction, &old)?;
+        let head = Position::head(&*transaction.snapshot)?;
+        header.defined_at = journal::record(head, Vec::new(), &mut writes)?.commit;
+    }
+    if recorded.as_ref() != Some(&header) {
+        header.write(&mut writes);
+    }
+    transaction.journal = writes.journal;
+    Ok(())
+}
+
+fn rebuild_indexes(transaction: &mut Transaction<'_>, old: &Schema) -> Result<(), Error> {
+    let lacks =
+        |all: &[IndexFormat], one: &IndexFormat| !all.iter().any(|it| it.has_entries_of(one));
+    let under = |prefix: &[u8]| transaction.range(prefix, after_prefix(prefix).as_deref(), false);
+    let mut changes = Changes::new();
+    for table in &transaction.schema.tables {
+        let before = old.tables.iter().find(|before| before.prefix == table.prefix);
+        let before = before.map_or(&[][..], |before| &before.indexes);
+        for dropped in before.iter().filter(|index| lacks(&table.indexes, index)) {
+            for entry in under(&dropped.prefix)? {
+                changes.insert(entry?.0, None);
+            }
+        }
+        for added in table.indexes.iter().filter(|index| lacks(before, index)) {
+            for entry in under(&table.primary.prefix)? {
+                let (key, value) = entry?;
+                let row = transaction.open_row(table, &key, &value)?;
+                transaction.index(table, added, &row, &mut changes)?;
+            }
+        }
+    }
+    transaction.view.pending = changes;
+    Ok(())
+}

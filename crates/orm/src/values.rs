@@ -1,0 +1,99 @@
+//! A row's value: plain protobuf, or a payload around it.
+//!
+//! A payload follows two bytes: a zero, with which no protobuf message starts, and a version. Each
+//! value so says which it is, and a store can take up payloads while it has plain rows.
+
+use std::borrow::Cow;
+
+use rowcast_payload::{Codec, Codecs, Error, ErrorKind, Payload, Renderer, encoding};
+
+use crate::schema::TableFormat;
+
+const PAYLOAD_START: [u8; 2] = [0, 1];
+/// Under the encryption, so that a value cannot be moved to another row.
+const ROW_KEY: &str = "rowcast-row-key";
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Values {
+    codecs: Codecs,
+    writes_payloads: bool,
+}
+
+impl Values {
+    pub(crate) fn payloads(codecs: Codecs) -> Values {
+        Values { codecs, writes_payloads: true }
+    }
+
+    /// The layers that a compressible value gets, if values are payloads. When this changes,
+    /// rows that a migration has passed are old again.
+    pub(crate) fn layers(&self) -> Result<Option<String>, Error> {
+        if !self.writes_payloads {
+            return Ok(None);
+        }
+        let probe = self.codecs.encode(Payload::new(encoding::BYTES, [0; 512]))?;
+        let layers = Renderer::new(self.codecs.clone()).render(&probe).layers.into_iter();
+        let layers = layers.flat_map(|layer| [layer.encoding].into_iter().chain(layer.fingerprint));
+        Ok(Some(layers.collect::<Vec<_>>().join(" ")))
+    }
+
+    pub(crate) fn seal(
+        &self,
+        table: &TableFormat,
+        key: &[u8],
+        plain: Vec<u8>,
+    ) -> Result<Vec<u8>, Error> {
+        if !self.writes_payloads {
+            return Ok(plain);
+        }
+        let payload = Payload::new(encoding::PROTOBUF, plain)
+            .with("messageType", table.name())
+            .with(ROW_KEY, key);
+        Ok(stored(&self.codecs.encode(payload)?))
+    }
+
+    pub(crate) fn open<'a>(&self, key: &[u8], value: &'a [u8]) -> Result<Cow<'a, [u8]>, Error> {
+        let Some(payload) = payload(value)? else { return Ok(Cow::Borrowed(value)) };
+        let plain = self.codecs.decode(payload)?;
+        if plain.encoding() != Some(encoding::PROTOBUF) {
+            let name = plain.encoding().unwrap_or_default().escape_debug().to_string();
+            let problem = format!("the encoding `{name:.80}` is not known");
+            return Err(Error::new(ErrorKind::Unsupported, problem));
+        }
+        if plain.metadata.get(ROW_KEY).is_none_or(|own| own != key) {
+            return Err(Error::new(ErrorKind::Authentication, "the value is another row's"));
+        }
+        Ok(Cow::Owned(plain.data))
+    }
+
+    /// `value` as it would be written now, unless it is so already.
+    pub(crate) fn migrate(
+        &self,
+        table: &TableFormat,
+        key: &[u8],
+        value: &[u8],
+    ) -> Result<Option<Vec<u8>>, Error> {
+        match payload(value)? {
+            _ if !self.writes_payloads => Ok(None),
+            None => self.seal(table, key, value.to_vec()).map(Some),
+            Some(payload) => {
+                let migration = self.codecs.migrate(payload)?;
+                Ok(migration.changed.then(|| stored(&migration.payload)))
+            }
+        }
+    }
+}
+
+fn stored(payload: &Payload) -> Vec<u8> {
+    [&PAYLOAD_START[..], &payload.to_bytes()].concat()
+}
+
+fn payload(value: &[u8]) -> Result<Option<Payload>, Error> {
+    match value.strip_prefix(&PAYLOAD_START) {
+        Some(payload) => Payload::from_bytes(payload).map(Some),
+        None if value.first() == Some(&0) => Err(Error::new(
+            ErrorKind::Unsupported,
+            "the value is neither protobuf nor a payload in a format that this rowcast reads",
+        )),
+        None => Ok(None),
+    }
+}

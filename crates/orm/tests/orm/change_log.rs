@@ -1,0 +1,190 @@
+//! Exactly once, and what is refused rather than stepped over.
+
+use std::fs;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rowcast_engine::{Batch, Discard, Engine, Loader, Select, Sink, StreamState};
+use rowcast_orm::{ChangeLog, ChangeLogError, Database, Error, RedbStore, Space, Store, Writes};
+use rowcast_table::{Row, TableSchema};
+use rowcast_testkit::TestDb;
+
+use crate::shop::{Shop, index, indexed_skus};
+use crate::worked_examples::holding;
+
+/// Passes everything on, and notes the height of each block.
+pub(crate) struct Heights<K>(pub(crate) K, pub(crate) Vec<u64>);
+
+impl<K: Sink> Sink for Heights<K> {
+    type Error = K::Error;
+
+    fn claim(&mut self, stream: &str) -> Result<Option<StreamState>, K::Error> {
+        self.0.claim(stream)
+    }
+
+    fn load<'a>(
+        &'a mut self,
+        stream: &'a str,
+        schema: &'a TableSchema,
+    ) -> Result<Box<dyn Loader<Error = K::Error> + 'a>, K::Error> {
+        self.0.load(stream, schema)
+    }
+
+    fn commit(&mut self, stream: &str, batch: Batch<'_>) -> Result<(), K::Error> {
+        self.1.extend(batch.blocks.iter().map(|block| block.height.unwrap()));
+        self.0.commit(stream, batch)
+    }
+
+    fn select(&mut self, select: &Select) -> Result<Vec<Row>, K::Error> {
+        self.0.select(select)
+    }
+}
+
+#[test]
+fn a_run_feeds_only_what_is_new() {
+    let (shop, db) = (Shop::new(), TestDb::sqlite());
+    let database = holding(&shop.schema, []);
+    let mut log = database.change_log().unwrap();
+    assert!(log.has_news().unwrap());
+    assert_eq!(index(&mut log, &db).unwrap().checkpoint.unwrap().height, Some(0));
+    assert!(!log.has_news().unwrap());
+
+    shop.add(&database, &["tea", "mug"]);
+    assert_eq!((log.has_news().unwrap(), log.latest_commit().unwrap()), (true, 2));
+    assert_eq!(index(&mut log, &db).unwrap().stores["orm-shop"].decoded, 4);
+    assert!(index(&mut log, &db).unwrap().stores.is_empty());
+    assert_eq!(indexed_skus(&db), ["tea", "mug"]);
+}
+
+#[test]
+fn a_row_too_long_for_a_sql_index_is_kept_raw_and_stops_nothing() {
+    for db in TestDb::each() {
+        let (shop, mut random) = (Shop::new(), rowcast_testkit::Random(1));
+        let noise: String = (0..900).map(|_| format!("{:016x}", random.number())).collect();
+        let database = holding(&shop.schema, []);
+        shop.add(&database, &[&noise, &noise[..2400]]);
+        assert_eq!(
+            index(&mut database.change_log().unwrap(), &db).unwrap().stores["orm-shop"].raw,
+            1
+        );
+        assert_eq!(indexed_skus(&db), [&noise[..2400]]);
+    }
+}
+
+#[test]
+fn a_replay_feeds_every_commit_or_fails() {
+    let shop = Shop::new();
+    let database = holding(&shop.schema, []);
+    shop.add(&database, &["tea", "mug", "pot"]);
+    let mut sink = Heights(Discard, Vec::new());
+    Engine::new().run(&mut database.change_log().unwrap().replay(true), &mut sink).unwrap();
+    assert_eq!(sink.1, [1, 2, 3]);
+
+    // No commit made these entries.
+    let adopted = holding(&shop.schema, crate::shop::entries(&database.view().unwrap()));
+    let result = index(&mut adopted.change_log().unwrap().replay(true), &TestDb::sqlite());
+    assert!(matches!(result, Err(ChangeLogError::Gap { needed: 1, .. })));
+}
+
+#[test]
+fn trimmed_commits_are_a_gap_until_a_resync() {
+    for (through, last_trimmed) in [(2, 2), (u64::MAX, 3)] {
+        let (shop, db) = (Shop::new(), TestDb::sqlite());
+        let database = holding(&shop.schema, []);
+        shop.add(&database, &["tea"]);
+        index(&mut database.change_log().unwrap(), &db).unwrap();
+        shop.add(&database, &["mug", "pot"]);
+        database.trim_log(through).unwrap();
+
+        let result = index(&mut database.change_log().unwrap(), &db);
+        let Err(ChangeLogError::Gap { needed, trimmed_through }) = result else {
+            panic!("{result:?}")
+        };
+        assert_eq!((needed, trimmed_through, indexed_skus(&db).len()), (2, last_trimmed, 1));
+        index(&mut database.change_log().unwrap().resync(true), &db).unwrap();
+        assert_eq!(indexed_skus(&db), ["tea", "mug", "pot"]);
+    }
+}
+
+#[test]
+fn another_store_of_the_same_name_is_refused() {
+    let (shop, db) = (Shop::new(), TestDb::sqlite());
+    index(&mut holding(&shop.schema, []).change_log().unwrap(), &db).unwrap();
+    let result = index(&mut holding(&shop.schema, []).change_log().unwrap().resync(true), &db);
+    assert!(matches!(result, Err(ChangeLogError::OtherStore { .. })));
+}
+
+#[test]
+fn a_store_restored_from_a_backup_is_noticed_however_far_it_has_come() {
+    let (shop, db, folder) = (Shop::new(), TestDb::sqlite(), tempfile::tempdir().unwrap());
+    let (file, backup) = (folder.path().join("shop"), folder.path().join("backup"));
+    shop.add(&shop.open(&file), &["tea"]);
+    fs::copy(&file, &backup).unwrap();
+    shop.add(&shop.open(&file), &["lost", "gone"]);
+    let mut follower = ChangeLog::open(&file).unwrap();
+    index(&mut follower, &db).unwrap();
+
+    fs::rename(&backup, &file).unwrap();
+    assert!(follower.has_news().unwrap_err().to_string().contains("replaced"));
+    let database = shop.open(&file);
+    for sku in ["behind", "level", "ahead"] {
+        shop.add(&database, &[sku]);
+        let result = index(&mut ChangeLog::open(&file).unwrap(), &db);
+        assert!(matches!(result, Err(ChangeLogError::Diverged { commit: 3 })), "{result:?}");
+    }
+    index(&mut ChangeLog::open(&file).unwrap().resync(true), &db).unwrap();
+    assert_eq!(indexed_skus(&db), ["tea", "behind", "level", "ahead"]);
+}
+
+#[test]
+fn a_stopped_run_is_taken_up_again() {
+    let (shop, db, stop) = (Shop::new(), TestDb::sqlite(), Arc::new(AtomicBool::new(true)));
+    let database = holding(&shop.schema, []);
+    let mut log = database.change_log().unwrap().stop_when(stop.clone());
+    shop.add(&database, &["tea"]);
+    assert!(matches!(index(&mut log, &db), Err(ChangeLogError::Interrupted)));
+    for (stops, height) in [(false, 2), (true, 2), (false, 4)] {
+        shop.add(&database, &[&format!("{stops}{height}")]);
+        stop.store(stops, Ordering::Relaxed);
+        assert_eq!(index(&mut log, &db).unwrap().checkpoint.unwrap().height, Some(height));
+        assert_eq!(log.has_news().unwrap(), stops);
+    }
+}
+
+#[test]
+fn other_files_and_newer_formats_are_refused() {
+    let (shop, folder) = (Shop::new(), tempfile::tempdir().unwrap());
+    let file = folder.path().join("shop");
+    fs::write(folder.path().join("text"), "redb, but not really").unwrap();
+    for path in [folder.path(), &file, &folder.path().join("text")] {
+        assert!(!ChangeLog::recognises(path) && ChangeLog::open(path).is_err());
+    }
+    let store = RedbStore::open(&file).unwrap();
+    assert!(ChangeLog::recognises(&file));
+    assert!(matches!(ChangeLog::open(&file), Err(ChangeLogError::NotAStore)));
+
+    let mut writes = Writes::new();
+    writes.put(Space::Journal, b"format".into(), Some(b"2".into()));
+    store.commit(writes).unwrap();
+    assert!(matches!(
+        ChangeLog::open(&file),
+        Err(ChangeLogError::Store(Error::UnknownFormat { .. }))
+    ));
+    assert!(matches!(Database::open(store, &shop.schema), Err(Error::UnknownFormat { .. })));
+}
+
+#[test]
+fn a_damaged_file_is_an_error_and_never_a_wrong_row() {
+    let (shop, folder) = (Shop::new(), tempfile::tempdir().unwrap());
+    let file = folder.path().join("shop");
+    shop.add(&shop.open(&file), &["teapot"]);
+    let whole = fs::read(&file).unwrap();
+    let mut flipped = whole.clone();
+    (0..whole.len())
+        .filter(|at| whole[*at..].starts_with(b"teapot"))
+        .for_each(|at| flipped[at] ^= 1);
+    for bytes in [&flipped[..], &whole[..9], &whole[..400], &whole[..4200]] {
+        fs::write(&file, bytes).unwrap();
+        assert!(ChangeLog::open(&file).is_err(), "{} bytes", bytes.len());
+    }
+}

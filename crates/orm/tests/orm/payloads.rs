@@ -1,0 +1,134 @@
+//! Encrypted values, and their migration.
+
+use rowcast_orm::{Database, Error, MemoryStore, RedbStore, Space, Store, Writes};
+use rowcast_payload::{Codecs, Compression, Key, Keyring};
+use rowcast_testkit::TestDb;
+
+use crate::shop::{Balance, Params, Shop, entries, index, indexed_skus, query};
+
+/// Encrypts with the first of these keys.
+fn codecs(ids: &[u8]) -> Codecs {
+    let mut keyring = Keyring::new();
+    ids.iter().for_each(|id| keyring.insert(id.to_string(), Key::from_bytes(&[*id; 32]).unwrap()));
+    keyring.activate(&ids[0].to_string()).unwrap();
+    Codecs::new().compress(Compression::Zlib).encrypt(keyring)
+}
+
+fn progress(database: &Database, rows: usize) -> (usize, usize, bool) {
+    let step = database.migrate(rows).unwrap();
+    (step.examined, step.rewritten, step.is_done)
+}
+
+#[test]
+fn values_are_compressed_and_hidden_in_the_file() {
+    let (shop, folder) = (Shop::new(), tempfile::tempdir().unwrap());
+    let store = || RedbStore::open(folder.path().join("shop")).unwrap();
+    let database = Database::open_with_codecs(store(), &shop.schema, codecs(&[1])).unwrap();
+    let mut transaction = database.begin().unwrap();
+    shop.params.save(&mut transaction, &Params { motto: "secret".repeat(999), fee: 1 }).unwrap();
+    assert!(entries(&transaction)[0].1.len() < 400);
+    transaction.commit().unwrap();
+    drop(database);
+    let bytes = std::fs::read(folder.path().join("shop")).unwrap();
+    assert!(!bytes.windows(6).any(|window| window == b"secret"));
+    assert!(matches!(Database::open(store(), &shop.schema), Err(Error::NeedsCodecs)));
+}
+
+#[test]
+fn a_migration_resumes_after_a_restart_and_begins_again_for_other_codecs() {
+    let (shop, folder) = (Shop::new(), tempfile::tempdir().unwrap());
+    let file = folder.path().join("shop");
+    let open = |ids: &[u8]| {
+        Database::open_with_codecs(RedbStore::open(&file).unwrap(), &shop.schema, codecs(ids))
+            .unwrap()
+    };
+    shop.add(&shop.open(&file), &["plain", "too"]);
+    shop.add(&open(&[1]), &["c", "d", "e"]);
+    assert_eq!(progress(&open(&[2, 1]), 2), (2, 2, false));
+    assert_eq!(progress(&open(&[2, 1]), 1), (1, 1, false));
+
+    // A row that the migration has passed goes back to the old key.
+    let database = open(&[1, 2]);
+    let mut transaction = database.begin().unwrap();
+    shop.items.patch(&mut transaction, &crate::shop::item(1, "", "", 7), &[]).unwrap();
+    transaction.commit().unwrap();
+    database.set_codecs(codecs(&[2])).unwrap();
+    assert!(matches!(database.migrate(9), Err(Error::Payload { .. })));
+    database.set_codecs(codecs(&[2, 1])).unwrap();
+    assert_eq!(progress(&database, 9), (5, 3, true));
+    assert_eq!(progress(&database, 5), (5, 0, true));
+    drop(database);
+    assert_eq!(shop.skus(&open(&[2])), ["plain", "too", "c", "d", "e"]);
+}
+
+#[test]
+fn a_migration_loses_no_write_that_goes_on_beside_it() {
+    let shop = Shop::new();
+    let database =
+        Database::open_with_codecs(MemoryStore::new(), &shop.schema, codecs(&[1])).unwrap();
+    let increment = |slot: i64| {
+        let mut transaction = database.begin().unwrap();
+        let amount =
+            shop.balances.get(&transaction, ("", slot)).unwrap().map_or(0, |it| it.amount) + 1;
+        shop.balances
+            .save(&mut transaction, &Balance { slot, amount, ..Balance::default() })
+            .unwrap();
+        transaction.commit().unwrap();
+    };
+    (0..300).for_each(increment);
+    std::thread::scope(|scope| {
+        scope.spawn(|| (0..300).rev().step_by(2).for_each(increment));
+        database.set_codecs(codecs(&[2, 1])).unwrap();
+        while !database.migrate(3).unwrap().is_done {}
+    });
+    database.set_codecs(codecs(&[2])).unwrap();
+    let page = shop.balances.scan().page(&database.view().unwrap(), 300, None).unwrap();
+    assert!(page.rows.iter().map(|it| it.amount).eq((0..300).map(|slot| 1 + slot % 2)));
+}
+
+#[test]
+fn a_value_cannot_be_moved_to_another_row() {
+    let shop = Shop::new();
+    let database =
+        Database::open_with_codecs(MemoryStore::new(), &shop.schema, codecs(&[1])).unwrap();
+    shop.add(&database, &["tea", "mug"]);
+    let rows = entries(&database.view().unwrap());
+    let (store, mut writes) = (MemoryStore::new(), Writes::new());
+    writes.put(Space::Data, rows[0].0.clone(), Some(rows[1].1.clone()));
+    store.commit(writes).unwrap();
+    let moved = Database::open_with_codecs(store, &shop.schema, codecs(&[1])).unwrap();
+    let error = shop.items.get(&moved.view().unwrap(), 1).unwrap_err();
+    assert!(error.to_string().ends_with("the value is another row's"), "{error}");
+}
+
+#[test]
+fn values_without_a_key_are_kept_until_it_is_given() {
+    for db in TestDb::each() {
+        let shop = Shop::new();
+        let database =
+            Database::open_with_codecs(MemoryStore::new(), &shop.schema, codecs(&[1])).unwrap();
+        let log = |ids: &[u8]| database.change_log().unwrap().codecs(codecs(ids)).redecode(true);
+        shop.add(&database, &["tea", "mug"]);
+        index(&mut log(&[1]), &db).unwrap();
+
+        // More than a page, and a key too long for `raw_entries` to use as it is.
+        database.set_codecs(codecs(&[2, 1])).unwrap();
+        let mut transaction = database.begin().unwrap();
+        shop.items.patch(&mut transaction, &crate::shop::item(2, "cup", "", 0), &[]).unwrap();
+        for slot in 0..600 {
+            let owner = "o".repeat(if slot == 0 { 2100 } else { 1 });
+            shop.balances.insert(&mut transaction, &Balance { owner, slot, amount: 1 }).unwrap();
+        }
+        transaction.commit().unwrap();
+        for _ in 0..2 {
+            index(&mut log(&[1]), &db).unwrap();
+            assert_eq!(indexed_skus(&db), ["tea"]);
+            assert_eq!(query(&db, "select count(*) from raw_entries"), ["601"]);
+        }
+
+        index(&mut log(&[2]), &db).unwrap();
+        assert_eq!(indexed_skus(&db), ["tea", "cup"]);
+        assert_eq!(query(&db, "select sum(amount) from shop_balances"), ["600"]);
+        assert_eq!(query(&db, "select count(*) from raw_entries"), ["0"]);
+    }
+}

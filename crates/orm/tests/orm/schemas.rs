@@ -1,0 +1,104 @@
+//! Tables that cannot be, and schemas that change.
+
+use rowcast_orm::{ChangeLog, Database, Declaration, Error, RedbStore, Schema, SchemaBuilder};
+use rowcast_testkit::TestDb;
+
+use crate::sample::{self, Row};
+use crate::shop::{self, Item, PROTO, Shop, entries, index, items, query};
+
+#[test]
+fn mistakes_are_named() {
+    let table = |key| Declaration::table("sample.Paired", 1, key);
+    let of = |declaration| sample::builder().declare(declaration);
+    for (schema, expected) in [
+        (sample::builder(), "has no tables"),
+        (of(Declaration::table("Paired", 1, "id")), "no protobuf message is called `Paired`"),
+        (of(Declaration::table("sample.Paired", 0, "id")), "from 1 up"),
+        (of(Declaration::table("sample.Settings", 1, "limit")), "cannot have `limit` in a key"),
+        (of(Declaration::singleton("sample.Paired", 1).index(1, "id")), "has no key or index"),
+        (of(table("nope")), "has no field `nope`"),
+        (of(table("id,id")), "twice in one key"),
+        (of(table("u32").auto_increment()), "starts with a uint64"),
+        (of(table("id").index(32768, "text")), "from 1 to 32767"),
+        (of(table("id").index(1, "text").index(1, "data")), "an id of its own"),
+        (of(table("id")).declare(Declaration::singleton("sample.Settings", 1)), "would share keys"),
+        (of(table("id")).file(1, "sample"), "would share keys"),
+        (of(table("text")).column("text", "decimal"), "is in the primary key"),
+        (of(table("id")).column("u32", "decimal"), "cannot have that type"),
+        (of(table("id")).rename("Paired", "Bad Name"), "cannot name a table"),
+        (Schema::from_proto("t", "syntax = 'proto3'; message A { B b = 1; }"), "not defined"),
+    ] {
+        let error = schema.build().unwrap_err().to_string();
+        assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn a_handle_must_have_the_types_of_its_key() {
+    let schema = sample::schema(rowcast_orm::TimeEncoding::Beta);
+    let error = schema.table::<Row, (Vec<u8>, String)>("sample.Paired").unwrap_err().to_string();
+    assert!(error.contains("is (text: String, data: Bytes)"), "{error}");
+    assert!(schema.table::<Row, String>("sample.Paired").is_err());
+    assert!(schema.singleton::<Row>("sample.Paired").is_err());
+    let table = schema.table::<Row, u64>("sample.Indexed").unwrap();
+    assert!(table.index::<u32>("u32").is_ok() && table.index::<u64>("u32").is_err());
+    assert!(table.unique_index::<u32>("u32").is_err());
+}
+
+#[test]
+fn a_schema_that_would_misread_the_rows_is_refused() {
+    let (folder, shop) = (tempfile::tempdir().unwrap(), Shop::new());
+    let file = folder.path().join("shop");
+    shop.add(&shop.open(&file), &["tea", "mug"]);
+    let before = entries(&shop.open(&file).view().unwrap());
+    let open = |schema: SchemaBuilder| {
+        Database::open(RedbStore::open(&file).unwrap(), &schema.build().unwrap()).map(drop)
+    };
+    let edited = |from, to| shop::builder(&PROTO.replace(from, to), items());
+    for (schema, expected) in [
+        (edited("uint64 stock", "sint64 stock"), "`shop.Item.stock` has another type"),
+        (edited("sku = 2; string shelf = 3", "sku = 3; string shelf = 2"), "another number"),
+        (shop::builder(PROTO, Declaration::table("shop.Item", 1, "sku")), "primary key"),
+        (shop::builder(PROTO, items()).prefix(&[9]), "another id or prefix"),
+        (shop::builder(PROTO, items()).rename("Item", "things"), "must stay `shop_items`"),
+        (Schema::from_proto("shop", PROTO).declare(items()), "`shop.Balance` is gone"),
+        (Schema::from_proto("mall", PROTO).declare(items()), "the store is `shop`"),
+    ] {
+        let Err(Error::IncompatibleSchema(problem)) = open(schema) else { panic!("{expected}") };
+        assert!(problem.contains(expected), "{problem}");
+    }
+    let broken = open(shop::builder(PROTO, items().unique_index(2, "shelf")));
+    assert!(matches!(broken, Err(Error::NotUnique { .. })));
+
+    // Nor is a comment a change.
+    let database = Shop::over(&format!("// Ours.\n{PROTO}")).open(&file);
+    let view = database.view().unwrap();
+    assert_eq!((entries(&view), view.latest_commit().unwrap()), (before, 2));
+}
+
+#[test]
+fn new_fields_and_indexes_reach_old_rows_and_a_running_reader() {
+    for db in TestDb::each() {
+        let (folder, shop) = (tempfile::tempdir().unwrap(), Shop::new());
+        let file = folder.path().join("shop");
+        shop.add(&shop.open(&file), &["tea", "mug"]);
+        let mut log = ChangeLog::open(&file).unwrap();
+        index(&mut log, &db).unwrap();
+
+        let proto = PROTO.replace("stock = 4;", "stock = 4; uint32 weight = 5;");
+        let schema = shop::builder(&proto, items().index(1, "weight,sku")).build().unwrap();
+        let database = Database::open(RedbStore::open(&file).unwrap(), &schema).unwrap();
+        let table = schema.table::<Item, u64>("shop.Item").unwrap();
+        let view = database.view().unwrap();
+        let page = table.index::<(u32, String)>("weight,sku").unwrap().scan().page(&view, 9, None);
+        assert_eq!(page.unwrap().rows.iter().map(|item| item.id).collect::<Vec<_>>(), [2, 1]);
+        assert_eq!(entries(&view).len(), 5);
+
+        assert!(log.has_news().unwrap());
+        index(&mut log, &db).unwrap();
+        assert_eq!(
+            query(&db, "select sku, weight from shop_items order by id"),
+            ["tea|0", "mug|0"]
+        );
+    }
+}
