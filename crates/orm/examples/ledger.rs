@@ -5,7 +5,7 @@
 use std::error::Error;
 
 use rowcast_engine::Engine;
-use rowcast_orm::{ChangeLog, Database, RedbStore, Schema};
+use rowcast_orm::{Database, OrmSource, RedbStore, Schema};
 use rowcast_payload::{Codecs, Key, Keyring};
 use rowcast_sql::{Answer, Cell, Reader, Target, Writer};
 
@@ -64,7 +64,7 @@ fn totals() -> Result<Vec<Vec<Cell>>, Box<dyn Error>> {
     // What `rowcast index ledger.redb --keyring ...` does. The old key is no longer needed.
     let codecs = Codecs::new().decrypt(Keyring::single("2026-12", new_key));
     let sql = Target::parse(&folder.path().join("ledger.db").to_string_lossy())?;
-    Engine::new().run(&mut ChangeLog::open(&file)?.codecs(codecs), &mut Writer::open(&sql)?)?;
+    Engine::new().run(&mut OrmSource::open(&file)?.codecs(codecs), &mut Writer::open(&sql)?)?;
 
     let mut answer = Answer::default();
     let query = "select payer, sum(amount) from ledger_payments group by payer order by payer";

@@ -5,7 +5,7 @@ use rowcast_payload::Codecs;
 use crate::journal;
 use crate::store::Changes;
 use crate::values::Values;
-use crate::{ChangeLog, ChangeLogError, Error, Schema, Store, Transaction, View, setup};
+use crate::{Error, OrmSource, OrmSourceError, Schema, Store, Transaction, View, setup};
 
 /// Commits that one step of a trim deletes, between which other writers get their turn.
 const TRIM_STEP: usize = 4096;
@@ -119,11 +119,11 @@ impl Database {
     }
 
     /// The store's commits as a source for the engine, for indexing within this process. Like any
-    /// other, it has no keys until it is given [`codecs`](ChangeLog::codecs).
+    /// other, it has no keys until it is given [`codecs`](OrmSource::codecs).
     ///
     /// # Errors
     /// If the store cannot be read.
-    pub fn change_log(&self) -> Result<ChangeLog, ChangeLogError> {
-        ChangeLog::new(Arc::clone(&self.store))
+    pub fn source(&self) -> Result<OrmSource, OrmSourceError> {
+        OrmSource::new(Arc::clone(&self.store))
     }
 }

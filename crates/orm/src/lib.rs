@@ -40,7 +40,7 @@
 //! assert_eq!(by_sku.get(&database.view()?, "tea")?, Some(tea));
 //!
 //! // With a SQL sink in place of `Discard`, this fills `shop_items` and `shop_sequences`.
-//! let report = Engine::new().run(&mut database.change_log()?, &mut Discard)?;
+//! let report = Engine::new().run(&mut database.source()?, &mut Discard)?;
 //! assert_eq!(report.stores["orm-shop"].decoded, 2);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -49,7 +49,7 @@
 //!   a typed [`Table`] or [`Singleton`] for each.
 //! - A [`Database`] keeps them in a [`Store`]. They are read in a [`View`] and written in a
 //!   [`Transaction`].
-//! - A [`ChangeLog`] feeds the commits to the engine, from this process or another.
+//! - An [`OrmSource`] feeds the commits to the engine, from this process or another.
 //! - An [`OrmDecoder`] turns the entries into rows. The bytes are those of the Cosmos SDK's ORM, so
 //!   it also reads the chains that use that.
 //!
@@ -60,7 +60,6 @@
 //!
 //! `redb`, a default, adds the store in a file and the reading of such files.
 
-mod change_log;
 mod database;
 mod decoder;
 mod error;
@@ -72,13 +71,13 @@ mod migrate;
 mod scan;
 mod schema;
 mod setup;
+mod source;
 mod sql_table;
 mod store;
 mod transaction;
 mod values;
 mod view;
 
-pub use change_log::{ChangeLog, ChangeLogError};
 pub use database::Database;
 pub use decoder::OrmDecoder;
 pub use error::{Error, SchemaError};
@@ -88,6 +87,7 @@ pub use migrate::MigrationStep;
 pub use rowcast_table::TimeEncoding;
 pub use scan::{Cursor, Page, Scan};
 pub use schema::{Declaration, Schema, SchemaBuilder};
+pub use source::{OrmSource, OrmSourceError};
 #[cfg(feature = "redb")]
 pub use store::RedbStore;
 pub use store::{MemoryStore, Pair, Pairs, Snapshot, Space, Store, StoreError, Writes};

@@ -39,7 +39,7 @@ fn failed(path: &Path, error: impl Display) -> StoreError {
 }
 
 /// A [`Store`] in one [redb](https://docs.rs/redb) file. A commit is on the disk when it returns.
-/// Other processes can read the file's [`ChangeLog`](crate::ChangeLog) meanwhile.
+/// Other processes can read it meanwhile, as an [`OrmSource`](crate::OrmSource).
 #[derive(Debug)]
 pub struct RedbStore {
     path: PathBuf,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rowcast_engine::{Batch, Discard, Engine, Loader, Select, Sink, StreamState};
-use rowcast_orm::{ChangeLog, ChangeLogError, Database, Error, RedbStore, Space, Store, Writes};
+use rowcast_orm::{Database, Error, OrmSource, OrmSourceError, RedbStore, Space, Store, Writes};
 use rowcast_table::{Row, TableSchema};
 use rowcast_testkit::TestDb;
 
@@ -44,7 +44,7 @@ impl<K: Sink> Sink for Heights<K> {
 fn a_run_feeds_only_what_is_new() {
     let (shop, db) = (Shop::new(), TestDb::sqlite());
     let database = holding(&shop.schema, []);
-    let mut log = database.change_log().unwrap();
+    let mut log = database.source().unwrap();
     assert!(log.has_news().unwrap());
     assert_eq!(index(&mut log, &db).unwrap().checkpoint.unwrap().height, Some(0));
     assert!(!log.has_news().unwrap());
@@ -63,11 +63,22 @@ fn a_row_too_long_for_a_sql_index_is_kept_raw_and_stops_nothing() {
         let noise: String = (0..900).map(|_| format!("{:016x}", random.number())).collect();
         let database = holding(&shop.schema, []);
         shop.add(&database, &[&noise, &noise[..2400]]);
-        assert_eq!(
-            index(&mut database.change_log().unwrap(), &db).unwrap().stores["orm-shop"].raw,
-            1
-        );
+        assert_eq!(index(&mut database.source().unwrap(), &db).unwrap().stores["orm-shop"].raw, 1);
         assert_eq!(indexed_skus(&db), [&noise[..2400]]);
+    }
+}
+
+#[test]
+fn a_dropped_table_is_filled_again() {
+    for db in TestDb::each() {
+        let shop = Shop::new();
+        let database = holding(&shop.schema, []);
+        shop.add(&database, &["tea"]);
+        index(&mut database.source().unwrap(), &db).unwrap();
+        db.execute("drop table shop_items");
+        shop.add(&database, &["mug"]);
+        index(&mut database.source().unwrap(), &db).unwrap();
+        assert_eq!(indexed_skus(&db), ["tea", "mug"]);
     }
 }
 
@@ -77,13 +88,13 @@ fn a_replay_feeds_every_commit_or_fails() {
     let database = holding(&shop.schema, []);
     shop.add(&database, &["tea", "mug", "pot"]);
     let mut sink = Heights(Discard, Vec::new());
-    Engine::new().run(&mut database.change_log().unwrap().replay(true), &mut sink).unwrap();
+    Engine::new().run(&mut database.source().unwrap().replay(true), &mut sink).unwrap();
     assert_eq!(sink.1, [1, 2, 3]);
 
     // No commit made these entries.
     let adopted = holding(&shop.schema, crate::shop::entries(&database.view().unwrap()));
-    let result = index(&mut adopted.change_log().unwrap().replay(true), &TestDb::sqlite());
-    assert!(matches!(result, Err(ChangeLogError::Gap { needed: 1, .. })));
+    let result = index(&mut adopted.source().unwrap().replay(true), &TestDb::sqlite());
+    assert!(matches!(result, Err(OrmSourceError::Gap { needed: 1, .. })));
 }
 
 #[test]
@@ -92,16 +103,16 @@ fn trimmed_commits_are_a_gap_until_a_resync() {
         let (shop, db) = (Shop::new(), TestDb::sqlite());
         let database = holding(&shop.schema, []);
         shop.add(&database, &["tea"]);
-        index(&mut database.change_log().unwrap(), &db).unwrap();
+        index(&mut database.source().unwrap(), &db).unwrap();
         shop.add(&database, &["mug", "pot"]);
         database.trim_log(through).unwrap();
 
-        let result = index(&mut database.change_log().unwrap(), &db);
-        let Err(ChangeLogError::Gap { needed, trimmed_through }) = result else {
+        let result = index(&mut database.source().unwrap(), &db);
+        let Err(OrmSourceError::Gap { needed, trimmed_through }) = result else {
             panic!("{result:?}")
         };
         assert_eq!((needed, trimmed_through, indexed_skus(&db).len()), (2, last_trimmed, 1));
-        index(&mut database.change_log().unwrap().resync(true), &db).unwrap();
+        index(&mut database.source().unwrap().resync(true), &db).unwrap();
         assert_eq!(indexed_skus(&db), ["tea", "mug", "pot"]);
     }
 }
@@ -109,9 +120,9 @@ fn trimmed_commits_are_a_gap_until_a_resync() {
 #[test]
 fn another_store_of_the_same_name_is_refused() {
     let (shop, db) = (Shop::new(), TestDb::sqlite());
-    index(&mut holding(&shop.schema, []).change_log().unwrap(), &db).unwrap();
-    let result = index(&mut holding(&shop.schema, []).change_log().unwrap().resync(true), &db);
-    assert!(matches!(result, Err(ChangeLogError::OtherStore { .. })));
+    index(&mut holding(&shop.schema, []).source().unwrap(), &db).unwrap();
+    let result = index(&mut holding(&shop.schema, []).source().unwrap().resync(true), &db);
+    assert!(matches!(result, Err(OrmSourceError::OtherStore { .. })));
 }
 
 #[test]
@@ -121,7 +132,7 @@ fn a_store_restored_from_a_backup_is_noticed_however_far_it_has_come() {
     shop.add(&shop.open(&file), &["tea"]);
     fs::copy(&file, &backup).unwrap();
     shop.add(&shop.open(&file), &["lost", "gone"]);
-    let mut follower = ChangeLog::open(&file).unwrap();
+    let mut follower = OrmSource::open(&file).unwrap();
     index(&mut follower, &db).unwrap();
 
     fs::rename(&backup, &file).unwrap();
@@ -129,10 +140,10 @@ fn a_store_restored_from_a_backup_is_noticed_however_far_it_has_come() {
     let database = shop.open(&file);
     for sku in ["behind", "level", "ahead"] {
         shop.add(&database, &[sku]);
-        let result = index(&mut ChangeLog::open(&file).unwrap(), &db);
-        assert!(matches!(result, Err(ChangeLogError::Diverged { commit: 3 })), "{result:?}");
+        let result = index(&mut OrmSource::open(&file).unwrap(), &db);
+        assert!(matches!(result, Err(OrmSourceError::Diverged { commit: 3 })), "{result:?}");
     }
-    index(&mut ChangeLog::open(&file).unwrap().resync(true), &db).unwrap();
+    index(&mut OrmSource::open(&file).unwrap().resync(true), &db).unwrap();
     assert_eq!(indexed_skus(&db), ["tea", "behind", "level", "ahead"]);
 }
 
@@ -140,9 +151,9 @@ fn a_store_restored_from_a_backup_is_noticed_however_far_it_has_come() {
 fn a_stopped_run_is_taken_up_again() {
     let (shop, db, stop) = (Shop::new(), TestDb::sqlite(), Arc::new(AtomicBool::new(true)));
     let database = holding(&shop.schema, []);
-    let mut log = database.change_log().unwrap().stop_when(stop.clone());
+    let mut log = database.source().unwrap().stop_when(stop.clone());
     shop.add(&database, &["tea"]);
-    assert!(matches!(index(&mut log, &db), Err(ChangeLogError::Interrupted)));
+    assert!(matches!(index(&mut log, &db), Err(OrmSourceError::Interrupted)));
     for (stops, height) in [(false, 2), (true, 2), (false, 4)] {
         shop.add(&database, &[&format!("{stops}{height}")]);
         stop.store(stops, Ordering::Relaxed);
@@ -157,18 +168,18 @@ fn other_files_and_newer_formats_are_refused() {
     let file = folder.path().join("shop");
     fs::write(folder.path().join("text"), "redb, but not really").unwrap();
     for path in [folder.path(), &file, &folder.path().join("text")] {
-        assert!(!ChangeLog::recognises(path) && ChangeLog::open(path).is_err());
+        assert!(!OrmSource::recognises(path) && OrmSource::open(path).is_err());
     }
     let store = RedbStore::open(&file).unwrap();
-    assert!(ChangeLog::recognises(&file));
-    assert!(matches!(ChangeLog::open(&file), Err(ChangeLogError::NotAStore)));
+    assert!(OrmSource::recognises(&file));
+    assert!(matches!(OrmSource::open(&file), Err(OrmSourceError::NotAStore)));
 
     let mut writes = Writes::new();
     writes.put(Space::Journal, b"format".into(), Some(b"2".into()));
     store.commit(writes).unwrap();
     assert!(matches!(
-        ChangeLog::open(&file),
-        Err(ChangeLogError::Store(Error::UnknownFormat { .. }))
+        OrmSource::open(&file),
+        Err(OrmSourceError::Store(Error::UnknownFormat { .. }))
     ));
     assert!(matches!(Database::open(store, &shop.schema), Err(Error::UnknownFormat { .. })));
 }
@@ -185,6 +196,6 @@ fn a_damaged_file_is_an_error_and_never_a_wrong_row() {
         .for_each(|at| flipped[at] ^= 1);
     for bytes in [&flipped[..], &whole[..9], &whole[..400], &whole[..4200]] {
         fs::write(&file, bytes).unwrap();
-        assert!(ChangeLog::open(&file).is_err(), "{} bytes", bytes.len());
+        assert!(OrmSource::open(&file).is_err(), "{} bytes", bytes.len());
     }
 }

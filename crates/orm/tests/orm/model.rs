@@ -159,7 +159,7 @@ fn play(seed: u64, db: &TestDb) {
     };
     let (database, mut model, mut keyring) = (database.unwrap(), Model::default(), Keyring::new());
     (0..3).for_each(|id| keyring.insert(id.to_string(), Key::generate().unwrap()));
-    let mut log = database.change_log().unwrap().codecs(Codecs::new().decrypt(keyring.clone()));
+    let mut log = database.source().unwrap().codecs(Codecs::new().decrypt(keyring.clone()));
     for round in 0..100 {
         let (mut transaction, mut draft) = (database.begin().unwrap(), model.clone());
         for _ in 0..random.below(8) {

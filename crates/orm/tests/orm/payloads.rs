@@ -1,7 +1,9 @@
 //! Encrypted values, and their migration.
 
-use rowcast_orm::{Database, Error, MemoryStore, RedbStore, Space, Store, Writes};
+use rowcast_engine::{Engine, History};
+use rowcast_orm::{Database, Error, MemoryStore, OrmSource, RedbStore, Space, Store, Writes};
 use rowcast_payload::{Codecs, Compression, Key, Keyring};
+use rowcast_sql::{Target, Writer};
 use rowcast_testkit::TestDb;
 
 use crate::shop::{Balance, Params, Shop, entries, index, indexed_skus, query};
@@ -107,7 +109,7 @@ fn values_without_a_key_are_kept_until_it_is_given() {
         let shop = Shop::new();
         let database =
             Database::open_with_codecs(MemoryStore::new(), &shop.schema, codecs(&[1])).unwrap();
-        let log = |ids: &[u8]| database.change_log().unwrap().codecs(codecs(ids)).redecode(true);
+        let log = |ids: &[u8]| database.source().unwrap().codecs(codecs(ids)).redecode(true);
         shop.add(&database, &["tea", "mug"]);
         index(&mut log(&[1]), &db).unwrap();
 
@@ -115,7 +117,7 @@ fn values_without_a_key_are_kept_until_it_is_given() {
         database.set_codecs(codecs(&[2, 1])).unwrap();
         let mut transaction = database.begin().unwrap();
         shop.items.patch(&mut transaction, &crate::shop::item(2, "cup", "", 0), &[]).unwrap();
-        for slot in 0..600 {
+        for slot in 0..2100 {
             let owner = "o".repeat(if slot == 0 { 2100 } else { 1 });
             shop.balances.insert(&mut transaction, &Balance { owner, slot, amount: 1 }).unwrap();
         }
@@ -123,12 +125,34 @@ fn values_without_a_key_are_kept_until_it_is_given() {
         for _ in 0..2 {
             index(&mut log(&[1]), &db).unwrap();
             assert_eq!(indexed_skus(&db), ["tea"]);
-            assert_eq!(query(&db, "select count(*) from raw_entries"), ["601"]);
+            assert_eq!(query(&db, "select count(*) from raw_entries"), ["2101"]);
         }
 
         index(&mut log(&[2]), &db).unwrap();
         assert_eq!(indexed_skus(&db), ["tea", "cup"]);
-        assert_eq!(query(&db, "select sum(amount) from shop_balances"), ["600"]);
+        assert_eq!(query(&db, "select sum(amount) from shop_balances"), ["2100"]);
         assert_eq!(query(&db, "select count(*) from raw_entries"), ["0"]);
+    }
+}
+
+#[test]
+fn history_too_is_decoded_once_the_key_is_given() {
+    for db in TestDb::each() {
+        let shop = Shop::new();
+        let database =
+            Database::open_with_codecs(MemoryStore::new(), &shop.schema, codecs(&[1])).unwrap();
+        for fee in [5, 6] {
+            let mut transaction = database.begin().unwrap();
+            shop.params.save(&mut transaction, &Params { fee, ..Params::default() }).unwrap();
+            transaction.commit().unwrap();
+        }
+        let run = |mut source: OrmSource| {
+            let mut sink = Writer::open(&Target::parse(&db.address).unwrap()).unwrap();
+            Engine::new().history(Some(History::All)).run(&mut source, &mut sink).unwrap();
+            query(&db, "select fee, _from, _to from shop_params_history order by _from")
+        };
+        assert!(run(database.source().unwrap().replay(true)).is_empty());
+        let keyed = database.source().unwrap().codecs(codecs(&[1])).redecode(true);
+        assert_eq!(run(keyed), ["5|1|2", "6|2|Null"]);
     }
 }

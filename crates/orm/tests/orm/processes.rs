@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 use std::{env, fs};
 
 use rowcast_engine::Engine;
-use rowcast_orm::ChangeLog;
+use rowcast_orm::OrmSource;
 use rowcast_sql::{Target, Writer};
 use rowcast_testkit::{Random, TestDb};
 
@@ -74,17 +74,17 @@ fn each_commit_is_read_once_whenever_the_application_is_killed() {
     let file = folder.path().join("shop");
     drop(Shop::new().open(&file));
     let mut sink = Heights(Writer::open(&Target::parse(&db.address).unwrap()).unwrap(), Vec::new());
-    let mut catch_up = |log: &mut ChangeLog| {
+    let mut catch_up = |log: &mut OrmSource| {
         Engine::new().run(log, &mut sink).unwrap().checkpoint.unwrap().height.unwrap()
     };
-    let mut follower = ChangeLog::open(&file).unwrap();
+    let mut follower = OrmSource::open(&file).unwrap();
     let mut reached = catch_up(&mut follower);
 
     for round in 0..15 {
         let (running, mut promised) = start(&file, false);
         // While it starts, and recovers from the last kill.
         for _ in 0..3 {
-            assert!(catch_up(&mut ChangeLog::open(&file).unwrap()) >= reached);
+            assert!(catch_up(&mut OrmSource::open(&file).unwrap()) >= reached);
         }
         for _ in 0..1 + random.below(3) {
             let commit = promised.nth(random.below(6) as usize).unwrap();
@@ -99,14 +99,14 @@ fn each_commit_is_read_once_whenever_the_application_is_killed() {
         let before = fs::read(&file).unwrap();
         if round % 2 == 0 {
             drop(follower);
-            follower = ChangeLog::open(&file).unwrap();
+            follower = OrmSource::open(&file).unwrap();
         }
         reached = catch_up(&mut follower);
         assert!(reached >= last_promised);
         check(&db, reached);
 
         let whole = TestDb::sqlite();
-        index(&mut ChangeLog::open(&file).unwrap(), &whole).unwrap();
+        index(&mut OrmSource::open(&file).unwrap(), &whole).unwrap();
         check(&whole, reached);
         assert!(fs::read(&file).unwrap() == before && fs::read_dir(&folder).unwrap().count() == 1);
     }
@@ -120,7 +120,7 @@ fn a_reading_of_an_abandoned_file_outlasts_its_recovery_and_reuse() {
     let (running, mut promised) = start(&file, false);
     promised.nth(150).unwrap();
     drop(running);
-    let mut log = ChangeLog::open(&file).unwrap().replay(true);
+    let mut log = OrmSource::open(&file).unwrap().replay(true);
     let latest = log.latest_commit().unwrap();
 
     // The engine's queue holds few blocks, so the reading waits here with most of the log unread.

@@ -1,6 +1,6 @@
 //! Tables that cannot be, and schemas that change.
 
-use rowcast_orm::{ChangeLog, Database, Declaration, Error, RedbStore, Schema, SchemaBuilder};
+use rowcast_orm::{Database, Declaration, Error, OrmSource, RedbStore, Schema, SchemaBuilder};
 use rowcast_testkit::TestDb;
 
 use crate::sample::{self, Row};
@@ -82,7 +82,7 @@ fn new_fields_and_indexes_reach_old_rows_and_a_running_reader() {
         let (folder, shop) = (tempfile::tempdir().unwrap(), Shop::new());
         let file = folder.path().join("shop");
         shop.add(&shop.open(&file), &["tea", "mug"]);
-        let mut log = ChangeLog::open(&file).unwrap();
+        let mut log = OrmSource::open(&file).unwrap();
         index(&mut log, &db).unwrap();
 
         let proto = PROTO.replace("stock = 4;", "stock = 4; uint32 weight = 5;");

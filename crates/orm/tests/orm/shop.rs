@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rowcast_engine::{Engine, Report};
 use rowcast_orm::{
-    ChangeLog, ChangeLogError, Database, Declaration, Index, Pair, RedbStore, Schema,
+    Database, Declaration, Index, OrmSource, OrmSourceError, Pair, RedbStore, Schema,
     SchemaBuilder, Singleton, Table, UniqueIndex,
 };
 use rowcast_sql::{Answer, Cell, Reader, Target, Writer};
@@ -114,7 +114,7 @@ pub(crate) fn entries(view: &rowcast_orm::View<'_>) -> Vec<Pair> {
     view.entries().unwrap().map(Result::unwrap).collect()
 }
 
-pub(crate) fn index(log: &mut ChangeLog, db: &TestDb) -> Result<Report, ChangeLogError> {
+pub(crate) fn index(log: &mut OrmSource, db: &TestDb) -> Result<Report, OrmSourceError> {
     let mut sink = Writer::open(&Target::parse(&db.address).unwrap()).unwrap();
     let result = Engine::new().run(log, &mut sink);
     result.map_err(|error| match error {

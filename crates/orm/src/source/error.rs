@@ -1,12 +1,12 @@
-use rowcast_engine::Stopped;
+use rowcast_engine::{RedecodeError, Stopped};
 
 use crate::{Error, StoreError};
 
-/// Why a [`ChangeLog`](crate::ChangeLog) could not be read.
+/// Why an [`OrmSource`](crate::OrmSource) could not be read.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages describe the variants")]
-pub enum ChangeLogError {
+pub enum OrmSourceError {
     #[error("it is not a table store, or its application has not opened it yet")]
     NotAStore,
     #[error(
@@ -30,11 +30,13 @@ pub enum ChangeLogError {
     #[error(transparent)]
     Store(#[from] Error),
     #[error(transparent)]
+    Redecode(#[from] RedecodeError),
+    #[error(transparent)]
     Stopped(#[from] Stopped),
 }
 
-impl From<StoreError> for ChangeLogError {
-    fn from(error: StoreError) -> ChangeLogError {
-        ChangeLogError::Store(error.into())
+impl From<StoreError> for OrmSourceError {
+    fn from(error: StoreError) -> OrmSourceError {
+        OrmSourceError::Store(error.into())
     }
 }

@@ -2,19 +2,18 @@
 
 mod cursor;
 mod error;
-mod kept;
 
 #[cfg(feature = "redb")]
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use rowcast_engine::{Block, Checkpoint, Feed, Source};
+use rowcast_engine::{Block, Checkpoint, Feed, Redecoder, Source};
 use rowcast_payload::Codecs;
 use rowcast_table::TableDecoder;
 
 use cursor::Cursor;
-pub use error::ChangeLogError;
+pub use error::OrmSourceError;
 
 use crate::journal::{self, Header, Position};
 #[cfg(feature = "redb")]
@@ -25,12 +24,12 @@ use crate::{Error, Schema, Snapshot, Space, Store};
 /// the store records its own schema, and it writes nothing.
 ///
 /// Each run of the engine catches up with the present. The first loads the whole state, and so does
-/// the first after the schema has changed, since old rows gain the new columns. Otherwise each
-/// commit is a block, whose height is its number.
+/// the first after a table was dropped or the schema has changed, as old rows gain the new columns.
+/// Otherwise each commit is a block, whose height is its number.
 ///
 /// The stream, and the `store` of its rows in `raw_entries`, are called `orm-<the schema's name>`.
 #[must_use]
-pub struct ChangeLog {
+pub struct OrmSource {
     store: Arc<dyn Store>,
     stream: String,
     codecs: Codecs,
@@ -44,9 +43,9 @@ pub struct ChangeLog {
 }
 
 #[cfg(feature = "redb")]
-impl ChangeLog {
+impl OrmSource {
     /// Whether `path` is the kind of file that a [`RedbStore`](crate::RedbStore) writes, by its
-    /// first bytes. [`ChangeLog::open`] tells it from other redb files.
+    /// first bytes. [`OrmSource::open`] tells it from other redb files.
     pub fn recognises(path: impl AsRef<Path>) -> bool {
         ReadOnlyFile::has_magic(path.as_ref())
     }
@@ -56,19 +55,19 @@ impl ChangeLog {
     ///
     /// # Errors
     /// If the file cannot be read, is not a table store, is damaged, or has a newer format.
-    pub fn open(path: impl AsRef<Path>) -> Result<ChangeLog, ChangeLogError> {
-        ChangeLog::new(Arc::new(ReadOnlyFile::open(path.as_ref())?))
+    pub fn open(path: impl AsRef<Path>) -> Result<OrmSource, OrmSourceError> {
+        OrmSource::new(Arc::new(ReadOnlyFile::open(path.as_ref())?))
     }
 }
 
-impl ChangeLog {
+impl OrmSource {
     /// Reads any store that a [`Database`](crate::Database) has written.
     ///
     /// # Errors
     /// If it cannot be read, has no recorded schema, or has a newer format.
-    pub fn new(store: Arc<dyn Store>) -> Result<ChangeLog, ChangeLogError> {
-        let header = Header::read(&*store.snapshot()?)?.ok_or(ChangeLogError::NotAStore)?;
-        Ok(ChangeLog {
+    pub fn new(store: Arc<dyn Store>) -> Result<OrmSource, OrmSourceError> {
+        let header = Header::read(&*store.snapshot()?)?.ok_or(OrmSourceError::NotAStore)?;
+        Ok(OrmSource {
             store,
             stream: format!("orm-{}", header.definition.name),
             codecs: Codecs::new(),
@@ -82,40 +81,40 @@ impl ChangeLog {
     }
 
     /// Opens payload values with these codecs' keys. A value that cannot be opened is kept in
-    /// `raw_entries`, and its row is missing until it is [redecoded](ChangeLog::redecode).
-    pub fn codecs(self, codecs: Codecs) -> ChangeLog {
-        ChangeLog { codecs, decoder: None, ..self }
+    /// `raw_entries`, and its row is missing until it is [redecoded](OrmSource::redecode).
+    pub fn codecs(self, codecs: Codecs) -> OrmSource {
+        OrmSource { codecs, decoder: None, ..self }
     }
 
-    /// Has the next run first decode what earlier ones kept in `raw_entries`. What decodes now is
-    /// fed in blocks at the height where the stream stands.
-    pub fn redecode(self, redecodes: bool) -> ChangeLog {
-        ChangeLog { redecodes, caught_up_with: None, ..self }
+    /// Has the next run first decode what earlier ones kept in `raw_entries`. What decodes now
+    /// joins the tables and their history, and the stream stays at its height.
+    pub fn redecode(self, redecodes: bool) -> OrmSource {
+        OrmSource { redecodes, caught_up_with: None, ..self }
     }
 
-    /// Loads the whole state where a run would otherwise fail with [`ChangeLogError::Gap`] or
-    /// [`ChangeLogError::Diverged`].
-    pub fn resync(self, resyncs: bool) -> ChangeLog {
-        ChangeLog { resyncs, ..self }
+    /// Loads the whole state where a run would otherwise fail with [`OrmSourceError::Gap`] or
+    /// [`OrmSourceError::Diverged`].
+    pub fn resync(self, resyncs: bool) -> OrmSource {
+        OrmSource { resyncs, ..self }
     }
 
     /// Has a stream's first run start from empty tables and feed every commit, for a sink that
     /// keeps history.
-    pub fn replay(self, replays: bool) -> ChangeLog {
-        ChangeLog { replays, ..self }
+    pub fn replay(self, replays: bool) -> OrmSource {
+        OrmSource { replays, ..self }
     }
 
     /// Ends a run after the block at hand once `stop` is set. A whole state is given up, with
-    /// [`ChangeLogError::Interrupted`].
-    pub fn stop_when(self, stop: Arc<AtomicBool>) -> ChangeLog {
-        ChangeLog { stop, ..self }
+    /// [`OrmSourceError::Interrupted`].
+    pub fn stop_when(self, stop: Arc<AtomicBool>) -> OrmSource {
+        OrmSource { stop, ..self }
     }
 
     /// The number of the store's latest commit.
     ///
     /// # Errors
     /// If the store cannot be read.
-    pub fn latest_commit(&self) -> Result<u64, ChangeLogError> {
+    pub fn latest_commit(&self) -> Result<u64, OrmSourceError> {
         Ok(Position::head(&*self.store.snapshot()?)?.commit)
     }
 
@@ -124,7 +123,7 @@ impl ChangeLog {
     ///
     /// # Errors
     /// If the store cannot be read.
-    pub fn has_news(&self) -> Result<bool, ChangeLogError> {
+    pub fn has_news(&self) -> Result<bool, OrmSourceError> {
         Ok(self.caught_up_with != Some(Position::head(&*self.store.snapshot()?)?))
     }
 
@@ -139,35 +138,38 @@ impl ChangeLog {
     }
 }
 
-impl Source for ChangeLog {
-    type Error = ChangeLogError;
+impl Source for OrmSource {
+    type Error = OrmSourceError;
 
     fn stream(&self) -> &str {
         &self.stream
     }
 
-    fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), ChangeLogError> {
+    fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), OrmSourceError> {
         self.caught_up_with = None;
         let store = Arc::clone(&self.store);
         let snapshot = &*store.snapshot()?;
-        let header = Header::read(snapshot)?.ok_or(ChangeLogError::NotAStore)?;
+        let header = Header::read(snapshot)?.ok_or(OrmSourceError::NotAStore)?;
         let (decoder, head) = (self.decoder(&header)?, Position::head(snapshot)?);
         let run = Run { snapshot, header, head, decoder, store: &self.stream, stop: &self.stop };
 
-        let (start, is_same_schema) = match resume.map(Cursor::read).transpose()? {
+        let (start, are_tables_current) = match resume.map(Cursor::read).transpose()? {
             Some((cursor, _)) if cursor.store != run.header.identity => {
-                return Err(ChangeLogError::OtherStore { name: run.header.definition.name });
+                return Err(OrmSourceError::OtherStore { name: run.header.definition.name });
             }
-            Some((cursor, at)) => (Some(at), cursor.defined_at == run.header.defined_at),
+            Some((cursor, at)) => {
+                let is_same_schema = cursor.defined_at == run.header.defined_at;
+                (Some(at), is_same_schema && feed.lost_tables().is_empty())
+            }
             None => (self.replays.then(Position::default), true),
         };
         let start = match start.map(|start| run.continues_from(start)) {
-            Some(Err(ChangeLogError::Gap { .. } | ChangeLogError::Diverged { .. }))
+            Some(Err(OrmSourceError::Gap { .. } | OrmSourceError::Diverged { .. }))
                 if self.resyncs =>
             {
                 None
             }
-            checked => checked.transpose()?.filter(|_| is_same_schema),
+            checked => checked.transpose()?.filter(|_| are_tables_current),
         };
         let reached = match (start, resume) {
             (None, _) => run.load(feed)?,
@@ -178,7 +180,10 @@ impl Source for ChangeLog {
             }
             (Some(start), Some(checkpoint)) => {
                 if self.redecodes {
-                    kept::redecode(run.store, &run.decoder, checkpoint, feed)?;
+                    let decoder = Arc::clone(&run.decoder);
+                    Redecoder::begin(feed, decoder, checkpoint.clone())?
+                        .raw_entries(feed, run.store)?;
+                    feed.backdate(false);
                 }
                 run.commits_after(start, feed)?
             }
@@ -200,23 +205,23 @@ struct Run<'a> {
 
 impl Run<'_> {
     /// Returns `start` if the log leads from there to the head.
-    fn continues_from(&self, start: Position) -> Result<Position, ChangeLogError> {
+    fn continues_from(&self, start: Position) -> Result<Position, OrmSourceError> {
         let next = journal::commits_after(self.snapshot, start.commit)?.next().transpose()?;
         match next.map_or(self.head, |next| next.previous) {
             oldest if oldest == start => Ok(start),
-            oldest if oldest.commit > start.commit => Err(ChangeLogError::Gap {
+            oldest if oldest.commit > start.commit => Err(OrmSourceError::Gap {
                 needed: start.commit + 1,
                 trimmed_through: oldest.commit,
             }),
-            _ => Err(ChangeLogError::Diverged { commit: start.commit }),
+            _ => Err(OrmSourceError::Diverged { commit: start.commit }),
         }
     }
 
-    fn load(&self, feed: &mut Feed) -> Result<Position, ChangeLogError> {
+    fn load(&self, feed: &mut Feed) -> Result<Position, OrmSourceError> {
         let mut state = feed.state(&self.decoder, None)?;
         for entry in self.snapshot.range(Space::Data, &[], None)? {
             if self.stop.load(Ordering::Relaxed) {
-                return Err(ChangeLogError::Interrupted);
+                return Err(OrmSourceError::Interrupted);
             }
             let (key, value) = entry?;
             state.put(self.store, &key, &value)?;
@@ -229,7 +234,7 @@ impl Run<'_> {
         &self,
         mut reached: Position,
         feed: &mut Feed,
-    ) -> Result<Position, ChangeLogError> {
+    ) -> Result<Position, OrmSourceError> {
         let mut commits = journal::commits_after(self.snapshot, reached.commit)?;
         while reached != self.head && !self.stop.load(Ordering::Relaxed) {
             let commit = commits.next().transpose()?.filter(|commit| commit.previous == reached);

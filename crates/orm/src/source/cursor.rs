@@ -3,7 +3,7 @@
 use rowcast_engine::Checkpoint;
 use serde::{Deserialize, Serialize};
 
-use super::ChangeLogError;
+use super::OrmSourceError;
 use crate::journal::{Header, Position};
 
 const FORMAT: u32 = 1;
@@ -20,11 +20,11 @@ pub(super) struct Cursor {
 }
 
 impl Cursor {
-    pub(super) fn read(checkpoint: &Checkpoint) -> Result<(Cursor, Position), ChangeLogError> {
+    pub(super) fn read(checkpoint: &Checkpoint) -> Result<(Cursor, Position), OrmSourceError> {
         let cursor = serde_json::from_slice::<Cursor>(&checkpoint.cursor).ok();
         let cursor = cursor.filter(|cursor| cursor.format == FORMAT);
         let (cursor, commit) =
-            cursor.zip(checkpoint.height).ok_or(ChangeLogError::UnknownCursor)?;
+            cursor.zip(checkpoint.height).ok_or(OrmSourceError::UnknownCursor)?;
         let position = Position { commit, mark: cursor.mark };
         Ok((cursor, position))
     }
