@@ -1,0 +1,1 @@
+"""Runs a node, the Go commands and rowcast for the tests."""

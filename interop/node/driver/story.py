@@ -1,0 +1,121 @@
+"""What happens on the chain whose tables are compared with the node's answers."""
+
+import base64
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from driver.processes import eventually, tool
+from driver.wasmd import Node
+
+INSUFFICIENT_FUNDS = 5
+VOTE = "/cosmos.gov.v1.MsgVote"
+
+
+@dataclass
+class Story:
+    node: Node
+    transactions: list[Any] = field(default_factory=list)
+    # The heights worth comparing, by what had just happened.
+    heights: dict[str, int] = field(default_factory=dict)
+    # The first validator, which signs, and the second, which has no node.
+    validators: list[str] = field(default_factory=list)
+    # A cw20 token, and another that is migrated to a contract which deletes its state.
+    contracts: list[str] = field(default_factory=list)
+
+    def play(self) -> None:
+        self.heights["genesis"] = self.node.wait_for(1)
+        self.send()
+        eventually(self.send_two_in_one_block, "two transactions to share a block")
+        self.stake()
+        self.issue_tokens()
+        self.vote()
+        self.change_everything()
+
+    def record(self, transaction: Any) -> Any:
+        self.transactions.append(transaction)
+        return transaction
+
+    def do(self, sender: str, *arguments: object, code: int = 0) -> Any:
+        return self.record(self.node.transact(sender, *arguments, code=code))
+
+    def send(self) -> None:
+        bob = self.node.address("bob")
+        self.do("alice", "bank", "send", "alice", bob, "98765432109876543210987awide,5stake", "--note", "für Bob")
+        self.do("alice", "bank", "send", "alice", bob, f"{10**15}stake", code=INSUFFICIENT_FUNDS)
+
+    def send_two_in_one_block(self) -> bool:
+        signed = []
+        for sender in "alice", "bob":
+            parties = {"from_address": self.node.address(sender), "to_address": self.node.address("second")}
+            send = {"@type": "/cosmos.bank.v1beta1.MsgSend", "amount": [{"denom": "stake", "amount": "3"}]}
+            signed.append(self.node.sign(sender, send | parties))
+        one, other = map(self.record, self.node.broadcast(*signed))
+        return bool(one["height"] == other["height"])
+
+    def stake(self) -> None:
+        path = self.node.home.parent / "validator.json"
+        key = {"@type": "/cosmos.crypto.ed25519.PubKey", "key": base64.b64encode(bytes(range(32))).decode()}
+        rates = {"commission-rate": "0.07", "commission-max-rate": "0.2", "commission-max-change-rate": "0.01"}
+        validator = {"pubkey": key, "amount": "7000001stake", "moniker": "second", "min-self-delegation": "1"}
+        path.write_text(json.dumps(validator | rates))
+        self.do("second", "staking", "create-validator", path)
+        listed = self.node.query("staking", "validators")["validators"]
+        self.validators = [v["operator_address"] for v in sorted(listed, key=lambda v: v["description"]["moniker"])]
+        first, second = self.validators
+        self.do("alice", "staking", "delegate", first, "900000007stake")
+        self.do("alice", "staking", "unbond", first, "1000003stake")
+        self.do("alice", "staking", "redelegate", first, second, "2000003stake")
+
+    def issue_tokens(self) -> None:
+        alice = self.node.address("alice")
+        self.do("alice", "wasm", "store", tool("cw20_base.wasm"))
+        for symbol in ["KEPT", "GONE"]:
+            balances = [{"address": alice, "amount": str(2**100)}]
+            token = {"name": f"Token {symbol}", "symbol": symbol, "decimals": 6, "initial_balances": balances}
+            options = ["--label", symbol, "--admin", alice, "--amount", "11stake"]
+            done = self.do("alice", "wasm", "instantiate", 1, json.dumps(token), *options)
+            self.contracts.append(attribute(done, "instantiate", "_contract_address"))
+        self.transfer_tokens("alice", "bob", 2**70)
+
+    def transfer_tokens(self, sender: str, recipient: str, amount: int) -> None:
+        transfer = {"transfer": {"recipient": self.node.address(recipient), "amount": str(amount)}}
+        self.do(sender, "wasm", "execute", self.contracts[0], json.dumps(transfer))
+
+    def vote(self) -> None:
+        first, alice = self.node.address("first"), self.node.address("alice")
+        path = self.node.home.parent / "proposal.json"
+        path.write_text(
+            json.dumps({"title": "Tables", "summary": "Yes?", "metadata": "none", "deposit": "4000000stake"})
+        )
+        self.do("bob", "gov", "submit-proposal", path)
+        self.do("alice", "authz", "grant", first, "generic", "--msg-type", VOTE)
+        # The votes go with the deposit that opens the voting period, so that they cannot miss it.
+        rest = [{"denom": "stake", "amount": "6000000"}]
+        deposit = {"@type": "/cosmos.gov.v1.MsgDeposit", "proposal_id": "1", "depositor": first, "amount": rest}
+        yes = {"@type": VOTE, "proposal_id": "1", "voter": first, "option": "VOTE_OPTION_YES"}
+        no = {"@type": VOTE, "proposal_id": "1", "voter": alice, "option": "VOTE_OPTION_NO"}
+        granted = {"@type": "/cosmos.authz.v1beta1.MsgExec", "grantee": first, "msgs": [no]}
+        (done,) = self.node.broadcast(self.node.sign("first", deposit, yes, granted))
+        self.heights["voting"] = int(self.record(done)["height"])
+
+    def change_everything(self) -> None:
+        first, second = self.validators
+        alice, bob = self.node.address("alice"), self.node.address("bob")
+        self.transfer_tokens("bob", "second", 12345)
+        self.do("alice", "wasm", "store", tool("burner.wasm"))
+        self.do("alice", "wasm", "migrate", self.contracts[1], 2, json.dumps({"payout": bob, "delete": 100}))
+        self.do("alice", "authz", "revoke", self.node.address("first"), VOTE)
+        eventually(lambda: self.node.query("staking", "validator", second)["validator"].get("jailed"), "the slashing")
+        self.do("bob", "staking", "delegate", second, "3000001stake")
+        self.do("alice", "staking", "unbond", first, "17stake")
+        wide = self.node.query("bank", "balance", bob, "awide")["balance"]["amount"]
+        self.do("bob", "bank", "send", "bob", alice, f"{wide}awide")
+        passed = "PROPOSAL_STATUS_PASSED"
+        eventually(lambda: self.node.query("gov", "proposal", 1)["proposal"]["status"] == passed, "the tally")
+        self.heights["end"] = self.node.height()
+
+
+def attribute(transaction: Any, event: str, key: str) -> str:
+    events = transaction["tx_result"]["events"]
+    return next(str(a["value"]) for e in events if e["type"] == event for a in e["attributes"] if a["key"] == key)
