@@ -101,7 +101,7 @@ pub(crate) enum Command {
 
 #[derive(Args)]
 pub(crate) struct IndexFlags {
-    /// A node's home, application.db, snapshot or streaming files; a change log; history files, a
+    /// A node's home, application.db, snapshot or streaming files; a change log; a table store; history files, a
     /// folder of them, or - for standard input; or temporal://HOST:PORT/NAMESPACE
     #[arg(value_name = "SOURCE")]
     pub(crate) sources: Vec<PathBuf>,

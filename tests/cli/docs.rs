@@ -6,8 +6,10 @@ use std::fs;
 use rowcast_sql::{Reader, Target};
 use rowcast_table::Column;
 use rowcast_testkit::TestDb;
+use rowcast_testkit::ledger::{Form, Ledger};
 
-use crate::harness::{BINARY, Outcome, copy_of, index, isolated, repository, sample};
+use crate::follow::Node;
+use crate::harness::{BINARY, Outcome, copy_of, index, isolated, repository};
 
 /// A `console` block holds commands, after `$ `, and lines that they print.
 #[test]
@@ -15,6 +17,7 @@ fn console_blocks_run_and_print_what_they_show() {
     let mut commands = 0;
     let pages = [
         "README.md",
+        "docs/change-logs.md",
         "docs/histories.md",
         "docs/layouts.md",
         "docs/payloads.md",
@@ -59,7 +62,14 @@ fn console_blocks_run_and_print_what_they_show() {
 fn the_table_reference_is_current() {
     const MARK: &str = "<!-- Generated from the schemas by tests/cli/docs.rs. -->\n";
     let db = TestDb::sqlite();
-    index(&db, &sample(), &[]).arg(repository("examples/histories")).succeeds();
+    // A stream does not say which stores there are, so it gets every table.
+    let node = Node::generated(1);
+    let mut first = node.ledger.state(1).clone();
+    first.version("slashing", 4);
+    let node = Node::new(Ledger::new(first));
+    index(&db, &node.stream(Form::Sized(1), [1]), &["--historical-info"])
+        .arg(repository("examples/histories"))
+        .succeeds();
     let list = |columns: &[Column]| {
         columns
             .iter()

@@ -12,6 +12,7 @@ mod modules;
 mod payloads;
 mod postgres;
 mod settings;
+mod table_store;
 
 #[path = "../../examples/own_store.rs"]
 #[allow(dead_code, unreachable_pub, reason = "it is an example, with a `main`")]

@@ -227,6 +227,7 @@ impl Decoding {
                 "a state consists of whole rows; send patches and deletions in blocks".into(),
             ));
         }
-        update.change.check(&self.schema[update.table])
+        // Not our own copy: an index that a user adds must not take rows away.
+        update.change.check(&self.decoder.schema()[update.table])
     }
 }

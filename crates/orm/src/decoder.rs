@@ -1,8 +1,8 @@
 use rowcast_payload::Codecs;
 use rowcast_table::document::DocumentError;
 use rowcast_table::{
-    Column, ColumnType, DecodeError, Descriptors, Entry, Layout, MAX_KEY_BYTES, Outcome, Row,
-    TableDecoder, TableId, TableInfo, TableSchema, Types, Updates, Value,
+    Column, ColumnType, DecodeError, Descriptors, Entry, Layout, Outcome, Row, TableDecoder,
+    TableId, TableInfo, TableSchema, Types, Updates, Value,
 };
 
 use crate::key::{self, KeyField};
@@ -95,28 +95,8 @@ impl OrmDecoder {
         let key = format.key_parts(rest)?;
         let value = entry.value.map(|value| self.values.open(entry.key, value)).transpose();
         let value = value.map_err(|error| DecodeError::new(error.to_string()))?;
-        let row = self.tables[table].row(format, &key, value.as_deref())?;
-        check_index_sizes(&self.schema[self.tables[table].id], &row)?;
-        Ok(row)
+        self.tables[table].row(format, &key, value.as_deref())
     }
-}
-
-/// The ORM indexes values of any length. PostgreSQL does not, and one such row would fail every
-/// run from then on.
-fn check_index_sizes(table: &TableInfo, row: &Row) -> Result<(), DecodeError> {
-    // The usual row is too small to need a closer look.
-    if row.iter().map(Value::size).sum::<usize>() <= MAX_KEY_BYTES {
-        return Ok(());
-    }
-    for index in table.indexes() {
-        let values =
-            index.parts.iter().filter_map(|part| row.get(table.column(&part.column).ok()?.index()));
-        if values.map(Value::size).sum::<usize>() > MAX_KEY_BYTES {
-            let problem = format!("the fields of an index are longer than {MAX_KEY_BYTES} bytes");
-            return Err(DecodeError::new(problem));
-        }
-    }
-    Ok(())
 }
 
 /// Only what has the shape of an index entry is skipped, so a wrong prefix or id loses nothing.

@@ -5,7 +5,7 @@ use std::ops::Deref;
 
 use crate::{Column, ColumnId, ColumnType, TableId, TableInfo, Value};
 
-/// The most bytes that the values of a primary key may take. PostgreSQL's indexes hold about 2,700.
+/// The most bytes that the values of a primary key, or of an index, may take. PostgreSQL's indexes hold about 2,700.
 pub const MAX_KEY_BYTES: usize = 2400;
 
 /// A value for each column of a table, in order.
@@ -128,6 +128,7 @@ impl Change {
                 check_count(row.len(), table.columns().len())?;
                 let (key, values) = row.split_at(key_columns.len());
                 check_key(key, key_columns)?;
+                check_indexed(row, table)?;
                 values.iter().zip(table.value_columns()).try_for_each(|(v, c)| check_value(v, c))
             }
             Change::Patch { key, set, cleared } => {
@@ -184,6 +185,23 @@ fn check_key(key: &[Value], columns: &[Column]) -> Result<(), Misfit> {
     }
     if key.iter().map(Value::size).sum::<usize>() > MAX_KEY_BYTES {
         return Err(Misfit::Unstorable(format!("the key is longer than {MAX_KEY_BYTES} bytes")));
+    }
+    Ok(())
+}
+
+/// One row that is too long for an index would fail every later run.
+fn check_indexed(row: &Row, table: &TableInfo) -> Result<(), Misfit> {
+    if table.indexes().is_empty() || row.iter().map(Value::size).sum::<usize>() <= MAX_KEY_BYTES {
+        return Ok(());
+    }
+    for index in table.indexes() {
+        let columns = index.parts.iter().filter(|part| part.path.is_empty());
+        let values = columns.filter_map(|part| row.get(table.column(&part.column).ok()?.0));
+        if values.map(Value::size).sum::<usize>() > MAX_KEY_BYTES {
+            return Err(Misfit::Unstorable(format!(
+                "the fields of an index are longer than {MAX_KEY_BYTES} bytes"
+            )));
+        }
     }
     Ok(())
 }

@@ -25,8 +25,6 @@ pub(super) trait Passes {
         outcome: &mut Outcome,
     ) -> anyhow::Result<()>;
 
-    fn stop_on(&mut self, flag: &Arc<AtomicBool>);
-
     /// Whether a pass is worth making before its time.
     fn has_news(&mut self) -> bool {
         false
@@ -75,7 +73,6 @@ pub(super) fn follow(
     outcome: &mut Outcome,
 ) -> anyhow::Result<()> {
     let ending = job.ending;
-    sources.iter_mut().for_each(|source| source.stop_on(&ending.stop));
     let (mut writer, mut has_caught_up, mut failures) = (Some(writer), false, 0);
     while !ending.stop.load(Ordering::Relaxed) {
         let (is_first, is_last) = (!has_caught_up && failures == 0, ending.is_due());
@@ -111,8 +108,9 @@ pub(super) fn follow(
 }
 
 fn is_stop(error: &anyhow::Error) -> bool {
-    error.downcast_ref().map(rowcast_temporal::Error::kind)
-        == Some(rowcast_temporal::ErrorKind::Stopped)
+    matches!(error.downcast_ref(), Some(rowcast_orm::OrmSourceError::Interrupted))
+        || error.downcast_ref().map(rowcast_temporal::Error::kind)
+            == Some(rowcast_temporal::ErrorKind::Stopped)
         || error.downcast_ref().map(rowcast_cosmos::Error::kind)
             == Some(rowcast_cosmos::ErrorKind::Stopped)
 }

@@ -8,11 +8,13 @@ mod servers;
 mod sources;
 mod stores;
 mod summary;
+mod table_store;
 
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::bail;
@@ -36,7 +38,9 @@ use crate::inputs;
 use follow::Passes;
 use sources::Sources;
 use stores::Stores;
+use table_store::TableStore;
 
+#[derive(Clone, Copy)]
 pub(crate) struct Job<'a> {
     pub(crate) flags: &'a IndexFlags,
     pub(crate) config: &'a Config,
@@ -98,7 +102,7 @@ impl Job<'_> {
 
     /// With a `spool`, it follows that, for the plugin that fills it.
     pub(crate) fn execute(&self, spool: Option<&Path>) -> anyhow::Result<Done> {
-        let Job { flags, config, .. } = *self;
+        let (Job { flags, config, .. }, stop) = (*self, &self.ending.stop);
         if flags.namespace.iter().chain(&config.namespace).any(|name| name.trim().is_empty()) {
             bail!("the namespace is empty");
         }
@@ -109,26 +113,38 @@ impl Job<'_> {
 
         // Every source is found before the database is touched.
         let given = sources::given(&flags.sources, config);
-        let Sources { mut nodes, logs, files, servers } = match spool {
+        let Sources { mut nodes, logs, table_stores, files, servers } = match spool {
             Some(spool) => Sources {
                 nodes: vec![NodeSource::open_stream(spool, &given, options.clone())?],
                 ..Sources::default()
             },
             None => Sources::find(given, &options)?,
         };
-        let has_heights = !nodes.is_empty() || !logs.is_empty();
+        let has_heights = !nodes.is_empty() || !logs.is_empty() || !table_stores.is_empty();
         let follows = options.follow && (has_heights || !servers.is_empty());
         if flags.following.follow && !follows || follows && nodes.len() > 1 {
             bail!(
-                "--follow needs one node's database or stream, a change log, or sources of the form temporal://HOST:PORT/NAMESPACE"
+                "--follow needs one node's database or stream, a change log, a table store, or sources of the form temporal://HOST:PORT/NAMESPACE"
             );
         } else if flags.following.history.is_some() && !has_heights {
             bail!(
                 "--history is for sources whose blocks have heights; Temporal's histories are kept whole anyway"
             );
         }
-        nodes.iter_mut().for_each(|node| node.report_tip_to(self.monitor.tip(CHAIN_STREAM)));
+        if nodes.is_empty() && has_heights && options.height.or(options.from).is_some() {
+            bail!(
+                "--height and --from are for a chain; a change log or a table store is read to its end"
+            );
+        }
+        for node in &mut nodes {
+            node.report_tip_to(self.monitor.tip(CHAIN_STREAM));
+            node.stop_on(Arc::clone(stop));
+        }
         let logs = self.change_logs(&logs, !nodes.is_empty(), &options)?;
+        let table_stores =
+            table_stores.iter().map(|path| TableStore::open(path, &options, stop, self.monitor));
+        let mut table_stores =
+            Stores::new(self, table_stores.collect::<Result<_, _>>()?, &options, self.history());
 
         let mut done =
             Done { has_histories: !files.is_empty() || !servers.is_empty(), ..Done::default() };
@@ -146,7 +162,8 @@ impl Job<'_> {
             done.outcome.add(files.take_summary(), &mut writer)?;
             result?;
         }
-        let mut repeatable: [&mut dyn Passes; 3] = [&mut nodes, &mut logs, &mut servers];
+        let mut repeatable: [&mut dyn Passes; 4] =
+            [&mut nodes, &mut logs, &mut table_stores, &mut servers];
         if follows {
             spool.map_or_else(|| self.ending.stop_on_signals(), |_| Ok(()))?;
             follow::follow(self, &mut repeatable, writer, &mut done.outcome)?;
@@ -155,7 +172,7 @@ impl Job<'_> {
                 .iter_mut()
                 .try_for_each(|sources| sources.pass(&mut writer, true, &mut done.outcome))?;
         }
-        done.read = nodes.read.into_iter().chain(logs.read).collect();
+        done.read = nodes.read.into_iter().chain(logs.read).chain(table_stores.read).collect();
         Ok(done)
     }
 
@@ -171,15 +188,13 @@ impl Job<'_> {
             bail!(
                 "index a chain and a change log in separate runs, as each has layouts and heights of its own"
             );
-        } else if options.height.or(options.from).is_some() || options.resync {
-            bail!(
-                "--height, --from and --resync are not for a change log, which is read to its end"
-            );
         }
         let (decoder, identity) = plain_decoder(options)?;
-        paths
-            .iter()
-            .map(|path| Ok(ChangeLog::open(path, decoder.clone(), &identity, options.leniency)?))
-            .collect()
+        let open = |path: &PathBuf| {
+            let mut log = ChangeLog::open(path, decoder.clone(), &identity, options.leniency)?;
+            log.stop_on(Arc::clone(&self.ending.stop));
+            Ok(log)
+        };
+        paths.iter().map(open).collect()
     }
 }

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use anyhow::bail;
 use rowcast_sql::Writer;
@@ -41,10 +40,10 @@ impl<'a> Servers<'a> {
             .map_or(DEFAULT_CONCURRENCY, |calls| calls.get().into());
         let sources = urls.iter().map(|url| {
             let connection = connection(url, flags, config)?;
-            anyhow::Ok((
-                connection.to_string(),
-                ServerSource::new(connection, concurrency, decoding.options.clone())?,
-            ))
+            let name = connection.to_string();
+            let mut source = ServerSource::new(connection, concurrency, decoding.options.clone())?;
+            source.stop_on(Arc::clone(&job.ending.stop));
+            anyhow::Ok((name, source))
         });
 
         let sources = sources.collect::<Result<_, _>>()?;
@@ -57,10 +56,6 @@ impl<'a> Servers<'a> {
 }
 
 impl Passes for Servers<'_> {
-    fn stop_on(&mut self, flag: &Arc<AtomicBool>) {
-        self.sources.iter_mut().for_each(|(_, source)| source.stop_on(Arc::clone(flag)));
-    }
-
     /// One server's failure does not keep the others from their turn.
     fn pass(
         &mut self,

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::bail;
 use rowcast_cosmos::{ErrorKind, NodeSource, Options};
 use rowcast_engine::ChangeLog;
+use rowcast_orm::OrmSource;
 use rowcast_temporal::{Connection, HistoryFiles};
 
 use crate::config::Config;
@@ -13,6 +14,7 @@ use crate::config::Config;
 pub(super) struct Sources {
     pub(super) nodes: Vec<NodeSource>,
     pub(super) logs: Vec<PathBuf>,
+    pub(super) table_stores: Vec<PathBuf>,
     pub(super) files: Vec<PathBuf>,
     pub(super) servers: Vec<String>,
 }
@@ -45,6 +47,9 @@ impl Sources {
             match path.to_str().filter(|text| Connection::is_url(text)) {
                 Some(url) => sources.servers.push(url.to_owned()),
                 None if ChangeLog::recognises(&path) => sources.logs.push(path),
+                None if path.is_file() && OrmSource::recognises(&path) => {
+                    sources.table_stores.push(path)
+                }
                 None if is_history && !NodeSource::is_trace(&path) => sources.files.push(path),
                 None => match NodeSource::open(&path, own_options.clone()) {
                     Ok(node) if streams.is_empty() => sources.nodes.push(node),
@@ -73,7 +78,7 @@ impl Sources {
             Some(error)
                 if error.kind() == ErrorKind::Unrecognised && !error.to_string().contains('\n') =>
             {
-                bail!("{error}. Nor is it a Temporal history, or a change log")
+                bail!("{error}. Nor is it a Temporal history, a change log or a table store")
             }
             Some(error) => Err(error.into()),
             None => Ok(sources),

@@ -1,13 +1,13 @@
-//! Indexing sources whose blocks have heights: a chain, and change logs.
+//! Indexing sources whose blocks have heights: a chain, change logs and table stores.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use anyhow::Context;
 use rowcast_cosmos::{NodeSource, Options};
 use rowcast_engine::{ChangeLog, History, Source, Tally};
+use rowcast_orm::OrmDecoder;
 use rowcast_sql::Writer;
 use rowcast_table::{DecoderSet, TableDecoder, Types};
 
@@ -18,18 +18,15 @@ use crate::commands::histories::Outcome;
 /// What a follower needs of such a source.
 pub(super) trait Followed: Source<Error: Sync + 'static> {
     fn path(&self) -> &Path;
-    fn stop_on(&mut self, flag: Arc<AtomicBool>);
     fn has_news(&mut self) -> bool;
-    fn take_warnings(&mut self, is_following: bool) -> Vec<String>;
+    fn take_warnings(&mut self, _is_following: bool) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 impl Followed for NodeSource {
     fn path(&self) -> &Path {
         self.path()
-    }
-
-    fn stop_on(&mut self, flag: Arc<AtomicBool>) {
-        self.stop_on(flag);
     }
 
     fn has_news(&mut self) -> bool {
@@ -44,10 +41,6 @@ impl Followed for NodeSource {
 impl Followed for ChangeLog {
     fn path(&self) -> &Path {
         self.path()
-    }
-
-    fn stop_on(&mut self, flag: Arc<AtomicBool>) {
-        self.stop_on(flag);
     }
 
     fn has_news(&mut self) -> bool {
@@ -126,10 +119,6 @@ impl<S: Followed> Passes for Stores<'_, S> {
         Ok(())
     }
 
-    fn stop_on(&mut self, flag: &Arc<AtomicBool>) {
-        self.sources.iter_mut().for_each(|source| source.stop_on(Arc::clone(flag)));
-    }
-
     fn has_news(&mut self) -> bool {
         self.sources.iter_mut().any(S::has_news)
     }
@@ -140,6 +129,9 @@ pub(crate) fn plain_decoder(options: &Options) -> anyhow::Result<(Arc<dyn TableD
     let types = Types::new(&options.descriptors).with_renderer(options.renderer.clone());
     let (mut set, mut identity) = (DecoderSet::new(), env!("CARGO_PKG_VERSION").to_owned());
     for layout in &options.layouts {
+        let tables = OrmDecoder::from_layout(layout, &options.descriptors, &types)?;
+        tables
+            .map_or(Ok(()), |tables| set.add(tables.codecs(options.renderer.codecs().clone())))?;
         set.add(layout.decoder(&types, options.module_versions.get(layout.module()).copied())?)
             .context(layout.name().to_owned())?;
         identity += layout.text();

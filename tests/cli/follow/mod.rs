@@ -90,13 +90,13 @@ fn adds_up(db: &TestDb) -> Option<bool> {
 }
 
 /// A command in the background. It is killed when it is dropped.
-struct Running {
+pub(crate) struct Running {
     child: Child,
     log: std::fs::File,
 }
 
 impl Running {
-    fn start(command: &mut Command) -> Running {
+    pub(crate) fn start(command: &mut Command) -> Running {
         let log = tempfile::NamedTempFile::new().unwrap();
         let child = command.stdout(Stdio::piped()).stderr(log.reopen().unwrap()).spawn().unwrap();
         Running { child, log: log.into_file() }
@@ -109,7 +109,7 @@ impl Running {
     }
 
     #[track_caller]
-    fn reaches(&mut self, db: &TestDb, wanted: u64) {
+    pub(crate) fn reaches(&mut self, db: &TestDb, wanted: u64) {
         wait_until(|| {
             assert!(self.child.try_wait().unwrap().is_none(), "{}", self.log());
             height(db) == Some(wanted)
@@ -125,7 +125,7 @@ impl Running {
         });
     }
 
-    fn terminate(mut self) {
+    pub(crate) fn terminate(mut self) {
         Command::new("sh").args(["-c", &format!("kill -TERM {}", self.child.id())]).succeeds();
         assert!(self.child.wait().unwrap().success(), "{}", self.log());
     }

@@ -9,8 +9,9 @@ macro_rules! embed {
 pub(super) const LAYOUTS: &[(&str, &str)] = embed!("layouts":
     "auth.toml", "authz.toml", "bank.toml", "capability.toml", "circuit.toml", "consensus.toml",
     "crisis.toml", "distribution.toml", "epochs.toml", "evidence.toml", "feegrant.toml", "gov.toml",
-    "group.toml", "ibc.toml", "mint.toml", "nft.toml", "params.toml", "protocolpool.toml",
-    "slashing.toml", "staking.toml", "transfer.toml", "upgrade.toml", "wasm.toml", "cw20.toml", "cw721.toml",
+    "group.toml", "ibc.toml", "icacontroller.toml", "icahost.toml", "mint.toml", "nft.toml",
+    "params.toml", "protocolpool.toml", "slashing.toml", "staking.toml", "transfer.toml",
+    "upgrade.toml", "wasm.toml", "cw20.toml", "cw721.toml",
 );
 
 /// Not among [`LAYOUTS`], as it adds a large row for every block.

@@ -15,6 +15,7 @@ mod views;
 use std::sync::{Arc, LazyLock};
 
 use rowcast_engine::Block;
+use rowcast_orm::OrmDecoder;
 use rowcast_table::{
     Change, DecodeError, DecoderSet, Descriptors, Entry, Key, Layout, Outcome, SchemaError,
     TableDecoder, TableSchema, TableUpdate, Types, Updates, Value,
@@ -129,6 +130,15 @@ impl Modules {
                     )
                     .map_err(Error::settings)
             };
+            if layout.orm().is_some() {
+                let sets = options.descriptors.iter().chain([built_in_descriptors()?]);
+                let tables =
+                    OrmDecoder::from_layout(layout, sets, &own_last).map_err(Error::settings)?;
+                let tables = tables
+                    .filter(|_| applies(&layout))
+                    .map(|tables| tables.codecs(options.renderer.codecs().clone()));
+                tables.map_or(Ok(()), |tables| set.add(tables)).map_err(taken)?;
+            }
             match layout.contract() {
                 Some(_) if is_decoded(contracts::STORE) => {
                     for_contracts.push((compile()?, is_built_in))

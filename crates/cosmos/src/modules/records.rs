@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use rowcast_table::wire::{self, Wire, bytes_field};
 use rowcast_table::{
-    Column, ColumnType, DecodeError, Entry, JsonWriter, Keeps, MessageJson, ORIGINAL_COLUMN,
-    Outcome, Row, SchemaError, TableDecoder, TableId, TableInfo, TableSchema, Text, Types, Updates,
-    Value,
+    Column, ColumnType, DecodeError, Entry, JsonWriter, Keeps, MAX_KEY_BYTES, MessageJson,
+    ORIGINAL_COLUMN, Outcome, Row, SchemaError, TableDecoder, TableId, TableInfo, TableSchema,
+    Text, Types, Updates, Value,
 };
 
 use crate::address::Bech32;
@@ -193,7 +193,9 @@ fn content(types: &Types, transaction: &[u8]) -> [Value; 4] {
 fn message(types: &Types, any: &[u8]) -> [Value; 3] {
     let read = types.any_to_json(any).ok();
     let is_whole = read.as_ref().is_some_and(|read| read.complete);
-    [text(any, 1).into(), read.map(|read| read.json).into(), (!is_whole).then_some(any).into()]
+    // A transaction that failed may name any type, and an index holds only so much.
+    let name = Some(text(any, 1)).filter(|name| name.as_str().len() <= MAX_KEY_BYTES);
+    [name.into(), read.map(|read| read.json).into(), (!is_whole).then_some(any).into()]
 }
 
 fn add_transaction(types: &Types, key: [Value; 2], transaction: &Transaction, rows: &mut Rows) {

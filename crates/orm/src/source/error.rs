@@ -15,12 +15,12 @@ pub enum OrmSourceError {
     OtherStore { name: String },
     #[error(
         "commit {needed} is needed, and the change log was trimmed through commit \
-         {trimmed_through}; resync to load the whole state"
+         {trimmed_through}; pass --resync to load the whole state"
     )]
     Gap { needed: u64, trimmed_through: u64 },
     #[error(
         "the database has a commit {commit} that the store does not, as after a restore from a \
-         backup; resync to load the whole state"
+         backup; pass --resync to load the whole state"
     )]
     Diverged { commit: u64 },
     #[error("the stream's cursor is not a table store's, or a newer rowcast wrote it")]

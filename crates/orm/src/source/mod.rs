@@ -99,7 +99,7 @@ impl OrmSource {
     }
 
     /// Has a stream's first run start from empty tables and feed every commit, for a sink that
-    /// keeps history.
+    /// keeps history, unless the log was trimmed.
     pub fn replay(self, replays: bool) -> OrmSource {
         OrmSource { replays, ..self }
     }
@@ -146,7 +146,7 @@ impl Source for OrmSource {
     }
 
     fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), OrmSourceError> {
-        self.caught_up_with = None;
+        let is_first_read = self.caught_up_with.take().is_none();
         let store = Arc::clone(&self.store);
         let snapshot = &*store.snapshot()?;
         let header = Header::read(snapshot)?.ok_or(OrmSourceError::NotAStore)?;
@@ -169,6 +169,7 @@ impl Source for OrmSource {
             {
                 None
             }
+            Some(Err(OrmSourceError::Gap { .. })) if resume.is_none() => None,
             checked => checked.transpose()?.filter(|_| are_tables_current),
         };
         let reached = match (start, resume) {
@@ -179,6 +180,10 @@ impl Source for OrmSource {
                 run.commits_after(start, feed)?
             }
             (Some(start), Some(checkpoint)) => {
+                // Even with no commit to feed, this builds the indexes and histories that were added.
+                if is_first_read {
+                    feed.block(&run.decoder, Block::new(), checkpoint.clone())?;
+                }
                 if self.redecodes {
                     let decoder = Arc::clone(&run.decoder);
                     Redecoder::begin(feed, decoder, checkpoint.clone())?

@@ -29,6 +29,17 @@ pub trait Store: Send + Sync {
     fn commit(&self, writes: Writes) -> Result<(), StoreError>;
 }
 
+/// For a store that its owner also reads by itself.
+impl<S: Store + ?Sized> Store for std::sync::Arc<S> {
+    fn snapshot(&self) -> Result<Box<dyn Snapshot + '_>, StoreError> {
+        (**self).snapshot()
+    }
+
+    fn commit(&self, writes: Writes) -> Result<(), StoreError> {
+        (**self).commit(writes)
+    }
+}
+
 /// A [`Store`] at one moment.
 pub trait Snapshot {
     /// The value of `key`. An empty value is not a missing one.

@@ -67,6 +67,11 @@ pub enum Content {
 }
 
 impl Renderer {
+    /// What it takes layers off with.
+    pub fn codecs(&self) -> &Codecs {
+        &self.codecs
+    }
+
     /// A renderer that takes layers off with `codecs`.
     pub fn new(codecs: Codecs) -> Renderer {
         Renderer {

@@ -3,5 +3,6 @@
 mod amounts;
 mod guarantees;
 mod harness;
+mod history;
 mod read_back;
 mod rows;

@@ -222,6 +222,19 @@ fn a_key_too_long_for_an_index_is_kept_whole() {
 }
 
 #[test]
+fn a_value_too_long_for_an_index_is_kept_raw() {
+    let decoder = layout(
+        "entry = [{ table = 't', key = 'k:text', value = 'v:text' }]\nindex = [{ table = 't', on = ['v'] }]",
+    );
+    let mut random = Random(1);
+    let long: String = (0..1000).map(|_| format!("{:x}", random.number())).collect();
+    for db in TestDb::each() {
+        write(&db, &decoder, &[("a", Some(&long[..2400])), ("b", Some(&long))]);
+        assert_eq!(text(&db, "select k, key from t, raw_entries"), "a|b");
+    }
+}
+
+#[test]
 fn a_load_may_interleave_large_tables() {
     let decoder = layout(
         "entry = [{ table = 'a', key = '0x61 n:digits', value = 'text' }, { table = 'b', key = '0x62 n:digits', value = 'text' }]",

@@ -186,3 +186,54 @@ fn groups_with_their_proposals() {
 fn nft_epochs_protocolpool_and_circuit() {
     small_stores().check();
 }
+
+pub(super) fn interchain_accounts() -> Made {
+    let mut made = Made::new(&[("interchainaccounts", 3)]);
+    let with = |name: &str, value: serde_json::Value| json!({ "port_id": "p", "connection_id": "connection-1", name: value });
+    for (store, [accounts, channels, ports]) in [
+        ("icahost", ["icahost_accounts", "icahost_active_channels", "icahost_ports"]),
+        (
+            "icacontroller",
+            ["icacontroller_accounts", "icacontroller_active_channels", "icacontroller_ports"],
+        ),
+    ] {
+        made.store(store).row(
+            &[b"owner/p/connection-1"],
+            account(A),
+            accounts,
+            with("address", json!(account(A))),
+        );
+        made.row(
+            &[b"activeChannel/p/connection-1"],
+            "channel-2",
+            channels,
+            with("channel_id", json!("channel-2")),
+        );
+        made.row(&[b"port/p"], [1], ports, json!({ "port_id": "p", "_marker": 1 }));
+    }
+    made.row(
+        &[b"isMiddlewareEnabled/p/connection-1"],
+        [2],
+        "icacontroller_middleware",
+        with("flag", json!(2)),
+    );
+    made.row(
+        &[b"params"],
+        new().number(1, 1),
+        "icacontroller_params",
+        json!({ "_id": 1, "controller_enabled": true }),
+    );
+    let params = json!({ "_id": 1, "host_enabled": true, "allow_messages": ["*"] });
+    made.store("icahost").row(
+        &[b"params"],
+        new().number(1, 1).bytes(2, "*"),
+        "icahost_params",
+        params,
+    );
+    made
+}
+
+#[test]
+fn interchain_accounts_on_both_sides() {
+    interchain_accounts().check();
+}

@@ -121,6 +121,7 @@ pub(crate) fn all() -> Vec<Made> {
         ibc::wasm(),
         by_hand::ibc_v2(),
         by_hand::group(),
+        by_hand::interchain_accounts(),
         by_hand::small_stores(),
     ]
 }
