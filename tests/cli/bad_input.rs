@@ -100,7 +100,7 @@ fn a_value_that_was_changed_under_valid_checksums() {
         });
         refused(
             folder.path(),
-            &[],
+            &["--resync"],
             Some((&sample(), &[])),
             &[folder.path().to_str().unwrap(), cause],
         );
@@ -283,6 +283,7 @@ fn a_disk_that_fills_up() {
             "sh",
             BINARY,
             "index",
+            "--resync",
             "--db",
             &db.address,
         ]);

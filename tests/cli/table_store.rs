@@ -1,5 +1,7 @@
 //! The ORM through the binary: an application's store, and a chain's tables.
 
+use std::sync::{Arc, LazyLock};
+
 use rowcast_orm::{Database, MemoryStore, RedbStore, Schema, Space, Store};
 use rowcast_payload::{Codecs, KeyringFile};
 use rowcast_testkit::TestDb;
@@ -25,17 +27,17 @@ struct Item {
     price: String,
 }
 
-fn schema() -> Schema {
+static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
     Schema::from_proto("shop", PROTO)
         .file(1, "shop.proto")
         .column("Item.price", "decimal")
         .build()
         .unwrap()
-}
+});
 
 fn save(database: &Database, id: u64, price: &str) {
     let (items, mut transaction) =
-        (schema().table::<Item, u64>("shop.Item").unwrap(), database.begin().unwrap());
+        (SCHEMA.table::<Item, u64>("shop.Item").unwrap(), database.begin().unwrap());
     items.save(&mut transaction, &Item { id, owner: vec![7; 20], price: price.into() }).unwrap();
     transaction.commit().unwrap();
 }
@@ -51,7 +53,7 @@ fn a_running_applications_store_is_followed_with_its_history() {
         );
         let database = Database::open_with_codecs(
             RedbStore::open(&file).unwrap(),
-            &schema(),
+            &SCHEMA,
             Codecs::new().encrypt(keys),
         )
         .unwrap();
@@ -98,8 +100,8 @@ fn a_running_applications_store_is_followed_with_its_history() {
 
 #[test]
 fn a_chains_orm_tables_need_only_a_few_lines() {
-    let store = std::sync::Arc::new(MemoryStore::new());
-    let database = Database::open(store.clone(), &schema()).unwrap();
+    let store = Arc::new(MemoryStore::new());
+    let database = Database::open(store.clone(), &SCHEMA).unwrap();
     let mut ledger = Ledger::new(State::of(Chain { holders: 1, accounts: 1 }.stores()));
     for (id, price) in [(0, "1.5"), (1, "2")] {
         save(&database, id, price);

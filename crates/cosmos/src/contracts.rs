@@ -12,6 +12,9 @@ pub(crate) const STORE: &str = "wasm";
 pub(crate) const INFO_PREFIX: u8 = 0x02;
 pub(crate) const STATE_PREFIX: u8 = 0x03;
 
+/// Keys of the store, each with its value.
+pub(crate) type Entries = Vec<(Vec<u8>, Vec<u8>)>;
+
 /// wasmd makes the long ones; some older chains have the short ones too.
 const LONG_ADDRESS: usize = 32;
 const SHORT_ADDRESS: usize = 20;

@@ -53,6 +53,8 @@ pub struct StoreDifference {
     pub rewritten: u64,
 }
 
+/// A row after its table's name and its key.
+type Keyed = (String, Key, Row);
 type Waiting = BTreeMap<(String, Key), ([Option<Row>; 2], bool)>;
 
 impl Diff {
@@ -179,13 +181,13 @@ impl Diff {
     }
 }
 
-/// The rows of an entry, each with its table's name; or why it has none, and whether that hides it.
+/// The rows of an entry; or why it has none, and whether that hides it.
 fn rows(
     follower: &Follower,
     store: &str,
     key: &[u8],
     value: &[u8],
-) -> Result<Vec<(String, Key, Row)>, (String, bool)> {
+) -> Result<Vec<Keyed>, (String, bool)> {
     let (mut entry, mut updates) = (Entry::set(store, key, value), Updates::new());
     entry.is_initial = true;
     let row = |TableUpdate { table, change }| {

@@ -107,7 +107,7 @@ pub(crate) fn contract_entries(
     feed: &mut Feed,
     follower: &Follower,
     address: &[u8],
-) -> Result<Vec<(Vec<u8>, Vec<u8>)>, Error> {
+) -> Result<contracts::Entries, Error> {
     let mut entries = Vec::new();
     if let Some(([_, table], contract)) =
         wasm_tables(follower.decoder.schema()).zip(follower.modules.contract_address(address))

@@ -79,7 +79,12 @@ impl OwnServer {
 
     /// Starts it, and waits until it has recovered.
     pub fn start(&self) {
-        assert!(self.run("pg_ctl", &["start", "-w", "-l", "log"]));
+        // After a crash, it refuses to start until the old processes are gone.
+        let try_once = |attempt: u64| {
+            std::thread::sleep(std::time::Duration::from_millis(200 * attempt));
+            self.run("pg_ctl", &["start", "-w", "-l", "log"])
+        };
+        assert!((0..20).any(try_once), "{:?}", fs::read_to_string(self.folder.path().join("log")));
     }
 
     /// Stops it as a crash would.

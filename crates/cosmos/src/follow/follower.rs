@@ -14,7 +14,7 @@ use crate::{ChainState, Error, Options, state};
 
 /// A contract's entries as they are before or after a block, given its address.
 pub(crate) type ContractEntries<'a> =
-    dyn FnMut(&mut Feed, &Follower, &[u8]) -> Result<Vec<(Vec<u8>, Vec<u8>)>, Error> + 'a;
+    dyn FnMut(&mut Feed, &Follower, &[u8]) -> Result<contracts::Entries, Error> + 'a;
 
 /// A chain at a height, with what decodes its next block. After a failure it is of no further use.
 pub(crate) struct Follower {

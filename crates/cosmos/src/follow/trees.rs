@@ -69,7 +69,7 @@ pub(super) fn contract_entries(
     database: &mut Database,
     at: &CommitInfo,
     address: &[u8],
-) -> Result<Vec<(Vec<u8>, Vec<u8>)>, Error> {
+) -> Result<contracts::Entries, Error> {
     let (prefix, mut entries) = ([&[contracts::STATE_PREFIX], address].concat(), Vec::new());
     let walked = database.range(at, contracts::STORE, &prefix, &prefix, |key, value| {
         entries.push((key.to_vec(), value.to_vec()));

@@ -16,7 +16,7 @@ use tempfile::TempDir;
 /// Values by store and key.
 pub(crate) type Entries = BTreeMap<(String, Vec<u8>), Vec<u8>>;
 
-pub(crate) const STANDARD_STORES: [&str; 23] = [
+pub(crate) const STANDARD_STORES: [&str; 25] = [
     "acc",
     "authz",
     "bank",
@@ -31,6 +31,8 @@ pub(crate) const STANDARD_STORES: [&str; 23] = [
     "gov",
     "group",
     "ibc",
+    "icacontroller",
+    "icahost",
     "mint",
     "nft",
     "params",

@@ -2,6 +2,7 @@
 
 use cosmos_sdk_proto::Any;
 use cosmos_sdk_proto::prost::Message as _;
+use ibc_proto::ibc::applications::interchain_accounts;
 use rowcast_testkit::chain::bech32;
 use serde_json::{Value, json};
 
@@ -167,6 +168,25 @@ impl<'a> Reader<'a> {
             ("slashing", 1) => {
                 let key = json!({ "address": self.address("valcons") });
                 ("slashing_signing_infos", "cosmos.slashing.v1beta1.ValidatorSigningInfo", key)
+            }
+            ("icacontroller", _) if whole == b"params" => {
+                let enabled = interchain_accounts::controller::v1::Params::decode(value)
+                    .ok()?
+                    .controller_enabled;
+                return Some(("icacontroller_params", json!({ "controller_enabled": enabled })));
+            }
+            ("icahost", _) if whole == b"params" => {
+                let params = interchain_accounts::host::v1::Params::decode(value).ok()?;
+                return Some((
+                    "icahost_params",
+                    json!({ "host_enabled": params.host_enabled, "allow_messages": params.allow_messages }),
+                ));
+            }
+            ("icahost", b'p') => {
+                return Some((
+                    "icahost_ports",
+                    json!({ "port_id": text(whole).strip_prefix("port/")?, "_marker": value[0] }),
+                ));
             }
             ("staking", _) => return self.staking(first),
             ("transfer", 1) => return Some(("transfer_port", json!({ "port_id": text(value) }))),

@@ -31,7 +31,13 @@ impl<K: Sink> Sink for Heights<K> {
     }
 
     fn commit(&mut self, stream: &str, batch: Batch<'_>) -> Result<(), K::Error> {
-        self.1.extend(batch.blocks.iter().map(|block| block.height.unwrap()));
+        self.1.extend(
+            batch
+                .blocks
+                .iter()
+                .filter(|block| !block.updates.is_empty())
+                .map(|block| block.height.unwrap()),
+        );
         self.0.commit(stream, batch)
     }
 
@@ -83,7 +89,7 @@ fn a_dropped_table_is_filled_again() {
 }
 
 #[test]
-fn a_replay_feeds_every_commit_or_fails() {
+fn a_replay_feeds_every_commit_if_they_make_the_whole_state() {
     let shop = Shop::new();
     let database = holding(&shop.schema, []);
     shop.add(&database, &["tea", "mug", "pot"]);
@@ -93,8 +99,9 @@ fn a_replay_feeds_every_commit_or_fails() {
 
     // No commit made these entries.
     let adopted = holding(&shop.schema, crate::shop::entries(&database.view().unwrap()));
-    let result = index(&mut adopted.source().unwrap().replay(true), &TestDb::sqlite());
-    assert!(matches!(result, Err(OrmSourceError::Gap { needed: 1, .. })));
+    let mut sink = Heights(Discard, Vec::new());
+    let report = Engine::new().run(&mut adopted.source().unwrap().replay(true), &mut sink).unwrap();
+    assert!(sink.1.is_empty() && report.stores["orm-shop"].decoded > 3);
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn rows_come_back_as_they_were_written() {
     };
     let mut empty = vec![Value::Null; 9];
     empty[..2].clone_from_slice(&["b".into(), 1.into()]);
-    let rows = vec![full("B'\\\0", 2), full("a", 9), full("a", 10), empty];
+    let rows = [full("B'\\\0", 2), full("a", 9), full("a", 10), empty];
     let decoder = scripted(table.clone(), rows.iter().cloned().map(Change::Replace).collect());
     let column = |name: &str| table.column(name).unwrap();
     let all = Select::new(table.clone(), (0..7).map(|at| column(&format!("c{at}"))).collect());
