@@ -59,17 +59,18 @@ pub(crate) struct PluginFlags {
 }
 
 #[derive(Args)]
+#[command(group = clap::ArgGroup::new("limit").args(["before", "keep"]).required(true))]
 pub(crate) struct PruneFlags {
     /// Only these tables [default: all that keep a history, with blocks and their transactions]
     #[arg(value_name = "TABLE", value_delimiter = ',')]
     pub(crate) tables: Vec<String>,
 
     /// Keep what this height and later ones need
-    #[arg(long, value_name = "HEIGHT", required_unless_present = "keep")]
+    #[arg(long, value_name = "HEIGHT")]
     pub(crate) before: Option<u64>,
 
     /// Keep what the last so many heights need
-    #[arg(long, value_name = "HEIGHTS", conflicts_with = "before", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "HEIGHTS", value_parser = clap::value_parser!(u64).range(1..))]
     pub(crate) keep: Option<u64>,
 
     /// The form of the report [default: table]
@@ -80,7 +81,7 @@ pub(crate) struct PruneFlags {
 #[derive(Args)]
 pub(crate) struct VerifyFlags {
     /// A node's home, application.db or snapshot that has the database's height
-    pub(crate) source: PathBuf,
+    pub(crate) source: Option<PathBuf>,
 
     /// Accept only the state with this hash; that of height N is in the header of block N + 1
     #[arg(long, value_name = "HEX")]

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use rowcast_cosmos::{CHAIN_STREAM, ChainState, Options, Suggester};
 use rowcast_sql::{Cell, Output, Reader, Target};
 
@@ -34,10 +34,8 @@ pub(crate) fn run(
     let LayoutCommand::Suggest { mut stores, store, proto } = command;
     stores.extend(store);
     let mut reader = Reader::open(target)?;
-    let stream = reader
-        .streams()?
-        .remove(CHAIN_STREAM)
-        .with_context(|| format!("{target} holds no chain"))?;
+    let chain = reader.streams()?.remove(CHAIN_STREAM);
+    let chain = chain.map(|stream| ChainState::from_checkpoint(&stream.checkpoint)).transpose()?;
     let mut options = Options::default();
     options.descriptors = inputs::all_descriptors(&config.protos(&proto.proto))?;
 
@@ -56,7 +54,5 @@ pub(crate) fn run(
             if stores.is_empty() { "" } else { " of that store" }
         );
     }
-    Ok(out.write_all(
-        entries.0.draft(&ChainState::from_checkpoint(&stream.checkpoint)?, &options)?.as_bytes(),
-    )?)
+    Ok(out.write_all(entries.0.draft(chain.as_ref(), &options)?.as_bytes())?)
 }

@@ -2,18 +2,16 @@
 
 use std::io::Write;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use indicatif::HumanCount;
 use rowcast_cosmos::{CHAIN_STREAM, Redecode};
-use rowcast_engine::{ChangeLogError, Checkpoint, Feed, LogCursor, Redecoded, Source};
+use rowcast_engine::{ChangeLogError, Checkpoint, Feed, LogCursor, LogDecoding, Redecoded, Source};
 use rowcast_sql::{Reader, Target, Writer};
-use rowcast_table::TableDecoder;
 use rowcast_temporal::Upkeep;
 use serde::Serialize;
 
 use super::histories::{self, HistoryReport, Outcome};
-use super::index::{Run, chain_options, plain_decoder};
+use super::index::{Run, chain_options, log_decoding};
 use super::report::print_json;
 use crate::cli::{RedecodeFlags, ReportFormat};
 use crate::config::Config;
@@ -47,7 +45,7 @@ impl Entries {
 /// A change log's tables, as a source.
 struct LogTables<'a> {
     stream: &'a str,
-    decoder: Arc<dyn TableDecoder>,
+    decoding: LogDecoding,
     done: Redecoded,
 }
 
@@ -62,7 +60,7 @@ impl Source for LogTables<'_> {
         if let Some(checkpoint) = resume
             && let Some(cursor) = LogCursor::from_checkpoint(self.stream, checkpoint)?
         {
-            self.done = cursor.redecode(checkpoint.height, &self.decoder, feed)?;
+            self.done = cursor.redecode(checkpoint.height, &self.decoding, feed)?;
         }
         Ok(())
     }
@@ -84,6 +82,15 @@ pub(crate) fn run(
         );
     }
     let has_stores = streams.contains_key(CHAIN_STREAM) || !logs.is_empty();
+    if let Some(store) = streams.keys().find(|name| name.starts_with("orm-")) {
+        let advice = format!(
+            "`{store}` is a table store, which `rowcast index` decodes again when it is given --keyring"
+        );
+        if streams.keys().all(|name| name.starts_with("orm-")) {
+            anyhow::bail!(advice);
+        }
+        crate::progress::warn(&advice);
+    }
     let has_histories = histories::open(target)
         .map(|_| true)
         .or_else(|error| if has_stores { Ok(false) } else { Err(error) })?;
@@ -99,12 +106,13 @@ pub(crate) fn run(
         |what: &str| Run { is_strict, ..Run::new(config, Some(format!("Decoding {what} again"))) };
 
     for (stream, cursor) in logs {
+        // A log that has the database to itself may have layouts for stores that it has yet to write.
         let (own, others) = std::mem::take(&mut options.layouts)
             .into_iter()
-            .partition(|layout| cursor.stores.contains(layout.store()));
+            .partition(|layout| streams.len() == 1 || cursor.has_store(layout.store()));
         options.layouts = own;
         let mut source =
-            LogTables { stream, decoder: plain_decoder(&options)?.0, done: Redecoded::default() };
+            LogTables { stream, decoding: log_decoding(&options)?, done: Redecoded::default() };
         outcome.warn_of_failures(&run(stream).start(&mut source, &mut writer)?);
         entries.add(source.done);
         options.layouts = others;

@@ -2,12 +2,14 @@
 
 use std::io::Write;
 
+use rowcast_cosmos::{CHAIN_STREAM, ChainState};
 use rowcast_sql::{Reader, Target};
 use rowcast_table::document;
 
 use crate::cli::{RowFormat, SqlFlags};
 use crate::config::Config;
 use crate::inputs::Input;
+use crate::progress;
 use crate::render::{Csv, Json, Printer, Table};
 
 pub(crate) fn run(
@@ -26,6 +28,18 @@ pub(crate) fn run(
         RowFormat::Csv => Box::new(Csv::new(out)),
     };
     let mut reader = Reader::open(target)?;
+    let chain = reader
+        .streams()?
+        .remove(CHAIN_STREAM)
+        .and_then(|chain| ChainState::from_checkpoint(&chain.checkpoint).ok());
+    if let Some(first) = chain
+        .and_then(|chain| chain.incomplete_since())
+        .filter(|first| flags.at.is_none_or(|height| height >= *first))
+    {
+        progress::warn(&format!(
+            "the chain's tables are incomplete from height {first}, as blocks were passed; see `rowcast status`"
+        ));
+    }
     match flags.at {
         Some(height) => reader.query_at(&query, height, &mut *printer)?,
         None => reader.query(&query, &mut *printer)?,

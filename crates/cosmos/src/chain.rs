@@ -1,6 +1,7 @@
 //! What a sink remembers of a chain, and whether a new state may follow it.
 
 use rowcast_engine::{Checkpoint, Gap};
+use rowcast_table::Meanings;
 use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
@@ -50,6 +51,10 @@ pub(crate) struct Private {
     pub(crate) has_transactions: bool,
     pub(crate) context: Context,
     pub(crate) scope: Scope,
+    /// Of the user's layouts.
+    pub(crate) meanings: Meanings,
+    /// The keys of those that may take entries from a built-in layout.
+    pub(crate) overlaps: std::collections::BTreeSet<String>,
     /// Of all that decided how the rows were decoded. Blocks may be added only under the same.
     pub(crate) settings_hash: Option<String>,
 }
@@ -67,6 +72,8 @@ impl Private {
         let scope = Scope { only, historical_info: options.historical_info };
         Ok(Private {
             scope,
+            meanings: Meanings::of(&options.layouts),
+            overlaps: modules::overlaps(options)?,
             settings_hash: Some(modules::settings_hash(options)?),
             ..Private::default()
         })
@@ -74,6 +81,37 @@ impl Private {
 }
 
 impl ChainState {
+    /// Why only a whole state can bring the tables to `options`, if that is so.
+    pub(crate) fn needs_state(
+        &self,
+        options: &Options,
+        lost_tables: &[String],
+    ) -> Result<Option<String>, Error> {
+        let (held, next) = (&self.private, Private::new(options)?);
+        let lost = lost_tables.first().map(|table| format!("table {table} was dropped"));
+        let scope = (held.scope != next.scope)
+            .then(|| "--only or --historical-info is not as before".to_owned());
+        let overlap = self
+            .new_overlap(options)?
+            .map(|key| format!("a layout takes {key}, which a built-in one has read"));
+        Ok(lost.or(scope).or(held.meanings.objection(&next.meanings)).or(overlap))
+    }
+
+    /// A key of the user's layouts whose entries may be in a built-in table, or skipped.
+    pub(crate) fn new_overlap(&self, options: &Options) -> Result<Option<String>, Error> {
+        let is_raw = |key: &String| {
+            self.private.context.has_own_staking == Some(true) && key.ends_with("`staking`")
+        };
+        Ok(modules::overlaps(options)?
+            .into_iter()
+            .find(|key| !self.private.overlaps.contains(key) && !is_raw(key)))
+    }
+
+    /// The first height whose changes the tables lack.
+    pub fn incomplete_since(&self) -> Option<u64> {
+        self.gaps.iter().find(|gap| gap.repaired_at.is_none()).map(|gap| gap.first)
+    }
+
     /// Reads the checkpoint of [`CHAIN_STREAM`].
     ///
     /// # Errors

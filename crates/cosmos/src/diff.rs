@@ -12,7 +12,7 @@ use crate::follow::{Follower, Run};
 use crate::iavl::WalkError;
 use crate::locate::{self, Located};
 use crate::modules::Modules;
-use crate::{AppHash, Error, ErrorKind, Options, state};
+use crate::{AppHash, Error, ErrorKind, NodeSource, Options, state};
 
 /// An upgrade may move a row to another key, so rows wait for their partners, up to this many.
 const MAX_WAITING: usize = 100_000;
@@ -66,6 +66,15 @@ impl Diff {
     pub fn open(states: [(&Path, Option<u64>); 2], options: &Options) -> Result<Diff, Error> {
         let (mut warnings, stop, tip) = (Vec::new(), AtomicBool::default(), AtomicU64::default());
         let mut open = |path: &Path| {
+            if NodeSource::is_stream(path, options) {
+                return Err(Error::new(
+                    ErrorKind::Unsupported,
+                    format!(
+                        "{} is a stream, which has no trees; give a node's home",
+                        path.display()
+                    ),
+                ));
+            }
             let mut located = locate::locate(path, None, &mut warnings)?;
             let message = format!(
                 "{} is a snapshot, whose trees cannot be searched. Index it, and `rowcast verify` the other against that",

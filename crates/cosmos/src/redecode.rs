@@ -1,12 +1,14 @@
 //! Decoding again what the tables hold undecoded, and going on from the tables, without the node.
 
-use rowcast_engine::{Block, Checkpoint, Condition, Feed, Redecoder, Revision, Select, Source};
-use rowcast_table::{Key, SchemaError, TableInfo, TableSchema, Value};
+use rowcast_engine::{
+    Block, Checkpoint, Condition, Feed, Redecoder, Revision, Select, Source, raw_table,
+};
+use rowcast_table::{Key, Meanings, SchemaError, TableInfo, TableSchema, Value};
 
 use crate::contracts::{self, Contracts};
 use crate::follow::Follower;
 use crate::modules::{self, Modules};
-use crate::{CHAIN_STREAM, ChainState, Error, Options};
+use crate::{CHAIN_STREAM, ChainState, Error, ErrorKind, Options};
 
 /// A [`Source`] that applies new layouts and definitions to the chain that a sink holds, and to its
 /// history: to `raw_entries`, to rows with a `_raw`, and to contracts' state.
@@ -172,6 +174,11 @@ fn survey(
     Ok((Follower::new(state, modules, contracts)?, chosen))
 }
 
+pub(crate) fn has_raw_history(feed: &mut Feed) -> Result<bool, Error> {
+    let history = raw_table().and_then(|table| table.history()).map_err(Error::settings)?;
+    Ok(!feed.select(Select::new(history, Vec::new()).limit(1))?.is_empty())
+}
+
 /// One that goes on from `state` with the layouts that made it.
 pub(crate) fn follower(
     state: ChainState,
@@ -191,6 +198,17 @@ pub(crate) fn run(
     state.private.context.apply(options, warnings)?;
     // It may be killed halfway, and rows of earlier layouts may stand beside these.
     state.private.settings_hash = None;
+    let meanings = Meanings::of(&options.layouts).over(&state.private.meanings);
+    if let Some(objection) = state.private.meanings.objection(&meanings) {
+        let message = format!(
+            "{objection}. Its rows no longer have their bytes, so give the new layout to `rowcast index`, with the node's home or a snapshot"
+        );
+        return Err(Error::new(ErrorKind::Conflict, message));
+    }
+    state.private.meanings = meanings;
+    let overlap = state.new_overlap(options)?;
+    feed.backdate(overlap.is_none());
+    warnings.extend(overlap.map(|key| format!("a layout takes {key}, and gets only its raw entries; for those that a built-in layout has read, index the whole state")));
     let (follower, chosen) = survey(state, options, warnings, feed)?;
     let (schema, mut report) = (follower.decoder.schema(), Redecoded::default());
     let mut redecoder =

@@ -19,7 +19,7 @@ pub struct Batch<'a> {
     pub blocks: Vec<BlockUpdates>,
     /// Where the stream stands after the last of them.
     pub checkpoint: &'a Checkpoint,
-    /// The entries that the state then has, if the blocks kept count.
+    /// The entries that the state then has, if the blocks kept count or wrote to a new store.
     pub stores: Option<&'a Tally>,
     /// Corrections of the past, to be made before the blocks are applied.
     pub revisions: Vec<Revision>,

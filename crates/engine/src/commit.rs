@@ -99,6 +99,9 @@ impl<K: Sink> Committer<'_, K> {
                 _ => return Err(Error::UnfinishedState),
             }
         };
+        // Even uncounted, a store must be known, as a later state replaces its raw entries.
+        let stores_before = self.stores.len();
+        entered.keys().for_each(|store| _ = self.stores.entry(store.clone()).or_default());
         if is_counted {
             report::add(&mut self.stores, entered);
             for (store, counts) in superseded {
@@ -124,7 +127,7 @@ impl<K: Sink> Committer<'_, K> {
         batch.blocks.push(BlockUpdates { height: checkpoint.height, updates });
         batch.bytes += revisions.iter().map(Revision::size).sum::<usize>();
         batch.revisions.extend(revisions);
-        batch.is_counted |= is_counted;
+        batch.is_counted |= is_counted || self.stores.len() > stores_before;
         batch.checkpoint = checkpoint;
         Ok(())
     }
@@ -163,7 +166,7 @@ impl<K: Sink> Committer<'_, K> {
         let mut loader = self.sink.load(self.stream, &decoding.schema).map_err(Error::Sink)?;
         (self.watch)(Event::LoadBegan(entries));
         let (mut tally, mut written) = (Tally::new(), 0);
-        let (checkpoint, stores, added) = loop {
+        let (checkpoint, stores, past) = loop {
             match self.steps.recv() {
                 Ok(Step::Chunk(chunk)) => {
                     let decoded = wait_for(&chunk)?;
@@ -177,7 +180,7 @@ impl<K: Sink> Committer<'_, K> {
                     loader.write(rows.collect()).map_err(Error::Sink)?;
                     (self.watch)(Event::Decoded(report::add(&mut tally, decoded.tally)));
                 }
-                Ok(Step::EndState(checkpoint, stores, added)) => break (checkpoint, stores, added),
+                Ok(Step::EndState(checkpoint, stores, past)) => break (checkpoint, stores, past),
                 _ => return Err(Error::UnfinishedState),
             }
         };
@@ -192,7 +195,7 @@ impl<K: Sink> Committer<'_, K> {
         let end = LoadEnd {
             state: StreamState::new(checkpoint, tally),
             raw_stores,
-            added,
+            past,
             is_backdated: decoding.is_backdated,
         };
         loader.commit(&end).map_err(Error::Sink)?;

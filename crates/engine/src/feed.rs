@@ -9,7 +9,7 @@ use rowcast_table::{Change, Entry, Key, Row, TableDecoder, TableId, TableUpdate}
 use crate::decode::{Decoded, Decoding, Mode, Settings};
 use crate::entries::Entries;
 use crate::error::Fault;
-use crate::{Block, Condition, Select};
+use crate::{Block, Condition, Past, Select};
 
 const PAGE_ROWS: usize = 2000;
 
@@ -60,7 +60,7 @@ pub struct Stopped;
 /// What the committing stage receives, in the order of the source.
 pub(crate) enum Step {
     BeginState(Arc<Decoding>, Option<u64>),
-    EndState(Checkpoint, Vec<String>, Vec<(TableId, Row)>),
+    EndState(Checkpoint, Vec<String>, Past),
     BeginBlock(Arc<Decoding>),
     EndBlock {
         checkpoint: Checkpoint,
@@ -121,7 +121,8 @@ impl Feed {
     /// Says whether a table that is new from here on had no rows before, other than those that
     /// [revisions](Block::revise) give it. Its history then reaches as far back as the raw table's.
     pub fn backdate(&mut self, is_backdated: bool) {
-        self.is_backdated = is_backdated;
+        // A table that is made again did have rows.
+        self.is_backdated = is_backdated && self.lost_tables.is_empty();
     }
 
     /// Begins a whole state of about `entries` entries, which replaces what the stream held. It
@@ -136,7 +137,7 @@ impl Feed {
     ) -> Result<StateFeed<'_>, Stopped> {
         let decoding = self.decoding(decoder)?;
         self.send(Step::BeginState(Arc::clone(&decoding), entries))?;
-        Ok(StateFeed { feed: self, decoding, pending: Entries::default(), added: Vec::new() })
+        Ok(StateFeed { feed: self, decoding, pending: Entries::default(), past: Past::default() })
     }
 
     /// Hands over one block of changes, and the checkpoint that comes after it.
@@ -264,7 +265,7 @@ pub struct StateFeed<'a> {
     feed: &'a mut Feed,
     decoding: Arc<Decoding>,
     pending: Entries,
-    added: Vec<(TableId, Row)>,
+    past: Past,
 }
 
 impl StateFeed<'_> {
@@ -286,9 +287,19 @@ impl StateFeed<'_> {
     /// If the run has stopped.
     pub fn add(&mut self, table: TableId, row: Row) -> Result<(), Stopped> {
         let update = TableUpdate { table, change: Change::Replace(row.clone()) };
-        self.added.push((table, row));
+        self.past.added.push((table, row));
         self.feed
             .hand_over(self.decoding.accept(vec![update], Vec::new()).map(|_| Decoded::default()))
+    }
+
+    /// Has the history of `tables` begin again with this state, as what it holds is no longer true.
+    pub fn restart_history(&mut self, tables: Vec<String>) {
+        self.past.restarted = tables;
+    }
+
+    /// Says that the tables have been wrong from `height` until this state.
+    pub fn wrong_since(&mut self, height: Option<u64>) {
+        self.past.wrong_since = height;
     }
 
     /// Vouches for the state. `stores` names its stores, so that empty ones are reported too.
@@ -297,6 +308,6 @@ impl StateFeed<'_> {
     /// If the run has stopped.
     pub fn finish(mut self, checkpoint: Checkpoint, stores: Vec<String>) -> Result<(), Stopped> {
         self.feed.dispatch(&self.decoding, &mut self.pending, Mode::State)?;
-        self.feed.send(Step::EndState(checkpoint, stores, self.added))
+        self.feed.send(Step::EndState(checkpoint, stores, self.past))
     }
 }

@@ -55,7 +55,7 @@ mod select;
 mod sink;
 
 pub use batch::{Batch, BlockUpdates, Patch, TableChanges};
-pub use change_log::{ChangeLog, ChangeLogError, LogCursor};
+pub use change_log::{ChangeLog, ChangeLogError, LogCursor, LogDecoding};
 pub use continuity::{Gap, Leniency};
 pub use entries::Block;
 pub use error::Error;
@@ -66,4 +66,4 @@ pub use redecode::{RedecodeError, Redecoded, Redecoder};
 pub use report::{Event, Failure, Report, StoreCounts, Tally};
 pub use run::Engine;
 pub use select::{Condition, Select};
-pub use sink::{Discard, LoadEnd, Loader, Sink, StreamState};
+pub use sink::{Discard, LoadEnd, Loader, Past, Sink, StreamState};

@@ -56,7 +56,7 @@ fn raw_entry(row: &[Value]) -> Option<(&[u8], &[u8])> {
 
 impl Redecoder {
     /// Makes the decoder's new tables and columns, or has a change that would lose data refused.
-    /// Every commit has `checkpoint`.
+    /// Every commit has `checkpoint`. The new tables' history is [backdated](Feed::backdate) if that is on.
     ///
     /// # Errors
     /// If the run has stopped.
@@ -65,7 +65,6 @@ impl Redecoder {
         decoder: Arc<dyn TableDecoder>,
         checkpoint: Checkpoint,
     ) -> Result<Redecoder, Stopped> {
-        feed.backdate(true);
         let redecoder = Redecoder { decoder, checkpoint, done: Redecoded::default() };
         redecoder.commit(feed, Block::new())?;
         Ok(redecoder)

@@ -107,10 +107,22 @@ pub struct LoadEnd {
     pub state: StreamState,
     /// All streams share the raw table. The load replaces only the rows of these stores.
     pub raw_stores: BTreeSet<String>,
-    /// Rows for the tables that keep [everything](rowcast_table::Keeps::Everything).
-    pub added: Vec<(TableId, Row)>,
+    /// What the source has to say of the past.
+    pub past: Past,
     /// See [`Feed::backdate`](crate::Feed::backdate).
     pub is_backdated: bool,
+}
+
+/// What a whole state shows about the heights before it.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Past {
+    /// Rows for the tables that keep [everything](rowcast_table::Keeps::Everything).
+    pub added: Vec<(TableId, Row)>,
+    /// The tables whose history no longer holds, and begins again.
+    pub restarted: Vec<String>,
+    /// The height since which all tables have been wrong. History gets a hole from there.
+    pub wrong_since: Option<u64>,
 }
 
 /// A sink that keeps nothing, for verifying a source or timing the pipeline alone.

@@ -9,6 +9,11 @@ use crate::{Error, catalog};
 
 const SETTING: &str = "after schema change";
 
+/// For a table or view that is made. It may be just like one that was dropped, with its grants.
+pub(crate) fn make_due(db: &mut dyn Backend) -> Result<(), Error> {
+    catalog::save_setting(db, SETTING, "")
+}
+
 /// It has a transaction of its own, so that its failure costs no rows. What it last ran on is
 /// recorded with it, so that a failure or a kill only puts it off.
 pub(crate) fn run_if_due(db: &mut (dyn Backend + 'static), sql: &str) -> Result<(), Error> {
@@ -34,6 +39,9 @@ pub(crate) fn run_if_due(db: &mut (dyn Backend + 'static), sql: &str) -> Result<
             ),
         )
     };
+    if sql.contains('\0') {
+        return Err(failed(Error::settings("it has a NUL character")));
+    }
     db.execute(sql).map_err(failed)?;
     db.commit().map_err(failed)
 }

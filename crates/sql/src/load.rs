@@ -99,14 +99,20 @@ impl<'a> Load<'a> {
         };
         let histories = history::prepare(db, self.schema, &start)?;
         for (table, kept) in self.schema.tables().iter().zip(&histories) {
-            kept.iter().try_for_each(|kept| {
-                history::reconcile(db, table, kept, height, &scope(table, &end.raw_stores))
-            })?;
+            let Some(kept) = kept else { continue };
+            if end.past.restarted.iter().any(|name| name == table.name()) {
+                history::restart(db, table, kept, height)?;
+            }
+            history::reconcile(db, table, kept, height, &scope(table, &end.raw_stores))?;
         }
         history::prepare_functions(db, self.schema, &histories)?;
-        self.heights
-            .get(stream)
-            .map_or(Ok(()), |held| history::note_holes(db, stream, &[*held, height]))
+        let unseen = self.heights.get(stream).map(|held| held + 1);
+        history::note_hole(
+            db,
+            stream,
+            unseen.into_iter().chain(end.past.wrong_since).min().unwrap_or(height),
+            height,
+        )
     }
 
     fn reconcile(&mut self, table: &TableInfo, scratch: &str, end: &LoadEnd) -> Result<(), Error> {
@@ -160,7 +166,7 @@ impl Loader for Load<'_> {
                 self.db.execute(&analyze)?;
             }
         }
-        for (table, row) in end.added.iter().map(|(table, row)| (&self.schema[*table], row)) {
+        for (table, row) in end.past.added.iter().map(|(table, row)| (&self.schema[*table], row)) {
             // A row that is there came with its block, which says more.
             select::insert_unless_there(&mut *self.db, table, row)?;
         }

@@ -90,9 +90,8 @@ impl Reader {
         output: &mut dyn Output,
     ) -> Result<(), Error> {
         self.at_one_moment(|reader| {
-            let (tables, recorded, views) =
-                (&reader.tables()?, reader.history()?, reader.views()?.into_keys().collect());
-            let as_of = AsOf { height, tables, recorded, views };
+            let tables = &reader.tables()?;
+            let as_of = AsOf::new(&mut *reader.db, height, tables)?;
             as_of.check()?;
             reader.db.query(sql, tables, Some(&as_of), output)
         })

@@ -8,7 +8,7 @@ use rowcast_table::{Column, Keeps, TableInfo, TableSchema};
 use crate::backend::Backend;
 use crate::catalog::{self, KnownTable};
 use crate::dialect::index_name;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, hook};
 
 /// The tables that rowcast has made here. The first call creates the bookkeeping.
 pub(crate) fn known(db: &mut dyn Backend) -> Result<BTreeMap<String, KnownTable>, Error> {
@@ -59,6 +59,7 @@ pub(crate) fn prepare(
             ));
         }
         db.execute(&db.dialect().create_table(name, table, false))?;
+        hook::make_due(db)?;
         return catalog::save_table(db, stream, table);
     };
 
@@ -67,7 +68,7 @@ pub(crate) fn prepare(
         let change =
             lost.map_or("its key".to_owned(), |column| format!("column `{}`", column.name));
         let problem = format!(
-            "was made with another definition, and the change to {change} would lose data. Drop the table, and index the whole state to have it made anew"
+            "was made with another definition, and the change to {change} would lose data. If the whole state is at hand, drop the table with any history of it, and index that; or use another database"
         );
         return Err(conflict(db, name, &problem));
     }

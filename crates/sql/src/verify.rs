@@ -20,6 +20,8 @@ pub struct Verifier {
     streams: BTreeMap<String, StreamState>,
     known: BTreeMap<String, KnownTable>,
     comparisons: Vec<Comparison>,
+    /// It waits for the end, as another chain's state would cause it too.
+    mismatch: Option<Error>,
 }
 
 /// How one table compares with the source.
@@ -58,7 +60,7 @@ impl Verifier {
             return Err(reader::not_indexed(db.place()));
         }
         let (streams, known) = (catalog::streams(&mut *db)?, catalog::tables(&mut *db)?);
-        Ok(Verifier { db, streams, known, comparisons: Vec::new() })
+        Ok(Verifier { db, streams, known, comparisons: Vec::new(), mismatch: None })
     }
 
     /// Where `stream` stands.
@@ -67,9 +69,12 @@ impl Verifier {
     }
 
     /// One for each table of the state that was given.
-    pub fn finish(mut self) -> Vec<Comparison> {
+    ///
+    /// # Errors
+    /// If the database's tables are not those that the state was decoded to.
+    pub fn finish(mut self) -> Result<Vec<Comparison>, Error> {
         self.db.rollback();
-        self.comparisons
+        self.mismatch.map_or(Ok(self.comparisons), Err)
     }
 
     fn compare(
@@ -189,7 +194,7 @@ impl Sink for Verifier {
                 None => known.stream != stream || db.count(&db.dialect().relation(name))? == 0,
             };
             if !is_alike {
-                return Err(tables::conflict(
+                self.mismatch = Some(tables::conflict(
                     db,
                     name,
                     "was made with other layouts or definitions. Give those that it was indexed with",
@@ -234,6 +239,9 @@ impl Loader for Comparing<'_> {
     fn commit(self: Box<Self>, end: &LoadEnd) -> Result<(), Error> {
         let Comparing { verifier, stream, schema, scratch } = *self;
         verifier.db.end_appends()?;
+        if verifier.mismatch.is_some() {
+            return Ok(());
+        }
         let mut stores = end.raw_stores.clone();
         stores.extend(
             verifier.streams.get(stream).into_iter().flat_map(|held| held.stores.keys().cloned()),

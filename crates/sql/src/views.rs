@@ -4,7 +4,7 @@ use rowcast_table::{TableSchema, View};
 
 use crate::backend::Backend;
 use crate::dialect::Dialect;
-use crate::{Error, catalog};
+use crate::{Error, catalog, hook};
 
 /// The query of `view`, with what `relation` gives for each table and view in it.
 pub(crate) fn query(
@@ -43,6 +43,7 @@ pub(crate) fn prepare(db: &mut dyn Backend, schema: &TableSchema) -> Result<(), 
         };
         if known.contains_key(&view.name) || !db.exists(&view.name)? {
             db.execute(&sql)?;
+            hook::make_due(db)?;
             catalog::save_view(db, &view.name, &create)?;
         }
     }

@@ -119,7 +119,9 @@ impl Sink for Writer {
         history::record(&mut *db, &batch, &prepared.histories)?;
         let heights: Vec<u64> =
             held.into_iter().chain(batch.blocks.iter().filter_map(|block| block.height)).collect();
-        history::note_holes(&mut *db, stream, &heights)?;
+        for pair in heights.windows(2).filter(|pair| pair[0] + 1 < pair[1]) {
+            history::note_hole(&mut *db, stream, pair[0] + 1, pair[1])?;
+        }
         for changes in batch.fold() {
             apply(&mut *db, &schema[changes.table], changes)?;
         }

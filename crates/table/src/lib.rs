@@ -41,7 +41,7 @@ mod value;
 
 pub use decoder::{DecodeError, Entry, Outcome, TableDecoder};
 pub use decoder_set::DecoderSet;
-pub use layout::{ContractSelector, Layout, LayoutDecoder, OrmLayout, TimeEncoding};
+pub use layout::{ContractSelector, Layout, LayoutDecoder, Meanings, OrmLayout, TimeEncoding};
 pub use payload::PayloadReading;
 pub use proto::{
     BytesFormat, Descriptors, Dialect, FieldOptions, Fit, Linker, Meaning, MessageColumns,

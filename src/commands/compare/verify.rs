@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::Changed;
 use crate::cli::{ReportFormat, VerifyFlags};
-use crate::commands::index::reading_options;
+use crate::commands::index::{given_sources, reading_options};
 use crate::commands::report::print_json;
 use crate::config::Config;
 use crate::progress::{self, Progress};
@@ -42,10 +42,14 @@ pub(crate) fn run(
     out: &mut dyn Write,
 ) -> anyhow::Result<ExitCode> {
     let mut options = reading_options(&flags.reading, config)?;
-    if NodeSource::is_stream(&flags.source, &Options::default()) {
+    let path = given_sources(flags.source.as_slice(), config)
+        .into_iter()
+        .next()
+        .context("give a node's home, or a snapshot")?;
+    if NodeSource::is_stream(&path, &Options::default()) {
         bail!(
             "{} is a stream, which cannot be rehashed; give a node's home or a snapshot",
-            flags.source.display()
+            path.display()
         );
     }
     let mut verifier = Verifier::open(target)?;
@@ -57,7 +61,7 @@ pub(crate) fn run(
         if flags.memory_store.is_empty() { &config.memory_store } else { &flags.memory_store }
             .clone();
 
-    let mut source = NodeSource::open(&flags.source, options)?;
+    let mut source = NodeSource::open(&path, options)?;
     let mut progress = Progress::start(format!(
         "Reading {} at height {}",
         printable(&source.path().display().to_string()),
@@ -69,7 +73,7 @@ pub(crate) fn run(
     let found = ChainState::from_checkpoint(&read?.checkpoint.unwrap_or_default())?;
     held.check_vouches_for(&found)?;
 
-    let comparisons = verifier.finish();
+    let comparisons = verifier.finish()?;
     let counts = |&Comparison { rows, missing, different, extra, .. }: &Comparison| Counts {
         rows,
         missing,

@@ -13,6 +13,7 @@ use crate::progress;
 
 const BETWEEN_PASSES: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(15);
+const TRIES_WHEN_OVERTAKEN: u32 = 4;
 const GLANCE: Duration = Duration::from_millis(40);
 
 /// Sources of one kind.
@@ -64,6 +65,26 @@ impl Ending {
             }
         }
     }
+}
+
+pub(super) fn once(
+    sources: &mut [&mut dyn Passes],
+    writer: &mut Writer,
+    outcome: &mut Outcome,
+) -> anyhow::Result<()> {
+    for (source, mut tries) in sources.iter_mut().map(|source| (source, 0..TRIES_WHEN_OVERTAKEN)) {
+        while let Err(error) = source.pass(writer, true, outcome) {
+            if !is_overtaken(&error) || tries.next().is_none() {
+                return Err(error);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn is_overtaken(error: &anyhow::Error) -> bool {
+    error.downcast_ref().map(rowcast_cosmos::Error::kind)
+        == Some(rowcast_cosmos::ErrorKind::Overtaken)
 }
 
 pub(super) fn follow(
@@ -120,8 +141,7 @@ fn may_pass(error: &anyhow::Error, is_first: bool) -> bool {
     let of_sink = error.downcast_ref().map(rowcast_sql::Error::kind);
     error.downcast_ref().map(rowcast_temporal::Error::kind)
         == Some(rowcast_temporal::ErrorKind::Unavailable)
-        || error.downcast_ref().map(rowcast_cosmos::Error::kind)
-            == Some(rowcast_cosmos::ErrorKind::Overtaken)
+        || is_overtaken(error)
         || of_sink == Some(rowcast_sql::ErrorKind::Unavailable)
         || of_sink == Some(rowcast_sql::ErrorKind::Busy) && !is_first
 }

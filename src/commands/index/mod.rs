@@ -28,7 +28,7 @@ pub(crate) use follow::Ending;
 pub(crate) use monitor::Monitor;
 pub(crate) use run::Run;
 pub(crate) use sources::given as given_sources;
-pub(crate) use stores::plain_decoder;
+pub(crate) use stores::log_decoding;
 
 use super::histories::Outcome;
 use crate::cli::IndexFlags;
@@ -128,7 +128,7 @@ impl Job<'_> {
             );
         } else if flags.following.history.is_some() && !has_heights {
             bail!(
-                "--history is for sources whose blocks have heights; Temporal's histories are kept whole anyway"
+                "--history needs a node, a change log that begins with its header, or a table store; Temporal's histories are kept whole anyway"
             );
         }
         if nodes.is_empty() && has_heights && options.height.or(options.from).is_some() {
@@ -141,8 +141,7 @@ impl Job<'_> {
             node.stop_on(Arc::clone(stop));
         }
         let logs = self.change_logs(&logs, !nodes.is_empty(), &options)?;
-        let table_stores =
-            table_stores.iter().map(|path| TableStore::open(path, &options, stop, self.monitor));
+        let table_stores = table_stores.iter().map(|path| TableStore::open(path, &options, self));
         let mut table_stores =
             Stores::new(self, table_stores.collect::<Result<_, _>>()?, &options, self.history());
 
@@ -168,9 +167,7 @@ impl Job<'_> {
             spool.map_or_else(|| self.ending.stop_on_signals(), |_| Ok(()))?;
             follow::follow(self, &mut repeatable, writer, &mut done.outcome)?;
         } else {
-            repeatable
-                .iter_mut()
-                .try_for_each(|sources| sources.pass(&mut writer, true, &mut done.outcome))?;
+            follow::once(&mut repeatable, &mut writer, &mut done.outcome)?;
         }
         done.read = nodes.read.into_iter().chain(logs.read).chain(table_stores.read).collect();
         Ok(done)
@@ -189,9 +186,9 @@ impl Job<'_> {
                 "index a chain and a change log in separate runs, as each has layouts and heights of its own"
             );
         }
-        let (decoder, identity) = plain_decoder(options)?;
+        let decoding = log_decoding(options)?;
         let open = |path: &PathBuf| {
-            let mut log = ChangeLog::open(path, decoder.clone(), &identity, options.leniency)?;
+            let mut log = ChangeLog::open(path, decoding.clone(), options.leniency)?;
             log.stop_on(Arc::clone(&self.ending.stop));
             Ok(log)
         };

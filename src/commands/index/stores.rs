@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use rowcast_cosmos::{NodeSource, Options};
-use rowcast_engine::{ChangeLog, History, Source, Tally};
+use rowcast_engine::{ChangeLog, History, LogDecoding, Source, Tally};
 use rowcast_orm::OrmDecoder;
 use rowcast_sql::Writer;
-use rowcast_table::{DecoderSet, TableDecoder, Types};
+use rowcast_table::{DecoderSet, Meanings, Types};
 
 use super::follow::Passes;
 use super::{Job, Run};
@@ -124,10 +124,11 @@ impl<S: Followed> Passes for Stores<'_, S> {
     }
 }
 
-/// The decoder of the layouts for a store that is no chain's, and text that changes when it does.
-pub(crate) fn plain_decoder(options: &Options) -> anyhow::Result<(Arc<dyn TableDecoder>, String)> {
+/// The decoder of the layouts for a store that is no chain's.
+pub(crate) fn log_decoding(options: &Options) -> anyhow::Result<LogDecoding> {
     let types = Types::new(&options.descriptors).with_renderer(options.renderer.clone());
-    let (mut set, mut identity) = (DecoderSet::new(), env!("CARGO_PKG_VERSION").to_owned());
+    let (mut set, mut identity) =
+        (DecoderSet::new(), format!("{} {:?}", env!("CARGO_PKG_VERSION"), options.module_versions));
     for layout in &options.layouts {
         let tables = OrmDecoder::from_layout(layout, &options.descriptors, &types)?;
         tables
@@ -137,5 +138,5 @@ pub(crate) fn plain_decoder(options: &Options) -> anyhow::Result<(Arc<dyn TableD
         identity += layout.text();
     }
     identity.extend(options.descriptors.iter().map(|set| hex::encode(set.encode())));
-    Ok((Arc::new(set), identity))
+    Ok(LogDecoding::new(Arc::new(set), &identity, Meanings::of(&options.layouts)))
 }

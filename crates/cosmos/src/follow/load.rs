@@ -119,6 +119,12 @@ impl Run<'_> {
         let mut follower =
             Follower::new(chain.clone(), modules, std::mem::take(&mut outline.survey.contracts))?;
         let mut state = feed.state(&follower.decoder, Some(outline.entries))?;
+        if let Some(held) = held {
+            let mut restarted = held.private.meanings.withdrawn(&chain.private.meanings);
+            restarted.retain(|table| !table.is_empty());
+            state.restart_history(restarted);
+            state.wrong_since(held.incomplete_since());
+        }
         let proof = located.state.read(&outline, options, &mut |store, key, value| {
             self.check_stop()?;
             Ok(state.put(store, key, value)?)

@@ -22,7 +22,9 @@ use crate::locate::{Genesis, Located};
 use crate::stream::{BlockInfo, Next, Stream, Streamed};
 use crate::{ChainState, Error, ErrorKind, Options, redecode};
 
-/// Further behind, a single run with `--resync` reads the whole state instead.
+/// A stream this far behind its node has stopped, as when the plugin has died.
+const MAX_STREAM_LAG: u64 = 4;
+/// Further behind, `--resync` without `--history` goes straight to the last state.
 const MAX_BLOCKS_BEHIND: u64 = 100_000;
 
 #[derive(Default)]
@@ -97,13 +99,10 @@ impl Run<'_> {
             seen::check(stream, held, is_first, options.consume_spool, feed)?;
         }
 
-        let last = options.height.or(sources.latest_of_node()).unwrap_or_default();
         let rereads = options.resync && !options.follow && !self.has_stream;
         let mut follower = match (known, &held) {
             (Some(follower), _) => follower,
-            (None, Some(held))
-                if rereads && !options.history && last > held.height + MAX_BLOCKS_BEHIND =>
-            {
+            (None, Some(held)) if rereads && self.is_far_behind(sources, held) => {
                 self.resync(sources, held, None, feed)?
             }
             (None, Some(held)) => self.resume(sources, held, feed)?,
@@ -113,6 +112,11 @@ impl Run<'_> {
             },
         };
         let has_loaded = self.has_fed;
+        if let Some((stream, held)) =
+            sources.stream.as_mut().zip(held.as_ref()).filter(|_| options.consume_spool)
+        {
+            seen::consume(stream, held.height, &follower, feed)?;
+        }
         while options.height.is_none_or(|last| follower.state.height < last)
             && self.check_stop().is_ok()
         {
@@ -129,7 +133,7 @@ impl Run<'_> {
             return Err(Error::new(ErrorKind::HeightUnavailable, message));
         }
 
-        let is_in_doubt = follower.state.gaps.iter().any(|gap| gap.repaired_at.is_none());
+        let is_in_doubt = follower.state.incomplete_since().is_some();
         let has_tree = sources.latest_of_node() >= Some(follower.state.height);
         if let Some(node) = sources.node.as_mut().filter(|_| {
             has_tree && options.resync && (is_in_doubt || !options.follow && !has_loaded)
@@ -147,6 +151,12 @@ impl Run<'_> {
         Ok(Some(follower).filter(|_| held.is_some() || self.has_fed))
     }
 
+    fn is_far_behind(&self, sources: &mut Sources, held: &ChainState) -> bool {
+        !self.options.history
+            && self.options.height.or(sources.latest_of_node())
+                > Some(held.height + MAX_BLOCKS_BEHIND)
+    }
+
     /// Takes one step towards the tip. Returns false if there is none to take.
     fn advance(
         &mut self,
@@ -160,6 +170,14 @@ impl Run<'_> {
         let (mut streamed, later) = match next {
             Next::Ready(block) => (Some(block), None),
             Next::Missing(later) => (None, Some(later)),
+            Next::Waiting
+                if self.has_stream
+                    && options.follow
+                    && sources.latest_of_node() >= Some(height + MAX_STREAM_LAG) =>
+            {
+                self.warnings.push("the stream has fallen behind its node, so blocks are read from the node's database, without their transactions".to_owned());
+                (None, None)
+            }
             // The stream's files are about to come, with the transactions.
             Next::Waiting if self.has_stream && (options.follow || !sources.is_node_given) => {
                 return Ok(false);
@@ -174,7 +192,7 @@ impl Run<'_> {
             return Ok(true);
         }
 
-        match (streamed, sources.stream.as_ref().zip(later)) {
+        match (streamed, sources.stream.as_mut().zip(later)) {
             (Some(block), _) => {
                 follower.state.source = sources
                     .stream
@@ -196,7 +214,9 @@ impl Run<'_> {
                     );
                     return Err(Error::new(ErrorKind::Gap, message));
                 }
-                follower.state.pass(gap);
+                // Until a block after it is whole, its own may yet come.
+                let Some(next) = stream.first_whole(later)? else { return Ok(false) };
+                follower.state.pass(Gap::before(height, next));
             }
             (None, _) => {
                 *follower = self.resync(sources, &follower.state, later, feed)?;
@@ -232,10 +252,17 @@ impl Run<'_> {
         else {
             return Ok(false);
         };
-        if follower.state.app_hash.is_some_and(|held| held != from.app_hash())
-            && follower.state.has_certain_hash()
-        {
-            return Err(follower.state.another_chain(None, Some(from.app_hash())));
+        if follower.state.app_hash.is_some_and(|held| held != from.app_hash()) {
+            if follower.state.has_certain_hash() {
+                return Err(follower.state.another_chain(None, Some(from.app_hash())));
+            }
+            // An unverified snapshot's hash may lack a memory store. Or its rows are not the chain's.
+            *follower = self.load(
+                node,
+                Load { held: Some(&follower.state), height: Some(height - 1), streamed: None },
+                feed,
+            )?;
+            return Ok(true);
         }
         let mut own = BlockInfo::at(height);
         let (info, counted) =

@@ -1,9 +1,10 @@
 //! That a stream is of the chain which the tables hold.
 
-use rowcast_engine::{Feed, Select};
+use rowcast_engine::{Block, Condition, Feed, Select};
 use rowcast_table::wire::bytes_field;
-use rowcast_table::{Key, Value};
+use rowcast_table::{Change, Key, TableUpdate, Value};
 
+use super::Follower;
 use crate::modules::blocks_table;
 use crate::stream::{Stream, Streamed, number};
 use crate::{ChainState, Error, ErrorKind};
@@ -13,7 +14,7 @@ const CHECKED_AT_START: usize = 100;
 const HISTORICAL_INFO: (&str, u8) = ("staking", 0x50);
 
 /// Compares blocks that the tables have already with what they recorded of them. With `consumes`,
-/// a spool's are then deleted.
+/// all of them, as they are about to be deleted.
 pub(super) fn check(
     stream: &mut Stream,
     held: &ChainState,
@@ -63,9 +64,47 @@ pub(super) fn check(
                 }
             }
         }
-        if consumes {
-            heights.iter().try_for_each(|height| stream.consume(*height))?;
+    }
+    Ok(())
+}
+
+/// Deletes a spool's blocks up to the `committed` height. Of those that came from a database or a
+/// whole state instead, the transactions are indexed first.
+pub(super) fn consume(
+    stream: &mut Stream,
+    committed: u64,
+    follower: &Follower,
+    feed: &mut Feed,
+) -> Result<(), Error> {
+    let table = blocks_table().map_err(Error::settings)?;
+    let was_streamed = Condition::IsSet(table.column("tx_count").map_err(Error::settings)?);
+    let select = Select::new(table, Vec::new()).and(was_streamed);
+    let heights: Vec<u64> = stream.heights().range(..=committed).copied().collect();
+    for heights in heights.chunks(1000) {
+        let select = select
+            .clone()
+            .among(heights.iter().map(|height| Key(vec![height.cast_signed().into()])));
+        let indexed = feed.select(select.clone())?;
+        for height in
+            heights.iter().filter(|height| !indexed.contains(&vec![height.cast_signed().into()]))
+        {
+            let Some(streamed) = stream
+                .block(*height)
+                .ok()
+                .flatten()
+                .filter(|block| block.info.transactions.is_some())
+            else {
+                continue;
+            };
+            let mut block = Block::new();
+            for (table, row) in follower.records(&streamed.info, Some(&streamed.writes)) {
+                block.update(TableUpdate { table, change: Change::Replace(row) });
+            }
+            feed.block(&follower.decoder, block, follower.state.to_checkpoint()?)?;
         }
+        // This waits until they are committed.
+        feed.select(select)?;
+        heights.iter().try_for_each(|height| stream.consume(*height))?;
     }
     Ok(())
 }

@@ -35,7 +35,7 @@ impl Run<'_> {
             sources.node.as_mut().filter(|_| first.is_some() || sources.is_node_given)
         {
             let wanted = options.from.or(first.filter(|_| !options.history));
-            let height = self.base_height(node, wanted, options.from.is_some())?;
+            let height = self.base_height(node, wanted, options.from.is_some(), options.history)?;
             // Without its tree, the first block is as good as a state.
             if first != Some(initial) || height == initial || options.from.is_some() {
                 let streamed = sources
@@ -58,7 +58,7 @@ impl Run<'_> {
         let gap = Gap::before(initial, first);
         if let Some(gap) = gap.filter(|_| !options.leniency.allow_partial) {
             let message = format!(
-                "{} begins at height {first}, and there is no state for it to build on: it lacks {gap}. Also give the node's home or a snapshot, or pass --allow-partial for tables of only what changes from there on",
+                "{} would be read from height {first}, and there is no state for it to build on: it lacks {gap}. Also give the node's home or a snapshot, or pass --allow-partial for tables of only what changes from there on",
                 stream.folder().display()
             );
             return Err(Error::new(ErrorKind::Gap, message));
@@ -73,12 +73,13 @@ impl Run<'_> {
     }
 
     /// The height to read a database's whole state at. That is `wanted`, if it is retained or
-    /// `is_firm`; else the oldest one for a history, and the last one otherwise.
+    /// `is_firm`; else the oldest one if it `wants_past`, and the last one otherwise.
     pub(super) fn base_height(
         &mut self,
         node: &mut Located,
         wanted: Option<u64>,
         is_firm: bool,
+        wants_past: bool,
     ) -> Result<u64, Error> {
         let Some(database) = node.state.database() else { return Ok(0) };
         let last = self
@@ -91,18 +92,14 @@ impl Run<'_> {
                 Err(Error::settings(format!("--from {from} is after --height {last}")))
             }
             Some(from) if is_firm => Ok(from),
-            None if !self.options.history => Ok(last),
+            None if !wants_past => Ok(last),
             _ => {
                 let oldest = database.oldest_before(last, &self.options.only)?;
                 // A running node prunes the oldest next, so each failed try moves halfway to the last.
                 let oldest =
                     last - (last - oldest).checked_shr(self.times_overtaken).unwrap_or_default();
                 Ok(wanted.map_or(oldest, |wanted| {
-                    if wanted < oldest && !self.options.history {
-                        last
-                    } else {
-                        wanted.clamp(oldest, last)
-                    }
+                    if wanted < oldest && !wants_past { last } else { wanted.clamp(oldest, last) }
                 }))
             }
         }
@@ -121,7 +118,8 @@ impl Run<'_> {
         }
         let is_as_before = held.private.settings_hash == Some(modules::settings_hash(options)?)
             && feed.lost_tables().is_empty();
-        let mut held = held.clone();
+        let (needs_state, mut held) =
+            (held.needs_state(options, feed.lost_tables())?, held.clone());
         if let Some(node) = &mut sources.node {
             let recorded = node.state.recorded_hash(held.height)?;
             let is_other = recorded.zip(held.app_hash).is_some_and(|(theirs, ours)| theirs != ours);
@@ -132,6 +130,10 @@ impl Run<'_> {
             match self.outline(node, &there, Some(&held)) {
                 // An unverified snapshot's hash may lack a memory store.
                 Ok(_) if !is_as_before || is_other => {
+                    if needs_state.is_none() && !is_other && redecode::has_raw_history(feed)? {
+                        // Only this carries the past along.
+                        held = redecode::run(held, options, self.warnings, feed)?.0.state;
+                    }
                     return self.load(
                         node,
                         Load { held: Some(&held), height: there.height, streamed: None },
@@ -149,23 +151,13 @@ impl Run<'_> {
             }
         }
 
-        let needs_state =
-            !feed.lost_tables().is_empty() || held.private.scope != Private::new(options)?.scope;
-        if !self.has_stream || needs_state && options.resync {
+        if !self.has_stream || needs_state.is_some() && options.resync {
             return self.resync(sources, &held, None, feed);
-        } else if needs_state {
-            let change = feed
-                .lost_tables()
-                .first()
-                .map_or("--only or --historical-info is not as before".to_owned(), |table| {
-                    format!("table {table} was dropped")
-                });
-            return Err(Error::new(
-                ErrorKind::Conflict,
-                format!(
-                    "{change}, and a stream cannot make up for that. Also give the node's home or a snapshot, with --resync"
-                ),
-            ));
+        } else if let Some(change) = needs_state {
+            let message = format!(
+                "{change}, and a stream cannot make up for that. Also give the node's home or a snapshot, with --resync"
+            );
+            return Err(Error::new(ErrorKind::Conflict, message));
         }
         held.private.has_transactions = true;
         let mut follower = match is_as_before {
@@ -186,8 +178,9 @@ impl Run<'_> {
         feed: &mut Feed,
     ) -> Result<Follower, Error> {
         let options = self.options;
+        let wants_past = !self.is_far_behind(sources, held);
         if let Some(node) = &mut sources.node {
-            let height = self.base_height(node, next, false)?.max(held.height);
+            let height = self.base_height(node, next, false, wants_past)?.max(held.height);
             if let Some(database) = node.state.database().filter(|_| !options.resync) {
                 let oldest = database.oldest_before(height, &options.only)?;
                 let gap = Gap::before(held.height + 1, oldest.max(held.height + 1) + 1)

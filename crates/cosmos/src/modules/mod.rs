@@ -24,7 +24,7 @@ use rowcast_table::{
 pub(crate) use contract_state::TABLE as CONTRACT_STATE;
 pub(crate) use dialect::OPTIONS;
 pub(crate) use records::blocks_table;
-pub(crate) use selection::{check_versions, decodes_all, layouts, settings_hash, stores};
+pub(crate) use selection::{check_versions, decodes_all, layouts, overlaps, settings_hash, stores};
 
 use crate::context::Context;
 use crate::contracts::{self, Contracts};

@@ -47,6 +47,16 @@ pub(super) fn objection(layout: &Layout, context: &Context) -> Option<String> {
     ))
 }
 
+/// The keys of the user's layouts that may take entries from a built-in one.
+pub(crate) fn overlaps(options: &Options) -> Result<BTreeSet<String>, Error> {
+    let (all, mut found) = (layouts(options)?, BTreeSet::new());
+    let (own, built_in) = all.split_at(options.layouts.len());
+    for (own, other) in own.iter().flat_map(|own| built_in.iter().map(move |other| (own, other))) {
+        found.extend(own.overlaps(other).map(|key| format!("`{key}` of store `{}`", own.store())));
+    }
+    Ok(found)
+}
+
 /// The stores that have tables.
 pub(crate) fn stores(chain: &ChainState, options: &Options) -> Result<Vec<String>, Error> {
     let mut stores: BTreeSet<String> =

@@ -211,6 +211,17 @@ impl Stream {
         })
     }
 
+    /// The first height from `height` on that can be read, if the stream has one yet.
+    pub(crate) fn first_whole(&mut self, mut height: u64) -> Result<Option<u64>, Error> {
+        loop {
+            match self.next(height)? {
+                Next::Ready(_) => return Ok(Some(height)),
+                Next::Missing(later) => height = later,
+                Next::Waiting => return Ok(None),
+            }
+        }
+    }
+
     /// Deletes a block from a spool, and from nothing else.
     pub(crate) fn consume(&mut self, height: u64) -> Result<(), Error> {
         let Some(files) = self.files.as_ref().filter(|files| files.form == Form::Spool) else {

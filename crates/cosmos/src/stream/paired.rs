@@ -38,10 +38,8 @@ pub(super) fn read(
     let Some(bytes) = read_file(&data)? else {
         return Ok(if meta.exists() { Found::Unfinished } else { Found::Absent });
     };
-    let is_sized = match bytes.first() {
-        Some(first) => *first == 0,
-        None => !has_successor || metadata::is_sized(&meta)? != Some(false),
-    };
+    // An empty file may be one that a crash left, so it counts as unfinished in either form.
+    let is_sized = bytes.first().is_none_or(|first| *first == 0);
     let pairs = match bytes.split_first_chunk() {
         Some((size, body)) if is_sized && u64::from_be_bytes(*size) <= body.len() as u64 => {
             let whole = records(body).filter(|_| u64::from_be_bytes(*size) == body.len() as u64);

@@ -75,12 +75,14 @@ impl Suggester {
         }
     }
 
-    /// The text of a layout file for `chain`, with the message types of `options`.
+    /// The text of a layout file for `chain`, or for a store that is none's, with the message types of `options`.
     ///
     /// # Errors
     /// If the chain's address prefix is not known.
-    pub fn draft(&self, chain: &ChainState, options: &Options) -> Result<String, Error> {
-        let types = modules::user_types(&chain.private.context, options)?;
+    pub fn draft(&self, chain: Option<&ChainState>, options: &Options) -> Result<String, Error> {
+        let plain = || Ok(Types::new(&options.descriptors));
+        let types = chain
+            .map_or_else(plain, |chain| modules::user_types(&chain.private.context, options))?;
         let built_in: BTreeSet<String> = modules::layouts(&Options::default())?
             .iter()
             .map(|layout| layout.store().to_owned())
@@ -129,7 +131,10 @@ impl Suggester {
                 let example = group
                     .samples
                     .first()
-                    .map(|(key, _)| hex::encode(&key[..key.len().min(48)]))
+                    .map(|(key, _)| match key.iter().all(u8::is_ascii_graphic) {
+                        true => String::from_utf8_lossy(&key[..key.len().min(160)]).into_owned(),
+                        false => hex::encode(&key[..key.len().min(48)]),
+                    })
                     .unwrap_or_default();
                 let _ = writeln!(text, "\n# Entries: {}. A key: {example}", group.count);
                 value.notes.iter().for_each(|note| _ = writeln!(text, "# {note}"));

@@ -26,7 +26,9 @@ fn one() -> u64 {
 
 impl Header {
     pub(super) fn parse(line: &[u8]) -> Result<Header, String> {
-        let header: Header = parse(line.strip_prefix(BOM).unwrap_or(line))?;
+        let header: Header = parse(line.strip_prefix(BOM).unwrap_or(line)).map_err(|problem| {
+            format!("{problem}. A log begins with a header such as {{\"format\": \"{FORMAT}\", \"version\": {VERSION}, \"stream\": \"mine\"}}")
+        })?;
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
         if !header.format.eq_ignore_ascii_case(FORMAT) {
             Err(format!("`format` must be \"{FORMAT}\""))
@@ -69,7 +71,7 @@ struct Change<'a> {
 
 fn parse<'a, T: Deserialize<'a>>(line: &'a [u8]) -> Result<T, String> {
     // The caller knows the line's true number.
-    serde_json::from_slice(line)
+    serde_json::from_slice(line.trim_ascii_end())
         .map_err(|error| error.to_string().replace(" at line 1 column", " at column"))
 }
 

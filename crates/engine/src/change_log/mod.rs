@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use rowcast_table::TableDecoder;
+use rowcast_table::{Meanings, TableDecoder};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -29,13 +29,29 @@ const MAX_LINE_BYTES: u64 = 1 << 30;
 pub struct ChangeLog {
     path: PathBuf,
     stream: String,
-    decoder: Arc<dyn TableDecoder>,
-    decoder_id: String,
+    decoding: LogDecoding,
     leniency: Leniency,
     stop: Arc<AtomicBool>,
     /// The file's length when it was last read.
     length: Option<u64>,
+    was_read: bool,
     has_unfinished_line: bool,
+}
+
+/// How a change log is decoded.
+#[derive(Clone)]
+pub struct LogDecoding {
+    decoder: Arc<dyn TableDecoder>,
+    id: String,
+    meanings: Meanings,
+}
+
+impl LogDecoding {
+    /// `identity` is any text that changes when `decoder` does. After such a change, what the earlier
+    /// one left undecoded is decoded again, provided that `meanings` has all that it had.
+    pub fn new(decoder: Arc<dyn TableDecoder>, identity: &str, meanings: Meanings) -> LogDecoding {
+        LogDecoding { decoder, id: hex::encode(&Sha256::digest(identity)[..16]), meanings }
+    }
 }
 
 /// Why a change log could not be read.
@@ -49,6 +65,8 @@ pub enum ChangeLogError {
     Line { path: PathBuf, line: u64, problem: String },
     #[error("the database's change log was indexed by a newer rowcast; upgrade this one")]
     Newer,
+    #[error("{0}. Give it as before, or index the whole log into another database")]
+    Changed(String),
     #[error(transparent)]
     Redecode(#[from] RedecodeError),
     #[error(transparent)]
@@ -63,8 +81,8 @@ pub struct LogCursor {
     /// The blocks that it was allowed to pass.
     pub gaps: Vec<Gap>,
     decoder: String,
-    /// The stores that it has written to.
-    pub stores: BTreeSet<String>,
+    meanings: Meanings,
+    stores: BTreeSet<String>,
     /// The last line: where it starts, its number and its hash.
     offset: u64,
     line: u64,
@@ -88,17 +106,28 @@ impl LogCursor {
         stream.starts_with(STREAM_PREFIX).then(|| cursor().ok_or(ChangeLogError::Newer)).transpose()
     }
 
-    /// Applies `decoder` to what the stream, which stands at `height`, has left undecoded.
+    /// Whether it has written to `store`, or has had a layout for it.
+    pub fn has_store(&self, store: &str) -> bool {
+        self.stores.contains(store) || self.meanings.has_store(store)
+    }
+
+    /// Applies `decoding` to what the stream, which stands at `height`, has left undecoded.
     ///
     /// # Errors
-    /// As for a [`Redecoder`].
+    /// If it has changed what a key means, and as for a [`Redecoder`].
     pub fn redecode(
         &self,
         height: Option<u64>,
-        decoder: &Arc<dyn TableDecoder>,
+        decoding: &LogDecoding,
         feed: &mut Feed,
-    ) -> Result<Redecoded, RedecodeError> {
-        let unsettled = LogCursor { decoder: String::new(), ..self.clone() };
+    ) -> Result<Redecoded, ChangeLogError> {
+        let LogDecoding { decoder, meanings, .. } = decoding;
+        self.meanings
+            .objection(meanings)
+            .map_or(Ok(()), |objection| Err(ChangeLogError::Changed(objection)))?;
+        let unsettled =
+            LogCursor { decoder: String::new(), meanings: meanings.clone(), ..self.clone() };
+        feed.backdate(true);
         let mut redecoder = Redecoder::begin(feed, Arc::clone(decoder), unsettled.at(height))?;
         decoder
             .schema()
@@ -162,41 +191,43 @@ impl<'a> Lines<'a> {
     }
 }
 
+/// Empty if it cannot be read.
+fn first_line(path: &Path) -> Vec<u8> {
+    let mut line = Vec::new();
+    let _ = File::open(path)
+        .and_then(|file| BufReader::new(file.take(MAX_HEADER_BYTES)).read_until(b'\n', &mut line));
+    line
+}
+
 impl ChangeLog {
-    /// Whether `path` is a file whose first line names this format.
+    /// Whether `path` is a file that begins with this format's header, or with a block that lacks one.
     pub fn recognises(path: &Path) -> bool {
-        let mut head = Vec::new();
-        let is_read = path.is_file()
-            && File::open(path)
-                .and_then(|file| {
-                    BufReader::new(file.take(MAX_HEADER_BYTES)).read_until(b'\n', &mut head)
-                })
-                .is_ok();
-        is_read
-            && String::from_utf8_lossy(&head)
-                .to_ascii_lowercase()
-                .contains(&format!("\"{}\"", lines::FORMAT))
+        let line = || String::from_utf8_lossy(&first_line(path)).to_ascii_lowercase();
+        let begins = |line: String| {
+            let members = line.trim_start_matches(['\u{feff}', '{', ' ']);
+            line.contains(&format!("\"{}\"", lines::FORMAT))
+                || members.starts_with("\"height\"") && line.contains("\"changes\"")
+        };
+        path.is_file() && begins(line())
     }
 
-    /// `decoder_id` is any text that changes when `decoder` does. After such a change, what the
-    /// earlier one left undecoded is decoded again.
+    /// Reads the header.
     ///
     /// # Errors
     /// If the file cannot be read, or its header is wrong.
     pub fn open(
         path: &Path,
-        decoder: Arc<dyn TableDecoder>,
-        decoder_id: &str,
+        decoding: LogDecoding,
         leniency: Leniency,
     ) -> Result<ChangeLog, ChangeLogError> {
         Ok(ChangeLog {
             stream: format!("{STREAM_PREFIX}{}", Lines::open(path)?.0.stream),
             path: path.into(),
-            decoder,
-            decoder_id: hex::encode(&Sha256::digest(decoder_id)[..16]),
+            decoding,
             leniency,
             stop: Arc::default(),
             length: None,
+            was_read: false,
             has_unfinished_line: false,
         })
     }
@@ -247,9 +278,14 @@ impl Source for ChangeLog {
     }
 
     fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), ChangeLogError> {
-        let (path, is_first_read) = (self.path.clone(), self.length.is_none());
+        let (path, is_first_read) =
+            (self.path.clone(), !std::mem::replace(&mut self.was_read, true));
         self.length = fs::metadata(&path).ok().map(|file| file.len());
-        let (header, mut lines) = Lines::open(&path)?;
+        let (header, mut lines) = match Lines::open(&path) {
+            // It is being rotated.
+            Err(_) if !is_first_read && !first_line(&path).ends_with(b"\n") => return Ok(()),
+            opened => opened?,
+        };
         if self.stream.strip_prefix(STREAM_PREFIX) != Some(&header.stream) {
             return Err(
                 lines.wrong(format!("the file now holds another stream, `{}`", header.stream))
@@ -259,26 +295,28 @@ impl Source for ChangeLog {
             .map(|checkpoint| LogCursor::from_checkpoint(&self.stream, checkpoint))
             .transpose()?
             .flatten();
+        let mut previous = None;
         let mut last = resume.and_then(|checkpoint| checkpoint.height);
         if let Some(held) = &held {
-            if held.decoder != self.decoder_id {
-                held.redecode(last, &self.decoder, feed)?;
+            if held.decoder != self.decoding.id {
+                held.redecode(last, &self.decoding, feed)?;
             }
-            if !lines.skip_to(held) {
-                lines = Lines::open(&path)?.1;
+            match lines.skip_to(held) {
+                true => previous = last,
+                false => lines = Lines::open(&path)?.1,
             }
         }
         let mut cursor = LogCursor {
             format: CURSOR_FORMAT,
-            decoder: self.decoder_id.clone(),
+            decoder: self.decoding.id.clone(),
+            meanings: self.decoding.meanings.clone(),
             ..held.unwrap_or_default()
         };
         if is_first_read && last.is_some() {
             // This builds what the settings have added, such as indexes.
-            feed.block(&self.decoder, Block::new(), cursor.at(last))?;
+            feed.block(&self.decoding.decoder, Block::new(), cursor.at(last))?;
         }
 
-        let mut previous = None;
         self.has_unfinished_line = false;
         while !self.stop.load(Ordering::Relaxed) && lines.advance(MAX_LINE_BYTES)? {
             let lines::Parsed { height, block, stores } = match lines::block(&lines.text) {
@@ -293,6 +331,11 @@ impl Source for ChangeLog {
                 return Err(lines.wrong(format!("the database has another block {height}")));
             } else if previous.replace(height) > Some(height) {
                 return Err(lines.wrong(format!("height {height} comes after a greater one")));
+            } else if height < header.first_height {
+                return Err(lines.wrong(format!(
+                    "height {height} is below the header's `first_height`, {}",
+                    header.first_height
+                )));
             } else if last >= Some(height) {
                 continue;
             }
@@ -302,7 +345,7 @@ impl Source for ChangeLog {
             cursor.stores.extend(stores);
             (cursor.offset, cursor.line, cursor.hash, last) =
                 (lines.offset, lines.number, lines.hash(), Some(height));
-            feed.block(&self.decoder, block, cursor.at(last))?;
+            feed.block(&self.decoding.decoder, block, cursor.at(last))?;
         }
         Ok(())
     }

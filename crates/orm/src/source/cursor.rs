@@ -30,8 +30,8 @@ impl Cursor {
     }
 }
 
-pub(super) fn checkpoint(header: &Header, position: Position) -> Checkpoint {
-    let (store, defined_at) = (header.identity.clone(), header.defined_at);
+pub(super) fn checkpoint(header: &Header, defined_at: u64, position: Position) -> Checkpoint {
+    let store = header.identity.clone();
     let cursor = Cursor { format: FORMAT, store, mark: position.mark, defined_at };
     // Numbers and a string always serialize.
     Checkpoint::new(Some(position.commit), serde_json::to_vec(&cursor).unwrap_or_default())

@@ -20,7 +20,8 @@ pub enum OrmSourceError {
     Gap { needed: u64, trimmed_through: u64 },
     #[error(
         "the database has a commit {commit} that the store does not, as after a restore from a \
-         backup; pass --resync to load the whole state"
+         backup. After a power cut, start its application first; otherwise pass --resync to load the \
+         whole state, which begins the history again"
     )]
     Diverged { commit: u64 },
     #[error("the stream's cursor is not a table store's, or a newer rowcast wrote it")]

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use rowcast_engine::{Block, Checkpoint, Feed, Redecoder, Source};
+use rowcast_engine::{Block, Checkpoint, Feed, RAW_TABLE, Redecoder, Source};
 use rowcast_payload::Codecs;
 use rowcast_table::TableDecoder;
 
@@ -23,9 +23,9 @@ use crate::{Error, Schema, Snapshot, Space, Store};
 /// Reads a store's commits exactly once, while its application runs. It needs no configuration, as
 /// the store records its own schema, and it writes nothing.
 ///
-/// Each run of the engine catches up with the present. The first loads the whole state, and so does
-/// the first after a table was dropped or the schema has changed, as old rows gain the new columns.
-/// Otherwise each commit is a block, whose height is its number.
+/// Each run of the engine catches up with the present. Each commit is a block, whose height is its
+/// number. The first run loads the whole state instead, as does the first after a table was dropped.
+/// After a change of schema, it is loaded once the commits are fed, as old rows gain the new columns.
 ///
 /// The stream, and the `store` of its rows in `raw_entries`, are called `orm-<the schema's name>`.
 #[must_use]
@@ -110,6 +110,12 @@ impl OrmSource {
         OrmSource { stop, ..self }
     }
 
+    /// Gives a source that is in use other [`codecs`](OrmSource::codecs), and has it [redecode](OrmSource::redecode).
+    pub fn rekey(&mut self, codecs: Codecs) {
+        (self.codecs, self.decoder, self.redecodes, self.caught_up_with) =
+            (codecs, None, true, None);
+    }
+
     /// The number of the store's latest commit.
     ///
     /// # Errors
@@ -153,44 +159,46 @@ impl Source for OrmSource {
         let (decoder, head) = (self.decoder(&header)?, Position::head(snapshot)?);
         let run = Run { snapshot, header, head, decoder, store: &self.stream, stop: &self.stop };
 
-        let (start, are_tables_current) = match resume.map(Cursor::read).transpose()? {
-            Some((cursor, _)) if cursor.store != run.header.identity => {
-                return Err(OrmSourceError::OtherStore { name: run.header.definition.name });
+        let held = resume.map(Cursor::read).transpose()?;
+        if held.as_ref().is_some_and(|(cursor, _)| cursor.store != run.header.identity) {
+            return Err(OrmSourceError::OtherStore { name: run.header.definition.name });
+        }
+        let defined_at =
+            held.as_ref().map_or(run.header.defined_at, |(cursor, _)| cursor.defined_at);
+        let start = held.map(|(_, at)| at).or(self.replays.then(Position::default));
+        let reached = match (start.map(|start| run.continues_from(start)), resume) {
+            (None, _) | (Some(Err(OrmSourceError::Gap { .. })), None) => run.load(false, feed)?,
+            (Some(Err(OrmSourceError::Gap { .. })), _) if self.resyncs => run.load(false, feed)?,
+            (Some(Err(OrmSourceError::Diverged { .. })), _) if self.resyncs => {
+                run.load(true, feed)?
             }
-            Some((cursor, at)) => {
-                let is_same_schema = cursor.defined_at == run.header.defined_at;
-                (Some(at), is_same_schema && feed.lost_tables().is_empty())
-            }
-            None => (self.replays.then(Position::default), true),
-        };
-        let start = match start.map(|start| run.continues_from(start)) {
-            Some(Err(OrmSourceError::Gap { .. } | OrmSourceError::Diverged { .. }))
-                if self.resyncs =>
-            {
-                None
-            }
-            Some(Err(OrmSourceError::Gap { .. })) if resume.is_none() => None,
-            checked => checked.transpose()?.filter(|_| are_tables_current),
-        };
-        let reached = match (start, resume) {
-            (None, _) => run.load(feed)?,
-            (Some(start), None) => {
+            (Some(Err(error)), _) => return Err(error),
+            (Some(Ok(_)), _) if !feed.lost_tables().is_empty() => run.load(false, feed)?,
+            (Some(Ok(start)), None) => {
                 let empty = feed.state(&run.decoder, Some(0))?;
-                empty.finish(cursor::checkpoint(&run.header, start), vec![run.store.to_owned()])?;
-                run.commits_after(start, feed)?
+                empty.finish(
+                    cursor::checkpoint(&run.header, defined_at, start),
+                    vec![run.store.to_owned()],
+                )?;
+                run.commits_after(start, defined_at, feed)?
             }
-            (Some(start), Some(checkpoint)) => {
+            (Some(Ok(start)), Some(checkpoint)) => {
+                // A table that the schema has gained had no rows.
+                feed.backdate(true);
                 // Even with no commit to feed, this builds the indexes and histories that were added.
                 if is_first_read {
                     feed.block(&run.decoder, Block::new(), checkpoint.clone())?;
                 }
                 if self.redecodes {
-                    let decoder = Arc::clone(&run.decoder);
-                    Redecoder::begin(feed, decoder, checkpoint.clone())?
+                    Redecoder::begin(feed, Arc::clone(&run.decoder), checkpoint.clone())?
                         .raw_entries(feed, run.store)?;
-                    feed.backdate(false);
                 }
-                run.commits_after(start, feed)?
+                match run.commits_after(start, defined_at, feed)? {
+                    reached if reached == head && defined_at != run.header.defined_at => {
+                        run.load(false, feed)?
+                    }
+                    reached => reached,
+                }
             }
         };
         (self.caught_up_with, self.redecodes) = (Some(reached), false);
@@ -222,8 +230,13 @@ impl Run<'_> {
         }
     }
 
-    fn load(&self, feed: &mut Feed) -> Result<Position, OrmSourceError> {
+    /// Where a store that `has_diverged` went its own way is not known, so none of the history holds.
+    fn load(&self, has_diverged: bool, feed: &mut Feed) -> Result<Position, OrmSourceError> {
         let mut state = feed.state(&self.decoder, None)?;
+        if has_diverged {
+            let tables = self.decoder.schema().tables().iter().map(|table| table.name());
+            state.restart_history(tables.chain([RAW_TABLE]).map(str::to_owned).collect());
+        }
         for entry in self.snapshot.range(Space::Data, &[], None)? {
             if self.stop.load(Ordering::Relaxed) {
                 return Err(OrmSourceError::Interrupted);
@@ -231,13 +244,17 @@ impl Run<'_> {
             let (key, value) = entry?;
             state.put(self.store, &key, &value)?;
         }
-        state.finish(cursor::checkpoint(&self.header, self.head), vec![self.store.to_owned()])?;
+        state.finish(
+            cursor::checkpoint(&self.header, self.header.defined_at, self.head),
+            vec![self.store.to_owned()],
+        )?;
         Ok(self.head)
     }
 
     fn commits_after(
         &self,
         mut reached: Position,
+        defined_at: u64,
         feed: &mut Feed,
     ) -> Result<Position, OrmSourceError> {
         let mut commits = journal::commits_after(self.snapshot, reached.commit)?;
@@ -254,7 +271,11 @@ impl Run<'_> {
                 }
             }
             reached = commit.position;
-            feed.block(&self.decoder, block, cursor::checkpoint(&self.header, reached))?;
+            feed.block(
+                &self.decoder,
+                block,
+                cursor::checkpoint(&self.header, defined_at, reached),
+            )?;
         }
         Ok(reached)
     }

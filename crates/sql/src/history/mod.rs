@@ -11,14 +11,16 @@ use rowcast_table::{Keeps, TableInfo, TableSchema};
 
 pub(crate) use functions::{function_name, prepare as prepare_functions};
 pub(crate) use prune::prune;
-pub(crate) use write::{reconcile, record};
+pub(crate) use write::{reconcile, record, restart};
 
 use crate::backend::Backend;
 use crate::catalog::{self, KnownTable};
 use crate::dialect::{Dialect, literal, names};
-use crate::{Error, ErrorKind, tables};
+use crate::{Error, ErrorKind, load, tables};
 
 pub(crate) const RECORDED: &str = "_rowcast_history";
+/// In the meta table, what the name of a table comes after if its oldest rows were pruned.
+const PRUNED: &str = "pruned ";
 pub(crate) const HOLES: &str = "_rowcast_holes";
 
 /// The heights that a table's history answers for.
@@ -92,6 +94,8 @@ pub(crate) fn prepare(
     let recorded = recorded(db)?;
     // Once the raw table has a history, so does each new table: its rows may come from there.
     let raw = recorded.get(RAW_TABLE).filter(|raw| raw.stream == start.stream);
+    let once_kept =
+        db.select(&format!("SELECT name FROM {}", db.dialect().relation(RECORDED)))?.concat();
     let mut histories = Vec::new();
     for table in schema.tables() {
         let (is_new, is_kept) =
@@ -100,7 +104,10 @@ pub(crate) fn prepare(
             Keeps::Latest => is_kept || is_new && raw.is_some(),
             keeps => keeps == Keeps::History,
         };
-        if !is_wanted {
+        // All streams share the raw table, and its history can have only one's heights.
+        let is_anothers =
+            recorded.get(table.name()).is_some_and(|kept| kept.stream != start.stream);
+        if !is_wanted || is_anothers {
             histories.push(None);
             continue;
         }
@@ -111,16 +118,25 @@ pub(crate) fn prepare(
         tables::prepare(db, start.stream, &history, known)?;
         let since = match (start.held, raw) {
             _ if is_kept => None,
-            (_, Some(raw)) if is_new && start.is_backdated => Some(raw.since),
+            (_, Some(raw))
+                if is_new
+                    && start.is_backdated
+                    && !once_kept.contains(&Some(table.name().into())) =>
+            {
+                Some(raw.since)
+            }
             (Some(held), _) if !is_new => {
                 let (from, to, columns) = (
                     db.dialect().relation(table.name()),
                     db.dialect().relation(history.name()),
                     names(table.columns()),
                 );
-                db.execute(&format!(
-                    "INSERT INTO {to} ({columns}, _from) SELECT {columns}, {held} FROM {from}"
-                ))?;
+                let stores = catalog::streams(db)?
+                    .remove(start.stream)
+                    .into_iter()
+                    .flat_map(|own| own.stores.into_keys());
+                let is_own = load::scope(table, &stores.collect());
+                db.execute(&format!("INSERT INTO {to} ({columns}, _from) SELECT {columns}, {held} FROM {from} AS o WHERE {is_own}"))?;
                 Some(held)
             }
             _ => Some(start.height),
@@ -139,17 +155,26 @@ pub(crate) fn prepare(
     Ok(histories)
 }
 
-/// Records whatever lies between `heights`, which ascend.
-pub(crate) fn note_holes(db: &mut dyn Backend, stream: &str, heights: &[u64]) -> Result<(), Error> {
-    for pair in heights.windows(2).filter(|pair| pair[0] + 1 < pair[1]) {
-        let (holes, stream) = (db.dialect().relation(HOLES), literal(stream));
-        db.execute(&format!(
-            "INSERT INTO {holes} VALUES ({stream}, {}, {})",
-            pair[0] + 1,
-            pair[1] - 1
-        ))?;
+/// Records that the heights from `first` until `next` are not covered, and forgets any later holes.
+pub(crate) fn note_hole(
+    db: &mut dyn Backend,
+    stream: &str,
+    first: u64,
+    next: u64,
+) -> Result<(), Error> {
+    let (holes, stream) = (db.dialect().relation(HOLES), literal(stream));
+    let mut sql = format!(
+        "DELETE FROM {holes} WHERE stream = {stream} AND first_height >= {};",
+        first.min(next)
+    );
+    // A stream that has gone back has its heights anew.
+    sql += &format!(
+        "UPDATE {holes} SET last_height = {next} - 1 WHERE stream = {stream} AND last_height >= {next};"
+    );
+    if first < next {
+        sql += &format!("INSERT INTO {holes} VALUES ({stream}, {first}, {})", next - 1);
     }
-    Ok(())
+    db.execute(&sql)
 }
 
 /// A query's view of the database as of one height.
@@ -158,9 +183,38 @@ pub(crate) struct AsOf<'a> {
     pub(crate) tables: &'a [TableInfo],
     pub(crate) recorded: BTreeMap<String, Recorded>,
     pub(crate) views: BTreeSet<String>,
+    settings: BTreeMap<String, String>,
+    /// Whether the raw table has rows of several streams.
+    is_raw_shared: bool,
 }
 
-impl AsOf<'_> {
+impl<'a> AsOf<'a> {
+    pub(crate) fn new(
+        db: &mut dyn Backend,
+        height: u64,
+        tables: &'a [TableInfo],
+    ) -> Result<AsOf<'a>, Error> {
+        let with_heights =
+            catalog::streams(db)?.into_values().filter(|stream| stream.checkpoint.height.is_some());
+        let (views, settings) = (catalog::views(db)?.into_keys().collect(), catalog::settings(db)?);
+        Ok(AsOf {
+            height,
+            tables,
+            recorded: recorded(db)?,
+            views,
+            settings,
+            is_raw_shared: with_heights.count() > 1,
+        })
+    }
+
+    /// The height below which a table that only grows was pruned.
+    fn pruned_before(&self, table: &str) -> u64 {
+        self.settings
+            .get(&format!("{PRUNED}{table}"))
+            .and_then(|height| height.parse().ok())
+            .unwrap_or_default()
+    }
+
     /// That some table has the height, even if the query reads none.
     pub(crate) fn check(&self) -> Result<(), Error> {
         let longest = self.recorded.iter().min_by_key(|(_, recorded)| recorded.since);
@@ -172,7 +226,13 @@ impl AsOf<'_> {
             {
                 Ok(())
             }
-            Some((table, _)) => self.check_table(table),
+            Some((_, recorded)) => {
+                let objection = recorded.objection(self.height).unwrap_or_default();
+                Err(Error::new(
+                    ErrorKind::NotRecorded,
+                    format!("height {} is not recorded in the database: {objection}", self.height),
+                ))
+            }
             None => Err(Error::new(
                 ErrorKind::NotRecorded,
                 "the database keeps no history; index with --history",
@@ -182,7 +242,18 @@ impl AsOf<'_> {
 
     pub(crate) fn check_table(&self, table: &str) -> Result<(), Error> {
         let objection = match self.recorded.get(table) {
+            _ if table == RAW_TABLE && self.is_raw_shared => {
+                Some("several streams share it, each with its own heights".to_owned())
+            }
             Some(recorded) => recorded.objection(self.height),
+            None if self
+                .tables
+                .iter()
+                .any(|known| known.name() == table && self.is_by_height(known)) =>
+            {
+                let first = self.pruned_before(table);
+                (self.height < first).then(|| format!("it was pruned before {first}"))
+            }
             None => Some("it keeps no history; index with --history".to_owned()),
         };
         let message =

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use super::{AsOf, RECORDED, recorded};
+use super::{AsOf, PRUNED, RECORDED};
 use crate::backend::Backend;
 use crate::dialect::literal;
 use crate::writer::Transaction;
@@ -13,8 +13,7 @@ pub(crate) fn prune(
     only: &[String],
 ) -> Result<BTreeMap<String, u64>, Error> {
     let tables: Vec<_> = catalog::tables(db)?.into_values().collect();
-    let (streams, recorded) = (catalog::streams(db)?, recorded(db)?);
-    let as_of = AsOf { height: before, tables: &[], recorded, views: Default::default() };
+    let (streams, as_of) = (catalog::streams(db)?, AsOf::new(db, before, &[])?);
     let refuse = |problem: String| Err(Error::new(ErrorKind::NotRecorded, problem));
 
     let mut chosen = Vec::new();
@@ -61,6 +60,9 @@ pub(crate) fn prune(
             "DELETE FROM {rows} WHERE {is_old}; UPDATE {registry} SET since = {before} WHERE name = {} AND since < {before}",
             literal(name)
         ))?;
+        if is_by_height && as_of.pruned_before(name) < before {
+            catalog::save_setting(&mut *db, &format!("{PRUNED}{name}"), &before.to_string())?;
+        }
         db.commit()?;
         deleted.insert(table, count);
     }

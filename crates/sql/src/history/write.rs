@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use rowcast_engine::{Batch, Condition, RAW_TABLE, Revision, Select, Version};
 use rowcast_table::{Column, Key, Row, TableId, TableInfo, TableSchema};
 
+use super::{RECORDED, recorded};
 use crate::backend::Backend;
-use crate::dialect::{join, names};
+use crate::dialect::{join, literal, names};
 use crate::{Error, select, tables};
 
 const KEYS_PER_QUERY: usize = 2000;
@@ -72,6 +73,12 @@ fn revise<'a>(
     history_of: impl Fn(TableId) -> Option<&'a TableInfo>,
 ) -> Result<(), Error> {
     let (mut by_table, mut replaced) = (BTreeMap::<TableId, BTreeMap<Key, Row>>::new(), Vec::new());
+    let recorded = if revisions.is_empty() { BTreeMap::new() } else { recorded(db)? };
+    let since = |table: &str| recorded.get(table).map(|recorded| recorded.since);
+    // Otherwise a height that the raw table answers for would be answered by neither.
+    let takes_over = |table: TableId| {
+        history_of(table).is_some() && since(schema[table].name()) <= since(RAW_TABLE)
+    };
     for Revision { rows, from, to, raw_key, .. } in revisions {
         for (table, row) in rows {
             let row =
@@ -80,7 +87,7 @@ fn revise<'a>(
             by_table.entry(*table).or_default().insert(key, row);
         }
         if let Some(Key(key)) =
-            raw_key.as_ref().filter(|_| rows.iter().all(|(table, _)| history_of(*table).is_some()))
+            raw_key.as_ref().filter(|_| rows.iter().all(|(table, _)| takes_over(*table)))
         {
             replaced.push([&key[..], &[from.cast_signed().into()]].concat());
         }
@@ -98,6 +105,22 @@ fn revise<'a>(
         Some(raw) if !replaced.is_empty() => db.delete(raw, &replaced),
         _ => Ok(()),
     }
+}
+
+/// Ends every version before `height`, from where the history then answers.
+pub(crate) fn restart(
+    db: &mut dyn Backend,
+    table: &TableInfo,
+    history: &TableInfo,
+    height: u64,
+) -> Result<(), Error> {
+    let [versions, registry] = [history.name(), RECORDED].map(|name| db.dialect().relation(name));
+    db.execute(&format!(
+        "DELETE FROM {versions} WHERE _from >= {height};
+         UPDATE {versions} SET _to = {height} WHERE _to IS NULL OR _to > {height};
+         UPDATE {registry} SET since = {height} WHERE name = {}",
+        literal(table.name())
+    ))
 }
 
 /// Makes `table`'s rows the current versions, as of `height`. `in_scope` tests a row called `o`.

@@ -10,6 +10,9 @@ use crate::dialect::{literal, quote};
 use crate::history::{AsOf, function_name};
 use crate::{Error, ErrorKind};
 
+/// How a plan shows that a table was read through its stand-in.
+const FILTERED: &str = "_rowcast_filtered";
+
 impl Postgres {
     pub(super) fn as_of(&mut self, sql: &str, as_of: &AsOf<'_>) -> Result<String, Error> {
         // As written, it gives the errors that its author expects, and is known to be one statement.
@@ -30,7 +33,10 @@ impl Postgres {
         for table in as_of.tables.iter().filter(|table| as_of.is_by_height(table)) {
             stand_ins.push((
                 table.name(),
-                format!("{} WHERE height <= {height}", self.dialect.relation(table.name())),
+                format!(
+                    "{} AS {FILTERED} WHERE height <= {height}",
+                    self.dialect.relation(table.name())
+                ),
             ));
         }
         let stand_in = |(name, rows): &(&str, String)| {
@@ -52,14 +58,20 @@ impl Postgres {
             .map_err(|_| Error::query("the query is too deep for --at"))?;
         let mut read = Vec::new();
         relations(&plan, &self.schema, &mut read);
-        for table in as_of.tables.iter().filter(|table| read.contains(&table.name())) {
+        for (name, is_filtered) in read {
+            let Some(table) = as_of.tables.iter().find(|table| table.name() == name) else {
+                continue;
+            };
             as_of.subject(table.name()).map_or(Ok(()), |subject| as_of.check_table(subject))?;
-            if table.keeps() != Keeps::Everything {
+            let changes = table.keeps() != Keeps::Everything || as_of.is_by_height(table);
+            if changes {
                 as_of.check_table(table.name())?;
+            }
+            if changes && !is_filtered {
                 return Err(Error::new(
                     ErrorKind::NotRecorded,
                     format!(
-                        "the query would read today's rows of {0}: through a view of your own, through one with a table that keeps no history, or by its schema's name. Write just {0}, or {0}_at({height})",
+                        "the query would read today's rows of {0}: through a view of your own, through one with a table that keeps no history, or by its schema's name. Write just {0}",
                         table.name()
                     ),
                 ));
@@ -69,8 +81,14 @@ impl Postgres {
     }
 }
 
-fn relations<'a>(plan: &'a Value, schema: &str, found: &mut Vec<&'a str>) {
-    found.extend(plan["Relation Name"].as_str().filter(|_| plan["Schema"] == schema));
+fn relations<'a>(plan: &'a Value, schema: &str, found: &mut Vec<(&'a str, bool)>) {
+    let is_filtered = plan["Alias"].as_str().is_some_and(|alias| alias.starts_with(FILTERED));
+    found.extend(
+        plan["Relation Name"]
+            .as_str()
+            .filter(|_| plan["Schema"] == schema)
+            .map(|name| (name, is_filtered)),
+    );
     let members = plan.as_object().into_iter().flat_map(|object| object.values());
     members
         .chain(plan.as_array().into_iter().flatten())

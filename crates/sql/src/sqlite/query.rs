@@ -111,6 +111,7 @@ impl Catalog for Schema<'_> {
             columns.and_then(Iterator::collect).map_err(explain)?;
         let rows = match self.as_of.zip(ours) {
             Some((as_of, table)) if as_of.is_by_height(table) => {
+                as_of.check_table(table.name())?;
                 format!(
                     "SELECT * FROM main.{} WHERE height <= {}",
                     quote(table.name()),

@@ -51,6 +51,14 @@ pub(super) fn compile(
         .map(|spec| draft(spec, key_of(&spec.key)?, types))
         .collect::<Result<_, _>>()?;
 
+    let names_contract =
+        |draft: &&Draft<'_>| draft.value_columns.iter().any(|column| column.name == "contract");
+    if let Some(draft) = drafts.iter().find(names_contract).filter(|_| file.contract.is_some()) {
+        return Err(at(&draft.spec.value)(
+            "`contract` is the column of the contract's address; add rename = { contract = \"another_name\" }",
+        ));
+    }
+
     let mut schema = TableSchema::new();
     for draft in &drafts {
         if schema.find(draft.spec.table.get_ref()).is_none() {

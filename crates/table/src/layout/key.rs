@@ -30,6 +30,15 @@ enum Extent {
     Twice,
 }
 
+/// The fixed bytes that a pattern begins with.
+pub(super) fn leading_bytes(pattern: &str) -> Vec<u8> {
+    let literal = |word: &str| match word.strip_prefix('\'') {
+        Some(text) => Some(text.trim_end_matches('\'').into()),
+        None => hex::decode(word.to_ascii_lowercase().strip_prefix("0x")?).ok(),
+    };
+    pattern.split_whitespace().map_while(literal).flatten().collect()
+}
+
 impl KeyPattern {
     pub(super) fn parse(pattern: &str, dialect: &dyn Dialect) -> Result<KeyPattern, String> {
         let mut parts = Vec::new();

@@ -4,6 +4,7 @@ mod codec;
 mod compile;
 mod decoder;
 mod key;
+mod meanings;
 mod members;
 mod orm;
 
@@ -14,6 +15,7 @@ use toml::Spanned;
 
 pub(crate) use codec::Codec;
 pub use decoder::LayoutDecoder;
+pub use meanings::Meanings;
 pub use orm::{OrmLayout, TimeEncoding};
 
 use crate::Types;

@@ -34,17 +34,28 @@ impl Decimal {
         })
     }
 
-    /// Reads plain decimal notation, such as `-12.50`.
+    /// Reads decimal notation, such as `-12.50` or `1e-07`.
     ///
     /// # Errors
     /// If `bytes` is anything else, or the number is too long.
     pub fn from_ascii(bytes: &[u8]) -> Result<Decimal, DecodeError> {
         let (negative, magnitude) = split_sign(checked_text(bytes)?);
-        let (whole, fraction) = magnitude.split_once('.').unwrap_or((magnitude, "0"));
-        if !is_digits(whole) || !is_digits(fraction) {
-            return Err(not_a("a decimal number", bytes));
+        let (mantissa, exponent) = magnitude.split_once(['e', 'E']).unwrap_or((magnitude, "0"));
+        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, "0"));
+        match exponent.parse::<isize>() {
+            _ if !is_digits(whole) || !is_digits(fraction) => Err(not_a("a decimal number", bytes)),
+            Ok(0) => Ok(Decimal::assemble(negative, whole, fraction)),
+            Ok(shift @ -1000..=1000) => {
+                let zeros = "0".repeat(shift.unsigned_abs());
+                let digits = format!("{zeros}{whole}{fraction}{zeros}");
+                let (whole, fraction) =
+                    digits.split_at((zeros.len() + whole.len()).saturating_add_signed(shift));
+                let number = Decimal::assemble(negative, whole, fraction);
+                checked_text(number.as_str().as_bytes())?;
+                Ok(number)
+            }
+            _ => Err(not_a("a decimal number", bytes)),
         }
-        Ok(Decimal::assemble(negative, whole, fraction))
     }
 
     fn assemble(negative: bool, whole: &str, fraction: &str) -> Decimal {
