@@ -14,7 +14,7 @@ pub(crate) struct FollowFlags {
     #[arg(long)]
     pub(crate) follow: bool,
 
-    /// Keep every version of each row in <table>_history, for all tables or for these
+    /// Keep every version of each row in `TABLE_history`, for all tables or for these
     #[arg(long, value_name = "TABLES", num_args = 0..=1, default_missing_value = "")]
     pub(crate) history: Option<String>,
 

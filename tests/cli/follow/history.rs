@@ -5,7 +5,7 @@ use serde_json::json;
 use super::Node;
 use crate::expected::expected;
 use crate::harness::{
-    Outcome, assert_same, everything, index, repository, rowcast, rows, state, status,
+    Outcome, assert_same, everything, index, repository, rowcast, rows, state, status, write,
 };
 
 fn sql_at(db: &TestDb, height: u64, sql: &str) -> std::process::Command {
@@ -144,6 +144,8 @@ fn a_query_never_mixes_heights_and_postgres_needs_no_rowcast() {
         {
             sql_at(&db, 7, &sql).fails(&["today's rows of bank_supply"]);
         }
+        sql_at(&db, 7, &format!("select * from {schema}.blocks"))
+            .fails(&["today's rows of blocks"]);
         for table in ["bank_balances", "holdings"] {
             assert_eq!(rows(&db, &format!("select * from {table}_at(7)")), then[table]);
             rowcast(&["sql", "--db", &db.address, &format!("select * from {table}_at(3)")])
@@ -200,7 +202,9 @@ fn old_history_is_pruned_and_a_dropped_table_is_never_left_empty() {
         );
         assert_eq!(prune(&["--keep", "4"]).json()["before"], 15);
         assert_same(&state(&db, Some(15)), &node.tables_at(15, &[]));
-        sql_at(&db, 14, "select * from bank_balances").fails(&["covers 15 to 18"]);
+        for table in ["bank_balances", "events"] {
+            sql_at(&db, 14, &format!("select * from {table}")).fails(&["covers 15 to 18"]);
+        }
         assert_eq!(
             rows(&db, "select min(_to), (select min(height) from events) from bank_supply_history"),
             ["16|15"]
@@ -238,5 +242,43 @@ fn redecode_carries_history_along_and_a_stream_does_so_by_itself() {
         index(&later, &stream, &layout).succeeds();
         assert_same(&everything(&later), &everything(&from_the_start));
         assert_same(&state(&later, Some(3)), &node.tables_at(3, &layout));
+    }
+}
+
+#[test]
+fn a_layout_that_reads_the_same_bytes_otherwise_takes_a_whole_state() {
+    let node = Node::generated(20);
+    let layout = |name: &str, id: &str| {
+        let entry =
+            format!("table = 'notes', key = '0x01 author:bytes(lp) id:{id}', value = 'note:bytes'");
+        write(&node.path(name), format!("store = 'guestbook'\nentry = [{{ {entry} }}]"));
+        node.path(name).to_str().unwrap().to_owned()
+    };
+    let (wrong, right) = (layout("wrong.toml", "u64le"), layout("right.toml", "u64"));
+    let (stream, right) = (node.stream(Form::Sized(1), 1..=20), ["--layout", &right]);
+    for db in TestDb::each() {
+        index(&db, &stream, &["--history", "--height", "12", "--layout", &wrong]).succeeds();
+        index(&db, &stream, &right).fails(&["notes would go stale"]);
+        rowcast(&["redecode", "--db", &db.address])
+            .args(right)
+            .fails(&["no longer have their bytes"]);
+        index(&db, &node.database(12..=20), &right).succeeds();
+        for height in [12, 20] {
+            assert_same(&state(&db, Some(height)), &node.tables_at(height, &right));
+        }
+        sql_at(&db, 11, "select * from notes").fails(&["covers 12 to 20"]);
+        sql_at(&db, 11, "select * from bank_supply").succeeds();
+    }
+}
+
+#[test]
+fn a_layout_that_is_first_given_to_index_gets_the_raw_history_too() {
+    let (node, guestbook) = (Node::generated(20), repository("examples/guestbook"));
+    let layout = ["--layout", guestbook.to_str().unwrap(), "--proto", guestbook.to_str().unwrap()];
+    let (home, db) = (node.database(1..=20), TestDb::sqlite());
+    index(&db, &home, &["--history", "--height", "12"]).succeeds();
+    index(&db, &home, &layout).succeeds();
+    for height in [3, 12, 20] {
+        assert_same(&state(&db, Some(height)), &node.tables_at(height, &layout));
     }
 }

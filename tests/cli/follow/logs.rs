@@ -53,6 +53,8 @@ fn a_log_is_followed_through_half_lines_and_a_rotation() {
         ])
         .json();
         assert_eq!(then, json!([{"total": "5"}]));
+        rowcast(&["sql", "--db", &db.address, "--at", "2", "select * from raw_entries"])
+            .fails(&["several streams"]);
     }
 }
 
@@ -71,6 +73,10 @@ fn a_layout_that_comes_later_gets_the_history_too() {
     );
     assert_eq!(rows(&db, VERSIONS), HISTORY);
     assert_eq!(rows(&db, "select store from raw_entries_history"), ["other"]);
+
+    write(&layout, LAYOUT.replace("points:int", "points:dec"));
+    index(&db, &log, &["--layout"]).arg(&layout).fails(&["game_scores would go stale"]);
+    assert_eq!(rows(&db, VERSIONS), HISTORY);
 }
 
 #[test]
@@ -83,6 +89,9 @@ fn mistakes_and_gaps_name_their_line() {
     };
     run(&[&HEADER.replace(": 1", ": 2")], &[]).fails(&["line 1", "version 2"]);
     run(&[HEADER, BLOCKS[1]], &[]).fails(&["line 2", "lacks block 1", "--allow-partial"]);
+    run(&[BLOCKS[0]], &[]).fails(&["line 1", "header"]);
+    run(&[&HEADER.replace('}', r#", "first_height": 2}"#), BLOCKS[0]], &[])
+        .fails(&["line 2", "`first_height`"]);
     run(&[HEADER, BLOCKS[0]], &[]).succeeds();
     let before = everything(&db);
     let change = |members: &str| {
@@ -98,6 +107,7 @@ fn mistakes_and_gaps_name_their_line() {
         (change(r#""key": "a", "valeu": "1""#), "unknown field `valeu`"),
         (BLOCKS[0].replace("ada", "eve"), "another block 1"),
         (BLOCKS[2].to_owned(), "lacks block 2"),
+        (BLOCKS[0].replace(": 1,", ": 0,"), "comes after a greater one"),
         ("{".to_owned(), "EOF"),
     ] {
         run(&[HEADER, BLOCKS[0], &line], &[]).fails(&["changes.jsonl, line 3", phrase]);

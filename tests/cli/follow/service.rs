@@ -118,6 +118,10 @@ fn a_users_sql_runs_after_each_schema_change_and_is_owed_until_it_works() {
         assert_eq!(rows(&db, "select * from runs"), ["2"]);
         run("3").arg("--layout").arg(&guestbook).arg("--proto").arg(&guestbook).succeeds();
         assert_eq!(rows(&db, "select * from runs"), ["2", "3"]);
+        // A table that is made again has lost its grants.
+        db.execute("drop table guestbook_counters");
+        run("3").arg("--layout").arg(&guestbook).arg("--proto").arg(&guestbook).succeeds();
+        assert_eq!(rows(&db, "select count(*) from runs"), ["3"]);
     }
 }
 
@@ -141,4 +145,18 @@ fn a_spool_is_read_by_another_process_and_checked() {
     index(&db, &spool, &[]).succeeds();
     assert_same(&state(&db, None), &node.tables_at(6, &[]));
     assert!(spool.join("block-1.spool").exists());
+}
+
+#[test]
+fn spooled_blocks_that_a_state_has_overtaken_keep_their_transactions() {
+    let (node, db) = (Node::generated(6), TestDb::sqlite());
+    let spool = node.path("spool");
+    let (plugin, socket) = launch(&db, &spool, &["--spool-only"]);
+    assert!((4..=6).all(|height| deliver(&socket, &node.ledger, height)));
+    plugin.terminate();
+    index(&db, &node.snapshot(6), &[]).succeeds();
+    let (plugin, _) = launch(&db, &spool, &[]);
+    wait_until(|| !spool.join("block-6.spool").exists());
+    plugin.terminate();
+    assert_eq!(rows(&db, "select memo from transactions"), ["4/0", "5/0", "5/1"]);
 }

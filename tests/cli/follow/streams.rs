@@ -193,7 +193,7 @@ fn a_stream_goes_on_from_a_state_and_skips_what_that_has() {
     let (stream, snapshot) = (node.stream(Form::Sized(1), 8..=20), node.snapshot(10));
     for (together, apart) in TestDb::each().into_iter().zip(TestDb::each()) {
         index(&together, &stream, &[]).fails(&[
-            "begins at height 8",
+            "from height 8",
             "blocks 1 to 7",
             "--allow-partial",
         ]);
@@ -248,6 +248,8 @@ fn a_gap_is_repaired_from_the_database_or_passed_only_on_request() {
         assert_same(&state(&resynced, None), &node.tables_at(20, &[]));
 
         index(&passed, &stream, &["--allow-gaps", "--height", "15"]).succeeds();
+        let answer = rowcast(&["sql", "--db", &passed.address, "select 1"]).output().unwrap();
+        assert!(String::from_utf8_lossy(&answer.stderr).contains("incomplete from height 7"));
         index(&passed, &stream, &[]).succeeds();
         assert!(
             rowcast(&["status", "--db", &passed.address])
@@ -260,6 +262,7 @@ fn a_gap_is_repaired_from_the_database_or_passed_only_on_request() {
             (&json!([{"first": 7, "last": 9, "repaired_at": 20}]), &json!(true))
         );
         assert_same(&state(&passed, None), &node.tables_at(20, &[]));
+        assert_eq!(report["history"]["holes"], json!([[7, 19]]));
     }
 }
 
@@ -389,4 +392,26 @@ fn files_with_a_prefix_or_without_metadata() {
     assert_eq!(index(&db, &node.path("files"), &[]).json()["app_hash"], Value::Null);
     assert_same(&state(&db, None), &node.tables_at(4, &[]));
     index(&db, &node.stream(Form::Sized(1), [1]), &[]).fails(&["two streams"]);
+}
+
+#[test]
+fn a_stream_that_stops_does_not_hold_up_a_node_that_goes_on() {
+    let (node, db) = (Node::generated(12), TestDb::sqlite());
+    let stream = node.stream(Form::Sized(1), 1..=3);
+    let mut follower =
+        Running::start(index(&db, &stream, &["--follow"]).arg(node.database(1..=12)));
+    follower.says("fallen behind");
+    follower.reaches(&db, 8);
+    follower.terminate();
+    assert_same(&state(&db, None), &node.tables_at(8, &[]));
+}
+
+#[test]
+fn a_gap_is_passed_only_for_a_block_that_is_whole() {
+    let (node, db) = (Node::generated(6), TestDb::sqlite());
+    let stream = node.stream(Form::Sized(1), [1, 2, 3, 5]);
+    write(&stream.join("block-5-data"), "");
+    assert_eq!(index(&db, &stream, &["--allow-gaps"]).json()["height"], 3);
+    let report = index(&db, &node.stream(Form::Sized(1), 4..=6), &["--allow-gaps"]).json();
+    assert_eq!((&report["height"], &report["gaps"]), (&json!(6), &json!([])));
 }

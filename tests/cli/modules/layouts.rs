@@ -141,7 +141,7 @@ fn a_new_field_is_added_in_place_and_a_lossy_change_is_refused() {
         let before = db.contents();
         for command in ["index", "redecode"] {
             run(command, "string text = 1; string likes = 2;")
-                .fails(&["column `likes` would lose data", "Drop the table"]);
+                .fails(&["column `likes` would lose data", "drop the table"]);
         }
         assert!(db.contents() == before);
     }

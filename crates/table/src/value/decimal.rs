@@ -161,8 +161,31 @@ mod tests {
     }
 
     #[test]
-    fn refuses_what_is_not_a_plain_number() {
-        for text in ["", "-", "1.", ".5", "1e3", "+1", " 1", "1.2.3", "１", &"9".repeat(1001)] {
+    fn exponents_move_the_point() {
+        for (text, value) in
+            [("1e3", "1000"), ("1E-07", "0.0000001"), ("-12.50e+1", "-125"), ("0e5", "0")]
+        {
+            assert_eq!(text.parse::<Decimal>().unwrap().as_str(), value);
+        }
+    }
+
+    #[test]
+    fn refuses_what_is_not_a_number() {
+        for text in [
+            "",
+            "-",
+            "1.",
+            ".5",
+            "1e",
+            "e3",
+            "1e1001",
+            "1e1.5",
+            "+1",
+            " 1",
+            "1.2.3",
+            "１",
+            &"9".repeat(1001),
+        ] {
             assert!(text.parse::<Decimal>().is_err(), "{text}");
         }
         assert!(Decimal::from_scaled(b"1.5", 0).is_err());
