@@ -28,10 +28,10 @@ impl AppHash {
 
     pub(crate) fn of(roots: &StoreRoots) -> AppHash {
         let leaves = roots.iter().map(|(name, root)| {
-            let mut hasher = Sha256::new_with_prefix([0]);
-            write_bytes(&mut hasher, name.as_bytes());
-            write_bytes(&mut hasher, &sha256(root));
-            hasher.finalize().into()
+            let mut text = Preimage::of(&[0]);
+            text.bytes(name.as_bytes());
+            text.bytes(&sha256(root));
+            text.finish()
         });
         AppHash(merkle_root(&leaves.collect::<Vec<Hash>>()))
     }
@@ -87,38 +87,67 @@ pub(crate) fn empty_tree() -> Hash {
 }
 
 pub(crate) fn leaf(version: u64, key: &[u8], value: &[u8]) -> Hash {
-    let mut hasher = node_header(0, 1, version);
-    write_bytes(&mut hasher, key);
-    write_bytes(&mut hasher, &sha256(value));
-    hasher.finalize().into()
+    let mut text = Preimage::of_node(0, 1, version);
+    text.bytes(key);
+    text.bytes(&sha256(value));
+    text.finish()
 }
 
 pub(crate) fn inner(height: u64, size: u64, version: u64, left: &Hash, right: &Hash) -> Hash {
-    let mut hasher = node_header(height, size, version);
-    write_bytes(&mut hasher, left);
-    write_bytes(&mut hasher, right);
-    hasher.finalize().into()
+    let mut text = Preimage::of_node(height, size, version);
+    text.bytes(left);
+    text.bytes(right);
+    text.finish()
 }
 
-fn node_header(height: u64, size: u64, version: u64) -> Sha256 {
-    let mut hasher = Sha256::new();
-    // Zigzag, of numbers that are never negative.
-    [height, size, version].into_iter().for_each(|number| write_varint(&mut hasher, number << 1));
-    hasher
+/// Gathers small parts, as handing each to the hasher would cost as much as the hashing.
+struct Preimage {
+    hasher: Sha256,
+    gathered: [u8; 160],
+    length: usize,
 }
 
-fn write_bytes(hasher: &mut Sha256, bytes: &[u8]) {
-    write_varint(hasher, bytes.len() as u64);
-    hasher.update(bytes);
-}
-
-#[inline]
-fn write_varint(hasher: &mut Sha256, mut number: u64) {
-    while number >= 0x80 {
-        hasher.update([number as u8 | 0x80]);
-        number >>= 7;
+impl Preimage {
+    #[inline]
+    fn of(numbers: &[u64]) -> Preimage {
+        let mut text = Preimage { hasher: Sha256::new(), gathered: [0; _], length: 0 };
+        numbers.iter().for_each(|number| text.varint(*number));
+        text
     }
-    hasher.update([number as u8]);
+
+    #[inline]
+    fn of_node(height: u64, size: u64, version: u64) -> Preimage {
+        // Zigzag, of numbers that are never negative.
+        Preimage::of(&[height << 1, size << 1, version << 1])
+    }
+
+    #[inline]
+    fn varint(&mut self, mut number: u64) {
+        while number >= 0x80 {
+            self.gathered[self.length] = number as u8 | 0x80;
+            (self.length, number) = (self.length + 1, number >> 7);
+        }
+        self.gathered[self.length] = number as u8;
+        self.length += 1;
+    }
+
+    #[inline]
+    fn bytes(&mut self, bytes: &[u8]) {
+        self.varint(bytes.len() as u64);
+        // There must be room left for another varint.
+        if self.length + bytes.len() + 10 <= self.gathered.len() {
+            self.gathered[self.length..][..bytes.len()].copy_from_slice(bytes);
+            self.length += bytes.len();
+        } else {
+            self.hasher.update(&self.gathered[..std::mem::take(&mut self.length)]);
+            self.hasher.update(bytes);
+        }
+    }
+
+    #[inline]
+    fn finish(self) -> Hash {
+        self.hasher.chain_update(&self.gathered[..self.length]).finalize().into()
+    }
 }
 
 #[cfg(test)]

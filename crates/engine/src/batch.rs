@@ -1,13 +1,13 @@
 //! Blocks that commit together, and their folding into at most one change per row.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rowcast_table::{
     Change, ColumnId, Key, Row, TableId, TableInfo, TableSchema, TableUpdate, Value,
 };
 
-use crate::{Checkpoint, Revision, Tally};
+use crate::{Checkpoint, RAW_TABLE, Revision, Tally};
 
 /// Whole blocks that go into one transaction.
 #[derive(Debug)]
@@ -65,6 +65,48 @@ pub struct Patch {
 }
 
 impl Batch<'_> {
+    /// Each decoded write also deletes its key from the raw table, where it rarely is. This drops those
+    /// deletions for the stores that have no raw rows. `have_some` picks, among stores, those that do.
+    ///
+    /// # Errors
+    /// If `have_some` fails.
+    pub fn spare_raw_table<E>(
+        &mut self,
+        have_some: impl FnOnce(BTreeSet<&str>) -> Result<Vec<String>, E>,
+    ) -> Result<(), E> {
+        let raw = self.schema.find(RAW_TABLE);
+        let (mut deleted_from, mut written_to) = (BTreeSet::new(), BTreeSet::new());
+        for update in self
+            .blocks
+            .iter()
+            .flat_map(|block| &block.updates)
+            .filter(|update| Some(update.table) == raw)
+        {
+            match &update.change {
+                Change::Delete(Key(key)) => deleted_from.extend(store_of(key)),
+                Change::Replace(row) | Change::Patch { key: Key(row), .. } => {
+                    written_to.extend(store_of(row))
+                }
+                Change::DeletePrefix(_) => {}
+            }
+        }
+        let doubtful = &deleted_from - &written_to;
+        if doubtful.is_empty() {
+            return Ok(());
+        }
+        let mut empty: BTreeSet<String> =
+            doubtful.iter().map(|store| (*store).to_owned()).collect();
+        have_some(doubtful)?.iter().for_each(|store| _ = empty.remove(store));
+        let is_needless = |update: &TableUpdate| {
+            Some(update.table) == raw
+                && matches!(&update.change, Change::Delete(Key(key)) if store_of(key).is_some_and(|store| empty.contains(store)))
+        };
+        self.blocks
+            .iter_mut()
+            .for_each(|block| block.updates.retain(|update| !is_needless(update)));
+        Ok(())
+    }
+
     /// Folds the blocks, so that writes that a later one supersedes vanish.
     pub fn fold(self) -> Vec<TableChanges> {
         let mut tables: BTreeMap<TableId, Fold> = BTreeMap::new();
@@ -73,6 +115,13 @@ impl Batch<'_> {
             tables.entry(table).or_default().apply(&self.schema[table], change);
         }
         tables.into_iter().map(|(table, fold)| fold.finish(table)).collect()
+    }
+}
+
+fn store_of(raw_key: &[Value]) -> Option<&str> {
+    match raw_key.first()? {
+        Value::Text(store) => Some(store.as_str()),
+        _ => None,
     }
 }
 

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use crate::coding::Write;
 use crate::table::Tables;
 use crate::view::View;
-use crate::{Error, Scan};
+use crate::{Error, Nearby, Scan};
 
 /// A database as it was when it was opened.
 ///
-/// Its caches take about 72 MiB and 128 file handles at most, whatever the database's size. The
+/// Its caches take about 56 MiB and 128 file handles at most, whatever the database's size. The
 /// journals are held in memory too; the writer keeps them to a few MiB.
 pub struct Db {
     tables: Tables,
@@ -63,11 +63,16 @@ impl Db {
             }
             let table = run.get(run.partition_point(|table| &table.largest[..] < key));
             if let Some(table) = table.filter(|table| &table.smallest[..] <= key) {
-                newest = newer(newest, self.tables.find(table, key)?);
+                newest = newer(newest, self.tables.find(table, key)?.map(|cursor| cursor.write()));
             }
         }
         // Large batches skip the journal, so a table can be newer than it.
         Ok(newer(newest, view.recent.get(key).cloned()).and_then(|write| write.value))
+    }
+
+    /// A quicker way to look up many keys, with a weaker promise.
+    pub fn nearby(&mut self) -> Nearby<'_> {
+        Nearby::new(&mut self.tables)
     }
 
     /// The keys from `start` on, with their values, in order.

@@ -21,6 +21,7 @@ mod error;
 mod filter;
 mod journal;
 mod manifest;
+mod nearby;
 mod records;
 mod scan;
 mod table;
@@ -28,4 +29,5 @@ mod view;
 
 pub use db::Db;
 pub use error::Error;
+pub use nearby::Nearby;
 pub use scan::Scan;

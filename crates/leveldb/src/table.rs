@@ -19,7 +19,7 @@ const MAX_BLOCK: usize = 256 << 20;
 /// Well under the usual limits of 256 and 1,024 open files.
 const OPEN_FILES: usize = 128;
 const OUTLINE_BYTES: usize = 48 << 20;
-const BLOCK_BYTES: usize = 24 << 20;
+const BLOCK_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Copy)]
 struct Handle {
@@ -60,10 +60,18 @@ impl TableCursor {
 
     pub(crate) fn write(&self) -> Write {
         let trailer = split_internal(self.data.key()).unwrap_or_default().1;
-        Write {
-            sequence: trailer >> 8,
-            value: (trailer & 0xff != 0).then(|| self.data.value().to_vec()),
-        }
+        Write { sequence: trailer >> 8, value: self.value().map(<[u8]>::to_vec) }
+    }
+
+    /// `None` for a deletion.
+    pub(crate) fn value(&self) -> Option<&[u8]> {
+        (split_internal(self.data.key())?.1 & 0xff != 0).then(|| self.data.value())
+    }
+
+    /// Moves to `key`, if that is in the same block.
+    pub(crate) fn moves_to(&mut self, key: &[u8]) -> bool {
+        matches!(self.data.advance(), Ok(true)) && self.key() == key
+            || matches!(self.data.seek(key), Ok(true)) && self.key() == key
     }
 }
 
@@ -77,8 +85,12 @@ impl Tables {
         }
     }
 
-    /// The table's newest write of `key`.
-    pub(crate) fn find(&mut self, table: &TableMeta, key: &[u8]) -> Result<Option<Write>, Error> {
+    /// A cursor at the table's newest write of `key`.
+    pub(crate) fn find(
+        &mut self,
+        table: &TableMeta,
+        key: &[u8],
+    ) -> Result<Option<TableCursor>, Error> {
         let outline = self.outline(table)?;
         let Some(index) = self.seek_index(table, &outline, key)? else { return Ok(None) };
         // An index key may equal `key` without being a real one; the key is then in the next block.
@@ -90,7 +102,18 @@ impl Tables {
             return Ok(None);
         }
         let cursor = self.seek_data(table, index, key)?;
-        Ok(cursor.filter(|cursor| cursor.key() == key).map(|cursor| cursor.write()))
+        Ok(cursor.filter(|cursor| cursor.key() == key))
+    }
+
+    /// Asks the system to bring the table into its cache, and does not wait.
+    pub(crate) fn read_ahead(&mut self, table: &TableMeta) {
+        let Ok(_file) = self.file(table) else { return };
+        // Linux cuts a longer request short.
+        #[cfg(target_os = "linux")]
+        for offset in (0..table.size.min(MAX_BLOCK as u64)).step_by(128 << 10) {
+            let length = std::num::NonZero::new(128 << 10);
+            let _ = rustix::fs::fadvise(&_file, offset, length, rustix::fs::Advice::WillNeed);
+        }
     }
 
     /// A cursor at the table's first entry that is not below `key`.

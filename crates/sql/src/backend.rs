@@ -74,6 +74,11 @@ pub(crate) trait Backend: Send {
     /// Inserts `rows`, which hold the key and then `values`; where the key exists, sets `values`.
     fn upsert(&mut self, table: &TableInfo, values: &[&Column], rows: &[Row]) -> Result<(), Error>;
 
+    /// Inserts many whole rows, whose keys are not there yet.
+    fn insert(&mut self, table: &TableInfo, rows: &[Row]) -> Result<(), Error> {
+        self.upsert(table, &table.value_columns().iter().collect::<Vec<_>>(), rows)
+    }
+
     /// Deletes the rows whose keys start with one of `prefixes`, which are all of one length.
     fn delete(&mut self, table: &TableInfo, prefixes: &[Row]) -> Result<(), Error>;
 

@@ -1,7 +1,11 @@
 //! Values as SQL text, and rows read back as the values that were written.
 
-use rowcast_engine::{Condition, Select};
-use rowcast_table::{Column, ColumnId, ColumnType, Json, Row, TableInfo, Text, Timestamp, Value};
+use std::collections::BTreeSet;
+
+use rowcast_engine::{Condition, RAW_TABLE, Select};
+use rowcast_table::{
+    Column, ColumnId, ColumnType, Json, Key, Row, TableInfo, Text, Timestamp, Value,
+};
 
 use crate::backend::Backend;
 use crate::dialect::{Dialect, join, literal, names, postgres_type, quote};
@@ -33,6 +37,20 @@ pub(crate) fn run(
     rows.ok_or_else(|| {
         tables::conflict(db, table.name(), "holds a value that rowcast did not write")
     })
+}
+
+/// Those of `stores` that have rows in the raw table, by one look-up each.
+pub(crate) fn raw_stores(
+    db: &mut dyn Backend,
+    stores: &BTreeSet<&str>,
+) -> Result<Vec<String>, Error> {
+    let given: Vec<String> = stores.iter().map(|store| format!("({})", literal(store))).collect();
+    let rows = db.select(&format!(
+        "SELECT column1 FROM (VALUES {}) AS given WHERE column1 = (SELECT min(store) FROM {} WHERE store >= column1)",
+        given.join(","),
+        db.dialect().relation(RAW_TABLE)
+    ))?;
+    Ok(rows.into_iter().flatten().flatten().collect())
 }
 
 pub(crate) fn insert_unless_there(
@@ -75,22 +93,39 @@ fn statement(dialect: &Dialect, select: &Select, columns: &[&Column], only_last:
     // A join, as SQLite scans the table for `IN` with a list of rows.
     let mut from = format!("{} AS t", dialect.relation(select.table.name()));
     if let Some(prefixes @ [first, ..]) = select.prefixes.as_deref() {
-        let rows: Vec<String> = prefixes.iter().map(|prefix| tuple(&prefix.0)).collect();
-        from = format!("(VALUES {}) AS given CROSS JOIN {from}", rows.join(","));
         let matches = |table: &str| {
             let matched = (1..).zip(key.iter().take(first.0.len()));
             matched
                 .map(|(at, column)| format!("{table}.{} = given.column{at}", quote(&column.name)))
                 .collect::<Vec<_>>()
         };
-        conditions.extend(matches("t"));
-        if let Some(last) = key.last().filter(|_| only_last).map(|column| quote(&column.name)) {
-            let (table, matches) =
-                (dialect.relation(select.table.name()), matches("l").join(" AND "));
-            conditions.push(format!(
-                "t.{last} = (SELECT max(l.{last}) FROM {table} AS l WHERE {matches})"
-            ));
+        let (table, all_match) =
+            (dialect.relation(select.table.name()), matches("l").join(" AND "));
+        let last = key.last().filter(|_| only_last).map(|column| quote(&column.name));
+        match (dialect, last) {
+            (Dialect::Postgres { .. }, Some(last)) => {
+                from = format!(
+                    "LATERAL (SELECT * FROM {table} AS l WHERE {all_match} ORDER BY l.{last} DESC LIMIT 1) AS t"
+                );
+            }
+            (_, last) => {
+                conditions.extend(matches("t"));
+                conditions.extend(last.map(|last| {
+                    format!("t.{last} = (SELECT max(l.{last}) FROM {table} AS l WHERE {all_match})")
+                }));
+            }
         }
+        let given = match dialect {
+            // It parses arrays several times faster than rows.
+            Dialect::Postgres { .. } if !first.0.is_empty() => {
+                as_arrays(dialect, prefixes, &key[..first.0.len()])
+            }
+            _ => format!(
+                "(VALUES {}) AS given",
+                prefixes.iter().map(|prefix| tuple(&prefix.0)).collect::<Vec<_>>().join(",")
+            ),
+        };
+        from = format!("{given} CROSS JOIN {from}");
     }
     let shown = columns
         .iter()
@@ -103,6 +138,17 @@ fn statement(dialect: &Dialect, select: &Select, columns: &[&Column], only_last:
     )
 }
 
+fn as_arrays(dialect: &Dialect, keys: &[Key], columns: &[Column]) -> String {
+    let array = |(position, column): (usize, &Column)| {
+        let cells: Vec<String> =
+            keys.iter().map(|key| constant(dialect, &key.0[position])).collect();
+        format!("ARRAY[{}]::{}[]", cells.join(","), postgres_type(column.ty))
+    };
+    let arrays: Vec<String> = columns.iter().enumerate().map(array).collect();
+    let names: Vec<String> = (1..=columns.len()).map(|number| format!("column{number}")).collect();
+    format!("unnest({}) AS given({})", arrays.join(", "), names.join(", "))
+}
+
 /// A column in the form that [`parse`] reads.
 pub(crate) fn shown(dialect: &Dialect, column: &str, ty: ColumnType) -> String {
     match ty {
@@ -113,8 +159,8 @@ pub(crate) fn shown(dialect: &Dialect, column: &str, ty: ColumnType) -> String {
     }
 }
 
-fn cell(dialect: &Dialect, value: &Value, column: &Column) -> String {
-    let text = match value {
+fn constant(dialect: &Dialect, value: &Value) -> String {
+    match value {
         Value::Null => "NULL".to_owned(),
         Value::Bool(flag) => flag.to_string(),
         Value::Int(number) => number.to_string(),
@@ -126,7 +172,11 @@ fn cell(dialect: &Dialect, value: &Value, column: &Column) -> String {
         Value::Bytes(bytes) => dialect.bytes_literal(bytes),
         Value::Time(time) => literal(&time.sortable()),
         Value::Json(json) => literal(json.as_str()),
-    };
+    }
+}
+
+fn cell(dialect: &Dialect, value: &Value, column: &Column) -> String {
+    let text = constant(dialect, value);
     match dialect {
         Dialect::Sqlite => text,
         Dialect::Postgres { .. } => format!("CAST({text} AS {})", postgres_type(column.ty)),

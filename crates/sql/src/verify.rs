@@ -194,7 +194,7 @@ impl Sink for Verifier {
                 None => known.stream != stream || db.count(&db.dialect().relation(name))? == 0,
             };
             if !is_alike {
-                self.mismatch = Some(tables::conflict(
+                self.mismatch.get_or_insert(tables::conflict(
                     db,
                     name,
                     "was made with other layouts or definitions. Give those that it was indexed with",

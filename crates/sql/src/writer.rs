@@ -104,7 +104,7 @@ impl Sink for Writer {
         )?))
     }
 
-    fn commit(&mut self, stream: &str, batch: Batch<'_>) -> Result<(), Error> {
+    fn commit(&mut self, stream: &str, mut batch: Batch<'_>) -> Result<(), Error> {
         let (schema, checkpoint, stores) = (batch.schema, batch.checkpoint, batch.stores);
         let held = self.heights.get(stream).copied();
         let advances = checkpoint.height > held;
@@ -116,7 +116,8 @@ impl Sink for Writer {
 
         let mut db = Transaction::begin(&mut *self.db, is_new_schema)?;
         let prepared = prepared.map_or_else(|| prepare(&mut *db, stream, &batch, held), Ok)?;
-        history::record(&mut *db, &batch, &prepared.histories)?;
+        batch.spare_raw_table(|stores| select::raw_stores(&mut *db, &stores))?;
+        history::record(&mut *db, &batch, &prepared.histories, held)?;
         let heights: Vec<u64> =
             held.into_iter().chain(batch.blocks.iter().filter_map(|block| block.height)).collect();
         for pair in heights.windows(2).filter(|pair| pair[0] + 1 < pair[1]) {

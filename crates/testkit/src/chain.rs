@@ -75,14 +75,19 @@ impl Chain {
         self.holders + self.holders.div_ceil(4) + 1
     }
 
+    /// One of about `entries` entries: three in five are balances, the others accounts and delegations.
+    pub fn mixed(entries: u64) -> Chain {
+        Chain { holders: entries * 12 / 25, accounts: entries / 5 }
+    }
+
     /// Its stores, in name order.
     pub fn stores(self) -> Vec<Store> {
         let versions = versions(&[("auth", 5), ("bank", 4), ("staking", 5)]);
         vec![self.auth(), self.bank(), self.guestbook(), self.staking(), versions]
     }
 
-    /// Random, yet ascending.
-    fn address(self, holder: u64) -> Vec<u8> {
+    /// A holder's address: random, yet ascending.
+    pub fn address(self, holder: u64) -> Vec<u8> {
         let mut random = Random(holder);
         let step = u64::MAX / (self.holders.max(MONIKERS.len() as u64) + 1);
         let words = [holder * step + random.below(step), random.number(), random.number()];

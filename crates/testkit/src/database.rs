@@ -2,7 +2,7 @@ use std::fs;
 use std::path::Path;
 
 use crate::proto::{Message, delimited};
-use crate::tree::{Node, Store, app_hash, zigzag};
+use crate::tree::{Hash, Node, Store, app_hash, zigzag};
 
 const LOG_BLOCK: usize = 32 << 10;
 const HEADER: usize = 7;
@@ -30,9 +30,15 @@ pub(crate) fn write_heights(
     for (height, stores, is_retained) in heights {
         last_hash = commit(height, stores, is_retained, &mut records);
     }
+    records.iter_mut().for_each(|(key, value)| edit(key, value));
+    write_records(folder, records);
+    last_hash
+}
+
+/// Writes a LevelDB database that has these keys and values in its journal.
+pub fn write_records(folder: &Path, records: Vec<(Vec<u8>, Vec<u8>)>) {
     let mut batch = [&1_u64.to_le_bytes()[..], &(records.len() as u32).to_le_bytes()].concat();
-    for (key, mut value) in records {
-        edit(&key, &mut value);
+    for (key, value) in records {
         batch.extend([vec![1], delimited(&key), delimited(&value)].concat());
     }
     // The comparator; journal 1; next file 2; last sequence 0.
@@ -49,38 +55,51 @@ pub(crate) fn write_heights(
             .and_then(|()| fs::rename(folder.join("next.tmp"), folder.join(name)))
             .unwrap();
     }
-    last_hash
 }
 
 fn commit(height: u64, stores: Vec<Store>, is_retained: bool, records: &mut Records) -> String {
     let (mut roots, start) = (Vec::new(), records.len());
-    let mut commit_info = Message::new().number(1, height);
     for store in stores {
         let name = store.name.clone();
         let root = store.build(height, &mut |nonce, node| {
-            let value = match node {
-                Node::Leaf { key, value } => {
-                    [zigzag(&[0, 1]), delimited(key), delimited(value)].concat()
-                }
-                Node::Inner { key, height: level, size, hash, right } => {
-                    let children = zigzag(&[0, height, u64::from(nonce) + 1, height, right.into()]);
-                    [zigzag(&[level, size]), delimited(key), delimited(&hash), children].concat()
-                }
-            };
-            records.push((
-                [format!("s/k:{name}/s").as_bytes(), &height.to_be_bytes(), &nonce.to_be_bytes()]
-                    .concat(),
-                value,
-            ));
+            records.push(node_record(&name, nonce, &node, |nonce| (height, nonce)));
         });
-        let commit = Message::new().number(1, height).bytes(2, root);
-        commit_info = commit_info.bytes(2, Message::new().bytes(1, &name).bytes(2, commit));
+
         roots.push((name, root));
     }
     records.truncate(if is_retained { records.len() } else { start });
-    records.push((format!("s/{height}").into(), commit_info.0));
-    records.push(("s/latest".into(), Message::new().number(1, height).0));
+    records.extend(commit_records(height, &roots));
     app_hash(&roots)
+}
+
+/// `id` gives the version and the nonce of the node that has a number.
+pub(crate) fn node_record(
+    store: &str,
+    number: u32,
+    node: &Node<'_>,
+    id: impl Fn(u32) -> (u64, u32),
+) -> (Vec<u8>, Vec<u8>) {
+    let value = match *node {
+        Node::Leaf { key, value } => [zigzag(&[0, 1]), delimited(key), delimited(value)].concat(),
+        Node::Inner { key, height, size, hash, right } => {
+            let (left, right) = (id(number + 1), id(right));
+            let children = zigzag(&[0, left.0, left.1.into(), right.0, right.1.into()]);
+            [zigzag(&[height, size]), delimited(key), delimited(&hash), children].concat()
+        }
+    };
+    let (version, nonce) = id(number);
+    (
+        [b"s/k:", store.as_bytes(), b"/s", &version.to_be_bytes(), &nonce.to_be_bytes()].concat(),
+        value,
+    )
+}
+
+pub(crate) fn commit_records(height: u64, roots: &[(String, Hash)]) -> [(Vec<u8>, Vec<u8>); 2] {
+    let latest = Message::new().number(1, height);
+    let info = roots.iter().fold(latest.clone(), |info, (name, root)| {
+        info.bytes(2, Message::new().bytes(1, name).bytes(2, latest.clone().bytes(2, root)))
+    });
+    [(format!("s/{height}").into(), info.0), ("s/latest".into(), latest.0)]
 }
 
 /// A record log that holds one record.

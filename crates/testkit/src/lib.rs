@@ -2,6 +2,7 @@
 //!
 //! It shares no code with the readers that it tests, and it panics where they would return errors.
 
+mod aged;
 pub mod chain;
 mod database;
 mod environment;
@@ -13,10 +14,11 @@ mod sink;
 mod snapshot;
 mod tree;
 
-pub use database::write_database;
+pub use aged::aged_records;
+pub use database::{write_database, write_records};
 pub use environment::{certificates, interop, postgres_url, shared, skip, unpack};
 pub use random::Random;
 pub use server::OwnServer;
 pub use sink::TestDb;
 pub use snapshot::write_snapshot;
-pub use tree::Store;
+pub use tree::{Store, app_hash};

@@ -10,7 +10,7 @@ type Pair = (Vec<u8>, Vec<u8>);
 /// A store's entries, in key order, produced as they are written.
 pub struct Store {
     pub(crate) name: String,
-    count: u64,
+    pub(crate) count: u64,
     pub(crate) entries: Box<dyn Iterator<Item = Pair>>,
 }
 
@@ -60,11 +60,20 @@ impl Store {
     }
 
     /// Emits each node with its number, in post-order, and returns the root hash.
-    pub(crate) fn build(mut self, version: u64, emit: &mut dyn FnMut(u32, Node<'_>)) -> Hash {
+    pub(crate) fn build(self, version: u64, emit: &mut dyn FnMut(u32, Node<'_>)) -> Hash {
+        self.build_aged(&|_| version, emit)
+    }
+
+    /// The same, where each node has the version that `versions` gives for its number.
+    pub(crate) fn build_aged(
+        mut self,
+        versions: &dyn Fn(u32) -> u64,
+        emit: &mut dyn FnMut(u32, Node<'_>),
+    ) -> Hash {
         let root = if self.count == 0 {
             sha256(&[])
         } else {
-            self.subtree(self.count, 1, version, emit).hash
+            self.subtree(self.count, 1, versions, emit).hash
         };
         assert!(
             self.entries.next().is_none(),
@@ -78,9 +87,10 @@ impl Store {
         &mut self,
         size: u64,
         number: u32,
-        version: u64,
+        versions: &dyn Fn(u32) -> u64,
         emit: &mut dyn FnMut(u32, Node<'_>),
     ) -> Subtree {
+        let version = versions(number);
         if size == 1 {
             let (key, value) = self.entries.next().expect("as many entries as declared");
             emit(number, Node::Leaf { key: &key, value: &value });
@@ -91,8 +101,8 @@ impl Store {
         }
         let left_size = size.div_ceil(2);
         let right_number = number + 2 * left_size as u32;
-        let left = self.subtree(left_size, number + 1, version, emit);
-        let right = self.subtree(size - left_size, right_number, version, emit);
+        let left = self.subtree(left_size, number + 1, versions, emit);
+        let right = self.subtree(size - left_size, right_number, versions, emit);
         let height = left.height + 1;
         let hash = sha256(
             &[zigzag(&[height, size, version]), delimited(&left.hash), delimited(&right.hash)]
@@ -106,8 +116,8 @@ impl Store {
     }
 }
 
-/// Of stores in name order, as lower-case hex.
-pub(crate) fn app_hash(roots: &[(String, Hash)]) -> String {
+/// The app hash of stores in name order, as lower-case hex.
+pub fn app_hash(roots: &[(String, Hash)]) -> String {
     fn merkle(roots: &[(String, Hash)]) -> Hash {
         if let [(name, root)] = roots {
             return sha256(

@@ -1,6 +1,8 @@
 //! IAVL trees in a node's database: the legacy format, v1, and v1 over legacy subtrees.
 
 mod node;
+mod shelves;
+mod sweep;
 mod tree;
 
 pub(crate) use tree::{Tree, WalkError, get};

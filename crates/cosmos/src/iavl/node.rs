@@ -20,9 +20,9 @@ impl NodeId {
         match self {
             NodeId::Legacy(hash) => out.extend([b'n'].iter().chain(&hash)),
             NodeId::V1 { version, nonce } => {
-                out.extend(
-                    [b's'].into_iter().chain(version.to_be_bytes()).chain(nonce.to_be_bytes()),
-                );
+                out.push(b's');
+                out.extend_from_slice(&version.to_be_bytes());
+                out.extend_from_slice(&nonce.to_be_bytes());
             }
         }
     }
@@ -51,9 +51,22 @@ pub(super) struct Node {
     pub(super) children: Option<[NodeId; 2]>,
 }
 
-impl Node {
-    pub(super) fn parse(id: NodeId, bytes: Vec<u8>) -> Option<Node> {
-        let input = &mut &bytes[..];
+/// What a node's bytes say.
+pub(super) struct Fields {
+    height: u64,
+    pub(super) size: u64,
+    version: u64,
+    /// A leaf stores none.
+    hash: Option<Hash>,
+    key: Range<usize>,
+    value: Range<usize>,
+    pub(super) children: Option<[NodeId; 2]>,
+}
+
+impl Fields {
+    #[inline]
+    pub(super) fn parse(id: NodeId, bytes: &[u8]) -> Option<Fields> {
+        let input = &mut &*bytes;
         let take_range = |input: &mut &[u8]| {
             let length = wire::take_delimited(input)?.len();
             let end = bytes.len() - input.len();
@@ -66,26 +79,34 @@ impl Node {
             NodeId::V1 { version, .. } => version,
         };
         let key = take_range(input)?;
-        let (hash, value, children) = match id {
+        let (hash, legacy) = match id {
             _ if height == 0 => {
                 let value = take_range(input).filter(|_| size == 1)?;
-                (hash::leaf(version, &bytes[key.clone()], &bytes[value.clone()]), value, None)
+                return Some(Fields {
+                    height,
+                    size,
+                    version,
+                    hash: None,
+                    key,
+                    value,
+                    children: None,
+                });
             }
-            NodeId::Legacy(hash) => {
-                (hash, 0..0, Some([take_child(input, true)?, take_child(input, true)?]))
-            }
-            NodeId::V1 { .. } => {
-                let (hash, legacy) = (take_hash(input)?, take_number(input)?);
-                (
-                    hash,
-                    0..0,
-                    Some([
-                        take_child(input, legacy & 1 != 0)?,
-                        take_child(input, legacy & 2 != 0)?,
-                    ]),
-                )
-            }
+            NodeId::Legacy(hash) => (Some(hash), 3),
+            NodeId::V1 { .. } => (Some(take_hash(input)?), take_number(input)?),
         };
+        let children =
+            Some([take_child(input, legacy & 1 != 0)?, take_child(input, legacy & 2 != 0)?]);
+        Some(Fields { height, size, version, hash, key, value: 0..0, children })
+    }
+}
+
+impl Node {
+    pub(super) fn parse(id: NodeId, bytes: Vec<u8>) -> Option<Node> {
+        let Fields { height, size, version, hash, key, value, children } =
+            Fields::parse(id, &bytes)?;
+        let hash =
+            hash.unwrap_or_else(|| hash::leaf(version, &bytes[key.clone()], &bytes[value.clone()]));
         Some(Node { id, height, size, version, hash, bytes, key, value, children })
     }
 

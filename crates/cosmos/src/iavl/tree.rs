@@ -6,6 +6,7 @@ use std::ops::{ControlFlow, RangeInclusive};
 use rowcast_leveldb::Db;
 
 use super::node::{Node, NodeId};
+use super::sweep::Sweep;
 use crate::Error;
 use crate::hash;
 
@@ -71,8 +72,20 @@ impl<'a> Tree<'a> {
     ) -> Result<(), WalkError> {
         let mut stack: Vec<Node> = self.verified_root(version, root_hash)?.into_iter().collect();
         let mut previous: Option<Node> = None;
+        let mut sweep: Option<Sweep> = None;
         while let Some(node) = stack.pop() {
-            if let Some([left, right]) = self.children(&node)? {
+            if start.is_empty()
+                && node.children.is_some()
+                && sweep.as_ref().is_none_or(Sweep::is_spent)
+            {
+                // Its file goes before the next is written.
+                drop(sweep.take());
+                sweep = Sweep::below(&node, self.db, &self.key[..self.prefix_len]);
+            }
+            let swept = sweep.as_mut().and_then(|sweep| sweep.children(&node));
+            if let Some([left, right]) =
+                swept.map_or_else(|| self.children(&node), |both| Ok(Some(both)))?
+            {
                 stack.push(right);
                 // Keys of inner nodes are not hashed. A full walk must not let them hide a subtree.
                 stack.extend((start.is_empty() || start < node.key()).then_some(left));

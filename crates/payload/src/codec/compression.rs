@@ -84,10 +84,7 @@ impl Compression {
         let inner = &payload.to_bytes()[..];
         let compressed: Option<io::Result<Vec<u8>>> = match self {
             #[cfg(feature = "deflate")]
-            Compression::Zlib => Some(read_all(flate2::bufread::ZlibEncoder::new(
-                inner,
-                flate2::Compression::default(),
-            ))),
+            Compression::Zlib => Some(super::zlib::deflate(inner)),
             #[cfg(feature = "deflate")]
             Compression::Gzip => Some(read_all(flate2::bufread::GzEncoder::new(
                 inner,
@@ -124,7 +121,7 @@ impl Compression {
             |reader: &mut dyn Read| read_all(reader.take((limit as u64).saturating_add(1)));
         let expanded: Option<io::Result<Vec<u8>>> = match self {
             #[cfg(feature = "deflate")]
-            Compression::Zlib => Some(bounded(&mut flate2::bufread::ZlibDecoder::new(data))),
+            Compression::Zlib => Some(super::zlib::inflate(data, limit)),
             #[cfg(feature = "deflate")]
             Compression::Gzip => Some(bounded(&mut flate2::bufread::MultiGzDecoder::new(data))),
             #[cfg(feature = "zstd")]

@@ -4,6 +4,8 @@ mod compression;
 #[cfg(feature = "aes")]
 mod encryption;
 mod migration;
+#[cfg(feature = "deflate")]
+mod zlib;
 
 use std::fmt;
 use std::sync::Arc;
@@ -219,14 +221,14 @@ impl Codecs {
 
     /// Spends what decoding will, so that nothing is written that could not be read back.
     fn wrap(&self, mut payload: Payload, budget: &mut Budget) -> Result<Payload, Error> {
+        if let Some(smaller) = self.compression.shrink(&payload)? {
+            budget.spend(prost::Message::encoded_len(&payload) + overhead(&payload))?;
+            payload = smaller;
+        }
         let mut serialized = |payload: &Payload| {
             let bytes = payload.to_bytes();
             budget.spend(bytes.len() + overhead(payload)).map(|()| bytes)
         };
-        if let Some(smaller) = self.compression.shrink(&payload)? {
-            serialized(&payload)?;
-            payload = smaller;
-        }
         for layer in &self.layers {
             payload = layer.wrap(&serialized(&payload)?)?;
         }

@@ -11,13 +11,18 @@ use crate::dialect::{join, literal, names};
 use crate::{Error, select, tables};
 
 const KEYS_PER_QUERY: usize = 2000;
+/// For fewer, a bulk insert's further round trips cost more than it saves.
+const MANY_ROWS: usize = 100;
 
-/// `histories` has an element for each table of the batch's schema.
+/// `histories` has an element for each table of the batch's schema. The stream stands at `held`.
 pub(crate) fn record(
     db: &mut dyn Backend,
     batch: &Batch<'_>,
     histories: &[Option<TableInfo>],
+    held: Option<u64>,
 ) -> Result<(), Error> {
+    let is_all_new =
+        batch.revisions.is_empty() && batch.blocks.iter().all(|block| block.height > held);
     let history_of = |table: TableId| histories.get(table.index())?.as_ref();
     revise(db, batch.schema, &batch.revisions, history_of)?;
     for (id, timeline) in batch.timelines(|table| history_of(table).is_some()) {
@@ -28,12 +33,13 @@ pub(crate) fn record(
         if !changes.retracted.is_empty() {
             db.delete(history, &changes.retracted)?;
         }
-        for (columns, rows) in
-            [(&values[values.len() - 1..], changes.ended), (&values, changes.added)]
-        {
-            if !rows.is_empty() {
-                db.upsert(history, columns, &rows)?;
-            }
+        if !changes.ended.is_empty() {
+            db.upsert(history, &values[values.len() - 1..], &changes.ended)?;
+        }
+        if is_all_new && changes.added.len() >= MANY_ROWS {
+            db.insert(history, &changes.added)?;
+        } else if !changes.added.is_empty() {
+            db.upsert(history, &values, &changes.added)?;
         }
     }
     Ok(())

@@ -125,7 +125,7 @@ impl Postgres {
             // a killed writer in mid-statement, where it can (PostgreSQL 14 on), to free its lock.
             Access::Write => {
                 self.execute(
-                    "SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0",
+                    "SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0; SET jit = off",
                 )?;
                 let _ = self.execute("SET client_connection_check_interval = '1s'");
                 Ok(())

@@ -272,6 +272,23 @@ impl Backend for Postgres {
         })
     }
 
+    fn insert(&mut self, table: &TableInfo, rows: &[Row]) -> Result<(), Error> {
+        let sql = format!(
+            "COPY {} ({}) FROM STDIN",
+            self.dialect.relation(table.name()),
+            names(table.columns())
+        );
+        self.wait(async {
+            let mut copy = std::pin::pin!(self.client.copy_in::<_, Bytes>(&sql).await?);
+            for rows in rows.chunks(1000) {
+                let mut data = Vec::new();
+                rows.iter().for_each(|row| encode::copy_line(row, &mut data));
+                copy.send(data.into()).await?;
+            }
+            copy.finish().await.map(drop)
+        })
+    }
+
     fn delete(&mut self, table: &TableInfo, prefixes: &[Row]) -> Result<(), Error> {
         let delete = format!("DELETE FROM {} AS t", self.dialect.relation(table.name()));
         let columns: Vec<&Column> =

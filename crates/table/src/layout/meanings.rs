@@ -70,7 +70,7 @@ impl Meanings {
 
     /// Why only a whole state can take the tables from these meanings to `next`, if that is so.
     pub fn objection(&self, next: &Meanings) -> Option<String> {
-        self.withdrawn(next).pop().map(|table| match table.as_str() {
+        self.withdrawn(next).first().map(|table| match table.as_str() {
             "" => "a layout no longer skips what it did".to_owned(),
             _ => format!("table {table} would go stale, as the layout that filled it has changed or is not given"),
         })

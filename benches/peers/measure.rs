@@ -1,0 +1,128 @@
+//! Running things, timing them, and printing a comparison.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+/// What rowcast has to reach.
+#[derive(Clone, Copy)]
+pub(crate) enum Goal {
+    /// At least this many times the peer's speed.
+    Speed(f64),
+    /// At most this many times the peer's cost.
+    Cost(f64),
+}
+
+/// The costs of one piece of work, such as its seconds, run by run.
+#[derive(Default)]
+pub(crate) struct Costs {
+    ours: Vec<f64>,
+    theirs: Vec<f64>,
+}
+
+impl Costs {
+    pub(crate) fn add(&mut self, ours: f64, theirs: f64) {
+        self.ours.push(ours);
+        self.theirs.push(theirs);
+    }
+
+    /// Prints a line of the table, with each median as `show` gives it.
+    pub(crate) fn print(mut self, work: &str, peer: &str, show: fn(f64) -> String, goal: Goal) {
+        eprintln!("{work}: {:.3?} against {:.3?}", self.ours, self.theirs);
+        let [ours, theirs] = [&mut self.ours, &mut self.theirs].map(|costs| {
+            costs.sort_by(f64::total_cmp);
+            costs[costs.len() / 2]
+        });
+        let (ratio, goal, is_met) = match goal {
+            Goal::Speed(least) => {
+                (format!("{:.1}x the speed", theirs / ours), least, theirs / ours >= least)
+            }
+            Goal::Cost(most) => {
+                (format!("{:.2}x the time", ours / theirs), most, ours / theirs <= most)
+            }
+        };
+        println!(
+            "| {work} | {} | {peer} | {} | {ratio} | {goal}x{} |",
+            show(ours),
+            show(theirs),
+            verdict(is_met)
+        );
+    }
+}
+
+pub(crate) fn verdict(is_met: bool) -> &'static str {
+    if is_met { "" } else { ", **missed**" }
+}
+
+pub(crate) fn seconds(cost: f64) -> String {
+    match cost {
+        ..1e-3 => format!("{:.1} µs", cost * 1e6),
+        ..1.0 => format!("{:.2} ms", cost * 1e3),
+        _ => format!("{cost:.1} s"),
+    }
+}
+
+/// Of the seconds for one item.
+pub(crate) fn rate(cost: f64) -> String {
+    format!("{:.1}k/s", 1e-3 / cost)
+}
+
+pub(crate) fn timed(work: impl FnOnce()) -> f64 {
+    let started = Instant::now();
+    work();
+    started.elapsed().as_secs_f64()
+}
+
+/// The seconds that all threads of this process spend on `work`.
+pub(crate) fn cpu_timed(work: impl FnOnce()) -> f64 {
+    let now = || {
+        let stat = std::fs::read_to_string("/proc/self/stat").unwrap();
+        let ticks = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
+        ticks.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / 100.0
+    };
+    let started = now();
+    work();
+    now() - started
+}
+
+pub(crate) fn rowcast() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_rowcast"))
+}
+
+/// A program in the folder that `variable` names.
+pub(crate) fn program(variable: &str, name: &str) -> Command {
+    Command::new(
+        Path::new(&std::env::var_os(variable).expect("run this as scripts/bench")).join(name),
+    )
+}
+
+pub(crate) fn peer(name: &str) -> Command {
+    program("ROWCAST_BENCH_PEERS", name)
+}
+
+pub(crate) fn output(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+pub(crate) fn numbers<const N: usize>(command: &mut Command) -> [f64; N] {
+    let numbers: Vec<f64> =
+        output(command).split_whitespace().map(|word| word.parse().unwrap()).collect();
+    numbers.try_into().unwrap()
+}
+
+/// Its seconds, and the peak of its resident memory in MiB.
+pub(crate) fn watched(command: &mut Command) -> (f64, u64) {
+    let (started, mut peak) = (Instant::now(), 0);
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    while child.try_wait().unwrap().is_none() {
+        // The kernel keeps the peak itself, so polling can miss only the last few milliseconds.
+        let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+        peak = line.map_or(peak, |line| line.trim().trim_end_matches(" kB").parse().unwrap());
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    assert!(child.wait().unwrap().success() && peak > 0, "{:?} failed", command.get_program());
+    (started.elapsed().as_secs_f64(), peak / 1024)
+}

@@ -1,0 +1,102 @@
+//! Small records that are put under numbers in any order, and taken in ascending order, by way of
+//! a temporary file. Any of them may be lost, as when the disk is full.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+
+/// A shelf is read back whole, so these two bound its memory.
+const SLOTS_PER_SHELF: u32 = 1 << 15;
+const MAX_RECORD: usize = 1 << 10;
+const PAGE_BYTES: usize = 24 << 10;
+const MAX_FILE_BYTES: u64 = 4 << 30;
+
+#[derive(Default)]
+struct Shelf {
+    /// The offsets and lengths of its pages in the file.
+    pages: Vec<(u64, usize)>,
+    /// Records, each after its place on the shelf and its length.
+    last_page: Vec<u8>,
+}
+
+#[derive(Default)]
+pub(super) struct Filling {
+    shelves: Vec<Shelf>,
+    file: Option<File>,
+    written: u64,
+}
+
+impl Filling {
+    /// A record that is too long is left out. After an error, those that were put before remain.
+    pub(super) fn put(&mut self, slot: u32, record: &[u8]) -> io::Result<()> {
+        if record.len() > MAX_RECORD {
+            return Ok(());
+        }
+        let number = (slot / SLOTS_PER_SHELF) as usize;
+        if number >= self.shelves.len() {
+            self.shelves.resize_with(number + 1, Shelf::default);
+        }
+        let Shelf { pages, last_page } = &mut self.shelves[number];
+        if last_page.len() >= PAGE_BYTES {
+            let file = match &mut self.file {
+                _ if self.written >= MAX_FILE_BYTES => {
+                    return Err(io::ErrorKind::FileTooLarge.into());
+                }
+                Some(file) => file,
+                none => none.insert(tempfile::tempfile()?),
+            };
+            file.write_all(last_page)?;
+            pages.push((self.written, last_page.len()));
+            self.written += last_page.len() as u64;
+            last_page.clear();
+        }
+        let head = (slot % SLOTS_PER_SHELF) << 16 | record.len() as u32;
+        last_page.extend_from_slice(&head.to_le_bytes());
+        last_page.extend_from_slice(record);
+        Ok(())
+    }
+
+    pub(super) fn finish(self) -> Shelves {
+        Shelves { filled: self, current: None, bytes: Vec::new(), places: Vec::new() }
+    }
+}
+
+pub(super) struct Shelves {
+    filled: Filling,
+    current: Option<u32>,
+    bytes: Vec<u8>,
+    /// Of the current shelf's records, in `bytes`.
+    places: Vec<Range<u32>>,
+}
+
+impl Shelves {
+    pub(super) fn get(&mut self, slot: u32) -> Option<&[u8]> {
+        if self.current.replace(slot / SLOTS_PER_SHELF) != self.current {
+            self.places.clear();
+            self.load((slot / SLOTS_PER_SHELF) as usize)?;
+        }
+        let place = self.places.get((slot % SLOTS_PER_SHELF) as usize)?;
+        self.bytes.get(place.start as usize..place.end as usize)
+    }
+
+    fn load(&mut self, number: usize) -> Option<()> {
+        let shelf = std::mem::take(self.filled.shelves.get_mut(number)?);
+        self.bytes.clear();
+        for (offset, length) in shelf.pages {
+            let (file, start) = (self.filled.file.as_mut()?, self.bytes.len());
+            self.bytes.resize(start + length, 0);
+            file.seek(SeekFrom::Start(offset))
+                .and_then(|_| file.read_exact(&mut self.bytes[start..]))
+                .ok()?;
+        }
+        self.bytes.extend_from_slice(&shelf.last_page);
+        self.places.resize(SLOTS_PER_SHELF as usize, 0..0);
+        let mut end = 0;
+        while let Some(head) = self.bytes.get(end as usize..)?.first_chunk() {
+            let (head, start) = (u32::from_le_bytes(*head), end + 4);
+            end = start + (head & 0xffff);
+            *self.places.get_mut((head >> 16) as usize)? = start..end;
+        }
+        Some(())
+    }
+}

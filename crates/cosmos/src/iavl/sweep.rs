@@ -1,0 +1,167 @@
+//! A subtree's nodes, read in the order of the database and handed out in that of a walk.
+//!
+//! Nodes are stored by version, so a walk through an old tree jumps to another block at every leaf. No
+//! node is older than its children, though. One sweep from the newest version down therefore meets
+//! each parent first, learns from the sizes where a walk will want its children, and files them there.
+//!
+//! Nothing here is trusted. The walk proves what it is given, and looks up whatever is missing or wrong.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use rowcast_leveldb::Db;
+
+use super::node::{Fields, Node, NodeId};
+use super::shelves::{self, Shelves};
+
+/// This bounds the memory for the nodes that are waited for. A larger tree is swept part by part.
+const MAX_LEAVES: u64 = 1 << 23;
+const ERAS: u32 = 1024;
+
+/// The children of each inner node of a subtree, in pre-order.
+pub(super) struct Sweep {
+    shelves: Shelves,
+    next: u32,
+    inner_nodes: u32,
+}
+
+/// The greatest is the next in the sweep.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Wanted {
+    version: u32,
+    nonce: Reverse<u32>,
+    /// Twice its parent's rank among the inner nodes, and one more for a right child.
+    slot: u32,
+    /// Its parent's leaves.
+    parent_size: u32,
+}
+
+/// A priority queue whose heap stays in the processor's cache: only the current era is in order.
+struct Frontier {
+    older: Vec<Vec<Wanted>>,
+    current: BinaryHeap<Wanted>,
+    versions_per_era: u32,
+}
+
+impl Frontier {
+    fn push(&mut self, wanted: Wanted) {
+        match self.older.get_mut((wanted.version / self.versions_per_era) as usize) {
+            Some(era) => era.push(wanted),
+            None => self.current.push(wanted),
+        }
+    }
+
+    fn pop(&mut self) -> Option<Wanted> {
+        while self.current.is_empty() {
+            self.current = self.older.pop()?.into();
+        }
+        self.current.pop()
+    }
+}
+
+/// The children of the inner node of this rank, the right one first. Legacy nodes are left to the walk.
+fn wanted(children: Option<[NodeId; 2]>, rank: u32, size: u32) -> impl Iterator<Item = Wanted> {
+    children.into_iter().flat_map(|[left, right]| [(right, 1), (left, 0)]).filter_map(
+        move |(id, side)| {
+            let NodeId::V1 { version, nonce } = id else { return None };
+            let version = version.try_into().ok()?;
+            Some(Wanted {
+                version,
+                nonce: Reverse(nonce),
+                slot: 2 * rank + side,
+                parent_size: size,
+            })
+        },
+    )
+}
+
+impl Sweep {
+    /// Sweeps what is below `top`, unless that is too much or of the legacy format. `prefix` is the store's.
+    pub(super) fn below(top: &Node, db: &mut Db, prefix: &[u8]) -> Option<Sweep> {
+        let NodeId::V1 { version, .. } = top.id else { return None };
+        let size = u32::try_from(top.size).ok().filter(|_| (2..=MAX_LEAVES).contains(&top.size))?;
+        let mut frontier = Frontier {
+            older: vec![Vec::new(); ERAS as usize],
+            current: BinaryHeap::new(),
+            versions_per_era: u32::try_from(version).ok()? / ERAS + 1,
+        };
+        wanted(top.children, 0, size).for_each(|child| frontier.push(child));
+
+        let (mut nearby, mut key) = (db.nearby(), prefix.to_vec());
+        let (mut filling, mut same_version) = (shelves::Filling::default(), Vec::new());
+        // No sound tree has more nodes.
+        for _ in 0..2 * size {
+            let Some(next) = same_version.pop().or_else(|| frontier.pop()) else { break };
+            let id = NodeId::V1 { version: next.version.into(), nonce: next.nonce.0 };
+            key.truncate(prefix.len());
+            id.append_key(&mut key);
+            let bytes = match nearby.get(&key) {
+                Ok(Some(bytes)) => bytes,
+                Ok(None) if next.nonce.0 == 1 => {
+                    // Pruning has moved a root that is still in use.
+                    same_version.push(Wanted { nonce: Reverse(0), ..next });
+                    continue;
+                }
+                Ok(None) => continue,
+                Err(_) => break,
+            };
+            let fields = Fields::parse(id, bytes).filter(|it| it.size < next.parent_size.into());
+            let Some(Fields { size: own_size, children, .. }) = fields else { continue };
+            if filling.put(next.slot, bytes).is_err() {
+                break;
+            }
+            let before = if next.slot % 2 == 0 { 1 } else { next.parent_size - own_size as u32 };
+            for child in wanted(children, next.slot / 2 + before, own_size as u32) {
+                match child.version == next.version {
+                    true => same_version.push(child),
+                    false => frontier.push(child),
+                }
+            }
+        }
+        Some(Sweep { shelves: filling.finish(), next: 0, inner_nodes: size - 1 })
+    }
+
+    /// Whether the walk has left its subtree.
+    pub(super) fn is_spent(&self) -> bool {
+        self.next == self.inner_nodes
+    }
+
+    /// The children of the walk's next inner node, if they were found and match its hash.
+    pub(super) fn children(&mut self, node: &Node) -> Option<[Node; 2]> {
+        let ([left, right], slot) = (node.children?, 2 * self.next);
+        self.next += 1;
+        let left = Node::parse(left, self.shelves.get(slot)?.to_vec())?;
+        let right = Node::parse(right, self.shelves.get(slot + 1)?.to_vec())?;
+        node.has_children(&left, &right).then_some([left, right])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rowcast_testkit::chain::Chain;
+    use rowcast_testkit::{aged_records, write_records};
+
+    use super::*;
+
+    /// The walk would hide a sweep that finds nothing, and only be slow.
+    #[test]
+    fn finds_every_node_of_an_old_tree() {
+        let (folder, chain) =
+            (tempfile::tempdir().unwrap(), Chain { holders: 15_000, accounts: 0 });
+        write_records(folder.path(), aged_records(chain.stores(), 5000).0);
+        let mut db = Db::open(folder.path()).unwrap();
+        let (id, mut key) = (NodeId::V1 { version: 5000, nonce: 1 }, b"s/k:bank/".to_vec());
+        id.append_key(&mut key);
+        let root = Node::parse(id, db.get(&key).unwrap().unwrap()).unwrap();
+
+        let mut sweep = Sweep::below(&root, &mut db, b"s/k:bank/").unwrap();
+        let (mut stack, mut leaves) = (vec![root], 0);
+        while let Some(node) = stack.pop() {
+            match node.children {
+                Some(_) => stack.extend(sweep.children(&node).unwrap().into_iter().rev()),
+                None => leaves += 1,
+            }
+        }
+        assert!(sweep.is_spent() && leaves == chain.balance_count() + 2);
+    }
+}
