@@ -39,6 +39,34 @@ pub(crate) fn check_owners(
         };
         return Err(conflict(db, name, &problem));
     }
+    check_history_names(db, schema, known)
+}
+
+/// Refuses a history that cannot be named, before any row is read. A table that took the name of a
+/// history would otherwise pass for a changed or a foreign one.
+fn check_history_names(
+    db: &dyn Backend,
+    schema: &TableSchema,
+    known: &BTreeMap<String, KnownTable>,
+) -> Result<(), Error> {
+    for table in schema.tables() {
+        let name = format!("{}_history", table.name());
+        let is_wanted = table.keeps() == Keeps::History;
+        let is_taken = schema.find(&name).is_some_and(|other| {
+            let is_history = |known: &KnownTable| known.info.keeps() == Keeps::Everything;
+            is_wanted
+                || schema[other].keeps() != Keeps::Everything
+                    && known.get(&name).is_some_and(is_history)
+        });
+        let problem = match is_wanted.then(|| table.history()) {
+            _ if is_taken => format!(
+                "keeps its history in {name}, which is also the name of another table; rename that"
+            ),
+            Some(Err(error)) => format!("cannot keep a history: {error}"),
+            _ => continue,
+        };
+        return Err(conflict(db, table.name(), &problem));
+    }
     Ok(())
 }
 

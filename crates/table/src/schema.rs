@@ -161,8 +161,9 @@ impl TableInfo {
         let key_len = columns.len();
         columns.extend(values);
 
-        let reserved =
-            ["_rowcast_", "sqlite_", "pg_"].iter().any(|prefix| name.starts_with(prefix));
+        // In an upsert, `excluded` is the new row. SQLite would take it for the table, and keep the old.
+        let reserved = name == "excluded"
+            || ["_rowcast_", "sqlite_", "pg_"].iter().any(|prefix| name.starts_with(prefix));
         if !is_plain_name(&name) || reserved || name.bytes().any(|byte| byte.is_ascii_uppercase()) {
             return Err(SchemaError::TableName(name));
         }
@@ -394,7 +395,7 @@ impl std::ops::Index<TableId> for TableSchema {
 pub enum SchemaError {
     #[error(
         "`{0}` cannot name a table: use at most 63 lower-case letters, digits and underscores, \
-         not starting with `_rowcast_`, `sqlite_` or `pg_`"
+         not `excluded` and not starting with `_rowcast_`, `sqlite_` or `pg_`"
     )]
     TableName(String),
     #[error("table `{0}` is defined twice")]
