@@ -4,5 +4,6 @@ mod amounts;
 mod guarantees;
 mod harness;
 mod history;
+mod names;
 mod read_back;
 mod rows;

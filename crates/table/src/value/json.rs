@@ -38,7 +38,11 @@ impl Json {
     /// # Errors
     /// If it is not JSON.
     pub fn from_stored(stored: &str) -> Result<Json, DecodeError> {
-        Json::parse(stored.as_bytes()).map(|_| Json(stored.to_owned()))
+        // The limits of `parse` do not apply: PostgreSQL writes `1e1000` out, and a document may
+        // have been stored inside a message's.
+        serde_json::from_str::<&RawValue>(stored)
+            .map(|_| Json(stored.to_owned()))
+            .map_err(|error| DecodeError::new(format!("not JSON: {error}")))
     }
 
     /// For text that this crate wrote.
