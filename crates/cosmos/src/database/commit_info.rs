@@ -67,7 +67,8 @@ impl CommitInfo {
                 }
                 _ => info.unhashed.push(name.clone()),
             }
-            info.roots.insert(name, root);
+            // Of a name that came twice, one tree could be read and the other's root hashed.
+            info.roots.insert(name, root).is_none().then_some(())?;
         }
         Some(info)
     }
