@@ -1,5 +1,6 @@
 //! Where a snapshot's chunks are: files in a folder, or members of a `snapshots dump` archive.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -14,6 +15,8 @@ use crate::{Error, ErrorKind};
 
 const METADATA_MEMBER: &str = "_snapshot";
 const MAX_METADATA: u64 = 16 << 20;
+/// What may come between two members. The tar reader holds long names and extensions in memory.
+const MAX_HEADERS: u64 = 1 << 20;
 const FORMATS: std::ops::RangeInclusive<u64> = 1..=3;
 
 pub(crate) struct Container {
@@ -54,17 +57,28 @@ impl Metadata {
     }
 }
 
-/// A tar file, gzipped or not.
-fn open_tar(path: &Path) -> io::Result<tar::Archive<Box<dyn Read>>> {
+/// A reader that fails once it has given as many bytes as are left.
+struct Rationed<'a>(Box<dyn Read>, &'a Cell<u64>);
+
+impl Read for Rationed<'_> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let length = self.0.read(out)?;
+        let left = self.1.get().checked_sub(length as u64);
+        self.1
+            .set(left.ok_or_else(|| io::Error::other("a member's headers take more than 1 MiB"))?);
+        Ok(length)
+    }
+}
+
+/// A tar file, gzipped or not, of which no more than `ration` is read.
+fn open_tar<'a>(path: &Path, ration: &'a Cell<u64>) -> io::Result<tar::Archive<Rationed<'a>>> {
     let mut file = File::open(path)?;
     let mut magic = [0; 2];
     file.read_exact(&mut magic)?;
     let whole = io::Cursor::new(magic).chain(file);
-    Ok(tar::Archive::new(if magic == [0x1f, 0x8b] {
-        Box::new(MultiGzDecoder::new(whole))
-    } else {
-        Box::new(whole)
-    }))
+    let content: Box<dyn Read> =
+        if magic == [0x1f, 0x8b] { Box::new(MultiGzDecoder::new(whole)) } else { Box::new(whole) };
+    Ok(tar::Archive::new(Rationed(content, ration)))
 }
 
 fn member_name(member: &tar::Entry<'_, impl Read>) -> String {
@@ -73,12 +87,14 @@ fn member_name(member: &tar::Entry<'_, impl Read>) -> String {
 
 /// The first member of the archive at `path`, if that is a snapshot's record.
 fn archive_record(path: &Path) -> io::Result<Option<Vec<u8>>> {
-    let mut archive = open_tar(path)?;
+    let ration = Cell::new(MAX_HEADERS);
+    let mut archive = open_tar(path, &ration)?;
     let first = archive.entries()?.next().transpose()?;
     let Some(member) = first.filter(|member| member_name(member) == METADATA_MEMBER) else {
         return Ok(None);
     };
     let mut record = Vec::new();
+    ration.set(MAX_METADATA);
     member.take(MAX_METADATA).read_to_end(&mut record)?;
     Ok(Some(record))
 }
@@ -175,18 +191,25 @@ impl Container {
         read: &mut dyn FnMut(usize, &mut dyn Read) -> Result<(), Error>,
     ) -> Result<usize, Error> {
         let damaged = |error: io::Error| Error::damaged(self.place(), error);
-        let mut archive = open_tar(&self.path).map_err(|error| Error::io(&self.path, &error))?;
+        let ration = Cell::new(MAX_METADATA + MAX_HEADERS);
+        let mut archive =
+            open_tar(&self.path, &ration).map_err(|error| Error::io(&self.path, &error))?;
         let mut count = 0;
         for member in archive.entries().map_err(damaged)?.skip(1) {
             let mut member = member.map_err(damaged)?;
-            if member_name(&member) != count.to_string() {
+            // A sparse member can stand for any number of zeros, and no compressed chunk is one.
+            if member_name(&member) != count.to_string()
+                || member.header().entry_type().is_gnu_sparse()
+            {
                 return Err(self.missing(count));
             }
+            ration.set(u64::MAX);
             read(count, &mut member)?;
+            ration.set(MAX_HEADERS);
             count += 1;
         }
         // The gzip checksum at the very end is all that covers the record, and so the height.
-        io::copy(&mut archive.into_inner(), &mut io::sink()).map_err(damaged)?;
+        io::copy(&mut archive.into_inner().0, &mut io::sink()).map_err(damaged)?;
         Ok(count)
     }
 

@@ -193,6 +193,9 @@ impl Cutter {
         }
         let length = header.strip_prefix(&[0x0a]).and_then(|mut rest| wire::take_varint(&mut rest));
         let length = length.and_then(|length| usize::try_from(length).ok()).ok_or_else(damaged)?;
+        if length > MAX_BYTES {
+            return Err(io::Error::other(format!("{}, or {}", damaged(), too_large())));
+        }
         Some(self.up_to(length)?).filter(|item| item.len() == length).ok_or_else(damaged)
     }
 
