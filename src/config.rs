@@ -129,7 +129,7 @@ impl Config {
             && config.format::<RowFormat>().is_none()
             && config.format::<SchemaFormat>().is_none()
         {
-            bail!("{name}: `format` must be table, json, csv, sql or proto");
+            bail!("{name}: `format` must be table, json, csv, exact-csv, sql or proto");
         }
         Ok(Config { file: file.to_owned(), ..config })
     }

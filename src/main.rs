@@ -8,7 +8,7 @@ mod inputs;
 mod progress;
 mod render;
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use anyhow::Context;
@@ -44,7 +44,11 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     let target = config.target(cli.db.clone(), cli.schema.clone());
     let database_flags =
         target.as_ref().map(|target| cli.database_flags(target)).unwrap_or_default();
-    let out = &mut io::BufWriter::new(io::stdout().lock());
+    let stdout: Box<dyn Write> = match io::stdout().lock() {
+        stdout if stdout.is_terminal() => Box::new(render::Terminal::new(stdout)),
+        stdout => Box::new(stdout),
+    };
+    let out = &mut io::BufWriter::new(stdout);
     let mut status = ExitCode::SUCCESS;
     match cli.command {
         Command::Index(flags) => {

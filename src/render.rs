@@ -18,10 +18,14 @@ pub(crate) trait Printer: Output {
     fn finish(&mut self) -> io::Result<()>;
 }
 
+/// Controls, the separators of lines and paragraphs, and all that sets the direction of text.
+fn steers(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// Text from a chain must not steer the terminal, or reorder what is beside it.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
-    let steers =
-        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(steers) {
         return text.into();
     }
@@ -32,6 +36,43 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
 
 pub(crate) fn printable_lines(text: &str) -> String {
     text.lines().map(printable).collect::<Vec<_>>().join("\n")
+}
+
+/// Guards a terminal from formats that are exact in a file or a pipe. Its escapes are those of JSON
+/// and TOML, so these still say the same. Only newlines and tabs pass.
+pub(crate) struct Terminal<W: Write> {
+    out: W,
+    /// The start of a character that the next write may finish.
+    unfinished: Vec<u8>,
+}
+
+impl<W: Write> Terminal<W> {
+    pub(crate) fn new(out: W) -> Terminal<W> {
+        Terminal { out, unfinished: Vec::new() }
+    }
+}
+
+impl<W: Write> Write for Terminal<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let (all, mut shown) = ([&self.unfinished, bytes].concat(), String::new());
+        self.unfinished.clear();
+        for chunk in all.utf8_chunks() {
+            shown.extend(self.unfinished.escape_ascii().map(char::from));
+            for c in chunk.valid().chars() {
+                match steers(c) && !matches!(c, '\n' | '\t') {
+                    true => shown += &format!("\\u{:04x}", u32::from(c)),
+                    false => shown.push(c),
+                }
+            }
+            chunk.invalid().clone_into(&mut self.unfinished);
+        }
+        self.out.write_all(shown.as_bytes()).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        write!(self.out, "{}", std::mem::take(&mut self.unfinished).escape_ascii())?;
+        self.out.flush()
+    }
 }
 
 pub(crate) fn plain(cell: Cell) -> String {
@@ -158,17 +199,39 @@ impl<W: Write> Printer for Json<W> {
     }
 }
 
-pub(crate) struct Csv<W: Write>(csv::Writer<W>);
+/// Puts `'` before what a spreadsheet would run as a formula. Some trim a cell first, and some take
+/// full-width signs for the plain ones.
+fn inert(field: String) -> String {
+    const SIGNS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+    let is_number = || {
+        let digits = field.strip_prefix('-').unwrap_or_default();
+        digits.starts_with(|c: char| c.is_ascii_digit()) && digits.parse::<f64>().is_ok()
+    };
+    let could_run = field.starts_with(['\t', '\r']) || field.trim_start().starts_with(SIGNS);
+    if could_run && !is_number() { format!("'{field}") } else { field }
+}
+
+pub(crate) struct Csv<W: Write> {
+    out: csv::Writer<W>,
+    guard: fn(String) -> String,
+}
 
 impl<W: Write> Csv<W> {
     pub(crate) fn new(out: W) -> Csv<W> {
-        Csv(csv::Writer::from_writer(out))
+        Csv { out: csv::Writer::from_writer(out), guard: inert }
+    }
+
+    /// For programs: text is left as it is.
+    pub(crate) fn exact(out: W) -> Csv<W> {
+        Csv { guard: std::convert::identity, ..Csv::new(out) }
     }
 
     fn record(&mut self, fields: impl IntoIterator<Item = String>) -> io::Result<()> {
-        self.0.write_record(fields).map_err(|error| match error.kind() {
-            csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
-            _ => error.into(),
+        self.out.write_record(fields.into_iter().map(self.guard)).map_err(|error| {
+            match error.kind() {
+                csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
+                _ => error.into(),
+            }
         })
     }
 }
@@ -185,6 +248,36 @@ impl<W: Write> Output for Csv<W> {
 
 impl<W: Write> Printer for Csv<W> {
     fn finish(&mut self) -> io::Result<()> {
-        self.0.flush()
+        self.out.flush()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_terminal_gets_no_control_however_the_writes_are_cut() {
+        let bytes = ["é\t\x1b[2J\r\u{9b}\u{202e}\u{200f}\n".as_bytes(), b"\x9b!\xe2"].concat();
+        for size in 1..=bytes.len() {
+            let mut terminal = Terminal::new(Vec::new());
+            bytes.chunks(size).try_for_each(|chunk| terminal.write_all(chunk)).unwrap();
+            terminal.flush().unwrap();
+            assert_eq!(
+                String::from_utf8(terminal.out).unwrap(),
+                "é\t\\u001b[2J\\u000d\\u009b\\u202e\\u200f\n\\x9b!\\xe2"
+            );
+        }
+    }
+
+    #[test]
+    fn formulas_become_text_and_numbers_stay() {
+        for text in ["=1+1", "+1", "-1+1", "-A1", "-inf", "-", "@A1", "\tx", "\rx", " \n=1", "＝1"]
+        {
+            assert_eq!(inert(text.into()), format!("'{text}"));
+        }
+        for text in ["", "a=b", "-5", "-0.25", "-1e-7", &format!("-{}", "9".repeat(400))] {
+            assert_eq!(inert(text.into()), text);
+        }
     }
 }

@@ -254,6 +254,7 @@ pub(crate) enum RowFormat {
     Table,
     Json,
     Csv,
+    ExactCsv,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]

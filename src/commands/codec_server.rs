@@ -9,6 +9,7 @@ use rowcast_codec_server::{Event, Handle, JwtSettings, Server, Settings};
 
 use crate::cli::ServerFlags;
 use crate::config::{Config, default_keyring};
+use crate::render::Terminal;
 use crate::{inputs, progress};
 
 pub(crate) fn run(flags: ServerFlags, config: &Config) -> anyhow::Result<()> {
@@ -24,7 +25,7 @@ pub(crate) fn run(flags: ServerFlags, config: &Config) -> anyhow::Result<()> {
     let display_prefix = settings.display_prefix.trim_matches('/').to_owned();
     // In one write, so that the lines of several threads do not mix.
     let server = Server::bind(settings, |event: Event<'_>| {
-        drop(io::stderr().write_all(format!("{event}\n").as_bytes()))
+        drop(Terminal::new(io::stderr()).write_all(format!("{event}\n").as_bytes()))
     })?;
     obey_signals(server.handle())?;
     let _ =

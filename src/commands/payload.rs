@@ -19,6 +19,7 @@ use crate::cli::{
 use crate::config::Config;
 use crate::inputs::{self, Input};
 use crate::progress;
+use crate::render::printable;
 
 /// Apart from 1, a failure, and 2, a wrong flag.
 const NEEDS_MIGRATION: u8 = 3;
@@ -230,7 +231,7 @@ fn show(flags: &ShowFlags, config: &Config, out: &mut dyn Write) -> anyhow::Resu
         ReportFormat::Table => {
             for file in shown.chunk_by(|a, b| a.0 == b.0) {
                 if files.len() > 1 {
-                    writeln!(out, "== {}", file[0].0)?;
+                    writeln!(out, "== {}", printable(&file[0].0))?;
                 }
                 file.iter().try_for_each(|(_, rendering)| writeln!(out, "{rendering}"))?;
             }

@@ -26,6 +26,7 @@ pub(crate) fn run(
         RowFormat::Table => Box::new(Table::new(out)),
         RowFormat::Json => Box::new(Json::new(out)),
         RowFormat::Csv => Box::new(Csv::new(out)),
+        RowFormat::ExactCsv => Box::new(Csv::exact(out)),
     };
     let mut reader = Reader::open(target)?;
     let chain = reader

@@ -117,12 +117,47 @@ fn results_keep_chain_text_and_big_numbers_intact() {
                 "denom,amount,n,n,nothing_here\n\"a,\"\"\x1b[2J\n\",{max},9007199254740993,1,\n"
             )
         );
+        let formulas = "select '=1+1' as \"@a\", -5 as b, '-5' as c";
+        for (format, expected) in
+            [("csv", "'@a,b,c\n'=1+1,-5,-5\n"), ("exact-csv", "@a,b,c\n=1+1,-5,-5\n")]
+        {
+            assert_eq!(
+                rowcast(&["sql", "--db", &db.address, "--format", format, formulas]).succeeds(),
+                expected
+            );
+        }
         assert_eq!(
             printed("table").lines().nth(2).unwrap(),
             format!("a,\"\\u{{1b}}[2J\\n  {max}  9007199254740993  1")
         );
         let expected = json!([{"denom": "a,\"\x1b[2J\n", "amount": max, "n": "9007199254740993", "n_2": 1, "nothing_here": null}]);
         assert_eq!(query(&db, sql), expected);
+    }
+}
+
+#[test]
+fn a_chains_text_does_not_steer_the_terminal() {
+    const NAME: &str = "x\x1b[2J\u{9b}\u{202e}\u{200f}";
+    let (folder, db) = (TempDir::new().unwrap(), TestDb::sqlite());
+    let [first, second] = [1_u8, 2].map(|height| {
+        let path = folder.path().join(format!("{NAME}{height}"));
+        let store = Store::new(NAME, [(vec![height], NAME.into())]);
+        write_database(&path, height.into(), vec![store], |_, _| {});
+        path.display().to_string()
+    });
+    for (arguments, succeeds) in [
+        (&["index", &first][..], true),
+        (&["status"], true),
+        (&["sql", "select store from raw_entries"], true),
+        (&["verify", &first], true),
+        (&["diff", &first, &second], true),
+        (&["index", &second, "--only", "absent"], false),
+    ] {
+        let output = rowcast(arguments).args(["--db", &db.address]).output().unwrap();
+        let shown = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert_eq!(output.status.success(), succeeds, "{shown}");
+        assert!(shown.contains(r"x\u{1b}[2J"), "{shown}");
+        assert!(!shown.contains(['\x1b', '\u{9b}', '\u{202e}', '\u{200f}']), "{shown:?}");
     }
 }
 
