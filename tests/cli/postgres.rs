@@ -5,7 +5,8 @@ use std::net::TcpListener;
 use rowcast_testkit::{TestDb, certificates, postgres_url};
 use serde_json::json;
 
-use crate::harness::{Outcome, index, rowcast, sample};
+use crate::follow::{Node, Running};
+use crate::harness::{Outcome, assert_same, index, repository, rowcast, sample, state};
 
 /// The test server's password and port.
 fn server() -> Option<(String, String)> {
@@ -59,6 +60,42 @@ fn a_role_that_owns_only_its_schema_can_load_and_catch_up() {
         rowcast(&["sql", "--format", "csv", "--db", &url, sql]).succeeds(),
         "gold\n3072104.453753153105011094\n"
     );
+}
+
+#[test]
+fn a_role_without_temp_or_create_can_follow_keep_history_and_verify() {
+    let (Some((password, port)), Some(admin)) = (server(), TestDb::postgres()) else { return };
+    // A database of its own, as every role has TEMP until it is revoked from all.
+    let role = admin.schema().unwrap();
+    let url = |user: &str| format!("postgres://{user}@127.0.0.1:{port}/{role}");
+    admin.execute(&format!("create role {role} login password 'own'"));
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+        let (client, connection) =
+            tokio_postgres::connect(&postgres_url().unwrap(), tokio_postgres::NoTls).await.unwrap();
+        tokio::spawn(connection);
+        client.batch_execute(&format!("create database {role}")).await.unwrap();
+    });
+    let mut db = TestDb::on(url(&format!("rowcast:{password}")));
+    let schema = db.schema().unwrap().to_owned();
+    db.execute(&format!(
+        "revoke all on database {role} from public; revoke all on schema public from public;
+         grant connect on database {role} to {role}; alter schema {schema} owner to {role}"
+    ));
+    db.address = format!("{}?schema={schema}", url(&format!("{role}:own")));
+
+    let node = Node::generated(8);
+    index(&db, &node.database(1..=3), &["--history"]).succeeds();
+    let mut follower = Running::start(&mut index(&db, &node.database(1..=4), &["--follow"]));
+    follower.reaches(&db, 4);
+    node.database(1..=6);
+    follower.reaches(&db, 6);
+    follower.terminate();
+    assert_same(&state(&db, Some(2)), &node.tables_at(2, &[]));
+
+    let home = node.database(8..=8);
+    index(&db, &home, &["--resync"]).succeeds();
+    rowcast(&["verify", "--db", &db.address]).arg(home).succeeds();
+    index(&db, &repository("examples/histories"), &[]).succeeds();
 }
 
 #[test]
