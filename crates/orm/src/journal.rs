@@ -6,6 +6,7 @@
 //! | `header` | a [`Header`] |
 //! | `head` | the latest commit's [`Position`], once there is one |
 //! | `log/` and a big-endian `u64` | that [`Commit`], until it is trimmed |
+//! | `schema/` and a big-endian `u64` | the [`Definition`] that this commit replaced |
 //! | `migration` | the key at which a migration goes on |
 
 use prost::Message;
@@ -20,6 +21,8 @@ const HEADER_KEY: &[u8] = b"header";
 const HEAD_KEY: &[u8] = b"head";
 const LOG_PREFIX: &[u8] = b"log/";
 const LOG_END: &[u8] = b"log0";
+const SCHEMA_PREFIX: &[u8] = b"schema/";
+const SCHEMA_END: &[u8] = b"schema0";
 pub(crate) const MIGRATION_KEY: &[u8] = b"migration";
 
 #[derive(Clone, PartialEq, Message)]
@@ -116,6 +119,18 @@ impl Position {
             commit.ok_or_else(|| Error::Damaged("it has no commit numbers left".into()))?;
         Ok(Position { commit, mark: random()? })
     }
+}
+
+/// Keeps the definition that `commit` replaces, as rows that it wrote stay.
+pub(crate) fn retire(definition: &Definition, commit: u64, writes: &mut Writes) {
+    let key = [SCHEMA_PREFIX, &commit.to_be_bytes()].concat();
+    writes.put(Space::Journal, key, Some(definition.encode_to_vec()));
+}
+
+/// The definitions before the header's, the latest first.
+pub(crate) fn retired(snapshot: &dyn Snapshot) -> Result<Vec<Definition>, Error> {
+    let records = snapshot.range(Space::Journal, SCHEMA_PREFIX, Some(SCHEMA_END))?;
+    records.rev().map(|record| decode("an earlier schema", Some(record?.1))).collect()
 }
 
 fn log_key(commit: u64) -> Vec<u8> {

@@ -32,11 +32,14 @@ pub(crate) fn prepare(transaction: &mut Transaction<'_>) -> Result<(), Error> {
 
     if header.definition != schema.definition {
         let old = std::mem::replace(&mut header.definition, schema.definition.clone());
-        let old = Schema::recorded(old).map_err(|error| Error::Damaged(error.to_string()))?;
-        compatibility::check(&old, schema).map_err(Error::IncompatibleSchema)?;
-        rebuild_indexes(transaction, &old)?;
+        let earlier = [old.clone()].into_iter().chain(journal::retired(&*transaction.snapshot)?);
+        let earlier = (earlier.map(Schema::recorded).collect::<Result<Vec<_>, _>>())
+            .map_err(|error| Error::Damaged(error.to_string()))?;
+        compatibility::check(&earlier, schema).map_err(Error::IncompatibleSchema)?;
+        rebuild_indexes(transaction, &earlier[0])?;
         let head = Position::head(&*transaction.snapshot)?;
         header.defined_at = journal::record(head, Vec::new(), &mut writes)?.commit;
+        journal::retire(&old, header.defined_at, &mut writes);
     }
     if recorded.as_ref() != Some(&header) {
         header.write(&mut writes);

@@ -1,17 +1,26 @@
-//! Whether rows that one schema wrote mean the same under another.
+//! Whether rows that earlier schemas wrote mean the same under a new one.
+//!
+//! A row keeps the bytes of a removed field, so every earlier schema counts. Each has passed this
+//! check, so a field is compared with the last that had its number.
 
 use std::collections::BTreeSet;
 
-use prost_reflect::{FieldDescriptor, Kind, MessageDescriptor};
+use prost_reflect::{EnumDescriptor, FieldDescriptor, Kind, MessageDescriptor};
 
 use super::Schema;
 
-/// Fails with what has changed that must not.
-pub(crate) fn check(old: &Schema, new: &Schema) -> Result<(), String> {
+/// What each earlier schema had in one place, the latest first.
+type Past<T> = [Option<T>];
+/// The messages that were compared, as they can contain themselves.
+type Seen = BTreeSet<(Vec<Option<String>>, String)>;
+
+/// Fails with what has changed that must not. `earlier` has the latest schema first.
+pub(crate) fn check(earlier: &[Schema], new: &Schema) -> Result<(), String> {
+    let Some(old) = earlier.first() else { return Ok(()) };
     if old.name() != new.name() {
         return Err(format!("the store is `{}`, not `{}`", old.name(), new.name()));
     }
-    let mut seen = BTreeSet::new();
+    let mut seen = Seen::new();
     for before in &old.tables {
         let name = before.name();
         let after = (new.tables.iter().find(|table| table.prefix == before.prefix))
@@ -24,44 +33,108 @@ pub(crate) fn check(old: &Schema, new: &Schema) -> Result<(), String> {
         if after.definition.sql_name != *sql_name {
             return Err(format!("the SQL table of `{name}` must stay `{sql_name}`; use `rename`"));
         }
-        check_fields(&before.message, &after.message, &mut seen)?;
+        let message = |schema: &Schema| {
+            Some(schema.tables.iter().find(|it| it.prefix == before.prefix)?.message.clone())
+        };
+        check_message(&earlier.iter().map(message).collect::<Vec<_>>(), &after.message, &mut seen)?;
     }
     Ok(())
 }
 
-fn check_fields(
-    old: &MessageDescriptor,
+fn within<T, U>(past: &Past<T>, part: impl Fn(&T) -> Option<U>) -> Vec<Option<U>> {
+    past.iter().map(|whole| whole.as_ref().and_then(&part)).collect()
+}
+
+/// The last that there was, and whether it has been removed since.
+fn last<T>(past: &Past<T>) -> Option<(&T, bool)> {
+    past.iter().enumerate().find_map(|(age, it)| Some((it.as_ref()?, age > 0)))
+}
+
+fn check_message(
+    past: &Past<MessageDescriptor>,
     new: &MessageDescriptor,
-    seen: &mut BTreeSet<(String, String)>,
+    seen: &mut Seen,
 ) -> Result<(), String> {
-    if !seen.insert((old.full_name().to_owned(), new.full_name().to_owned())) {
+    let Some((old, _)) = last(past) else { return Ok(()) };
+    let names = within(past, |it| Some(it.full_name().to_owned()));
+    if !seen.insert((names, new.full_name().to_owned())) {
         return Ok(());
     }
+    for before in old.fields() {
+        if new.get_field_by_name(before.name()).is_some_and(|it| it.number() != before.number()) {
+            let (name, number) = (before.full_name(), before.number());
+            return Err(format!("`{name}` has another number; keep it at {number}"));
+        }
+    }
+    for field in new.fields() {
+        check_field(&within(past, |it| it.get_field(field.number())), &field, seen)?;
+    }
+    Ok(())
+}
+
+fn check_field(
+    past: &Past<FieldDescriptor>,
+    new: &FieldDescriptor,
+    seen: &mut Seen,
+) -> Result<(), String> {
+    let Some((old, was_removed)) = last(past) else { return Ok(()) };
+    let refuse = |problem: &str| {
+        let name = new.full_name();
+        Err(match was_removed {
+            true => format!(
+                "`{name}` has the number of the removed field `{}`, which old rows can still \
+                 hold, and {problem}; give it a number that was never used",
+                old.name()
+            ),
+            false => format!("`{name}` {problem}; keep it as it was, and add a new field"),
+        })
+    };
+    if !has_type_of(old, new) {
+        return refuse("has another type");
+    }
+    if was_removed && old.name() != new.name() {
+        return refuse("has another name");
+    }
+    match new.kind() {
+        Kind::Message(new) => {
+            check_message(&within(past, |it| it.kind().as_message().cloned()), &new, seen)
+        }
+        Kind::Enum(new) => check_enum(&within(past, |it| it.kind().as_enum().cloned()), &new)
+            .or_else(|problem| refuse(&format!("has another type: {problem}"))),
+        _ => Ok(()),
+    }
+}
+
+fn has_type_of(old: &FieldDescriptor, new: &FieldDescriptor) -> bool {
     let shape = |field: &FieldDescriptor| {
         let oneof = field.containing_oneof().filter(|oneof| !oneof.is_synthetic());
-        (field.is_list(), field.is_map(), oneof.is_some(), std::mem::discriminant(&field.kind()))
+        let kind = field.kind();
+        // A Duration has the fields of a Timestamp.
+        let well_known = kind.as_message().filter(|it| it.package_name() == "google.protobuf");
+        let well_known = well_known.map(|it| it.full_name().to_owned());
+        (
+            field.is_list(),
+            field.is_map(),
+            oneof.is_some(),
+            std::mem::discriminant(&kind),
+            well_known,
+        )
     };
-    for before in old.fields() {
-        let name = before.full_name();
-        if new.get_field_by_name(before.name()).is_some_and(|it| it.number() != before.number()) {
-            return Err(format!("`{name}` has another number"));
+    shape(old) == shape(new)
+}
+
+fn check_enum(past: &Past<EnumDescriptor>, new: &EnumDescriptor) -> Result<(), String> {
+    let Some((old, _)) = last(past) else { return Ok(()) };
+    for before in old.values() {
+        if new.get_value_by_name(before.name()).is_some_and(|it| it.number() != before.number()) {
+            return Err(format!("`{}` was number {}", before.name(), before.number()));
         }
-        let Some(after) = new.get_field(before.number()) else { continue };
-        let has_other_type = match (before.kind(), after.kind()) {
-            _ if shape(&before) != shape(&after) => true,
-            (Kind::Message(old), Kind::Message(new)) => {
-                check_fields(&old, &new, seen)?;
-                // A Duration has the fields of a Timestamp.
-                let is_well_known = |it: &MessageDescriptor| it.package_name() == "google.protobuf";
-                (is_well_known(&old) || is_well_known(&new)) && old.full_name() != new.full_name()
-            }
-            (Kind::Enum(old), Kind::Enum(new)) => old.values().any(|value| {
-                new.get_value_by_name(value.name()).is_some_and(|it| it.number() != value.number())
-            }),
-            _ => false,
-        };
-        if has_other_type {
-            return Err(format!("`{name}` has another type"));
+    }
+    for number in new.values().map(|value| value.number()) {
+        if let Some((before, true)) = last(&within(past, |it| it.get_value(number)))
+            && new.get_value_by_name(before.name()).is_none()
+        {
+            return Err(format!("{number} was the number of `{}`", before.name()));
         }
     }
     Ok(())

@@ -1,6 +1,10 @@
 //! Tables that cannot be, and schemas that change.
 
-use rowcast_orm::{Database, Declaration, Error, OrmSource, RedbStore, Schema, SchemaBuilder};
+use std::sync::Arc;
+
+use rowcast_orm::{
+    Database, Declaration, Error, MemoryStore, OrmSource, RedbStore, Schema, SchemaBuilder,
+};
 use rowcast_testkit::TestDb;
 
 use crate::sample::{self, Row};
@@ -101,4 +105,43 @@ fn new_fields_and_indexes_reach_old_rows_and_a_running_reader() {
             ["tea|0", "mug|0"]
         );
     }
+}
+
+/// Opens one store with each of these bodies of a table's message. Only the last may be refused.
+fn refusal(versions: &[&str]) -> Option<String> {
+    let (store, mut problem) = (Arc::new(MemoryStore::new()), None);
+    for body in versions {
+        assert_eq!(problem, None, "{versions:?}");
+        let proto = format!("syntax = 'proto3'; message T {{ uint64 id = 1; {body} }}");
+        let schema = Schema::from_proto("t", &proto).declare(Declaration::table("T", 1, "id"));
+        match Database::open(store.clone(), &schema.build().unwrap()) {
+            Ok(database) => database.trim_log(u64::MAX).unwrap(),
+            Err(Error::IncompatibleSchema(found)) => problem = Some(found),
+            Err(other) => panic!("{other}"),
+        }
+    }
+    problem
+}
+
+#[track_caller]
+fn assert_refused(versions: &[&str], expected: &str) {
+    let problem = refusal(versions).unwrap_or_default();
+    assert!(problem.contains(expected), "{versions:?}: {problem}");
+}
+
+#[test]
+fn a_removed_number_comes_back_only_as_it_was() {
+    let removed = "the removed field `a`";
+    assert_refused(&["uint64 a = 2;", "", "bool b = 3;", "sint64 a = 2;"], removed);
+    assert_refused(&["uint64 a = 2;", "", "uint64 price = 2;"], removed);
+    let nested = |fields| format!("message M {{ M next = 9; {fields} }} M m = 2;");
+    let (first, emptied, reused) = (nested("uint64 a = 1;"), nested(""), nested("sint64 a = 1;"));
+    assert_refused(&[&first, &emptied, &reused], removed);
+    assert_refused(&[&first, &emptied, "", &reused], removed);
+    let state = |values| format!("enum E {{ NONE = 0; {values} }} E e = 2;");
+    assert_refused(&[&state("PAID = 1;"), &state(""), &state("VOID = 1;")], "number of `PAID`");
+
+    assert_eq!(refusal(&["uint64 a = 2;", "uint64 b = 2;", "", "uint64 b = 2;"]), None);
+    assert_eq!(refusal(&["uint64 a = 2;", "", "string a = 3;"]), None);
+    assert_eq!(refusal(&[&first, "", &first]), None);
 }
