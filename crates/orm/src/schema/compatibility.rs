@@ -5,7 +5,9 @@
 
 use std::collections::BTreeSet;
 
-use prost_reflect::{EnumDescriptor, FieldDescriptor, Kind, MessageDescriptor};
+use prost_reflect::{
+    EnumDescriptor, EnumValueDescriptor, FieldDescriptor, Kind, MessageDescriptor, OneofDescriptor,
+};
 
 use super::Schema;
 
@@ -69,7 +71,27 @@ fn check_message(
     for field in new.fields() {
         check_field(&within(past, |it| it.get_field(field.number())), &field, seen)?;
     }
+    // Of two members of a oneof only one is read, so rows must never have held both.
+    for oneof in new.oneofs() {
+        for old in past.iter().flatten() {
+            let members = oneof.fields().filter_map(|field| old.get_field(field.number()));
+            let mut homes = members.map(|field| (oneof_of(&field), field));
+            if let Some((home, first)) = homes.next()
+                && let Some((_, other)) = homes.find(|(other, _)| *other != home)
+            {
+                return Err(format!(
+                    "`{}` and `{}` were not in one oneof; keep them apart, and add new fields",
+                    first.full_name(),
+                    other.name()
+                ));
+            }
+        }
+    }
     Ok(())
+}
+
+fn oneof_of(field: &FieldDescriptor) -> Option<OneofDescriptor> {
+    field.containing_oneof().filter(|oneof| !oneof.is_synthetic())
 }
 
 fn check_field(
@@ -95,6 +117,20 @@ fn check_field(
     if was_removed && old.name() != new.name() {
         return refuse("has another name");
     }
+    if oneof_of(old).is_some() != oneof_of(new).is_some() {
+        return refuse("has moved into or out of a oneof");
+    }
+    // A patch keeps a field that it does not know beside the member that it sets.
+    if was_removed && oneof_of(new).is_some_and(|oneof| oneof.fields().len() > 1) {
+        return refuse("is in a oneof whose other members may have been set since");
+    }
+    // A row without the field means zero under one schema, and unset under the other.
+    if old.supports_presence() != new.supports_presence() {
+        return refuse("has gained or lost `optional`");
+    }
+    if old.field_descriptor_proto().default_value != new.field_descriptor_proto().default_value {
+        return refuse("has another default");
+    }
     match new.kind() {
         Kind::Message(new) => {
             check_message(&within(past, |it| it.kind().as_message().cloned()), &new, seen)
@@ -107,18 +143,11 @@ fn check_field(
 
 fn has_type_of(old: &FieldDescriptor, new: &FieldDescriptor) -> bool {
     let shape = |field: &FieldDescriptor| {
-        let oneof = field.containing_oneof().filter(|oneof| !oneof.is_synthetic());
         let kind = field.kind();
         // A Duration has the fields of a Timestamp.
         let well_known = kind.as_message().filter(|it| it.package_name() == "google.protobuf");
         let well_known = well_known.map(|it| it.full_name().to_owned());
-        (
-            field.is_list(),
-            field.is_map(),
-            oneof.is_some(),
-            std::mem::discriminant(&kind),
-            well_known,
-        )
+        (field.is_list(), field.is_map(), std::mem::discriminant(&kind), well_known)
     };
     shape(old) == shape(new)
 }
@@ -129,6 +158,12 @@ fn check_enum(past: &Past<EnumDescriptor>, new: &EnumDescriptor) -> Result<(), S
         if new.get_value_by_name(before.name()).is_some_and(|it| it.number() != before.number()) {
             return Err(format!("`{}` was number {}", before.name(), before.number()));
         }
+    }
+    // An enum can be renamed, or its values can. Both at once make it another enum.
+    let is_kept = |value: EnumValueDescriptor| new.get_value_by_name(value.name()).is_some();
+    let mut shared = old.values().filter(|it| new.get_value(it.number()).is_some()).peekable();
+    if old.full_name() != new.full_name() && !(shared.peek().is_some() && shared.all(is_kept)) {
+        return Err(format!("`{}` lacks the values of `{}`", new.full_name(), old.full_name()));
     }
     for number in new.values().map(|value| value.number()) {
         if let Some((before, true)) = last(&within(past, |it| it.get_value(number)))

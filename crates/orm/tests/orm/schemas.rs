@@ -145,3 +145,27 @@ fn a_removed_number_comes_back_only_as_it_was() {
     assert_eq!(refusal(&["uint64 a = 2;", "", "string a = 3;"]), None);
     assert_eq!(refusal(&[&first, "", &first]), None);
 }
+
+#[test]
+fn enums_oneofs_and_presence_keep_their_meaning() {
+    let state = "enum State { NONE = 0; PAID = 1; } State e = 2;";
+    for other in ["RED = 0; BLUE = 1;", "NONE = 0; BLUE = 1;"] {
+        let colour = format!("enum Colour {{ {other} }} Colour e = 2;");
+        assert_refused(&[state, &colour], "`T.Colour` lacks the values of `T.State`");
+    }
+    assert_eq!(refusal(&[state, &state.replace("State", "Status")]), None);
+    assert_eq!(refusal(&[state, &state.replace("PAID = 1", "SETTLED = 1; VOID = 2")]), None);
+
+    let (plain, optional) = ("uint64 a = 2;", "optional uint64 a = 2;");
+    let (one, both) = ("oneof x { uint64 a = 2; }", "oneof x { uint64 a = 2; bool b = 3; }");
+    let apart = "oneof x { uint64 a = 2; } oneof y { bool b = 3; }";
+    assert_refused(&[plain, one], "into or out of a oneof");
+    assert_refused(&[one, optional], "into or out of a oneof");
+    assert_refused(&[apart, both], "`T.a` and `b` were not in one oneof");
+    assert_refused(&[both, one, both], "may have been set since");
+    assert_eq!(refusal(&[one, both, &both.replace("oneof x", "oneof z")]), None);
+
+    assert_refused(&[plain, optional], "`T.a` has gained or lost `optional`");
+    assert_refused(&[optional, plain], "`T.a` has gained or lost `optional`");
+    assert_eq!(refusal(&["T t = 2;", "optional T t = 2;"]), None);
+}
