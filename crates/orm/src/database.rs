@@ -40,7 +40,7 @@ impl Database {
     /// consensus state.
     ///
     /// # Errors
-    /// As for that, or if `codecs` cannot encode.
+    /// As for that, if `codecs` cannot encode, or with [`Error::WrongKey`].
     pub fn open_with_codecs(
         store: impl Store + 'static,
         schema: &Schema,
@@ -88,7 +88,7 @@ impl Database {
     /// old keys until [`migrate`](Database::migrate) is done. It waits as a transaction does.
     ///
     /// # Errors
-    /// If `codecs` cannot encode, or the store fails.
+    /// As for [`open_with_codecs`](Database::open_with_codecs).
     pub fn set_codecs(&self, codecs: Codecs) -> Result<(), Error> {
         let (mut transaction, values) = (self.begin()?, Arc::new(Values::payloads(codecs)));
         transaction.view.values = Arc::clone(&values);

@@ -39,6 +39,11 @@ pub enum Error {
     Codecs(rowcast_payload::Error),
     #[error("the store's values are payloads; open it with codecs, or it would write in clear")]
     NeedsCodecs,
+    #[error(
+        "key `{key}` is not the key of that id that the store was written with; use the store's \
+         own keyring, and give a new key a new id"
+    )]
+    WrongKey { key: String },
     #[error(transparent)]
     Schema(#[from] SchemaError),
     #[error("the store's rows do not fit the new schema: {0}")]

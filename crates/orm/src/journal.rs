@@ -9,6 +9,8 @@
 //! | `schema/` and a big-endian `u64` | the [`Definition`] that this commit replaced |
 //! | `migration` | the key at which a migration goes on |
 
+use std::collections::BTreeMap;
+
 use prost::Message;
 
 use crate::schema::Definition;
@@ -38,6 +40,9 @@ pub(crate) struct Header {
     /// If values are written as payloads, their layers and the fingerprint of their key's id.
     #[prost(string, optional, tag = "4")]
     pub(crate) payload_layers: Option<String>,
+    /// A value under each key that was ever active, by the fingerprint of the key's id.
+    #[prost(btree_map = "string, bytes", tag = "5")]
+    pub(crate) probes: BTreeMap<String, Vec<u8>>,
 }
 
 /// A commit's number, and a random mark. A store that is restored from a backup gives out the same
@@ -82,7 +87,7 @@ fn decode<M: Message + Default>(what: &str, bytes: Option<Vec<u8>>) -> Result<M,
 impl Header {
     pub(crate) fn new(definition: Definition) -> Result<Header, Error> {
         let identity = format!("{:016x}{:016x}", random()?, random()?);
-        Ok(Header { identity, definition, defined_at: 0, payload_layers: None })
+        Ok(Header { identity, definition, ..Header::default() })
     }
 
     /// Nothing if no [`Database`](crate::Database) has opened the store.

@@ -1,29 +1,39 @@
 //! Brings what a store has recorded in line with the schema and codecs that it is opened with.
 
+use std::collections::BTreeMap;
+
 use crate::journal::{self, Header, MIGRATION_KEY, Position};
 use crate::key::after_prefix;
 use crate::schema::{IndexFormat, compatibility};
 use crate::store::Changes;
-use crate::{Error, Schema, Space, Transaction, Writes};
+use crate::{Error, Schema, Space, Transaction, View, Writes};
 
 /// Adds to `transaction` whatever that takes, which is usually nothing.
 pub(crate) fn prepare(transaction: &mut Transaction<'_>) -> Result<(), Error> {
     let (schema, mut writes) = (transaction.schema, Writes::new());
     let recorded = Header::read(&*transaction.snapshot)?;
+    let is_adopted = recorded.is_none() && transaction.entries()?.next().transpose()?.is_some();
     let mut header = match &recorded {
         Some(header) => header.clone(),
-        None => {
-            // Entries that were there before count as a commit that the log no longer has.
-            if transaction.entries()?.next().transpose()?.is_some() {
-                Position::default().next()?.write_as_head(&mut writes);
-            }
-            Header::new(schema.definition.clone())?
-        }
+        None => Header::new(schema.definition.clone())?,
     };
+    if is_adopted {
+        // Entries that were there before count as a commit that the log no longer has.
+        Position::default().next()?.write_as_head(&mut writes);
+    }
 
-    let layers = transaction.values.layers().map_err(Error::Codecs)?;
+    let values = &transaction.values;
+    let layers = values.layers().map_err(Error::Codecs)?;
     if layers.is_none() && header.payload_layers.is_some() {
         return Err(Error::NeedsCodecs);
+    }
+    let samples = if is_adopted { value_of_each_key(transaction)? } else { BTreeMap::new() };
+    let mut sealed = header.probes.values().chain(samples.values());
+    if let Some(key) = sealed.find_map(|value| values.wrong_key(value)) {
+        return Err(Error::WrongKey { key });
+    }
+    if let Some((fingerprint, probe)) = values.probe().map_err(Error::Codecs)? {
+        header.probes.entry(fingerprint).or_insert(probe);
     }
     if layers != header.payload_layers {
         header.payload_layers = layers;
@@ -46,6 +56,21 @@ pub(crate) fn prepare(transaction: &mut Transaction<'_>) -> Result<(), Error> {
     }
     transaction.journal = writes.journal;
     Ok(())
+}
+
+/// Rows stand in for the probes that an adopted store lacks.
+fn value_of_each_key(view: &View<'_>) -> Result<BTreeMap<String, Vec<u8>>, Error> {
+    let mut samples = BTreeMap::new();
+    for table in &view.schema.tables {
+        let prefix = &table.primary.prefix;
+        for entry in view.range(prefix, after_prefix(prefix).as_deref(), false)? {
+            let (_, value) = entry?;
+            if let Some(fingerprint) = view.values.fingerprint(&value) {
+                samples.entry(fingerprint).or_insert(value);
+            }
+        }
+    }
+    Ok(samples)
 }
 
 fn rebuild_indexes(transaction: &mut Transaction<'_>, old: &Schema) -> Result<(), Error> {

@@ -36,6 +36,24 @@ impl Values {
         Ok(Some(layers.collect::<Vec<_>>().join(" ")))
     }
 
+    /// If values are encrypted, their key's fingerprint and a value that only that key opens.
+    pub(crate) fn probe(&self) -> Result<Option<(String, Vec<u8>)>, Error> {
+        let probe = stored(&self.codecs.encode(Payload::new(encoding::BYTES, [0; 16]))?);
+        Ok(self.fingerprint(&probe).map(|fingerprint| (fingerprint, probe)))
+    }
+
+    /// That of the id of the key that encrypted `value`, if one did.
+    pub(crate) fn fingerprint(&self, value: &[u8]) -> Option<String> {
+        self.codecs.outer_layer(&payload(value).ok()??)?.fingerprint
+    }
+
+    /// The name of the key that encrypted `value`, if the keyring has other bytes under that name.
+    pub(crate) fn wrong_key(&self, value: &[u8]) -> Option<String> {
+        let payload = payload(value).ok()??;
+        let key = self.codecs.outer_layer(&payload)?.key?;
+        (self.codecs.decode(payload).err()?.kind() == ErrorKind::Authentication).then_some(key)
+    }
+
     pub(crate) fn seal(
         &self,
         table: &TableFormat,

@@ -1,5 +1,7 @@
 //! Encrypted values, and their migration.
 
+use std::sync::Arc;
+
 use rowcast_engine::{Engine, History};
 use rowcast_orm::{Database, Error, MemoryStore, OrmSource, RedbStore, Space, Store, Writes};
 use rowcast_payload::{Codecs, Compression, Key, Keyring};
@@ -14,6 +16,16 @@ fn codecs(ids: &[u8]) -> Codecs {
     ids.iter().for_each(|id| keyring.insert(id.to_string(), Key::from_bytes(&[*id; 32]).unwrap()));
     keyring.activate(&ids[0].to_string()).unwrap();
     Codecs::new().compress(Compression::Zlib).encrypt(keyring)
+}
+
+/// A store with the entries of `database`, and no recorded schema.
+fn bare_copy(database: &Database) -> MemoryStore {
+    let (store, mut writes) = (MemoryStore::new(), Writes::new());
+    for (key, value) in entries(&database.view().unwrap()) {
+        writes.put(Space::Data, key, Some(value));
+    }
+    store.commit(writes).unwrap();
+    store
 }
 
 fn progress(database: &Database, rows: usize) -> (usize, usize, bool) {
@@ -155,4 +167,23 @@ fn history_too_is_decoded_once_the_key_is_given() {
         let keyed = database.source().unwrap().codecs(codecs(&[1])).redecode(true);
         assert_eq!(run(keyed), ["5|1|2", "6|2|Null"]);
     }
+}
+
+#[test]
+fn another_key_under_a_known_id_is_refused() {
+    let (shop, store) = (Shop::new(), Arc::new(MemoryStore::new()));
+    let open = |codecs| Database::open_with_codecs(store.clone(), &shop.schema, codecs);
+    let other = || Codecs::new().encrypt(Keyring::single("1", Key::from_bytes(&[9; 32]).unwrap()));
+    let is_refused = |result| matches!(result, Err(Error::WrongKey { key }) if key == "1");
+    drop(open(codecs(&[1])).unwrap());
+    assert!(is_refused(open(other()).map(drop)));
+
+    // Also once the key is no longer active, and where only rows tell of it.
+    let database = open(codecs(&[1])).unwrap();
+    shop.add(&database, &["tea"]);
+    database.set_codecs(codecs(&[2, 1])).unwrap();
+    assert!(is_refused(database.set_codecs(other())));
+    let adopted = Database::open_with_codecs(bare_copy(&database), &shop.schema, other());
+    assert!(is_refused(adopted.map(drop)));
+    assert_eq!(shop.skus(&database), ["tea"]);
 }
