@@ -3,6 +3,7 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use rowcast_payload::Codecs;
 
 use crate::journal;
+use crate::setup::Encryption;
 use crate::store::Changes;
 use crate::values::Values;
 use crate::{Error, OrmSource, OrmSourceError, Schema, Store, Transaction, View, setup};
@@ -40,7 +41,8 @@ impl Database {
     /// consensus state.
     ///
     /// # Errors
-    /// As for that, if `codecs` cannot encode, or with [`Error::WrongKey`].
+    /// As for that, if `codecs` cannot encode, or with [`Error::WrongKey`] or
+    /// [`Error::NeedsEncryption`].
     pub fn open_with_codecs(
         store: impl Store + 'static,
         schema: &Schema,
@@ -57,7 +59,7 @@ impl Database {
         let (schema, values) = (schema.clone(), RwLock::new(Arc::new(values)));
         let database = Database { store, schema, values, writer: Mutex::new(()) };
         let mut transaction = database.begin()?;
-        setup::prepare(&mut transaction)?;
+        setup::prepare(&mut transaction, Encryption::Keep)?;
         transaction.commit()?;
         Ok(database)
     }
@@ -90,9 +92,22 @@ impl Database {
     /// # Errors
     /// As for [`open_with_codecs`](Database::open_with_codecs).
     pub fn set_codecs(&self, codecs: Codecs) -> Result<(), Error> {
+        self.change_codecs(codecs, Encryption::Keep)
+    }
+
+    /// Like [`set_codecs`](Database::set_codecs), for codecs that write an encrypted store in
+    /// clear. They need the keys to `decrypt` with until [`migrate`](Database::migrate) is done.
+    ///
+    /// # Errors
+    /// If `codecs` cannot encode, have a [wrong key](Error::WrongKey), or the store fails.
+    pub fn stop_encrypting(&self, codecs: Codecs) -> Result<(), Error> {
+        self.change_codecs(codecs, Encryption::MayEnd)
+    }
+
+    fn change_codecs(&self, codecs: Codecs, encryption: Encryption) -> Result<(), Error> {
         let (mut transaction, values) = (self.begin()?, Arc::new(Values::payloads(codecs)));
         transaction.view.values = Arc::clone(&values);
-        setup::prepare(&mut transaction)?;
+        setup::prepare(&mut transaction, encryption)?;
         // Taken before the commit lets the next writer in, which must find the new codecs.
         let mut current = self.values.write().unwrap_or_else(PoisonError::into_inner);
         transaction.commit()?;

@@ -40,6 +40,11 @@ pub enum Error {
     #[error("the store's values are payloads; open it with codecs, or it would write in clear")]
     NeedsCodecs,
     #[error(
+        "the store is encrypted, and would now be written in clear; give it codecs that \
+         `encrypt`, and then call `stop_encrypting` if that is meant"
+    )]
+    NeedsEncryption,
+    #[error(
         "key `{key}` is not the key of that id that the store was written with; use the store's \
          own keyring, and give a new key a new id"
     )]

@@ -43,6 +43,9 @@ pub(crate) struct Header {
     /// A value under each key that was ever active, by the fingerprint of the key's id.
     #[prost(btree_map = "string, bytes", tag = "5")]
     pub(crate) probes: BTreeMap<String, Vec<u8>>,
+    /// Whether values are written encrypted.
+    #[prost(bool, tag = "6")]
+    pub(crate) is_encrypted: bool,
 }
 
 /// A commit's number, and a random mark. A store that is restored from a backup gives out the same

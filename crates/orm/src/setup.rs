@@ -8,8 +8,18 @@ use crate::schema::{IndexFormat, compatibility};
 use crate::store::Changes;
 use crate::{Error, Schema, Space, Transaction, View, Writes};
 
+/// Whether a store that is encrypted may be written in clear from now on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Encryption {
+    Keep,
+    MayEnd,
+}
+
 /// Adds to `transaction` whatever that takes, which is usually nothing.
-pub(crate) fn prepare(transaction: &mut Transaction<'_>) -> Result<(), Error> {
+pub(crate) fn prepare(
+    transaction: &mut Transaction<'_>,
+    encryption: Encryption,
+) -> Result<(), Error> {
     let (schema, mut writes) = (transaction.schema, Writes::new());
     let recorded = Header::read(&*transaction.snapshot)?;
     let is_adopted = recorded.is_none() && transaction.entries()?.next().transpose()?.is_some();
@@ -32,7 +42,13 @@ pub(crate) fn prepare(transaction: &mut Transaction<'_>) -> Result<(), Error> {
     if let Some(key) = sealed.find_map(|value| values.wrong_key(value)) {
         return Err(Error::WrongKey { key });
     }
-    if let Some((fingerprint, probe)) = values.probe().map_err(Error::Codecs)? {
+    let probe = values.probe().map_err(Error::Codecs)?;
+    let was_encrypted = header.is_encrypted || !samples.is_empty();
+    if was_encrypted && probe.is_none() && encryption == Encryption::Keep {
+        return Err(Error::NeedsEncryption);
+    }
+    header.is_encrypted = probe.is_some();
+    if let Some((fingerprint, probe)) = probe {
         header.probes.entry(fingerprint).or_insert(probe);
     }
     if layers != header.payload_layers {

@@ -187,3 +187,24 @@ fn another_key_under_a_known_id_is_refused() {
     assert!(is_refused(adopted.map(drop)));
     assert_eq!(shop.skus(&database), ["tea"]);
 }
+
+#[test]
+fn encryption_ends_only_when_that_is_asked_for() {
+    let (shop, store) = (Shop::new(), Arc::new(MemoryStore::new()));
+    let open = |codecs| Database::open_with_codecs(store.clone(), &shop.schema, codecs);
+    let reading = Codecs::new().decrypt(Keyring::single("1", Key::from_bytes(&[1; 32]).unwrap()));
+    shop.add(&open(codecs(&[1])).unwrap(), &["tea"]);
+    for clear in [Codecs::new(), Codecs::new().compress(Compression::Zlib), reading.clone()] {
+        assert!(matches!(open(clear.clone()), Err(Error::NeedsEncryption)));
+        let database = open(codecs(&[1])).unwrap();
+        assert!(matches!(database.set_codecs(clear), Err(Error::NeedsEncryption)));
+    }
+
+    let database = open(codecs(&[1])).unwrap();
+    let adopted = Database::open(bare_copy(&database), &shop.schema);
+    assert!(matches!(adopted, Err(Error::NeedsEncryption)));
+    database.stop_encrypting(reading).unwrap();
+    assert_eq!(progress(&database, 9), (1, 1, true));
+    drop(database);
+    assert_eq!(shop.skus(&open(Codecs::new()).unwrap()), ["tea"]);
+}
