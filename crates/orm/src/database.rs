@@ -25,7 +25,7 @@ impl Database {
     ///
     /// The schema may add tables and fields to the one recorded before, and add, change or drop
     /// indexes, which are then built in one transaction. A store that has entries and no recorded
-    /// schema, such as a copy of the Go ORM's, is taken as it is.
+    /// schema, such as a copy of the Go ORM's, keeps its rows and has its indexes built again.
     ///
     /// # Errors
     /// If the store's rows would mean something else under `schema`, or break a new unique index;

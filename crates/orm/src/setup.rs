@@ -1,10 +1,11 @@
 //! Brings what a store has recorded in line with the schema and codecs that it is opened with.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use crate::journal::{self, Header, MIGRATION_KEY, Position};
 use crate::key::after_prefix;
-use crate::schema::{IndexFormat, compatibility};
+use crate::schema::{IndexFormat, TableFormat, compatibility};
 use crate::store::Changes;
 use crate::{Error, Schema, Space, Transaction, View, Writes};
 
@@ -56,13 +57,16 @@ pub(crate) fn prepare(
         writes.put(Space::Journal, MIGRATION_KEY.into(), None);
     }
 
+    if is_adopted {
+        rebuild_indexes(transaction, &[])?;
+    }
     if header.definition != schema.definition {
         let old = std::mem::replace(&mut header.definition, schema.definition.clone());
         let earlier = [old.clone()].into_iter().chain(journal::retired(&*transaction.snapshot)?);
         let earlier = (earlier.map(Schema::recorded).collect::<Result<Vec<_>, _>>())
             .map_err(|error| Error::Damaged(error.to_string()))?;
         compatibility::check(&earlier, schema).map_err(Error::IncompatibleSchema)?;
-        rebuild_indexes(transaction, &earlier[0])?;
+        rebuild_indexes(transaction, &earlier[0].tables)?;
         let head = Position::head(&*transaction.snapshot)?;
         header.defined_at = journal::record(head, Vec::new(), &mut writes)?.commit;
         journal::retire(&old, header.defined_at, &mut writes);
@@ -89,13 +93,17 @@ fn value_of_each_key(view: &View<'_>) -> Result<BTreeMap<String, Vec<u8>>, Error
     Ok(samples)
 }
 
-fn rebuild_indexes(transaction: &mut Transaction<'_>, old: &Schema) -> Result<(), Error> {
+/// Builds the indexes that `old` lacks, and deletes those that only it has.
+fn rebuild_indexes(
+    transaction: &mut Transaction<'_>,
+    old: &[Arc<TableFormat>],
+) -> Result<(), Error> {
     let lacks =
         |all: &[IndexFormat], one: &IndexFormat| !all.iter().any(|it| it.has_entries_of(one));
     let under = |prefix: &[u8]| transaction.range(prefix, after_prefix(prefix).as_deref(), false);
     let mut changes = Changes::new();
     for table in &transaction.schema.tables {
-        let before = old.tables.iter().find(|before| before.prefix == table.prefix);
+        let before = old.iter().find(|before| before.prefix == table.prefix);
         let before = before.map_or(&[][..], |before| &before.indexes);
         for dropped in before.iter().filter(|index| lacks(&table.indexes, index)) {
             for entry in under(&dropped.prefix)? {
@@ -103,6 +111,20 @@ fn rebuild_indexes(transaction: &mut Transaction<'_>, old: &Schema) -> Result<()
             }
         }
         for added in table.indexes.iter().filter(|index| lacks(before, index)) {
+            // An adopted store can have entries here. Under a mistaken id they are another
+            // table's rows, so only what has the shape of this index is deleted.
+            for entry in under(&added.prefix)? {
+                let entry = entry?;
+                if !changes.contains_key(&entry.0) && table.row_key(added, &entry).is_err() {
+                    return Err(Error::IncompatibleSchema(format!(
+                        "other entries lie where `{}` has its index on `{}`; check the prefix and \
+                         the ids, or give the index another id",
+                        table.name(),
+                        added.field_names()
+                    )));
+                }
+                changes.insert(entry.0, None);
+            }
             for entry in under(&table.primary.prefix)? {
                 let (key, value) = entry?;
                 let row = transaction.open_row(table, &key, &value)?;

@@ -103,15 +103,13 @@ fn a_migration_loses_no_write_that_goes_on_beside_it() {
 #[test]
 fn a_value_cannot_be_moved_to_another_row() {
     let shop = Shop::new();
-    let database =
-        Database::open_with_codecs(MemoryStore::new(), &shop.schema, codecs(&[1])).unwrap();
+    let (store, mut writes) = (Arc::new(MemoryStore::new()), Writes::new());
+    let database = Database::open_with_codecs(store.clone(), &shop.schema, codecs(&[1])).unwrap();
     shop.add(&database, &["tea", "mug"]);
     let rows = entries(&database.view().unwrap());
-    let (store, mut writes) = (MemoryStore::new(), Writes::new());
     writes.put(Space::Data, rows[0].0.clone(), Some(rows[1].1.clone()));
     store.commit(writes).unwrap();
-    let moved = Database::open_with_codecs(store, &shop.schema, codecs(&[1])).unwrap();
-    let error = shop.items.get(&moved.view().unwrap(), 1).unwrap_err();
+    let error = shop.items.get(&database.view().unwrap(), 1).unwrap_err();
     assert!(error.to_string().ends_with("the value is another row's"), "{error}");
 }
 

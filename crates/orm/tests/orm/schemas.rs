@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use rowcast_orm::{
-    Database, Declaration, Error, MemoryStore, OrmSource, RedbStore, Schema, SchemaBuilder,
+    Database, Declaration, Error, MemoryStore, OrmSource, Pair, RedbStore, Schema, SchemaBuilder,
+    Space, Store, Writes,
 };
 use rowcast_testkit::TestDb;
 
 use crate::sample::{self, Row};
 use crate::shop::{self, Item, PROTO, Shop, entries, index, items, query};
+use crate::worked_examples::holding;
 
 #[test]
 fn mistakes_are_named() {
@@ -168,4 +170,32 @@ fn enums_oneofs_and_presence_keep_their_meaning() {
     assert_refused(&[plain, optional], "`T.a` has gained or lost `optional`");
     assert_refused(&[optional, plain], "`T.a` has gained or lost `optional`");
     assert_eq!(refusal(&["T t = 2;", "optional T t = 2;"]), None);
+}
+
+#[test]
+fn an_adopted_store_gets_the_index_entries_of_its_rows_and_no_others() {
+    let shop = Shop::new();
+    let written = |skus: &[&str]| {
+        let database = holding(&shop.schema, []);
+        shop.add(&database, skus);
+        entries(&database.view().unwrap())
+    };
+    let is_index = |(key, _): &Pair| matches!(key[1], 1 | 2);
+    let right = written(&["tea", "mug"]);
+    let rows = right.iter().filter(|entry| !is_index(entry)).cloned();
+    let stale = written(&["mug", "pot", "cup"]).into_iter().filter(is_index);
+    let adopted = holding(&shop.schema, rows.chain(stale));
+    assert_eq!(entries(&adopted.view().unwrap()), right);
+}
+
+#[test]
+fn adopting_under_mistaken_ids_deletes_no_rows() {
+    // Without its file id, the rows of table 2 in file 1 lie where table 1 has its index 2.
+    let (store, mut writes) = (Arc::new(MemoryStore::new()), Writes::new());
+    let (space, key) = (Space::Data, vec![1, 2, 0, 0, 1]);
+    writes.put(space, key.clone(), Some(vec![0x20, 5]));
+    store.commit(writes).unwrap();
+    let result = Database::open(store.clone(), &Shop::new().schema);
+    assert!(matches!(result, Err(Error::IncompatibleSchema(_))));
+    assert!(store.snapshot().unwrap().get(space, &key).unwrap().is_some());
 }
