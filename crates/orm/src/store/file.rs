@@ -31,6 +31,8 @@ fn table(space: Space) -> TableDefinition<'static, Bytes, Bytes> {
 fn builder() -> Builder {
     let mut builder = Builder::new();
     builder.set_concurrency_mode(ConcurrencyMode::SingleWriter);
+    // Unchecked, redb trusts the file, and a flipped bit would become a wrong row or a panic.
+    builder.set_check_integrity_on_open(true);
     builder
 }
 
@@ -47,10 +49,11 @@ pub struct RedbStore {
 }
 
 impl RedbStore {
-    /// Opens the file, or creates it. After a crash, this recovers the last commit.
+    /// Opens the file, or creates it. After a crash, this recovers the last commit. It reads the
+    /// whole file once, to verify its checksums.
     ///
     /// # Errors
-    /// If it cannot be opened, is not a redb file, or has another writer.
+    /// If it cannot be opened, is not a redb file, is damaged, or has another writer.
     pub fn open(path: impl AsRef<Path>) -> Result<RedbStore, StoreError> {
         let path = path.as_ref();
         let database = builder().create(path).map_err(|error| match error {
@@ -108,8 +111,7 @@ impl ReadOnlyFile {
             return Err(failed(path, "not a table store, or not readable"));
         }
         let mut builder = builder();
-        // Unchecked, redb trusts the file, and a flipped bit would become a wrong row or a panic.
-        builder.set_cache_size(READER_CACHE_BYTES).set_check_integrity_on_open(true);
+        builder.set_cache_size(READER_CACHE_BYTES);
         let database = match builder.open_read_only(path) {
             Err(DatabaseError::RepairAborted) => {
                 let file = File::open(path).map_err(|error| failed(path, error))?;

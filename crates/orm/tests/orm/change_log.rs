@@ -204,5 +204,6 @@ fn a_damaged_file_is_an_error_and_never_a_wrong_row() {
     for bytes in [&flipped[..], &whole[..9], &whole[..400], &whole[..4200]] {
         fs::write(&file, bytes).unwrap();
         assert!(OrmSource::open(&file).is_err(), "{} bytes", bytes.len());
+        assert!(RedbStore::open(&file).is_err(), "{} bytes", bytes.len());
     }
 }
