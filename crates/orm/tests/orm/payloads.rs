@@ -1,10 +1,11 @@
 //! Encrypted values, and their migration.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use rowcast_engine::{Engine, History};
 use rowcast_orm::{Database, Error, MemoryStore, OrmSource, RedbStore, Space, Store, Writes};
-use rowcast_payload::{Codecs, Compression, Key, Keyring};
+use rowcast_payload::{Codec, Codecs, Compression, ErrorKind, Key, Keyring, Payload};
 use rowcast_sql::{Target, Writer};
 use rowcast_testkit::TestDb;
 
@@ -33,19 +34,40 @@ fn progress(database: &Database, rows: usize) -> (usize, usize, bool) {
     (step.examined, step.rewritten, step.is_done)
 }
 
-#[test]
-fn values_are_compressed_and_hidden_in_the_file() {
-    let (shop, folder) = (Shop::new(), tempfile::tempdir().unwrap());
-    let store = || RedbStore::open(folder.path().join("shop")).unwrap();
-    let database = Database::open_with_codecs(store(), &shop.schema, codecs(&[1])).unwrap();
+/// Too short and varied for compression to hide it.
+const SECRET: &str = "k7Qz-19xW";
+
+fn shows_secret(file: &Path) -> bool {
+    let bytes = std::fs::read(file).unwrap();
+    bytes.windows(SECRET.len()).any(|window| window == SECRET.as_bytes())
+}
+
+fn save_motto(shop: &Shop, database: &Database, motto: &str) {
     let mut transaction = database.begin().unwrap();
-    shop.params.save(&mut transaction, &Params { motto: "secret".repeat(999), fee: 1 }).unwrap();
-    assert!(entries(&transaction)[0].1.len() < 400);
+    shop.params.save(&mut transaction, &Params { motto: motto.into(), fee: 1 }).unwrap();
     transaction.commit().unwrap();
-    drop(database);
-    let bytes = std::fs::read(folder.path().join("shop")).unwrap();
-    assert!(!bytes.windows(6).any(|window| window == b"secret"));
-    assert!(matches!(Database::open(store(), &shop.schema), Err(Error::NeedsCodecs)));
+}
+
+#[test]
+fn values_are_compressed_and_only_encryption_hides_them() {
+    let zlib = Codecs::new().compress(Compression::Zlib);
+    for (codecs, is_hidden) in [(zlib, false), (codecs(&[1]), true)] {
+        let (shop, folder) = (Shop::new(), tempfile::tempdir().unwrap());
+        let file = folder.path().join("shop");
+        let store = || RedbStore::open(&file).unwrap();
+        let database = Database::open_with_codecs(store(), &shop.schema, codecs).unwrap();
+        save_motto(&shop, &database, SECRET);
+        assert_eq!(shows_secret(&file), !is_hidden);
+
+        save_motto(&shop, &database, &"long".repeat(999));
+        let (_, value) = entries(&database.view().unwrap()).remove(0);
+        assert!(value.len() < 400);
+        let without_key = Codecs::new().decode(Payload::from_bytes(&value[2..]).unwrap());
+        let failure = without_key.err().map(|error| error.kind());
+        assert_eq!(failure, is_hidden.then_some(ErrorKind::UnknownKey));
+        drop(database);
+        assert!(matches!(Database::open(store(), &shop.schema), Err(Error::NeedsCodecs)));
+    }
 }
 
 #[test]
