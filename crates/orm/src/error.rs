@@ -55,6 +55,10 @@ pub enum Error {
     IncompatibleSchema(String),
     #[error("the store has format {found}, and this rowcast reads format {known}; upgrade it")]
     UnknownFormat { found: String, known: &'static str },
+    #[error("the store to copy into is not empty; give a new one")]
+    TargetNotEmpty,
+    #[error("the store is a copy that was not finished; delete it, and copy again")]
+    UnfinishedCopy,
     #[error("the store is damaged: {0}")]
     Damaged(String),
     #[error(transparent)]

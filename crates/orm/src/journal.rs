@@ -17,6 +17,8 @@ use crate::schema::Definition;
 use crate::{Error, Snapshot, Space, StoreError, Writes};
 
 const FORMAT: &str = "1";
+/// In place of the format, so that half a copy is not adopted as a whole store.
+const COPYING: &[u8] = b"copying";
 
 const FORMAT_KEY: &[u8] = b"format";
 const HEADER_KEY: &[u8] = b"header";
@@ -96,6 +98,9 @@ impl Header {
     /// Nothing if no [`Database`](crate::Database) has opened the store.
     pub(crate) fn read(snapshot: &dyn Snapshot) -> Result<Option<Header>, Error> {
         let Some(format) = snapshot.get(Space::Journal, FORMAT_KEY)? else { return Ok(None) };
+        if format == COPYING {
+            return Err(Error::UnfinishedCopy);
+        }
         if format != FORMAT.as_bytes() {
             let found = format!("{:.20}", format.escape_ascii().to_string());
             return Err(Error::UnknownFormat { found, known: FORMAT });
@@ -175,4 +180,20 @@ pub(crate) fn trim(snapshot: &dyn Snapshot, through: u64, most: usize) -> Result
         writes.put(Space::Journal, record?.0, None);
     }
     Ok(writes)
+}
+
+pub(crate) fn begin_copy(writes: &mut Writes) {
+    writes.put(Space::Journal, FORMAT_KEY.into(), Some(COPYING.into()));
+}
+
+/// Adds to `writes` all that `snapshot` records but its log and its migration.
+pub(crate) fn finish_copy(snapshot: &dyn Snapshot, writes: &mut Writes) -> Result<(), Error> {
+    for key in [FORMAT_KEY, HEADER_KEY, HEAD_KEY] {
+        writes.put(Space::Journal, key.into(), snapshot.get(Space::Journal, key)?);
+    }
+    for record in snapshot.range(Space::Journal, SCHEMA_PREFIX, Some(SCHEMA_END))? {
+        let (key, value) = record?;
+        writes.put(Space::Journal, key, Some(value));
+    }
+    Ok(())
 }

@@ -60,6 +60,7 @@
 //!
 //! `redb`, a default, adds the store in a file and the reading of such files.
 
+mod copy;
 mod database;
 mod decoder;
 mod error;

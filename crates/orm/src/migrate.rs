@@ -6,7 +6,7 @@ use crate::store::Changes;
 use crate::{Database, Error, Space};
 
 /// A batch also ends once it has this much to write.
-const BATCH_BYTES: usize = 16 << 20;
+pub(crate) const BATCH_BYTES: usize = 16 << 20;
 
 /// What one call of [`Database::migrate`] did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,7 +26,8 @@ impl Database {
     ///
     /// Each call is one transaction, which also records where the next goes on, even after a
     /// restart. Other codecs start the pass again. The change log has the old values until it is
-    /// [trimmed](Database::trim_log).
+    /// [trimmed](Database::trim_log), and a file's free pages even then: see
+    /// [`copy_to`](Database::copy_to).
     ///
     /// # Errors
     /// If a row cannot be opened, which is never passed over, or the store fails.

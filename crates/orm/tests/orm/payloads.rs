@@ -228,3 +228,37 @@ fn encryption_ends_only_when_that_is_asked_for() {
     drop(database);
     assert_eq!(shop.skus(&open(Codecs::new()).unwrap()), ["tea"]);
 }
+
+#[test]
+fn a_copy_has_nothing_left_in_clear_and_takes_the_stores_place() {
+    let (shop, folder, db) = (Shop::new(), tempfile::tempdir().unwrap(), TestDb::sqlite());
+    let (file, copy) = (folder.path().join("shop"), folder.path().join("copy"));
+    let database = shop.open(&file);
+    save_motto(&shop, &database, SECRET);
+    shop.add(&database, &["tea"]);
+    index(&mut database.source().unwrap(), &db).unwrap();
+    database.set_codecs(codecs(&[1])).unwrap();
+
+    let target = RedbStore::open(&copy).unwrap();
+    assert_eq!(database.copy_to(&target).unwrap(), 2);
+    assert!(shows_secret(&file) && !shows_secret(&copy));
+    assert!(matches!(database.copy_to(&target), Err(Error::TargetNotEmpty)));
+
+    let database = Database::open_with_codecs(target, &shop.schema, codecs(&[1])).unwrap();
+    assert_eq!(shop.params.get(&database.view().unwrap()).unwrap().unwrap().motto, SECRET);
+    assert!(shop.by_sku.get(&database.view().unwrap(), "tea").unwrap().is_some());
+    shop.add(&database, &["mug"]);
+    index(&mut database.source().unwrap().codecs(codecs(&[1])), &db).unwrap();
+    assert_eq!(indexed_skus(&db), ["tea", "mug"]);
+}
+
+#[test]
+fn a_copy_that_failed_cannot_be_opened() {
+    let (shop, target) = (Shop::new(), MemoryStore::new());
+    let database =
+        Database::open_with_codecs(MemoryStore::new(), &shop.schema, codecs(&[1])).unwrap();
+    shop.add(&database, &["tea"]);
+    database.set_codecs(codecs(&[2])).unwrap();
+    assert!(matches!(database.copy_to(&target), Err(Error::Payload { .. })));
+    assert!(matches!(Database::open(target, &shop.schema), Err(Error::UnfinishedCopy)));
+}
