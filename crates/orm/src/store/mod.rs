@@ -41,7 +41,7 @@ impl<S: Store + ?Sized> Store for std::sync::Arc<S> {
 }
 
 /// A [`Store`] at one moment.
-pub trait Snapshot {
+pub trait Snapshot: Send + Sync {
     /// The value of `key`. An empty value is not a missing one.
     ///
     /// # Errors

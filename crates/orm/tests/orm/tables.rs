@@ -162,3 +162,13 @@ fn a_failed_commit_uses_up_no_id_and_no_number() {
     let view = database.view().unwrap();
     assert_eq!((shop.items.last_id(&view).unwrap(), view.latest_commit().unwrap()), (1, 1));
 }
+
+#[test]
+fn a_view_can_go_to_another_thread() {
+    let (shop, folder) = (Shop::new(), tempfile::tempdir().unwrap());
+    let database = shop.open(&folder.path().join("shop"));
+    shop.add(&database, &["tea"]);
+    let (view, items) = (database.view().unwrap(), &shop.items);
+    let found = std::thread::scope(|scope| scope.spawn(move || items.get(&view, 1)).join());
+    assert_eq!(found.unwrap().unwrap(), Some(item(1, "tea", "top", 1)));
+}
