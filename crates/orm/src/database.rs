@@ -1,4 +1,4 @@
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock};
 
 use rowcast_payload::Codecs;
 
@@ -6,6 +6,7 @@ use crate::journal;
 use crate::setup::Encryption;
 use crate::store::Changes;
 use crate::values::Values;
+use crate::writer::WriterLock;
 use crate::{Error, OrmSource, OrmSourceError, Schema, Store, Transaction, View, setup};
 
 /// Commits that one step of a trim deletes, between which other writers get their turn.
@@ -17,7 +18,7 @@ pub struct Database {
     store: Arc<dyn Store>,
     schema: Schema,
     values: RwLock<Arc<Values>>,
-    writer: Mutex<()>,
+    writer: WriterLock,
 }
 
 impl Database {
@@ -57,7 +58,7 @@ impl Database {
         values: Values,
     ) -> Result<Database, Error> {
         let (schema, values) = (schema.clone(), RwLock::new(Arc::new(values)));
-        let database = Database { store, schema, values, writer: Mutex::new(()) };
+        let database = Database { store, schema, values, writer: WriterLock::default() };
         let mut transaction = database.begin()?;
         setup::prepare(&mut transaction, Encryption::Keep)?;
         transaction.commit()?;
@@ -75,13 +76,12 @@ impl Database {
         Ok(View { schema: &self.schema, values: values.clone(), snapshot, pending: Changes::new() })
     }
 
-    /// Begins a transaction, once the one that is open has ended; so a thread must not begin two.
+    /// Begins a transaction, once another thread's has ended.
     ///
     /// # Errors
-    /// If the store cannot be read.
+    /// If this thread [has one open](Error::TransactionOpen), or the store cannot be read.
     pub fn begin(&self) -> Result<Transaction<'_>, Error> {
-        // A writer that panicked has left nothing behind.
-        let _only_writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
+        let _only_writer = self.writer.wait()?;
         let (view, store) = (self.view()?, &*self.store);
         Ok(Transaction { view, store, journal: Changes::new(), _only_writer })
     }
@@ -119,7 +119,7 @@ impl Database {
     /// must then load the whole state again. It waits as a transaction does.
     ///
     /// # Errors
-    /// If the store fails.
+    /// If this thread has a transaction open, or the store fails.
     pub fn trim_log(&self, through: u64) -> Result<(), Error> {
         loop {
             let mut transaction = self.begin()?;

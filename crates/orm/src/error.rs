@@ -33,6 +33,8 @@ pub enum Error {
     InvalidCursor,
     #[error("this handle of `{table}` comes from another schema")]
     ForeignTable { table: String },
+    #[error("this thread has a transaction open; commit or drop it first")]
+    TransactionOpen,
     #[error("a value of `{table}` cannot be written or opened: {error}")]
     Payload { table: String, error: rowcast_payload::Error },
     #[error("nothing can be written with these codecs: {0}")]

@@ -78,6 +78,7 @@ mod store;
 mod transaction;
 mod values;
 mod view;
+mod writer;
 
 pub use database::Database;
 pub use decoder::OrmDecoder;

@@ -1,7 +1,6 @@
 //! Writing. Each operation works out all that it changes, and checks it, before it changes any.
 
 use std::ops::Deref;
-use std::sync::MutexGuard;
 
 use prost::encoding::encode_varint;
 
@@ -9,6 +8,7 @@ use crate::journal::{self, Change, Position};
 use crate::key::Part;
 use crate::schema::{IndexFormat, Role, TableFormat};
 use crate::store::Changes;
+use crate::writer::Turn;
 use crate::{Error, Store, View, Writes, message};
 
 /// Writes that become visible and durable together, at [`commit`](Transaction::commit). Dropping it
@@ -19,7 +19,7 @@ pub struct Transaction<'a> {
     pub(crate) store: &'a dyn Store,
     /// Bookkeeping that commits with the rows.
     pub(crate) journal: Changes,
-    pub(crate) _only_writer: MutexGuard<'a, ()>,
+    pub(crate) _only_writer: Turn<'a>,
 }
 
 /// What a write expects to find under its key.

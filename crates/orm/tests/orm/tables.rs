@@ -172,3 +172,14 @@ fn a_view_can_go_to_another_thread() {
     let found = std::thread::scope(|scope| scope.spawn(move || items.get(&view, 1)).join());
     assert_eq!(found.unwrap().unwrap(), Some(item(1, "tea", "top", 1)));
 }
+
+#[test]
+fn a_thread_does_not_wait_for_its_own_transaction() {
+    let database = holding(&Shop::new().schema, []);
+    let transaction = database.begin().unwrap();
+    assert!(matches!(database.begin(), Err(Error::TransactionOpen)));
+    assert!(matches!(database.trim_log(1), Err(Error::TransactionOpen)));
+    assert!(matches!(database.migrate(1), Err(Error::TransactionOpen)));
+    drop(transaction);
+    database.trim_log(1).unwrap();
+}
