@@ -7,7 +7,9 @@ use crate::setup::Encryption;
 use crate::store::Changes;
 use crate::values::Values;
 use crate::writer::WriterLock;
-use crate::{Error, OrmSource, OrmSourceError, Schema, Store, Transaction, View, setup};
+use crate::{
+    Error, OrmDecoder, OrmSource, OrmSourceError, Schema, Store, Transaction, View, setup,
+};
 
 /// Commits that one step of a trim deletes, between which other writers get their turn.
 const TRIM_STEP: usize = 4096;
@@ -17,6 +19,8 @@ const TRIM_STEP: usize = 4096;
 pub struct Database {
     store: Arc<dyn Store>,
     schema: Schema,
+    /// Says which rows SQL could not take.
+    decoder: OrmDecoder,
     values: RwLock<Arc<Values>>,
     writer: WriterLock,
 }
@@ -58,7 +62,8 @@ impl Database {
         values: Values,
     ) -> Result<Database, Error> {
         let (schema, values) = (schema.clone(), RwLock::new(Arc::new(values)));
-        let database = Database { store, schema, values, writer: WriterLock::default() };
+        let decoder = schema.decoder()?;
+        let database = Database { store, schema, decoder, values, writer: WriterLock::default() };
         let mut transaction = database.begin()?;
         setup::prepare(&mut transaction, Encryption::Keep)?;
         transaction.commit()?;
@@ -82,8 +87,8 @@ impl Database {
     /// If this thread [has one open](Error::TransactionOpen), or the store cannot be read.
     pub fn begin(&self) -> Result<Transaction<'_>, Error> {
         let _only_writer = self.writer.wait()?;
-        let (view, store) = (self.view()?, &*self.store);
-        Ok(Transaction { view, store, journal: Changes::new(), _only_writer })
+        let (view, store, decoder) = (self.view()?, &*self.store, &self.decoder);
+        Ok(Transaction { view, store, decoder, journal: Changes::new(), _only_writer })
     }
 
     /// Writes values under `codecs` from now on, as after a new key is made active. They need the

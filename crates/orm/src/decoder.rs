@@ -6,7 +6,7 @@ use rowcast_table::{
 };
 
 use crate::key::{self, KeyField};
-use crate::schema::{IndexFormat, Role, decode_sequence};
+use crate::schema::{IndexFormat, Role, TableFormat, decode_sequence};
 use crate::sql_table::SqlTable;
 use crate::values::Values;
 use crate::{Schema, SchemaBuilder, SchemaError};
@@ -88,6 +88,14 @@ impl OrmDecoder {
     #[must_use]
     pub fn codecs(self, codecs: Codecs) -> OrmDecoder {
         OrmDecoder { values: Values::payloads(codecs), ..self }
+    }
+
+    /// Fails if a field of the whole row would keep it out of its SQL table.
+    pub(crate) fn check(&self, table: &TableFormat, row: &[u8]) -> Result<(), String> {
+        let mut tables = self.orm.tables.iter().zip(&self.tables);
+        tables
+            .find(|(own, _)| own.prefix == table.prefix)
+            .map_or(Ok(()), |(_, sql)| sql.check(table, row))
     }
 
     fn row(&self, table: usize, rest: &[u8], entry: Entry<'_>) -> Result<Row, DecodeError> {

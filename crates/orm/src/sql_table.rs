@@ -3,12 +3,12 @@
 use prost_reflect::Kind as Declared;
 use rowcast_table::{
     Column, ColumnType, DecodeError, MessageColumns, ORIGINAL_COLUMN, Row, TableId, TableInfo,
-    TableSchema, Text, Types, Value,
+    TableSchema, Text, Types, Value, wire,
 };
 
-use crate::SchemaError;
 use crate::key::{Kind, Part};
 use crate::schema::TableFormat;
+use crate::{SchemaError, message};
 
 pub(crate) struct SqlTable {
     pub(crate) id: TableId,
@@ -142,6 +142,23 @@ impl SqlTable {
             self.complete(&mut row, fields, (!is_complete).then_some(value));
         }
         Ok(row)
+    }
+
+    /// Fails with the field of a whole row that no column could hold. It does not quote the value.
+    pub(crate) fn check(&self, table: &TableFormat, row: &[u8]) -> Result<(), String> {
+        if self.fields.read(row).is_ok() {
+            return Ok(());
+        }
+        let mut fields = wire::fields(row).flatten();
+        let culprit = fields.find(|field| self.fields.read(&message::join([*field])).is_err());
+        let culprit = culprit.and_then(|(number, _)| table.message.get_field(number));
+        let name = culprit.as_ref().map_or("a field", |field| field.name());
+        Err(match table.definition.column_types.get(name) {
+            Some(type_name) => format!("`{name}` is not of its column's type, `{type_name}`"),
+            None => format!(
+                "`{name}` has a value that is not valid in SQL, such as a time out of range"
+            ),
+        })
     }
 
     /// The row with these key columns and this value.

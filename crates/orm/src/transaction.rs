@@ -9,7 +9,7 @@ use crate::key::Part;
 use crate::schema::{IndexFormat, Role, TableFormat};
 use crate::store::Changes;
 use crate::writer::Turn;
-use crate::{Error, Store, View, Writes, message};
+use crate::{Error, OrmDecoder, Store, View, Writes, message};
 
 /// Writes that become visible and durable together, at [`commit`](Transaction::commit). Dropping it
 /// undoes them. It is also a [`View`], which shows them.
@@ -17,6 +17,7 @@ use crate::{Error, Store, View, Writes, message};
 pub struct Transaction<'a> {
     pub(crate) view: View<'a>,
     pub(crate) store: &'a dyn Store,
+    pub(crate) decoder: &'a OrmDecoder,
     /// Bookkeeping that commits with the rows.
     pub(crate) journal: Changes,
     pub(crate) _only_writer: Turn<'a>,
@@ -106,6 +107,8 @@ impl Transaction<'_> {
         for index in &table.indexes {
             self.index(table, index, &row, &mut changes)?;
         }
+        (self.decoder.check(table, &row))
+            .map_err(|problem| Error::InvalidRow { table: table.name(), problem })?;
         let value = (self.values.seal(table, &key, value))
             .map_err(|error| Error::Payload { table: table.name(), error })?;
         changes.insert(key, Some(value));

@@ -183,3 +183,31 @@ fn a_thread_does_not_wait_for_its_own_transaction() {
     drop(transaction);
     database.trim_log(1).unwrap();
 }
+
+#[test]
+fn a_field_that_its_column_cannot_hold_is_refused() {
+    use crate::shop::{PROTO, builder, items};
+    let schema = builder(PROTO, items()).column("Item.shelf", "decimal").build().unwrap();
+    let (table, database) = (schema.table::<Item, u64>("shop.Item").unwrap(), holding(&schema, []));
+    let mut transaction = database.begin().unwrap();
+    let error = table.insert(&mut transaction, &item(0, "tea", "1,50", 1)).unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "not a row of `shop.Item`: `shelf` is not of its column's type, `decimal`"
+    );
+    assert_eq!(entries(&transaction), []);
+    for price in ["1.50", ""] {
+        table.insert(&mut transaction, &item(0, "tea", price, 1)).unwrap();
+    }
+    let patched = table.patch(&mut transaction, &item(1, "", "free", 0), &[]);
+    assert!(matches!(patched, Err(Error::InvalidRow { .. })));
+
+    let schema =
+        sample::builder().declare(rowcast_orm::Declaration::table("sample.Paired", 1, "id"));
+    let schema = schema.build().unwrap();
+    let (table, database) =
+        (schema.table::<Row, u64>("sample.Paired").unwrap(), holding(&schema, []));
+    let row = Row { time: Some(Timestamp { seconds: i64::MAX, nanos: 0 }), ..Row::default() };
+    let error = table.insert(&mut database.begin().unwrap(), &row).unwrap_err().to_string();
+    assert!(error.contains("`time` has a value that is not valid in SQL"), "{error}");
+}
