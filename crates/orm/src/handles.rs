@@ -220,7 +220,8 @@ impl<M: Message + Default, K: Key> Table<M, K> {
         self.0.patch(transaction, patch, cleared)
     }
 
-    /// Deletes the row with this primary key, and returns whether there was one.
+    /// Deletes the row with this primary key, and returns whether there was one. A row that cannot
+    /// be opened, as when its encryption key is lost, is deleted by a search of the table's indexes.
     ///
     /// # Errors
     /// See [`Table`].

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use prost::encoding::encode_varint;
 
 use crate::journal::{self, Change, Position};
-use crate::key::Part;
+use crate::key::{Part, after_prefix};
 use crate::schema::{IndexFormat, Role, TableFormat};
 use crate::store::Changes;
 use crate::writer::Turn;
@@ -119,7 +119,10 @@ impl Transaction<'_> {
     pub(crate) fn remove(&mut self, table: &TableFormat, key: Vec<u8>) -> Result<bool, Error> {
         let Some(old) = self.get(&key)? else { return Ok(false) };
         let mut changes = Changes::new();
-        self.unindex(table, &key, &old, &mut changes)?;
+        match self.unindex(table, &key, &old, &mut changes) {
+            Err(Error::Payload { .. }) => self.unindex_by_search(table, &key, &mut changes)?,
+            result => result?,
+        }
         changes.insert(key, None);
         self.view.pending.extend(changes);
         Ok(true)
@@ -142,6 +145,25 @@ impl Transaction<'_> {
             return Err(Error::NotUnique { table: table.name(), fields: index.field_names() });
         }
         changes.insert(key, Some(value));
+        Ok(())
+    }
+
+    /// For a row that cannot be opened, whose entries only the indexes themselves can tell.
+    fn unindex_by_search(
+        &self,
+        table: &TableFormat,
+        key: &[u8],
+        changes: &mut Changes,
+    ) -> Result<(), Error> {
+        for index in &table.indexes {
+            for entry in self.range(&index.prefix, after_prefix(&index.prefix).as_deref(), false)? {
+                let entry = entry?;
+                if table.row_key(index, &entry)? == key {
+                    changes.insert(entry.0, None);
+                    break;
+                }
+            }
+        }
         Ok(())
     }
 

@@ -262,3 +262,20 @@ fn a_copy_that_failed_cannot_be_opened() {
     assert!(matches!(database.copy_to(&target), Err(Error::Payload { .. })));
     assert!(matches!(Database::open(target, &shop.schema), Err(Error::UnfinishedCopy)));
 }
+
+#[test]
+fn a_row_whose_key_was_lost_can_be_deleted() {
+    let shop = Shop::new();
+    let database =
+        Database::open_with_codecs(MemoryStore::new(), &shop.schema, codecs(&[1])).unwrap();
+    shop.add(&database, &["tea"]);
+    database.set_codecs(codecs(&[2])).unwrap();
+    shop.add(&database, &["mug"]);
+    let mut transaction = database.begin().unwrap();
+    assert!(shop.items.delete(&mut transaction, 1).unwrap());
+    // The other row, its two index entries and the counter.
+    assert_eq!(entries(&transaction).len(), 4);
+    transaction.commit().unwrap();
+    shop.add(&database, &["tea"]);
+    assert_eq!(shop.skus(&database), ["mug", "tea"]);
+}
