@@ -29,8 +29,13 @@ pub enum Error {
          there; scan by a prefix"
     )]
     Unordered { table: String, field: String },
-    #[error("the cursor does not come from a scan of this table or index")]
+    #[error("the text is not a page's cursor; pass it on as the page gave it")]
     InvalidCursor,
+    #[error(
+        "the cursor is from another table, index or direction than this scan of `{table}`; start \
+         again without one"
+    )]
+    ForeignCursor { table: String },
     #[error("this handle of `{table}` comes from another schema")]
     ForeignTable { table: String },
     #[error("this thread has a transaction open; commit or drop it first")]

@@ -50,11 +50,14 @@ pub struct Page<M> {
 ///
 /// `Display` and `FromStr` turn it into text and back. The text reveals that row's key.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Cursor(Vec<u8>);
+pub struct Cursor {
+    is_reversed: bool,
+    key: Vec<u8>,
+}
 
 impl fmt::Display for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{CURSOR_FORMAT:02x}{}", hex::encode(&self.0))
+        write!(f, "{CURSOR_FORMAT:02x}{:02x}{}", u8::from(self.is_reversed), hex::encode(&self.key))
     }
 }
 
@@ -63,7 +66,9 @@ impl FromStr for Cursor {
 
     fn from_str(text: &str) -> Result<Cursor, Error> {
         match hex::decode(text).as_deref() {
-            Ok([CURSOR_FORMAT, key @ ..]) => Ok(Cursor(key.to_vec())),
+            Ok([CURSOR_FORMAT, direction @ (0 | 1), key @ ..]) => {
+                Ok(Cursor { is_reversed: *direction == 1, key: key.to_vec() })
+            }
             _ => Err(Error::InvalidCursor),
         }
     }
@@ -120,7 +125,7 @@ impl<M: Message + Default, K> Scan<M, K> {
     /// The first `rows` rows, at least one, that come after `cursor`.
     ///
     /// # Errors
-    /// As for [`rows`](Scan::rows), or if the cursor is from another table or index.
+    /// As for [`rows`](Scan::rows), or if the cursor is from another table, index or direction.
     pub fn page(
         &self,
         view: &View<'_>,
@@ -132,7 +137,7 @@ impl<M: Message + Default, K> Scan<M, K> {
         for entry in entries.by_ref().take(rows.max(1)) {
             let entry = entry?;
             page.rows.push(self.order.row(view, &entry)?);
-            page.next = Some(Cursor(entry.0));
+            page.next = Some(Cursor { is_reversed: self.is_reversed, key: entry.0 });
         }
         if entries.next().transpose()?.is_none() {
             page.next = None;
@@ -158,11 +163,14 @@ impl<M: Message + Default, K> Scan<M, K> {
             end = end.min(if upper.is_included { past } else { first });
         }
         match cursor {
-            Some(Cursor(key)) if !key.starts_with(&self.order.format().prefix) => {
-                return Err(Error::InvalidCursor);
+            Some(Cursor { is_reversed, key })
+                if *is_reversed != self.is_reversed
+                    || !key.starts_with(&self.order.format().prefix) =>
+            {
+                return Err(Error::ForeignCursor { table: self.order.table.name() });
             }
-            Some(Cursor(key)) if self.is_reversed => end = end.min(key.clone()),
-            Some(Cursor(key)) => start = start.max(after_key(key)),
+            Some(Cursor { key, .. }) if self.is_reversed => end = end.min(key.clone()),
+            Some(Cursor { key, .. }) => start = start.max(after_key(key)),
             None => {}
         }
         view.range(&start, Some(&end), self.is_reversed)

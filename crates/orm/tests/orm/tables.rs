@@ -89,17 +89,24 @@ fn a_patch_replaces_lists_and_oneofs_whole() {
 }
 
 #[test]
-fn a_cursor_serves_only_its_own_index() {
+fn a_cursor_serves_only_its_own_index_and_direction() {
     let shop = Shop::new();
     let database = holding(&shop.schema, []);
     shop.add(&database, &["a", "b", "c"]);
     let view = database.view().unwrap();
     let cursor = shop.by_sku.scan().page(&view, 1, None).unwrap().next;
-    assert!(matches!(shop.items.scan().page(&view, 1, cursor.as_ref()), Err(Error::InvalidCursor)));
+    let is_foreign = |page| matches!(page, Err(Error::ForeignCursor { .. }));
+    assert!(is_foreign(shop.items.scan().page(&view, 1, cursor.as_ref())));
+    let backwards = shop.by_sku.scan().reverse();
+    assert!(is_foreign(backwards.page(&view, 1, cursor.as_ref())));
+    let back: Cursor =
+        backwards.page(&view, 1, None).unwrap().next.unwrap().to_string().parse().unwrap();
+    assert!(is_foreign(shop.by_sku.scan().page(&view, 1, Some(&back))));
+    assert_eq!(backwards.page(&view, 1, Some(&back)).unwrap().rows[0].sku, "b");
     // It cannot widen a scan.
     let page = shop.by_sku.scan().from("c").page(&view, 9, cursor.as_ref()).unwrap();
     assert_eq!(page.rows, [item(3, "c", "top", 1)]);
-    assert!(["", "zz", "0201"].iter().all(|text| text.parse::<Cursor>().is_err()));
+    assert!(["", "zz", "0201", "0102"].iter().all(|text| text.parse::<Cursor>().is_err()));
 }
 
 #[test]
