@@ -8,9 +8,11 @@ use crate::StoreError;
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages describe the variants")]
 pub enum Error {
-    #[error("`{table}` already has a row with this primary key")]
+    #[error(
+        "`{table}` already has a row with this primary key; use `update` or `save` to replace it"
+    )]
     AlreadyExists { table: String },
-    #[error("`{table}` has no row with this primary key")]
+    #[error("`{table}` has no row with this primary key; use `insert` to add one")]
     NotFound { table: String },
     #[error("two rows of `{table}` would have the same `{fields}`, which must be unique")]
     NotUnique { table: String, fields: String },
@@ -36,7 +38,10 @@ pub enum Error {
          again without one"
     )]
     ForeignCursor { table: String },
-    #[error("this handle of `{table}` comes from another schema")]
+    #[error(
+        "this handle of `{table}` comes from another schema; take it from the one that the \
+         database was opened with"
+    )]
     ForeignTable { table: String },
     #[error("this thread has a transaction open; commit or drop it first")]
     TransactionOpen,
@@ -44,7 +49,7 @@ pub enum Error {
     Payload { table: String, error: rowcast_payload::Error },
     #[error("nothing can be written with these codecs: {0}")]
     Codecs(rowcast_payload::Error),
-    #[error("the store's values are payloads; open it with codecs, or it would write in clear")]
+    #[error("the store's values are payloads; open it with `Database::open_with_codecs`")]
     NeedsCodecs,
     #[error(
         "the store is encrypted, and would now be written in clear; give it codecs that \
@@ -66,7 +71,7 @@ pub enum Error {
     TargetNotEmpty,
     #[error("the store is a copy that was not finished; delete it, and copy again")]
     UnfinishedCopy,
-    #[error("the store is damaged: {0}")]
+    #[error("the store is damaged: {0}; restore it from a backup")]
     Damaged(String),
     #[error(transparent)]
     Store(#[from] StoreError),

@@ -45,8 +45,14 @@ impl Order {
         let table = &self.table;
         let row = match self.index {
             None => view.open_row(table, &entry.0, &entry.1)?,
-            Some(_) => (view.row(table, &table.row_key(self.format(), entry)?)?)
-                .ok_or_else(|| table.damaged("an index entry has no row"))?,
+            Some(_) => {
+                (view.row(table, &table.row_key(self.format(), entry)?)?).ok_or_else(|| {
+                    table.damaged(format!(
+                        "an entry of the index on `{}` has no row",
+                        self.format().field_names()
+                    ))
+                })?
+            }
         };
         self.decode(&row)
     }
@@ -150,7 +156,13 @@ impl<M, K: Key> Table<M, K> {
             .position(|index| index.field_names() == fields && (index.is_unique() || !is_unique));
         let position = position.ok_or_else(|| {
             let kind = if is_unique { "unique index" } else { "index" };
-            SchemaError::new(format!("`{}` has no {kind} on `{fields}`", table.name()))
+            let known = table.indexes.iter().filter(|index| index.is_unique() || !is_unique);
+            let known: Vec<_> = known.map(|index| format!("`{}`", index.field_names())).collect();
+            let hint = match known.is_empty() {
+                true => "declare one".to_owned(),
+                false => format!("there is one on {}", known.join(", ")),
+            };
+            SchemaError::new(format!("`{}` has no {kind} on `{fields}`; {hint}", table.name()))
         })?;
         Order::typed::<I>(Arc::clone(table), Some(position))
     }

@@ -95,7 +95,13 @@ fn canonical_within(
                 || field.is_list() && matches!(value, Wire::Bytes(_))
         };
         let field = message.get_field(number).filter(describes).ok_or_else(|| {
-            DecodeError::new(format!("its field {number} is not that of `{}`", message.full_name()))
+            let problem = match message.get_field(number) {
+                Some(field) => format!("`{}` has another type in Rust", field.full_name()),
+                None => format!("`{}` has no field {number}", message.full_name()),
+            };
+            DecodeError::new(format!(
+                "{problem}; generate the Rust type from the schema's definition"
+            ))
         })?;
         let (mut bytes, mut map_key) = (Vec::new(), None);
         match (field.kind(), value) {

@@ -20,15 +20,23 @@ type Seen = BTreeSet<(Vec<Option<String>>, String)>;
 pub(crate) fn check(earlier: &[Schema], new: &Schema) -> Result<(), String> {
     let Some(old) = earlier.first() else { return Ok(()) };
     if old.name() != new.name() {
-        return Err(format!("the store is `{}`, not `{}`", old.name(), new.name()));
+        return Err(format!(
+            "the store is `{}`, not `{}`; keep its name, or open another",
+            old.name(),
+            new.name()
+        ));
     }
     let mut seen = Seen::new();
     for before in &old.tables {
         let name = before.name();
-        let after = (new.tables.iter().find(|table| table.prefix == before.prefix))
-            .ok_or_else(|| format!("`{name}` is gone, or has another id or prefix"))?;
+        let after =
+            (new.tables.iter().find(|table| table.prefix == before.prefix)).ok_or_else(|| {
+                format!("`{name}` is gone, or has another id or prefix; declare it as before")
+            })?;
         if !after.primary.has_entries_of(&before.primary) || after.sequence != before.sequence {
-            return Err(format!("the primary key of `{name}` has changed"));
+            return Err(format!(
+                "the primary key of `{name}` has changed; keep it, and add an index or a new table"
+            ));
         }
         // An indexer would leave the old table behind, with rows that look current.
         let sql_name = &before.definition.sql_name;

@@ -162,7 +162,12 @@ impl TableFormat {
         (key, value): &Pair,
     ) -> Result<Vec<u8>, Error> {
         let parts = key.strip_prefix(&index.prefix[..]).and_then(|rest| index.decode(rest, value));
-        let parts = parts.ok_or_else(|| self.damaged("an index entry cannot be read"))?;
+        let parts = parts.ok_or_else(|| {
+            self.damaged(format!(
+                "an entry of the index on `{}` cannot be read",
+                index.field_names()
+            ))
+        })?;
         let part = |field: &KeyField| {
             let mut known = index.key.iter().chain(&index.value).zip(&parts);
             known.find(|(other, _)| other.number == field.number).map(|(_, part)| part.clone())

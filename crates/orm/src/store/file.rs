@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use redb::backends::FileBackend;
 use redb::{
     Builder, ConcurrencyMode, DatabaseError, ReadOnlyDatabase, ReadOnlyTable, ReadableDatabase,
-    ReadableTable, TableDefinition, TableError,
+    ReadableTable, StorageError, TableDefinition, TableError,
 };
 
 use super::abandoned::AbandonedFile;
@@ -40,6 +40,15 @@ fn failed(path: &Path, error: impl Display) -> StoreError {
     StoreError::new(format!("{}: {error}", path.display()))
 }
 
+fn cannot_open(path: &Path, error: DatabaseError) -> StoreError {
+    match error {
+        DatabaseError::Storage(StorageError::Corrupted(problem)) => {
+            failed(path, format!("the store is damaged: {problem}; restore it from a backup"))
+        }
+        error => failed(path, error),
+    }
+}
+
 /// A [`Store`] in one [redb](https://docs.rs/redb) file. A commit is on the disk when it returns.
 /// Other processes can read it meanwhile, as an [`OrmSource`](crate::OrmSource).
 #[derive(Debug)]
@@ -57,8 +66,10 @@ impl RedbStore {
     pub fn open(path: impl AsRef<Path>) -> Result<RedbStore, StoreError> {
         let path = path.as_ref();
         let database = builder().create(path).map_err(|error| match error {
-            DatabaseError::DatabaseAlreadyOpen => failed(path, "the store has another writer"),
-            error => failed(path, error),
+            DatabaseError::DatabaseAlreadyOpen => {
+                failed(path, "the store has another writer; close that one first")
+            }
+            error => cannot_open(path, error),
         })?;
         Ok(RedbStore { path: path.to_owned(), database })
     }
@@ -119,7 +130,7 @@ impl ReadOnlyFile {
             }
             opened => opened,
         };
-        let database = database.map_err(|error| failed(path, error))?;
+        let database = database.map_err(|error| cannot_open(path, error))?;
         Ok(ReadOnlyFile { path: path.to_owned(), inode, database })
     }
 }
@@ -128,7 +139,10 @@ impl Store for ReadOnlyFile {
     fn snapshot(&self) -> Result<Box<dyn Snapshot + '_>, StoreError> {
         // A follower would otherwise wait for ever on a file that nobody writes.
         if !self.path.metadata().is_ok_and(|now| inode(&now) == self.inode) {
-            return Err(failed(&self.path, "the file was removed or replaced while it was read"));
+            return Err(failed(
+                &self.path,
+                "the file was removed or replaced while it was read; start again",
+            ));
         }
         FileSnapshot::begin(&self.path, &self.database)
     }

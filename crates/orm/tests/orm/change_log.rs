@@ -201,6 +201,9 @@ fn a_damaged_file_is_an_error_and_never_a_wrong_row() {
     (0..whole.len())
         .filter(|at| whole[*at..].starts_with(b"teapot"))
         .for_each(|at| flipped[at] ^= 1);
+    fs::write(&file, &flipped).unwrap();
+    let error = RedbStore::open(&file).unwrap_err().to_string();
+    assert!(error.ends_with("restore it from a backup"), "{error}");
     for bytes in [&flipped[..], &whole[..9], &whole[..400], &whole[..4200]] {
         fs::write(&file, bytes).unwrap();
         assert!(OrmSource::open(&file).is_err(), "{} bytes", bytes.len());

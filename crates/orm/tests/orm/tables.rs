@@ -138,7 +138,7 @@ fn a_file_has_one_writer() {
     let folder = tempfile::tempdir().unwrap();
     let _first = RedbStore::open(folder.path().join("shop")).unwrap();
     let error = RedbStore::open(folder.path().join("shop")).unwrap_err();
-    assert!(error.to_string().ends_with("shop: the store has another writer"), "{error}");
+    assert!(error.to_string().contains("shop: the store has another writer"), "{error}");
 }
 
 struct Faulty(MemoryStore, Arc<AtomicBool>);
@@ -217,4 +217,20 @@ fn a_field_that_its_column_cannot_hold_is_refused() {
     let row = Row { time: Some(Timestamp { seconds: i64::MAX, nanos: 0 }), ..Row::default() };
     let error = table.insert(&mut database.begin().unwrap(), &row).unwrap_err().to_string();
     assert!(error.contains("`time` has a value that is not valid in SQL"), "{error}");
+}
+
+#[test]
+fn errors_say_where_and_what_to_do() {
+    let (shop, other) = (Shop::new(), Shop::new());
+    let database = holding(&shop.schema, []);
+    let (tx, row) = (&mut database.begin().unwrap(), item(1, "pot", "low", 1));
+    let mistaken = shop.schema.table::<Item, (String, i64)>("shop.Balance").unwrap();
+    for (error, expected) in [
+        (mistaken.insert(tx, &row).unwrap_err(), "`shop.Balance.owner` has another type in Rust;"),
+        (shop.items.update(tx, &row).unwrap_err(), "use `insert`"),
+        (other.items.get(tx, 1).unwrap_err(), "the database was opened with"),
+        (shop.items.index::<u64>("stock").unwrap_err().into(), "one on `sku`, `shelf,stock`"),
+    ] {
+        assert!(error.to_string().contains(expected), "{error}");
+    }
 }
