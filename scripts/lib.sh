@@ -8,10 +8,29 @@ trap clean_up EXIT
 trap 'exit 130' INT TERM
 
 clean_up() {
+    if [[ -n ${background:-} ]]; then
+        kill -TERM "$background" 2>/dev/null || true
+        wait "$background" || true
+    fi
     if [[ -f $scratch/postgres/data/postmaster.pid ]]; then
         as_postgres_owner "$postgres_bin/pg_ctl" stop --silent -D "$scratch/postgres/data" -m immediate
     fi
     rm -rf -- "$scratch"
+}
+
+# Usage: in_background COMMAND..., and later finish_background, which prints its output and has its status.
+# Downloads and servers leave the cores idle, so two things run at a time.
+in_background() {
+    "$@" >"$scratch/background.log" 2>&1 </dev/null &
+    background=$!
+}
+
+finish_background() {
+    local status=0
+    wait "$background" || status=$?
+    background=
+    cat "$scratch/background.log"
+    return $status
 }
 
 # Says that something cannot be had. In CI that is a failure.

@@ -27,12 +27,18 @@ fn python_reads(folder: &Path) -> Command {
 }
 
 pub(crate) fn run(settings: &Settings) {
-    let count = (settings.entries / 2500).to_string();
-    let input = Input::kept(&format!("histories-{count}"), |folder| {
-        output(python("write").arg(repository("examples/histories")).arg(folder).arg(&count))
-    });
-    for (form, name, goal) in [("json", "JSON", 10.0), ("binary", "binary", 3.0)] {
-        let (folder, mut costs) = (input.path.join(form), Costs::default());
+    for (form, count, goal) in
+        [("JSON", settings.entries / 2500, 10.0), ("binary", settings.entries / 500, 3.0)]
+    {
+        let input = Input::kept(&format!("histories-{form}-{count}"), |folder| {
+            output(
+                python("write")
+                    .arg(repository("examples/histories"))
+                    .arg(folder)
+                    .args([form, &count.to_string()]),
+            )
+        });
+        let (folder, mut costs) = (input.path, Costs::default());
         for _ in 0..settings.runs {
             let mut options = Options::default();
             options.renderer = Renderer::new(Codecs::new().decrypt(keyring()));
@@ -44,7 +50,7 @@ pub(crate) fn run(settings: &Settings) {
         }
         assert!(own_values(&folder) == sorted(output(python_reads(&folder).arg("show")).lines()));
         costs.print(
-            &format!("Histories in {name}, events"),
+            &format!("Histories in {form}, events"),
             "the Python SDK",
             rate,
             Goal::Speed(goal),

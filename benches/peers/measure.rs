@@ -28,7 +28,9 @@ impl Costs {
 
     /// Prints a line of the table, with each median as `show` gives it.
     pub(crate) fn print(mut self, work: &str, peer: &str, show: fn(f64) -> String, goal: Goal) {
-        eprintln!("{work}: {:.3?} against {:.3?}", self.ours, self.theirs);
+        let all =
+            |costs: &[f64]| costs.iter().map(|cost| show(*cost)).collect::<Vec<_>>().join(", ");
+        eprintln!("{work}: {} against {}", all(&self.ours), all(&self.theirs));
         let [ours, theirs] = [&mut self.ours, &mut self.theirs].map(|costs| {
             costs.sort_by(f64::total_cmp);
             costs[costs.len() / 2]
@@ -89,15 +91,9 @@ pub(crate) fn rowcast() -> Command {
     Command::new(env!("CARGO_BIN_EXE_rowcast"))
 }
 
-/// A program in the folder that `variable` names.
-pub(crate) fn program(variable: &str, name: &str) -> Command {
-    Command::new(
-        Path::new(&std::env::var_os(variable).expect("run this as scripts/bench")).join(name),
-    )
-}
-
 pub(crate) fn peer(name: &str) -> Command {
-    program("ROWCAST_BENCH_PEERS", name)
+    let folder = std::env::var_os("ROWCAST_BENCH_PEERS").expect("run this as scripts/bench");
+    Command::new(Path::new(&folder).join(name))
 }
 
 pub(crate) fn output(command: &mut Command) -> String {

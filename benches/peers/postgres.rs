@@ -5,14 +5,14 @@ use std::process::Command;
 
 use rowcast_testkit::{TestDb, postgres_url};
 
-use crate::measure::{numbers, output, peer, program};
+use crate::measure::{numbers, output, peer};
 
 pub(crate) fn new() -> TestDb {
     TestDb::postgres().expect("run this as scripts/bench")
 }
 
 pub(crate) fn psql(db: &TestDb, statements: &[impl AsRef<str>]) -> Command {
-    let mut command = program("ROWCAST_TEST_POSTGRES_BIN", "psql");
+    let mut command = Command::new("psql");
     command.args(["-qAtX", "-v", "ON_ERROR_STOP=1", &postgres_url().unwrap()]);
     command.env("PGOPTIONS", format!("-c search_path={}", db.schema().unwrap()));
     command.args(statements.iter().flat_map(|statement| ["-c", statement.as_ref()]));

@@ -126,11 +126,14 @@ fn dump_of(db: &TestDb, at: Option<u64>, is_wanted: impl Fn(Keeps) -> bool) -> D
         .map(|table| table.name().to_owned())
         .chain(reader.views().unwrap().into_keys())
         .collect();
-    let all = names.into_iter().map(|name| {
+    // Most are empty, and one query tells which.
+    let has_rows = |name: &String| format!("select '{name}' where exists (select 1 from {name})");
+    let filled = names.iter().map(has_rows).collect::<Vec<_>>().join(" union all ");
+    let all = lines(&mut reader, &filled, at).unwrap().into_iter().map(|name| {
         let rows = lines(&mut reader, &format!("select * from {name}"), at).unwrap();
         (name, rows)
     });
-    all.filter(|(_, rows)| !rows.is_empty()).collect()
+    all.collect()
 }
 
 /// The state, now or at a height.

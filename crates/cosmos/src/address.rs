@@ -3,7 +3,6 @@
 use rowcast_table::{DecodeError, Text};
 
 const ALPHABET: &[u8; 32] = b"qpzry9x8gf2tvdw0s3jn54khce6mua7l";
-const MAX_PREFIX: usize = 83;
 const MAX_ADDRESS: usize = 255;
 
 /// What the checksum's top five bits feed back into it.
@@ -28,8 +27,25 @@ pub(crate) struct Bech32 {
     checksum: u32,
 }
 
-fn absorb(checksum: u32, group: u8) -> u32 {
-    (checksum & 0x01ff_ffff) << 5 ^ u32::from(group) ^ FEEDBACK[(checksum >> 25) as usize]
+const fn absorb(checksum: u32, group: u8) -> u32 {
+    (checksum & 0x01ff_ffff) << 5 ^ group as u32 ^ FEEDBACK[(checksum >> 25) as usize]
+}
+
+/// The checksum is linear, so what its middle and its top ten bits become in four steps can be looked
+/// up side by side.
+static FOUR_STEPS: [[u32; 1024]; 2] = {
+    let (mut tables, mut index) = ([[0; 1024]; 2], 0);
+    while index < 2048 {
+        let bits = (index as u32 % 1024) << (10 + index / 1024 * 10);
+        tables[index / 1024][index % 1024] = absorb(absorb(absorb(absorb(bits, 0), 0), 0), 0);
+        index += 1;
+    }
+    tables
+};
+
+fn absorb_four(checksum: u32, groups: u32) -> u32 {
+    let [middle, top] = [10, 20].map(|shift| (checksum >> shift) as usize % 1024);
+    (checksum % 1024) << 20 ^ groups ^ FOUR_STEPS[0][middle] ^ FOUR_STEPS[1][top]
 }
 
 impl Bech32 {
@@ -47,31 +63,39 @@ impl Bech32 {
         if address.is_empty() || address.len() > MAX_ADDRESS {
             return Err(DecodeError::new("an address has 1 to 255 bytes"));
         }
-        let mut text = [b'1'; MAX_PREFIX + 1 + (8 * MAX_ADDRESS).div_ceil(5) + 6];
+        let length = self.prefix.len() + 1 + (8 * address.len()).div_ceil(5) + 6;
+        Ok(match [b'1'; 80].get_mut(..length) {
+            Some(text) => self.write(address, text),
+            None => self.write(address, &mut vec![b'1'; length]),
+        })
+    }
+
+    /// `text` has the right length, and the separator in its place.
+    fn write(&self, address: &[u8], text: &mut [u8]) -> Text {
+        let letter = |group: u64| ALPHABET[group as usize & 31];
         text[..self.prefix.len()].copy_from_slice(self.prefix.as_bytes());
-        let mut length = self.prefix.len() + 1;
-        let mut put = |group: u32| {
-            text[length] = ALPHABET[group as usize & 31];
-            length += 1;
-            group as u8 & 31
-        };
-        let (mut checksum, mut pending, mut bits) = (self.checksum, 0_u32, 0);
-        for &byte in address {
-            pending = pending << 8 | u32::from(byte);
-            bits += 8;
-            while bits >= 5 {
-                bits -= 5;
-                checksum = absorb(checksum, put(pending >> bits));
-            }
+        let ((fives, rest), data) = (address.as_chunks::<5>(), &mut text[self.prefix.len() + 1..]);
+        let (whole, tail) = data.split_at_mut(8 * fives.len());
+        let mut checksum = self.checksum;
+        for (&[a, b, c, d, e], letters) in fives.iter().zip(whole.as_chunks_mut::<8>().0) {
+            let bits = u64::from_be_bytes([0, 0, 0, a, b, c, d, e]);
+            *letters = std::array::from_fn(|position| letter(bits >> (35 - 5 * position)));
+            checksum =
+                absorb_four(absorb_four(checksum, (bits >> 20) as u32), bits as u32 & 0xf_ffff);
         }
-        if bits > 0 {
-            checksum = absorb(checksum, put(pending << (5 - bits)));
+        let bits =
+            rest.iter().fold(0, |bits, &byte| bits << 8 | u64::from(byte)) << (40 - 8 * rest.len());
+        let (last, check) = tail.split_at_mut(tail.len() - 6);
+        for (position, place) in last.iter_mut().enumerate() {
+            let group = bits >> (35 - 5 * position);
+            (*place, checksum) = (letter(group), absorb(checksum, group as u8 & 31));
         }
-        let checksum = [0; 6].into_iter().fold(checksum, absorb) ^ 1;
-        for shift in [25, 20, 15, 10, 5, 0] {
-            put(checksum >> shift);
-        }
-        Ok(Text::from_bytes(&text[..length]))
+        let checksum = u64::from(absorb(absorb(absorb_four(checksum, 0), 0), 0) ^ 1);
+        check
+            .iter_mut()
+            .enumerate()
+            .for_each(|(position, place)| *place = letter(checksum >> (25 - 5 * position)));
+        Text::from_bytes(text)
     }
 }
 

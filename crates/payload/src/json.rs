@@ -4,10 +4,11 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use base64::Engine;
 use base64::engine::DecodePaddingMode;
-use base64::engine::general_purpose::{GeneralPurpose, GeneralPurposeConfig, STANDARD};
+use base64::engine::general_purpose::{GeneralPurpose, GeneralPurposeConfig};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -40,15 +41,20 @@ struct DetailsForm<'a> {
     size_bytes: Option<&'a RawValue>,
 }
 
+const LENIENT: GeneralPurposeConfig =
+    GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
+const URL_SAFE: GeneralPurpose = GeneralPurpose::new(&base64::alphabet::URL_SAFE, LENIENT);
+
+#[cfg(any(target_arch = "x86_64", all(target_arch = "aarch64", target_feature = "neon")))]
+static STANDARD: LazyLock<base64::engine::Simd> =
+    LazyLock::new(|| base64::engine::Simd::standard(LENIENT));
+#[cfg(not(any(target_arch = "x86_64", all(target_arch = "aarch64", target_feature = "neon"))))]
+static STANDARD: LazyLock<GeneralPurpose> =
+    LazyLock::new(|| GeneralPurpose::new(&base64::alphabet::STANDARD, LENIENT));
+
 /// Reads either alphabet, padded or not, as protobuf's JSON allows.
 pub(crate) fn decode_base64(text: &str) -> Option<Vec<u8>> {
-    const LENIENT: GeneralPurposeConfig =
-        GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
-    const ENGINES: [GeneralPurpose; 2] = [
-        GeneralPurpose::new(&base64::alphabet::STANDARD, LENIENT),
-        GeneralPurpose::new(&base64::alphabet::URL_SAFE, LENIENT),
-    ];
-    ENGINES.iter().find_map(|engine| engine.decode(text).ok())
+    STANDARD.decode(text).or_else(|_| URL_SAFE.decode(text)).ok()
 }
 
 pub(crate) fn encode_base64(bytes: &[u8]) -> String {
@@ -112,9 +118,7 @@ impl Payload {
             out.extend([if out.ends_with('{') { "" } else { "," }, &quoted(key), ":"])
         };
         let bytes = |out: &mut String, bytes: &[u8]| {
-            out.push('"');
-            STANDARD.encode_string(bytes, out);
-            out.push('"');
+            out.extend(["\"", &encode_base64(bytes), "\""]);
         };
         out.push('{');
         if !self.metadata.is_empty() {

@@ -6,6 +6,7 @@ use rowcast_engine::Select;
 use rowcast_table::ColumnType::{self, Bool, Bytes, Float, Int64, Json, Text, Time};
 use rowcast_table::{Column, ColumnId, Key, Row, TableId, TableInfo, TableSchema, Updates, Value};
 
+use crate::api::same_name;
 use crate::history::Id;
 
 type Columns = &'static [(&'static str, ColumnType)];
@@ -247,7 +248,8 @@ pub(crate) static SCHEMA: LazyLock<TableSchema> = LazyLock::new(|| {
 
 impl Table {
     pub(crate) fn id(&self) -> TableId {
-        SCHEMA.find(self.name).expect("every table is in ALL")
+        let position = ALL.iter().position(|table| std::ptr::eq(*table, self));
+        SCHEMA.iter().nth(position.expect("every table is in ALL")).expect("and so in the schema").0
     }
 
     pub(crate) fn column(&self, name: &str) -> ColumnId {
@@ -289,7 +291,8 @@ pub(crate) struct Draft {
 
 impl Draft {
     fn position(&self, name: &str) -> usize {
-        let position = SCHEMA[self.table].columns().iter().position(|column| column.name == name);
+        let position =
+            SCHEMA[self.table].columns().iter().position(|column| same_name(&column.name, name));
         position.expect("columns are named only by this crate")
     }
 

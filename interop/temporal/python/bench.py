@@ -1,7 +1,7 @@
 """The Python SDK's side of the benchmark.
 
-    bench.py write SAMPLES OUT COUNT   copies the sample histories under new ids, as JSON and binary
-    bench.py read KEYRING FOLDER       prints the seconds, and the counts of events and payloads
+    bench.py write SAMPLES OUT FORM COUNT   copies the sample histories under new ids, as JSON or binary
+    bench.py read KEYRING FOLDER            prints the seconds, and the counts of events and payloads
 
 `read` makes a row of each event and each payload. Given a further argument, it prints those payloads instead.
 """
@@ -46,17 +46,17 @@ def payloads_in(message: Message) -> Iterator[Payload]:
                 yield from payloads_in(item)
 
 
-def write(samples: Path, out: Path, count: int) -> None:
+def write(samples: Path, out: Path, form: str, count: int) -> None:
     texts = [sample.read_text() for sample in sorted(samples.glob("*.json"))]
-    for form in ("json", "binary"):
-        (out / form).mkdir(parents=True)
     for number in range(count):
         events = WorkflowHistory.from_json("", texts[number % len(texts)]).events
         started = events[0].workflow_execution_started_event_attributes
         started.workflow_id = f"order-{number}"
         started.original_execution_run_id = started.first_execution_run_id = str(uuid.UUID(int=number + 1))
-        (out / "json" / f"{number}.json").write_text(WorkflowHistory("", events).to_json())
-        (out / "binary" / f"{number}.binpb").write_bytes(History(events=events).SerializeToString())
+        if form == "JSON":
+            (out / f"{number}.json").write_text(WorkflowHistory("", events).to_json())
+        else:
+            (out / f"{number}.binpb").write_bytes(History(events=events).SerializeToString())
 
 
 async def read(codec: RowcastCodec, folder: Path, is_shown: bool) -> None:
@@ -79,6 +79,6 @@ async def read(codec: RowcastCodec, folder: Path, is_shown: bool) -> None:
 
 if __name__ == "__main__":
     if sys.argv[1] == "write":
-        write(Path(sys.argv[2]), Path(sys.argv[3]), int(sys.argv[4]))
+        write(Path(sys.argv[2]), Path(sys.argv[3]), sys.argv[4], int(sys.argv[5]))
     else:
         asyncio.run(read(RowcastCodec(sys.argv[2], "none"), Path(sys.argv[3]), len(sys.argv) > 4))

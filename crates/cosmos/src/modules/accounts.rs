@@ -86,7 +86,8 @@ impl<'a> BaseAccount<'a> {
         for field in wire::fields(message) {
             match field.ok()? {
                 (1, Wire::Bytes(text)) => {
-                    is_owner = text.eq_ignore_ascii_case(address.as_str().as_bytes())
+                    let address = address.as_str().as_bytes();
+                    is_owner = text == address || text.eq_ignore_ascii_case(address)
                 }
                 (2, Wire::Bytes(any)) => account.pub_key = Some(any),
                 (3, Wire::Varint(number)) => account.number = number,

@@ -93,7 +93,7 @@ impl Scan {
                     scan.tail.bytes += field.end - start;
                     scan.go_to(field.end)?;
                     scan.listed.push_back(field);
-                    scan.listed.drain(..scan.listed.len().saturating_sub(MOST));
+                    scan.listed.drain(..scan.listed.len().saturating_sub(MOST + 1));
                 }
                 number @ 1..=6 => scan.parts[number as usize] = scan.read(field)?,
                 _ => scan.go_to(field.end)?,
@@ -151,7 +151,7 @@ impl Scan {
             .and_then(|header| bytes_field(header, 7))
             .map(<[u8]>::to_vec);
         let Some(root) = root.filter(|root| !is_delimited && !root.is_empty()) else {
-            return self.last_transactions(MOST).map(Some);
+            return (self.listed.len() <= MOST).then(|| self.last_transactions(MOST)).transpose();
         };
         let mut recent = self.last_transactions(MOST_TRIED)?;
         let leaves: Vec<_> =

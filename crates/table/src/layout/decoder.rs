@@ -159,7 +159,7 @@ fn agree(key: &Value, value: &Value, is_address: bool) -> bool {
     match (key, value) {
         // Addresses are also valid in upper case, and some are stored as the sender wrote them.
         (Value::Text(a), Value::Text(b)) if is_address => {
-            a.as_str().eq_ignore_ascii_case(b.as_str())
+            a == b || a.as_str().eq_ignore_ascii_case(b.as_str())
         }
         (Value::Int(a), Value::Uint(b)) | (Value::Uint(b), Value::Int(a)) => {
             i128::from(*a) == i128::from(*b)
@@ -185,7 +185,12 @@ impl TableDecoder for LayoutDecoder {
             if failure.as_ref().is_some_and(|(table, _)| *table != rule.table) {
                 continue;
             }
-            row.clone_from(&rule.constants);
+            if !rule.key.may_match(entry.key) {
+                continue;
+            }
+            row.clear();
+            row.reserve_exact(self.schema[rule.table].columns().len());
+            row.extend_from_slice(&rule.constants);
             if rule.key.read(entry.key, &mut row).is_none() {
                 continue;
             }

@@ -95,6 +95,15 @@ impl KeyPattern {
         })
     }
 
+    /// The first byte rules out most patterns.
+    #[inline]
+    pub(super) fn may_match(&self, key: &[u8]) -> bool {
+        match self.parts.first() {
+            Some(Part::Literal(bytes)) => bytes.is_empty() || bytes.first() == key.first(),
+            _ => true,
+        }
+    }
+
     /// Appends the values of the named parts to `out`, if the whole of `key` has this pattern.
     pub(super) fn read(&self, mut key: &[u8], out: &mut Vec<Value>) -> Option<()> {
         for part in &self.parts {

@@ -16,8 +16,19 @@ pub enum Wire<'a> {
 }
 
 /// Takes an unsigned LEB128 number off the front of `input`.
-#[inline]
+#[inline(always)]
 pub fn take_varint(input: &mut &[u8]) -> Option<u64> {
+    match **input {
+        [byte @ ..0x80, ref rest @ ..] => {
+            *input = rest;
+            Some(byte.into())
+        }
+        _ => take_long_varint(input),
+    }
+}
+
+#[inline]
+fn take_long_varint(input: &mut &[u8]) -> Option<u64> {
     let mut number = 0;
     for (position, &byte) in input.iter().enumerate().take(10) {
         number |= u64::from(byte & 0x7f) << (7 * position);
@@ -42,7 +53,7 @@ pub fn unzigzag(number: u64) -> i64 {
     (number >> 1).cast_signed() ^ -(number & 1).cast_signed()
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn take_value<'a>(input: &mut &'a [u8], wire_type: u64) -> Option<Wire<'a>> {
     Some(match wire_type {
         0 => Wire::Varint(take_varint(input)?),
@@ -55,20 +66,30 @@ pub(super) fn take_value<'a>(input: &mut &'a [u8], wire_type: u64) -> Option<Wir
 
 /// The fields of `message`, each with its number. The first error ends the iteration.
 #[inline]
-pub fn fields(mut message: &[u8]) -> impl Iterator<Item = Result<(u32, Wire<'_>), DecodeError>> {
-    std::iter::from_fn(move || {
-        if message.is_empty() {
+pub fn fields(message: &[u8]) -> impl Iterator<Item = Result<(u32, Wire<'_>), DecodeError>> {
+    Fields(message)
+}
+
+struct Fields<'a>(&'a [u8]);
+
+impl<'a> Iterator for Fields<'a> {
+    type Item = Result<(u32, Wire<'a>), DecodeError>;
+
+    // As a call, it returns each field through memory, which costs more than reading it.
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.0.is_empty() {
             return None;
         }
-        let field = take_varint(&mut message).and_then(|tag| {
-            let number = u32::try_from(tag >> 3).ok().filter(|&number| number != 0)?;
-            Some((number, take_value(&mut message, tag & 7)?))
-        });
-        if field.is_none() {
-            message = &[];
+        if let Some(tag) = take_varint(&mut self.0)
+            && let Ok(number @ 1..) = u32::try_from(tag >> 3)
+            && let Some(value) = take_value(&mut self.0, tag & 7)
+        {
+            return Some(Ok((number, value)));
         }
-        Some(field.ok_or_else(|| DecodeError::new("not a protobuf message")))
-    })
+        self.0 = &[];
+        Some(Err(DecodeError::new("not a protobuf message")))
+    }
 }
 
 /// The last length-delimited field with this `number`; `None` if there is none, or if `message`

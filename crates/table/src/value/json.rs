@@ -183,9 +183,11 @@ fn read_string(text: &str) -> (Cow<'_, str>, usize) {
 /// Appends `text`, already in stored form, as a string literal.
 pub(crate) fn write_string(out: &mut String, text: &str) {
     out.push('"');
-    let mut rest = text;
-    while let Some(at) = rest.bytes().position(|byte| byte < b' ' || byte == b'"' || byte == b'\\')
-    {
+    let (mut rest, is_special) =
+        (text, |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\'));
+    // Folding, unlike searching, is vectorised.
+    let has_any = text.bytes().fold(false, |seen, byte| seen | is_special(byte));
+    while has_any && let Some(at) = rest.bytes().position(is_special) {
         out.push_str(&rest[..at]);
         match rest.as_bytes()[at] {
             b'\n' => out.push_str("\\n"),

@@ -75,8 +75,8 @@ pub(super) fn push_escaped(out: &mut String, c: char) {
 
 impl From<&str> for Text {
     fn from(text: &str) -> Text {
-        // 0xe2 starts both marker characters. Folding, unlike `any`, is vectorised.
-        if !text.bytes().fold(false, |seen, byte| seen | (byte == 0) | (byte == 0xe2)) {
+        // 0xe2 starts both marker characters.
+        if memchr::memchr2(0, 0xe2, text.as_bytes()).is_none() {
             return Text(text.into());
         }
         let mut stored = String::with_capacity(text.len() + 8);

@@ -103,12 +103,12 @@ impl Message {
     }
 
     pub(crate) fn by_name(&self, name: &str) -> Option<&'static Field> {
-        self.fields.iter().find(|field| field.name == name)
+        self.fields.iter().find(|field| same_name(field.name, name))
     }
 
     /// Takes `eventId`, `event_id` or `EventID`.
     fn by_any_name(&self, name: &str) -> Option<&'static Field> {
-        let exact = self.fields.iter().find(|field| field.json_name == name);
+        let exact = self.fields.iter().find(|field| same_name(field.json_name, name));
         exact.or_else(|| self.fields.iter().find(|field| same_words(field.name, name)))
     }
 }
@@ -149,6 +149,12 @@ impl Enum {
         }
         spelt.strip_prefix(self.prefix).unwrap_or(&spelt).to_owned()
     }
+}
+
+/// Names are looked up for each cell of each row, and their first bytes spare most calls of `memcmp`.
+#[inline]
+pub(crate) fn same_name(a: &str, b: &str) -> bool {
+    a.len() == b.len() && a.as_bytes().first() == b.as_bytes().first() && a == b
 }
 
 fn letters(name: &str) -> impl Iterator<Item = u8> {

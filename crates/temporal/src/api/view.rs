@@ -70,8 +70,8 @@ impl<'a> View<'a> {
 
     /// The message that holds the last step of `path`, and that step's field.
     fn holder(self, path: &str) -> Option<(View<'a>, &'static Field)> {
-        match path.split_once('.') {
-            Some((first, rest)) => self.get(first)?.holder(rest),
+        match path.bytes().position(|byte| byte == b'.') {
+            Some(dot) => self.get(&path[..dot])?.holder(&path[dot + 1..]),
             None => Some((self, self.ty.by_name(path)?)),
         }
     }
@@ -91,7 +91,8 @@ impl<'a> View<'a> {
     }
 
     pub(crate) fn get(self, path: &str) -> Option<View<'a>> {
-        self.list(path).next()
+        let (holder, field) = self.holder(path)?;
+        Member::Known(field, holder.numbered(field.number).next()?).message()
     }
 
     /// The keys and values of a map of messages.

@@ -66,7 +66,7 @@ pub(super) fn open(path: &Path, verifies: bool) -> io::Result<Content> {
             ready: Cursor::default(),
         }))?;
     }
-    Ok(Content { head, all: Box::new(BufReader::with_capacity(64 << 10, stream)) })
+    Ok(Content { head, all: Box::new(BufReader::with_capacity(16 << 10, stream)) })
 }
 
 fn verified(mut packed: impl Read + Seek + Send + 'static) -> io::Result<Stream> {

@@ -51,9 +51,10 @@ impl Iterator for Files {
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             let (path, is_named) = self.waiting.pop()?;
-            if !path.is_dir() || path == Path::new("-") {
+            let kind = fs::metadata(&path).ok().map(|about| about.file_type());
+            if kind.is_none_or(|kind| !kind.is_dir()) || path == Path::new("-") {
                 // Opening a pipe that merely lies in a folder could wait for ever.
-                if is_named || path.is_file() || !path.exists() {
+                if is_named || kind.is_none_or(|kind| kind.is_file()) {
                     return Some(Ok((path, is_named)));
                 }
             } else if let Err(error) = self.enter(&path, is_named) {
