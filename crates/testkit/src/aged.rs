@@ -1,13 +1,13 @@
 //! What is left of a database after many versions and their pruning, without running them.
 
 use crate::Random;
-use crate::database::{commit_records, node_record};
+use crate::database::{Records, commit_records, node_record};
 use crate::proto::delimited;
 use crate::tree::{Node, Store, app_hash, zigzag};
 
 /// The records of an `application.db` at `height`, in key order, and its app hash. Each entry was last
 /// written at a random height, so neighbours in a tree lie far apart. The fast index is there too.
-pub fn aged_records(stores: Vec<Store>, height: u64) -> (Vec<(Vec<u8>, Vec<u8>)>, String) {
+pub fn aged_records(stores: Vec<Store>, height: u64) -> (Records, String) {
     let (mut records, mut roots) = (Vec::new(), Vec::new());
     for store in stores {
         let (name, mut versions) = (store.name.clone(), vec![0]);

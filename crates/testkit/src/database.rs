@@ -18,7 +18,7 @@ pub fn write_database(
     write_heights(folder, [(height, stores, true)], edit)
 }
 
-type Records = Vec<(Vec<u8>, Vec<u8>)>;
+pub(crate) type Records = Vec<(Vec<u8>, Vec<u8>)>;
 
 /// Each height comes with its stores, and whether their trees are retained. No two share a node.
 pub(crate) fn write_heights(
@@ -36,7 +36,7 @@ pub(crate) fn write_heights(
 }
 
 /// Writes a LevelDB database that has these keys and values in its journal.
-pub fn write_records(folder: &Path, records: Vec<(Vec<u8>, Vec<u8>)>) {
+pub fn write_records(folder: &Path, records: Records) {
     let mut batch = [&1_u64.to_le_bytes()[..], &(records.len() as u32).to_le_bytes()].concat();
     for (key, value) in records {
         batch.extend([vec![1], delimited(&key), delimited(&value)].concat());
