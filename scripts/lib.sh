@@ -9,7 +9,7 @@ trap 'exit 130' INT TERM
 
 clean_up() {
     if [[ -n ${background:-} ]]; then
-        kill -TERM "$background" 2>/dev/null || true
+        kill -TERM -- "-$background" 2>/dev/null || true
         wait "$background" || true
     fi
     if [[ -f $scratch/postgres/data/postmaster.pid ]]; then
@@ -21,8 +21,11 @@ clean_up() {
 # Usage: in_background COMMAND..., and later finish_background, which prints its output and has its status.
 # Downloads and servers leave the cores idle, so two things run at a time.
 in_background() {
+    # In a process group of its own, so that all of it can be stopped.
+    set -m
     "$@" >"$scratch/background.log" 2>&1 </dev/null &
     background=$!
+    set +m
 }
 
 finish_background() {

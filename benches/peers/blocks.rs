@@ -23,6 +23,9 @@ const BLOCKS_PER_BARE_COMMIT: usize = 100;
 /// New amounts, or deletions, by holder and denom.
 type Block = BTreeMap<(u64, &'static str), Option<u64>>;
 
+/// A height, and the new amount.
+type Write = (u64, Option<u64>);
+
 struct Blocks {
     chain: Chain,
     blocks: Vec<Block>,
@@ -102,7 +105,7 @@ impl Blocks {
     fn as_bare_sql(&self, blocks: Range<usize>, has_history: bool) -> String {
         let mut script = String::new();
         for first in blocks.step_by(BLOCKS_PER_BARE_COMMIT) {
-            let mut changes: BTreeMap<String, Vec<(u64, Option<u64>)>> = BTreeMap::new();
+            let mut changes: BTreeMap<String, Vec<Write>> = BTreeMap::new();
             for (height, block) in
                 (HEIGHT + 1..).zip(&self.blocks).skip(first).take(BLOCKS_PER_BARE_COMMIT)
             {
@@ -110,7 +113,7 @@ impl Blocks {
                     changes.entry(self.key(*key)).or_default().push((height, *amount))
                 });
             }
-            let given = |value: &dyn Fn(&[(u64, Option<u64>)]) -> Option<u64>| {
+            let given = |value: fn(&[Write]) -> Option<u64>| {
                 let rows: Vec<String> = changes
                     .iter()
                     .filter_map(|(key, all)| Some(format!("{key}\t{}", value(all)?)))
@@ -131,13 +134,13 @@ impl Blocks {
             let same_key = "t.address = g.address AND t.denom = g.denom";
             script += &format!(
                 "BEGIN;\nDELETE FROM bank_balances t USING {} WHERE {same_key};\nINSERT INTO bank_balances SELECT * FROM {} ON CONFLICT (address, denom) DO UPDATE SET amount = excluded.amount;\n",
-                given(&|all| all[all.len() - 1].1.is_none().then_some(0)),
-                given(&|all| all[all.len() - 1].1)
+                given(|all| all[all.len() - 1].1.is_none().then_some(0)),
+                given(|all| all[all.len() - 1].1)
             );
             if has_history {
                 script += &format!(
                     "UPDATE bank_balances_history t SET _to = n FROM {} WHERE {same_key} AND _to IS NULL;\nCOPY bank_balances_history FROM STDIN;\n",
-                    given(&|all| Some(all[0].0))
+                    given(|all| Some(all[0].0))
                 );
                 for (key, all) in &changes {
                     let ends =
