@@ -1,12 +1,29 @@
 //! The commands on generated chains, which need nothing from outside.
 
 use rowcast_testkit::chain::{Chain, SAMPLE, account_entry, balance_entry, base_account, versions};
-use rowcast_testkit::{Store, TestDb, write_database, write_snapshot};
+use rowcast_testkit::{Store, TestDb, aged_records, write_database, write_records, write_snapshot};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::harness::{Outcome, files, index, query, rowcast, sample};
+use crate::harness::{Outcome, assert_same, files, index, query, rowcast, sample, state};
 use crate::own_store;
+
+#[test]
+fn an_old_tree_gives_the_rows_of_its_snapshot_with_or_without_a_temporary_folder() {
+    let (folder, chain) = (TempDir::new().unwrap(), Chain::mixed(3000));
+    let (records, app_hash) = aged_records(chain.stores(), 500);
+    let [database, snapshots, absent] =
+        ["application.db", "snapshots", "absent"].map(|name| folder.path().join(name));
+    write_records(&database, records);
+    write_snapshot(&snapshots, 500, chain.stores());
+    let expected = TestDb::sqlite();
+    index(&expected, &snapshots, &[]).succeeds();
+    for temporary in [folder.path(), &absent] {
+        let db = TestDb::sqlite();
+        index(&db, &database, &["--app-hash", &app_hash]).env("TMPDIR", temporary).succeeds();
+        assert_same(&state(&db, None), &state(&expected, None));
+    }
+}
 
 #[test]
 fn the_committed_sample_is_what_the_generator_writes() {
@@ -150,7 +167,7 @@ fn a_chains_text_does_not_steer_the_terminal() {
         (&["status"], true),
         (&["sql", "select store from raw_entries"], true),
         (&["verify", &first], true),
-        (&["diff", &first, &second], true),
+        (&["diff", &format!("{first}@1"), &format!("{second}@2")], true),
         (&["index", &second, "--only", "absent"], false),
     ] {
         let output = rowcast(arguments).args(["--db", &db.address]).output().unwrap();
