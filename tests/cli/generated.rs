@@ -12,8 +12,8 @@ use crate::own_store;
 fn an_old_tree_gives_the_rows_of_its_snapshot_with_or_without_a_temporary_folder() {
     let (folder, chain) = (TempDir::new().unwrap(), Chain::mixed(3000));
     let (records, app_hash) = aged_records(chain.stores(), 500);
-    let [database, snapshots, absent] =
-        ["application.db", "snapshots", "absent"].map(|name| folder.path().join(name));
+    let [database, snapshots, absent] = ["node/application.db", "elsewhere/snapshots", "absent"]
+        .map(|name| folder.path().join(name));
     write_records(&database, records);
     write_snapshot(&snapshots, 500, chain.stores());
     let expected = TestDb::sqlite();
