@@ -210,10 +210,11 @@ pub(crate) fn run(settings: &Settings) {
 /// The same few rows change in every block, so each gathers hundreds of versions.
 fn as_history_grows(chain: Chain) {
     let (hot, mut costs) = (Blocks::new(chain, 2 * CHANGES, 6 * BLOCKS_PER_RUN), Costs::default());
-    let db = hot.base(&["--history"]);
-    let times = [0, 1, 2, 3, 4, 5]
-        .map(|run| hot.catch_up(&db, &(run * BLOCKS_PER_RUN..(run + 1) * BLOCKS_PER_RUN)));
-    (0..3).for_each(|run| costs.add(times[run + 3], times[run]));
+    let (young, old) = (hot.base(&["--history"]), hot.base(&["--history"]));
+    hot.catch_up(&old, &(0..3 * BLOCKS_PER_RUN));
+    let time =
+        |db, run: usize| hot.catch_up(db, &(run * BLOCKS_PER_RUN..(run + 1) * BLOCKS_PER_RUN));
+    (0..3).for_each(|run| costs.add(time(&old, run + 3), time(&young, run)));
     costs.print(
         "Busy rows with history, blocks 601 to 1,200",
         "its own first 600",

@@ -43,6 +43,15 @@ static FOUR_STEPS: [[u32; 1024]; 2] = {
     tables
 };
 
+static LETTER_PAIRS: [[u8; 2]; 1024] = {
+    let (mut pairs, mut bits) = ([[0; 2]; 1024], 0);
+    while bits < 1024 {
+        pairs[bits] = [ALPHABET[bits / 32], ALPHABET[bits % 32]];
+        bits += 1;
+    }
+    pairs
+};
+
 fn absorb_four(checksum: u32, groups: u32) -> u32 {
     let [middle, top] = [10, 20].map(|shift| (checksum >> shift) as usize % 1024);
     (checksum % 1024) << 20 ^ groups ^ FOUR_STEPS[0][middle] ^ FOUR_STEPS[1][top]
@@ -79,7 +88,8 @@ impl Bech32 {
         let mut checksum = self.checksum;
         for (&[a, b, c, d, e], letters) in fives.iter().zip(whole.as_chunks_mut::<8>().0) {
             let bits = u64::from_be_bytes([0, 0, 0, a, b, c, d, e]);
-            *letters = std::array::from_fn(|position| letter(bits >> (35 - 5 * position)));
+            let pairs = [30, 20, 10, 0].map(|shift| LETTER_PAIRS[(bits >> shift) as usize % 1024]);
+            letters.copy_from_slice(pairs.as_flattened());
             checksum =
                 absorb_four(absorb_four(checksum, (bits >> 20) as u32), bits as u32 & 0xf_ffff);
         }

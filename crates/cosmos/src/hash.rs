@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use base64::Engine;
 use serde::{Deserialize, Serialize};
+use sha2::block_api::compress256;
 use sha2::{Digest, Sha256};
 
 use crate::Error;
@@ -79,7 +80,9 @@ pub(crate) fn merkle_root(leaves: &[Hash]) -> Hash {
 }
 
 pub(crate) fn sha256(bytes: &[u8]) -> Hash {
-    Sha256::digest(bytes).into()
+    let mut text = Preimage::of(&[]);
+    text.append(bytes);
+    text.finish()
 }
 
 pub(crate) fn empty_tree() -> Hash {
@@ -100,53 +103,94 @@ pub(crate) fn inner(height: u64, size: u64, version: u64, left: &Hash, right: &H
     text.finish()
 }
 
-/// Gathers small parts, as handing each to the hasher would cost as much as the hashing.
+/// SHA-256 over the library's compression function. A node is one or two blocks, for which its
+/// hasher's buffering costs a third as much as the hashing.
 struct Preimage {
-    hasher: Sha256,
-    gathered: [u8; 160],
-    length: usize,
+    state: [u32; 8],
+    /// What is not yet hashed, and zeros after it.
+    blocks: [[u8; 64]; 3],
+    filled: usize,
+    hashed: u64,
 }
 
+/// Of FIPS 180-4.
+const INITIAL_STATE: [u32; 8] = [
+    0x6a09_e667,
+    0xbb67_ae85,
+    0x3c6e_f372,
+    0xa54f_f53a,
+    0x510e_527f,
+    0x9b05_688c,
+    0x1f83_d9ab,
+    0x5be0_cd19,
+];
+
 impl Preimage {
-    #[inline]
+    /// This leaves room for a varint and the padding.
+    const MAX_FILLED: usize = 170;
+
+    #[inline(always)]
     fn of(numbers: &[u64]) -> Preimage {
-        let mut text = Preimage { hasher: Sha256::new(), gathered: [0; _], length: 0 };
+        let mut text = Preimage { state: INITIAL_STATE, blocks: [[0; _]; _], filled: 0, hashed: 0 };
         numbers.iter().for_each(|number| text.varint(*number));
         text
     }
 
-    #[inline]
+    #[inline(always)]
     fn of_node(height: u64, size: u64, version: u64) -> Preimage {
         // Zigzag, of numbers that are never negative.
         Preimage::of(&[height << 1, size << 1, version << 1])
     }
 
-    #[inline]
+    #[inline(always)]
     fn varint(&mut self, mut number: u64) {
+        let buffer = self.blocks.as_flattened_mut();
         while number >= 0x80 {
-            self.gathered[self.length] = number as u8 | 0x80;
-            (self.length, number) = (self.length + 1, number >> 7);
+            buffer[self.filled] = number as u8 | 0x80;
+            (self.filled, number) = (self.filled + 1, number >> 7);
         }
-        self.gathered[self.length] = number as u8;
-        self.length += 1;
+        buffer[self.filled] = number as u8;
+        self.filled += 1;
     }
 
-    #[inline]
+    #[inline(always)]
     fn bytes(&mut self, bytes: &[u8]) {
         self.varint(bytes.len() as u64);
-        // There must be room left for another varint.
-        if self.length + bytes.len() + 10 <= self.gathered.len() {
-            self.gathered[self.length..][..bytes.len()].copy_from_slice(bytes);
-            self.length += bytes.len();
-        } else {
-            self.hasher.update(&self.gathered[..std::mem::take(&mut self.length)]);
-            self.hasher.update(bytes);
-        }
+        self.append(bytes);
     }
 
-    #[inline]
-    fn finish(self) -> Hash {
-        self.hasher.chain_update(&self.gathered[..self.length]).finalize().into()
+    #[inline(always)]
+    fn append(&mut self, mut bytes: &[u8]) {
+        if self.filled + bytes.len() > Preimage::MAX_FILLED {
+            bytes = self.hash_whole_blocks(bytes);
+        }
+        self.blocks.as_flattened_mut()[self.filled..][..bytes.len()].copy_from_slice(bytes);
+        self.filled += bytes.len();
+    }
+
+    /// Of what is waiting and then `bytes`. Returns what is left of those.
+    fn hash_whole_blocks<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
+        let (start, rest) = bytes.split_at(bytes.len().min(self.filled.wrapping_neg() % 64));
+        self.blocks.as_flattened_mut()[self.filled..][..start.len()].copy_from_slice(start);
+        let (filled, (whole, rest)) = (self.filled + start.len(), rest.as_chunks());
+        compress256(&mut self.state, &self.blocks[..filled / 64]);
+        compress256(&mut self.state, whole);
+        self.hashed += 64 * (filled / 64 + whole.len()) as u64;
+        let partial = self.blocks.get(filled / 64).copied().unwrap_or([0; _]);
+        (self.blocks, self.filled) = ([partial, [0; _], [0; _]], filled % 64);
+        rest
+    }
+
+    #[inline(always)]
+    fn finish(&mut self) -> Hash {
+        let (count, bits) =
+            ((self.filled + 9).div_ceil(64), 8 * (self.hashed + self.filled as u64));
+        self.blocks.as_flattened_mut()[self.filled] = 0x80;
+        self.blocks[count - 1][56..].copy_from_slice(&bits.to_be_bytes());
+        compress256(&mut self.state, &self.blocks[..count]);
+        let mut hash = [0; 32];
+        hash.copy_from_slice(self.state.map(u32::to_be_bytes).as_flattened());
+        hash
     }
 }
 
@@ -168,6 +212,23 @@ mod tests {
             hash.to_string(),
             "c5169c9e5443104476e803b991431843359e7b15bf1c83325bbdfaba8443be39"
         );
+    }
+
+    #[test]
+    fn agrees_with_the_hasher_wherever_the_parts_end() {
+        let bytes: Vec<u8> = (1..=255).cycle().take(400).collect();
+        for first in 0..bytes.len() {
+            assert_eq!(sha256(&bytes[..first]), Sha256::digest(&bytes[..first]));
+            for second in [0, 1, 32, 127, 300] {
+                let (mut text, mut whole) = (Preimage::of(&[]), Vec::new());
+                for part in [&bytes[..first], &bytes[..second], &bytes[..32]] {
+                    text.bytes(part);
+                    prost::encoding::encode_varint(part.len() as u64, &mut whole);
+                    whole.extend(part);
+                }
+                assert_eq!(text.finish(), Sha256::digest(whole), "{first} and {second}");
+            }
+        }
     }
 
     #[test]

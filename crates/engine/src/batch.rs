@@ -1,13 +1,12 @@
 //! Blocks that commit together, and their folding into at most one change per row.
 
-use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use rowcast_table::{
     Change, ColumnId, Key, Row, TableId, TableInfo, TableSchema, TableUpdate, Value,
 };
 
-use crate::{Checkpoint, RAW_TABLE, Revision, Tally};
+use crate::{Checkpoint, Revision, Tally, order};
 
 /// Whole blocks that go into one transaction.
 #[derive(Debug)]
@@ -65,134 +64,82 @@ pub struct Patch {
 }
 
 impl Batch<'_> {
-    /// Each decoded write also deletes its key from the raw table, where it rarely is. This drops those
-    /// deletions for the stores that have no raw rows. `have_some` picks, among stores, those that do.
-    ///
-    /// # Errors
-    /// If `have_some` fails.
-    pub fn spare_raw_table<E>(
-        &mut self,
-        have_some: impl FnOnce(BTreeSet<&str>) -> Result<Vec<String>, E>,
-    ) -> Result<(), E> {
-        let raw = self.schema.find(RAW_TABLE);
-        let (mut deleted_from, mut written_to) = (BTreeSet::new(), BTreeSet::new());
-        for update in self
-            .blocks
-            .iter()
-            .flat_map(|block| &block.updates)
-            .filter(|update| Some(update.table) == raw)
-        {
-            match &update.change {
-                Change::Delete(Key(key)) => deleted_from.extend(store_of(key)),
-                Change::Replace(row) | Change::Patch { key: Key(row), .. } => {
-                    written_to.extend(store_of(row))
-                }
-                Change::DeletePrefix(_) => {}
-            }
-        }
-        let doubtful = &deleted_from - &written_to;
-        if doubtful.is_empty() {
-            return Ok(());
-        }
-        let mut empty: BTreeSet<String> =
-            doubtful.iter().map(|store| (*store).to_owned()).collect();
-        have_some(doubtful)?.iter().for_each(|store| _ = empty.remove(store));
-        let is_needless = |update: &TableUpdate| {
-            Some(update.table) == raw
-                && matches!(&update.change, Change::Delete(Key(key)) if store_of(key).is_some_and(|store| empty.contains(store)))
-        };
-        self.blocks
-            .iter_mut()
-            .for_each(|block| block.updates.retain(|update| !is_needless(update)));
-        Ok(())
-    }
-
     /// Folds the blocks, so that writes that a later one supersedes vanish.
     pub fn fold(self) -> Vec<TableChanges> {
-        let mut tables: BTreeMap<TableId, Fold> = BTreeMap::new();
+        let mut tables: BTreeMap<TableId, Vec<Change>> = BTreeMap::new();
         for TableUpdate { table, change } in self.blocks.into_iter().flat_map(|block| block.updates)
         {
-            tables.entry(table).or_default().apply(&self.schema[table], change);
+            tables.entry(table).or_default().push(change);
         }
-        tables.into_iter().map(|(table, fold)| fold.finish(table)).collect()
+        tables.into_iter().map(|(id, changes)| fold(id, &self.schema[id], changes)).collect()
     }
 }
 
-fn store_of(raw_key: &[Value]) -> Option<&str> {
-    match raw_key.first()? {
-        Value::Text(store) => Some(store.as_str()),
-        _ => None,
-    }
-}
-
-#[derive(Default)]
-struct Fold {
-    deleted_prefixes: Vec<Key>,
-    rows: BTreeMap<Key, Pending>,
-}
-
+/// The net effect on one row.
 enum Pending {
-    Deleted,
-    /// The columns after the key.
-    Whole(Vec<Value>),
-    Partial(BTreeMap<ColumnId, Value>),
+    Deleted(Key),
+    Whole(Row),
+    Partial(Key, BTreeMap<ColumnId, Value>),
 }
 
-impl Fold {
-    fn apply(&mut self, table: &TableInfo, change: Change) {
-        let key_len = table.key_columns().len();
-        match change {
-            Change::Replace(mut row) => {
-                let values = row.split_off(key_len);
-                self.rows.insert(Key(row), Pending::Whole(values));
+impl Pending {
+    fn after(before: Option<Pending>, change: Change, table: &TableInfo) -> Pending {
+        let (key, set, cleared) = match change {
+            Change::Replace(row) => return Pending::Whole(row),
+            Change::Delete(key) | Change::DeletePrefix(key) => return Pending::Deleted(key),
+            Change::Patch { key, set, cleared } => (key, set, cleared),
+        };
+        let cells = set.into_iter().chain(cleared.into_iter().map(|id| (id, Value::Null)));
+        match before {
+            None => Pending::Partial(key, cells.collect()),
+            Some(Pending::Partial(_, earlier)) => {
+                Pending::Partial(key, earlier.into_iter().chain(cells).collect())
             }
-            Change::Delete(key) => drop(self.rows.insert(key, Pending::Deleted)),
-            Change::DeletePrefix(prefix) => {
-                let from = self.rows.range(&prefix..).map(|(key, _)| key);
-                let covered: Vec<Key> =
-                    from.take_while(|key| key.0.starts_with(&prefix.0)).cloned().collect();
-                covered.iter().for_each(|key| drop(self.rows.remove(key)));
-                self.deleted_prefixes.push(prefix);
-            }
-            Change::Patch { key, set, cleared } => {
-                let pending = match self.rows.entry(key) {
-                    Entry::Vacant(slot) => slot.insert(Pending::Partial(BTreeMap::new())),
-                    Entry::Occupied(slot) => slot.into_mut(),
-                };
-                if matches!(pending, Pending::Deleted) {
-                    *pending = Pending::Whole(vec![Value::Null; table.value_columns().len()]);
-                }
-                for (column, value) in
-                    set.into_iter().chain(cleared.into_iter().map(|id| (id, Value::Null)))
-                {
-                    match pending {
-                        Pending::Whole(values) => values[column.index() - key_len] = value,
-                        Pending::Partial(values) => drop(values.insert(column, value)),
-                        Pending::Deleted => {}
-                    }
-                }
+            Some(Pending::Whole(mut row) | Pending::Deleted(Key(mut row))) => {
+                row.resize(table.columns().len(), Value::Null);
+                cells.for_each(|(column, value)| row[column.index()] = value);
+                Pending::Whole(row)
             }
         }
     }
+}
 
-    fn finish(self, table: TableId) -> TableChanges {
-        let (mut deleted, mut replaced) = (Vec::new(), Vec::new());
-        let mut patched: BTreeMap<Vec<ColumnId>, Vec<Row>> = BTreeMap::new();
-        for (Key(mut row), pending) in self.rows {
-            match pending {
-                Pending::Deleted => deleted.push(Key(row)),
-                Pending::Whole(values) => {
-                    row.extend(values);
-                    replaced.push(row);
-                }
-                Pending::Partial(values) => {
-                    let rows = patched.entry(values.keys().copied().collect()).or_default();
-                    row.extend(values.into_values());
-                    rows.push(row);
-                }
+/// The positions of the writes that no deletion by prefix undoes, in order of their keys. Each comes
+/// with whether it is the last of its key.
+fn surviving(table: &TableInfo, changes: &[Change]) -> Vec<(usize, bool)> {
+    let keys: Vec<&[Value]> = changes.iter().map(|change| order::key_of(table, change)).collect();
+    let (prefixes, mut writes): (Vec<usize>, Vec<usize>) = order::ascending(&keys)
+        .into_iter()
+        .partition(|position| matches!(changes[*position], Change::DeletePrefix(_)));
+    let prefixes: Vec<(&[Value], usize)> = prefixes.into_iter().map(|at| (keys[at], at)).collect();
+    if !prefixes.is_empty() {
+        writes.retain(|at| order::covering(&prefixes, |it| it.0, keys[*at]).all(|it| it.1 < *at));
+    }
+    let is_last = writes.windows(2).map(|pair| keys[pair[0]] != keys[pair[1]]).chain([true]);
+    writes.iter().copied().zip(is_last).collect()
+}
+
+fn fold(id: TableId, table: &TableInfo, changes: Vec<Change>) -> TableChanges {
+    let order = surviving(table, &changes);
+    let mut changes: Vec<Option<Change>> = changes.into_iter().map(Some).collect();
+    let (mut deleted, mut replaced, mut pending) = (Vec::new(), Vec::new(), None);
+    let mut patched: BTreeMap<Vec<ColumnId>, Vec<Row>> = BTreeMap::new();
+    for (position, is_last) in order {
+        let Some(change) = changes[position].take() else { continue };
+        match Pending::after(pending.take(), change, table) {
+            so_far if !is_last => pending = Some(so_far),
+            Pending::Deleted(key) => deleted.push(key),
+            Pending::Whole(row) => replaced.push(row),
+            Pending::Partial(Key(mut row), values) => {
+                let rows = patched.entry(values.keys().copied().collect()).or_default();
+                row.extend(values.into_values());
+                rows.push(row);
             }
         }
-        let patched = patched.into_iter().map(|(columns, rows)| Patch { columns, rows }).collect();
-        TableChanges { table, deleted_prefixes: self.deleted_prefixes, deleted, replaced, patched }
     }
+    let prefix =
+        |change| if let Change::DeletePrefix(prefix) = change { Some(prefix) } else { None };
+    let deleted_prefixes = changes.into_iter().flatten().filter_map(prefix).collect();
+    let patched = patched.into_iter().map(|(columns, rows)| Patch { columns, rows }).collect();
+    TableChanges { table: id, deleted_prefixes, deleted, replaced, patched }
 }

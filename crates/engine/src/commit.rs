@@ -8,14 +8,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError};
-use rowcast_table::{Change, TableUpdate};
+use rowcast_table::{Change, Key, TableUpdate};
 
+use crate::backlog::Backlog;
 use crate::decode::{Decoded, Decoding};
+use crate::entries::Entries;
 use crate::error::Fault;
 use crate::feed::Step;
 use crate::{
     Batch, BlockUpdates, Checkpoint, Error, Event, LoadEnd, Report, Revision, Sink, StreamState,
-    Tally, report,
+    Tally, raw, report,
 };
 
 /// Blocks share a transaction until they hold this much, ...
@@ -29,6 +31,7 @@ pub(crate) struct Committer<'a, K> {
     pub(crate) sink: &'a mut K,
     pub(crate) stream: &'a str,
     pub(crate) steps: Receiver<Step>,
+    pub(crate) backlog: Arc<Backlog>,
     pub(crate) watch: &'a mut dyn FnMut(Event<'_>),
     /// The entries of the stream's state, as last counted.
     pub(crate) stores: Tally,
@@ -39,10 +42,20 @@ struct Pending {
     decoding: Arc<Decoding>,
     blocks: Vec<BlockUpdates>,
     revisions: Vec<Revision>,
+    /// Each with the position of its block.
+    no_longer_raw: Vec<(usize, Entries)>,
+    /// The stores that the blocks add raw rows to.
+    raw_stores: BTreeSet<String>,
     checkpoint: Checkpoint,
     is_counted: bool,
     bytes: usize,
     since: Instant,
+}
+
+impl<K> Drop for Committer<'_, K> {
+    fn drop(&mut self) {
+        self.backlog.close();
+    }
 }
 
 impl<K: Sink> Committer<'_, K> {
@@ -53,8 +66,11 @@ impl<K: Sink> Committer<'_, K> {
                 Some(_) => self.steps.recv_timeout(IDLE),
                 None => self.steps.recv().map_err(RecvTimeoutError::from),
             };
+            // The sink is idle until the first batch, so that one is small.
+            let most_bytes =
+                if self.report.checkpoint.is_some() { BATCH_BYTES } else { BATCH_BYTES / 8 };
             let continues = matches!((&step, &pending), (Ok(Step::BeginBlock(next)), Some(batch))
-                if Arc::ptr_eq(next, &batch.decoding) && batch.bytes < BATCH_BYTES && batch.since.elapsed() < BATCH_AGE);
+                if Arc::ptr_eq(next, &batch.decoding) && batch.bytes < most_bytes && batch.since.elapsed() < BATCH_AGE);
             if let Some(batch) = pending.take_if(|_| !continues) {
                 self.commit(batch).map_err(Error::Sink)?;
             }
@@ -69,7 +85,7 @@ impl<K: Sink> Committer<'_, K> {
                 Ok(Step::Failed(fault)) => return Err(fault.into()),
                 Ok(_) => return Err(Error::UnfinishedState),
                 Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return Ok(self.report),
+                Err(RecvTimeoutError::Disconnected) => return Ok(std::mem::take(&mut self.report)),
             }
         }
     }
@@ -79,18 +95,24 @@ impl<K: Sink> Committer<'_, K> {
         decoding: Arc<Decoding>,
         pending: &mut Option<Pending>,
     ) -> Result<(), Error<S, K::Error>> {
-        let (mut updates, mut revisions) = (Vec::new(), Vec::new());
+        let (mut updates, mut revisions, mut no_longer_raw, mut bytes) =
+            (Vec::new(), Vec::new(), Vec::new(), 0);
         let (mut entered, mut superseded) = (Tally::new(), Tally::new());
         let (checkpoint, is_counted) = loop {
             match self.steps.recv() {
                 Ok(Step::Chunk(chunk)) => {
-                    let decoded = wait_for(&chunk)?;
+                    let decoded = wait_for(&chunk, &self.backlog)?;
                     report::add_failures(&mut self.report.failures, decoded.failures);
                     (self.watch)(Event::Decoded(report::add(
                         &mut self.report.stores,
                         decoded.tally,
                     )));
-                    updates.extend(decoded.updates);
+                    match updates.is_empty() {
+                        true => updates = decoded.updates,
+                        false => updates.extend(decoded.updates),
+                    }
+                    no_longer_raw.push(decoded.no_longer_raw);
+                    bytes += decoded.weight;
                     revisions.extend(decoded.revisions);
                     report::add(&mut entered, decoded.entered);
                     report::add(&mut superseded, decoded.superseded);
@@ -99,6 +121,8 @@ impl<K: Sink> Committer<'_, K> {
                 _ => return Err(Error::UnfinishedState),
             }
         };
+        let raw_stores = entered.iter().filter(|(_, counts)| counts.raw > 0);
+        let raw_stores: Vec<String> = raw_stores.map(|(store, _)| store.clone()).collect();
         // Even uncounted, a store must be known, as a later state replaces its raw entries.
         let stores_before = self.stores.len();
         entered.keys().for_each(|store| _ = self.stores.entry(store.clone()).or_default());
@@ -115,35 +139,47 @@ impl<K: Sink> Committer<'_, K> {
             decoding,
             blocks: Vec::new(),
             revisions: Vec::new(),
+            no_longer_raw: Vec::new(),
+            raw_stores: BTreeSet::new(),
             checkpoint: Checkpoint::default(),
             is_counted: false,
             bytes: 0,
             since: Instant::now(),
         });
-        batch.bytes += updates
-            .iter()
-            .map(|update| size_of::<TableUpdate>() + update.change.size())
-            .sum::<usize>();
+        batch.bytes += bytes;
+        batch.raw_stores.extend(raw_stores);
+        batch
+            .no_longer_raw
+            .extend(no_longer_raw.into_iter().map(|keys| (batch.blocks.len(), keys)));
         batch.blocks.push(BlockUpdates { height: checkpoint.height, updates });
-        batch.bytes += revisions.iter().map(Revision::size).sum::<usize>();
+
         batch.revisions.extend(revisions);
         batch.is_counted |= is_counted || self.stores.len() > stores_before;
         batch.checkpoint = checkpoint;
         Ok(())
     }
 
-    fn commit(&mut self, pending: Pending) -> Result<(), K::Error> {
+    fn add_raw_deletions(&mut self, batch: &mut Pending) -> Result<(), K::Error> {
+        let written = batch.no_longer_raw.iter().flat_map(|(_, keys)| keys.stores());
+        let mut in_doubt: BTreeSet<String> = written.cloned().collect();
+        in_doubt.retain(|store| !batch.raw_stores.contains(store));
+        if !in_doubt.is_empty() {
+            batch.raw_stores.extend(self.sink.raw_stores(in_doubt)?);
+        }
+        for (block, keys) in std::mem::take(&mut batch.no_longer_raw) {
+            let keys = keys.iter().filter(|entry| batch.raw_stores.contains(entry.store));
+            batch.blocks[block].updates.extend(keys.map(|entry| TableUpdate {
+                table: batch.decoding.raw_table,
+                change: Change::Delete(Key(raw::key(entry.store, entry.key))),
+            }));
+        }
+        Ok(())
+    }
+
+    fn commit(&mut self, mut pending: Pending) -> Result<(), K::Error> {
+        let rows = pending.blocks.iter().map(|block| block.updates.len()).sum();
+        self.add_raw_deletions(&mut pending)?;
         let Pending { decoding, blocks, revisions, checkpoint, is_counted, .. } = pending;
-        // Each decoded write also deletes its key from the raw table, where it rarely is.
-        let is_routine = |update: &&TableUpdate| {
-            update.table.index() + 1 == decoding.schema.tables().len()
-                && matches!(update.change, Change::Delete(_))
-        };
-        let rows = blocks
-            .iter()
-            .flat_map(|block| &block.updates)
-            .filter(|update| !is_routine(update))
-            .count();
         let batch = Batch {
             schema: &decoding.schema,
             blocks,
@@ -169,7 +205,7 @@ impl<K: Sink> Committer<'_, K> {
         let (checkpoint, stores, past) = loop {
             match self.steps.recv() {
                 Ok(Step::Chunk(chunk)) => {
-                    let decoded = wait_for(&chunk)?;
+                    let decoded = wait_for(&chunk, &self.backlog)?;
                     report::add_failures(&mut self.report.failures, decoded.failures);
                     written += decoded.updates.len();
                     let rows =
@@ -214,6 +250,8 @@ impl<K: Sink> Committer<'_, K> {
     }
 }
 
-fn wait_for(chunk: &Receiver<Result<Decoded, Fault>>) -> Result<Decoded, Fault> {
-    chunk.recv().unwrap_or_else(|_| Err(Fault::Decoder("the decoder panicked".into())))
+fn wait_for(chunk: &Receiver<Result<Decoded, Fault>>, backlog: &Backlog) -> Result<Decoded, Fault> {
+    let decoded = chunk.recv().map_err(|_| Fault::Decoder("the decoder panicked".into()))??;
+    backlog.remove(decoded.weight);
+    Ok(decoded)
 }

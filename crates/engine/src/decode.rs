@@ -3,16 +3,17 @@
 //! An entry that cannot be decoded becomes a raw row. Only a decoder that breaks its own schema
 //! is a failure.
 
+use std::mem::{replace, take};
 use std::sync::Arc;
 
 use rowcast_table::{
-    Change, Entry, Key, Misfit, Outcome, TableDecoder, TableId, TableSchema, TableUpdate, Updates,
+    Change, Entry, Misfit, Outcome, TableDecoder, TableId, TableSchema, TableUpdate, Updates,
 };
 
 use crate::entries::Entries;
 use crate::error::Fault;
 use crate::report::{self, Failures};
-use crate::{Failure, History, Revision, StoreCounts, Tally, raw};
+use crate::{Failure, History, Revision, StoreCounts, Tally, backlog, raw};
 
 /// What the engine's user has chosen for every decoder.
 #[derive(Default)]
@@ -30,7 +31,7 @@ pub(crate) struct Decoding {
     /// The tables of added indexes that the schema lacks.
     pub(crate) missing_tables: Vec<String>,
     pub(crate) is_backdated: bool,
-    raw_table: TableId,
+    pub(crate) raw_table: TableId,
     is_strict: bool,
 }
 
@@ -47,11 +48,25 @@ pub(crate) enum Mode {
 pub(crate) struct Decoded {
     pub(crate) updates: Vec<TableUpdate>,
     pub(crate) revisions: Vec<Revision>,
+    /// Keys whose last value may have been kept raw. Few stores have raw rows, so the deletions are
+    /// made only once that is known.
+    pub(crate) no_longer_raw: Entries,
+    /// Roughly the bytes of memory that it holds.
+    pub(crate) weight: usize,
     pub(crate) tally: Tally,
     /// The part of the tally that is not deletions.
     pub(crate) entered: Tally,
     pub(crate) superseded: Tally,
     pub(crate) failures: Failures,
+}
+
+impl Decoded {
+    fn weighed(self) -> Decoded {
+        let updates =
+            self.updates.iter().map(|update| size_of::<TableUpdate>() + update.change.size());
+        let rows: usize = updates.chain(self.revisions.iter().map(Revision::size)).sum();
+        Decoded { weight: rows + self.no_longer_raw.size(), ..self }
+    }
 }
 
 enum Verdict {
@@ -74,6 +89,7 @@ impl Verdict {
 
 fn count(tally: &mut Tally, store: &str, counts: StoreCounts) {
     match tally.get_mut(store) {
+        _ if counts == StoreCounts::default() => {}
         Some(total) => *total += counts,
         None => drop(tally.insert(store.to_owned(), counts)),
     }
@@ -120,16 +136,18 @@ impl Decoding {
         checked
             .and_then(|()| past.try_for_each(|update| self.check(&update, Mode::State)))
             .map_err(|misfit| Fault::Decoder(format!("the source gave a bad update: {misfit}")))?;
-        Ok(Decoded { updates, revisions, ..Decoded::default() })
+        Ok(Decoded { updates, revisions, ..Decoded::default() }.weighed())
     }
 
     pub(crate) fn decode(&self, entries: &Entries, mode: Mode) -> Result<Decoded, Fault> {
         let mut decoded =
             Decoded { updates: Vec::with_capacity(entries.iter().len()), ..Decoded::default() };
         let mut scratch = Updates::new();
+        // A whole state comes store by store, and is counted so.
+        let (mut store, mut of_store) = ("", StoreCounts::default());
         for mut entry in entries.iter() {
             entry.is_initial = mode != Mode::Changes;
-            let verdict = self.decode_entry(entry, mode, &mut scratch, &mut decoded.updates)?;
+            let verdict = self.decode_entry(entry, mode, &mut scratch, &mut decoded)?;
             let counts = StoreCounts {
                 decoded: matches!(verdict, Verdict::Decoded).into(),
                 skipped: matches!(verdict, Verdict::Skipped).into(),
@@ -154,12 +172,20 @@ impl Decoding {
                     [(entry.store.to_owned(), Failure { count: 1, first_reason })],
                 );
             }
-            count(&mut decoded.tally, entry.store, counts);
+            if !std::ptr::eq(store, entry.store) {
+                count(&mut decoded.tally, replace(&mut store, entry.store), take(&mut of_store));
+            }
+            of_store += counts;
             if mode == Mode::Changes && entry.value.is_some() {
                 count(&mut decoded.entered, entry.store, counts);
             }
         }
-        Ok(decoded)
+        count(&mut decoded.tally, store, of_store);
+        Ok(match mode {
+            // Nothing is gained by running far ahead of a load, so its rows need not be measured.
+            Mode::State => Decoded { weight: backlog::MAX_BYTES / 12, ..decoded },
+            _ => decoded.weighed(),
+        })
     }
 
     fn decode_entry(
@@ -167,26 +193,25 @@ impl Decoding {
         entry: Entry<'_>,
         mode: Mode,
         scratch: &mut Updates,
-        out: &mut Vec<TableUpdate>,
+        decoded: &mut Decoded,
     ) -> Result<Verdict, Fault> {
+        let out = &mut decoded.updates;
         let verdict = self.attempt(entry, mode, scratch, out)?;
-        let raw_change = match (verdict.raw_reason(), entry.value) {
-            (Some(reason), Some(value)) => {
-                Some(Change::Replace(raw::row(entry.store, entry.key, value, reason)))
-            }
-            // The key's last value may have been kept raw.
-            _ => (mode == Mode::Changes)
-                .then(|| Change::Delete(Key(raw::key(entry.store, entry.key)))),
-        };
         if mode == Mode::Changes && entry.value.is_some() && !matches!(verdict, Verdict::Decoded) {
-            // Or it may have had a row.
+            // The key's last value may have had a row.
             self.attempt(Entry::delete(entry.store, entry.key), mode, scratch, out)?;
         }
-        out.extend(raw_change.map(|change| TableUpdate { table: self.raw_table, change }));
+        if let Some((reason, value)) = verdict.raw_reason().zip(entry.value) {
+            let change = Change::Replace(raw::row(entry.store, entry.key, value, reason));
+            out.push(TableUpdate { table: self.raw_table, change });
+        } else if mode == Mode::Changes {
+            decoded.no_longer_raw.push(Entry::delete(entry.store, entry.key));
+        }
         Ok(verdict)
     }
 
     /// Runs the decoder, and moves its updates to `out` only if all of them can be stored.
+    #[inline]
     fn attempt(
         &self,
         entry: Entry<'_>,
@@ -213,7 +238,7 @@ impl Decoding {
         };
         let updates = scratch.drain();
         if matches!(verdict, Verdict::Decoded) {
-            out.extend(updates);
+            updates.for_each(|update| out.push(update));
         }
         Ok(verdict)
     }

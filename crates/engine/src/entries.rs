@@ -4,6 +4,8 @@ use rowcast_table::{Entry, TableUpdate};
 
 use crate::{Revision, Tally};
 
+const FULL_BYTES: usize = 256 << 10;
+
 /// The writes of one block: a unit that readers see whole or not at all.
 ///
 /// The last write of a key wins. Deletions are then applied before sets, because an old key and
@@ -99,6 +101,7 @@ struct Slot {
 }
 
 impl Entries {
+    #[inline]
     pub(crate) fn push(&mut self, entry: Entry<'_>) {
         if self.stores.last().is_none_or(|last| last != entry.store) {
             self.stores.push(entry.store.to_owned());
@@ -113,13 +116,31 @@ impl Entries {
         self.bytes.extend_from_slice(entry.value.unwrap_or_default());
     }
 
+    /// Leaves room for as many again.
+    pub(crate) fn take(&mut self) -> Entries {
+        let bytes = Vec::with_capacity(self.bytes.len().min(FULL_BYTES));
+        let slots = Vec::with_capacity(self.slots.len());
+        std::mem::replace(self, Entries { stores: Vec::new(), bytes, slots })
+    }
+
+    /// The bytes of memory that it holds.
+    pub(crate) fn size(&self) -> usize {
+        self.bytes.capacity() + self.slots.capacity() * size_of::<Slot>()
+    }
+
+    /// The names of its stores, some perhaps twice.
+    pub(crate) fn stores(&self) -> &[String] {
+        &self.stores
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.slots.is_empty()
     }
 
     /// Large enough to be worth a hand-over, small enough that many fit in memory.
+    #[inline]
     pub(crate) fn is_full(&self) -> bool {
-        self.slots.len() >= 1024 || self.bytes.len() >= 256 << 10
+        self.slots.len() >= 1024 || self.bytes.len() >= FULL_BYTES
     }
 
     pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = Entry<'_>> + ExactSizeIterator {

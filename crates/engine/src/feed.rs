@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crossbeam_channel::{Receiver, Sender};
 use rowcast_table::{Change, Entry, Key, Row, TableDecoder, TableId, TableUpdate};
 
+use crate::backlog::Backlog;
 use crate::decode::{Decoded, Decoding, Mode, Settings};
 use crate::entries::Entries;
 use crate::error::Fault;
@@ -79,13 +80,16 @@ pub(crate) struct Job {
     decoding: Arc<Decoding>,
     entries: Entries,
     mode: Mode,
+    backlog: Arc<Backlog>,
     result: Sender<Result<Decoded, Fault>>,
 }
 
 impl Job {
     pub(crate) fn run(self) {
+        let decoded = self.decoding.decode(&self.entries, self.mode);
+        self.backlog.add(decoded.as_ref().map_or(0, |decoded| decoded.weight));
         // Nobody waits for the result once the run has failed.
-        let _ = self.result.send(self.decoding.decode(&self.entries, self.mode));
+        let _ = self.result.send(decoded);
     }
 }
 
@@ -96,6 +100,7 @@ impl Job {
 pub struct Feed {
     steps: Sender<Step>,
     jobs: Sender<Job>,
+    backlog: Arc<Backlog>,
     settings: Settings,
     lost_tables: Vec<String>,
     is_backdated: bool,
@@ -106,10 +111,11 @@ impl Feed {
     pub(crate) fn new(
         steps: Sender<Step>,
         jobs: Sender<Job>,
+        backlog: Arc<Backlog>,
         settings: Settings,
         lost_tables: Vec<String>,
     ) -> Feed {
-        Feed { steps, jobs, settings, lost_tables, is_backdated: false, current: None }
+        Feed { steps, jobs, backlog, settings, lost_tables, is_backdated: false, current: None }
     }
 
     /// The stream's tables that someone had dropped when the run began. Only a whole state can fill
@@ -242,13 +248,17 @@ impl Feed {
         if pending.is_empty() {
             return Ok(());
         }
+        self.backlog.wait_for_room();
         let (result, receiver) = crossbeam_channel::bounded(1);
         self.send(Step::Chunk(receiver))?;
-        let job = Job { decoding: Arc::clone(decoding), entries: take(pending), mode, result };
+        let (decoding, backlog) = (Arc::clone(decoding), Arc::clone(&self.backlog));
+        let job = Job { decoding, entries: pending.take(), mode, backlog, result };
         self.jobs.send(job).map_err(|_| Stopped)
     }
 
     fn hand_over(&self, decoded: Result<Decoded, Fault>) -> Result<(), Stopped> {
+        self.backlog.wait_for_room();
+        self.backlog.add(decoded.as_ref().map_or(0, |decoded| decoded.weight));
         let (result, receiver) = crossbeam_channel::bounded(1);
         let _ = result.send(decoded);
         self.send(Step::Chunk(receiver))
@@ -273,6 +283,7 @@ impl StateFeed<'_> {
     ///
     /// # Errors
     /// If the run has stopped.
+    #[inline]
     pub fn put(&mut self, store: &str, key: &[u8], value: &[u8]) -> Result<(), Stopped> {
         self.pending.push(Entry::set(store, key, value));
         if self.pending.is_full() {

@@ -38,6 +38,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod backlog;
 mod batch;
 mod change_log;
 mod commit;
@@ -47,6 +48,7 @@ mod entries;
 mod error;
 mod feed;
 mod history;
+mod order;
 mod raw;
 mod redecode;
 mod report;
@@ -60,7 +62,7 @@ pub use continuity::{Gap, Leniency};
 pub use entries::Block;
 pub use error::Error;
 pub use feed::{Checkpoint, Feed, Source, StateFeed, Stopped};
-pub use history::{History, HistoryChanges, Revision, Timeline, Version};
+pub use history::{FirstWrite, History, HistoryChanges, Revision, Timeline, Version};
 pub use raw::{RAW_TABLE, raw_table};
 pub use redecode::{RedecodeError, Redecoded, Redecoder};
 pub use report::{Event, Failure, Report, StoreCounts, Tally};

@@ -1,6 +1,8 @@
 use std::num::NonZero;
+use std::sync::Arc;
 use std::thread;
 
+use crate::backlog::Backlog;
 use crate::commit::Committer;
 use crate::decode::Settings;
 use crate::feed::Job;
@@ -83,23 +85,25 @@ impl<'a> Engine<'a> {
         let lost_tables = state.iter().flat_map(|state| state.lost_tables.clone()).collect();
         let (resume, stores) = state.map(|state| (state.checkpoint, state.stores)).unzip();
 
-        // Every job has a step, so the bound on steps bounds the jobs too.
-        let (step_sender, steps) = crossbeam_channel::bounded(self.threads.get() + 16);
-        let (job_sender, jobs) = crossbeam_channel::unbounded();
+        // Steps are small. Memory is bounded by the jobs that wait, and by the backlog of their results.
+        let (step_sender, steps) = crossbeam_channel::bounded(1024);
+        let (job_sender, jobs) = crossbeam_channel::bounded(self.threads.get() + 2);
+        let backlog = Arc::new(Backlog::default());
         let committer = Committer {
             sink,
             stream: &stream,
             steps,
+            backlog: Arc::clone(&backlog),
             watch: &mut self.watch,
             stores: stores.unwrap_or_default(),
             report: Report::default(),
         };
-        let mut feed = Feed::new(step_sender, job_sender, self.settings, lost_tables);
+        let mut feed = Feed::new(step_sender, job_sender, backlog, self.settings, lost_tables);
         let resume = resume.as_ref();
 
         let (read, committed) = thread::scope(|scope| {
-            for _ in 0..self.threads.get() {
-                scope.spawn(|| jobs.iter().for_each(Job::run));
+            for jobs in std::iter::repeat_n(jobs, self.threads.get()) {
+                scope.spawn(move || jobs.iter().for_each(Job::run));
             }
             let reader = scope.spawn(move || source.read(resume, &mut feed));
             let committed = committer.run();

@@ -44,6 +44,15 @@ pub trait Sink {
     /// If they cannot be read.
     fn select(&mut self, select: &Select) -> Result<Vec<Row>, Self::Error>;
 
+    /// Those of `stores` that may have rows in the raw table. Each write to one of them comes with a
+    /// deletion from there.
+    ///
+    /// # Errors
+    /// If the sink cannot be read.
+    fn raw_stores(&mut self, stores: BTreeSet<String>) -> Result<BTreeSet<String>, Self::Error> {
+        Ok(stores)
+    }
+
     /// Waits until no other writer is in a turn called `name`, and keeps them out until
     /// [`Sink::end_turn`], or until the sink is dropped. A sink with one writer needs nothing here.
     ///
@@ -150,6 +159,10 @@ impl Sink for Discard {
 
     fn select(&mut self, _: &Select) -> Result<Vec<Row>, Infallible> {
         Ok(Vec::new())
+    }
+
+    fn raw_stores(&mut self, _: BTreeSet<String>) -> Result<BTreeSet<String>, Infallible> {
+        Ok(BTreeSet::new())
     }
 }
 

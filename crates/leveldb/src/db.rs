@@ -20,7 +20,7 @@ impl Db {
     /// # Errors
     /// If a file is missing or unreadable, or the manifest or a journal is damaged.
     pub fn open(dir: impl AsRef<Path>) -> Result<Db, Error> {
-        Ok(Db { tables: Tables::new(View::read(dir.as_ref())?) })
+        Ok(Db { tables: Tables::new(Arc::new(View::read(dir.as_ref())?), 1) })
     }
 
     /// Moves on to the database as it is now.
@@ -56,23 +56,20 @@ impl Db {
     pub fn get(&mut self, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
         let view = Arc::clone(&self.tables.view);
         let mut newest: Option<Write> = None;
-        for (level, run) in &view.runs {
+        for (level, table, _) in view.covering(key) {
             // Only level 0 overlaps itself. Past it, a deeper write is an older one.
-            if *level > 0 && newest.is_some() {
+            if level > 0 && newest.is_some() {
                 break;
             }
-            let table = run.get(run.partition_point(|table| &table.largest[..] < key));
-            if let Some(table) = table.filter(|table| &table.smallest[..] <= key) {
-                newest = newer(newest, self.tables.find(table, key)?.map(|cursor| cursor.write()));
-            }
+            newest = newer(newest, self.tables.find(table, key)?.map(|cursor| cursor.write()));
         }
         // Large batches skip the journal, so a table can be newer than it.
         Ok(newer(newest, view.recent.get(key).cloned()).and_then(|write| write.value))
     }
 
     /// A quicker way to look up many keys, with a weaker promise.
-    pub fn nearby(&mut self) -> Nearby<'_> {
-        Nearby::new(&mut self.tables)
+    pub fn nearby(&self) -> Nearby {
+        Nearby::new(Arc::clone(&self.tables.view))
     }
 
     /// The keys from `start` on, with their values, in order.

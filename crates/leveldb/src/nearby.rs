@@ -6,25 +6,27 @@ use std::sync::Arc;
 use crate::Error;
 use crate::manifest::TableMeta;
 use crate::table::{TableCursor, Tables};
+use crate::view::View;
 
 /// After so many look-ups in a table, reading all of it costs less than going on.
 const DENSE: u32 = 16;
 const TABLES_AHEAD: usize = 3;
 
-/// Reads many keys that lie close together, best in descending runs, at the speed of a scan.
+/// Reads many keys that lie close together, best in descending runs.
 ///
 /// It gives a value that a key has **or once had**, as it looks no further than the first that it
-/// finds. That serves where values never change, or are checked against a hash.
-pub struct Nearby<'a> {
-    tables: &'a mut Tables,
+/// finds. That serves where values never change, or are checked against a hash. It has
+/// caches of its own, an eighth of the database's, so several can read at once.
+pub struct Nearby {
+    tables: Tables,
     last: Option<TableCursor>,
     /// By table.
     searches: HashMap<u64, u32>,
 }
 
-impl<'a> Nearby<'a> {
-    pub(crate) fn new(tables: &'a mut Tables) -> Nearby<'a> {
-        Nearby { tables, last: None, searches: HashMap::new() }
+impl Nearby {
+    pub(crate) fn new(view: Arc<View>) -> Nearby {
+        Nearby { tables: Tables::new(view, 8), last: None, searches: HashMap::new() }
     }
 
     /// A value of `key`.
@@ -43,25 +45,22 @@ impl<'a> Nearby<'a> {
 
     fn search(&mut self, key: &[u8]) -> Result<Option<TableCursor>, Error> {
         let view = Arc::clone(&self.tables.view);
-        for (_, run) in &view.runs {
-            let position = run.partition_point(|table| &table.largest[..] < key);
-            let Some(table) = run.get(position).filter(|table| &table.smallest[..] <= key) else {
-                continue;
-            };
+        for (_, table, before) in view.covering(key) {
             if let Some(cursor) = self.tables.find(table, key)? {
-                self.note_search(&run[position.saturating_sub(TABLES_AHEAD)..=position]);
+                self.note_search(table, before);
                 return Ok(Some(cursor));
             }
         }
         Ok(None)
     }
 
-    /// Of the last of `tables`. The system reads ahead by itself only in ascending order.
-    fn note_search(&mut self, tables: &[TableMeta]) {
-        let searches = self.searches.entry(tables[tables.len() - 1].number).or_default();
+    /// The system reads ahead by itself only in ascending order.
+    fn note_search(&mut self, table: &TableMeta, before: &[TableMeta]) {
+        let searches = self.searches.entry(table.number).or_default();
         *searches += 1;
         if *searches == DENSE {
-            tables.iter().rev().for_each(|table| self.tables.read_ahead(table));
+            let ahead = before.iter().rev().take(TABLES_AHEAD);
+            [table].into_iter().chain(ahead).for_each(|table| self.tables.read_ahead(table));
         }
     }
 }

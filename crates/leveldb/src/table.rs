@@ -76,12 +76,13 @@ impl TableCursor {
 }
 
 impl Tables {
-    pub(crate) fn new(view: View) -> Tables {
+    /// Its caches have the full budgets divided by `thrift`.
+    pub(crate) fn new(view: Arc<View>, thrift: usize) -> Tables {
         Tables {
-            view: Arc::new(view),
-            files: Cache::new(OPEN_FILES),
-            outlines: Cache::new(OUTLINE_BYTES),
-            blocks: Cache::new(BLOCK_BYTES),
+            view,
+            files: Cache::new(OPEN_FILES / thrift),
+            outlines: Cache::new(OUTLINE_BYTES / thrift),
+            blocks: Cache::new(BLOCK_BYTES / thrift),
         }
     }
 

@@ -74,6 +74,19 @@ impl View {
         }
     }
 
+    /// The tables that may hold `key`, the newest level first. Each comes with its level, and with the
+    /// tables before it in its run.
+    pub(crate) fn covering(
+        &self,
+        key: &[u8],
+    ) -> impl Iterator<Item = (usize, &TableMeta, &[TableMeta])> {
+        self.runs.iter().filter_map(move |(level, run)| {
+            let (before, rest) =
+                run.split_at(run.partition_point(|table| &table.largest[..] < key));
+            Some((*level, rest.first().filter(|table| &table.smallest[..] <= key)?, before))
+        })
+    }
+
     pub(crate) fn is_outdated(&self) -> bool {
         self.stamps.iter().any(|(path, then)| stamp(path) != *then)
     }

@@ -48,6 +48,12 @@ fn gets_and_scans_what_goleveldb_holds() {
         for (key, value) in &expected {
             assert_eq!(db.get(key).unwrap().as_ref(), Some(value), "{case:?}");
         }
+        let mut nearby = db.nearby();
+        for (key, value) in expected.chunks(7).rev().flatten() {
+            // A key that was written again may give an earlier value.
+            let found = nearby.get(key).unwrap();
+            assert!(found == Some(value) || case.ends_with("big-batch"), "{case:?}");
+        }
         for (key, _) in lines(&case.join("deleted.txt")) {
             assert_eq!(db.get(&key).unwrap(), None, "{case:?}");
             let next = expected.iter().find(|(other, _)| *other > key);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use rowcast_engine::FirstWrite;
 use rowcast_table::{Column, Row, TableInfo};
 
 use crate::dialect::Dialect;
@@ -74,9 +75,24 @@ pub(crate) trait Backend: Send {
     /// Inserts `rows`, which hold the key and then `values`; where the key exists, sets `values`.
     fn upsert(&mut self, table: &TableInfo, values: &[&Column], rows: &[Row]) -> Result<(), Error>;
 
-    /// Inserts many whole rows, whose keys are not there yet.
+    /// Inserts whole rows, whose keys are not there yet.
     fn insert(&mut self, table: &TableInfo, rows: &[Row]) -> Result<(), Error> {
         self.upsert(table, &table.value_columns().iter().collect::<Vec<_>>(), rows)
+    }
+
+    /// Where that saves reading them: ends the current versions in `history` that `writes` change, and
+    /// returns the positions of those writes.
+    fn end_versions(
+        &mut self,
+        _history: &TableInfo,
+        _writes: &[FirstWrite<'_>],
+    ) -> Result<Vec<usize>, Error> {
+        Ok(Vec::new())
+    }
+
+    /// Runs a statement that builds an index.
+    fn build_index(&mut self, sql: &str) -> Result<(), Error> {
+        self.execute(sql)
     }
 
     /// Deletes the rows whose keys start with one of `prefixes`, which are all of one length.

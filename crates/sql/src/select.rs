@@ -42,15 +42,19 @@ pub(crate) fn run(
 /// Those of `stores` that have rows in the raw table, by one look-up each.
 pub(crate) fn raw_stores(
     db: &mut dyn Backend,
-    stores: &BTreeSet<&str>,
-) -> Result<Vec<String>, Error> {
-    let given: Vec<String> = stores.iter().map(|store| format!("({})", literal(store))).collect();
+    mut stores: BTreeSet<String>,
+) -> Result<BTreeSet<String>, Error> {
+    let stored = |store: &String| Text::from(store.as_str()).to_string();
+    let given: Vec<String> =
+        stores.iter().map(|store| format!("({})", literal(&stored(store)))).collect();
     let rows = db.select(&format!(
         "SELECT column1 FROM (VALUES {}) AS given WHERE column1 = (SELECT min(store) FROM {} WHERE store >= column1)",
         given.join(","),
         db.dialect().relation(RAW_TABLE)
     ))?;
-    Ok(rows.into_iter().flatten().flatten().collect())
+    let found = rows.concat();
+    stores.retain(|store| found.contains(&Some(stored(store))));
+    Ok(stores)
 }
 
 pub(crate) fn insert_unless_there(
@@ -116,7 +120,7 @@ fn statement(dialect: &Dialect, select: &Select, columns: &[&Column], only_last:
             }
         }
         let given = match dialect {
-            // It parses arrays several times faster than rows.
+            // Arrays need one cast for each column, and rows one for each cell.
             Dialect::Postgres { .. } if !first.0.is_empty() => {
                 as_arrays(dialect, prefixes, &key[..first.0.len()])
             }

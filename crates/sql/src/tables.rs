@@ -130,7 +130,7 @@ pub(crate) fn finish(db: &mut dyn Backend, table: &TableInfo, is_new: bool) -> R
     let mut built = is_new;
     for index in table.indexes() {
         if !db.exists(&index_name(table, index))? {
-            db.execute(&db.dialect().create_index(table, index))?;
+            db.build_index(&db.dialect().create_index(table, index))?;
             built = true;
         }
     }

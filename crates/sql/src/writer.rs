@@ -1,7 +1,7 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, DerefMut};
 
-use rowcast_engine::{Batch, Loader, Select, Sink, StreamState, TableChanges};
+use rowcast_engine::{Batch, Loader, RAW_TABLE, Select, Sink, StreamState, TableChanges};
 use rowcast_table::{Column, Key, Row, TableInfo, TableSchema};
 
 use crate::backend::{self, Access, Backend};
@@ -70,6 +70,17 @@ impl Writer {
     pub fn scrub(&mut self) -> Result<bool, Error> {
         self.db.scrub()
     }
+
+    /// A table of that name that is someone else's is refused at the commit.
+    fn has_table(&mut self, name: &str) -> Result<bool, Error> {
+        let db = &mut *self.db;
+        let is_prepared = self.prepared.as_ref().is_some_and(|prepared| {
+            prepared.schema.find(name).is_some()
+                || prepared.histories.iter().flatten().any(|table| table.name() == name)
+        });
+        Ok(db.exists(name)?
+            && (is_prepared || catalog::is_present(db)? && catalog::tables(db)?.contains_key(name)))
+    }
 }
 
 impl Sink for Writer {
@@ -104,7 +115,7 @@ impl Sink for Writer {
         )?))
     }
 
-    fn commit(&mut self, stream: &str, mut batch: Batch<'_>) -> Result<(), Error> {
+    fn commit(&mut self, stream: &str, batch: Batch<'_>) -> Result<(), Error> {
         let (schema, checkpoint, stores) = (batch.schema, batch.checkpoint, batch.stores);
         let held = self.heights.get(stream).copied();
         let advances = checkpoint.height > held;
@@ -116,7 +127,7 @@ impl Sink for Writer {
 
         let mut db = Transaction::begin(&mut *self.db, is_new_schema)?;
         let prepared = prepared.map_or_else(|| prepare(&mut *db, stream, &batch, held), Ok)?;
-        batch.spare_raw_table(|stores| select::raw_stores(&mut *db, &stores))?;
+
         history::record(&mut *db, &batch, &prepared.histories, held)?;
         let heights: Vec<u64> =
             held.into_iter().chain(batch.blocks.iter().filter_map(|block| block.height)).collect();
@@ -139,15 +150,17 @@ impl Sink for Writer {
     }
 
     fn select(&mut self, select: &Select) -> Result<Vec<Row>, Error> {
-        let (name, db) = (select.table.name(), &mut *self.db);
-        let is_prepared = self.prepared.as_ref().is_some_and(|prepared| {
-            prepared.schema.find(name).is_some()
-                || prepared.histories.iter().flatten().any(|table| table.name() == name)
-        });
-        // A table of that name that is someone else's is refused at the commit.
-        let is_there = db.exists(name)?
-            && (is_prepared || catalog::is_present(db)? && catalog::tables(db)?.contains_key(name));
-        if is_there { select::run(db, select, false) } else { Ok(Vec::new()) }
+        match self.has_table(select.table.name())? {
+            true => select::run(&mut *self.db, select, false),
+            false => Ok(Vec::new()),
+        }
+    }
+
+    fn raw_stores(&mut self, stores: BTreeSet<String>) -> Result<BTreeSet<String>, Error> {
+        match self.has_table(RAW_TABLE)? {
+            true => select::raw_stores(&mut *self.db, stores),
+            false => Ok(BTreeSet::new()),
+        }
     }
 
     fn begin_turn(&mut self, name: &str) -> Result<(), Error> {

@@ -60,6 +60,11 @@ pub trait TableDecoder: Send + Sync {
     /// entry is kept in `raw_entries`, with the error as its reason.
     fn decode(&self, entry: Entry<'_>, out: &mut Updates) -> Result<Outcome, DecodeError>;
 
+    /// The one store whose keys it knows, if there is just one. It is then spared most other entries.
+    fn store(&self) -> Option<&str> {
+        None
+    }
+
     /// Makes `row` of `table` again from `original`, which its
     /// [`ORIGINAL_COLUMN`](crate::ORIGINAL_COLUMN) held, as there may be better definitions now.
     fn redo(&self, _table: TableId, _row: &[Value], _original: &[u8]) -> Option<Row> {

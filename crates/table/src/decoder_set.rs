@@ -17,9 +17,19 @@ pub struct DecoderSet {
 struct Member {
     decoder: Arc<dyn TableDecoder>,
     first_table: usize,
+    store: Option<Box<str>>,
 }
 
 impl Member {
+    /// A chain has dozens of members, and each entry passes most of them.
+    #[inline]
+    fn may_know(&self, store: &str) -> bool {
+        self.store.as_ref().is_none_or(|own| {
+            own.len() == store.len() && own.as_bytes().first() == store.as_bytes().first()
+        })
+    }
+
+    #[inline]
     fn decode(&self, entry: Entry<'_>, out: &mut Updates) -> Result<Outcome, DecodeError> {
         let start = out.len();
         let outcome = self.decoder.decode(entry, out);
@@ -46,7 +56,7 @@ impl DecoderSet {
         }
         tables.iter().try_for_each(|table| self.schema.add(table.clone()).map(drop))?;
         decoder.schema().views().iter().for_each(|view| self.schema.add_view(view.clone()));
-        Ok(Member { decoder, first_table })
+        Ok(Member { store: decoder.store().map(Into::into), decoder, first_table })
     }
 
     /// Adds a decoder after those already there.
@@ -80,13 +90,14 @@ impl TableDecoder for DecoderSet {
     }
 
     fn decode(&self, entry: Entry<'_>, out: &mut Updates) -> Result<Outcome, DecodeError> {
-        for member in &self.members {
+        for member in self.members.iter().filter(|member| member.may_know(entry.store)) {
             match member.decode(entry, out)? {
                 Outcome::Unknown => {}
                 Outcome::Skipped => return Ok(Outcome::Skipped),
                 Outcome::Decoded => {
                     self.observers
                         .iter()
+                        .filter(|observer| observer.may_know(entry.store))
                         .try_for_each(|observer| observer.decode(entry, out).map(drop))?;
                     return Ok(Outcome::Decoded);
                 }

@@ -51,7 +51,7 @@ impl PayloadReading {
     /// The layers, as an array.
     pub fn layers_json(&self) -> Json {
         let mut json = JsonWriter::new();
-        json.array(|json| self.layers.iter().for_each(|layer| json.text(&layer.as_str().into())));
+        json.array(|json| self.layers.iter().for_each(|layer| json.text(layer)));
         json.finish()
     }
 

@@ -249,16 +249,19 @@ impl TableInfo {
     }
 
     /// All columns, in the order of a row.
+    #[inline]
     pub fn columns(&self) -> &[Column] {
         &self.columns
     }
 
     /// The columns of the primary key, which lead each row.
+    #[inline]
     pub fn key_columns(&self) -> &[Column] {
         &self.columns[..self.key_len]
     }
 
     /// The columns that follow the key.
+    #[inline]
     pub fn value_columns(&self) -> &[Column] {
         &self.columns[self.key_len..]
     }

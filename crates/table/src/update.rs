@@ -15,10 +15,19 @@ pub type Row = Vec<Value>;
 #[derive(Clone, Debug, Default)]
 pub struct Key(pub Vec<Value>);
 
+impl Key {
+    /// The order of keys, for values that are still in their rows.
+    #[inline]
+    pub fn compare(a: &[Value], b: &[Value]) -> Ordering {
+        let mut orders = a.iter().zip(b).map(|(a, b)| a.key_cmp(b));
+        orders.find(|order| order.is_ne()).unwrap_or_else(|| a.len().cmp(&b.len()))
+    }
+}
+
 impl Ord for Key {
+    #[inline]
     fn cmp(&self, other: &Key) -> Ordering {
-        let mut orders = self.0.iter().zip(&other.0).map(|(a, b)| a.key_cmp(b));
-        orders.find(|order| order.is_ne()).unwrap_or_else(|| self.0.len().cmp(&other.0.len()))
+        Key::compare(&self.0, &other.0)
     }
 }
 
@@ -76,11 +85,13 @@ impl Updates {
     }
 
     /// Adds an update.
+    #[inline]
     pub fn push(&mut self, update: TableUpdate) {
         self.0.push(update);
     }
 
     /// Adds a [`Change::Replace`].
+    #[inline]
     pub fn replace(&mut self, table: TableId, row: Row) {
         self.push(TableUpdate { table, change: Change::Replace(row) });
     }
@@ -165,6 +176,7 @@ impl Change {
     }
 }
 
+#[inline]
 fn check_count(values: usize, columns: usize) -> Result<(), Misfit> {
     if values != columns {
         return Err(Misfit::Schema(format!("{values} values were given for {columns} columns")));
@@ -206,27 +218,33 @@ fn check_indexed(row: &Row, table: &TableInfo) -> Result<(), Misfit> {
     Ok(())
 }
 
+#[inline]
 fn check_value(value: &Value, column: &Column) -> Result<(), Misfit> {
     match (value, column.ty) {
-        (Value::Float(number), ColumnType::Float) if number.is_nan() => {
-            Err(Misfit::Unstorable(format!("`{}` is NaN, which SQLite cannot hold", column.name)))
-        }
+        (Value::Float(number), ColumnType::Float) if !number.is_nan() => Ok(()),
         (Value::Int(number), ColumnType::Int32) if i32::try_from(*number).is_ok() => Ok(()),
         (Value::Null, _)
         | (Value::Bool(_), ColumnType::Bool)
         | (Value::Int(_), ColumnType::Int64)
         | (Value::Uint(_), ColumnType::Uint64)
-        | (Value::Float(_), ColumnType::Float)
         | (Value::Decimal(_), ColumnType::Decimal)
         | (Value::Text(_), ColumnType::Text)
         | (Value::Bytes(_), ColumnType::Bytes)
         | (Value::Time(_), ColumnType::Time)
         | (Value::Json(_), ColumnType::Json) => Ok(()),
-        _ => Err(Misfit::Schema(format!(
-            "column `{}` is {:?} and cannot hold this Value::{}",
-            column.name,
-            column.ty,
+        _ => Err(misfit(value, column)),
+    }
+}
+
+#[cold]
+fn misfit(value: &Value, Column { name, ty, .. }: &Column) -> Misfit {
+    match (value, ty) {
+        (Value::Float(_), ColumnType::Float) => {
+            Misfit::Unstorable(format!("`{name}` is NaN, which SQLite cannot hold"))
+        }
+        _ => Misfit::Schema(format!(
+            "column `{name}` is {ty:?} and cannot hold this Value::{}",
             value.kind()
-        ))),
+        )),
     }
 }

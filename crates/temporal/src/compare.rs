@@ -30,7 +30,7 @@ pub(crate) fn judge(offered: &[u8], held: &[u8]) -> Verdict {
     let lengths = [&offered, &held].map(|events| (stored_length(events), events.len()));
     let mut score = Score::default();
     for (ours, theirs) in offered.iter().zip(&held).take(lengths[0].0.min(lengths[1].0)) {
-        if score.message(ours.0, theirs.0).is_none() {
+        if score.message(ours.view, theirs.view).is_none() {
             return Verdict::Differs(ours.id());
         }
     }

@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use rowcast_table::wire::Wire;
 use rowcast_table::{DecodeError, Key, Text, Timestamp, Value, wire};
 use sha2::{Digest, Sha256};
 
-use crate::api::{self, EVENT, HISTORY, Member, View, write};
+use crate::api::{self, EVENT, HISTORY, Kind, Member, View, write};
 
 /// With a path, they must fit a primary key. Temporal's own limit is 1,000 bytes for an id.
 const MAX_ID_BYTES: usize = 1700;
@@ -69,29 +70,53 @@ impl fmt::Display for Id {
     }
 }
 
+/// An event, with the parts that are needed again and again.
 #[derive(Clone, Copy)]
-pub(crate) struct Event<'a>(pub(crate) View<'a>);
+pub(crate) struct Event<'a> {
+    pub(crate) view: View<'a>,
+    id: i64,
+    time: Option<Timestamp>,
+    /// Unless the descriptors lack it.
+    kind: Option<&'static str>,
+    attributes: Option<View<'a>>,
+}
 
 impl<'a> Event<'a> {
+    fn new(view: View<'a>) -> Event<'a> {
+        let mut event = Event { view, id: 0, time: None, kind: None, attributes: None };
+        for member in view.members() {
+            let Member::Known(field, value) = member else { continue };
+            match (field.name, field.kind, value) {
+                ("event_id", _, Wire::Varint(id)) => event.id = id.cast_signed(),
+                ("event_time", ..) => event.time = member.message().and_then(View::as_set_time),
+                ("event_type", Kind::Enum(names), Wire::Varint(number)) => {
+                    event.kind = names.name(number as i32)
+                }
+                _ if field.is_attributes() => {
+                    return Event { attributes: member.message(), ..event };
+                }
+                _ => {}
+            }
+        }
+        event
+    }
+
     pub(crate) fn id(self) -> i64 {
-        self.0.int("event_id")
+        self.id
     }
 
     pub(crate) fn time(self) -> Option<Timestamp> {
-        self.0.time("event_time")
+        self.time
     }
 
     /// Such as `TIMER_FIRED`.
     pub(crate) fn kind(self) -> Cow<'static, str> {
-        self.0.variant("event_type").unwrap_or("UNSPECIFIED".into())
+        let unknown = || self.view.variant("event_type").unwrap_or("UNSPECIFIED".into());
+        self.kind.map_or_else(unknown, Cow::Borrowed)
     }
 
     pub(crate) fn attributes(self) -> View<'a> {
-        let found = self
-            .0
-            .members()
-            .find(|member| matches!(member, Member::Known(field, _) if field.is_attributes()));
-        found.and_then(Member::message).unwrap_or(View::empty())
+        self.attributes.unwrap_or(View::empty())
     }
 
     /// The run's status, if this event ends it.
@@ -111,7 +136,11 @@ impl<'a> Event<'a> {
 
 /// The events of a canonical `History`.
 pub(crate) fn events(history: &[u8]) -> impl Iterator<Item = Event<'_>> {
-    View::new(HISTORY, history).list("events").map(Event)
+    View::new(HISTORY, history).list("events").map(Event::new)
+}
+
+pub(crate) fn event_count(history: &[u8]) -> usize {
+    wire::fields(history).count()
 }
 
 /// Events with consecutive ids: a history, or a page of one.
@@ -142,9 +171,7 @@ impl Events {
             let last = self.last;
             let located = |error: DecodeError| error.within(format_args!("after {last} events"));
             match field.map_err(|_| located(DecodeError::new("it is cut short or damaged")))? {
-                (1, wire::Wire::Bytes(event)) => {
-                    self.append(Events::one(event).map_err(located)?)?
-                }
+                (1, Wire::Bytes(event)) => self.append(Events::one(event).map_err(located)?)?,
                 _ => {
                     return Err(located(DecodeError::new(
                         "there is something other than an event",
@@ -203,7 +230,7 @@ pub(crate) fn made_up_id(history: &[u8], run_id: Option<&Text>) -> Text {
     match (run_id, events(history).next().filter(|first| first.time().is_some())) {
         (Some(run_id), _) => return Text::from_stored(&format!("unknown-{run_id}")),
         (None, Some(first)) => {
-            write::bytes(&mut seed, 1, first.0.bytes_at("event_time"));
+            write::bytes(&mut seed, 1, first.view.bytes_at("event_time"));
             for path in ["workflow_type.name", "task_queue.name", "workflow_id", "identity"] {
                 write::bytes(&mut seed, 1, first.attributes().bytes_at(path));
             }

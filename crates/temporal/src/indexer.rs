@@ -12,7 +12,7 @@ use rowcast_table::{Key, TableDecoder, Value};
 use crate::compare::{Verdict, judge};
 use crate::decode::{Decoder, Record, Subject, state, store};
 use crate::held::{self, Held, Pages};
-use crate::history::{Id, events};
+use crate::history::{Id, event_count, events};
 use crate::policy::{self, Policy};
 use crate::tables::{Draft, HISTORIES};
 use crate::{Error, Options, Summary, Values, parallel};
@@ -236,7 +236,7 @@ impl Indexer {
             record.server.clone_from(&known.server);
             record.server_state.clone_from(&known.server_state);
         }
-        let always = || Some(Rule::Always(events(&known.history).count() as i64));
+        let always = || Some(Rule::Always(event_count(&known.history) as i64));
         match (verdict, is_from_server) {
             (Verdict::Differs(event), _) => {
                 self.summary.problems.push(format!(
@@ -310,7 +310,7 @@ impl Indexer {
                 (Subject::Run, true) => &mut self.summary.updated,
                 (Subject::Run, false) => &mut self.summary.added,
             } += 1;
-            self.summary.events += events(&record.history).count() as u64;
+            self.summary.events += event_count(&record.history) as u64;
             block.set(subject.store(), &id.to_bytes(), &record.encode_to_vec());
             bytes += record.encoded_len();
             if bytes >= BLOCK_BYTES {

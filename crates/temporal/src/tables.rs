@@ -6,7 +6,6 @@ use rowcast_engine::Select;
 use rowcast_table::ColumnType::{self, Bool, Bytes, Float, Int64, Json, Text, Time};
 use rowcast_table::{Column, ColumnId, Key, Row, TableId, TableInfo, TableSchema, Updates, Value};
 
-use crate::api::same_name;
 use crate::history::Id;
 
 type Columns = &'static [(&'static str, ColumnType)];
@@ -266,10 +265,11 @@ impl Table {
     /// A row of `owner` whose other columns are null.
     pub(crate) fn draft(&self, owner: &Id) -> Draft {
         let table = self.id();
-        let mut cells = Vec::with_capacity(SCHEMA[table].columns().len());
+        let columns = SCHEMA[table].columns();
+        let mut cells = Vec::with_capacity(columns.len());
         cells.extend(owner.parts().iter().cloned().map(Value::Text));
-        cells.resize(SCHEMA[table].columns().len(), Value::Null);
-        Draft { table, cells }
+        cells.resize_with(columns.len(), Value::default);
+        Draft { table, columns, cells, last: 0 }
     }
 
     /// A row as [`Table::select`] gave it back.
@@ -286,19 +286,24 @@ impl Table {
 /// A row whose cells go by name.
 pub(crate) struct Draft {
     table: TableId,
+    columns: &'static [Column],
     cells: Row,
+    /// The last that was set. Cells are mostly set in order.
+    last: usize,
 }
 
 impl Draft {
+    #[inline(always)]
     fn position(&self, name: &str) -> usize {
-        let position =
-            SCHEMA[self.table].columns().iter().position(|column| same_name(&column.name, name));
+        let mut positions = (self.last..self.columns.len()).chain(0..self.last);
+        let position = positions.find(|position| self.columns[*position].name == name);
         position.expect("columns are named only by this crate")
     }
 
+    #[inline(always)]
     pub(crate) fn set(&mut self, name: &str, value: impl Into<Value>) -> &mut Draft {
-        let position = self.position(name);
-        self.cells[position] = value.into();
+        self.last = self.position(name);
+        self.cells[self.last] = value.into();
         self
     }
 

@@ -202,10 +202,12 @@ impl State for Database {
         let info = self.required_commit_info(outline.height, &options.only)?;
         for (store, tree) in info.trees.iter().filter(|(store, _)| outline.selected.contains(store))
         {
-            let walked =
-                Tree::new(&mut self.db, store).walk(tree.version, &tree.root, &[], |key, value| {
-                    visit(store, key, value).map(ControlFlow::Continue)
-                });
+            let walked = Tree::new(&mut self.db, store).walk_ranks(
+                tree.version,
+                &tree.root,
+                0..u64::MAX,
+                |key, value| visit(store, key, value),
+            );
             walked.map_err(|error| self.explain(error, store, outline.height, &options.only))?;
         }
         Ok(Proof { app_hash: info.app_hash(), verified: true })

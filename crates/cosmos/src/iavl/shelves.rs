@@ -6,10 +6,10 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 
 /// A shelf is read back whole, so these two bound its memory.
-const SLOTS_PER_SHELF: u32 = 1 << 15;
+const SLOTS_PER_SHELF: u32 = 1 << 14;
 const MAX_RECORD: usize = 1 << 10;
-const PAGE_BYTES: usize = 24 << 10;
-const MAX_FILE_BYTES: u64 = 4 << 30;
+const PAGE_BYTES: usize = 16 << 10;
+const MAX_FILE_BYTES: u64 = 2 << 30;
 
 #[derive(Default)]
 struct Shelf {
@@ -37,7 +37,7 @@ impl Filling {
             self.shelves.resize_with(number + 1, Shelf::default);
         }
         let Shelf { pages, last_page } = &mut self.shelves[number];
-        if last_page.len() >= PAGE_BYTES {
+        if last_page.len() + 4 + record.len() > PAGE_BYTES {
             let file = match &mut self.file {
                 _ if self.written >= MAX_FILE_BYTES => {
                     return Err(io::ErrorKind::FileTooLarge.into());
@@ -50,6 +50,7 @@ impl Filling {
             self.written += last_page.len() as u64;
             last_page.clear();
         }
+        last_page.reserve_exact(PAGE_BYTES - last_page.len());
         let head = (slot % SLOTS_PER_SHELF) << 16 | record.len() as u32;
         last_page.extend_from_slice(&head.to_le_bytes());
         last_page.extend_from_slice(record);
@@ -70,6 +71,7 @@ pub(super) struct Shelves {
 }
 
 impl Shelves {
+    #[inline]
     pub(super) fn get(&mut self, slot: u32) -> Option<&[u8]> {
         if self.current.replace(slot / SLOTS_PER_SHELF) != self.current {
             self.places.clear();
@@ -81,14 +83,16 @@ impl Shelves {
 
     fn load(&mut self, number: usize) -> Option<()> {
         let shelf = std::mem::take(self.filled.shelves.get_mut(number)?);
-        self.bytes.clear();
+        let mut filled = 0;
         for (offset, length) in shelf.pages {
-            let (file, start) = (self.filled.file.as_mut()?, self.bytes.len());
-            self.bytes.resize(start + length, 0);
+            let file = self.filled.file.as_mut()?;
+            self.bytes.resize(self.bytes.len().max(filled + length), 0);
             file.seek(SeekFrom::Start(offset))
-                .and_then(|_| file.read_exact(&mut self.bytes[start..]))
+                .and_then(|_| file.read_exact(&mut self.bytes[filled..][..length]))
                 .ok()?;
+            filled += length;
         }
+        self.bytes.truncate(filled);
         self.bytes.extend_from_slice(&shelf.last_page);
         self.places.resize(SLOTS_PER_SHELF as usize, 0..0);
         let mut end = 0;

@@ -9,20 +9,22 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use rowcast_leveldb::Db;
+use rowcast_leveldb::{Db, Nearby};
 
-use super::node::{Fields, Node, NodeId};
+use super::node::{Node, NodeId, Shape};
 use super::shelves::{self, Shelves};
 
 /// This bounds the memory for the nodes that are waited for. A larger tree is swept part by part.
-const MAX_LEAVES: u64 = 1 << 23;
+pub(super) const MAX_LEAVES: u64 = 1 << 23;
+/// For fewer, a second thread is not worth starting.
+const MANY_LEAVES: u64 = 10_000;
 const ERAS: u32 = 1024;
+const WANTED_PER_PAGE: usize = 256;
 
 /// The children of each inner node of a subtree, in pre-order.
 pub(super) struct Sweep {
     shelves: Shelves,
     next: u32,
-    inner_nodes: u32,
 }
 
 /// The greatest is the next in the sweep.
@@ -38,7 +40,8 @@ struct Wanted {
 
 /// A priority queue whose heap stays in the processor's cache: only the current era is in order.
 struct Frontier {
-    older: Vec<Vec<Wanted>>,
+    /// In pages, as vectors that double would hold twice the memory.
+    older: Vec<Vec<Vec<Wanted>>>,
     current: BinaryHeap<Wanted>,
     versions_per_era: u32,
 }
@@ -46,48 +49,65 @@ struct Frontier {
 impl Frontier {
     fn push(&mut self, wanted: Wanted) {
         match self.older.get_mut((wanted.version / self.versions_per_era) as usize) {
-            Some(era) => era.push(wanted),
+            Some(era) => match era.last_mut().filter(|page| page.len() < WANTED_PER_PAGE) {
+                Some(page) => page.push(wanted),
+                None => era.push_mut(Vec::with_capacity(WANTED_PER_PAGE)).push(wanted),
+            },
             None => self.current.push(wanted),
         }
     }
 
     fn pop(&mut self) -> Option<Wanted> {
         while self.current.is_empty() {
-            self.current = self.older.pop()?.into();
+            self.current = self.older.pop()?.concat().into();
         }
         self.current.pop()
     }
 }
 
 /// The children of the inner node of this rank, the right one first. Legacy nodes are left to the walk.
-fn wanted(children: Option<[NodeId; 2]>, rank: u32, size: u32) -> impl Iterator<Item = Wanted> {
-    children.into_iter().flat_map(|[left, right]| [(right, 1), (left, 0)]).filter_map(
-        move |(id, side)| {
-            let NodeId::V1 { version, nonce } = id else { return None };
-            let version = version.try_into().ok()?;
-            Some(Wanted {
-                version,
-                nonce: Reverse(nonce),
-                slot: 2 * rank + side,
-                parent_size: size,
-            })
-        },
-    )
+#[inline]
+fn wanted([left, right]: &[NodeId; 2], rank: u32, size: u32) -> [Option<Wanted>; 2] {
+    [(right, 1), (left, 0)].map(|(id, side)| {
+        let &NodeId::V1 { version, nonce } = id else { return None };
+        let version = version.try_into().ok()?;
+        Some(Wanted { version, nonce: Reverse(nonce), slot: 2 * rank + side, parent_size: size })
+    })
 }
 
 impl Sweep {
-    /// Sweeps what is below `top`, unless that is too much or of the legacy format. `prefix` is the store's.
-    pub(super) fn below(top: &Node, db: &mut Db, prefix: &[u8]) -> Option<Sweep> {
-        let NodeId::V1 { version, .. } = top.id else { return None };
-        let size = u32::try_from(top.size).ok().filter(|_| (2..=MAX_LEAVES).contains(&top.size))?;
+    /// Sweeps below two siblings at once. `prefix` is the store's.
+    pub(super) fn below_both(
+        [left, right]: &[Node; 2],
+        db: &Db,
+        prefix: &[u8],
+    ) -> [Option<Sweep>; 2] {
+        let (nearby, other) = (db.nearby(), db.nearby());
+        if right.shape.size < MANY_LEAVES {
+            return [Sweep::below(left, nearby, prefix), Sweep::below(right, other, prefix)];
+        }
+        std::thread::scope(|scope| {
+            let second = scope.spawn(|| Sweep::below(right, other, prefix));
+            let first = Sweep::below(left, nearby, prefix);
+            [first, second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))]
+        })
+    }
+
+    /// `None` if there is too much below `top`, or it is of the legacy format.
+    fn below(top: &Node, mut nearby: Nearby, prefix: &[u8]) -> Option<Sweep> {
+        let NodeId::V1 { version, .. } = top.id() else { return None };
+        let size = Some(top.shape.size).filter(|size| (2..=MAX_LEAVES).contains(size))? as u32;
         let mut frontier = Frontier {
             older: vec![Vec::new(); ERAS as usize],
             current: BinaryHeap::new(),
             versions_per_era: u32::try_from(version).ok()? / ERAS + 1,
         };
-        wanted(top.children, 0, size).for_each(|child| frontier.push(child));
+        wanted(&top.children()?, 0, size)
+            .into_iter()
+            .flatten()
+            .for_each(|child| frontier.push(child));
 
-        let (mut nearby, mut key) = (db.nearby(), prefix.to_vec());
+        let mut key = prefix.to_vec();
         let (mut filling, mut same_version) = (shelves::Filling::default(), Vec::new());
         // No sound tree has more nodes.
         for _ in 0..2 * size {
@@ -105,33 +125,32 @@ impl Sweep {
                 Ok(None) => continue,
                 Err(_) => break,
             };
-            let fields = Fields::parse(id, bytes).filter(|it| it.size < next.parent_size.into());
-            let Some(Fields { size: own_size, children, .. }) = fields else { continue };
+            let shape = Shape::parse(id, bytes).filter(|it| it.size < next.parent_size.into());
+            let Some(shape) = shape else { continue };
             if filling.put(next.slot, bytes).is_err() {
                 break;
             }
-            let before = if next.slot % 2 == 0 { 1 } else { next.parent_size - own_size as u32 };
-            for child in wanted(children, next.slot / 2 + before, own_size as u32) {
+            let (Some(children), size) = (shape.children(bytes), shape.size as u32) else {
+                continue;
+            };
+            let before = if next.slot % 2 == 0 { 1 } else { next.parent_size - size };
+            for child in wanted(&children, next.slot / 2 + before, size).into_iter().flatten() {
                 match child.version == next.version {
                     true => same_version.push(child),
                     false => frontier.push(child),
                 }
             }
         }
-        Some(Sweep { shelves: filling.finish(), next: 0, inner_nodes: size - 1 })
-    }
-
-    /// Whether the walk has left its subtree.
-    pub(super) fn is_spent(&self) -> bool {
-        self.next == self.inner_nodes
+        Some(Sweep { shelves: filling.finish(), next: 0 })
     }
 
     /// The children of the walk's next inner node, if they were found and match its hash.
+    #[inline]
     pub(super) fn children(&mut self, node: &Node) -> Option<[Node; 2]> {
-        let ([left, right], slot) = (node.children?, 2 * self.next);
+        let ([left, right], slot) = (node.children()?, 2 * self.next);
         self.next += 1;
-        let left = Node::parse(left, self.shelves.get(slot)?.to_vec())?;
-        let right = Node::parse(right, self.shelves.get(slot + 1)?.to_vec())?;
+        let left = Node::parse(left, self.shelves.get(slot)?.into())?;
+        let right = Node::parse(right, self.shelves.get(slot + 1)?.into())?;
         node.has_children(&left, &right).then_some([left, right])
     }
 }
@@ -152,16 +171,16 @@ mod tests {
         let mut db = Db::open(folder.path()).unwrap();
         let (id, mut key) = (NodeId::V1 { version: 5000, nonce: 1 }, b"s/k:bank/".to_vec());
         id.append_key(&mut key);
-        let root = Node::parse(id, db.get(&key).unwrap().unwrap()).unwrap();
+        let root = Node::parse(id, db.get(&key).unwrap().unwrap().into()).unwrap();
 
-        let mut sweep = Sweep::below(&root, &mut db, b"s/k:bank/").unwrap();
+        let mut sweep = Sweep::below(&root, db.nearby(), b"s/k:bank/").unwrap();
         let (mut stack, mut leaves) = (vec![root], 0);
         while let Some(node) = stack.pop() {
-            match node.children {
+            match node.children() {
                 Some(_) => stack.extend(sweep.children(&node).unwrap().into_iter().rev()),
                 None => leaves += 1,
             }
         }
-        assert!(sweep.is_spent() && leaves == chain.balance_count() + 2);
+        assert_eq!(leaves, chain.balance_count() + 2);
     }
 }

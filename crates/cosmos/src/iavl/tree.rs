@@ -1,12 +1,12 @@
 //! One store's trees: finding a version's root, and walking it against its hash.
 
 use std::cmp::Ordering;
-use std::ops::{ControlFlow, RangeInclusive};
+use std::ops::{ControlFlow, Range, RangeInclusive};
 
 use rowcast_leveldb::Db;
 
 use super::node::{Node, NodeId};
-use super::sweep::Sweep;
+use super::sweep::{MAX_LEAVES, Sweep};
 use crate::Error;
 use crate::hash;
 
@@ -58,7 +58,7 @@ impl<'a> Tree<'a> {
 
     /// The number of leaves of `version`, whose recorded root hash is `root_hash`.
     pub(crate) fn size(&mut self, version: u64, root_hash: &[u8]) -> Result<u64, WalkError> {
-        Ok(self.verified_root(version, root_hash)?.map_or(0, |root| root.size))
+        Ok(self.verified_root(version, root_hash)?.map_or(0, |root| root.shape.size))
     }
 
     /// Visits the leaves of `version` from `start` on, in order. Each is proven against
@@ -70,31 +70,69 @@ impl<'a> Tree<'a> {
         start: &[u8],
         mut visit: impl FnMut(&[u8], &[u8]) -> Result<ControlFlow<()>, Error>,
     ) -> Result<(), WalkError> {
-        let mut stack: Vec<Node> = self.verified_root(version, root_hash)?.into_iter().collect();
-        let mut previous: Option<Node> = None;
-        let mut sweep: Option<Sweep> = None;
-        while let Some(node) = stack.pop() {
-            if start.is_empty()
-                && node.children.is_some()
-                && sweep.as_ref().is_none_or(Sweep::is_spent)
-            {
-                // Its file goes before the next is written.
-                drop(sweep.take());
-                sweep = Sweep::below(&node, self.db, &self.key[..self.prefix_len]);
+        let Some(root) = self.verified_root(version, root_hash)? else { return Ok(()) };
+        self.descend(root, start, None, &mut None, &mut visit)
+    }
+
+    /// The same for the leaves whose ranks are in `ranks`, and much faster for many.
+    pub(crate) fn walk_ranks(
+        &mut self,
+        version: u64,
+        root_hash: &[u8],
+        ranks: Range<u64>,
+        mut visit: impl FnMut(&[u8], &[u8]) -> Result<(), Error>,
+    ) -> Result<(), WalkError> {
+        let visit = &mut |key: &[u8], value: &[u8]| visit(key, value).map(ControlFlow::Continue);
+        let mut stack = Vec::from_iter(self.verified_root(version, root_hash)?.zip(Some(0)));
+        let previous = &mut None;
+        while let Some((node, first)) = stack.pop() {
+            let end = first + node.shape.size;
+            if end <= ranks.start || ranks.end <= first {
+                continue;
             }
-            let swept = sweep.as_mut().and_then(|sweep| sweep.children(&node));
-            if let Some([left, right]) =
-                swept.map_or_else(|| self.children(&node), |both| Ok(Some(both)))?
-            {
+            let Some(both) = self.children(&node)? else {
+                self.descend(node, &[], None, previous, visit)?;
+                continue;
+            };
+            if ranks.start <= first && end <= ranks.end && node.shape.size <= MAX_LEAVES {
+                let sweeps = Sweep::below_both(&both, self.db, &self.key[..self.prefix_len]);
+                for (child, sweep) in both.into_iter().zip(sweeps) {
+                    self.descend(child, &[], sweep, previous, visit)?;
+                }
+            } else {
+                let (middle, [left, right]) = (first + both[0].shape.size, both);
+                stack.extend([(right, middle), (left, first)]);
+            }
+        }
+        Ok(())
+    }
+
+    /// `previous` is the last leaf that was met.
+    fn descend(
+        &mut self,
+        top: Node,
+        start: &[u8],
+        mut sweep: Option<Sweep>,
+        previous: &mut Option<Node>,
+        visit: &mut impl FnMut(&[u8], &[u8]) -> Result<ControlFlow<()>, Error>,
+    ) -> Result<(), WalkError> {
+        let mut stack = vec![top];
+        while let Some(node) = stack.pop() {
+            if let Some([left, right]) = sweep.as_mut().and_then(|sweep| sweep.children(&node)) {
+                stack.push(right);
+                stack.push(left);
+            } else if let Some([left, right]) = self.children(&node)? {
                 stack.push(right);
                 // Keys of inner nodes are not hashed. A full walk must not let them hide a subtree.
                 stack.extend((start.is_empty() || start < node.key()).then_some(left));
             } else if previous.as_ref().is_some_and(|previous| previous.key() >= node.key()) {
-                return Err(self.damaged(format!("{} is out of order", node.id)));
-            } else if node.key() >= start && visit(node.key(), node.value())?.is_break() {
+                return Err(self.damaged(format!("{} is out of order", node.id())));
+            } else if (start.is_empty() || node.key() >= start)
+                && visit(node.key(), node.value())?.is_break()
+            {
                 break;
             } else {
-                previous = Some(node);
+                *previous = Some(node);
             }
         }
         Ok(())
@@ -114,7 +152,7 @@ impl<'a> Tree<'a> {
         );
         let mut new = Vec::from_iter(self.verified_root(versions[1].0, versions[1].1)?);
         loop {
-            let heights = [&old, &new].map(|stack| stack.last().map(|node| node.height));
+            let heights = [&old, &new].map(|stack| stack.last().map(|node| node.shape.height));
             let order = match (old.last(), new.last()) {
                 (None, None) => return Ok(()),
                 (Some(a), Some(b)) if a.hashes().next() == b.hashes().next() => {
@@ -147,11 +185,15 @@ impl<'a> Tree<'a> {
 
     /// Those of an inner node, proven against its hash.
     fn children(&mut self, node: &Node) -> Result<Option<[Node; 2]>, WalkError> {
-        let Some([left, right]) = node.children else { return Ok(None) };
+        if node.is_leaf() {
+            return Ok(None);
+        }
+        let malformed = || self.damaged(format!("{} is malformed", node.id()));
+        let [left, right] = node.children().ok_or_else(malformed)?;
         let (left, right) = (self.node(left)?, self.node(right)?);
         if !node.has_children(&left, &right) {
             return Err(
-                self.damaged(format!("{} does not match the hash of its children", node.id))
+                self.damaged(format!("{} does not match the hash of its children", node.id()))
             );
         }
         Ok(Some([left, right]))
@@ -252,7 +294,7 @@ impl<'a> Tree<'a> {
     }
 
     fn parse(&self, id: NodeId, bytes: Vec<u8>) -> Result<Node, WalkError> {
-        Node::parse(id, bytes).ok_or_else(|| self.damaged(format!("{id} is malformed")))
+        Node::parse(id, bytes.into()).ok_or_else(|| self.damaged(format!("{id} is malformed")))
     }
 
     fn stored(&mut self, id: NodeId) -> Result<Option<Vec<u8>>, Error> {

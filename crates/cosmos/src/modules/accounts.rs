@@ -122,6 +122,10 @@ impl TableDecoder for Accounts {
         &self.schema
     }
 
+    fn store(&self) -> Option<&str> {
+        Some(STORE)
+    }
+
     fn decode(&self, entry: Entry<'_>, out: &mut Updates) -> Result<Outcome, DecodeError> {
         let (STORE, [0x01, address @ ..]) = (entry.store, entry.key) else {
             return Ok(Outcome::Unknown);

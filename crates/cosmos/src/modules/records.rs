@@ -143,9 +143,9 @@ fn tally(writes: &[Write]) -> [Value; 3] {
     let mut json = JsonWriter::new();
     json.object(|json| {
         for (store, [sets, deletes]) in &stores {
-            json.key(&(*store).into()).object(|json| {
-                json.key(&"deletes".into()).integer(*deletes as i128);
-                json.key(&"sets".into()).integer(*sets as i128);
+            json.key(store).object(|json| {
+                json.key("deletes").integer(*deletes as i128);
+                json.key("sets").integer(*sets as i128);
             });
         }
     });
@@ -159,8 +159,8 @@ fn attributes(event: &[u8]) -> Value {
     json.array(|json| {
         for attribute in repeated(event, 2) {
             json.object(|json| {
-                json.key(&"key".into()).text(&text(attribute, 1));
-                json.key(&"value".into()).text(&text(attribute, 2));
+                json.key("key").text(bytes_field(attribute, 1).unwrap_or_default());
+                json.key("value").text(bytes_field(attribute, 2).unwrap_or_default());
             });
         }
     });

@@ -111,6 +111,7 @@ fn damaged(problem: &str) -> Failure {
     Failure::Damaged(problem.to_owned())
 }
 
+#[inline]
 fn parse(mut message: &[u8]) -> Option<Item<'_>> {
     let tag = wire::take_varint(&mut message)?;
     let body = wire::take_delimited(&mut message).filter(|_| message.is_empty() && tag & 7 == 2)?;
@@ -125,10 +126,20 @@ fn parse(mut message: &[u8]) -> Option<Item<'_>> {
     }
 }
 
-fn parse_node(body: &[u8]) -> Option<Item<'_>> {
+#[inline]
+fn parse_node(mut body: &[u8]) -> Option<Item<'_>> {
     let (mut key, mut value, mut version, mut height) = (&[][..], &[][..], 0, 0);
-    for field in wire::fields(body) {
-        match field.ok()? {
+    // Where the SDK puts them. Asking for each in turn is faster than dispatching on tags.
+    if let [0x0a, rest @ ..] = body {
+        body = rest;
+        key = wire::take_delimited(&mut body)?;
+    }
+    if let [0x12, rest @ ..] = body {
+        body = rest;
+        value = wire::take_delimited(&mut body)?;
+    }
+    while !body.is_empty() {
+        match wire::take_field(&mut body)? {
             (1, Wire::Bytes(bytes)) => key = bytes,
             (2, Wire::Bytes(bytes)) => value = bytes,
             (3, Wire::Varint(number)) if number.cast_signed() >= 0 => version = number,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rowcast_engine::{Batch, Condition, RAW_TABLE, Revision, Select, Version};
-use rowcast_table::{Column, Key, Row, TableId, TableInfo, TableSchema};
+use rowcast_table::{Column, Key, Row, TableId, TableInfo, TableSchema, Value};
 
 use super::{RECORDED, recorded};
 use crate::backend::Backend;
@@ -11,8 +11,6 @@ use crate::dialect::{join, literal, names};
 use crate::{Error, select, tables};
 
 const KEYS_PER_QUERY: usize = 2000;
-/// For fewer, a bulk insert's further round trips cost more than it saves.
-const MANY_ROWS: usize = 100;
 
 /// `histories` has an element for each table of the batch's schema. The stream stands at `held`.
 pub(crate) fn record(
@@ -27,8 +25,12 @@ pub(crate) fn record(
     revise(db, batch.schema, &batch.revisions, history_of)?;
     for (id, timeline) in batch.timelines(|table| history_of(table).is_some()) {
         let (table, Some(history)) = (&batch.schema[id], history_of(id)) else { continue };
-        let changes =
-            timeline.resolve(current(db, table, history, timeline.keys().into_iter().collect())?);
+        let mut keys: Vec<Option<&[Value]>> = timeline.keys().map(Some).collect();
+        for ended in db.end_versions(history, &timeline.first_writes().unwrap_or_default())? {
+            keys.get_mut(ended).map(Option::take);
+        }
+        let keys = keys.into_iter().flatten().map(|key| Key(key.to_vec())).collect();
+        let changes = timeline.resolve(current(db, table, history, keys)?);
         let values: Vec<&Column> = history.value_columns().iter().collect();
         if !changes.retracted.is_empty() {
             db.delete(history, &changes.retracted)?;
@@ -36,10 +38,10 @@ pub(crate) fn record(
         if !changes.ended.is_empty() {
             db.upsert(history, &values[values.len() - 1..], &changes.ended)?;
         }
-        if is_all_new && changes.added.len() >= MANY_ROWS {
-            db.insert(history, &changes.added)?;
-        } else if !changes.added.is_empty() {
-            db.upsert(history, &values, &changes.added)?;
+        match is_all_new {
+            _ if changes.added.is_empty() => {}
+            true => db.insert(history, &changes.added)?,
+            false => db.upsert(history, &values, &changes.added)?,
         }
     }
     Ok(())

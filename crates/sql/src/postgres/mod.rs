@@ -14,7 +14,8 @@ use std::sync::mpsc::Receiver;
 
 use bytes::Bytes;
 use futures_util::SinkExt;
-use rowcast_table::{Column, Row, TableInfo};
+use rowcast_engine::FirstWrite;
+use rowcast_table::{Column, ColumnType, Row, TableInfo, Value};
 use sha2::{Digest, Sha256};
 use tokio::runtime::Runtime;
 use tokio_postgres::error::SqlState;
@@ -31,7 +32,9 @@ use crate::{Error, ErrorKind, Output};
 /// One connection copies into one table at a time. Rows for the others wait until there are this
 /// many bytes of them in all.
 const WAITING_BYTES: usize = 1 << 20;
-const ROWS_PER_STATEMENT: usize = 10_000;
+const ROWS_PER_STATEMENT: usize = 20_000;
+/// From so many rows on, further round trips cost little.
+const MANY_ROWS: usize = 100;
 
 pub(crate) struct Postgres {
     client: Client,
@@ -116,15 +119,16 @@ impl Postgres {
         self.copy.take().map_or(Ok(()), |(_, mut copy)| self.wait(copy.as_mut().finish()).map(drop))
     }
 
-    /// Runs the statement that `around` makes of a `SELECT` that yields `rows`.
+    /// Runs the statement that `around` makes of a `SELECT` that yields `rows`, and returns its rows.
     fn with_rows(
         &mut self,
         columns: &[&Column],
         rows: &[Row],
         around: impl Fn(&str) -> String,
-    ) -> Result<(), Error> {
+    ) -> Result<Vec<tokio_postgres::Row>, Error> {
+        // A planner that sees how long the arrays are scans a whole table, where look-ups are faster.
         let arrays: Vec<String> =
-            (1..=columns.len()).map(|number| format!("${number}::text[]")).collect();
+            (1..=columns.len()).map(|number| format!("(SELECT ${number}::text[])")).collect();
         let cast = |column: &&Column| {
             format!("{0}::{1} AS {0}", quote(&column.name), postgres_type(column.ty))
         };
@@ -134,24 +138,22 @@ impl Postgres {
             arrays.join(", "),
             names(columns.iter().copied())
         ));
-        let statement = match self.statements.get(&sql) {
+        // A plan that was kept may be for a table that was far smaller.
+        let statement = match self.statements.get(&sql).filter(|_| rows.len() < MANY_ROWS) {
             Some(statement) => statement.clone(),
             None => self.wait(self.client.prepare(&sql))?,
         };
+        let mut returned = Vec::new();
         for rows in rows.chunks(ROWS_PER_STATEMENT) {
             let column = |position: usize| {
                 rows.iter().map(|row| encode::text(&row[position])).collect::<Vec<_>>()
             };
             let arrays: Vec<_> = (0..columns.len()).map(column).collect();
-            self.wait(
-                self.client.execute_raw(
-                    &statement,
-                    arrays.iter().map(|array| array as &(dyn ToSql + Sync)),
-                ),
-            )?;
+            let arrays: Vec<_> = arrays.iter().map(|array| array as &(dyn ToSql + Sync)).collect();
+            returned.extend(self.wait(self.client.query(&statement, &arrays))?);
         }
         self.statements.insert(sql, statement);
-        Ok(())
+        Ok(returned)
     }
 }
 
@@ -270,9 +272,13 @@ impl Backend for Postgres {
         self.with_rows(&columns, rows, |given| {
             format!("{insert} {given} {}", on_conflict(table, values))
         })
+        .map(drop)
     }
 
     fn insert(&mut self, table: &TableInfo, rows: &[Row]) -> Result<(), Error> {
+        if rows.len() < MANY_ROWS {
+            return self.upsert(table, &table.value_columns().iter().collect::<Vec<_>>(), rows);
+        }
         let sql = format!(
             "COPY {} ({}) FROM STDIN",
             self.dialect.relation(table.name()),
@@ -289,6 +295,48 @@ impl Backend for Postgres {
         })
     }
 
+    fn end_versions(
+        &mut self,
+        history: &TableInfo,
+        writes: &[FirstWrite<'_>],
+    ) -> Result<Vec<usize>, Error> {
+        let ([key @ .., _from], [values @ .., to], [_, ..]) =
+            (history.key_columns(), history.value_columns(), writes)
+        else {
+            return Ok(Vec::new());
+        };
+        let own =
+            [("_rowcast_position", ColumnType::Int64), ("_rowcast_deletes", ColumnType::Bool)]
+                .map(|(name, ty)| Column::new(name, ty));
+        let columns: Vec<&Column> = own.iter().chain([to]).chain(key).chain(values).collect();
+        let row = |(position, write): (i64, &FirstWrite<'_>)| {
+            let mut row = Row::with_capacity(columns.len());
+            row.extend([
+                position.into(),
+                write.values.is_none().into(),
+                write.height.cast_signed().into(),
+            ]);
+            row.extend(write.key.iter().chain(write.values.unwrap_or_default()).cloned());
+            row.resize(columns.len(), Value::Null);
+            row
+        };
+        let rows: Vec<Row> = (0..).zip(writes).map(row).collect();
+
+        let relation = self.dialect.relation(history.name());
+        let same_key = join(key, " AND ", |name| format!("l.{name} = new.{name}"));
+        let differs = join(values, "", |name| format!(" OR t.{name} IS DISTINCT FROM new.{name}"));
+        // Only the last version is looked at, however many a key has.
+        let ended = self.with_rows(&columns, &rows, |given| {
+            format!(
+                "UPDATE {relation} AS t SET _to = new._to FROM ({given}) AS new,
+                 LATERAL (SELECT tableoid, ctid FROM {relation} AS l WHERE {same_key} ORDER BY _from DESC LIMIT 1) AS last
+                 WHERE t.ctid = last.ctid AND t.tableoid = last.tableoid AND t._to IS NULL AND t._from < new._to
+                 AND (new._rowcast_deletes{differs}) RETURNING new._rowcast_position"
+            )
+        })?;
+        Ok(ended.iter().filter_map(|row| row.try_get::<_, i64>(0).ok()?.try_into().ok()).collect())
+    }
+
     fn delete(&mut self, table: &TableInfo, prefixes: &[Row]) -> Result<(), Error> {
         let delete = format!("DELETE FROM {} AS t", self.dialect.relation(table.name()));
         let columns: Vec<&Column> =
@@ -301,6 +349,7 @@ impl Backend for Postgres {
         self.with_rows(&columns, prefixes, |given| {
             format!("{delete} USING ({given}) AS gone WHERE {matches}")
         })
+        .map(drop)
     }
 
     fn begin_reading(&mut self) -> Result<(), Error> {

@@ -224,6 +224,12 @@ impl Backend for Sqlite {
         )
     }
 
+    fn build_index(&mut self, sql: &str) -> Result<(), Error> {
+        // Each of the three threads that sort takes as much memory as the cache.
+        let built = self.execute(&format!("PRAGMA cache_size = -12288; {sql}"));
+        built.and(self.execute(open::WRITING_CACHE))
+    }
+
     fn delete(&mut self, table: &TableInfo, prefixes: &[Row]) -> Result<(), Error> {
         let columns = table.key_columns().iter().take(prefixes.first().map_or(0, Vec::len));
         let matches = join(columns, "", |name| format!(" AND {name} = ?"));

@@ -13,6 +13,7 @@ use crate::reader::not_indexed;
 use crate::{Error, ErrorKind};
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const WRITING_CACHE: &str = "PRAGMA cache_size = -32768";
 
 /// A file that we created and have not committed to. It is removed on drop.
 pub(super) struct UnusedFile(Option<PathBuf>);
@@ -70,11 +71,11 @@ impl Sqlite {
     /// This reads the file, so it waits until the writer's lock is held: a second writer must be
     /// refused by name, and not time out.
     pub(super) fn configure_for_writing(&self) -> rusqlite::Result<()> {
-        // Secure deletion, as rows are also deleted for what they say. The cache also bounds the memory of each thread that sorts an index.
+        self.connection.execute_batch(WRITING_CACHE)?;
+        // Secure deletion, as rows are also deleted for what they say.
         self.connection.execute_batch(
             "PRAGMA synchronous = FULL;
              PRAGMA main.secure_delete = ON;
-             PRAGMA cache_size = -32768;
              PRAGMA temp.cache_size = -16384;
              PRAGMA threads = 2;
              PRAGMA analysis_limit = 1000;

@@ -112,7 +112,7 @@ impl LayoutDecoder {
     /// Completes `row`, which holds the key, from `value`.
     fn fill(&self, rule: &Rule, value: &[u8], row: &mut Row) -> Result<(), DecodeError> {
         let columns = self.schema[rule.table].columns();
-        row.resize(columns.len(), Value::Null);
+        row.resize_with(columns.len(), Value::default);
         let (mut disagreement, mut missing) = (None, None);
         let complete =
             rule.value.read(&self.types, value, |position, value, present| {
@@ -174,12 +174,16 @@ impl TableDecoder for LayoutDecoder {
         &self.schema
     }
 
+    fn store(&self) -> Option<&str> {
+        Some(&self.store)
+    }
+
     fn decode(&self, entry: Entry<'_>, out: &mut Updates) -> Result<Outcome, DecodeError> {
         if entry.store != self.store {
             return Ok(Outcome::Unknown);
         }
         let mut failure: Option<(TableId, DecodeError)> = None;
-        let mut row = Row::new();
+
         for rule in &self.rules {
             // The key alone chooses the table, or a deletion could not find its row.
             if failure.as_ref().is_some_and(|(table, _)| *table != rule.table) {
@@ -188,9 +192,8 @@ impl TableDecoder for LayoutDecoder {
             if !rule.key.may_match(entry.key) {
                 continue;
             }
-            row.clear();
-            row.reserve_exact(self.schema[rule.table].columns().len());
-            row.extend_from_slice(&rule.constants);
+            let mut row = Row::with_capacity(self.schema[rule.table].columns().len());
+            rule.constants.iter().for_each(|constant| row.push(constant.clone()));
             if rule.key.read(entry.key, &mut row).is_none() {
                 continue;
             }

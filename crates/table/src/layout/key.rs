@@ -108,7 +108,10 @@ impl KeyPattern {
     pub(super) fn read(&self, mut key: &[u8], out: &mut Vec<Value>) -> Option<()> {
         for part in &self.parts {
             match part {
-                Part::Literal(bytes) => key = key.strip_prefix(&bytes[..])?,
+                Part::Literal(bytes) => match (&bytes[..], key) {
+                    ([only], [first, rest @ ..]) if only == first => key = rest,
+                    (bytes, _) => key = key.strip_prefix(bytes)?,
+                },
                 Part::Variable { name: None, codec: Codec::Text | Codec::Bytes, extent } => {
                     extent.take(&mut key)?;
                 }
@@ -177,6 +180,7 @@ impl Extent {
         })
     }
 
+    #[inline]
     fn take<'a>(self, key: &mut &'a [u8]) -> Option<&'a [u8]> {
         match self {
             Extent::Fixed(length) => key.split_off(..length),

@@ -64,6 +64,14 @@ pub(super) fn take_value<'a>(input: &mut &'a [u8], wire_type: u64) -> Option<Wir
     })
 }
 
+/// Takes a field, with its number, off the front of `input`.
+#[inline(always)]
+pub fn take_field<'a>(input: &mut &'a [u8]) -> Option<(u32, Wire<'a>)> {
+    let tag = take_varint(input)?;
+    let number = u32::try_from(tag >> 3).ok().filter(|number| *number > 0)?;
+    Some((number, take_value(input, tag & 7)?))
+}
+
 /// The fields of `message`, each with its number. The first error ends the iteration.
 #[inline]
 pub fn fields(message: &[u8]) -> impl Iterator<Item = Result<(u32, Wire<'_>), DecodeError>> {
@@ -81,11 +89,8 @@ impl<'a> Iterator for Fields<'a> {
         if self.0.is_empty() {
             return None;
         }
-        if let Some(tag) = take_varint(&mut self.0)
-            && let Ok(number @ 1..) = u32::try_from(tag >> 3)
-            && let Some(value) = take_value(&mut self.0, tag & 7)
-        {
-            return Some(Ok((number, value)));
+        if let Some(field) = take_field(&mut self.0) {
+            return Some(Ok(field));
         }
         self.0 = &[];
         Some(Err(DecodeError::new("not a protobuf message")))

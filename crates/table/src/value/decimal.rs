@@ -28,6 +28,9 @@ impl Decimal {
             return Err(not_a("an integer", digits));
         }
         let scale = usize::from(scale);
+        if scale == 0 && !negative && !magnitude.starts_with('0') {
+            return Ok(Decimal(magnitude.into()));
+        }
         Ok(match magnitude.len().checked_sub(scale) {
             Some(point) => Decimal::assemble(negative, &magnitude[..point], &magnitude[point..]),
             None => Decimal::assemble(negative, "", &format!("{magnitude:0>scale$}")),
@@ -73,6 +76,7 @@ impl Decimal {
     }
 
     /// The canonical text.
+    #[inline]
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -10,7 +10,7 @@ use super::{Json, Text};
 /// use rowcast_table::JsonWriter;
 ///
 /// let mut json = JsonWriter::new();
-/// json.object(|json| json.key(&"sizes".into()).array(|json| (1..3).for_each(|n| json.integer(n))));
+/// json.object(|json| json.key("sizes").array(|json| (1..3).for_each(|n| json.integer(n))));
 /// assert_eq!(json.finish().as_str(), r#"{"sizes":[1,2]}"#);
 /// ```
 #[derive(Debug, Default)]
@@ -22,6 +22,12 @@ impl JsonWriter {
         JsonWriter::default()
     }
 
+    /// The same, with room for so many bytes.
+    pub fn with_capacity(bytes: usize) -> JsonWriter {
+        JsonWriter(String::with_capacity(bytes))
+    }
+
+    #[inline]
     fn next(&mut self) -> &mut String {
         if !matches!(self.0.as_bytes().last(), None | Some(b'{' | b'[' | b':')) {
             self.0.push(',');
@@ -44,15 +50,32 @@ impl JsonWriter {
     }
 
     /// The key of the next value.
-    pub fn key(&mut self, key: &Text) -> &mut JsonWriter {
+    #[inline]
+    pub fn key(&mut self, key: impl AsRef<[u8]>) -> &mut JsonWriter {
         self.text(key);
         self.0.push(':');
         self
     }
 
-    /// A string.
-    pub fn text(&mut self, text: &Text) {
-        write_string(self.next(), text.as_str());
+    /// A string, from bytes that ought to be UTF-8. It is escaped as [`Text`] is.
+    #[inline]
+    pub fn text(&mut self, text: impl AsRef<[u8]>) {
+        self.string(text.as_ref());
+    }
+
+    fn string(&mut self, bytes: &[u8]) {
+        // Folding, unlike `all`, is vectorised.
+        let is_plain = bytes.iter().fold(true, |so_far, &byte| {
+            so_far & (b' '..0x7f).contains(&byte) & (byte != b'"') & (byte != b'\\')
+        });
+        match str::from_utf8(bytes) {
+            Ok(text) if is_plain => {
+                self.next().push('"');
+                self.0.push_str(text);
+                self.0.push('"');
+            }
+            _ => write_string(self.next(), Text::from_bytes(bytes).as_str()),
+        }
     }
 
     /// A whole number.
@@ -64,7 +87,7 @@ impl JsonWriter {
     pub fn float(&mut self, number: f64) {
         match serde_json::Number::from_f64(number) {
             Some(number) => self.next().push_str(&number.to_string()),
-            None => self.text(&number.to_string().replace("inf", "Infinity").as_str().into()),
+            None => self.text(number.to_string().replace("inf", "Infinity")),
         }
     }
 

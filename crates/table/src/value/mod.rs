@@ -45,6 +45,7 @@ pub enum Value {
 
 impl Value {
     /// Roughly the bytes that the value takes in a database.
+    #[inline]
     pub fn size(&self) -> usize {
         match self {
             Value::Decimal(number) => number.as_str().len(),
@@ -66,6 +67,7 @@ impl Value {
     }
 
     /// The order of two values of one key column.
+    #[inline]
     pub(crate) fn key_cmp(&self, other: &Value) -> Ordering {
         match (self, other) {
             (Value::Bool(a), Value::Bool(b)) => a.cmp(b),
@@ -100,6 +102,7 @@ impl Value {
 macro_rules! value_from {
     ($($source:ty => $variant:ident),*) => {$(
         impl From<$source> for Value {
+            #[inline]
             fn from(value: $source) -> Value {
                 Value::$variant(value.into())
             }

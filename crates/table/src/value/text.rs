@@ -20,10 +20,13 @@ pub struct Text(CompactString);
 
 impl Text {
     /// Text from bytes that ought to be UTF-8.
+    #[inline]
     pub fn from_bytes(bytes: &[u8]) -> Text {
-        if let Ok(text) = str::from_utf8(bytes) {
-            return Text::from(text);
-        }
+        str::from_utf8(bytes).map_or_else(|_| Text::escaped(bytes), Text::from)
+    }
+
+    #[cold]
+    fn escaped(bytes: &[u8]) -> Text {
         let mut stored = String::with_capacity(bytes.len() + 8);
         for chunk in bytes.utf8_chunks() {
             chunk.valid().chars().for_each(|c| push_escaped(&mut stored, c));
@@ -40,6 +43,7 @@ impl Text {
     }
 
     /// The text as stored, escapes included.
+    #[inline]
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -74,14 +78,13 @@ pub(super) fn push_escaped(out: &mut String, c: char) {
 }
 
 impl From<&str> for Text {
+    #[inline]
     fn from(text: &str) -> Text {
         // 0xe2 starts both marker characters.
-        if memchr::memchr2(0, 0xe2, text.as_bytes()).is_none() {
-            return Text(text.into());
+        match memchr::memchr2(0, 0xe2, text.as_bytes()) {
+            None => Text(text.into()),
+            Some(_) => Text::escaped(text.as_bytes()),
         }
-        let mut stored = String::with_capacity(text.len() + 8);
-        text.chars().for_each(|c| push_escaped(&mut stored, c));
-        Text(stored.into())
     }
 }
 

@@ -15,18 +15,20 @@ const YEARS_1_TO_9999: RangeInclusive<i64> = -62_135_596_800..=253_402_300_799;
 /// `Display` gives RFC 3339 in UTC with every significant digit. Time columns keep microseconds,
 /// which is all that PostgreSQL can hold; see [`Timestamp::sortable`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Timestamp(DateTime);
+pub struct Timestamp {
+    seconds: i64,
+    nanos: i32,
+}
 
 impl Timestamp {
     /// The instant `seconds` and `nanos` after the Unix epoch.
     ///
     /// # Errors
     /// If it is outside the years 1 to 9999, or `nanos` is not a fraction of a second.
+    #[inline]
     pub fn from_unix(seconds: i64, nanos: i32) -> Result<Timestamp, DecodeError> {
         (YEARS_1_TO_9999.contains(&seconds) && (0..1_000_000_000).contains(&nanos))
-            .then(|| EPOCH.checked_add(SignedDuration::new(seconds, nanos)).ok())
-            .flatten()
-            .map(Timestamp)
+            .then_some(Timestamp { seconds, nanos })
             .ok_or_else(|| {
                 DecodeError::new(format!(
                     "{seconds} s and {nanos} ns is not a time in years 1 to 9999"
@@ -36,27 +38,35 @@ impl Timestamp {
 
     /// The seconds and nanoseconds since the Unix epoch.
     pub fn to_unix(self) -> (i64, i32) {
-        let nanos = self.0.subsec_nanosecond();
-        let whole = self.0.duration_since(EPOCH) - SignedDuration::from_nanos(nanos.into());
-        (whole.as_secs(), nanos)
+        (self.seconds, self.nanos)
+    }
+
+    fn from_civil(time: DateTime) -> Option<Timestamp> {
+        let nanos = time.subsec_nanosecond();
+        let whole = time.duration_since(EPOCH) - SignedDuration::from_nanos(nanos.into());
+        Timestamp::from_unix(whole.as_secs(), nanos).ok()
+    }
+
+    fn civil(self) -> DateTime {
+        EPOCH.saturating_add(SignedDuration::new(self.seconds, self.nanos))
     }
 
     /// Reads exactly `YYYY-MM-DDTHH:MM:SS.nnnnnnnnn`.
     pub(crate) fn from_key(bytes: &[u8]) -> Option<Timestamp> {
         let text = str::from_utf8(bytes).ok()?;
         let time: DateTime = text.parse().ok()?;
-        (time.year() >= 1 && format!("{time:.9}") == text).then_some(Timestamp(time))
+        Timestamp::from_civil(time).filter(|_| format!("{time:.9}") == text)
     }
 
     /// The instant cut to whole microseconds, and the nanoseconds that were cut.
     pub fn split_micros(self) -> (Timestamp, i16) {
-        let nanos = self.0.nanosecond();
-        (Timestamp(self.0.saturating_sub(SignedDuration::from_nanos(nanos.into()))), nanos)
+        let cut = self.nanos % 1000;
+        (Timestamp { nanos: self.nanos - cut, ..self }, cut as i16)
     }
 
     /// RFC 3339 with exactly six decimals, so that text order is time order.
     pub fn sortable(self) -> String {
-        format!("{:.6}Z", self.split_micros().0.0)
+        format!("{:.6}Z", self.split_micros().0.civil())
     }
 }
 
@@ -69,7 +79,7 @@ impl FromStr for Timestamp {
             let pieces = jiff::fmt::temporal::Pieces::parse(text).ok()?;
             let offset = SignedDuration::from_secs(pieces.to_numeric_offset()?.seconds().into());
             let time = pieces.date().to_datetime(pieces.time()?).checked_sub(offset).ok()?;
-            (time.year() >= 1).then_some(Timestamp(time))
+            Timestamp::from_civil(time)
         };
         utc().ok_or(DecodeError::new("not an RFC 3339 time in years 1 to 9999"))
     }
@@ -77,7 +87,7 @@ impl FromStr for Timestamp {
 
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}Z", self.0)
+        write!(f, "{}Z", self.civil())
     }
 }
 

@@ -15,7 +15,7 @@ pub(crate) fn canonical(
     bytes: &[u8],
     out: &mut Vec<u8>,
 ) -> Result<(), DecodeError> {
-    Sorter { stack: Vec::with_capacity(64) }.message(ty, bytes, out, 0)
+    Sorter { stack: Vec::with_capacity(32) }.message(ty, bytes, out, 0)
 }
 
 struct Sorter<'a> {
@@ -45,12 +45,8 @@ impl<'a> Sorter<'a> {
                 Ok(())
             }
             (Role::Timestamp, Ok(())) => {
-                let time = View::new(ty, &out[start..]);
-                Timestamp::from_unix(
-                    time.int("seconds"),
-                    time.int("nanos").try_into().unwrap_or(-1),
-                )
-                .map(drop)
+                let [seconds, nanos] = View::new(ty, &out[start..]).seconds_and_nanos();
+                Timestamp::from_unix(seconds, nanos.try_into().unwrap_or(-1)).map(drop)
             }
             (_, result) => result,
         }

@@ -97,11 +97,16 @@ impl Role {
 }
 
 impl Message {
+    #[inline]
     pub(crate) fn by_number(&self, number: u32) -> Option<&'static Field> {
         let fields = self.fields;
-        fields.binary_search_by_key(&number, |field| field.number).ok().map(|at| &fields[at])
+        // Most messages leave no number out.
+        let unbroken =
+            fields.get((number as usize).wrapping_sub(1)).filter(|it| it.number == number);
+        unbroken.or_else(|| fields.get(fields.binary_search_by_key(&number, |it| it.number).ok()?))
     }
 
+    #[inline]
     pub(crate) fn by_name(&self, name: &str) -> Option<&'static Field> {
         self.fields.iter().find(|field| same_name(field.name, name))
     }
@@ -115,6 +120,7 @@ impl Message {
 
 impl Field {
     /// Whether it is one of an event's `..._event_attributes`.
+    #[inline]
     pub(crate) fn is_attributes(&self) -> bool {
         self.name.ends_with("_event_attributes")
     }
@@ -122,7 +128,9 @@ impl Field {
 
 impl Enum {
     pub(crate) fn name(&self, number: i32) -> Option<&'static str> {
-        self.values.iter().find(|value| value.0 == number).map(|value| value.1)
+        let has_number = |value: &&(i32, &str)| value.0 == number;
+        let unbroken = self.values.get(number as usize).filter(has_number);
+        unbroken.or_else(|| self.values.iter().find(has_number)).map(|value| value.1)
     }
 
     /// Takes `EVENT_TYPE_TIMER_FIRED`, `TIMER_FIRED` or `TimerFired`.
@@ -153,7 +161,7 @@ impl Enum {
 
 /// Names are looked up for each cell of each row, and their first bytes spare most calls of `memcmp`.
 #[inline]
-pub(crate) fn same_name(a: &str, b: &str) -> bool {
+fn same_name(a: &str, b: &str) -> bool {
     a.len() == b.len() && a.as_bytes().first() == b.as_bytes().first() && a == b
 }
 

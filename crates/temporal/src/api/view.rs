@@ -26,6 +26,7 @@ pub(crate) enum Member<'a> {
 }
 
 impl<'a> Member<'a> {
+    #[inline]
     pub(crate) fn message(self) -> Option<View<'a>> {
         match self {
             Member::Known(&Field { kind: Kind::Message(ty), .. }, Wire::Bytes(bytes)) => {
@@ -33,6 +34,27 @@ impl<'a> Member<'a> {
             }
             _ => None,
         }
+    }
+}
+
+/// Those of a message that are still to come.
+#[derive(Clone)]
+pub(crate) struct Members<'a>(View<'a>);
+
+impl<'a> Iterator for Members<'a> {
+    type Item = Member<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Member<'a>> {
+        let (number, value) = wire::take_field(&mut self.0.bytes)?;
+        Some(match (self.0.ty.by_number(number), value) {
+            (Some(field), _) => Member::Known(field, value),
+            (None, Wire::Bytes(member)) if number == UNKNOWN_MEMBER => {
+                let part = |number: u32| wire::bytes_field(member, number).unwrap_or_default();
+                Member::Named(part(1), part(2))
+            }
+            (None, _) => Member::Numbered(number, value),
+        })
     }
 }
 
@@ -45,23 +67,24 @@ impl<'a> View<'a> {
         View::new(EMPTY, &[])
     }
 
-    pub(crate) fn members(self) -> impl Iterator<Item = Member<'a>> {
-        wire::fields(self.bytes).flatten().map(move |(number, value)| {
-            match (self.ty.by_number(number), value) {
-                (Some(field), _) => Member::Known(field, value),
-                (None, Wire::Bytes(member)) if number == UNKNOWN_MEMBER => {
-                    let part = |number: u32| wire::bytes_field(member, number).unwrap_or_default();
-                    Member::Named(part(1), part(2))
-                }
-                (None, _) => Member::Numbered(number, value),
-            }
-        })
+    #[inline]
+    pub(crate) fn members(self) -> Members<'a> {
+        Members(self)
     }
 
     /// The values of the field with this number.
+    #[inline]
     pub(crate) fn numbered(self, number: u32) -> impl Iterator<Item = Wire<'a>> {
-        let fields = wire::fields(self.bytes).flatten().take_while(move |field| field.0 <= number);
-        fields.filter(move |field| field.0 == number).map(|field| field.1)
+        let mut rest = self.bytes;
+        std::iter::from_fn(move || {
+            loop {
+                let (found, value) =
+                    wire::take_field(&mut rest).filter(|field| field.0 <= number)?;
+                if found == number {
+                    return Some(value);
+                }
+            }
+        })
     }
 
     pub(crate) fn has_flag(self, number: u32) -> bool {
@@ -154,17 +177,33 @@ impl<'a> View<'a> {
     }
 
     /// Of a `Timestamp` or a `Duration`.
+    pub(crate) fn seconds_and_nanos(mut self) -> [i64; 2] {
+        let mut parts = [0; 2];
+        while let Some(field) = wire::take_field(&mut self.bytes) {
+            if let (number @ 1..=2, Wire::Varint(part)) = field {
+                parts[number as usize - 1] = part.cast_signed();
+            }
+        }
+        parts
+    }
+
     pub(crate) fn nanos(self) -> i128 {
-        i128::from(self.int("seconds")) * 1_000_000_000 + i128::from(self.int("nanos"))
+        let [seconds, nanos] = self.seconds_and_nanos().map(i128::from);
+        seconds * 1_000_000_000 + nanos
     }
 
     pub(crate) fn as_time(self) -> Option<Timestamp> {
-        Timestamp::from_unix(self.int("seconds"), self.int("nanos").try_into().ok()?).ok()
+        let [seconds, nanos] = self.seconds_and_nanos();
+        Timestamp::from_unix(seconds, nanos.try_into().ok()?).ok()
     }
 
     /// Go writes the year 1 for a time that is not set.
+    pub(crate) fn as_set_time(self) -> Option<Timestamp> {
+        self.as_time().filter(|time| time.to_unix() != (-62_135_596_800, 0))
+    }
+
     pub(crate) fn time(self, path: &str) -> Option<Timestamp> {
-        self.get(path)?.as_time().filter(|time| time.to_unix() != (-62_135_596_800, 0))
+        self.get(path)?.as_set_time()
     }
 
     pub(crate) fn seconds(self, path: &str) -> Option<f64> {

@@ -1,8 +1,17 @@
 //! The protobuf wire format, written.
 
-use prost::encoding::encode_varint;
 use rowcast_table::wire::Wire;
 
+#[inline]
+fn encode_varint(mut number: u64, out: &mut Vec<u8>) {
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8);
+}
+
+#[inline]
 pub(crate) fn field(out: &mut Vec<u8>, number: u32, value: Wire<'_>) {
     let tag =
         |out: &mut Vec<u8>, wire_type: u64| encode_varint(u64::from(number) << 3 | wire_type, out);
@@ -44,10 +53,10 @@ pub(crate) fn nested<T>(
     match out.len() - start {
         length @ ..0x80 => out[start - 1] = length as u8,
         length => {
-            let mut prefix = [0; 10];
-            encode_varint(length as u64, &mut &mut prefix[..]);
-            let used = prost::encoding::encoded_len_varint(length as u64);
-            out.splice(start - 1..start, prefix[..used].iter().copied());
+            out[start - 1] = length as u8 | 0x80;
+            encode_varint(length as u64 >> 7, out);
+            let added = out.len() - start - length;
+            out[start..].rotate_right(added);
         }
     }
     result

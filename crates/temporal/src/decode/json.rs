@@ -6,13 +6,13 @@ use std::collections::BTreeMap;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use rowcast_table::wire::Wire;
-use rowcast_table::{Json, JsonWriter, Text};
+use rowcast_table::{Json, JsonWriter};
 
 use super::payloads::{Contents, is_removal};
 use crate::api::{Kind, Member, Role, Shape, View};
 
 pub(super) fn written(write: impl FnOnce(&mut JsonWriter)) -> Json {
-    let mut json = JsonWriter::new();
+    let mut json = JsonWriter::with_capacity(64);
     write(&mut json);
     json.finish()
 }
@@ -66,9 +66,7 @@ impl Contents<'_> {
     pub(super) fn map(&self, map: &PayloadMap<'_>) -> Json {
         written(|json| {
             json.object(|json| {
-                map.0.iter().for_each(|(key, payload)| {
-                    self.message(*payload, json.key(&Text::from_bytes(key)))
-                })
+                map.0.iter().for_each(|(key, payload)| self.message(*payload, json.key(key)))
             })
         })
     }
@@ -79,61 +77,80 @@ impl Contents<'_> {
         match (view.ty.role, view.ty.fields) {
             (Role::Payload, _) => match self.value(view) {
                 Ok(value) => json.json(value),
-                Err(why) => json.object(|json| json.key(&"_unavailable".into()).text(&why.into())),
+                Err(why) => json.object(|json| json.key("_unavailable").text(why)),
             },
-            (Role::Timestamp, _) => json.text(
-                &view.as_time().map(|time| time.to_string()).unwrap_or_default().as_str().into(),
-            ),
-            (Role::Duration, _) => json.text(&duration(view.nanos()).as_str().into()),
-            (_, [only]) if is_wrapper => {
-                self.field(only.shape, &view.members().collect::<Vec<_>>(), json)
+            (Role::Timestamp, _) => {
+                json.text(view.as_time().map(|time| time.to_string()).unwrap_or_default())
             }
-            _ => self.object(&view.members().collect::<Vec<_>>(), json),
+            (Role::Duration, _) => json.text(duration(view.nanos())),
+            (_, [only]) if is_wrapper => self.field(only.shape, &mut view.members(), json),
+            _ => self.object(view.members(), json),
         }
     }
 
-    pub(super) fn object(&self, members: &[Member<'_>], json: &mut JsonWriter) {
-        let is_same_field = |a: &Member<'_>, b: &Member<'_>| match (a, b) {
-            (Member::Known(a, _), Member::Known(b, _)) => a.number == b.number,
-            (Member::Numbered(a, _), Member::Numbered(b, _)) => a == b,
-            _ => false,
+    pub(super) fn object<'m>(
+        &self,
+        members: impl Iterator<Item = Member<'m>>,
+        json: &mut JsonWriter,
+    ) {
+        let number = |member: &Member<'_>| match *member {
+            Member::Known(field, _) => Some(field.number),
+            Member::Numbered(number, _) => Some(number),
+            Member::Named(..) => None,
         };
+        let mut members = members.peekable();
         json.object(|json| {
-            for items in members.chunk_by(is_same_field) {
-                let (name, shape): (Text, Shape) = match items {
-                    [Member::Known(field, _), ..] => (field.name.into(), field.shape),
-                    [Member::Numbered(number, _)] => {
-                        (format!("_{number}").as_str().into(), Shape::Optional)
+            while let Some(first) = members.next() {
+                let is_same_field = |next: &Member<'_>| number(next) == number(&first);
+                let shape = match first {
+                    Member::Known(field, _) => {
+                        json.key(field.name);
+                        field.shape
                     }
-                    [Member::Numbered(number, _), ..] => {
-                        (format!("_{number}").as_str().into(), Shape::List)
+                    Member::Named(name, _) => {
+                        json.key(name);
+                        Shape::Optional
                     }
-                    [Member::Named(name, _), ..] => (Text::from_bytes(name), Shape::Optional),
-                    [] => continue,
+                    Member::Numbered(number, _) => {
+                        json.key(format!("_{number}"));
+                        if members.peek().is_some_and(is_same_field) {
+                            Shape::List
+                        } else {
+                            Shape::Optional
+                        }
+                    }
                 };
-                self.field(shape, items, json.key(&name));
+                if matches!(shape, Shape::List | Shape::Map) {
+                    let rest = std::iter::from_fn(|| members.next_if(is_same_field));
+                    self.field(shape, &mut [first].into_iter().chain(rest), json);
+                } else {
+                    self.item(first, json);
+                }
             }
         });
     }
 
-    fn field(&self, shape: Shape, items: &[Member<'_>], json: &mut JsonWriter) {
-        match shape {
-            Shape::List => json.array(|json| items.iter().for_each(|item| self.item(*item, json))),
-            Shape::Map => json.object(|json| {
-                for entry in items.iter().filter_map(|item| item.message()) {
-                    json.key(&Text::from_bytes(entry.bytes_at("key")));
-                    match entry.members().find(
-                        |member| matches!(member, Member::Known(field, _) if field.number == 2),
-                    ) {
-                        Some(value) => self.item(value, json),
-                        None => json.text(&Text::default()),
-                    }
-                }
-            }),
-            Shape::Implicit | Shape::Optional => {
-                items.iter().take(1).for_each(|item| self.item(*item, json))
-            }
+    fn field(
+        &self,
+        shape: Shape,
+        items: &mut dyn Iterator<Item = Member<'_>>,
+        json: &mut JsonWriter,
+    ) {
+        if shape != Shape::Map {
+            return json.array(|json| items.for_each(|item| self.item(item, json)));
         }
+        json.object(|json| {
+            for entry in items.filter_map(Member::message) {
+                json.key(entry.bytes_at("key"));
+                match entry
+                    .members()
+                    .find(|member| matches!(member, Member::Known(field, _) if field.number == 2))
+                {
+                    Some(value) => self.item(value, json),
+                    None => json.text(""),
+                }
+            }
+        });
     }
 
     pub(super) fn item(&self, member: Member<'_>, json: &mut JsonWriter) {
@@ -144,7 +161,7 @@ impl Contents<'_> {
             Member::Named(_, text) => {
                 return match Json::parse(text) {
                     Ok(value) => json.json(&value),
-                    Err(_) => json.text(&Text::from_bytes(text)),
+                    Err(_) => json.text(text),
                 };
             }
         };
@@ -152,11 +169,11 @@ impl Contents<'_> {
             (Some(Kind::Message(ty)), Wire::Bytes(bytes)) => {
                 self.message(View::new(ty, bytes), json)
             }
-            (Some(Kind::Text), Wire::Bytes(bytes)) => json.text(&Text::from_bytes(bytes)),
-            (_, Wire::Bytes(bytes)) => json.text(&STANDARD.encode(bytes).as_str().into()),
+            (Some(Kind::Text), Wire::Bytes(bytes)) => json.text(bytes),
+            (_, Wire::Bytes(bytes)) => json.text(STANDARD.encode(bytes)),
             (Some(Kind::Bool), Wire::Varint(flag)) => json.bool(flag != 0),
             (Some(Kind::Enum(names)), Wire::Varint(number)) => match names.name(number as i32) {
-                Some(name) => json.text(&name.into()),
+                Some(name) => json.text(name),
                 None => json.integer((number as i32).into()),
             },
             (Some(Kind::Int), Wire::Varint(number)) => json.integer(number.cast_signed().into()),
@@ -172,6 +189,10 @@ impl Contents<'_> {
 
 fn duration(nanos: i128) -> String {
     let (sign, nanos) = (if nanos < 0 { "-" } else { "" }, nanos.unsigned_abs());
-    let number = format!("{sign}{}.{:09}", nanos / 1_000_000_000, nanos % 1_000_000_000);
-    number.trim_end_matches('0').trim_end_matches('.').to_owned() + "s"
+    match (nanos / 1_000_000_000, nanos % 1_000_000_000) {
+        (seconds, 0) => format!("{sign}{seconds}s"),
+        (seconds, nanos) => {
+            format!("{sign}{seconds}.{nanos:09}").trim_end_matches('0').to_owned() + "s"
+        }
+    }
 }

@@ -229,10 +229,8 @@ impl<'a> Contents<'a> {
     }
 
     pub(super) fn note_hidden(&self, bytes: &[u8]) {
-        let text = String::from_utf8_lossy(bytes);
-        self.hidden.update(|count| {
-            count + i64::from(ENCRYPTION_MARKS.iter().any(|mark| text.contains(mark)))
-        });
+        let has = |mark: &&str| memchr::memmem::find(bytes, mark.as_bytes()).is_some();
+        self.hidden.update(|count| count + i64::from(ENCRYPTION_MARKS.iter().any(has)));
     }
 
     pub(super) fn value(&self, payload: View<'_>) -> Result<&Json, Unavailable> {
@@ -251,6 +249,7 @@ impl<'a> Contents<'a> {
     }
 
     /// An unknown member as it may be stored: nobody can tell whether it holds values.
+    #[inline]
     pub(super) fn censor<'m>(&self, member: Member<'m>) -> Member<'m> {
         match member {
             _ if self.values.is_all() || member.opaque().is_none() => member,

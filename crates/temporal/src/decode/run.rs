@@ -1,6 +1,6 @@
 //! The rows of one run.
 
-use rowcast_table::{Timestamp, Updates};
+use rowcast_table::{JsonWriter, Timestamp, Updates};
 
 use super::json::{PayloadMap, written};
 use super::operations::{Operations, seconds_between};
@@ -24,7 +24,7 @@ pub(super) fn decode(
     for event in events(&record.history) {
         let kind = event.kind();
         let place = Place { run: id, event_id: event.id(), kind: &kind, time: event.time() };
-        place.scan(event.0, "", event.attributes(), contents, out);
+        place.scan(event.view, "", event.attributes(), contents, out);
         event_row(id, event, &kind, contents).finish(out);
         workflow.apply(contents, event, &kind);
         operations.apply(contents, event, &kind);
@@ -124,31 +124,43 @@ fn event_row(run: &Id, event: Event<'_>, kind: &str, contents: &Contents<'_>) ->
     let has_column = |name: &str| {
         matches!(name, "event_id" | "event_time" | "event_type" | "version" | "task_id")
     };
-    let mut others: Vec<Member<'_>> = event.0.members().collect();
-    others.retain(|member| match member {
+    let lacks_column = |member: &Member<'_>| match member {
         Member::Known(field, _) => !has_column(field.name),
         Member::Named(name, _) => *name != b"event_type",
         Member::Numbered(..) => true,
-    });
-    let attributes = others.iter().position(|member| match member {
+    };
+    let is_attributes = |member: &Member<'_>| match member {
         Member::Known(field, _) => field.is_attributes(),
         Member::Named(name, _) => {
             same_words(&String::from_utf8_lossy(name), &format!("{kind}_event_attributes"))
         }
         Member::Numbered(..) => false,
+    };
+    let (mut attributes, mut others) = (None, Vec::new());
+    for member in event.view.members().filter(lacks_column) {
+        match attributes {
+            None if is_attributes(&member) => attributes = Some(member),
+            _ => others.push(member),
+        }
+    }
+    let attributes = attributes.map(|member| {
+        // Names take about as much as values, and growing the text would cost as much as writing it.
+        let mut json = JsonWriter::with_capacity(128 + 2 * event.view.bytes.len());
+        contents.item(member, &mut json);
+        json.finish()
     });
-    let attributes = attributes.map(|position| others.remove(position));
 
     let mut row = tables::EVENTS.draft(run);
     row.set("event_id", event.id())
         .set("event_type", kind)
         .set("event_time", event.time())
-        .set("version", event.0.int("version"))
-        .set("task_id", event.0.int("task_id"))
-        .set("attributes", attributes.map(|member| written(|json| contents.item(member, json))))
+        .set("version", event.view.int("version"))
+        .set("task_id", event.view.int("task_id"))
+        .set("attributes", attributes)
         .set(
             "other_fields",
-            (!others.is_empty()).then(|| written(|json| contents.object(&others, json))),
+            (!others.is_empty())
+                .then(|| written(|json| contents.object(others.iter().copied(), json))),
         );
     row
 }
