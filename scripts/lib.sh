@@ -45,7 +45,7 @@ missing() {
     echo "SKIPPED: whatever needs $1, which could not be found or installed" >&2
 }
 
-# Usage: install_package DEBIAN_NAME CONDA_NAME
+# Usage: install_package DEBIAN_NAME CONDA_NAME [MORE_FROM_CONDA]...
 # From Debian when run as root, and otherwise from conda-forge into target/tools.
 install_package() {
     echo "Installing $2" >&2
@@ -53,7 +53,7 @@ install_package() {
         apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$1" >/dev/null && return
     fi
     command -v micromamba >/dev/null &&
-        micromamba create -y -q -p "$tools/$2" -c conda-forge --override-channels "$2" >/dev/null
+        micromamba create -y -q -p "$tools/$2" -c conda-forge --override-channels "${@:2}" >/dev/null
 }
 
 # Usage: need COMMAND DEBIAN_NAME CONDA_NAME
@@ -61,6 +61,39 @@ need() {
     command -v "$1" >/dev/null && return
     PATH=$PATH:$tools/$3/bin
     command -v "$1" >/dev/null || { install_package "$2" "$3" && command -v "$1" >/dev/null; }
+}
+
+# With its extension for S3, which it would otherwise download.
+need_duckdb() {
+    local package=duckdb-cli=1.5.1
+    PATH=$tools/$package/bin:$PATH
+    [[ -x $tools/$package/bin/duckdb ]] || install_package - $package duckdb-extension-httpfs=1.5.1
+}
+
+# Usage: need_python_packages REQUIREMENTS VENV
+need_python_packages() {
+    if ! cmp -s "$1" "$2/installed"; then
+        echo "Installing the Python packages" >&2
+        local python=python3
+        if ! python3 -c 'import ensurepip, tomllib' 2>/dev/null; then
+            install_package - python || return
+            python=$tools/python/bin/python3
+        fi
+        "$python" -m venv --clear "$2" &&
+            "$2/bin/pip" install -q --disable-pip-version-check --no-compile -r "$1" &&
+            cp "$1" "$2/installed" || return
+    fi
+    PATH=$2/bin:$PATH
+}
+
+# Usage: run_pytest FOLDER [ARGUMENT]...
+# A signal for the script must reach pytest, which stops what it started.
+run_pytest() {
+    cd "$1" || return
+    pytest --basetemp "$scratch/pytest" "${@:2}" <&0 &
+    runner=$!
+    trap 'kill -TERM "$runner" 2>/dev/null; wait "$runner" || true; exit 130' INT TERM
+    wait "$runner"
 }
 
 find_postgres() {

@@ -17,6 +17,9 @@ pub(crate) struct Decoding {
     pub(crate) options: Options,
     pub(crate) descriptors: Vec<Descriptors>,
     key_files: Vec<(PathBuf, Option<SystemTime>)>,
+    /// The ids of each keyring's keys, as far as they may be shown.
+    #[cfg_attr(not(feature = "lake"), expect(dead_code, reason = "only an export records them"))]
+    pub(crate) key_ids: Vec<String>,
 }
 
 fn modified(file: &PathBuf) -> Option<SystemTime> {
@@ -44,15 +47,17 @@ impl Decoding {
     ) -> anyhow::Result<Decoding> {
         let in_file = || config.file.display().to_string();
         let types = inputs::as_message_types(&descriptors)?;
-        let (mut options, mut key_files) = (Options::default(), Vec::new());
+        let (mut options, mut key_files, mut key_ids) =
+            (Options::default(), Vec::new(), Vec::new());
         options.renderer = Renderer::default().types(types.clone());
         for (namespace, path) in config.keyrings(&flags.keyring)? {
             let before = (path.clone(), modified(&path));
             let file = KeyringFile::read(&path)?;
             key_files.push(before);
             key_files.extend(file.files().into_iter().map(|file| (file.clone(), modified(&file))));
-            let renderer =
-                Renderer::new(Codecs::new().decrypt(file.resolve()?)).types(types.clone());
+            let keyring = file.resolve()?;
+            key_ids.push(format!("{namespace:?} {keyring:?}"));
+            let renderer = Renderer::new(Codecs::new().decrypt(keyring)).types(types.clone());
             match namespace {
                 Some(namespace) => drop(options.namespace_renderers.insert(namespace, renderer)),
                 None => options.renderer = renderer,
@@ -78,7 +83,7 @@ impl Decoding {
             .transpose()
             .map_err(|problem| anyhow!("`retention`: {problem}"));
         options.retention = flags.retention.or(retention.with_context(in_file)?);
-        Ok(Decoding { options, descriptors, key_files })
+        Ok(Decoding { options, descriptors, key_files, key_ids })
     }
 
     pub(crate) fn keys_have_changed(&self) -> bool {

@@ -1,5 +1,7 @@
 //! The `rowcast` command. It parses, wires and prints; the work is done by the crates.
 
+#[cfg_attr(not(feature = "lake"), path = "bucket/absent.rs")]
+mod bucket;
 mod cli;
 mod commands;
 mod config;
@@ -54,6 +56,10 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Index(flags) => {
             status = commands::index::run(*flags, config, &target?, &database_flags, out)?
         }
+        #[cfg(feature = "lake")]
+        Command::Export(flags) => commands::export::run(*flags, settings, out)?,
+        #[cfg(not(feature = "lake"))]
+        Command::Export(_) => return Err(bucket::needs_feature("`export`")),
         Command::Redecode(flags) => {
             status = commands::redecode::run(&flags, config, &target?, out)?
         }

@@ -26,19 +26,22 @@ fn python_reads(folder: &Path) -> Command {
     command
 }
 
+pub(crate) fn generated(form: &str, count: u64) -> Input {
+    Input::kept(&format!("histories-{form}-{count}"), |folder| {
+        output(
+            python("write")
+                .arg(repository("examples/histories"))
+                .arg(folder)
+                .args([form, &count.to_string()]),
+        )
+    })
+}
+
 pub(crate) fn run(settings: &Settings) {
     for (form, count, goal) in
         [("JSON", settings.entries / 2500, 10.0), ("binary", settings.entries / 500, 3.0)]
     {
-        let input = Input::kept(&format!("histories-{form}-{count}"), |folder| {
-            output(
-                python("write")
-                    .arg(repository("examples/histories"))
-                    .arg(folder)
-                    .args([form, &count.to_string()]),
-            )
-        });
-        let (folder, mut costs) = (input.path, Costs::default());
+        let (folder, mut costs) = (generated(form, count).path, Costs::default());
         for _ in 0..settings.runs {
             let mut options = Options::default();
             options.renderer = Renderer::new(Codecs::new().decrypt(keyring()));

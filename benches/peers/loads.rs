@@ -9,14 +9,15 @@ use rowcast_testkit::chain::Chain;
 
 use crate::Settings;
 use crate::inputs::Input;
-use crate::measure::{Costs, Goal, output, rate, rowcast, seconds, timed, verdict, watched};
+use crate::measure::{
+    Costs, Goal, MAX_MIB, output, rate, rowcast, seconds, timed, verdict, watched,
+};
 use crate::postgres::{self, digest, psql, sdk_pattern, settle};
 
 /// They have all but a dozen of the rows.
 const TABLES: [&str; 3] = ["auth_accounts", "bank_balances", "staking_delegations"];
 /// The SDK's pattern gets one row in so many.
 const SAMPLE: usize = 200;
-const MAX_MIB: u64 = 256;
 
 /// The statements that make the tables, and those that build their keys and indexes.
 fn definitions(db: &TestDb) -> (Vec<String>, Vec<String>) {

@@ -3,6 +3,7 @@
 //! Each comparison checks that both sides gave the same result. `docs/performance.md` has the method.
 
 mod blocks;
+mod export;
 mod histories;
 mod inputs;
 mod loads;
@@ -20,7 +21,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Part = fn(&Settings);
 
-const PARTS: [(&str, Part); 9] = [
+const PARTS: [(&str, Part); 10] = [
     ("postgres", loads::postgres),
     ("sqlite", loads::sqlite),
     ("blocks", blocks::run),
@@ -30,6 +31,7 @@ const PARTS: [(&str, Part); 9] = [
     ("payloads", payloads::run),
     ("server", server::run),
     ("memory", loads::memory),
+    ("export", export::run),
 ];
 
 #[derive(Parser)]

@@ -4,6 +4,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+pub(crate) const MAX_MIB: u64 = 256;
+
 /// What rowcast has to reach.
 #[derive(Clone, Copy)]
 pub(crate) enum Goal {

@@ -5,7 +5,6 @@
 source scripts/lib.sh
 
 here=$PWD/interop/temporal
-venv=$tools/temporal-python
 export CGO_ENABLED=0 PYTHONPYCACHEPREFIX=$tools/temporal-pycache
 
 need_go() {
@@ -14,18 +13,7 @@ need_go() {
 }
 
 need_python() {
-    if ! cmp -s "$here/requirements.txt" "$venv/installed"; then
-        echo "Installing the Python packages" >&2
-        local python=python3
-        if ! python3 -c 'import ensurepip, tomllib' 2>/dev/null; then
-            install_package - python || return
-            python=$tools/python/bin/python3
-        fi
-        "$python" -m venv --clear "$venv" &&
-            "$venv/bin/pip" install -q --disable-pip-version-check --no-compile -r "$here/requirements.txt" &&
-            cp "$here/requirements.txt" "$venv/installed" || return
-    fi
-    PATH=$venv/bin:$PATH
+    need_python_packages "$here/requirements.txt" "$tools/temporal-python"
 }
 
 need_node() {

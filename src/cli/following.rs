@@ -7,7 +7,7 @@ use clap::Args;
 use super::{IndexFlags, LayoutFlags, ProtoFlag, ReportFormat};
 use rowcast_cosmos::AppHash;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Following and history")]
 pub(crate) struct FollowFlags {
     /// Keep the tables current until stopped

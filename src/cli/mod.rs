@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use rowcast_cosmos::AppHash;
+use rowcast_engine::Part;
 use rowcast_sql::Target;
 
 pub(crate) use following::*;
@@ -68,6 +69,8 @@ const EXAMPLES: &str = "Examples:
 pub(crate) enum Command {
     /// Write a node's state or Temporal's histories as tables; run again, it catches up
     Index(Box<IndexFlags>),
+    /// Write the same tables as Parquet, to a folder or S3, whole or in parts
+    Export(Box<ExportFlags>),
     /// Run a read-only query, exactly
     Sql(SqlFlags),
     /// Show where the database stands
@@ -101,8 +104,49 @@ pub(crate) enum Command {
 
 #[derive(Args)]
 pub(crate) struct IndexFlags {
+    #[command(flatten)]
+    pub(crate) source: SourceFlags,
+    #[command(flatten)]
+    pub(crate) following: FollowFlags,
+}
+
+#[derive(Args)]
+#[command(mut_arg("height", |height| height.help("The height of the state, or the last of the changes [default: the latest]")))]
+pub(crate) struct ExportFlags {
+    /// A folder, or s3://BUCKET/PREFIX
+    #[arg(long, value_name = "PLACE")]
+    pub(crate) to: Option<String>,
+
+    /// Write every change of the retained heights, in `TABLE_changes`, and not one state
+    #[arg(long)]
+    pub(crate) history: bool,
+
+    /// The same, beginning with the rows of this height
+    #[arg(long, value_name = "HEIGHT")]
+    pub(crate) from: Option<u64>,
+
+    /// Write only part I of N, counting from 0; --finish then publishes them all
+    #[arg(long, value_name = "I/N")]
+    pub(crate) part: Option<Part>,
+
+    /// Check that the parts cover the source exactly once, and publish the manifest; no source is read
+    #[arg(long, conflicts_with = "part")]
+    pub(crate) finish: bool,
+
+    /// Leave out history files that cannot be read, and list them in the manifest
+    #[arg(long)]
+    pub(crate) skip_unreadable: bool,
+
+    #[command(flatten)]
+    pub(crate) source: SourceFlags,
+}
+
+/// What to read, and how to decode it.
+#[derive(Args)]
+pub(crate) struct SourceFlags {
     /// A node's home, application.db, snapshot or streaming files; a change log; a table store; history files, a
-    /// folder of them, or - for standard input; or temporal://HOST:PORT/NAMESPACE
+    /// folder of them, or - for standard input; a snapshot or histories at s3://BUCKET/PREFIX; or
+    /// temporal://HOST:PORT/NAMESPACE
     #[arg(value_name = "SOURCE")]
     pub(crate) sources: Vec<PathBuf>,
 
@@ -131,6 +175,10 @@ pub(crate) struct IndexFlags {
     #[arg(long, value_name = "NAME")]
     pub(crate) namespace: Option<String>,
 
+    /// Without AWS_ACCESS_KEY_ID, ask the metadata service for this machine's or pod's role
+    #[arg(long)]
+    pub(crate) instance_credentials: bool,
+
     /// The form of the closing report [default: table]
     #[arg(long, ignore_case = true)]
     pub(crate) format: Option<ReportFormat>,
@@ -139,8 +187,6 @@ pub(crate) struct IndexFlags {
     pub(crate) decoding: DecodingFlags,
     #[command(flatten)]
     pub(crate) connection: ConnectionFlags,
-    #[command(flatten)]
-    pub(crate) following: FollowFlags,
 }
 
 impl IndexFlags {
@@ -150,7 +196,7 @@ impl IndexFlags {
             text.contains(['/', '.', '\\']) || std::path::Path::new(text).exists()
         };
         if let Some(source) = self.following.history.as_mut().filter(is_source) {
-            self.sources.insert(0, std::mem::take(source).into());
+            self.source.sources.insert(0, std::mem::take(source).into());
         }
     }
 }

@@ -3,6 +3,8 @@
 mod audit;
 pub(crate) mod codec_server;
 pub(crate) mod compare;
+#[cfg(feature = "lake")]
+pub(crate) mod export;
 pub(crate) mod histories;
 pub(crate) mod index;
 pub(crate) mod keys;

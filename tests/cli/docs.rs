@@ -24,7 +24,8 @@ fn console_blocks_run_and_print_what_they_show() {
         "docs/queries.md",
     ];
     let on_each = TestDb::each().into_iter().map(|db| ("docs/history-queries.md", Some(db)));
-    for (page, db) in pages.map(|page| (page, None)).into_iter().chain(on_each) {
+    let pages = pages.into_iter().chain(cfg!(feature = "lake").then_some("docs/export.md"));
+    for (page, db) in pages.map(|page| (page, None)).chain(on_each) {
         let folder = tempfile::tempdir().unwrap();
         fs::rename(copy_of(&repository("examples")).keep(), folder.path().join("examples"))
             .unwrap();

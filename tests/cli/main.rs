@@ -4,6 +4,8 @@ mod bad_input;
 mod codec_server;
 mod docs;
 mod expected;
+#[cfg(feature = "lake")]
+mod export;
 mod follow;
 mod generated;
 mod harness;

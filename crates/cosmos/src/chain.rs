@@ -57,6 +57,8 @@ pub(crate) struct Private {
     pub(crate) overlaps: std::collections::BTreeSet<String>,
     /// Of all that decided how the rows were decoded. Blocks may be added only under the same.
     pub(crate) settings_hash: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) entries_of_all_parts: Option<u64>,
 }
 
 /// The settings that decide which entries are kept at all.
@@ -128,6 +130,11 @@ impl ChainState {
     /// The prefix of the chain's account addresses.
     pub fn bech32_prefix(&self) -> Option<&str> {
         self.private.context.account_prefix.as_deref()
+    }
+
+    /// If only [a part](crate::NodeSource::take_part) of the state's entries was read, how many it has in all.
+    pub fn entries_of_all_parts(&self) -> Option<u64> {
+        self.private.entries_of_all_parts
     }
 
     /// The stores that were read.

@@ -47,5 +47,5 @@ pub use hash::AppHash;
 #[cfg(unix)]
 pub use plugin::{Level, Plugin};
 pub use redecode::{Redecode, Redecoded};
-pub use source::{NodeSource, Options};
+pub use source::{Extent, NodeSource, Options};
 pub use suggest::Suggester;

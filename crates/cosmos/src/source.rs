@@ -1,14 +1,16 @@
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use rowcast_engine::{Checkpoint, Feed, Leniency, Source};
+use rowcast_engine::{Checkpoint, Feed, Leniency, Part, Source};
 use rowcast_payload::Renderer;
 use rowcast_table::{Descriptors, Layout};
 
 use crate::follow::{Follower, Run, Sources};
 use crate::locate;
+use crate::state::{Outline, State};
 use crate::stream::Stream;
 use crate::{AppHash, CHAIN_STREAM, ChainState, Error, ErrorKind};
 
@@ -52,6 +54,20 @@ pub struct Options {
     pub leniency: Leniency,
     /// Delete blocks from the plugin's spool once the sink has them.
     pub consume_spool: bool,
+    /// The share of a state's entries to read.
+    pub(crate) part: Part,
+}
+
+/// What all parts of a node's database read together.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Extent {
+    /// Just the last, unless a [history](Options::history) is read.
+    pub heights: RangeInclusive<u64>,
+    /// That of the last height.
+    pub app_hash: AppHash,
+    /// The entries at that height, in the stores that are read.
+    pub entries: u64,
 }
 
 /// A node's `application.db`, a state-sync snapshot or a stream of its blocks, as a source.
@@ -164,6 +180,56 @@ impl NodeSource {
         }
     }
 
+    /// Reads only `part`, into a sink that holds nothing: with a [history](Options::history), its share of
+    /// the heights, on top of the state before them; otherwise its share of the entries, in key order.
+    ///
+    /// Returns the whole, if the source is a database. A part with no height is not to be read.
+    ///
+    /// # Errors
+    /// If the source cannot be split so, or does not have the last height.
+    pub fn take_part(&mut self, part: Part) -> Result<Option<Extent>, Error> {
+        let (options, is_stream) = (&mut self.options, self.sources.stream.is_some());
+        let database = self.sources.node.as_mut().and_then(|node| node.state.database());
+        let Some(database) = database.filter(|_| !is_stream) else {
+            if part != Part::WHOLE && (is_stream || options.history) {
+                let what = if is_stream {
+                    "a stream, which is read in order"
+                } else {
+                    "a snapshot, of one height"
+                };
+                return Err(Error::settings(format!(
+                    "{} is {what}; heights are shared out only from a node's database",
+                    self.path.display()
+                )));
+            }
+            options.part = part;
+            return Ok(None);
+        };
+        let Outline { height: last, entries, .. } =
+            database.outline(options, &mut self.warnings)?;
+        let app_hash = database.required_commit_info(last, &options.only)?.app_hash();
+        let first = match options.from {
+            _ if !options.history => last,
+            Some(from) if from > last => {
+                return Err(Error::settings(format!(
+                    "--from {from} is after the last height, {last}"
+                )));
+            }
+            Some(from) => database.required_commit_info(from, &options.only).map(|_| from)?,
+            None => database.oldest_before(last, &options.only)?,
+        };
+        if options.history {
+            let share = part.of((last - first).saturating_add(1));
+            options.from = Some(first + share.start.saturating_sub(1));
+            options.height = Some(first + share.end.saturating_sub(1));
+            // It was checked above, and is not that of an earlier height.
+            options.app_hash = None;
+        } else {
+            (options.from, options.height, options.part) = (None, Some(last), part);
+        }
+        Ok(Some(Extent { heights: first..=last, app_hash, entries }))
+    }
+
     /// The stream, database or snapshot that was found.
     pub fn path(&self) -> &Path {
         &self.path
@@ -205,6 +271,14 @@ impl Source for NodeSource {
 
     fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), Error> {
         let held = resume.map(ChainState::from_checkpoint).transpose()?;
+        if held.as_ref().is_some_and(|held| {
+            held.entries_of_all_parts().is_some() || self.options.part != Part::WHOLE
+        }) {
+            return Err(Error::new(
+                ErrorKind::Conflict,
+                "a part of a state needs a database of its own, and cannot be brought up to date",
+            ));
+        }
         let is_current = |follower: &Follower| {
             held.as_ref() == Some(&follower.state) && feed.lost_tables().is_empty()
         };

@@ -13,7 +13,7 @@ pub(crate) trait State: Send {
     /// Looks the state over without reading all of it, where that is possible.
     fn outline(&mut self, options: &Options, warnings: &mut Vec<String>) -> Result<Outline, Error>;
 
-    /// Visits every entry of the outline's selected stores, and hashes the state on the way.
+    /// Visits the options' part of the entries of the outline's selected stores, and hashes the state on the way.
     fn read(
         &mut self,
         outline: &Outline,

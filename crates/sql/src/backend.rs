@@ -1,6 +1,7 @@
 //! What the shared logic of writing and reading needs from each database.
 
 use std::collections::BTreeSet;
+use std::ops::ControlFlow;
 
 use rowcast_engine::FirstWrite;
 use rowcast_table::{Column, Row, TableInfo};
@@ -17,6 +18,8 @@ pub(crate) enum Access {
 }
 
 pub(crate) type TextRow = Vec<Option<String>>;
+
+pub(crate) type Visit<'a> = dyn FnMut(Row) -> ControlFlow<()> + 'a;
 
 pub(crate) trait Backend: Send {
     fn dialect(&self) -> &Dialect;
@@ -98,6 +101,9 @@ pub(crate) trait Backend: Send {
     /// Deletes the rows whose keys start with one of `prefixes`, which are all of one length.
     fn delete(&mut self, table: &TableInfo, prefixes: &[Row]) -> Result<(), Error>;
 
+    /// Visits the rows of `table` in key order, without holding many.
+    fn scan(&mut self, table: &TableInfo, visit: &mut Visit<'_>) -> Result<(), Error>;
+
     /// Begins a transaction that only reads, and sees one moment.
     fn begin_reading(&mut self) -> Result<(), Error>;
 
@@ -115,6 +121,7 @@ pub(crate) trait Backend: Send {
 pub(crate) fn connect(target: &Target, access: Access) -> Result<Box<dyn Backend>, Error> {
     Ok(match &target.0 {
         Location::Sqlite(path) => Box::new(sqlite::Sqlite::open(path, access)?),
+        Location::Scratch => Box::new(sqlite::Sqlite::scratch()?),
         Location::Postgres(conninfo) => Box::new(postgres::Postgres::connect(conninfo, access)?),
     })
 }

@@ -34,6 +34,9 @@ const TYPE_NAMES: [(ColumnType, &str); 10] = [
     (ColumnType::Json, "json"),
 ];
 
+/// The name of the type of a [whole](Column::is_whole) column.
+const WHOLE: &str = "integer";
+
 #[derive(Serialize, Deserialize)]
 struct StoredTable {
     key: Vec<(String, String)>,
@@ -208,8 +211,9 @@ fn parse_table(row: TextRow) -> Option<KnownTable> {
     let StoredTable { key, values, indexes, only_grows } =
         serde_json::from_str(&definition).ok()?;
     let columns = |stored: Vec<(String, String)>| -> Option<Vec<Column>> {
-        let column = |(name, ty): (String, String)| {
-            Some(Column::new(name, TYPE_NAMES.iter().find(|known| known.1 == ty)?.0))
+        let column = |(name, ty): (String, String)| match &*ty {
+            WHOLE => Some(Column::whole(name)),
+            _ => Some(Column::new(name, TYPE_NAMES.iter().find(|known| known.1 == ty)?.0)),
         };
         stored.into_iter().map(column).collect()
     };
@@ -227,13 +231,13 @@ pub(crate) fn save_table(
     table: &TableInfo,
 ) -> Result<(), Error> {
     let columns = |columns: &[Column]| {
-        let type_name = |ty: ColumnType| {
-            TYPE_NAMES.iter().find(|known| known.0 == ty).map_or("", |known| known.1)
+        let type_name = |column: &Column| match column.is_whole() {
+            true => WHOLE,
+            false => {
+                TYPE_NAMES.iter().find(|known| known.0 == column.ty).map_or("", |known| known.1)
+            }
         };
-        columns
-            .iter()
-            .map(|column| (column.name.clone(), type_name(column.ty).to_owned()))
-            .collect()
+        columns.iter().map(|column| (column.name.clone(), type_name(column).to_owned())).collect()
     };
     let indexes =
         table.indexes().iter().map(|index| index.parts.iter().map(ToString::to_string).collect());

@@ -1,7 +1,8 @@
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 
 use rowcast_engine::StreamState;
-use rowcast_table::TableInfo;
+use rowcast_table::{Row, TableInfo};
 
 use crate::backend::{self, Access, Backend};
 use crate::history::{self, AsOf};
@@ -18,7 +19,10 @@ impl Reader {
     /// # Errors
     /// If it cannot be reached or opened, holds nothing of rowcast's, or a newer rowcast wrote it.
     pub fn open(target: &Target) -> Result<Reader, Error> {
-        let mut db = backend::connect(target, Access::Read)?;
+        Reader::new(backend::connect(target, Access::Read)?)
+    }
+
+    pub(crate) fn new(mut db: Box<dyn Backend>) -> Result<Reader, Error> {
         if !catalog::is_present(&mut *db)? {
             return Err(not_indexed(db.place()));
         }
@@ -95,6 +99,25 @@ impl Reader {
             as_of.check()?;
             reader.db.query(sql, tables, Some(&as_of), output)
         })
+    }
+
+    /// Visits every row of `table` in key order, as of one moment, and holds only a few at a time.
+    ///
+    /// # Errors
+    /// If the table cannot be read, or `visit` fails.
+    pub fn scan<E: From<Error>>(
+        &mut self,
+        table: &TableInfo,
+        mut visit: impl FnMut(Row) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut visited = Ok(());
+        self.at_one_moment(|reader| {
+            reader.db.scan(table, &mut |row| {
+                visited = visit(row);
+                if visited.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            })
+        })?;
+        visited
     }
 
     fn at_one_moment(

@@ -7,7 +7,7 @@ use rowcast_table::{
     Column, ColumnId, ColumnType, Json, Key, Row, TableInfo, Text, Timestamp, Value,
 };
 
-use crate::backend::Backend;
+use crate::backend::{Backend, Visit};
 use crate::dialect::{Dialect, join, literal, names, postgres_type, quote};
 use crate::{Error, tables};
 
@@ -34,9 +34,28 @@ pub(crate) fn run(
                 .collect()
         });
     let rows: Option<Vec<Row>> = rows.collect();
-    rows.ok_or_else(|| {
-        tables::conflict(db, table.name(), "holds a value that rowcast did not write")
-    })
+    rows.ok_or_else(|| foreign_value(db, table))
+}
+
+pub(crate) fn foreign_value(db: &dyn Backend, table: &TableInfo) -> Error {
+    tables::conflict(db, table.name(), "holds a value that rowcast did not write")
+}
+
+/// A [scan](Backend::scan) by one query for each page.
+pub(crate) fn scan_by_pages(
+    db: &mut dyn Backend,
+    table: &TableInfo,
+    visit: &mut Visit<'_>,
+) -> Result<(), Error> {
+    let mut page = Select::all(table.clone()).limit(1000);
+    loop {
+        let rows = run(db, &page, false)?;
+        let Some(last) = rows.last() else { return Ok(()) };
+        page.conditions = vec![Condition::After(Key(last[..table.key_columns().len()].to_vec()))];
+        if rows.into_iter().try_for_each(&mut *visit).is_break() {
+            return Ok(());
+        }
+    }
 }
 
 /// Those of `stores` that have rows in the raw table, by one look-up each.

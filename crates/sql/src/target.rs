@@ -11,6 +11,7 @@ pub struct Target(pub(crate) Location);
 #[derive(Clone, Debug)]
 pub(crate) enum Location {
     Sqlite(PathBuf),
+    Scratch,
     Postgres(Conninfo),
 }
 
@@ -18,6 +19,13 @@ impl Target {
     /// A SQLite file.
     pub fn file(path: impl Into<PathBuf>) -> Target {
         Target(Location::Sqlite(path.into()))
+    }
+
+    /// A new SQLite database in the temporary folder, for each connection. No other can open it,
+    /// and it is gone when the connection or the process ends. Secondary indexes are not built.
+    /// [`Writer::into_reader`](crate::Writer::into_reader) reads it.
+    pub fn scratch() -> Target {
+        Target(Location::Scratch)
     }
 
     /// A `postgres://` URL, or else the path of a SQLite file. What a URL leaves out comes from the
@@ -57,7 +65,7 @@ impl Target {
     pub fn with_schema(mut self, schema: &str) -> Result<Target, Error> {
         match &mut self.0 {
             Location::Postgres(conninfo) => conninfo.set_schema(schema)?,
-            Location::Sqlite(_) => {
+            Location::Sqlite(_) | Location::Scratch => {
                 return Err(Error::settings("a schema can be chosen only in PostgreSQL"));
             }
         }
@@ -81,6 +89,7 @@ impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
             Location::Sqlite(path) => path.display().fmt(f),
+            Location::Scratch => f.write_str("the scratch database in TMPDIR"),
             Location::Postgres(conninfo) => conninfo.fmt(f),
         }
     }

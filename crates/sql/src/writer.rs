@@ -7,7 +7,7 @@ use rowcast_table::{Column, Key, Row, TableInfo, TableSchema};
 use crate::backend::{self, Access, Backend};
 use crate::history::{self, Start};
 use crate::load::Load;
-use crate::{Error, Target, catalog, hook, reader, select, tables, views};
+use crate::{Error, Reader, Target, catalog, hook, reader, select, tables, views};
 
 /// The [`Sink`] for a SQLite file or a PostgreSQL schema.
 ///
@@ -69,6 +69,14 @@ impl Writer {
     /// If the database cannot be written.
     pub fn scrub(&mut self) -> Result<bool, Error> {
         self.db.scrub()
+    }
+
+    /// Goes on as a reader of what it has written.
+    ///
+    /// # Errors
+    /// If nothing has been committed.
+    pub fn into_reader(self) -> Result<Reader, Error> {
+        Reader::new(self.db)
     }
 
     /// A table of that name that is someone else's is refused at the commit.

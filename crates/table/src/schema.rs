@@ -61,19 +61,37 @@ pub enum ColumnType {
 }
 
 /// A named, typed column. Only key columns are never null.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Eq)]
 #[non_exhaustive]
 pub struct Column {
     /// The name in SQL.
     pub name: String,
     /// What it holds.
     pub ty: ColumnType,
+    pub(crate) is_whole: bool,
+}
+
+/// Whether a column is [whole](Column::is_whole) changes nothing about how a database stores it.
+impl PartialEq for Column {
+    fn eq(&self, other: &Column) -> bool {
+        self.name == other.name && self.ty == other.ty
+    }
 }
 
 impl Column {
     /// A column. Its name is checked when it joins a table.
     pub fn new(name: impl Into<String>, ty: ColumnType) -> Column {
-        Column { name: name.into(), ty }
+        Column { name: name.into(), ty, is_whole: false }
+    }
+
+    /// A [`Decimal`](ColumnType::Decimal) column that is meant for numbers without a fraction.
+    pub fn whole(name: impl Into<String>) -> Column {
+        Column { is_whole: true, ..Column::new(name, ColumnType::Decimal) }
+    }
+
+    /// Whether it is such a column. Formats of fixed precision then keep no digits for a fraction.
+    pub fn is_whole(&self) -> bool {
+        self.is_whole
     }
 }
 

@@ -21,6 +21,15 @@ pub(crate) enum Verdict {
     Differs(i64),
 }
 
+/// Whether indexing `offered` would replace `held`. Both are values of `temporal_histories.history`,
+/// for one run. `None` if they are different histories.
+pub fn is_better_copy(offered: &[u8], held: &[u8]) -> Option<bool> {
+    match judge(offered, held) {
+        Verdict::Differs(_) => None,
+        verdict => Some(verdict == Verdict::Better),
+    }
+}
+
 /// How `offered` stands to `held`.
 pub(crate) fn judge(offered: &[u8], held: &[u8]) -> Verdict {
     if offered == held {

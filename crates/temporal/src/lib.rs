@@ -38,8 +38,9 @@ mod tables;
 mod upkeep;
 mod values;
 
+pub use compare::is_better_copy;
 pub use error::{Error, ErrorKind};
-pub use files::HistoryFiles;
+pub use files::{HistoryFile, HistoryFiles};
 pub use keys::{keys_of_run, keys_of_schedule};
 pub use options::{Options, Summary};
 pub use remote::CodecEndpoint;

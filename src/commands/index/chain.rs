@@ -44,13 +44,13 @@ pub(super) fn options(
     };
     let configured_hash = config.app_hash.as_deref().map(str::parse).transpose();
 
+    let IndexFlags { source: flags, following: given } = flags;
     let mut options = chain_options(&flags.layouts, config, decoding)?;
     options.height = flags.height.or(config.height);
     options.app_hash =
         flags.app_hash.or(configured_hash.with_context(|| config.file.display().to_string())?);
     options.memory_stores = names(&flags.memory_store, &config.memory_store);
     options.only = names(&flags.only, &config.only);
-    let given = &flags.following;
     options.from = given.from.or(config.from);
     options.resync = given.resync || config.resync;
     options.leniency.allow_partial = given.allow_partial || config.allow_partial;

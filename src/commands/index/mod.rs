@@ -2,6 +2,7 @@
 
 mod chain;
 mod follow;
+mod listing;
 mod monitor;
 mod run;
 mod servers;
@@ -25,9 +26,10 @@ use rowcast_temporal::HistoryFiles;
 
 pub(crate) use chain::{chain_options, reading_options};
 pub(crate) use follow::Ending;
+pub(crate) use listing::Listing;
 pub(crate) use monitor::Monitor;
 pub(crate) use run::Run;
-pub(crate) use sources::given as given_sources;
+pub(crate) use sources::{Sources, given as given_sources};
 pub(crate) use stores::log_decoding;
 
 use super::histories::Outcome;
@@ -36,7 +38,6 @@ use crate::config::Config;
 use crate::decoding::Decoding;
 use crate::inputs;
 use follow::Passes;
-use sources::Sources;
 use stores::Stores;
 use table_store::TableStore;
 
@@ -49,11 +50,20 @@ pub(crate) struct Job<'a> {
     pub(crate) ending: &'a Ending,
 }
 
+/// What a job is to read, and how.
+pub(crate) struct Task {
+    pub(super) sources: Sources,
+    pub(super) decoding: Decoding,
+    pub(super) options: Options,
+}
+
 /// What a job has done.
 #[derive(Default)]
 pub(crate) struct Done {
-    outcome: Outcome,
+    pub(super) outcome: Outcome,
     has_histories: bool,
+    /// Unless it was used to follow.
+    pub(super) writer: Option<Writer>,
     /// The entries that were read, by stream.
     read: BTreeMap<String, Tally>,
 }
@@ -102,24 +112,48 @@ impl Job<'_> {
 
     /// With a `spool`, it follows that, for the plugin that fills it.
     pub(crate) fn execute(&self, spool: Option<&Path>) -> anyhow::Result<Done> {
-        let (Job { flags, config, .. }, stop) = (*self, &self.ending.stop);
+        self.read(self.task(spool)?)
+    }
+
+    pub(super) fn namespace(&self) -> Option<String> {
+        self.flags.source.namespace.clone().or(self.config.namespace.clone())
+    }
+
+    /// Every source is found before the database is touched.
+    pub(super) fn task(&self, spool: Option<&Path>) -> anyhow::Result<Task> {
+        let (flags, config) = (&self.flags.source, self.config);
         if flags.namespace.iter().chain(&config.namespace).any(|name| name.trim().is_empty()) {
             bail!("the namespace is empty");
         }
         let decoding = Decoding::load(&flags.decoding, &flags.proto.proto, config)?;
-        let mut options = chain::options(flags, config, &decoding)?;
+        let mut options = chain::options(self.flags, config, &decoding)?;
         (options.history, options.consume_spool) = (self.history().is_some(), spool.is_some());
         options.follow |= spool.is_some();
 
-        // Every source is found before the database is touched.
         let given = sources::given(&flags.sources, config);
-        let Sources { mut nodes, logs, table_stores, files, servers } = match spool {
+        let sources = match spool {
             Some(spool) => Sources {
                 nodes: vec![NodeSource::open_stream(spool, &given, options.clone())?],
                 ..Sources::default()
             },
-            None => Sources::find(given, &options)?,
+            None => Sources::find(
+                given,
+                &options,
+                flags.instance_credentials || config.instance_credentials,
+            )?,
         };
+        Ok(Task { sources, decoding, options })
+    }
+
+    pub(super) fn read(&self, mut task: Task) -> anyhow::Result<Done> {
+        let mirrors = std::mem::take(&mut task.sources.mirrors);
+        self.read_mirrored(task).map_err(|error| sources::in_buckets(error, &mirrors))
+    }
+
+    fn read_mirrored(&self, task: Task) -> anyhow::Result<Done> {
+        let (Job { flags, config, .. }, stop) = (*self, &self.ending.stop);
+        let Task { sources, decoding, options } = task;
+        let Sources { mut nodes, logs, table_stores, files, listings, servers, .. } = sources;
         let has_heights = !nodes.is_empty() || !logs.is_empty() || !table_stores.is_empty();
         let follows = options.follow && (has_heights || !servers.is_empty());
         if flags.following.follow && !follows || follows && nodes.len() > 1 {
@@ -145,29 +179,44 @@ impl Job<'_> {
         let mut table_stores =
             Stores::new(self, table_stores.collect::<Result<_, _>>()?, &options, self.history());
 
-        let mut done =
-            Done { has_histories: !files.is_empty() || !servers.is_empty(), ..Done::default() };
-        let namespace = flags.namespace.clone().or(config.namespace.clone());
-        let files = (!files.is_empty())
-            .then(|| HistoryFiles::new(files, namespace, decoding.options.clone()));
+        let has_histories = !files.is_empty() || !listings.is_empty() || !servers.is_empty();
+        let mut done = Done { has_histories, ..Done::default() };
+        let of_histories = decoding.options.clone();
         let mut nodes = Stores::new(self, nodes, &options, self.history());
         let mut logs = Stores::new(self, logs, &options, self.history());
         let mut servers = servers::Servers::new(&servers, self, decoding)?;
 
         let mut writer = self.writer()?;
-        if let Some(mut files) = files {
-            let result =
-                Run::new(config, Some("Reading histories".into())).start(&mut files, &mut writer);
-            done.outcome.add(files.take_summary(), &mut writer)?;
-            result?;
+        let mut label = Some("Reading histories".to_owned());
+        let mut read_files = |mut files: HistoryFiles, listing: Option<&Listing>| {
+            let result = Run::new(config, label.take()).start(&mut files, &mut writer);
+            let mut summary = files.take_summary();
+            listing.iter().for_each(|listing| listing.name_sources(&mut summary));
+            done.outcome.add(summary, &mut writer)?;
+            result.map(drop)
+        };
+        if !files.is_empty() {
+            read_files(HistoryFiles::new(files, self.namespace(), of_histories.clone()), None)?;
+        }
+        for listing in &listings {
+            listing.each_batch(|batch| {
+                read_files(
+                    HistoryFiles::of(batch, self.namespace(), of_histories.clone()),
+                    Some(listing),
+                )
+            })?;
         }
         let mut repeatable: [&mut dyn Passes; 4] =
             [&mut nodes, &mut logs, &mut table_stores, &mut servers];
         if follows {
-            spool.map_or_else(|| self.ending.stop_on_signals(), |_| Ok(()))?;
+            // The plugin has signals of its own.
+            if !options.consume_spool {
+                self.ending.stop_on_signals()?;
+            }
             follow::follow(self, &mut repeatable, writer, &mut done.outcome)?;
         } else {
             follow::once(&mut repeatable, &mut writer, &mut done.outcome)?;
+            done.writer = Some(writer);
         }
         done.read = nodes.read.into_iter().chain(logs.read).chain(table_stores.read).collect();
         Ok(done)

@@ -30,7 +30,7 @@ impl<'a> Servers<'a> {
         decoding: Decoding,
     ) -> anyhow::Result<Servers<'a>> {
         let Job { flags, config, .. } = *job;
-        let given = &flags.connection;
+        let given = &flags.source.connection;
         if urls.is_empty() && given.query.is_some() {
             bail!("--query needs a source of the form temporal://HOST:PORT/NAMESPACE");
         }
@@ -95,7 +95,7 @@ impl Servers<'_> {
             return;
         }
         match Decoding::with(
-            &self.job.flags.decoding,
+            &self.job.flags.source.decoding,
             self.decoding.descriptors.clone(),
             self.job.config,
         ) {
@@ -118,7 +118,7 @@ fn connection(url: &str, flags: &IndexFlags, config: &Config) -> anyhow::Result<
     let configured =
         config.namespace.clone().map(|namespace| ("TEMPORAL_NAMESPACE".to_owned(), namespace));
     let mut connection =
-        Connection::parse(url, flags.namespace.as_deref(), variables.chain(configured))?;
+        Connection::parse(url, flags.source.namespace.as_deref(), variables.chain(configured))?;
     let pem =
         |given: &Option<PathBuf>, inherited: Option<Vec<u8>>, configured: &Option<String>| match (
             given, inherited,
@@ -129,7 +129,7 @@ fn connection(url: &str, flags: &IndexFlags, config: &Config) -> anyhow::Result<
             }
             (None, inherited) => Ok(inherited),
         };
-    let given = &flags.connection;
+    let given = &flags.source.connection;
     connection.query = given.query.clone().or(config.query.clone());
     connection.tls = given.tls.then_some(true).or(connection.tls).or(config.tls);
     connection.ca_certificate =

@@ -8,20 +8,26 @@ use rowcast_engine::ChangeLog;
 use rowcast_orm::OrmSource;
 use rowcast_temporal::{Connection, HistoryFiles};
 
+use super::Listing;
+use crate::bucket::{self, Found, Mirror};
 use crate::config::Config;
 
 #[derive(Default)]
-pub(super) struct Sources {
-    pub(super) nodes: Vec<NodeSource>,
-    pub(super) logs: Vec<PathBuf>,
-    pub(super) table_stores: Vec<PathBuf>,
-    pub(super) files: Vec<PathBuf>,
-    pub(super) servers: Vec<String>,
+pub(crate) struct Sources {
+    pub(crate) nodes: Vec<NodeSource>,
+    pub(crate) logs: Vec<PathBuf>,
+    pub(crate) table_stores: Vec<PathBuf>,
+    pub(crate) files: Vec<PathBuf>,
+    pub(crate) listings: Vec<Listing>,
+    pub(crate) servers: Vec<String>,
+    /// Copies of what is in buckets, which the others may be in.
+    pub(crate) mirrors: Vec<Mirror>,
 }
 
 /// Those that the command line gives, or else the settings.
 pub(crate) fn given(arguments: &[PathBuf], config: &Config) -> Vec<PathBuf> {
-    let is_path = |source: &str| source != "-" && !Connection::is_url(source);
+    let is_path =
+        |source: &str| source != "-" && !source.contains("://") && !Connection::is_url(source);
     let configured = config
         .source
         .iter()
@@ -29,11 +35,44 @@ pub(crate) fn given(arguments: &[PathBuf], config: &Config) -> Vec<PathBuf> {
     if arguments.is_empty() { configured.collect() } else { arguments.to_vec() }
 }
 
+/// Has `error` name the objects, where it names their copies.
+pub(super) fn in_buckets(error: anyhow::Error, mirrors: &[Mirror]) -> anyhow::Error {
+    match mirrors {
+        [] => error,
+        _ => anyhow::Error::msg(
+            mirrors.iter().fold(format!("{error:#}"), |text, it| it.name_sources(&text)),
+        ),
+    }
+}
+
 impl Sources {
-    pub(super) fn find(given: Vec<PathBuf>, options: &Options) -> anyhow::Result<Sources> {
+    pub(super) fn find(
+        given: Vec<PathBuf>,
+        options: &Options,
+        instance_credentials: bool,
+    ) -> anyhow::Result<Sources> {
         if given.is_empty() {
             bail!("give a source: a node's home, history files, or temporal://HOST:PORT/NAMESPACE");
         }
+        let (mut paths, mut listings, mut mirrors) = (Vec::new(), Vec::new(), Vec::new());
+        for source in given {
+            match bucket::open(&source, options.height, instance_credentials)? {
+                None => paths.push(source),
+                Some(Found { mirror, histories: Some(files) }) => {
+                    listings.push(Listing::new(files, Some(mirror)))
+                }
+                Some(Found { mirror, histories: None }) => {
+                    paths.push(mirror.root().to_owned());
+                    mirrors.push(mirror);
+                }
+            }
+        }
+        let sources =
+            Sources::on_disk(paths, options).map_err(|error| in_buckets(error, &mirrors))?;
+        Ok(Sources { listings, mirrors, ..sources })
+    }
+
+    fn on_disk(given: Vec<PathBuf>, options: &Options) -> anyhow::Result<Sources> {
         let (streams, given): (Vec<_>, Vec<_>) =
             given.into_iter().partition(|path| NodeSource::is_stream(path, options));
         // With a stream, a state is what that builds on, and is opened for it in the end.

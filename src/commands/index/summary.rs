@@ -42,7 +42,8 @@ pub(super) fn print(
     database_flags: &str,
     out: &mut dyn Write,
 ) -> anyhow::Result<()> {
-    let Done { mut outcome, has_histories, read } = done;
+    let Done { mut outcome, has_histories, read, writer } = done;
+    drop(writer);
     if read.is_empty() && outcome.is_all_problems() {
         return Ok(());
     }
@@ -87,7 +88,8 @@ pub(super) fn print(
         warnings: &outcome.summary.warnings,
         seconds: started.elapsed().as_millis() as f64 / 1000.0,
     };
-    if let ReportFormat::Json = job.flags.format.or(job.config.format()).unwrap_or_default() {
+    if let ReportFormat::Json = job.flags.source.format.or(job.config.format()).unwrap_or_default()
+    {
         return Ok(print_json(&summary, out)?);
     }
 

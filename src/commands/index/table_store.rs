@@ -45,7 +45,7 @@ impl<'a> TableStore<'a> {
     }
 
     fn load_keys(job: &Job<'_>, source: &mut OrmSource) -> anyhow::Result<Decoding> {
-        let keys = Decoding::with(&job.flags.decoding, Vec::new(), job.config)?;
+        let keys = Decoding::with(&job.flags.source.decoding, Vec::new(), job.config)?;
         if keys.options.renderer.has_keys() {
             source.rekey(keys.options.renderer.codecs().clone());
         }

@@ -48,7 +48,11 @@ impl Database {
         CommitInfo::read(&mut self.db, height)
     }
 
-    fn required_commit_info(&mut self, height: u64, only: &[String]) -> Result<CommitInfo, Error> {
+    pub(crate) fn required_commit_info(
+        &mut self,
+        height: u64,
+        only: &[String],
+    ) -> Result<CommitInfo, Error> {
         match self.commit_info(height)? {
             Some(info) => Ok(info),
             None if height == self.latest => {
@@ -200,14 +204,18 @@ impl State for Database {
         visit: &mut Visit<'_>,
     ) -> Result<Proof, Error> {
         let info = self.required_commit_info(outline.height, &options.only)?;
+        // Counted from the first entry of the store at hand.
+        let mut ranks = options.part.of(outline.entries);
         for (store, tree) in info.trees.iter().filter(|(store, _)| outline.selected.contains(store))
         {
-            let walked = Tree::new(&mut self.db, store).walk_ranks(
-                tree.version,
-                &tree.root,
-                0..u64::MAX,
-                |key, value| visit(store, key, value),
-            );
+            let mut nodes = Tree::new(&mut self.db, store);
+            let walked = nodes.size(tree.version, &tree.root).and_then(|size| {
+                let next = ranks.start.saturating_sub(size)..ranks.end.saturating_sub(size);
+                let own = std::mem::replace(&mut ranks, next);
+                nodes.walk_ranks(tree.version, &tree.root, own, |key, value| {
+                    visit(store, key, value)
+                })
+            });
             walked.map_err(|error| self.explain(error, store, outline.height, &options.only))?;
         }
         Ok(Proof { app_hash: info.app_hash(), verified: true })

@@ -1,6 +1,6 @@
 //! A whole state, from a database or a snapshot.
 
-use rowcast_engine::{Feed, Gap};
+use rowcast_engine::{Feed, Gap, Part};
 
 use super::{Follower, Run};
 use crate::chain::Private;
@@ -63,6 +63,7 @@ impl Run<'_> {
                 .filter(|store| !outline.stores.contains(store))
                 .collect(),
             context,
+            entries_of_all_parts: (options.part != Part::WHOLE).then_some(outline.entries),
             has_transactions: self.has_stream
                 || held.is_some_and(|held| held.private.has_transactions),
             ..Private::new(options)?
@@ -118,7 +119,8 @@ impl Run<'_> {
         let modules = Modules::new(&chain, options, self.warnings)?;
         let mut follower =
             Follower::new(chain.clone(), modules, std::mem::take(&mut outline.survey.contracts))?;
-        let mut state = feed.state(&follower.decoder, Some(outline.entries))?;
+        let share = options.part.of(outline.entries);
+        let mut state = feed.state(&follower.decoder, Some(share.end - share.start))?;
         if let Some(held) = held {
             let mut restarted = held.private.meanings.withdrawn(&chain.private.meanings);
             restarted.retain(|table| !table.is_empty());

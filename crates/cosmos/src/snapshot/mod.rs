@@ -170,6 +170,7 @@ impl State for Snapshot {
     ) -> Result<Proof, Error> {
         let mut rehasher = Rehasher::default();
         let mut selected: Option<&String> = None;
+        let (ranks, mut rank) = (options.part.of(outline.entries), 0);
         self.container.items(&mut |item| {
             rehasher.add(item).map_err(Failure::Damaged)?;
             match (item, selected) {
@@ -177,12 +178,21 @@ impl State for Snapshot {
                     selected = outline.selected.iter().find(|store| *store == name)
                 }
                 (Item::Leaf { key, value, .. }, Some(store)) => {
-                    visit(store, key, value).map_err(Failure::Other)?
+                    if ranks.contains(&rank) {
+                        visit(store, key, value).map_err(Failure::Other)?;
+                    }
+                    rank += 1;
                 }
                 _ => {}
             }
             Ok(())
         })?;
+        if rank != outline.entries {
+            return Err(Error::damaged(
+                self.container.place(),
+                "it changed while it was being read",
+            ));
+        }
         let roots =
             rehasher.finish().map_err(|problem| Error::damaged(self.container.place(), problem))?;
         self.prove(&roots, outline.height, options)

@@ -352,6 +352,14 @@ impl Backend for Postgres {
         .map(drop)
     }
 
+    fn scan(
+        &mut self,
+        table: &TableInfo,
+        visit: &mut crate::backend::Visit<'_>,
+    ) -> Result<(), Error> {
+        crate::select::scan_by_pages(self, table, visit)
+    }
+
     fn begin_reading(&mut self) -> Result<(), Error> {
         self.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
     }

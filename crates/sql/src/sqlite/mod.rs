@@ -6,6 +6,7 @@ mod lock;
 mod open;
 mod query;
 mod scalars;
+mod scan;
 
 use std::path::PathBuf;
 
@@ -13,7 +14,7 @@ use rowcast_table::{Column, Row, TableInfo, Value};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, Statement};
 
-use crate::backend::{Backend, TextRow};
+use crate::backend::{Backend, TextRow, Visit};
 use crate::dialect::{Dialect, join, names, on_conflict, quote};
 use crate::history::AsOf;
 use crate::{Error, ErrorKind, Output};
@@ -27,7 +28,8 @@ pub(crate) struct Sqlite {
     connection: Connection,
     unused_file: open::UnusedFile,
     locks: Vec<WriterLock>,
-    path: PathBuf,
+    /// A scratch database has none, and needs no locks.
+    path: Option<PathBuf>,
     place: String,
 }
 
@@ -140,9 +142,10 @@ impl Backend for Sqlite {
     }
 
     fn lock(&mut self, stream: &str) -> Result<(), Error> {
+        let Some(path) = &self.path else { return Ok(()) };
         if !self.locks.iter().any(|lock| lock.stream == stream) {
             // Whoever holds the lock is about to write the file, even if we created it.
-            let lock = WriterLock::take(&self.path, &self.place, stream).inspect_err(|error| {
+            let lock = WriterLock::take(path, &self.place, stream).inspect_err(|error| {
                 if error.kind() == ErrorKind::Busy {
                     self.unused_file.keep();
                 }
@@ -154,8 +157,10 @@ impl Backend for Sqlite {
 
     fn begin_turn(&mut self, name: &str) -> Result<(), Error> {
         let name = format!("turn {name}");
-        if !self.locks.iter().any(|lock| lock.stream == name) {
-            self.locks.push(WriterLock::wait_for(&self.path, &self.place, &name)?);
+        if let Some(path) = &self.path
+            && !self.locks.iter().any(|lock| lock.stream == name)
+        {
+            self.locks.push(WriterLock::wait_for(path, &self.place, &name)?);
         }
         Ok(())
     }
@@ -225,6 +230,9 @@ impl Backend for Sqlite {
     }
 
     fn build_index(&mut self, sql: &str) -> Result<(), Error> {
+        if self.path.is_none() {
+            return Ok(());
+        }
         // Each of the three threads that sort takes as much memory as the cache.
         let built = self.execute(&format!("PRAGMA cache_size = -12288; {sql}"));
         built.and(self.execute(open::WRITING_CACHE))
@@ -234,6 +242,10 @@ impl Backend for Sqlite {
         let columns = table.key_columns().iter().take(prefixes.first().map_or(0, Vec::len));
         let matches = join(columns, "", |name| format!(" AND {name} = ?"));
         self.run(&format!("DELETE FROM {} WHERE TRUE{matches}", quote(table.name())), prefixes, 1)
+    }
+
+    fn scan(&mut self, table: &TableInfo, visit: &mut Visit<'_>) -> Result<(), Error> {
+        scan::run(self, table, visit)
     }
 
     fn begin_reading(&mut self) -> Result<(), Error> {

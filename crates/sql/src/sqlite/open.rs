@@ -10,7 +10,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use super::{Sqlite, explain, functions};
 use crate::backend::Access;
 use crate::reader::not_indexed;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Target};
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 pub(super) const WRITING_CACHE: &str = "PRAGMA cache_size = -32768";
@@ -63,7 +63,28 @@ impl Sqlite {
             connection,
             unused_file: UnusedFile(is_new.then(|| path.clone())),
             locks: Vec::new(),
-            path,
+            path: Some(path),
+            place,
+        })
+    }
+
+    pub(crate) fn scratch() -> Result<Sqlite, Error> {
+        let place = Target::scratch().to_string();
+        // Without a name, SQLite makes a file and unlinks it at once.
+        let connection = connect(Path::new(""), OpenFlags::SQLITE_OPEN_CREATE)
+            .and_then(|connection| {
+                connection.execute_batch(WRITING_CACHE)?;
+                connection.execute_batch(
+                    "PRAGMA temp.cache_size = -16384; PRAGMA analysis_limit = 1000",
+                )?;
+                Ok(connection)
+            })
+            .map_err(|error| explain(&place, &error))?;
+        Ok(Sqlite {
+            connection,
+            unused_file: UnusedFile(None),
+            locks: Vec::new(),
+            path: None,
             place,
         })
     }
@@ -87,7 +108,7 @@ impl Sqlite {
     /// A write-ahead log lets readers go on during writes, but would have written the first load
     /// twice. If a reader prevents the switch, the file keeps its rollback journal, which is safe too.
     pub(super) fn after_commit(&mut self) {
-        if self.unused_file.0.take().is_some() || self.is_only_ours() {
+        if self.unused_file.0.take().is_some() || self.path.is_some() && self.is_only_ours() {
             let _ = self.connection.execute_batch("PRAGMA journal_mode = WAL");
         }
     }

@@ -1,6 +1,7 @@
 //! A source reads rows back, and takes turns with other streams.
 
 use rowcast_engine::{Block, Checkpoint, Condition, Select, Stopped};
+use rowcast_sql::{Reader, Target};
 use rowcast_table::{
     Change, Column, ColumnType, Decimal, Json, Key, Row, TableInfo, Timestamp, Value,
 };
@@ -64,6 +65,15 @@ fn rows_come_back_as_they_were_written() {
             Ok(())
         })
         .unwrap();
+
+        let (mut reader, mut scanned) =
+            (Reader::open(&Target::parse(&db.address).unwrap()).unwrap(), Vec::new());
+        let keep = |row| {
+            scanned.push(row);
+            Ok::<(), rowcast_sql::Error>(())
+        };
+        reader.scan(&table, keep).unwrap();
+        assert_eq!(scanned, rows);
     }
 }
 

@@ -1,6 +1,8 @@
 //! The types that a key part or a bare value can have.
 
-use crate::{BytesFormat, ColumnType, Decimal, DecodeError, Dialect, Json, Text, Timestamp, Value};
+use crate::{
+    BytesFormat, Column, ColumnType, Decimal, DecodeError, Dialect, Json, Text, Timestamp, Value,
+};
 
 pub(super) const NAMES: &str = "u8, u16, u32, u64, u64le, u128, i8, i16, i32, i64, i128, bool, time, \
                                 digits, int, dec, decimal, text, ident, bytes, hex, json";
@@ -64,6 +66,13 @@ impl Codec {
             Codec::Bool => Some(1),
             Codec::Time => Some(29),
             _ => None,
+        }
+    }
+
+    pub(crate) fn column(&self, name: impl Into<String>) -> Column {
+        match self {
+            Codec::Unsigned(16) | Codec::Signed(16) | Codec::Scaled(0) => Column::whole(name),
+            _ => Column::new(name, self.column_type()),
         }
     }
 

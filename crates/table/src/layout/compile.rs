@@ -153,7 +153,7 @@ fn parse_value(text: &str, types: &Types) -> Result<(ValueCodec, Vec<Column>), S
         }
         (_, Some(message)) => Ok((ValueCodec::Fields(message), types.columns(message))),
         (Some(codec), None) => {
-            let columns = one_column(codec.column_type());
+            let columns = vec![codec.column(name.unwrap_or("value"))];
             Ok((ValueCodec::Bare(codec), columns))
         }
         (None, None) if ty.eq_ignore_ascii_case("empty") => Ok((ValueCodec::Empty, Vec::new())),
@@ -191,9 +191,11 @@ fn table_of(first: &Draft<'_>, drafts: &[Draft<'_>]) -> Result<TableInfo, Mistak
             let comparable = |known: &Column| {
                 first.key_columns.contains(known) && is_integer(known.ty) && is_integer(column.ty)
             };
-            match columns.iter().find(|known| known.name == column.name) {
+            match columns.iter_mut().find(|known| known.name == column.name) {
                 None => columns.push(column.clone()),
-                Some(known) if known.ty == column.ty || comparable(known) => {}
+                Some(known) if known.ty == column.ty || comparable(known) => {
+                    known.is_whole &= column.is_whole
+                }
                 Some(known) => {
                     return Err(at(&draft.spec.value)(format!(
                         "`{}` is {:?} here and {:?} elsewhere in `{name}`; give one of them another name",

@@ -78,7 +78,7 @@ impl KeyPattern {
             let Part::Variable { name, codec, .. } = part else { continue };
             let name =
                 name.as_ref().ok_or("each part of an entry's key needs a name, as in `id:u64`")?;
-            columns.push(Column::new(name, codec.column_type()));
+            columns.push(codec.column(name));
             // Time columns hold microseconds, and keys that differ by less must stay apart.
             if matches!(codec, Codec::Time) {
                 columns.push(Column::new(format!("_{name}_nanos"), ColumnType::Int32));

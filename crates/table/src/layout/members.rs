@@ -36,10 +36,11 @@ impl Members {
             let codec = Codec::named(ty, dialect).filter(is_json_type).ok_or_else(|| {
                 format!("`{word}` is not a member of JSON: write name:type, with text, bool, int, decimal, json or a type such as u64")
             })?;
-            columns.push(Column::new(
-                if path.is_empty() { name.to_owned() } else { path.replace('.', "_") },
-                codec.column_type(),
-            ));
+            columns.push(codec.column(if path.is_empty() {
+                name.to_owned()
+            } else {
+                path.replace('.', "_")
+            }));
             members.push((
                 path.split('.').filter(|step| !step.is_empty()).map(str::to_owned).collect(),
                 codec,

@@ -49,7 +49,7 @@ impl MessageColumns {
                           and plain bytes can also be text, hex or a chain's address",
             },
         )?;
-        self.columns[position].ty = codec.column_type();
+        self.columns[position] = codec.column(field);
         self.retyped.retain(|(other, _)| *other != position);
         self.retyped.push((position, codec));
         Ok(())

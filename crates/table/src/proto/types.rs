@@ -159,7 +159,11 @@ impl Types {
     /// A column for each field of the message.
     pub(crate) fn columns(&self, id: MessageId) -> Vec<Column> {
         let fields = &self.message(id).fields;
-        fields.iter().map(|field| Column::new(&field.name, self.field_type(field))).collect()
+        let column = |field: &Field| match (&field.kind, self.field_type(field)) {
+            (Kind::Scaled(0), ColumnType::Decimal) => Column::whole(&field.name),
+            (_, ty) => Column::new(&field.name, ty),
+        };
+        fields.iter().map(column).collect()
     }
 
     /// The type of a column that holds a whole message.

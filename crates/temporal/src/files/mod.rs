@@ -1,6 +1,7 @@
 //! Histories in files, folders and standard input.
 
 mod document;
+mod listed;
 mod pieces;
 mod text;
 mod walk;
@@ -17,13 +18,14 @@ use crate::history::{self, Id, events};
 use crate::indexer::{Copy, Indexer};
 use crate::{DEFAULT_NAMESPACE, Error, Options, Summary, api, parallel};
 use document::{Fragment, Sequel};
+pub use listed::HistoryFile;
 use pieces::{Piece, Place};
 
 /// A [`Source`] of the histories in files, in any form that Temporal's tools write.
 ///
 /// A file that cannot be read is among the [`Summary::problems`], and does not stop the others.
 pub struct HistoryFiles {
-    paths: Vec<PathBuf>,
+    files: walk::Files,
     namespace: Option<String>,
     indexer: Indexer,
 }
@@ -32,7 +34,12 @@ impl HistoryFiles {
     /// Reads these files, and folders at any depth; `-` is standard input. Their runs are filed
     /// under `namespace`, or else the one that an export or archive names, or else `default`.
     pub fn new(paths: Vec<PathBuf>, namespace: Option<String>, options: Options) -> HistoryFiles {
-        HistoryFiles { paths, namespace, indexer: Indexer::new(options) }
+        HistoryFiles { files: walk::Files::new(&paths), namespace, indexer: Indexer::new(options) }
+    }
+
+    /// The same for some files of a list, in its order.
+    pub fn of(files: &[HistoryFile], namespace: Option<String>, options: Options) -> HistoryFiles {
+        HistoryFiles { files: walk::Files::of(files), namespace, indexer: Indexer::new(options) }
     }
 
     /// Whether `path`, or the first file under it, begins as a history does.
@@ -104,7 +111,7 @@ impl Source for HistoryFiles {
 
     fn read(&mut self, _: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), Error> {
         let threads = thread::available_parallelism().map_or(1, usize::from);
-        let mut pieces = pieces::Pieces::new(walk::Files::new(&self.paths));
+        let mut pieces = pieces::Pieces::new(self.files.clone());
         let parse = |(place, piece): (Place, Result<Piece, DecodeError>)| {
             let fragments = piece.and_then(|piece| document::parse(&piece));
             let is_approximate = fragments.iter().flatten().any(is_approximate);

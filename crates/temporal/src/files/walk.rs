@@ -6,10 +6,13 @@ use std::{fs, io};
 
 use rowcast_table::Text;
 
+use super::HistoryFile;
+
 const EXTENSIONS: [&str; 9] =
     ["json", "jsonl", "ndjson", "bin", "pb", "binpb", "protobuf", "history", "gz"];
 
 /// Each file, and whether it was named itself. Parts of one history come in order.
+#[derive(Clone)]
 pub(super) struct Files {
     /// The next is last.
     waiting: Vec<(PathBuf, bool)>,
@@ -30,15 +33,18 @@ impl Files {
         }
     }
 
+    pub(super) fn of(files: &[HistoryFile]) -> Files {
+        let waiting = files.iter().rev().map(|file| (file.path.clone(), file.is_named)).collect();
+        Files { waiting, followed: HashSet::new() }
+    }
+
     fn enter(&mut self, folder: &Path, is_named: bool) -> io::Result<()> {
         if (is_named || folder.is_symlink()) && !self.followed.insert(fs::canonicalize(folder)?) {
             return Ok(());
         }
         let mut paths: Vec<PathBuf> =
             fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
-        // A folder of an archive is named by a workflow id, which may start with a dot.
-        paths.retain(|path| !name(path).starts_with('.') || path.is_dir() && name(path) != ".git");
-        paths.retain(|path| !name(path).eq_ignore_ascii_case("readme.md"));
+        paths.retain(|path| !is_ignored(path, || path.is_dir()));
         paths.sort_by_cached_key(|path| numbered(path));
         self.waiting.extend(paths.into_iter().rev().map(|path| (path, false)));
         Ok(())
@@ -64,12 +70,19 @@ impl Iterator for Files {
     }
 }
 
+pub(super) fn is_ignored(path: &Path, is_folder: impl FnOnce() -> bool) -> bool {
+    let name = name(path);
+    // A folder of an archive is named by a workflow id, which may start with a dot.
+    name.eq_ignore_ascii_case("readme.md")
+        || name.starts_with('.') && (name == ".git" || !is_folder())
+}
+
 fn name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// The name up to its last number, that number, and the whole name.
-fn numbered(path: &Path) -> (String, u128, String) {
+pub(super) fn numbered(path: &Path) -> (String, u128, String) {
     let name = name(path);
     let through_number = name.trim_end_matches(|c: char| !c.is_ascii_digit());
     let stem = through_number.trim_end_matches(|c: char| c.is_ascii_digit());

@@ -1,0 +1,46 @@
+//! Tables as Parquet on a disk or in S3, written in independent parts and published at once.
+//!
+//! Each worker makes an [`Attempt`] at a part, and commits it. [`finish`] checks that the parts
+//! cover their source exactly once, and then writes the [`Manifest`], which lists the files to read.
+//!
+//! ```
+//! use rowcast_engine::Part;
+//! use rowcast_lake::{Attempt, Content, Credentials, Origin, Store, finish};
+//! use rowcast_table::{Column, ColumnType, TableInfo};
+//!
+//! let folder = tempfile::tempdir()?;
+//! let store = Store::create(&folder.path().to_string_lossy(), Credentials::Keys)?;
+//! let scores = TableInfo::new("scores", [Column::new("player", ColumnType::Text)], [])?;
+//! for (index, player) in (0..).zip(["ada", "grace"]) {
+//!     let part = Part::new(index, 2)?;
+//!     let mut attempt = Attempt::begin(&store, part)?;
+//!     let mut table = attempt.table(&scores, true)?;
+//!     table.write(&[player.into()])?;
+//!     table.finish()?;
+//!     attempt.commit(Origin::new(Content::State, 2), part.of(2), Vec::new())?;
+//! }
+//! assert_eq!(finish(&store, None)?.tables["scores"].rows(), 2);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod attempt;
+mod cells;
+mod changes;
+mod copies;
+mod error;
+mod files;
+mod finish;
+mod keys;
+mod manifest;
+mod names;
+mod store;
+mod types;
+
+pub use attempt::{Attempt, TableWriter, is_done};
+pub use changes::Changes;
+pub use copies::{Choice, Copies};
+pub use error::{Error, ErrorKind};
+pub use finish::finish;
+pub use manifest::{Content, DataFile, Field, Manifest, Origin, Table};
+pub use store::{Credentials, Object, Store};
+pub use types::FieldType;

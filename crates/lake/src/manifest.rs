@@ -1,0 +1,233 @@
+//! The manifest, and the record that each part leaves. The types here are their stored form.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, ErrorKind, FieldType, Store, names};
+
+pub(crate) const FORMAT: u32 = 1;
+
+/// What a finished export holds. Only the files that it lists belong to the export.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Manifest {
+    pub(crate) format: u32,
+    /// What was exported.
+    #[serde(flatten)]
+    pub origin: Origin,
+    /// How many parts wrote it.
+    pub parts: u32,
+    /// What could not be read, and was left out as the user allowed.
+    pub skipped: Vec<String>,
+    /// By name.
+    pub tables: BTreeMap<String, Table>,
+}
+
+/// What the tables of an export are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Content {
+    /// The rows at one height.
+    State,
+    /// The changes over a range of heights.
+    Changes,
+    /// Temporal's tables.
+    Workflows,
+}
+
+/// What was exported. All parts of an export have the same.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Origin {
+    /// What its tables are.
+    pub content: Content,
+    /// Where changes begin, with every row of that height.
+    pub first_height: Option<u64>,
+    /// The height of the state, or the last of the changes.
+    pub height: Option<u64>,
+    /// A chain's hash at that height, in hex.
+    pub app_hash: Option<String>,
+    /// Whether every row was hashed up to a hash that the node recorded or the user gave.
+    pub verified: bool,
+    /// What identifies a source that has no app hash.
+    pub source_digest: Option<String>,
+    /// What identifies all that decided how it was decoded.
+    pub settings_digest: Option<String>,
+    /// How many entries, heights or files the parts share out.
+    pub units: u64,
+}
+
+impl Origin {
+    /// An origin of which nothing else is known yet.
+    pub fn new(content: Content, units: u64) -> Origin {
+        let (first_height, height, app_hash, source_digest, settings_digest) = Default::default();
+        let verified = false;
+        Origin {
+            content,
+            first_height,
+            height,
+            app_hash,
+            verified,
+            source_digest,
+            settings_digest,
+            units,
+        }
+    }
+
+    /// How `other` differs, in words that follow "as".
+    pub(crate) fn difference(&self, other: &Origin) -> Option<String> {
+        let heights = |origin: &Origin| match (origin.first_height, origin.height) {
+            (Some(first), Some(last)) => format!("heights {first} to {last}"),
+            (_, height) => height.map_or("no height".into(), |height| format!("height {height}")),
+        };
+        Some(match self {
+            _ if self == other => return None,
+            _ if self.content != other.content => {
+                format!("one holds {:?}, and the other {:?}", self.content, other.content)
+                    .to_lowercase()
+            }
+            _ if heights(self) != heights(other) => format!(
+                "one has {}, and the other {} (for a node that runs, give every part the same --from and --height)",
+                heights(self),
+                heights(other)
+            ),
+            _ if self.app_hash != other.app_hash => "their app hashes differ".into(),
+            _ if self.source_digest != other.source_digest => "their sources differ".into(),
+            _ if self.verified != other.verified => "only one was verified".into(),
+            _ => "their settings, keys or versions of rowcast differ".into(),
+        })
+    }
+}
+
+/// A table of an export.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Table {
+    /// The columns that tell its rows apart. Each file is sorted by them.
+    pub key: Vec<String>,
+    /// The columns of its files, in order.
+    pub columns: Vec<Field>,
+    /// At least one, even if it has no rows.
+    pub files: Vec<DataFile>,
+}
+
+impl Table {
+    /// How many rows it has.
+    pub fn rows(&self) -> u64 {
+        self.files.iter().fold(0, |rows, file| rows.saturating_add(file.rows))
+    }
+
+    /// How many values of `column` are null there, and stand as text in its overflow column.
+    pub fn overflows(&self, column: &str) -> u64 {
+        let counts = self.files.iter().filter_map(|file| file.overflows.get(column));
+        counts.fold(0, |sum, count| sum.saturating_add(*count))
+    }
+}
+
+/// A column of a [`Table`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Field {
+    /// Its name.
+    pub name: String,
+    /// What it holds.
+    #[serde(rename = "type")]
+    pub ty: FieldType,
+    /// The column that has, as text, each number that this one cannot hold exactly.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overflow: Option<String>,
+}
+
+/// A Parquet file of a [`Table`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DataFile {
+    /// From the manifest's folder.
+    pub path: String,
+    /// How many rows it has.
+    pub rows: u64,
+    /// Its size.
+    pub bytes: u64,
+    /// By column, how many numbers are in its overflow column.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub overflows: BTreeMap<String, u64>,
+}
+
+/// A finished part.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Record {
+    pub(crate) format: u32,
+    pub(crate) origin: Origin,
+    /// The units that it read.
+    pub(crate) span: Range<u64>,
+    pub(crate) skipped: Vec<String>,
+    pub(crate) tables: BTreeMap<String, Table>,
+    /// By table, the file of the hashes of its keys.
+    pub(crate) keys: BTreeMap<String, String>,
+}
+
+impl Record {
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &String> {
+        paths(&self.tables).chain(self.keys.values())
+    }
+}
+
+pub(crate) fn paths(tables: &BTreeMap<String, Table>) -> impl Iterator<Item = &String> {
+    tables.values().flat_map(|table| &table.files).map(|file| &file.path)
+}
+
+impl Manifest {
+    /// That of the export in `store`, if it is finished.
+    ///
+    /// # Errors
+    /// If the store fails, or something else or a newer rowcast wrote the file.
+    pub fn read(store: &Store) -> Result<Option<Manifest>, Error> {
+        read(store, names::MANIFEST)
+    }
+}
+
+pub(crate) fn read<T: DeserializeOwned>(store: &Store, path: &str) -> Result<Option<T>, Error> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    let Some(bytes) = store.read(path)? else { return Ok(None) };
+    let foreign = |error| {
+        Error::new(
+            ErrorKind::Damaged,
+            format!("{store}/{path} is not as rowcast writes it: {error}"),
+        )
+    };
+    match serde_json::from_slice(&bytes).map_err(foreign)? {
+        Versioned { format: FORMAT } => serde_json::from_slice(&bytes).map_err(foreign),
+        Versioned { format } => Err(Error::new(
+            ErrorKind::Conflict,
+            format!(
+                "{store}/{path} is in format {format}, and this rowcast knows format {FORMAT}; upgrade it"
+            ),
+        )),
+    }
+}
+
+/// Writes `own`, unless another process was first. Returns what is there then.
+pub(crate) fn publish<T: Serialize + DeserializeOwned>(
+    store: &Store,
+    path: &str,
+    own: T,
+) -> Result<T, Error> {
+    let bytes =
+        serde_json::to_vec_pretty(&own).map_err(|error| Error::new(ErrorKind::Damaged, error))?;
+    if store.write_new(path, bytes)? {
+        return Ok(own);
+    }
+    read(store, path)?.ok_or_else(|| {
+        Error::new(
+            ErrorKind::Storage,
+            format!("another process is writing {store}/{path}; try again"),
+        )
+    })
+}

@@ -1,0 +1,273 @@
+//! A folder, or a prefix in a bucket, behind calls that block.
+
+use std::fmt;
+use std::fs::{self, File};
+use std::io::{Read, Seek, Write};
+use std::path::PathBuf;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::local::LocalFileSystem;
+use object_store::path::Path;
+use object_store::{
+    ClientConfigKey, GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, RetryConfig,
+    WriteMultipart,
+};
+use tokio::runtime::Runtime;
+
+use crate::{Error, ErrorKind};
+
+/// A larger file goes up in pieces of this size, two at a time.
+const PIECE_BYTES: usize = 8 << 20;
+const DOWNLOADS_AT_ONCE: usize = 8;
+/// After a few seconds a failure is the scheduler's to retry.
+const RETRIES: usize = 6;
+
+/// What may sign requests to S3.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Credentials {
+    /// Only `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. No metadata service is ever asked.
+    Keys,
+    /// Those, or else the role of the instance, container or pod.
+    Instance,
+}
+
+/// A folder, or `s3://BUCKET/PREFIX` as the `AWS_*` variables configure it.
+///
+/// Its calls block, and must not be made from an async task.
+pub struct Store {
+    objects: Box<dyn ObjectStore>,
+    root: Path,
+    location: String,
+    runtime: Runtime,
+}
+
+/// A file in a [`Store`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Object {
+    /// From the store's root, with `/` between folders.
+    pub path: String,
+    /// Its size.
+    pub bytes: u64,
+    /// What changes when it is written again.
+    pub etag: Option<String>,
+}
+
+impl Store {
+    /// The bucket and the key, if `location` is an `s3://` or `s3a://` URL.
+    pub fn split_url(location: &str) -> Option<(&str, &str)> {
+        let (scheme, rest) = location.split_once("://")?;
+        let is_s3 = ["s3", "s3a"].iter().any(|known| scheme.eq_ignore_ascii_case(known));
+        is_s3.then(|| rest.split_once('/').unwrap_or((rest, "")))
+    }
+
+    /// Like [`Store::open`], and makes the folder if it is not there.
+    ///
+    /// # Errors
+    /// Also if it cannot be made.
+    pub fn create(location: &str, credentials: Credentials) -> Result<Store, Error> {
+        if !location.contains("://") {
+            fs::create_dir_all(location).map_err(|error| unusable(location, error))?;
+        }
+        Store::open(location, credentials)
+    }
+
+    /// Makes no request yet.
+    ///
+    /// # Errors
+    /// If there is no such folder, the URL is wrong, or there are no credentials.
+    pub fn open(location: &str, credentials: Credentials) -> Result<Store, Error> {
+        let (objects, root): (Box<dyn ObjectStore>, Path) = match Store::split_url(location) {
+            Some((bucket, prefix)) => (
+                Box::new(bucket_client(bucket, credentials).map_err(|e| unusable(location, e))?),
+                Path::parse(prefix).map_err(|error| unusable(location, error))?,
+            ),
+            None if location.contains("://") => {
+                return Err(unusable(location, "give a folder, or s3://BUCKET/PREFIX"));
+            }
+            None => {
+                fs::read_dir(location).map_err(|error| unusable(location, error))?;
+                let folder = LocalFileSystem::new_with_prefix(location)
+                    .map_err(|error| unusable(location, error))?;
+                (Box::new(folder.with_fsync(true)), Path::default())
+            }
+        };
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.map_err(|error| unusable(location, error))?;
+        Ok(Store { objects, root, location: location.trim_end_matches('/').to_owned(), runtime })
+    }
+
+    fn path(&self, path: &str) -> Result<Path, Error> {
+        let whole =
+            if self.root.as_ref().is_empty() { path } else { &format!("{}/{path}", self.root) };
+        Path::parse(whole).map_err(|error| unusable(&self.location, error))
+    }
+
+    fn failed(&self, verb: &str, path: &str, error: impl fmt::Display) -> Error {
+        let place = format!("{self}/{path}");
+        Error::new(
+            ErrorKind::Storage,
+            format!("cannot {verb} {}: {error}", place.trim_end_matches('/')),
+        )
+    }
+
+    fn object(&self, meta: ObjectMeta) -> Object {
+        let path = meta.location.as_ref().strip_prefix(self.root.as_ref()).unwrap_or_default();
+        Object { path: path.trim_start_matches('/').to_owned(), bytes: meta.size, etag: meta.e_tag }
+    }
+
+    /// The files under `folder` at any depth, in no order.
+    ///
+    /// # Errors
+    /// If the store fails.
+    pub fn list(&self, folder: &str) -> Result<Vec<Object>, Error> {
+        let listed = self.objects.list(Some(&self.path(folder)?)).map_ok(|meta| self.object(meta));
+        self.runtime
+            .block_on(listed.try_collect())
+            .map_err(|error| self.failed("list", folder, error))
+    }
+
+    /// The file at `path`, if there is one.
+    ///
+    /// # Errors
+    /// If the store fails.
+    pub fn find(&self, path: &str) -> Result<Option<Object>, Error> {
+        match self.runtime.block_on(self.objects.head(&self.path(path)?)) {
+            Ok(meta) => Ok(Some(self.object(meta))),
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            Err(error) => Err(self.failed("read", path, error)),
+        }
+    }
+
+    /// Copies each object to its file, several at a time.
+    ///
+    /// # Errors
+    /// If the store or the disk fails, or an object has changed since it was listed.
+    pub fn download(&self, wanted: &[(&Object, PathBuf)]) -> Result<(), Error> {
+        let each = stream::iter(wanted).map(|(object, path)| async move {
+            path.parent().map_or(Ok(()), fs::create_dir_all).map_err(Error::scratch)?;
+            let mut file = File::create(path).map_err(Error::scratch)?;
+            self.copy(&object.path, object.etag.clone(), &mut file).await
+        });
+        self.runtime.block_on(each.buffer_unordered(DOWNLOADS_AT_ONCE).try_collect())
+    }
+
+    async fn copy(&self, path: &str, etag: Option<String>, to: &mut File) -> Result<(), Error> {
+        let failed = |error| self.failed("read", path, error);
+        let options = GetOptions { if_match: etag, ..GetOptions::default() };
+        let found = self.objects.get_opts(&self.path(path)?, options).await.map_err(failed)?;
+        let mut pieces = found.into_stream();
+        while let Some(piece) = pieces.try_next().await.map_err(failed)? {
+            to.write_all(&piece).map_err(Error::scratch)?;
+        }
+        Ok(())
+    }
+
+    /// A scratch copy, which goes when it is closed.
+    pub(crate) fn fetch(&self, path: &str) -> Result<File, Error> {
+        let mut file = tempfile::tempfile().map_err(Error::scratch)?;
+        self.runtime.block_on(self.copy(path, None, &mut file))?;
+        file.rewind().map_err(Error::scratch)?;
+        Ok(file)
+    }
+
+    pub(crate) fn read(&self, path: &str) -> Result<Option<Vec<u8>>, Error> {
+        let whole = self.path(path)?;
+        match self.runtime.block_on(async { self.objects.get(&whole).await?.bytes().await }) {
+            Ok(bytes) => Ok(Some(bytes.into())),
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            Err(error) => Err(self.failed("read", path, error)),
+        }
+    }
+
+    /// Writes the file whole, unless it is there. Returns whether it was not.
+    pub(crate) fn write_new(&self, path: &str, bytes: Vec<u8>) -> Result<bool, Error> {
+        let whole = self.path(path)?;
+        match self.runtime.block_on(self.objects.put_opts(
+            &whole,
+            bytes.into(),
+            PutMode::Create.into(),
+        )) {
+            Ok(_) => Ok(true),
+            Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
+            Err(error) => Err(self.failed("write", path, error)),
+        }
+    }
+
+    /// Returns the size of `file`, which appears whole or not at all.
+    pub(crate) fn upload(&self, mut file: File, path: &str) -> Result<u64, Error> {
+        let size = file.rewind().and_then(|()| file.metadata()).map_err(Error::scratch)?.len();
+        let mut next_piece = || {
+            let mut piece = Vec::with_capacity(size.min(PIECE_BYTES as u64) as usize);
+            let read = (&mut file).take(PIECE_BYTES as u64).read_to_end(&mut piece);
+            read.map(|_| piece).map_err(Error::scratch)
+        };
+        let (whole, failed) = (self.path(path)?, |error| self.failed("write", path, error));
+        self.runtime.block_on(async {
+            if size <= PIECE_BYTES as u64 {
+                return self.objects.put(&whole, next_piece()?.into()).await.map_err(failed);
+            }
+            let begun = self.objects.put_multipart(&whole).await.map_err(failed)?;
+            let mut upload = WriteMultipart::new_with_chunk_size(begun, PIECE_BYTES);
+            for _ in 0..size.div_ceil(PIECE_BYTES as u64) {
+                match upload.wait_for_capacity(2).await.map_err(failed).and_then(|()| next_piece())
+                {
+                    Ok(piece) => upload.put(piece.into()),
+                    Err(error) => {
+                        let _ = upload.abort().await;
+                        return Err(error);
+                    }
+                }
+            }
+            upload.finish().await.map_err(failed)
+        })?;
+        Ok(size)
+    }
+
+    /// Deletes what it can. No manifest lists these files, so one that stays misleads no reader.
+    pub(crate) fn discard(&self, paths: impl IntoIterator<Item = String>) {
+        let paths: Vec<_> =
+            paths.into_iter().filter_map(|path| self.path(&path).ok()).map(Ok).collect();
+        let deleted = self.objects.delete_stream(stream::iter(paths).boxed());
+        self.runtime.block_on(deleted.for_each(|_| async {}));
+    }
+}
+
+impl fmt::Display for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.location)
+    }
+}
+
+fn unusable(location: &str, problem: impl fmt::Display) -> Error {
+    Error::new(ErrorKind::Settings, format!("cannot use {location}: {problem}"))
+}
+
+fn bucket_client(bucket: &str, credentials: Credentials) -> Result<AmazonS3, String> {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
+    if bucket.is_empty() || !bucket.bytes().all(is_plain) {
+        return Err("it names no bucket; write s3://BUCKET/PREFIX".into());
+    }
+    let builder = AmazonS3Builder::from_env().with_bucket_name(bucket);
+    let setting = |key| builder.get_config_value(&key).filter(|value| !value.is_empty());
+    let has_keys = setting(AmazonS3ConfigKey::AccessKeyId).is_some();
+    let is_public = setting(AmazonS3ConfigKey::SkipSignature).as_deref() == Some("true");
+    if credentials == Credentials::Keys && !has_keys && !is_public {
+        return Err("set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or pass --instance-credentials to use this machine's role".into());
+    }
+    let endpoint = setting(AmazonS3ConfigKey::S3Endpoint).or(setting(AmazonS3ConfigKey::Endpoint));
+    let has_scheme = |url: &String| url.starts_with("http://") || url.starts_with("https://");
+    if endpoint.as_ref().is_some_and(|url| !has_scheme(url) || url.contains([' ', '@'])) {
+        return Err("AWS_ENDPOINT_URL must be like https://HOST:PORT".into());
+    }
+    builder
+        .with_allow_http(endpoint.is_some_and(|url| url.starts_with("http://")))
+        // A snapshot may take hours to come, but never stands still for a minute.
+        .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), "24h")
+        .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::ReadTimeout), "60s")
+        .with_retry(RetryConfig { max_retries: RETRIES, ..RetryConfig::default() })
+        .build()
+        .map_err(|error| error.to_string())
+}

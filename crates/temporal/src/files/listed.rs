@@ -1,0 +1,76 @@
+//! History files as a list, for sharing them out.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::walk::{self, Files};
+use super::{document, pieces};
+
+/// A file that [`HistoryFiles`](super::HistoryFiles) would look at.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HistoryFile {
+    pub(super) path: PathBuf,
+    /// If so it is an error, and not passed over, should it be no history.
+    pub(super) is_named: bool,
+}
+
+impl HistoryFile {
+    /// These files, and those in these folders, in the order in which they are read.
+    ///
+    /// # Errors
+    /// If a folder cannot be listed.
+    pub fn find(paths: &[PathBuf]) -> io::Result<Vec<HistoryFile>> {
+        let found = Files::new(paths).map(|found| match found {
+            Ok((path, is_named)) => Ok(HistoryFile { path, is_named }),
+            Err((folder, error)) => Err(io::Error::new(
+                error.kind(),
+                format!("cannot read {}: {error}", folder.display()),
+            )),
+        });
+        found.collect()
+    }
+
+    /// What [`HistoryFile::find`] will give for `folder`, once it has the files at these relative `paths`.
+    pub fn under(folder: &Path, mut paths: Vec<PathBuf>) -> Vec<HistoryFile> {
+        paths.retain(|path| !path.ancestors().any(|step| walk::is_ignored(step, || step != path)));
+        paths.sort_by(|a, b| match a.iter().zip(b).find(|(a, b)| a != b) {
+            Some((a, b)) => walk::numbered(a.as_ref()).cmp(&walk::numbered(b.as_ref())),
+            None => a.cmp(b),
+        });
+        paths
+            .into_iter()
+            .map(|path| HistoryFile { path: folder.join(path), is_named: false })
+            .collect()
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Whether it begins in the middle of a history, and so must be read along with the file before it.
+    pub fn continues_another(&self) -> bool {
+        let piece = pieces::Pieces::new(Files::of(std::slice::from_ref(self))).next();
+        let fragments = piece.and_then(|(_, piece)| document::parse(&piece.ok()?).ok());
+        fragments.is_some_and(|all| all.first().is_some_and(|first| first.events.first > 1))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_of_names_is_read_as_the_folder_would_be() {
+        let names =
+            ["b/part10", "b/part2", "a.json", ".run/1", ".git/x", ".DS_Store", "README.md", "b-c"];
+        let folder = tempfile::tempdir().unwrap();
+        for file in names.map(|name| folder.path().join(name)) {
+            std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+            std::fs::write(file, "").unwrap();
+        }
+        let found = HistoryFile::find(&[folder.path().into()]).unwrap();
+        assert_eq!(found.len(), 5);
+        assert_eq!(HistoryFile::under(folder.path(), names.map(PathBuf::from).into()), found);
+    }
+}

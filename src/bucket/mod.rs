@@ -1,0 +1,149 @@
+//! Sources in S3. They are read from copies in a scratch folder, which keep their keys as paths.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use rowcast_lake::{Credentials, Object, Store};
+use rowcast_temporal::{HistoryFile, HistoryFiles};
+use tempfile::TempDir;
+
+use crate::progress;
+
+pub(crate) struct Found {
+    pub(crate) mirror: Mirror,
+    /// They are still to be fetched. Anything else is all at the mirror's root already.
+    pub(crate) histories: Option<Vec<HistoryFile>>,
+}
+
+pub(crate) struct Mirror {
+    bucket: Store,
+    /// Stands for the bucket.
+    folder: TempDir,
+    root: PathBuf,
+    /// By the path of its copy.
+    objects: BTreeMap<PathBuf, Object>,
+}
+
+pub(crate) fn credentials(of_instance: bool) -> Credentials {
+    if of_instance { Credentials::Instance } else { Credentials::Keys }
+}
+
+/// What is at `source`, if that is in a bucket. Of several snapshots, that of `height` or the newest.
+pub(crate) fn open(
+    source: &Path,
+    height: Option<u64>,
+    of_instance: bool,
+) -> anyhow::Result<Option<Found>> {
+    let Some((name, key)) = source.to_str().and_then(Store::split_url) else { return Ok(None) };
+    let (url, key) = (source.display(), key.trim_matches('/'));
+    let bucket = Store::open(&format!("s3://{name}"), credentials(of_instance))?;
+    let mut objects = bucket.list(key)?;
+    // Consoles make an empty object for each folder.
+    objects.retain(|object| object.bytes > 0 || Path::new(&object.path).extension().is_some());
+    if objects.is_empty() && !key.is_empty() {
+        objects.extend(bucket.find(key)?);
+    }
+    if objects.is_empty() {
+        bail!("there is nothing at {url}");
+    } else if objects
+        .iter()
+        .any(|object| object.path.split('/').any(|step| step == "application.db"))
+    {
+        bail!(
+            "{url} has an application.db, which is read at random and so must be on a disk. Copy it to one, or give the snapshots beside it"
+        );
+    }
+
+    let mut folder = tempfile::Builder::new();
+    // Payloads may be in clear.
+    #[cfg(unix)]
+    folder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    let folder = folder.prefix("rowcast-").tempdir().context("cannot make a scratch folder")?;
+    let objects =
+        objects.into_iter().map(|object| (folder.path().join(&object.path), object)).collect();
+    let mirror = Mirror { bucket, root: folder.path().join(key), folder, objects };
+
+    let first_chunk = mirror.paths().find(|path| number(path).is_some());
+    mirror.fetch(first_chunk)?;
+    let whole = match first_chunk {
+        _ if mirror.objects.contains_key(&mirror.root) => vec![mirror.root()],
+        // An archive's numbered files would pass for chunks.
+        Some(chunk) if !HistoryFiles::begins_with_history(chunk) => mirror.snapshot(height),
+        _ => {
+            let names = mirror.paths().filter_map(|path| path.strip_prefix(&mirror.root).ok());
+            let histories = HistoryFile::under(&mirror.root, names.map(Path::to_owned).collect());
+            return Ok(Some(Found { mirror, histories: Some(histories) }));
+        }
+    };
+    progress::note(&format!("Fetching {url}"));
+    // It may be of another height.
+    first_chunk
+        .filter(|chunk| !whole.contains(chunk))
+        .map_or(Ok(()), |chunk| mirror.remove(chunk))?;
+    mirror.fetch(whole)?;
+    Ok(Some(Found { mirror, histories: None }))
+}
+
+fn number(path: &Path) -> Option<u64> {
+    path.file_name()?.to_str()?.parse().ok()
+}
+
+impl Mirror {
+    /// The copy of what the user named.
+    pub(crate) fn root(&self) -> &Path {
+        &self.root
+    }
+
+    fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.objects.keys().map(PathBuf::as_path)
+    }
+
+    pub(crate) fn object(&self, path: &Path) -> Option<&Object> {
+        self.objects.get(path)
+    }
+
+    pub(crate) fn size(&self, path: &Path) -> u64 {
+        self.object(path).map_or(0, |object| object.bytes)
+    }
+
+    /// Makes the copies that are not there yet.
+    pub(crate) fn fetch<'a>(
+        &self,
+        paths: impl IntoIterator<Item = &'a Path>,
+    ) -> anyhow::Result<()> {
+        let missing = paths.into_iter().filter(|path| !path.is_file());
+        let wanted: Vec<_> =
+            missing.filter_map(|path| Some((self.object(path)?, path.to_owned()))).collect();
+        Ok(self.bucket.download(&wanted)?)
+    }
+
+    /// With the folders that are then empty.
+    fn remove(&self, path: &Path) -> std::io::Result<()> {
+        std::fs::remove_file(path)?;
+        let mut folders = path.ancestors().skip(1).take_while(|folder| *folder != self.root);
+        let _ = folders.try_for_each(std::fs::remove_dir);
+        Ok(())
+    }
+
+    /// One snapshot's files, among `<height>/<format>/<chunk>`, and the node's record of them.
+    fn snapshot(&self, wanted: Option<u64>) -> Vec<&Path> {
+        let height = |path: &Path| {
+            number(path).and(number(path.parent()?)).and(number(path.ancestors().nth(2)?))
+        };
+        let heights = || self.paths().filter_map(height);
+        let chosen = heights().find(|height| Some(*height) == wanted).or(heights().max());
+        let is_record = |path: &Path| {
+            path.ends_with("_snapshot")
+                || path.parent().is_some_and(|it| it.ends_with("metadata.db"))
+        };
+        self.paths()
+            .filter(|path| is_record(path) || number(path).is_some() && height(path) == chosen)
+            .collect()
+    }
+
+    /// `text`, with the URL of each copy that it names.
+    pub(crate) fn name_sources(&self, text: &str) -> String {
+        text.replace(&*self.folder.path().to_string_lossy(), &self.bucket.to_string())
+    }
+}

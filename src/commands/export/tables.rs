@@ -1,0 +1,69 @@
+//! From the scratch database's tables to a part's.
+
+use rowcast_lake::{Attempt, Changes, Content, Origin};
+use rowcast_sql::Reader;
+use rowcast_table::{Keeps, TableInfo, Value};
+
+use super::RUNS;
+
+/// `start` is the part's first unit. What every part has read is written by the one that begins at 0.
+pub(super) fn write(
+    reader: &mut Reader,
+    origin: &Origin,
+    start: u64,
+    attempt: &mut Attempt<'_>,
+) -> anyhow::Result<()> {
+    let (tables, recorded) = (reader.tables()?, reader.history()?);
+    let since = origin.first_height.map_or(0, |first| first + start);
+    let is_history = |table: &&TableInfo| {
+        table.name().strip_suffix("_history").is_some_and(|name| recorded.contains_key(name))
+    };
+    for table in tables.iter().filter(|table| !is_history(table)) {
+        match (origin.content, table.keeps() == Keeps::Everything) {
+            (Content::Changes, false) => write_changes(reader, table, since, attempt)?,
+            (Content::Changes, true) => {
+                let is_own = |row: &[Value]| !matches!(row[0], Value::Int(height) if height.cast_unsigned() < since);
+                write_rows(reader, table, false, is_own, attempt)?;
+            }
+            (Content::Workflows, _) => {
+                let is_own = start == 0 || table.name() != "temporal_settings";
+                write_rows(reader, table, table.name() == RUNS, |_| is_own, attempt)?;
+            }
+            (_, is_record) => {
+                write_rows(reader, table, !is_record, |_| start == 0 || !is_record, attempt)?
+            }
+        }
+    }
+    Ok(())
+}
+
+fn write_rows(
+    reader: &mut Reader,
+    table: &TableInfo,
+    may_have_same_keys: bool,
+    is_own: impl Fn(&[Value]) -> bool,
+    attempt: &mut Attempt<'_>,
+) -> anyhow::Result<()> {
+    let mut out = attempt.table(table, may_have_same_keys)?;
+    reader.scan(table, |row| {
+        anyhow::Ok(if is_own(&row) {
+            out.write(&row)?
+        })
+    })?;
+    Ok(out.finish()?)
+}
+
+fn write_changes(
+    reader: &mut Reader,
+    table: &TableInfo,
+    since: u64,
+    attempt: &mut Attempt<'_>,
+) -> anyhow::Result<()> {
+    let mut changes = Changes::new(table, since)?;
+    let mut out = attempt.table(changes.table(), false)?;
+    reader.scan(&table.history()?, |version| {
+        anyhow::Ok(changes.push(version).try_for_each(|row| out.write(&row))?)
+    })?;
+    changes.finish().map_or(Ok(()), |row| out.write(&row))?;
+    Ok(out.finish()?)
+}
