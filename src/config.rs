@@ -72,6 +72,7 @@ pub(crate) struct Config {
     pub(crate) tls_key: Option<String>,
     pub(crate) tls_server_name: Option<String>,
     pub(crate) codec_server: ServerSettings,
+    pub(crate) explore: ExploreSettings,
     #[serde(skip)]
     pub(crate) file: PathBuf,
 }
@@ -104,6 +105,16 @@ pub(crate) struct ServerSettings {
     pub(crate) tls_key: Option<String>,
     pub(crate) allow_unauthenticated: bool,
     pub(crate) max_body: Option<usize>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ExploreSettings {
+    pub(crate) listen: Option<String>,
+    pub(crate) time_limit: Option<NonZero<u32>>,
+    #[serde(deserialize_with = "comma_separated")]
+    pub(crate) allow_host: Vec<String>,
+    pub(crate) allow_unauthenticated: bool,
 }
 
 /// The keyring that `rowcast keys new` makes when it is given no other, if it is there.

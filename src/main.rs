@@ -78,11 +78,14 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         }
         Command::Layout(command) => commands::layout::run(command, config, &target?, out)?,
         Command::Sql(flags) => commands::sql::run(flags, config, &target?, out)?,
+        Command::Explore(flags) => commands::explore::run(flags, config, target?, out)?,
         Command::Status(flags) => commands::status::run(&flags, config, &target?, out)?,
         Command::Schema(flags) => commands::schema::run(&flags, config, &target?, out)?,
         Command::Payload(command) => status = commands::payload::run(command, config, out)?,
         Command::Keys(flags) => status = commands::keys::run(flags, config, target, out)?,
         Command::CodecServer(flags) => commands::codec_server::run(*flags, config)?,
+        Command::Completions { shell } => commands::help::completions(shell, out)?,
+        Command::Man { folder } => commands::help::man_pages(&folder)?,
     }
     out.flush().context("cannot write the result")?;
     Ok(status)

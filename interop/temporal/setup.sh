@@ -16,6 +16,13 @@ need_python() {
     need_python_packages "$here/requirements.txt" "$tools/temporal-python"
 }
 
+need_chromium() {
+    # conda-forge has none.
+    command -v chromium >/dev/null || { [[ $EUID -eq 0 ]] && need chromium chromium chromium; } || return
+    ROWCAST_TEST_CHROMIUM=$(command -v chromium)
+    export ROWCAST_TEST_CHROMIUM
+}
+
 need_node() {
     # So is Debian's Node.js.
     need npm - nodejs || return

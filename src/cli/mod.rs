@@ -4,8 +4,11 @@ mod following;
 mod payloads;
 mod temporal;
 
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::num::NonZero;
 use std::path::PathBuf;
 
+use anyhow::Context;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use rowcast_cosmos::AppHash;
 use rowcast_engine::Part;
@@ -73,6 +76,8 @@ pub(crate) enum Command {
     Export(Box<ExportFlags>),
     /// Run a read-only query, exactly
     Sql(SqlFlags),
+    /// Browse the tables, their history and workflows' timelines on a local web page
+    Explore(ExploreFlags),
     /// Show where the database stands
     Status(StatusFlags),
     /// Show the tables' definitions
@@ -100,6 +105,13 @@ pub(crate) enum Command {
     Keys(KeysFlags),
     /// Encode and decode payloads over HTTP, for Temporal's UI, CLI and SDKs
     CodecServer(Box<ServerFlags>),
+    /// Print the completions for a shell
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+    /// Write a man page for each command into a folder
+    Man { folder: PathBuf },
 }
 
 #[derive(Args)]
@@ -269,6 +281,25 @@ pub(crate) struct SqlFlags {
 }
 
 #[derive(Args)]
+pub(crate) struct ExploreFlags {
+    /// The address to listen on [default: 127.0.0.1:7878]
+    #[arg(long, value_name = "ADDR")]
+    pub(crate) listen: Option<String>,
+
+    /// End a query after so many seconds [default: 30]
+    #[arg(long, value_name = "SECONDS")]
+    pub(crate) time_limit: Option<NonZero<u32>>,
+
+    /// A name that the page is reached by, besides localhost and IP addresses
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub(crate) allow_host: Vec<String>,
+
+    /// Listen beyond loopback, although there is no login
+    #[arg(long)]
+    pub(crate) allow_unauthenticated: bool,
+}
+
+#[derive(Args)]
 pub(crate) struct StatusFlags {
     /// The form of the report [default: table]
     #[arg(long, ignore_case = true)]
@@ -316,4 +347,16 @@ fn module_version(text: &str) -> Result<(String, u64), &'static str> {
         Some((module.trim().to_owned(), version.trim().parse().ok()?))
     });
     parsed.ok_or("expected a module and a number, as in staking=5")
+}
+
+/// A port alone is on loopback.
+pub(crate) fn listen_address(listen: &str) -> anyhow::Result<SocketAddr> {
+    let found = match listen.trim_start_matches(':').parse::<u16>() {
+        Ok(port) => ("127.0.0.1", port).to_socket_addrs(),
+        Err(_) => listen.to_socket_addrs(),
+    };
+    let first = found.ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
+    first.with_context(|| {
+        format!("`{listen}` is not an address to listen on, such as 127.0.0.1:8081")
+    })
 }

@@ -1,13 +1,12 @@
 //! `rowcast codec-server`.
 
 use std::io::{self, Write};
-use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use rowcast_codec_server::{Event, Handle, JwtSettings, Server, Settings};
 
-use crate::cli::ServerFlags;
+use crate::cli::{ServerFlags, listen_address};
 use crate::config::{Config, default_keyring};
 use crate::render::Terminal;
 use crate::{inputs, progress};
@@ -63,7 +62,7 @@ fn settings(flags: ServerFlags, config: &Config) -> anyhow::Result<Settings> {
     settings.listen = flags
         .listen
         .or(file.listen.clone())
-        .map_or(Ok(settings.listen), |listen| address(&listen))?;
+        .map_or(Ok(settings.listen), |listen| listen_address(&listen))?;
     choose_keyrings(&mut settings, &flags.keyring, config)?;
     settings.compression = config.compression(&flags.compression)?;
     settings.types = inputs::message_types(&config.protos(&flags.proto.proto))?;
@@ -112,16 +111,4 @@ fn choose_keyrings(
     settings.namespace_keyrings =
         chosen.into_iter().filter_map(|(namespace, keyring)| Some((namespace?, keyring))).collect();
     Ok(())
-}
-
-/// A port alone is on loopback.
-fn address(listen: &str) -> anyhow::Result<SocketAddr> {
-    let found = match listen.trim_start_matches(':').parse::<u16>() {
-        Ok(port) => ("127.0.0.1", port).to_socket_addrs(),
-        Err(_) => listen.to_socket_addrs(),
-    };
-    let first = found.ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
-    first.with_context(|| {
-        format!("`{listen}` is not an address to listen on, such as 127.0.0.1:8081")
-    })
 }

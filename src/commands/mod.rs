@@ -3,8 +3,10 @@
 mod audit;
 pub(crate) mod codec_server;
 pub(crate) mod compare;
+pub(crate) mod explore;
 #[cfg(feature = "lake")]
 pub(crate) mod export;
+pub(crate) mod help;
 pub(crate) mod histories;
 pub(crate) mod index;
 pub(crate) mod keys;

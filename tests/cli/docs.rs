@@ -8,28 +8,29 @@ use rowcast_table::Column;
 use rowcast_testkit::TestDb;
 use rowcast_testkit::ledger::{Form, Ledger};
 
-use crate::follow::Node;
-use crate::harness::{BINARY, Outcome, copy_of, index, isolated, repository};
+use crate::follow::{Node, Running};
+use crate::harness::{BINARY, Outcome, copy_of, index, isolated, repository, rowcast, status};
+
+fn pages() -> Vec<String> {
+    let names = fs::read_dir(repository("docs")).unwrap().map(|entry| entry.unwrap().file_name());
+    let pages =
+        names.map(|name| format!("docs/{}", name.display())).filter(|page| page.ends_with(".md"));
+    pages.chain(["README.md".into()]).collect()
+}
 
 /// A `console` block holds commands, after `$ `, and lines that they print.
 #[test]
 fn console_blocks_run_and_print_what_they_show() {
     let mut commands = 0;
-    let pages = [
-        "README.md",
-        "docs/change-logs.md",
-        "docs/histories.md",
-        "docs/layouts.md",
-        "docs/payloads.md",
-        "docs/queries.md",
-    ];
-    let on_each = TestDb::each().into_iter().map(|db| ("docs/history-queries.md", Some(db)));
-    let pages = pages.into_iter().chain(cfg!(feature = "lake").then_some("docs/export.md"));
+    let pages =
+        pages().into_iter().filter(|page| cfg!(feature = "lake") || page != "docs/export.md");
+    let on_each = TestDb::each().into_iter().map(|db| ("docs/history-queries.md".into(), Some(db)));
     for (page, db) in pages.map(|page| (page, None)).chain(on_each) {
+        let text = fs::read_to_string(repository(&page)).unwrap();
         let folder = tempfile::tempdir().unwrap();
         fs::rename(copy_of(&repository("examples")).keep(), folder.path().join("examples"))
             .unwrap();
-        for block in fs::read_to_string(repository(page)).unwrap().split("```console").skip(1) {
+        for block in text.split("```console").skip(1) {
             for step in block.split("```").next().unwrap().split("\n$ ").skip(1) {
                 // A command ends with the first line that leaves no quote open.
                 let ends = step
@@ -55,7 +56,82 @@ fn console_blocks_run_and_print_what_they_show() {
             }
         }
     }
-    assert!(commands >= 40);
+    assert!(commands >= 50);
+}
+
+/// Those of `sh` blocks need a node or a server, so only their commands and flags are checked.
+#[test]
+fn other_commands_have_flags_that_exist() {
+    let mut commands = 0;
+    for page in pages() {
+        let text = fs::read_to_string(repository(&page)).unwrap();
+        let blocks = text.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap());
+        for line in blocks.flat_map(str::lines).map(|line| line.split(" #").next().unwrap()) {
+            let words: Vec<&str> = line.split_whitespace().collect();
+            let is_command = |word: &&&str| {
+                word.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-')
+                    && !word.starts_with('-')
+            };
+            let start =
+                words.iter().rposition(|word| *word == "rowcast").map_or(words.len(), |at| at + 1);
+            let Some(command) = words.get(start).filter(is_command) else { continue };
+            let depth = if ["keys", "layout", "payload"].contains(command) { 2 } else { 1 };
+            let help = rowcast(&words[start..start + depth]).arg("--help").succeeds();
+            for flag in words[start..].iter().filter(|word| word.starts_with("--")) {
+                assert!(help.split([' ', '\n']).any(|known| known == *flag), "{page}: {line}");
+            }
+            commands += 1;
+        }
+    }
+    assert!(commands >= 20);
+}
+
+#[test]
+fn links_lead_somewhere() {
+    let anchor = |heading: &str| {
+        heading
+            .trim_start_matches(['#', ' '])
+            .to_lowercase()
+            .replace(['`', '\'', ',', '.', ':'], "")
+            .replace(' ', "-")
+    };
+    for page in pages().into_iter().map(|page| repository(&page)) {
+        for link in fs::read_to_string(&page).unwrap().split("](").skip(1) {
+            let link = link.split(')').next().unwrap();
+            let (path, part) = link.split_once('#').unwrap_or((link, ""));
+            let file = if path.is_empty() { page.clone() } else { page.with_file_name(path) };
+            let has_part = || {
+                fs::read_to_string(&file)
+                    .unwrap()
+                    .lines()
+                    .any(|line| line.starts_with('#') && anchor(line) == part)
+            };
+            assert!(
+                link.contains("://") || file.exists() && (part.is_empty() || has_part()),
+                "{}: {link}",
+                page.display()
+            );
+        }
+    }
+}
+
+#[test]
+fn the_services_settings_follow_a_node() {
+    let (node, db) = (Node::generated(3), TestDb::sqlite());
+    let mut command = index(&db, &node.database(1..=3), &["--listen", "127.0.0.1:0", "--config"]);
+    let mut follower = Running::start(command.arg(repository("deploy/systemd/rowcast.toml")));
+    follower.reaches(&db, 3);
+    follower.terminate();
+    assert_eq!(status(&db)["history"]["tables"]["bank_balances"], 1);
+}
+
+#[test]
+fn completions_and_man_pages_come_from_the_flags() {
+    assert!(rowcast(&["completions", "bash"]).succeeds().contains("--app-hash"));
+    let folder = tempfile::tempdir().unwrap();
+    rowcast(&["man"]).arg(folder.path()).succeeds();
+    let page = fs::read_to_string(folder.path().join("rowcast-index.1")).unwrap();
+    assert!(page.contains(r"\-\-app\-hash"));
 }
 
 /// `ROWCAST_UPDATE_DOCS=1 cargo test` rewrites it.

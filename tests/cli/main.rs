@@ -2,8 +2,10 @@
 
 mod bad_input;
 mod codec_server;
+mod compatibility;
 mod docs;
 mod expected;
+mod explore;
 #[cfg(feature = "lake")]
 mod export;
 mod follow;

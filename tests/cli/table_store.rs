@@ -27,7 +27,7 @@ struct Item {
     price: String,
 }
 
-static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
+pub(crate) static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
     Schema::from_proto("shop", PROTO)
         .file(1, "shop.proto")
         .column("Item.price", "decimal")
@@ -35,7 +35,7 @@ static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
         .unwrap()
 });
 
-fn save(database: &Database, id: u64, price: &str) {
+pub(crate) fn save(database: &Database, id: u64, price: &str) {
     let (items, mut transaction) =
         (SCHEMA.table::<Item, u64>("shop.Item").unwrap(), database.begin().unwrap());
     items.save(&mut transaction, &Item { id, owner: vec![7; 20], price: price.into() }).unwrap();

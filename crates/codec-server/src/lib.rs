@@ -3,17 +3,20 @@
 //! It decrypts for whoever reaches it. So it listens on loopback unless it is told otherwise, and
 //! refuses any other address without authentication.
 //!
-//! ```no_run
+//! ```
 //! use rowcast_codec_server::{Event, Server, Settings};
 //!
 //! let mut settings = Settings::default();
-//! settings.keyring = Some("keyring.toml".into());
+//! settings.listen.set_port(0);
+//! settings.keyring = Some("../../examples/sample-keyring.toml".into());
 //! settings.origins = vec!["http://localhost:8233".into()];
 //!
 //! let server = Server::bind(settings, |event| match event {
 //!     Event::Request(audit) => println!("{audit}"),
 //!     other => eprintln!("{other}"),
 //! })?;
+//! let handle = server.handle();
+//! std::thread::spawn(move || handle.stop()); // As on a signal.
 //! server.run()?;
 //! # Ok::<(), rowcast_codec_server::Error>(())
 //! ```

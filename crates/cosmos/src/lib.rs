@@ -4,16 +4,14 @@
 //! a path, and is a [`Source`](rowcast_engine::Source) for the engine. [`ChainState`] says what a run, or an
 //! earlier one, established.
 //!
-//! ```no_run
+//! ```
 //! use rowcast_cosmos::{ChainState, NodeSource, Options};
 //! use rowcast_engine::{Discard, Engine};
 //!
-//! let mut source = NodeSource::open("/var/lib/gaia", Options::default())?;
+//! let mut source = NodeSource::open("../../examples/sample-chain", Options::default())?;
 //! let report = Engine::new().run(&mut source, &mut Discard)?;
-//! if let Some(checkpoint) = &report.checkpoint {
-//!     let state = ChainState::from_checkpoint(checkpoint)?;
-//!     println!("height {} has app hash {:?}", state.height, state.app_hash);
-//! }
+//! let state = ChainState::from_checkpoint(&report.checkpoint.ok_or("nothing was read")?)?;
+//! assert_eq!((state.height, state.verified), (1000, true));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

@@ -4,11 +4,12 @@
 //! they open it. This crate only ever opens files for reading, so it is safe beside the process
 //! that owns the database. Every block and log record that it uses is checked against its checksum.
 //!
-//! ```no_run
-//! let mut db = rowcast_leveldb::Db::open("data/application.db")?;
-//! let latest = db.get(b"s/latest")?;
+//! ```
+//! let mut db = rowcast_leveldb::Db::open("../../examples/sample-chain/data/application.db")?;
+//! assert!(db.get(b"s/latest")?.is_some());
 //! for entry in db.scan(b"s/k:bank/")?.take(10) {
-//!     let (key, value) = entry?;
+//!     let (key, _value) = entry?;
+//!     assert!(key.starts_with(b"s/k:bank/"));
 //! }
 //! # Ok::<(), rowcast_leveldb::Error>(())
 //! ```

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
+use std::time::Duration;
 
 use rowcast_engine::FirstWrite;
 use rowcast_table::{Column, Row, TableInfo};
@@ -104,8 +105,8 @@ pub(crate) trait Backend: Send {
     /// Visits the rows of `table` in key order, without holding many.
     fn scan(&mut self, table: &TableInfo, visit: &mut Visit<'_>) -> Result<(), Error>;
 
-    /// Begins a transaction that only reads, and sees one moment.
-    fn begin_reading(&mut self) -> Result<(), Error>;
+    /// Begins a transaction that only reads, and sees one moment. A statement in it fails after `time_limit`.
+    fn begin_reading(&mut self, time_limit: Option<Duration>) -> Result<(), Error>;
 
     /// Answers a user's query, in such a transaction, exactly or not at all. `tables` are those that
     /// rowcast made.

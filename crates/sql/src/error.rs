@@ -26,6 +26,8 @@ pub enum ErrorKind {
     Conflict,
     /// The query is wrong, would write, or cannot be answered exactly.
     Query,
+    /// The query ran past the reader's [time limit](crate::Reader::time_limit).
+    TimedOut,
     /// History does not cover the height, or the table.
     NotRecorded,
     /// The [`Output`](crate::Output) failed; the system's reason is given.

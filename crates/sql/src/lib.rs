@@ -3,14 +3,28 @@
 //! A [`Target`] names a database. A [`Writer`] is the [`Sink`](rowcast_engine::Sink) for it, and a
 //! [`Reader`] answers read-only queries, in which amounts never pass through a float.
 //!
-//! ```no_run
-//! use rowcast_sql::{Answer, Reader, Target};
+//! ```
+//! use std::{path::Path, sync::Arc};
+//! use rowcast_engine::{ChangeLog, Engine, Leniency, LogDecoding};
+//! use rowcast_sql::{Answer, Cell, Target, Writer};
+//! use rowcast_table::{Layout, Meanings, Types};
 //!
-//! let mut reader = Reader::open(&Target::parse("rowcast.db")?)?;
+//! let layout = r#"
+//!     store = "scores"
+//!     entry = [{ table = "scores", key = "player:text", value = "points:int" }]
+//! "#;
+//! let decoder = Layout::parse("scores.toml", layout)?.decoder(&Types::default(), None)?;
+//! let decoding = LogDecoding::new(Arc::new(decoder), layout, Meanings::default());
+//! let log = Path::new("../../examples/change-log/changes.jsonl");
+//!
+//! // Or `Target::parse("postgres://localhost/game")`.
+//! let mut writer = Writer::open(&Target::scratch())?;
+//! Engine::new().run(&mut ChangeLog::open(log, decoding, Leniency::default())?, &mut writer)?;
+//!
 //! let mut answer = Answer::default();
-//! reader.query("select denom, sum(amount) from bank_balances group by denom", &mut answer)?;
-//! println!("{:?}", answer.rows);
-//! # Ok::<(), rowcast_sql::Error>(())
+//! writer.into_reader()?.query("select sum(points) * 1e30 from scores", &mut answer)?;
+//! assert_eq!(answer.rows, [[Cell::Number("3000000000000000000000000000000".into())]]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod answer;

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
 
 use rowcast_engine::StreamState;
 use rowcast_table::{Row, TableInfo};
@@ -11,6 +12,7 @@ use crate::{Error, ErrorKind, Output, Recorded, Target, catalog};
 /// A read-only connection to a database that rowcast has written.
 pub struct Reader {
     db: Box<dyn Backend>,
+    time_limit: Option<Duration>,
 }
 
 impl Reader {
@@ -26,7 +28,13 @@ impl Reader {
         if !catalog::is_present(&mut *db)? {
             return Err(not_indexed(db.place()));
         }
-        Ok(Reader { db })
+        Ok(Reader { db, time_limit: None })
+    }
+
+    /// Has each query fail with [`ErrorKind::TimedOut`] once it has run this long.
+    #[must_use]
+    pub fn time_limit(self, limit: Duration) -> Reader {
+        Reader { time_limit: Some(limit), ..self }
     }
 
     /// Where each stream stands, by its name.
@@ -124,10 +132,17 @@ impl Reader {
         &mut self,
         read: impl FnOnce(&mut Reader) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        self.db.begin_reading()?;
+        let began = Instant::now();
+        self.db.begin_reading(self.time_limit)?;
         let result = read(self);
         self.db.rollback();
-        result
+        result.map_err(|error| match self.time_limit.filter(|limit| began.elapsed() >= *limit) {
+            Some(limit) if !matches!(error.kind(), ErrorKind::Output(_)) => Error::new(
+                ErrorKind::TimedOut,
+                format!("the query was ended at its time limit, {limit:?}"),
+            ),
+            _ => error,
+        })
     }
 }
 

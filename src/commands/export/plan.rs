@@ -113,8 +113,7 @@ impl Plan {
             .then(|| ChainState::from_checkpoint(&stream.checkpoint))
             .transpose()?;
         let since = reader.history()?.into_values().map(|recorded| recorded.since).min();
-        let entries: u64 =
-            stream.stores.values().map(|counts| counts.decoded + counts.skipped + counts.raw).sum();
+        let entries: u64 = stream.stores.values().map(|counts| counts.entries()).sum();
 
         if span.is_none() {
             (origin.first_height, origin.height) = (since, stream.checkpoint.height);

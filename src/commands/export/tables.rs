@@ -45,11 +45,7 @@ fn write_rows(
     attempt: &mut Attempt<'_>,
 ) -> anyhow::Result<()> {
     let mut out = attempt.table(table, may_have_same_keys)?;
-    reader.scan(table, |row| {
-        anyhow::Ok(if is_own(&row) {
-            out.write(&row)?
-        })
-    })?;
+    reader.scan(table, |row| if is_own(&row) { anyhow::Ok(out.write(&row)?) } else { Ok(()) })?;
     Ok(out.finish()?)
 }
 

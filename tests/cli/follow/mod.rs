@@ -102,6 +102,10 @@ impl Running {
         Running { child, log: log.into_file() }
     }
 
+    pub(crate) fn stdout(&mut self) -> &mut impl Read {
+        self.child.stdout.as_mut().unwrap()
+    }
+
     fn log(&mut self) -> String {
         let mut text = String::new();
         self.log.rewind().and_then(|()| self.log.read_to_string(&mut text)).unwrap();
@@ -138,20 +142,20 @@ impl Drop for Running {
 }
 
 /// Starts the plugin. The real host is under `interop/node`; this one can be killed at any moment.
-fn launch(db: &TestDb, spool: &Path, flags: &[&str]) -> (Running, PathBuf) {
+pub(crate) fn launch(db: &TestDb, spool: &Path, flags: &[&str]) -> (Running, PathBuf) {
     let mut command = crate::harness::rowcast(&["plugin", "--db", &db.address, "--spool"]);
     command.arg(spool).args(flags).env("TMPDIR", spool.parent().unwrap());
     let (mut plugin, mut line) = (
         Running::start(command.env("ABCI_LISTENER_PLUGIN", "ef78114d-7bdf-411c-868f-347c99a78345")),
         String::new(),
     );
-    BufReader::new(plugin.child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+    BufReader::new(plugin.stdout()).read_line(&mut line).unwrap();
     let socket = line.strip_prefix("1|1|unix|").and_then(|rest| rest.strip_suffix("|grpc\n"));
     (plugin, socket.unwrap().into())
 }
 
 /// Makes a block's two calls. Returns whether both were answered with success.
-fn deliver(socket: &Path, ledger: &Ledger, height: u64) -> bool {
+pub(crate) fn deliver(socket: &Path, ledger: &Ledger, height: u64) -> bool {
     let calls = async {
         let stream = TokioIo::new(tokio::net::UnixStream::connect(socket).await.ok()?);
         let (mut sender, connection) =

@@ -360,8 +360,13 @@ impl Backend for Postgres {
         crate::select::scan_by_pages(self, table, visit)
     }
 
-    fn begin_reading(&mut self) -> Result<(), Error> {
-        self.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+    fn begin_reading(&mut self, time_limit: Option<std::time::Duration>) -> Result<(), Error> {
+        let milliseconds =
+            time_limit.map(|limit| limit.as_millis().saturating_add(1).min(i32::MAX as u128));
+        let limit = milliseconds
+            .map(|limit| format!("SET LOCAL statement_timeout = {limit}"))
+            .unwrap_or_default();
+        self.execute(&format!("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {limit}"))
     }
 
     fn query(

@@ -9,6 +9,7 @@ mod scalars;
 mod scan;
 
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use rowcast_table::{Column, Row, TableInfo, Value};
 use rusqlite::types::ValueRef;
@@ -22,6 +23,9 @@ use lock::WriterLock;
 
 /// Values per statement of a load. One statement for many rows keeps its cursor open across them.
 const VALUES_PER_INSERT: usize = 384;
+
+/// Steps of a query between two looks at the clock.
+const STEPS_PER_GLANCE: i32 = 1000;
 
 pub(crate) struct Sqlite {
     // Fields drop in this order: the file is closed, perhaps removed, and only then unlocked.
@@ -186,6 +190,7 @@ impl Backend for Sqlite {
     }
 
     fn rollback(&mut self) {
+        let _ = self.connection.progress_handler(0, None::<fn() -> bool>);
         let _ = self.execute("ROLLBACK");
         // After an I/O error, SQLite plays its journal back only when the file is next read.
         let _ = self.exists("");
@@ -248,7 +253,14 @@ impl Backend for Sqlite {
         scan::run(self, table, visit)
     }
 
-    fn begin_reading(&mut self) -> Result<(), Error> {
+    fn begin_reading(&mut self, time_limit: Option<Duration>) -> Result<(), Error> {
+        if let Some(limit) = time_limit {
+            let began = Instant::now();
+            let handler = self
+                .connection
+                .progress_handler(STEPS_PER_GLANCE, Some(move || began.elapsed() > limit));
+            handler.map_err(|error| self.explain(&error))?;
+        }
         self.execute("BEGIN")
     }
 

@@ -1,0 +1,134 @@
+//! What each release stored still opens, whole, and can be indexed on from.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::Command;
+
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use rowcast_orm::{Database, RedbStore};
+use rowcast_payload::{Codecs, KeyringFile};
+use rowcast_sql::{Reader, Target};
+use rowcast_testkit::TestDb;
+
+use crate::follow::{Node, deliver, launch};
+use crate::harness::{Outcome, lines, repository, rowcast, write};
+use crate::table_store::{SCHEMA, save};
+
+const SECRET: &str = "{\"total\": 9007199254740993}";
+
+/// Rows, by the query that gives them. It names its columns, as later versions may add some.
+type Answers = BTreeMap<String, Vec<String>>;
+
+fn run(folder: &Path, arguments: &str) -> Command {
+    let mut command = rowcast(&arguments.split(' ').collect::<Vec<_>>());
+    command.current_dir(folder);
+    command
+}
+
+fn open_store(folder: &Path) -> Database {
+    let keys = KeyringFile::read(folder.join("keyring.toml")).unwrap().resolve().unwrap();
+    let store = RedbStore::open(folder.join("shop.redb")).unwrap();
+    Database::open_with_codecs(store, &SCHEMA, Codecs::new().encrypt(keys)).unwrap()
+}
+
+/// The database has each of these up to some point, and none to its end.
+fn go_on(folder: &Path) {
+    save(&open_store(folder), 0, "7");
+    run(folder, "index spool").succeeds();
+    run(folder, "index shop.redb --keyring keyring.toml").succeeds();
+    run(folder, "redecode --keyring").arg(repository("examples/sample-keyring.toml")).succeeds();
+}
+
+fn answers(folder: &Path, queries: Option<&Answers>) -> Answers {
+    let mut reader = Reader::open(&Target::file(folder.join("rowcast.db"))).unwrap();
+    let of_tables = reader.tables().unwrap().into_iter().map(|table| {
+        let columns: Vec<String> =
+            table.columns().iter().map(|it| format!("\"{}\"", it.name)).collect();
+        format!("select {} from {}", columns.join(", "), table.name())
+    });
+    let queries: Vec<String> =
+        queries.map_or(of_tables.collect(), |known| known.keys().cloned().collect());
+    let answered =
+        queries.into_iter().map(|sql| (sql.clone(), lines(&mut reader, &sql, None).unwrap()));
+    answered.filter(|(_, rows)| !rows.is_empty()).collect()
+}
+
+fn write_fixture(to: &Path) {
+    let (node, scratch) = (Node::generated(4), tempfile::tempdir().unwrap());
+    let folder = scratch.path();
+    run(folder, "keys new old --keyring keyring.toml").succeeds();
+    write(&folder.join("value.json"), SECRET);
+    write(
+        &folder.join("payload.json"),
+        run(folder, "payload encode value.json --compression zstd").succeeds(),
+    );
+    save(&open_store(folder), 0, "1.5");
+    run(folder, "keys rotate").succeeds();
+    save(&open_store(folder), 0, "2.5");
+
+    run(folder, "index --history").arg(node.database(1..=2)).succeeds();
+    run(folder, "index shop.redb --keyring keyring.toml").succeeds();
+    run(folder, "index").arg(repository("examples/histories/order-1002.json")).succeeds();
+    for part in ["0/2", "1/2"] {
+        run(folder, "export --only bank --to export --part")
+            .arg(part)
+            .arg(node.database(1..=2))
+            .succeeds();
+    }
+    save(&open_store(folder), 1, "3.5");
+    let (plugin, socket) = launch(&TestDb::sqlite(), &folder.join("spool"), &["--spool-only"]);
+    assert!((3..=4).all(|height| deliver(&socket, &node.ledger, height)));
+    plugin.terminate();
+
+    fs::create_dir_all(to).unwrap();
+    let file =
+        File::create_new(to.join("stored.tar.gz")).expect("a release's files are never replaced");
+    let mut archive = tar::Builder::new(GzEncoder::new(file, Compression::best()));
+    archive.mode(tar::HeaderMode::Deterministic);
+    archive.append_dir_all(".", folder).unwrap();
+    archive.into_inner().unwrap().finish().unwrap();
+    let before = answers(folder, None);
+    go_on(folder);
+    write(
+        &to.join("rows.json"),
+        serde_json::to_string_pretty(&[before, answers(folder, None)]).unwrap(),
+    );
+}
+
+#[test]
+fn what_each_release_stored_opens_and_goes_on() {
+    let fixtures = repository("tests/fixtures");
+    if std::env::var_os("ROWCAST_WRITE_FIXTURES").is_some() {
+        write_fixture(&fixtures.join(env!("CARGO_PKG_VERSION")));
+    }
+    let releases: Vec<_> =
+        fs::read_dir(fixtures).unwrap().map(|entry| entry.unwrap().path()).collect();
+    assert!(!releases.is_empty());
+    for release in releases {
+        let scratch = tempfile::tempdir().unwrap();
+        let folder = scratch.path();
+        tar::Archive::new(GzDecoder::new(File::open(release.join("stored.tar.gz")).unwrap()))
+            .unpack(folder)
+            .unwrap();
+        let [before, after]: [Answers; 2] =
+            serde_json::from_slice(&fs::read(release.join("rows.json")).unwrap()).unwrap();
+
+        assert_eq!(run(folder, "payload decode payload.json").succeeds().trim(), SECRET);
+        assert_eq!(answers(folder, Some(&before)), before);
+        go_on(folder);
+        assert_eq!(answers(folder, Some(&after)), after);
+        assert_eq!(run(folder, "status --format json").json()["height"], 4);
+        assert_eq!(
+            run(folder, "sql --format csv")
+                .arg("select sum(price) as n from shop_items")
+                .succeeds(),
+            "n\n13\n"
+        );
+        if cfg!(feature = "lake") {
+            assert_eq!(run(folder, "export --finish --to export --format json").json()["parts"], 2);
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! The explorer's server. Its page is tested in a browser, under `interop/explorer`.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+
+use rowcast_testkit::TestDb;
+use serde_json::{Value, json};
+
+use crate::follow::Running;
+use crate::harness::{Outcome, everything, index, rowcast, sample};
+
+struct Explorer {
+    _process: Running,
+    address: String,
+}
+
+impl Explorer {
+    fn start(db: &TestDb, flags: &[&str]) -> Explorer {
+        index(db, &sample(), &["--only", "bank"]).succeeds();
+        let mut process =
+            Running::start(rowcast(&["explore", "--listen", "0", "--db", &db.address]).args(flags));
+        let line = BufReader::new(process.stdout()).lines().next().unwrap().unwrap();
+        Explorer { _process: process, address: line.rsplit_once("http://").unwrap().1.to_owned() }
+    }
+
+    /// The status, the head and the body.
+    fn request(&self, line: &str, headers: &str, body: &str) -> (u16, String, String) {
+        let (mut socket, mut reply) = (TcpStream::connect(&self.address).unwrap(), String::new());
+        let length = body.len();
+        let request = format!(
+            "{line} HTTP/1.1\r\n{headers}\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}"
+        );
+        socket.write_all(request.as_bytes()).unwrap();
+        socket.read_to_string(&mut reply).unwrap();
+        let (head, body) = reply.split_once("\r\n\r\n").unwrap();
+        (head[9..12].parse().unwrap(), head.to_owned(), body.to_owned())
+    }
+
+    fn ask(&self, route: &str, sql: &str) -> (u16, String) {
+        let (status, _, body) = self.request(
+            &format!("POST /api/{route}"),
+            "Host: localhost",
+            &json!({ "sql": sql }).to_string(),
+        );
+        (status, body)
+    }
+}
+
+#[test]
+fn other_sites_are_refused() {
+    let db = TestDb::sqlite();
+    let explorer = Explorer::start(&db, &["--allow-host", "rows.example"]);
+    for (line, headers, status) in [
+        ("GET /api/catalog", "Host: localhost:1", 200),
+        ("GET /api/catalog", "Host: [::1]:1\r\nOrigin: http://[::1]:1", 200),
+        ("GET /api/catalog", "Host: Rows.example\r\nOrigin: https://rows.example", 200),
+        ("GET /", "Host: localhost\r\nSec-Fetch-Site: cross-site", 200),
+        ("GET /", "Host: localhost.example", 403),
+        ("GET /api/catalog", "Accept: */*", 403),
+        ("GET /api/catalog", "Host: localhost\r\nSec-Fetch-Site: same-site", 403),
+        ("POST /api/rows", "Host: localhost:1\r\nOrigin: http://localhost:2", 403),
+        ("POST /api/rows", "Host: localhost\r\nOrigin: null", 403),
+        ("POST /api/rows", "Host: localhost", 400),
+        ("GET /../Cargo.toml", "Host: localhost", 404),
+    ] {
+        let (found, head, _) = explorer.request(line, headers, "");
+        assert_eq!(found, status, "{line} {headers}");
+        assert!(head.contains("content-security-policy: default-src 'none'"));
+    }
+    rowcast(&["explore", "--listen", "192.0.2.1:0", "--db", &db.address])
+        .fails(&["--allow-unauthenticated"]);
+    rowcast(&["explore", "--listen", "0", "--db", "absent.db"]).fails(&["rowcast index"]);
+}
+
+#[test]
+fn queries_only_read_and_are_bounded() {
+    const ENDLESS: &str = "with recursive n(i) as (select 1 union all select i + 1 from n)";
+    for db in TestDb::each() {
+        let explorer = Explorer::start(&db, &[]);
+        let before = everything(&db);
+        for sql in [
+            "delete from bank_supply returning denom",
+            "with gone as (delete from bank_supply returning denom) select * from gone",
+            "select 1; drop table bank_supply",
+            "pragma query_only = off",
+            "attach 'other.db' as other",
+        ] {
+            assert_eq!(explorer.ask("rows", sql).0, 422, "{sql}");
+        }
+        assert_eq!(everything(&db), before);
+
+        let page: Value =
+            serde_json::from_str(&explorer.ask("rows", &format!("{ENDLESS} select i from n")).1)
+                .unwrap();
+        assert_eq!((&page["isCut"], page["rows"].as_array().unwrap().len()), (&json!(true), 2000));
+        let csv = explorer
+            .ask("csv", "select '=1' as text, amount from bank_supply where denom = 'agold'");
+        assert_eq!(csv, (200, "text,amount\n'=1,3072104453753153105011094\n".into()));
+
+        let (status, message) = Explorer::start(&db, &["--time-limit", "1"])
+            .ask("csv", &format!("{ENDLESS} select count(*) from n"));
+        assert!(status == 422 && message.contains("time limit"), "{message}");
+    }
+}
