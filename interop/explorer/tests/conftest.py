@@ -1,3 +1,4 @@
+import base64
 import json
 import os
 import signal
@@ -11,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 
 # So that the fixtures stop what they started.
 signal.signal(signal.SIGTERM, signal.default_int_handler)
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 EXAMPLES = Path(__file__).resolve().parents[3] / "examples"
 LAYOUT = """store = "game"
@@ -47,6 +48,25 @@ def write_game(folder):
     return [folder / "game.jsonl", "--layout", folder / "game.toml", "--history", "scores"]
 
 
+def write_open_run(folder):
+    metadata = {"encoding": b"binary/encrypted", "encryption-key-id": b"lost"}
+    sealed = {"metadata": {name: base64.b64encode(it).decode() for name, it in metadata.items()}, "data": "A" * 64}
+    steps = [
+        ("WorkflowExecutionStarted", {"workflowId": "waiting", "originalExecutionRunId": "run"}),
+        ("TimerStarted", {"timerId": "nap", "startToFireTimeout": "1s"}),
+        ("TimerFired", {"timerId": "nap", "startedEventId": 2}),
+        ("WorkflowExecutionSignaled", {"signalName": "wake", "input": {"payloads": [sealed]}}),
+        ("TimerStarted", {"timerId": "long", "startToFireTimeout": "3600s"}),
+    ]
+    events = [
+        {"eventId": n, "eventTime": f"2024-01-01T00:00:0{n}Z", "eventType": kind}
+        | {f"{kind[0].lower()}{kind[1:]}EventAttributes": attributes}
+        for n, (kind, attributes) in enumerate(steps, 1)
+    ]
+    (folder / "waiting.json").write_text(json.dumps({"events": events}))
+    return folder / "waiting.json"
+
+
 @contextmanager
 def explorer(folder, database, *sources):
     """Its URL."""
@@ -66,7 +86,7 @@ def explorer(folder, database, *sources):
 def url(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     database = [] if request.param == "sqlite" else ["--db", tool("POSTGRES"), "--schema", f"t{uuid.uuid4().hex}"]
-    histories = [EXAMPLES / "histories", "--keyring", EXAMPLES / "sample-keyring.toml"]
+    histories = [EXAMPLES / "histories", write_open_run(folder), "--keyring", EXAMPLES / "sample-keyring.toml"]
     with explorer(folder, database, [EXAMPLES / "sample-chain"], histories, write_game(folder)) as url:
         yield url
 

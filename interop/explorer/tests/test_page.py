@@ -106,16 +106,25 @@ def test_searching_by_keyboard(page):
 
 def test_a_runs_timeline(page):
     visit(page, "workflows")
-    expect(first_cells(page)).to_have_count(5)
+    expect(first_cells(page)).to_have_count(6)
     page.get_by_role("link", name="order-1001", exact=True).click()
     steps = page.locator(".steps details")
-    for kind in ("Activity", "Timer", "Child"):
-        expect(steps.filter(has_text=kind).first).to_be_visible()
+    expect(steps).to_have_text([re.compile(f"{step}COMPLETED") for step in ("price", "charge", "ChildShipment")])
     steps.filter(has_text="Child").locator("summary").click()
     steps.get_by_role("link", name="order-1001-shipment").click()
     page.get_by_role("link", name=re.compile("^order-1001 ")).click()
     steps.filter(has_text="charge").locator("summary").click()
-    expect(steps.locator(".payload").first).to_contain_text(re.compile('"Ada".*Layersbinary/encrypted.*Keysample', re.S))
+    expect(steps.locator(".payload").first).to_contain_text(
+        re.compile('"Ada".*Layersbinary/encrypted.*Keysample', re.S)
+    )
+
+
+def test_an_open_run_with_a_timer_a_signal_and_no_key(page):
+    visit(page, "run", key=["default", "waiting", "run"])
+    steps = page.locator(".steps details")
+    expect(steps).to_have_text(["TimernapFIRED1.0 s", "Signalwake0 ms", "TimerlongSTARTEDopen"])
+    steps.nth(1).locator("summary").click()
+    expect(steps.locator(".payload")).to_contain_text(re.compile("keyring lacks it.*binary/encrypted.*sha256:", re.S))
 
 
 def test_the_console(page):

@@ -46,7 +46,7 @@ def indexed(database, manifest, at=None):
         names = {name for (name,) in db.execute("SELECT name FROM _rowcast_tables")}
         for name in names - {f"{name}_history" for name in names}:
             source, own = name, name
-            if f"{name}_history" in names:
+            if manifest["content"] == "changes" and f"{name}_history" in names:
                 source, own = f"{name}_history", f"{name}_changes"
                 columns = with_names(manifest["tables"][own], ["_from", "_to"] if at is None else [])
                 source += "" if at is None else f" WHERE _from <= {at} AND coalesce(_to > {at}, true)"

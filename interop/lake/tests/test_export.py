@@ -45,7 +45,7 @@ def test_types_are_native_and_files_are_sorted(tmp_path):
     types = {
         (table, row[0]): row[1]
         for table in ("bank_balances", "auth_accounts", "staking_validators")
-        for row in duck.run(f"DESCRIBE FROM {relation[table]}")
+        for row in duck.run(f"SELECT * FROM (DESCRIBE FROM {relation[table]})")
     }
     assert types["bank_balances", "amount"] == types["staking_validators", "tokens"] == "DECIMAL(38,0)"
     assert types["staking_validators", "delegator_shares"] == "DECIMAL(38,18)"

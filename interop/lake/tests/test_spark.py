@@ -57,7 +57,9 @@ def export_and_lose_an_executor(folder, bucket, flags, arguments, spares_rowcast
     command = [sys.executable, Path(__file__).with_name("saboteur.py"), tool("BINARY"), mark, spares_rowcast]
     wrapper.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
     wrapper.chmod(0o755)
-    rowcast_spark.main(list(map(str, ["--to", bucket.url, "--parts", 8, "--rowcast", wrapper, *flags, "--", *arguments])))
+    rowcast_spark.main(
+        list(map(str, ["--to", bucket.url, "--parts", 8, "--rowcast", wrapper, *flags, "--", *arguments]))
+    )
     assert not Path(f"/proc/{int(mark.read_text())}").exists()
     assert bucket.has("manifest.json")
     manifest = finish(bucket.url)

@@ -123,7 +123,7 @@ async function payloads(db, isRun, events) {
       el('div', { class: 'quiet' }, `Event ${payload.event_id?.text}, `, short(payload.path)),
       payload.error ? el('div', { class: 'bad' }, printable(payload.error.text)) : payload.value ? whole(payload.value) : el('div', { class: 'null' }, 'No value is stored.')),
     facts([
-      ['Layers', payload.layers && whole({ kind: 'text', text: JSON.parse(payload.layers.text).join('\n') })],
+      ['Layers', payload.layers && whole({ kind: 'text', text: JSON.parse(payload.layers.text).join('\n') || 'none' })],
       ['Key', optional(payload.key_id) ?? el('span', { class: 'quiet' }, 'none')],
       ['Size', payload.size && `${grouped(payload.size.text)} bytes`],
       ['Exact', payload.is_exact?.text === 'false' && el('span', { class: 'wary' }, 'large numbers may have lost digits')],
