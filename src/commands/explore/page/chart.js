@@ -16,8 +16,9 @@ const distance = (/** @type {string} */ from, /** @type {string} */ to) => Numbe
 
 /** @param {string} name @param {Row[]} versions The oldest first. @param {string} latest The last height. */
 export function chart(name, versions, latest) {
+  const end = String(BigInt(latest) + 1n);
   const steps = versions.flatMap(({ _from, _to, [name]: value }) =>
-    value && _from ? [{ from: _from.text, to: _to?.text ?? latest, value: value.text }] : []);
+    value && _from ? [{ from: _from.text, to: _to?.text ?? end, value: value.text }] : []);
   const sorted = steps.map(({ value }) => value).sort((a, b) => distance(b, a));
   const [first, last, least, most] = [steps[0].from, steps[steps.length - 1].to, sorted[0], sorted[sorted.length - 1]];
   const x = (/** @type {string} */ height) => (1000 * distance(first, height)) / (distance(first, last) || 1);
@@ -38,5 +39,5 @@ export function chart(name, versions, latest) {
   return el('figure', {},
     el('figcaption', { class: 'ends' }, el('span', { class: 'value' }, summary), reading),
     picture,
-    el('div', { class: 'ends value' }, el('span', {}, `height ${first}`), el('span', {}, last)));
+    el('div', { class: 'ends value' }, el('span', {}, `height ${first}`), el('span', {}, String(BigInt(last) - 1n))));
 }

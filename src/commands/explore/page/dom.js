@@ -1,8 +1,8 @@
 // Builds the page from nodes. Strings only ever become text, never markup.
 
-/** @typedef {Node | string | null | undefined | false | Child[]} Child */
+/** @typedef {Node | string | null | undefined | false | unknown[]} Child A list holds more children. */
 
-/** @param {Child[]} children @returns {(Node | string)[]} */
+/** @param {any[]} children @returns {(Node | string)[]} */
 export function nodes(children) {
   return children.flatMap((child) => (Array.isArray(child) ? nodes(child) : child ? [child] : []));
 }

@@ -89,7 +89,7 @@ function showHeight(db) {
   slider.addEventListener('change', () => go(slider.value));
   const control = form(() => go(box.value), el('label', { for: 'at', class: 'quiet' }, 'Height'), slider, box, db.at && el('a', { href: changed({ at: null, after: null, before: null }) }, 'Latest'));
   control.className = '';
-  find('#height').replaceChildren(...nodes([(first !== last || db.at) && control]));
+  find('#height').replaceChildren(...nodes([(first !== last || db.at) && !['workflows', 'run'].includes(here().path) && control]));
   [box, slider].find((input) => input.id === focusedId)?.focus();
 }
 
