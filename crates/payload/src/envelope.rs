@@ -100,7 +100,7 @@ impl Payload {
     }
 
     /// Whether it stands in for a payload that is kept elsewhere, in Temporal's or Datadog's form.
-    pub fn is_external_reference(&self) -> bool {
+    pub(crate) fn is_external_reference(&self) -> bool {
         self.message_type() == Some("temporal.api.sdk.v1.ExternalStorageReference")
             || self.encoding() == Some("json/external-storage-reference")
             || self.metadata.contains_key("temporal.io/remote-codec")

@@ -41,7 +41,7 @@ impl Decimal {
     ///
     /// # Errors
     /// If `bytes` is anything else, or the number is too long.
-    pub fn from_ascii(bytes: &[u8]) -> Result<Decimal, DecodeError> {
+    pub(crate) fn from_ascii(bytes: &[u8]) -> Result<Decimal, DecodeError> {
         let (negative, magnitude) = split_sign(checked_text(bytes)?);
         let (mantissa, exponent) = magnitude.split_once(['e', 'E']).unwrap_or((magnitude, "0"));
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, "0"));
