@@ -43,6 +43,7 @@ pub struct ExternalPayloadDetails {
 
 /// One [`Payload`] per argument, each with its own metadata.
 #[derive(Clone, PartialEq, Eq, Message)]
+#[non_exhaustive]
 pub struct Payloads {
     /// The arguments, by position.
     #[prost(message, repeated, tag = "1")]

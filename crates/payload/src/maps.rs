@@ -10,6 +10,7 @@ macro_rules! payload_map {
     ($(#[$docs:meta])* $name:ident) => {
         $(#[$docs])*
         #[derive(Clone, PartialEq, Eq, Message)]
+        #[non_exhaustive]
         pub struct $name {
             /// The payloads, by name.
             #[prost(btree_map = "string, message", tag = "1")]
@@ -52,6 +53,7 @@ fn in_field(key: &str) -> impl Fn(Error) -> Error {
 
 /// Values that Temporal's server indexes. It must read them, so they never pass through a codec.
 #[derive(Clone, PartialEq, Eq, Message)]
+#[non_exhaustive]
 pub struct SearchAttributes {
     /// The payloads, by name.
     #[prost(btree_map = "string, message", tag = "1")]
