@@ -92,6 +92,16 @@ impl Order {
         Ok(row)
     }
 
+    fn write<M: Message + Default>(
+        &self,
+        transaction: &mut Transaction<'_>,
+        row: &M,
+        expect: Expect,
+    ) -> Result<M, Error> {
+        let row = self.encode(transaction, row)?;
+        self.put(transaction, &row, expect)
+    }
+
     fn patch<M: Message + Default>(
         &self,
         transaction: &mut Transaction<'_>,
@@ -196,7 +206,7 @@ impl<M: Message + Default, K: Key> Table<M, K> {
     /// # Errors
     /// [`Error::AlreadyExists`], [`Error::NotUnique`] or [`Error::IdAlreadySet`].
     pub fn insert(&self, transaction: &mut Transaction<'_>, row: &M) -> Result<M, Error> {
-        self.write(transaction, row, Expect::Nothing)
+        self.0.write(transaction, row, Expect::Nothing)
     }
 
     /// Replaces the row that has the same primary key.
@@ -204,7 +214,7 @@ impl<M: Message + Default, K: Key> Table<M, K> {
     /// # Errors
     /// [`Error::NotFound`] or [`Error::NotUnique`].
     pub fn update(&self, transaction: &mut Transaction<'_>, row: &M) -> Result<M, Error> {
-        self.write(transaction, row, Expect::Row)
+        self.0.write(transaction, row, Expect::Row)
     }
 
     /// Inserts or updates. If the table numbers its rows, an id of 0 inserts and any other updates.
@@ -212,7 +222,7 @@ impl<M: Message + Default, K: Key> Table<M, K> {
     /// # Errors
     /// [`Error::NotUnique`], or [`Error::NotFound`] for an id that no row has.
     pub fn save(&self, transaction: &mut Transaction<'_>, row: &M) -> Result<M, Error> {
-        self.write(transaction, row, Expect::Either)
+        self.0.write(transaction, row, Expect::Either)
     }
 
     /// Saves the row that has the key of `patch`, with the fields that are set in `patch` replaced
@@ -244,16 +254,6 @@ impl<M: Message + Default, K: Key> Table<M, K> {
     ) -> Result<bool, Error> {
         transaction.admit(&self.0.table)?;
         transaction.remove(&self.0.table, self.0.key(key)?)
-    }
-
-    fn write(
-        &self,
-        transaction: &mut Transaction<'_>,
-        row: &M,
-        expect: Expect,
-    ) -> Result<M, Error> {
-        let row = self.0.encode(transaction, row)?;
-        self.0.put(transaction, &row, expect)
     }
 }
 
@@ -309,8 +309,7 @@ impl<M: Message + Default> Singleton<M> {
     /// # Errors
     /// See [`Table`].
     pub fn save(&self, transaction: &mut Transaction<'_>, message: &M) -> Result<M, Error> {
-        let message = self.0.encode(transaction, message)?;
-        self.0.put(transaction, &message, Expect::Either)
+        self.0.write(transaction, message, Expect::Either)
     }
 
     /// Changes some fields, as [`Table::patch`] does.
