@@ -1,14 +1,13 @@
-//! Values as SQL text, and rows read back as the values that were written.
+//! Rows read back as the values that were written.
 
 use std::collections::BTreeSet;
 
 use rowcast_engine::{Condition, RAW_TABLE, Select};
-use rowcast_table::{
-    Column, ColumnId, ColumnType, Json, Key, Row, TableInfo, Text, Timestamp, Value,
-};
+use rowcast_table::{Column, ColumnId, Key, Row, TableInfo, Text, Value};
 
 use crate::backend::{Backend, Visit};
 use crate::dialect::{Dialect, join, literal, names, postgres_type, quote};
+use crate::values::{cell, constant, parse, shown};
 use crate::{Error, tables};
 
 /// With `only_last`, each prefix gives only its last row, however many it has, by one look-up. It must
@@ -170,52 +169,4 @@ fn as_arrays(dialect: &Dialect, keys: &[Key], columns: &[Column]) -> String {
     let arrays: Vec<String> = columns.iter().enumerate().map(array).collect();
     let names: Vec<String> = (1..=columns.len()).map(|number| format!("column{number}")).collect();
     format!("unnest({}) AS given({})", arrays.join(", "), names.join(", "))
-}
-
-/// A column in the form that [`parse`] reads.
-pub(crate) fn shown(dialect: &Dialect, column: &str, ty: ColumnType) -> String {
-    match ty {
-        ColumnType::Bytes => {
-            format!("CASE WHEN {column} IS NOT NULL THEN {} END", dialect.as_hex(column))
-        }
-        _ => column.to_owned(),
-    }
-}
-
-fn constant(dialect: &Dialect, value: &Value) -> String {
-    match value {
-        Value::Null => "NULL".to_owned(),
-        Value::Bool(flag) => flag.to_string(),
-        Value::Int(number) => number.to_string(),
-        Value::Uint(number) if i64::try_from(*number).is_ok() => number.to_string(),
-        Value::Uint(number) => literal(&number.to_string()),
-        Value::Float(number) => format!("{number:e}"),
-        Value::Decimal(number) => literal(number.as_str()),
-        Value::Text(text) => literal(text.as_str()),
-        Value::Bytes(bytes) => dialect.bytes_literal(bytes),
-        Value::Time(time) => literal(&time.sortable()),
-        Value::Json(json) => literal(json.as_str()),
-    }
-}
-
-fn cell(dialect: &Dialect, value: &Value, column: &Column) -> String {
-    let text = constant(dialect, value);
-    match dialect {
-        Dialect::Sqlite => text,
-        Dialect::Postgres { .. } => format!("CAST({text} AS {})", postgres_type(column.ty)),
-    }
-}
-
-pub(crate) fn parse(text: &str, ty: ColumnType) -> Option<Value> {
-    Some(match ty {
-        ColumnType::Bool => Value::Bool(matches!(text, "1" | "t")),
-        ColumnType::Int32 | ColumnType::Int64 => Value::Int(text.parse().ok()?),
-        ColumnType::Uint64 => Value::Uint(text.parse().ok()?),
-        ColumnType::Float => Value::Float(text.parse().ok()?),
-        ColumnType::Decimal => Value::Decimal(text.parse().ok()?),
-        ColumnType::Text => Text::from_stored(text).into(),
-        ColumnType::Bytes => hex::decode(text).ok()?.into(),
-        ColumnType::Time => text.parse::<Timestamp>().ok()?.into(),
-        ColumnType::Json => Json::from_stored(text).ok()?.into(),
-    })
 }

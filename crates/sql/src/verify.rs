@@ -9,7 +9,7 @@ use rowcast_table::{Column, Keeps, Row, TableId, TableInfo, TableSchema, Value};
 use crate::backend::{self, Access, Backend};
 use crate::catalog::{self, KnownTable};
 use crate::dialect::{Dialect, join, quote};
-use crate::{Error, ErrorKind, Target, load, reader, select, tables};
+use crate::{Error, ErrorKind, Target, load, reader, tables, values};
 
 const EXAMPLES: usize = 5;
 
@@ -140,7 +140,7 @@ fn first_rows(
     sides: [Option<&str>; 2],
 ) -> Result<Vec<[Option<Row>; 2]>, Error> {
     let shown = |side: &str, column: &Column| {
-        select::shown(db.dialect(), &format!("{side}.{}", quote(&column.name)), column.ty)
+        values::shown(db.dialect(), &format!("{side}.{}", quote(&column.name)), column.ty)
     };
     let columns: Vec<String> = sides
         .iter()
@@ -156,7 +156,7 @@ fn first_rows(
     // What was tampered with need not be of its column's type.
     let value = |(column, text): (&Column, Option<String>)| {
         text.map_or(Value::Null, |text| {
-            select::parse(&text, column.ty).unwrap_or_else(|| text.as_str().into())
+            values::parse(&text, column.ty).unwrap_or_else(|| text.as_str().into())
         })
     };
     let pair = |cells: Vec<Option<String>>| {

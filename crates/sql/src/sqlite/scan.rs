@@ -6,7 +6,7 @@ use rusqlite::types::ValueRef;
 use super::Sqlite;
 use crate::backend::Visit;
 use crate::dialect::{names, quote};
-use crate::{Error, select};
+use crate::{Error, select, values};
 
 pub(super) fn run(db: &Sqlite, table: &TableInfo, visit: &mut Visit<'_>) -> Result<(), Error> {
     let (columns, key) = (names(table.columns()), names(table.key_columns()));
@@ -34,7 +34,7 @@ fn value(cell: ValueRef<'_>, ty: ColumnType) -> Option<Value> {
         }
         (ValueRef::Real(number), ColumnType::Float) => Some(number.into()),
         (ValueRef::Blob(bytes), ColumnType::Bytes) => Some(bytes.into()),
-        (ValueRef::Text(text), _) => select::parse(str::from_utf8(text).ok()?, ty),
+        (ValueRef::Text(text), _) => values::parse(str::from_utf8(text).ok()?, ty),
         _ => None,
     }
 }
