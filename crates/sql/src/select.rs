@@ -95,16 +95,12 @@ pub(crate) fn insert_unless_there(
 fn statement(dialect: &Dialect, select: &Select, columns: &[&Column], only_last: bool) -> String {
     let key = select.table.key_columns();
     let column = |id: &ColumnId| &select.table.columns()[id.index()];
-    let tuple = |values: &[Value]| {
-        let cells = values.iter().zip(key).map(|(value, column)| cell(dialect, value, column));
-        format!("({})", cells.collect::<Vec<_>>().join(","))
-    };
     let compare = |id: &ColumnId, operator: &str, value: &Value| {
         format!("t.{} {operator} {}", quote(&column(id).name), cell(dialect, value, column(id)))
     };
     let order = join(key, ", ", |name| format!("t.{name}"));
     let conditions = select.conditions.iter().map(|condition| match condition {
-        Condition::After(after) => format!("({order}) > {}", tuple(&after.0)),
+        Condition::After(after) => format!("({order}) > {}", tuple(dialect, after, key)),
         Condition::Equals(id, value) => compare(id, "=", value),
         Condition::Below(id, value) => compare(id, "<", value),
         Condition::IsSet(id) => format!("t.{} IS NOT NULL", quote(&column(id).name)),
@@ -112,43 +108,11 @@ fn statement(dialect: &Dialect, select: &Select, columns: &[&Column], only_last:
     });
     let mut conditions: Vec<String> = ["TRUE".to_owned()].into_iter().chain(conditions).collect();
 
-    // A join, as SQLite scans the table for `IN` with a list of rows.
-    let mut from = format!("{} AS t", dialect.relation(select.table.name()));
-    if let Some(prefixes @ [first, ..]) = select.prefixes.as_deref() {
-        let matches = |table: &str| {
-            let matched = (1..).zip(key.iter().take(first.0.len()));
-            matched
-                .map(|(at, column)| format!("{table}.{} = given.column{at}", quote(&column.name)))
-                .collect::<Vec<_>>()
-        };
-        let (table, all_match) =
-            (dialect.relation(select.table.name()), matches("l").join(" AND "));
-        let last = key.last().filter(|_| only_last).map(|column| quote(&column.name));
-        match (dialect, last) {
-            (Dialect::Postgres { .. }, Some(last)) => {
-                from = format!(
-                    "LATERAL (SELECT * FROM {table} AS l WHERE {all_match} ORDER BY l.{last} DESC LIMIT 1) AS t"
-                );
-            }
-            (_, last) => {
-                conditions.extend(matches("t"));
-                conditions.extend(last.map(|last| {
-                    format!("t.{last} = (SELECT max(l.{last}) FROM {table} AS l WHERE {all_match})")
-                }));
-            }
-        }
-        let given = match dialect {
-            // Arrays need one cast for each column, and rows one for each cell.
-            Dialect::Postgres { .. } if !first.0.is_empty() => {
-                as_arrays(dialect, prefixes, &key[..first.0.len()])
-            }
-            _ => format!(
-                "(VALUES {}) AS given",
-                prefixes.iter().map(|prefix| tuple(&prefix.0)).collect::<Vec<_>>().join(",")
-            ),
-        };
-        from = format!("{given} CROSS JOIN {from}");
-    }
+    let (from, matches) = match select.prefixes.as_deref() {
+        Some(prefixes @ [_, ..]) => among(dialect, &select.table, prefixes, only_last),
+        _ => (format!("{} AS t", dialect.relation(select.table.name())), Vec::new()),
+    };
+    conditions.extend(matches);
     let shown = columns
         .iter()
         .map(|column| shown(dialect, &format!("t.{}", quote(&column.name)), column.ty));
@@ -158,6 +122,60 @@ fn statement(dialect: &Dialect, select: &Select, columns: &[&Column], only_last:
         conditions.join(" AND "),
         select.limit.map_or(String::new(), |limit| format!(" LIMIT {limit}"))
     )
+}
+
+/// The `FROM` and the conditions by which `t` is the rows that start with one of `prefixes`, of which
+/// there is at least one. A join, as SQLite scans the table for `IN` with a list of rows.
+fn among(
+    dialect: &Dialect,
+    table: &TableInfo,
+    prefixes: &[Key],
+    only_last: bool,
+) -> (String, Vec<String>) {
+    let (key, length) = (table.key_columns(), prefixes[0].0.len());
+    let matches = |alias: &str| {
+        let matched = (1..).zip(key.iter().take(length));
+        matched
+            .map(|(at, column)| format!("{alias}.{} = given.column{at}", quote(&column.name)))
+            .collect::<Vec<_>>()
+    };
+    let relation = dialect.relation(table.name());
+    let matching = format!("FROM {relation} AS l WHERE {}", matches("l").join(" AND "));
+    let last = key.last().filter(|_| only_last).map(|column| quote(&column.name));
+    let (given, rows, conditions) = match dialect {
+        Dialect::Sqlite => {
+            let mut conditions = matches("t");
+            conditions
+                .extend(last.map(|last| format!("t.{last} = (SELECT max(l.{last}) {matching})")));
+            (as_rows(dialect, prefixes, key), relation, conditions)
+        }
+        Dialect::Postgres { .. } => {
+            // Arrays need one cast for each column, and rows one for each cell.
+            let given = match length {
+                0 => as_rows(dialect, prefixes, key),
+                _ => as_arrays(dialect, prefixes, &key[..length]),
+            };
+            match last {
+                Some(last) => {
+                    let row =
+                        format!("LATERAL (SELECT * {matching} ORDER BY l.{last} DESC LIMIT 1)");
+                    (given, row, Vec::new())
+                }
+                None => (given, relation, matches("t")),
+            }
+        }
+    };
+    (format!("{given} CROSS JOIN {rows} AS t"), conditions)
+}
+
+fn tuple(dialect: &Dialect, key: &Key, columns: &[Column]) -> String {
+    let cells = key.0.iter().zip(columns).map(|(value, column)| cell(dialect, value, column));
+    format!("({})", cells.collect::<Vec<_>>().join(","))
+}
+
+fn as_rows(dialect: &Dialect, keys: &[Key], columns: &[Column]) -> String {
+    let rows: Vec<String> = keys.iter().map(|key| tuple(dialect, key, columns)).collect();
+    format!("(VALUES {}) AS given", rows.join(","))
 }
 
 fn as_arrays(dialect: &Dialect, keys: &[Key], columns: &[Column]) -> String {
