@@ -19,6 +19,7 @@ pub struct LocalActivityMarker {
 /// The `data` of a [`LocalActivityMarker`].
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct LocalActivity {
     /// Its id within the workflow.
     pub activity_id: String,

@@ -109,7 +109,10 @@ fn statement(dialect: &Dialect, select: &Select, columns: &[&Column], only_last:
     let mut conditions: Vec<String> = ["TRUE".to_owned()].into_iter().chain(conditions).collect();
 
     let (from, matches) = match select.prefixes.as_deref() {
-        Some(prefixes @ [_, ..]) => among(dialect, &select.table, prefixes, only_last),
+        // Every key starts with the empty one.
+        Some(prefixes @ [first, ..]) if !first.0.is_empty() => {
+            among(dialect, &select.table, prefixes, only_last)
+        }
         _ => (format!("{} AS t", dialect.relation(select.table.name())), Vec::new()),
     };
     conditions.extend(matches);
@@ -151,10 +154,7 @@ fn among(
         }
         Dialect::Postgres { .. } => {
             // Arrays need one cast for each column, and rows one for each cell.
-            let given = match length {
-                0 => as_rows(dialect, prefixes, key),
-                _ => as_arrays(dialect, prefixes, &key[..length]),
-            };
+            let given = as_arrays(dialect, prefixes, &key[..length]);
             match last {
                 Some(last) => {
                     let row =

@@ -126,8 +126,8 @@ fn what_would_come_back_as_something_else_is_an_error() {
 #[test]
 fn a_local_activity_marker_is_three_named_items_with_lists_nested() {
     let converter = DataConverter::new();
-    let data =
-        LocalActivity { activity_type: "charge".into(), attempt: 2, ..LocalActivity::default() };
+    let mut data = LocalActivity::default();
+    (data.activity_type, data.attempt) = ("charge".into(), 2);
     let marker = LocalActivityMarker {
         data,
         result: converter.encode_arguments(&("paid", 7)).unwrap(),

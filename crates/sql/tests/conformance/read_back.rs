@@ -52,6 +52,7 @@ fn rows_come_back_as_they_were_written() {
                     &rows[..3],
                 ),
                 (all.clone().among([]), &[]),
+                (all.clone().among([Key(Vec::new())]), &rows[..]),
                 (
                     all.clone().and(Condition::After(Key(rows[1][..2].to_vec()))).limit(1),
                     &rows[2..3],
