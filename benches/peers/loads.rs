@@ -28,6 +28,13 @@ fn definitions(db: &TestDb) -> (Vec<String>, Vec<String>) {
     statements.filter(|it| !it.is_empty()).partition(|it| it.starts_with("CREATE TABLE"))
 }
 
+/// The peers get rowcast's rows, so those are first checked against the generator's.
+fn check_counts(db: &TestDb, chain: Chain) {
+    let count = "select count(*) as n, sum(amount) = (select sum(amount) from bank_supply) as adds_up from bank_balances";
+    let found = output(rowcast().args(["sql", "--format", "csv", "--db", &db.address, count]));
+    assert_eq!(found, format!("n,adds_up\n{},true\n", chain.balance_count()));
+}
+
 pub(crate) fn postgres(settings: &Settings) {
     let (input, files) =
         (Input::snapshot(Chain::mixed(settings.entries)), tempfile::tempdir().unwrap());
@@ -39,6 +46,7 @@ pub(crate) fn postgres(settings: &Settings) {
         let (own_time, _) = watched(&mut input.index(&ours));
         let (tables, keys) = definitions(&ours);
         if run == 0 {
+            check_counts(&ours, Chain::mixed(settings.entries));
             let export = |table| format!("\\copy {table} to '{}' (FORMAT binary)", file(table));
             output(&mut psql(&ours, &TABLES.map(export)));
             write_sample(&ours, &file("sample"));
@@ -102,6 +110,7 @@ pub(crate) fn sqlite(settings: &Settings) {
     for run in 0..settings.runs {
         let (ours, theirs) = (TestDb::sqlite(), TestDb::sqlite());
         let (own_time, _) = watched(&mut input.index(&ours));
+        check_counts(&ours, Chain::mixed(settings.entries));
         // CSV has no blobs, so the shell is spared `_raw`, which is null throughout.
         let (mut tables, indexes) = definitions(&ours);
         tables.iter_mut().for_each(|table| *table = table.replace("\"_raw\" BLOB,", ""));
@@ -152,10 +161,7 @@ pub(crate) fn memory(settings: &Settings) {
             let [small, large] = sizes.map(|size| {
                 let (chain, db) = (Chain::mixed(size), new());
                 let measured = watched(&mut make(chain).index(&db));
-                let count = "select count(*) as n from bank_balances";
-                let found =
-                    output(rowcast().args(["sql", "--format", "csv", "--db", &db.address, count]));
-                assert_eq!(found, format!("n\n{}\n", chain.balance_count()));
+                check_counts(&db, chain);
                 measured
             });
             let growth = large.0 / small.0 / 10.0;

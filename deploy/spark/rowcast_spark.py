@@ -10,6 +10,7 @@ import argparse
 import json
 import re
 import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,7 @@ def export(spark: SparkSession, arguments: Sequence[str], to: str, parts: int, r
         done = subprocess.run([rowcast, "export", "--to", to, *own], capture_output=True, text=True)
         if done.returncode != 0:
             raise RuntimeError(f"rowcast ended with status {done.returncode}:\n{done.stderr[-4000:]}")
+        sys.stderr.write(done.stderr)
 
     spark.sparkContext.parallelize(range(parts), parts).foreach(lambda i: run("--part", f"{i}/{parts}", *arguments))
     run("--finish", *(flag for flag in FINISH_FLAGS if flag in arguments))
@@ -37,7 +39,7 @@ def export(spark: SparkSession, arguments: Sequence[str], to: str, parts: int, r
 def register(spark: SparkSession, place: str, database: str, at: int | None = None) -> None:
     """Makes `database`, with the files that the manifest lists.
 
-    Each `<table>_changes` also gets a view `<table>`, as of height `at` or else the last.
+    Each `<table>_changes` also gets a view `<table>`, as of height `at` or else the last, if it covers that.
     """
     root = re.sub("^s3://", "s3a://", place.rstrip("/")) if "://" in place else str(Path(place).resolve())
     manifest = json.loads(spark.read.text(f"{root}/manifest.json", wholetext=True).collect()[0][0])
@@ -46,6 +48,10 @@ def register(spark: SparkSession, place: str, database: str, at: int | None = No
     has_changes = manifest["content"] == "changes"
     if at is not None and not (has_changes and manifest["first_height"] <= at <= manifest["height"]):
         raise ValueError(f"{place} has no changes that cover height {at}")
+
+    height = manifest["height"] if at is None else at
+    for problem in [*manifest["warnings"], *manifest["skipped"]]:
+        print(f"warning: {problem!r}", file=sys.stderr)
 
     spark.sql(f"CREATE DATABASE `{database}`")
     for name, table in manifest["tables"].items():
@@ -61,9 +67,9 @@ def register(spark: SparkSession, place: str, database: str, at: int | None = No
         columns = {it["name"]: _guarded(name, it, overflowing) for it in table["columns"]}
         if overflowing:
             spark.sql(f"CREATE VIEW `{database}`.`{name}` AS SELECT {', '.join(columns.values())} FROM {stored}")
-        if has_changes and name.endswith("_changes"):
+        if height is not None and table.get("first_height", height + 1) <= height:
             shown = ", ".join(sql for column, sql in columns.items() if column not in ("_height", "_deleted"))
-            rows = as_of(stored, table, manifest["height"] if at is None else at)
+            rows = as_of(stored, table, height)
             spark.sql(f"CREATE VIEW `{database}`.`{name.removesuffix('_changes')}` AS SELECT {shown} FROM ({rows})")
 
 

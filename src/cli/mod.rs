@@ -142,7 +142,7 @@ pub(crate) struct ExportFlags {
     pub(crate) part: Option<Part>,
 
     /// Check that the parts cover the source exactly once, and publish the manifest; no source is read
-    #[arg(long, conflicts_with = "part")]
+    #[arg(long, conflicts_with_all = ["part", "history", "from", "height", "app_hash"])]
     pub(crate) finish: bool,
 
     /// Leave out history files that cannot be read, and list them in the manifest

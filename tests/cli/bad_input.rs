@@ -108,6 +108,46 @@ fn a_value_that_was_changed_under_valid_checksums() {
 }
 
 #[test]
+fn a_root_that_claims_another_size() {
+    let ((chain, height), root) =
+        (SAMPLE, [&b"s/k:guestbook/s"[..], &SAMPLE.1.to_be_bytes(), &[0, 0, 0, 1]].concat());
+    for size in [0, 1, 2, 5] {
+        let folder = TempDir::new().unwrap();
+        write_database(folder.path(), height, chain.stores(), |key, node| {
+            if key == root {
+                node[1] = 2 * size;
+            }
+        });
+        index(&TestDb::sqlite(), folder.path(), &[]).fails(&["store `guestbook`"]);
+    }
+}
+
+#[test]
+fn keys_of_inner_nodes_cannot_hide_a_range() {
+    let ((chain, height), folder) = (SAMPLE, TempDir::new().unwrap());
+    write_database(folder.path(), height, chain.stores(), |key, node| {
+        if key.starts_with(b"s/k:upgrade/s") && node[0] > 0 {
+            node[3] = 0;
+        }
+    });
+    let cursor = |source: &Path| {
+        let db = TestDb::sqlite();
+        index(&db, source, &[]).succeeds();
+        let checkpoint = crate::harness::reader(&db)
+            .unwrap()
+            .streams()
+            .unwrap()
+            .remove("chain")
+            .unwrap()
+            .checkpoint;
+        serde_json::from_slice::<serde_json::Value>(&checkpoint.cursor).unwrap()["context"]["module_versions"].take()
+    };
+    let versions = cursor(&sample());
+    assert!(versions.as_object().unwrap().len() > 1);
+    assert_eq!(cursor(folder.path()), versions);
+}
+
+#[test]
 fn a_damaged_or_missing_chunk() {
     let Some(home) = interop("chains/snapshots") else { return };
     let older = home.join("data/snapshots/20");

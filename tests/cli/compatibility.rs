@@ -78,6 +78,7 @@ fn write_fixture(to: &Path) {
             .arg(node.database(1..=2))
             .succeeds();
     }
+    run(folder, "export --only bank --history --to finished").arg(node.database(1..=2)).succeeds();
     save(&open_store(folder), 1, "3.5");
     let (plugin, socket) = launch(&TestDb::sqlite(), &folder.join("spool"), &["--spool-only"]);
     assert!((3..=4).all(|height| deliver(&socket, &node.ledger, height)));
@@ -128,7 +129,17 @@ fn what_each_release_stored_opens_and_goes_on() {
             "n\n13\n"
         );
         if cfg!(feature = "lake") {
-            assert_eq!(run(folder, "export --finish --to export --format json").json()["parts"], 2);
+            let finish =
+                |to: &str| run(folder, "export --finish --format json --to").arg(to).json();
+            let stored: serde_json::Value =
+                serde_json::from_slice(&fs::read(folder.join("finished/manifest.json")).unwrap())
+                    .unwrap();
+            assert_eq!(finish("finished")["tables"], stored["tables"]);
+            let files = finish("export")["tables"]["bank_balances"]["files"].take();
+            let rows: u64 =
+                files.as_array().unwrap().iter().map(|file| file["rows"].as_u64().unwrap()).sum();
+            let indexed = before.iter().find(|(sql, _)| sql.ends_with(" bank_balances")).unwrap().1;
+            assert_eq!(rows, indexed.len() as u64);
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use rowcast_testkit::ledger::Form;
+use rowcast_testkit::ledger::{Form, Ledger};
 use serde_json::Value;
 
 use crate::follow::Node;
@@ -86,7 +86,7 @@ fn what_is_read_in_order_is_exported_whole_or_not_at_all() {
     let node = Node::generated(3);
     let (stream, to) = (node.stream(Form::Sized(1), 1..=3), node.path("out"));
     export(&stream, &to, &["--part", "0/2"]).fails(&["is a stream"]);
-    export(&node.snapshot(2), &to, &["--part", "0/2", "--history"]).fails(&["is a snapshot"]);
+    export(&node.snapshot(2), &to, &["--history"]).fails(&["is a snapshot"]);
     export(&repository("examples/change-log/changes.jsonl"), &to, &["--part", "0/2"])
         .fails(&["--part needs"]);
     export(&node.snapshot(2), &to, &[])
@@ -108,4 +108,72 @@ fn a_manifest_of_something_else_is_left_alone() {
         export(&repository("examples/histories"), to.path(), &[]).fails(&[problem]);
         assert_eq!(std::fs::read_dir(&to).unwrap().count(), 1);
     }
+}
+
+#[test]
+fn a_table_says_from_which_height_it_was_decoded() {
+    let mut first = Node::generated(1).ledger.state(1).clone();
+    first.version("bank", 1);
+    let mut node = Node::new(Ledger::new(first));
+    node.ledger.push(|_| {}).push(|state| _ = state.version("bank", 4)).push(|_| {});
+    let home = node.database(1..=4);
+    for parts in [1, 4] {
+        let manifest = in_parts(&home, parts, &["--history"]);
+        let first = |table: &str| &manifest["tables"][table]["first_height"];
+        assert_eq!([first("auth_accounts_changes"), first("bank_balances_changes")], [1, 3]);
+        assert!(manifest["warnings"][0].as_str().unwrap().contains("bank"));
+    }
+}
+
+#[test]
+fn payloads_that_cannot_be_read_are_not_passed_in_silence() {
+    let (folder, histories) = (tempfile::tempdir().unwrap(), repository("examples/histories"));
+    let (keyring, to) = (folder.path().join("wrong.toml"), folder.path().join("out"));
+    write(&keyring, format!("[keys]\nsample = {{ base64 = '{}=' }}", "A".repeat(43)));
+    export(&histories, &to, &["--keyring"])
+        .arg(&keyring)
+        .fails(&["27 payloads", "--skip-unreadable"]);
+    let manifest = export(&histories, &to, &[]).json();
+    assert!(manifest["warnings"][0].as_str().unwrap().contains("temporal_payloads"));
+
+    let file = manifest["tables"]["temporal_events"]["files"][0]["path"].as_str().unwrap();
+    write(&to.join(file), "cut");
+    export(&histories, &to, &[]).fails(&[file, "has changed"]);
+}
+
+#[test]
+fn keys_in_a_url_are_not_shown() {
+    for url in ["s3://id:hunter2@bucket/x", "s3a://id:hunter2/x@bucket", "https://hunter2@host/x"] {
+        let message =
+            export(&repository("examples/histories"), url.as_ref(), &[]).fails(&["credentials"]);
+        assert!(!message.contains("hunter2"));
+    }
+}
+
+#[test]
+fn other_input_is_not_taken_for_a_retry() {
+    let folder = tempfile::tempdir().unwrap();
+    let (source, to) = (folder.path().join("in"), folder.path().join("out"));
+    let history = |id: u32| {
+        format!(
+            r#"{{"events": [{{"eventId": 1, "eventType": "WorkflowExecutionStarted", "taskId": {id}}}]}}"#
+        )
+    };
+    (100..140).for_each(|id| write(&source.join(format!("{id}.json")), history(id)));
+    export(&source, &source.join("out"), &[]).fails(&["inside the source"]);
+    assert_eq!(export(&source, &to, &[]).json(), export(&source, &to, &[]).json());
+    // It is not among those that all parts look at.
+    write(&source.join("101.json"), history(999));
+    export(&source, &to, &[]).fails(&["files have changed"]);
+
+    std::fs::create_dir(folder.path().join("-")).unwrap();
+    let piped = |id: u32| {
+        let mut command = export("-".as_ref(), "piped".as_ref(), &[]);
+        command
+            .current_dir(&folder)
+            .stdin(std::fs::File::open(source.join(format!("{id}.json"))).unwrap());
+        command
+    };
+    piped(100).succeeds();
+    piped(102).fails(&["finished export"]);
 }

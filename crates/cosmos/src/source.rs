@@ -191,14 +191,14 @@ impl NodeSource {
         let (options, is_stream) = (&mut self.options, self.sources.stream.is_some());
         let database = self.sources.node.as_mut().and_then(|node| node.state.database());
         let Some(database) = database.filter(|_| !is_stream) else {
-            if part != Part::WHOLE && (is_stream || options.history) {
+            if is_stream && part != Part::WHOLE || !is_stream && options.history {
                 let what = if is_stream {
                     "a stream, which is read in order"
                 } else {
                     "a snapshot, of one height"
                 };
                 return Err(Error::settings(format!(
-                    "{} is {what}; heights are shared out only from a node's database",
+                    "{} is {what}; this needs a node's database",
                     self.path.display()
                 )));
             }

@@ -19,17 +19,18 @@ const GROUP_ROWS: usize = 128 << 10;
 const GROUP_BYTES: usize = 32 << 20;
 const FILE_BYTES: usize = 256 << 20;
 
-/// Whether `part` of the export of `origin` has been written already.
-///
-/// # Errors
-/// If `store` fails, or has that part of another export.
-pub fn is_done(store: &Store, part: Part, origin: &Origin) -> Result<bool, Error> {
-    let record: Option<Record> = manifest::read(store, &names::record(part))?;
-    record.map_or(Ok(false), |record| check_origin(store, &record.origin, origin).map(|()| true))
-}
-
-fn check_origin(store: &Store, held: &Origin, own: &Origin) -> Result<(), Error> {
-    held.difference(own).map_or(Ok(()), |difference| Err(occupied(store, &difference)))
+fn check_same(
+    store: &Store,
+    held: &Record,
+    origin: &Origin,
+    input: &Option<String>,
+) -> Result<(), Error> {
+    let of_input =
+        || (held.input_digest != *input).then(|| "the source's files have changed".into());
+    held.origin
+        .difference(origin)
+        .or_else(of_input)
+        .map_or(Ok(()), |how| Err(occupied(store, &how)))
 }
 
 fn occupied(store: &Store, difference: &str) -> Error {
@@ -47,6 +48,9 @@ pub struct Attempt<'a> {
     namer: Namer,
     tables: BTreeMap<String, Table>,
     keys: BTreeMap<String, String>,
+    skipped: Vec<String>,
+    warnings: Vec<String>,
+    input_digest: Option<String>,
 }
 
 impl<'a> Attempt<'a> {
@@ -60,12 +64,41 @@ impl<'a> Attempt<'a> {
         {
             return Err(occupied(store, "it has a manifest that does not include this part"));
         }
+        // Only one part looks, as there may be very many.
+        let others = if part.index() == 0 { store.list(names::PARTS)? } else { Vec::new() };
+        if others
+            .iter()
+            .filter_map(|it| names::part_of_record(&it.path))
+            .any(|it| it.count() != part.count())
+        {
+            return Err(occupied(store, "it has parts that are counted differently"));
+        }
         Ok(Attempt {
             store,
             part,
             namer: Namer::new()?,
             tables: BTreeMap::new(),
             keys: BTreeMap::new(),
+            skipped: Vec::new(),
+            warnings: Vec::new(),
+            input_digest: None,
+        })
+    }
+
+    /// Identifies what this part reads, where the [`Origin`] only samples it. An attempt that has read
+    /// something else is then refused, and not taken for a retry.
+    pub fn set_input_digest(&mut self, digest: String) {
+        self.input_digest = Some(digest);
+    }
+
+    /// Whether another attempt has written this part of the export of `origin` already.
+    ///
+    /// # Errors
+    /// If the store fails, or has this part of another export.
+    pub fn is_needless(&self, origin: &Origin) -> Result<bool, Error> {
+        let record: Option<Record> = manifest::read(self.store, &names::record(self.part))?;
+        record.map_or(Ok(false), |held| {
+            check_same(self.store, &held, origin, &self.input_digest).map(|()| true)
         })
     }
 
@@ -91,7 +124,17 @@ impl<'a> Attempt<'a> {
         })
     }
 
-    /// Records that this part has the units `span` of `origin`, less what was `skipped`. Returns
+    /// Has the manifest list something as left out.
+    pub fn skip(&mut self, what: String) {
+        self.skipped.push(what);
+    }
+
+    /// Has the manifest carry a warning, once, however many parts give it.
+    pub fn warn(&mut self, warning: String) {
+        self.warnings.push(warning);
+    }
+
+    /// Records that this part has the units `span` of `origin`. Returns
     /// the part's tables, which are those of another attempt if that was first.
     ///
     /// # Errors
@@ -100,16 +143,24 @@ impl<'a> Attempt<'a> {
         self,
         origin: Origin,
         span: Range<u64>,
-        skipped: Vec<String>,
     ) -> Result<BTreeMap<String, Table>, Error> {
-        let Attempt { store, part, tables, keys, .. } = self;
-        let own = Record { format: FORMAT, origin: origin.clone(), span, skipped, tables, keys };
+        let Attempt { store, part, tables, keys, skipped, warnings, input_digest, .. } = self;
+        let own = Record {
+            format: FORMAT,
+            origin: origin.clone(),
+            input_digest: input_digest.clone(),
+            span,
+            skipped,
+            warnings,
+            tables,
+            keys,
+        };
         let written: Vec<String> = own.paths().cloned().collect();
         // After a failure the record may be there all the same, so the files must stay.
         let winner = manifest::publish(store, &names::record(part), own)?;
         let kept: BTreeSet<&String> = winner.paths().collect();
         store.discard(written.into_iter().filter(|path| !kept.contains(path)));
-        check_origin(store, &winner.origin, &origin)?;
+        check_same(store, &winner, &origin, &input_digest)?;
         Ok(winner.tables)
     }
 }
@@ -136,6 +187,11 @@ pub struct TableWriter<'a, 's> {
 }
 
 impl TableWriter<'_, '_> {
+    /// Says from which height on this part knows the table's changes.
+    pub fn begins_at(&mut self, height: u64) {
+        self.table.first_height = Some(height);
+    }
+
     /// Adds a row. Rows must come in the order of their keys.
     ///
     /// # Errors
@@ -180,7 +236,7 @@ impl TableWriter<'_, '_> {
     /// If the disk or the store fails.
     pub fn finish(mut self) -> Result<(), Error> {
         self.flush(0)?;
-        let Attempt { store, part, namer, tables, keys } = self.attempt;
+        let Attempt { store, part, namer, tables, keys, .. } = self.attempt;
         if let Some(hashes) = self.hashes.filter(|_| !self.table.files.is_empty()) {
             let path = namer.keys(part.index());
             store.upload(hashes.into_inner().map_err(Error::scratch)?, &path)?;

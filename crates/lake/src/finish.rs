@@ -15,7 +15,8 @@ use crate::{Copies, Error, ErrorKind, Manifest, Store, Table, copies, keys};
 /// A key that is in two parts is an error, unless `copies` can choose between them.
 ///
 /// # Errors
-/// If a part is missing, damaged or of another export, or the store fails. No manifest is made then.
+/// If a part is missing, damaged or of another export, or the store fails. No manifest is made
+/// then. Also if a file of the manifest has been damaged since.
 pub fn finish(store: &Store, copies: Option<&mut dyn Copies>) -> Result<Manifest, Error> {
     let manifest = match Manifest::read(store)? {
         Some(manifest) => manifest,
@@ -25,10 +26,22 @@ pub fn finish(store: &Store, copies: Option<&mut dyn Copies>) -> Result<Manifest
             Err(error) => Manifest::read(store).ok().flatten().ok_or(error)?,
         },
     };
+    let sizes = sizes(store)?;
+    let mut files = manifest.tables.values().flat_map(|table| &table.files);
+    if let Some(file) = files.find(|file| sizes.get(&file.path) != Some(&file.bytes)) {
+        let message = format!(
+            "{store}/{} is in the manifest, but is missing or has changed. Export again, to an empty place",
+            file.path
+        );
+        return Err(Error::new(ErrorKind::Damaged, message));
+    }
     let kept: BTreeSet<&String> = manifest::paths(&manifest.tables).collect();
-    let all = store.list("").unwrap_or_default().into_iter().map(|object| object.path);
-    store.discard(all.filter(|path| names::is_ours(path) && !kept.contains(path)));
+    store.discard(sizes.into_keys().filter(|path| names::is_ours(path) && !kept.contains(path)));
     Ok(manifest)
+}
+
+fn sizes(store: &Store) -> Result<BTreeMap<String, u64>, Error> {
+    Ok(store.list("")?.into_iter().map(|object| (object.path, object.bytes)).collect())
 }
 
 fn assemble(store: &Store, mut copies: Option<&mut dyn Copies>) -> Result<Manifest, Error> {
@@ -74,8 +87,9 @@ fn assemble(store: &Store, mut copies: Option<&mut dyn Copies>) -> Result<Manife
         }
     }
     let (origin, parts) = (records[0].origin.clone(), records.len() as u32);
+    let warnings = records.iter().flat_map(|record| record.warnings.clone()).collect();
     let skipped = records.into_iter().flat_map(|record| record.skipped).collect();
-    Ok(Manifest { format: FORMAT, origin, parts, skipped, tables })
+    Ok(Manifest { format: FORMAT, origin, parts, skipped, warnings, tables })
 }
 
 /// Those of all parts, of which there is at least one, in order.
@@ -145,8 +159,7 @@ fn check_coverage(store: &Store, records: &[Record]) -> Result<(), Error> {
 }
 
 fn check_files(store: &Store, records: &[Record]) -> Result<(), Error> {
-    let sizes: BTreeMap<String, u64> =
-        store.list("")?.into_iter().map(|it| (it.path, it.bytes)).collect();
+    let sizes = sizes(store)?;
     for (index, record) in (0..).zip(records) {
         let data = record
             .tables
@@ -174,9 +187,12 @@ fn check_files(store: &Store, records: &[Record]) -> Result<(), Error> {
 /// The tables of all parts, without files. A part lacks those of a store that its heights do not have.
 fn definitions(store: &Store, records: &[Record]) -> Result<BTreeMap<String, Table>, Error> {
     let mut tables: BTreeMap<String, Table> = BTreeMap::new();
-    for (name, Table { key, columns, .. }) in records.iter().flat_map(|record| &record.tables) {
-        let own = Table { key: key.clone(), columns: columns.clone(), files: Vec::new() };
-        if *tables.entry(name.clone()).or_insert_with(|| own.clone()) != own {
+    for (name, own) in records.iter().flat_map(|record| &record.tables) {
+        let table = tables
+            .entry(name.clone())
+            .or_insert_with(|| Table { files: Vec::new(), ..own.clone() });
+        table.first_height = table.first_height.min(own.first_height);
+        if (&table.key, &table.columns) != (&own.key, &own.columns) {
             let message = format!("the parts of {store} have different columns for {name}");
             return Err(Error::new(ErrorKind::Conflict, message));
         }

@@ -17,7 +17,7 @@
 //!     let mut table = attempt.table(&scores, true)?;
 //!     table.write(&[player.into()])?;
 //!     table.finish()?;
-//!     attempt.commit(Origin::new(Content::State, 2), part.of(2), Vec::new())?;
+//!     attempt.commit(Origin::new(Content::State, 2), part.of(2))?;
 //! }
 //! assert_eq!(finish(&store, None)?.tables["scores"].rows(), 2);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
@@ -36,7 +36,7 @@ mod names;
 mod store;
 mod types;
 
-pub use attempt::{Attempt, TableWriter, is_done};
+pub use attempt::{Attempt, TableWriter};
 pub use changes::Changes;
 pub use copies::{Choice, Copies};
 pub use error::{Error, ErrorKind};

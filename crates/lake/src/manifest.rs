@@ -1,6 +1,6 @@
 //! The manifest, and the record that each part leaves. The types here are their stored form.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use serde::de::DeserializeOwned;
@@ -22,6 +22,8 @@ pub struct Manifest {
     pub parts: u32,
     /// What could not be read, and was left out as the user allowed.
     pub skipped: Vec<String>,
+    /// What else the parts had to say of their source.
+    pub warnings: BTreeSet<String>,
     /// By name.
     pub tables: BTreeMap<String, Table>,
 }
@@ -109,6 +111,9 @@ impl Origin {
 pub struct Table {
     /// The columns that tell its rows apart. Each file is sorted by them.
     pub key: Vec<String>,
+    /// For changes, the first height that they answer for. Before it, the table was not decoded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_height: Option<u64>,
     /// The columns of its files, in order.
     pub columns: Vec<Field>,
     /// At least one, even if it has no rows.
@@ -162,9 +167,11 @@ pub struct DataFile {
 pub(crate) struct Record {
     pub(crate) format: u32,
     pub(crate) origin: Origin,
+    pub(crate) input_digest: Option<String>,
     /// The units that it read.
     pub(crate) span: Range<u64>,
     pub(crate) skipped: Vec<String>,
+    pub(crate) warnings: Vec<String>,
     pub(crate) tables: BTreeMap<String, Table>,
     /// By table, the file of the hashes of its keys.
     pub(crate) keys: BTreeMap<String, String>,

@@ -68,7 +68,7 @@ impl Store {
     /// # Errors
     /// Also if it cannot be made.
     pub fn create(location: &str, credentials: Credentials) -> Result<Store, Error> {
-        if !location.contains("://") {
+        if !is_like_url(location) {
             fs::create_dir_all(location).map_err(|error| unusable(location, error))?;
         }
         Store::open(location, credentials)
@@ -84,7 +84,7 @@ impl Store {
                 Box::new(bucket_client(bucket, credentials).map_err(|e| unusable(location, e))?),
                 Path::parse(prefix).map_err(|error| unusable(location, error))?,
             ),
-            None if location.contains("://") => {
+            None if is_like_url(location) => {
                 return Err(unusable(location, "give a folder, or s3://BUCKET/PREFIX"));
             }
             None => {
@@ -241,7 +241,16 @@ impl fmt::Display for Store {
     }
 }
 
+fn is_like_url(location: &str) -> bool {
+    location.contains("://") || location.to_ascii_lowercase().starts_with("s3:")
+}
+
 fn unusable(location: &str, problem: impl fmt::Display) -> Error {
+    // Hadoop once took keys in the URL.
+    let has_keys = location.split_once("://").is_some_and(|(_, rest)| {
+        rest.split('/').next().is_some_and(|authority| authority.contains([':', '@']))
+    });
+    let location = if has_keys { "a URL with a port or credentials" } else { location };
     Error::new(ErrorKind::Settings, format!("cannot use {location}: {problem}"))
 }
 

@@ -79,7 +79,7 @@ pub(crate) fn describe(info: &TableInfo) -> Table {
         }
     }
     let key = info.key_columns().iter().map(|column| column.name.clone()).collect();
-    Table { key, columns, files: Vec::new() }
+    Table { key, first_height: None, columns, files: Vec::new() }
 }
 
 pub(crate) fn schema(columns: &[Field]) -> Result<Type, ParquetError> {

@@ -30,7 +30,7 @@ def test_the_overview(page):
     expect(page.locator("main dl")).to_contain_text(re.compile("Height1000VerifiedYes"))
     expect(page.get_by_role("row", name="bank_balances")).to_contain_text("151")
     page.get_by_role("row", name="guestbook").get_by_role("link", name="4").wait_for()
-    expect(page.locator("nav summary")).to_contain_text("empty tables")
+    expect(page.locator("nav summary")).to_contain_text("tables that are empty")
 
 
 def test_pages_have_each_row_once_in_any_order(page):
@@ -59,7 +59,13 @@ def test_filtering_and_sorting_are_exact_and_in_the_link(page):
 
     visit(page, "table", name="scores", filter=[f"points > {10**30 + 5}", "player contains p0"])
     expect(first_cells(page)).to_have_text([f"p{n:03}" for n in range(6, 100, 14)])
-    visit(page, "table", name="staking_validators", filter="description contains Alder", sort="-unbonding_time")
+    visit(
+        page,
+        "table",
+        name="staking_validators",
+        filter='description contains "moniker": "Alder"',
+        sort="-unbonding_time",
+    )
     expect(first_cells(page)).to_have_count(1)
     visit(page, "table", name="raw_entries", filter="store = guestbook")
     page.keyboard.press("j")
@@ -76,6 +82,10 @@ def test_a_table_as_it_was(page):
     expect(page.locator("main tbody td").nth(1)).to_have_text(str(10**30 + 5))
     page.locator("nav").get_by_role("link", name="bank_balances").click()
     expect(page.get_by_role("alert")).to_contain_text("height 2 of bank_balances is not recorded")
+    visit(page, "search", q=POOL, at=2)
+    expect(page.get_by_role("alert")).to_contain_text("could not be searched")
+    visit(page, "search", q=POOL, at=5)
+    expect(page.get_by_role("alert")).to_contain_text("height 5 is not recorded")
 
 
 def test_a_rows_history(page):
@@ -88,10 +98,13 @@ def test_a_rows_history(page):
             re.compile("^1As the history begins"),
         ]
     )
-    page.get_by_role("img", name=f"points, between 7 and {10**30 + 5}").hover()
+    page.get_by_role("img", name=f"points at heights 1 to 4: lowest 7, highest {10**30 + 5}").hover()
     expect(page.locator("figcaption")).to_contain_text(f"{10**30 + 5} from height 2")
     page.get_by_role("link", name="2", exact=True).click()
     expect(page.locator("main dl")).to_contain_text('"wins": 9007199254740995')
+    expect(first_cells(page)).to_have_text(["3", "2", "1"])
+    page.get_by_role("link", name="Newest").click()
+    expect(first_cells(page)).to_have_count(4)
 
 
 def test_searching_by_keyboard(page):
@@ -122,7 +135,7 @@ def test_a_runs_timeline(page):
 def test_an_open_run_with_a_timer_a_signal_and_no_key(page):
     visit(page, "run", key=["default", "waiting", "run"])
     steps = page.locator(".steps details")
-    expect(steps).to_have_text(["TimernapFIRED1.0 s", "Signalwake0 ms", "TimerlongSTARTEDopen"])
+    expect(steps).to_have_text(["TimernapFIRED1 s", "Signalwake", "TimerlongSTARTEDopen"])
     steps.nth(1).locator("summary").click()
     expect(steps.locator(".payload")).to_contain_text(re.compile("keyring lacks it.*binary/encrypted.*sha256:", re.S))
 

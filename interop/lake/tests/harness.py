@@ -103,6 +103,7 @@ def write_histories(folder, count):
     files["z-last/early.json"] = {"events": run_of(0)[:4]}
     files["z-last/same.json"] = {"events": run_of(1)}
     files |= {f"paged/page{page}.json": [event] for page, event in enumerate(run_of(count))}
+    files |= {f"paged/page{page}.txt": "a note" for page in range(20)}
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(json.dumps(content))

@@ -73,6 +73,18 @@ pub(super) fn of_files(listing: &Listing) -> String {
     identity.finish()
 }
 
+/// Of every byte of the files that this part reads. Those in a bucket are known by their ETags.
+pub(super) fn of_own_files(listing: &Listing) -> Option<String> {
+    let (mut identity, mut piece) = (Identity::default(), vec![0; 64 << 10]);
+    for file in listing.mirror.is_none().then(|| &listing.files[listing.wanted.clone()])? {
+        let Ok(mut file) = File::open(file.path()) else { continue };
+        while let Ok(length @ 1..) = file.read(&mut piece) {
+            identity.0.update(&piece[..length]);
+        }
+    }
+    Some(identity.finish())
+}
+
 /// For a source that may give something else each time.
 pub(super) fn unique() -> String {
     let mut identity = Identity::default();

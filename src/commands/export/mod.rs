@@ -6,13 +6,15 @@ mod report;
 mod tables;
 
 use std::io::Write;
+use std::path::Path;
 
 use anyhow::{Context, bail};
 use rowcast_engine::Part;
 use rowcast_lake::{Attempt, Choice, Copies, Manifest, Store};
-use rowcast_sql::{ErrorKind, Target, Writer};
+use rowcast_sql::{ErrorKind, Reader, Target, Writer};
+use rowcast_temporal::Summary;
 
-use super::index::{Ending, Job, Monitor};
+use super::index::{Ending, Job, Monitor, Task, given_sources};
 use crate::cli::{ExportFlags, FollowFlags, IndexFlags};
 use crate::config::Config;
 use crate::{bucket, progress};
@@ -41,6 +43,14 @@ pub(crate) fn run(
         return report::whole(&store, &publish(&store, skips)?, format, out);
     }
 
+    let place = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    if let Some(source) = given_sources(&source.sources, &config)
+        .iter()
+        .find(|it| place(to.as_ref()).starts_with(place(it)))
+    {
+        bail!("{to} is inside the source, {}; export to a place beside it", source.display());
+    }
+
     // The settings may be those of an index that follows, which an export does not.
     let has_history = history || from.or(config.from).is_some() || config.history.is_some();
     (config.history, config.after_schema_change) = (has_history.then(Vec::new), None);
@@ -62,37 +72,61 @@ pub(crate) fn run(
     let (own, mut task) = (part.unwrap_or_default(), job.task(None)?);
     let plan = Plan::new(&job, &mut task, own)?;
     let store = Store::create(&to, credentials)?;
-    let mut attempt = Attempt::begin(&store, own)?;
-    let tables = if plan.is_done(&store)? {
-        progress::note(&format!("{store} has this already"));
-        None
-    } else {
-        let (mut reader, mut skipped) = (None, Vec::new());
-        if !plan.is_empty() {
-            let done = job.read(task)?;
-            skipped = done.outcome.summary.problems;
-            reader = match done.writer.map(Writer::into_reader).transpose() {
-                Err(error) if error.kind() == ErrorKind::NotIndexed => None,
-                reader => reader?,
-            };
-        }
-        if !skipped.is_empty() && !skips {
-            bail!(
-                "nothing was written, as not all of the source can be read. --skip-unreadable leaves that out, and lists it in the manifest"
-            );
-        }
+    let tables = if let Some(mut attempt) = plan.begin(&store)? {
+        let mut reader =
+            if plan.is_empty() { None } else { read(&job, task, skips, &mut attempt)? };
         let (origin, span) = plan.conclude(reader.as_mut())?;
         if let Some(reader) = &mut reader {
             progress::note(&format!("Writing to {store}"));
             tables::write(reader, &origin, span.start, &mut attempt)?;
         }
-        Some(attempt.commit(origin, span, skipped)?)
+        Some(attempt.commit(origin, span)?)
+    } else {
+        progress::note(&format!("{store} has this already"));
+        None
     };
     match part {
         Some(part) if part != Part::WHOLE => {
             report::part(&store, part, tables.as_ref(), format, out)
         }
         _ => report::whole(&store, &publish(&store, skips)?, format, out),
+    }
+}
+
+/// The scratch database, unless the part has nothing. What is wrong with the source goes to `attempt`.
+fn read(
+    job: &Job<'_>,
+    task: Task,
+    skips: bool,
+    attempt: &mut Attempt<'_>,
+) -> anyhow::Result<Option<Reader>> {
+    let has_keys =
+        !task.decoding.key_ids.is_empty() || task.decoding.options.codec_endpoint.is_some();
+    let done = job.read(task).map_err(|error| {
+        match error.downcast_ref().map(rowcast_cosmos::Error::kind) {
+            Some(rowcast_cosmos::ErrorKind::Gap) => error
+                .context("an export needs every block, and has none of `index`'s flags for gaps"),
+            _ => error,
+        }
+    })?;
+    let Summary { problems, warnings, unreadable_payloads, .. } = done.outcome.summary;
+    if !skips && !problems.is_empty() {
+        bail!(
+            "nothing was written, as not all of the source can be read. --skip-unreadable leaves that out, and lists it in the manifest"
+        );
+    } else if !skips && has_keys && unreadable_payloads > 0 {
+        // Unlike an index, an export cannot be decoded again.
+        bail!(
+            "nothing was written, as {unreadable_payloads} payloads cannot be read with these keys. `rowcast index` shows why; --skip-unreadable exports them without their values"
+        );
+    } else if unreadable_payloads > 0 {
+        attempt.warn("some payloads have no value, as they could not be read; `error` in temporal_payloads says why".into());
+    }
+    problems.into_iter().for_each(|problem| attempt.skip(problem));
+    warnings.into_iter().for_each(|warning| attempt.warn(warning));
+    match done.writer.map(Writer::into_reader).transpose() {
+        Err(error) if error.kind() == ErrorKind::NotIndexed => Ok(None),
+        reader => Ok(reader?),
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use anyhow::{Context, bail};
 use rowcast_cosmos::{CHAIN_STREAM, ChainState, Extent};
 use rowcast_engine::Part;
-use rowcast_lake::{Content, Manifest, Origin, Store};
+use rowcast_lake::{Attempt, Content, Manifest, Origin, Store};
 use rowcast_sql::Reader;
 use rowcast_temporal::HistoryFile;
 
@@ -19,6 +19,7 @@ pub(super) struct Plan {
     span: Option<Range<u64>>,
     /// Whether a second reading would be known to be of the same source.
     is_recognisable: bool,
+    input_digest: Option<String>,
 }
 
 impl Plan {
@@ -31,22 +32,34 @@ impl Plan {
             bail!(
                 "an export has one source: a chain, a change log, a table store, or Temporal's histories"
             );
-        } else if has_runs && job.flags.following.history.is_some() {
+        } else if has_runs
+            && (job.flags.following.history.is_some() || job.flags.source.height.is_some())
+        {
             bail!(
-                "--history and --from are for sources with heights; Temporal's histories are kept whole anyway"
+                "--history, --from and --height are for sources with heights; Temporal's histories are kept whole anyway"
             );
+        }
+        if nodes.is_empty() && job.flags.source.app_hash.is_some() {
+            bail!("--app-hash is for a chain");
         }
         let content = match task.options.history {
             _ if has_runs => Content::Workflows,
             true => Content::Changes,
             false => Content::State,
         };
-        let mut plan =
-            Plan { part, origin: Origin::new(content, 1), span: None, is_recognisable: true };
+        let mut plan = Plan {
+            part,
+            origin: Origin::new(content, 1),
+            span: None,
+            is_recognisable: true,
+            input_digest: None,
+        };
         plan.origin.settings_digest = Some(settings);
 
         // Standard input and pipes can be read only once.
-        if !files.is_empty() && files.iter().all(|path| path.is_file() || path.is_dir()) {
+        if !files.is_empty()
+            && files.iter().all(|path| path.as_os_str() != "-" && (path.is_file() || path.is_dir()))
+        {
             listings.push(Listing::new(HistoryFile::find(&std::mem::take(files))?, None));
         }
         match (&mut nodes[..], &mut listings[..]) {
@@ -79,6 +92,7 @@ impl Plan {
         let share = self.part.of(self.origin.units);
         listing.wanted =
             listing.boundary(share.start as usize)?..listing.boundary(share.end as usize)?;
+        self.input_digest = identity::of_own_files(listing);
         self.span = Some(listing.wanted.start as u64..listing.wanted.end as u64);
         Ok(())
     }
@@ -87,12 +101,15 @@ impl Plan {
         self.origin.content != Content::State && self.span.as_ref().is_some_and(Range::is_empty)
     }
 
-    /// Whether the work can be spared.
-    pub(super) fn is_done(&self, store: &Store) -> anyhow::Result<bool> {
+    /// `None` if the work can be spared.
+    pub(super) fn begin<'a>(&self, store: &'a Store) -> anyhow::Result<Option<Attempt<'a>>> {
         if !self.is_recognisable && Manifest::read(store)?.is_some() {
             bail!("{store} holds a finished export. Export to an empty place");
         }
-        Ok(self.span.is_some() && rowcast_lake::is_done(store, self.part, &self.origin)?)
+        let mut attempt = Attempt::begin(store, self.part)?;
+        self.input_digest.iter().for_each(|digest| attempt.set_input_digest(digest.clone()));
+        let is_needless = self.span.is_some() && attempt.is_needless(&self.origin)?;
+        Ok((!is_needless).then_some(attempt))
     }
 
     /// The origin and the part's units, now that `read` holds the part.
@@ -100,7 +117,7 @@ impl Plan {
         self,
         read: Option<&mut Reader>,
     ) -> anyhow::Result<(Origin, Range<u64>)> {
-        let Plan { part, mut origin, span, is_recognisable } = self;
+        let Plan { part, mut origin, span, is_recognisable, .. } = self;
         if let (Some(span), true) =
             (span.clone(), read.is_none() || origin.content == Content::Workflows)
         {

@@ -42,8 +42,14 @@ pub(super) fn whole(
     format: ReportFormat,
     out: &mut dyn Write,
 ) -> anyhow::Result<()> {
-    let Manifest { origin, tables, skipped, .. } = manifest;
+    let Manifest { origin, tables, skipped, warnings, .. } = manifest;
+    warnings.iter().for_each(|warning| progress::warn(&format!("in the manifest: {warning}")));
     for (name, table) in tables {
+        if let Some(first) = table.first_height.filter(|first| Some(*first) > origin.first_height) {
+            progress::warn(&format!(
+                "{name} answers only from height {first}; before it, its store was absent or not decoded"
+            ));
+        }
         for (column, overflow) in
             table.columns.iter().filter_map(|it| Some((&it.name, it.overflow.as_ref()?)))
         {

@@ -1,7 +1,8 @@
 //! From the scratch database's tables to a part's.
 
+use anyhow::Context;
 use rowcast_lake::{Attempt, Changes, Content, Origin};
-use rowcast_sql::Reader;
+use rowcast_sql::{Reader, Recorded};
 use rowcast_table::{Keeps, TableInfo, Value};
 
 use super::RUNS;
@@ -20,7 +21,12 @@ pub(super) fn write(
     };
     for table in tables.iter().filter(|table| !is_history(table)) {
         match (origin.content, table.keeps() == Keeps::Everything) {
-            (Content::Changes, false) => write_changes(reader, table, since, attempt)?,
+            (Content::Changes, false) => {
+                let kept = recorded
+                    .get(table.name())
+                    .with_context(|| format!("{} has kept no history", table.name()))?;
+                write_changes(reader, table, kept, since, attempt)?
+            }
             (Content::Changes, true) => {
                 let is_own = |row: &[Value]| !matches!(row[0], Value::Int(height) if height.cast_unsigned() < since);
                 write_rows(reader, table, false, is_own, attempt)?;
@@ -52,11 +58,13 @@ fn write_rows(
 fn write_changes(
     reader: &mut Reader,
     table: &TableInfo,
+    kept: &Recorded,
     since: u64,
     attempt: &mut Attempt<'_>,
 ) -> anyhow::Result<()> {
     let mut changes = Changes::new(table, since)?;
     let mut out = attempt.table(changes.table(), false)?;
+    out.begins_at(kept.since);
     reader.scan(&table.history()?, |version| {
         anyhow::Ok(changes.push(version).try_for_each(|row| out.write(&row))?)
     })?;

@@ -64,7 +64,8 @@ impl Shape {
         let input = &mut &*bytes;
         let position = |input: &[u8]| u32::try_from(bytes.len() - input.len()).ok();
         let height = take_number(input).filter(|&height| height < 128)? as u8;
-        let size = take_number(input).filter(|&size| height > 0 || size == 1)?;
+        let size =
+            take_number(input).filter(|&size| if height == 0 { size == 1 } else { size > 1 })?;
         let (version, nonce) = match id {
             NodeId::Legacy(_) => (take_number(input)?, None),
             NodeId::V1 { version, nonce } => (version, Some(nonce)),

@@ -58,7 +58,15 @@ impl<'a> Tree<'a> {
 
     /// The number of leaves of `version`, whose recorded root hash is `root_hash`.
     pub(crate) fn size(&mut self, version: u64, root_hash: &[u8]) -> Result<u64, WalkError> {
-        Ok(self.verified_root(version, root_hash)?.map_or(0, |root| root.shape.size))
+        Ok(self.sized_root(version, root_hash)?.map_or(0, |root| root.shape.size))
+    }
+
+    /// An inner node only claims its hash and its size, until it is hashed with its children. Below
+    /// the root, a node that is passed over has its size proven by its parent's and its sibling's.
+    fn sized_root(&mut self, version: u64, root_hash: &[u8]) -> Result<Option<Node>, WalkError> {
+        let root = self.verified_root(version, root_hash)?;
+        root.as_ref().map(|root| self.children(root)).transpose()?;
+        Ok(root)
     }
 
     /// Visits the leaves of `version` from `start` on, in order. Each is proven against
@@ -83,7 +91,7 @@ impl<'a> Tree<'a> {
         mut visit: impl FnMut(&[u8], &[u8]) -> Result<(), Error>,
     ) -> Result<(), WalkError> {
         let visit = &mut |key: &[u8], value: &[u8]| visit(key, value).map(ControlFlow::Continue);
-        let mut stack = Vec::from_iter(self.verified_root(version, root_hash)?.zip(Some(0)));
+        let mut stack = Vec::from_iter(self.sized_root(version, root_hash)?.zip(Some(0)));
         let previous = &mut None;
         while let Some((node, first)) = stack.pop() {
             let end = first + node.shape.size;
@@ -116,15 +124,21 @@ impl<'a> Tree<'a> {
         previous: &mut Option<Node>,
         visit: &mut impl FnMut(&[u8], &[u8]) -> Result<ControlFlow<()>, Error>,
     ) -> Result<(), WalkError> {
-        let mut stack = vec![top];
+        // Keys of inner nodes are not hashed, so only a leaf at or before `start` proves that what
+        // they led past is before it.
+        let (mut stack, mut passed) = (vec![top], Vec::new());
         while let Some(node) = stack.pop() {
             if let Some([left, right]) = sweep.as_mut().and_then(|sweep| sweep.children(&node)) {
                 stack.push(right);
                 stack.push(left);
             } else if let Some([left, right]) = self.children(&node)? {
                 stack.push(right);
-                // Keys of inner nodes are not hashed. A full walk must not let them hide a subtree.
-                stack.extend((start.is_empty() || start < node.key()).then_some(left));
+                let is_before = !start.is_empty() && previous.is_none() && start >= node.key();
+                if is_before { &mut passed } else { &mut stack }.push(left);
+            } else if let Some(left) =
+                passed.pop().filter(|_| previous.is_none() && node.key() > start)
+            {
+                stack.extend([node, left]);
             } else if previous.as_ref().is_some_and(|previous| previous.key() >= node.key()) {
                 return Err(self.damaged(format!("{} is out of order", node.id())));
             } else if (start.is_empty() || node.key() >= start)

@@ -99,9 +99,9 @@ fn only_what_the_database_would_show_as_changed_makes_a_version() {
         .unwrap()
         .keeping(Keeps::History);
     let rows = [
-        (r#"{"bb":[1],"a":9007199254740992}"#, 1),
-        (r#"{"a":9007199254740992,"bb":[1]}"#, 2),
-        (r#"{"a":9007199254740993,"bb":[1]}"#, 2),
+        (r#"{"bb":[1e3],"a":9007199254740992}"#, 1),
+        (r#"{"a":9007199254740992,"bb":[1e3]}"#, 2),
+        (r#"{"a":9007199254740993,"bb":[1e3]}"#, 2),
     ];
     let row = |(json, nanos): (&str, i32)| {
         Change::Replace(vec![

@@ -62,7 +62,7 @@ impl fmt::Display for Json {
     }
 }
 
-/// Numbers are compared as written, as parsing could make two of them one.
+/// Numbers are compared exactly, as floats could make two of them one. PostgreSQL stores `1e3` as `1000`.
 pub(super) fn says_the_same(a: &str, b: &str) -> bool {
     fn both<'a, T: serde::Deserialize<'a>>(a: &'a str, b: &'a str) -> Option<(T, T)> {
         serde_json::from_str(a).ok().zip(serde_json::from_str(b).ok())
@@ -75,7 +75,7 @@ pub(super) fn says_the_same(a: &str, b: &str) -> bool {
         Some(b'[') => both::<Vec<&RawValue>>(a, b)
             .is_some_and(|(a, b)| a.len() == b.len() && a.iter().zip(&b).all(same)),
         Some(b'"') => both::<String>(a, b).is_some_and(|(a, b)| a == b),
-        _ => false,
+        _ => a.parse::<super::Decimal>().is_ok_and(|a| b.parse() == Ok(a)),
     }
 }
 

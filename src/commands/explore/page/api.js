@@ -45,6 +45,7 @@ export class Database {
   /** @param {string | null} name */
   table(name) {
     const table = this.catalog.tables.find((table) => table.name === name);
+    if (this.catalog.views.includes(name ?? '')) throw new Error(`${name} is a view. Open it from the list of views, as SQL.`);
     if (!table) throw new Error(`This database has no table ${name}.`);
     return table;
   }
@@ -57,7 +58,7 @@ export class Database {
 
   /** The chosen height, for a table that has heights. @param {Table} table */
   heightOf(table) {
-    return table.name.startsWith('temporal_') ? null : this.at;
+    return table.name.startsWith('temporal_') || !this.ownTables().includes(table) ? null : this.at;
   }
 
   /** @param {string} sql @param {string | null} at @returns {Promise<Answer>} */

@@ -2,6 +2,7 @@
 
 /** @import { Column, Database, Row, Table } from './api.js' */
 /** @import { Child } from './dom.js' */
+import { named } from './api.js';
 import { changed, el, failure, form, grid, href, notice } from './dom.js';
 import { OPERATORS, after, columnOf, condition, isNumeric, keyOf, preview, quote, where } from './sql.js';
 import { printable, short } from './values.js';
@@ -62,12 +63,20 @@ async function page(db, params, table, look) {
   // The page before is the page after, in the opposite order.
   const [goesBack, from] = [params.has('before'), params.get('before') ?? params.get('after')];
   const descends = sort.startsWith('-') !== goesBack;
-  const start = from ? [after(db, table, order, position(from, order.length), descends)] : [];
+  const ranges = from ? after(db, table, order, position(from, order.length), descends) : ['true'];
   const fetched = [...new Set([...order, ...look.columns])].map((column) => (order.includes(column) ? quote(column.name) : preview(column)));
   const source = `${quote(table.name)} as t`;
-  const sql = `select ${fetched.join(', ')} from ${source}${where([...conditions, ...start])}${orderBy(descends)} limit ${PAGE_ROWS + 1}`;
-  const found = await db.rows(sql, db.heightOf(table));
-  const [rows, hasMore] = [found.slice(0, PAGE_ROWS), found.length > PAGE_ROWS];
+  /** @type {Row[]} */
+  const found = [];
+  let hasMore = false;
+  for (const range of ranges) {
+    const sql = `select ${fetched.join(', ')} from ${source}${where([...conditions, range])}${orderBy(descends)} limit ${PAGE_ROWS + 1}`;
+    const answer = await db.answer(sql, db.heightOf(table));
+    found.push(...named(answer));
+    hasMore = found.length > PAGE_ROWS || answer.isCut;
+    if (hasMore) break;
+  }
+  const rows = found.slice(0, PAGE_ROWS);
   if (goesBack) rows.reverse();
 
   const pageLink = (/** @type {string} */ text, /** @type {string} */ side, /** @type {Row | undefined} */ row) => {
@@ -79,7 +88,7 @@ async function page(db, params, table, look) {
     (goesBack ? hasMore : from) && pageLink('Previous', 'before', rows[0]),
     (goesBack || hasMore) && pageLink('Next', 'after', rows.at(-1)),
     el('a', { href: href('sql', { q: `select * from ${source}${where(conditions)}${orderBy(sort.startsWith('-'))}`, at: db.heightOf(table) }) }, 'Open as SQL, or download'));
-  if (!rows.length) return [notice(conditions.length || from ? 'No row matches.' : 'This table has no rows.'), links];
+  if (!rows.length) return [notice(conditions.length || from ? 'No row matches. Upper and lower case differ.' : 'This table has no rows.'), links];
 
   const heading = (/** @type {Column} */ { name, type }) => {
     const [arrow, next] = sort === name ? [' ↑', `-${name}`] : sort === `-${name}` ? [' ↓', name] : ['', isNumeric({ name, type }) ? `-${name}` : name];

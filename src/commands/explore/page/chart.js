@@ -24,12 +24,12 @@ export function chart(name, versions, latest) {
   const x = (/** @type {string} */ height) => (1000 * distance(first, height)) / (distance(first, last) || 1);
   const y = (/** @type {string} */ value) => 94 - (90 * distance(least, value)) / (distance(least, most) || 1);
   const line = steps.map(({ from, to, value }, at) => `${steps[at - 1]?.to === from ? 'L' : 'M'}${x(from)},${y(value)}H${x(to)}`);
-  const area = steps.map(({ from, to, value }) => `M${x(from)},100V${y(value)}H${x(to)}V100Z`);
 
-  const summary = `${name}, between ${least} and ${most}`;
+  const lastHeight = BigInt(last) - 1n;
+  const summary = `${name} at heights ${first} to ${lastHeight}: lowest ${least}, highest ${most}`;
   const picture = shape('svg', { class: 'chart', viewBox: '0 0 1000 100', preserveAspectRatio: 'none', role: 'img', 'aria-label': summary });
   const [marker, reading] = [shape('line', { y2: '0' }), el('span', { class: 'value' })];
-  picture.append(shape('path', { class: 'area', d: area.join('') }), shape('path', { d: line.join('') }), marker);
+  picture.append(shape('path', { d: line.join('') }), marker);
   picture.addEventListener('pointermove', (event) => {
     const box = picture.getBoundingClientRect();
     const step = steps.findLast(({ from }) => x(from) <= (1000 * (event.clientX - box.left)) / box.width) ?? steps[0];
@@ -39,5 +39,5 @@ export function chart(name, versions, latest) {
   return el('figure', {},
     el('figcaption', { class: 'ends' }, el('span', { class: 'value' }, summary), reading),
     picture,
-    el('div', { class: 'ends value' }, el('span', {}, `height ${first}`), el('span', {}, String(BigInt(last) - 1n))));
+    el('div', { class: 'ends value' }, el('span', {}, `height ${first}`), el('span', {}, String(lastHeight))));
 }

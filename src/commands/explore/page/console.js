@@ -7,7 +7,7 @@ import { answerGrid, grouped } from './values.js';
 
 /** A link fills the box but does not run it, as anyone may have written it. @param {Database} db @param {URLSearchParams} params */
 export async function consolePage(db, params) {
-  const example = db.catalog.chain ? 'select * from bank_supply' : `select * from ${db.ownTables()[0]?.name} limit 100`;
+  const example = db.catalog.chain ? 'select * from bank_supply' : `select * from ${db.ownTables().at(-1)?.name} limit 100`;
   const box = el('textarea', { 'aria-label': 'Query', spellcheck: 'false', autocapitalize: 'off' }, params.get('q') ?? example);
   const result = el('div', {}, el('p', { class: 'quiet' }, 'Press Run, or Ctrl+Enter.'));
   let latest = 0;

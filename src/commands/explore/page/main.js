@@ -71,7 +71,7 @@ async function showTables(db) {
     filled.map(table),
     db.catalog.views.length > 0 && el('h2', {}, 'Views'),
     db.catalog.views.map((name) => link(name, 'sql', { q: `select * from ${name} limit 100` })),
-    empty.length > 0 && el('details', { open: isOpen }, el('summary', {}, `${empty.length} empty tables`), empty.map(table)),
+    empty.length > 0 && el('details', { open: isOpen }, el('summary', {}, `${empty.length} tables that are empty${db.at ? ' today' : ''}`), empty.map(table)),
   ]));
 }
 

@@ -74,6 +74,6 @@ function stores(chain) {
   };
   return [
     grid(['Store', 'Share', 'Decoded', 'Skipped', 'Raw'], chain.stores.map(row), [false, false, true, true, true]),
-    el('p', { class: 'quiet' }, 'Skipped entries are a module’s own indexes and queues. Raw ones need a layout.'),
+    el('p', { class: 'quiet' }, 'Blue is decoded, or skipped as a module’s own index or queue. Amber is raw, and needs a layout.'),
   ];
 }

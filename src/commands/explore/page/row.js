@@ -28,21 +28,28 @@ export async function rowPage(db, params) {
   ];
 }
 
-/** @param {Database} db @param {Table} table @param {History} history @param {string} isRow @param {string | null} before */
-async function versions(db, table, history, isRow, before) {
+/** @param {Database} db @param {Table} table @param {History} history @param {string} isRow @param {string | null} given */
+async function versions(db, table, history, isRow, given) {
+  const source = quote(`${table.name}_history`);
+  const height = (/** @type {string} */ text) => literal(db, { name: 'A height', type: 'int64' }, text);
+  // At a height, the list ends with the version of that height.
+  const [next] = db.at && !given ? await db.rows(`select min(_from) as height from ${source} where ${isRow} and _from > ${height(db.at)}`) : [];
+  const before = given ?? next?.height?.text;
   const time = (/** @type {string} */ end) => (history.isOfChain ? `, (select b.time from blocks as b where b.height = v.${end}) as "${end} time"` : '');
-  const older = before ? ` and _from < ${literal(db, { name: 'A height', type: 'int64' }, before)}` : '';
-  const answer = await db.answer(`select v.*${time('_from')}${time('_to')} from ${quote(`${table.name}_history`)} as v where ${isRow}${older} order by _from desc limit ${VERSIONS + 1}`);
+  const bound = before ? ` and _from < ${height(before)}` : '';
+  const answer = await db.answer(`select v.*${time('_from')}${time('_to')} from ${source} as v where ${isRow}${bound} order by _from desc limit ${VERSIONS + 1}`);
   // The one beyond those shown tells what the oldest of them changed.
   const all = named(answer);
   const hasMore = all.length > VERSIONS || (answer.isCut && all.length > 1);
   const shown = hasMore ? all.slice(0, -1) : all;
-  if (!shown.length) return notice(`This row has no version from height ${history.since} on.`);
+  const newest = before && el('a', { class: 'button', href: changed({ before: null, at: null }) }, 'Newest');
+  const older = hasMore && el('a', { id: 'next', class: 'button', href: changed({ before: shown.at(-1)?._from?.text }) }, 'Older');
+  if (!shown.length) return [notice(`This row has no version from height ${history.since}${before ? ` until ${before}` : ' on'}.`), newest];
 
   const values = table.columns.slice(table.keyLength);
   const hasTimes = all.some((version) => version['_from time']);
   const line = (/** @type {Row} */ version, /** @type {string} */ end, /** @type {import('./dom.js').Child} */ what) => [
-    el('a', { href: changed({ at: version[end]?.text }) }, short(version[end])),
+    el('a', { href: changed({ at: version[end]?.text, before: null }) }, short(version[end])),
     ...(hasTimes ? [version[`${end} time`] && short(version[`${end} time`])] : []),
     what,
   ];
@@ -59,12 +66,10 @@ async function versions(db, table, history, isRow, before) {
   const plotted = values.filter((column) => isNumeric(column) && varies(column.name));
   return [
     el('h2', {}, 'History'),
+    (newest || older) && el('div', { class: 'bar' }, el('span', { class: 'quiet' }, `These are ${shown.length} of its versions.`), newest, older),
     history.holes.map(([first, last]) => notice(`Heights ${first} to ${last} were not seen. What changed in them shows at the next height.`, 'wary')),
     plotted.map(({ name }) => chart(name, shown.toReversed(), history.until)),
     grid(['Height', ...(hasTimes ? ['Time'] : []), 'What changed'], lines),
-    el('div', { class: 'bar' },
-      before && el('a', { class: 'button', href: changed({ before: null }) }, 'Newest'),
-      hasMore && el('a', { id: 'next', class: 'button', href: changed({ before: shown.at(-1)?._from?.text }) }, 'Older')),
   ];
 }
 

@@ -14,6 +14,8 @@ const AT_ONCE = 8;
 export async function searchPage(db, params) {
   const wanted = params.get('q') ?? '';
   if (!wanted) return [el('h1', {}, 'Search'), notice('Type an address, a denom or a workflow id in the box above.')];
+  // A height that no table has is one error, and not one for each.
+  if (db.at) await db.rows('select 1', db.at);
   const results = el('div');
   return [el('h1', {}, printable(wanted)), db.at && el('div', { class: 'quiet' }, `As of height ${db.at}.`), later(search(db, wanted, results)), results];
 }
@@ -40,10 +42,11 @@ async function search(db, wanted, results) {
   for (const tables of Map.groupBy(db.ownTables().filter((table) => texts(table).length), (table) => db.heightOf(table)).values()) {
     for (let start = 0; start < tables.length; start += AT_ONCE) await look(tables.slice(start, start + AT_ONCE));
   }
-  const scope = 'Whole values of text columns are compared; JSON is not searched.';
+  const scope = 'Whole values of text columns are compared, and case matters; JSON is not searched.';
   return [
-    results.hasChildNodes() ? el('p', { class: 'quiet' }, scope) : notice(`Nothing was found. ${scope}`),
-    failures.length > 0 && el('details', {}, el('summary', { class: 'wary' }, `Tables that could not be searched: ${failures.length}`), notice(failures.join('\n'))),
+    failures.length > 0 && notice(`${failures.length} of the tables could not be searched.`, 'bad'),
+    failures.length > 0 && el('details', {}, el('summary', {}, 'Why'), notice(failures.join('\n'))),
+    results.hasChildNodes() || failures.length ? el('p', { class: 'quiet' }, scope) : notice(`Nothing was found. ${scope}`),
   ];
 }
 

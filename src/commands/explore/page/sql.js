@@ -52,8 +52,9 @@ export function condition(db, table, filter) {
     return `${quote(name)} ${operator} ${literal(db, column, value)}`;
   }
   if (!['text', 'json', 'bytes'].includes(column.type)) throw new Error(`“contains” is for text, JSON and bytes.`);
-  const within = column.type === 'json' ? `cast(${quote(name)} as text)` : quote(name);
-  const part = literal(db, column, value);
+  // The page and the two databases each space JSON in their own way.
+  const within = column.type === 'json' ? `replace(cast(${quote(name)} as text), ' ', '')` : quote(name);
+  const part = literal(db, column, column.type === 'json' ? value.replaceAll(' ', '') : value);
   return db.catalog.isPostgres ? `position(${part} in ${within}) > 0` : `instr(${within}, ${part}) > 0`;
 }
 
@@ -64,20 +65,20 @@ export function hasKey(db, table, key) {
 }
 
 /**
- * The rows that come after the one with `values`, in the order of `columns`. Unlike an offset, this
- * costs the same on every page.
+ * The conditions for the rows after the one with `values`, in the order of `columns`, of which all but
+ * the first are the key's. Each is one range of an index, so unlike an offset it costs the same on every page.
  * @param {Database} db @param {Table} table @param {Column[]} columns @param {(string | null)[]} values
  * @param {boolean} descends
- * @returns {string}
+ * @returns {string[]}
  */
 export function after(db, table, [column, ...columns], [value, ...values], descends) {
   const name = quote(column.name);
-  const rest = columns.length > 0 && after(db, table, columns, values, descends);
+  const rest = columns.length > 0 && after(db, table, columns, values, descends)[0];
   const nullsAreLast = db.catalog.isPostgres !== descends;
-  if (value === null) return `(${name} is null and ${rest}${nullsAreLast ? '' : ` or ${name} is not null`})`;
+  if (value === null) return [`${name} is null and (${rest})`, ...(nullsAreLast ? [] : [`${name} is not null`])];
   const [sign, given] = [descends ? '<' : '>', literal(db, column, value)];
   const beyond = rest ? `${name} ${sign}= ${given} and (${name} ${sign} ${given} or ${rest})` : `${name} ${sign} ${given}`;
-  return `(${beyond}${nullsAreLast && !keyOf(table).includes(column) ? ` or ${name} is null` : ''})`;
+  return [beyond, ...(nullsAreLast && !keyOf(table).includes(column) ? [`${name} is null`] : [])];
 }
 
 /** @param {Column} column */

@@ -19,10 +19,10 @@ export function printable(text) {
 export const grouped = (count) => BigInt(count).toLocaleString('en-US');
 
 /** On one line. @param {Cell} cell */
-export function short(cell) {
+export function short(cell, length = SHORT) {
   if (!cell) return el('span', { class: 'value null' }, 'null');
-  const isCut = cell.kind !== 'number' && cell.text.length > SHORT;
-  return el('span', { class: 'value' }, printable(isCut ? `${cell.text.slice(0, SHORT)}…` : cell.text));
+  const isCut = cell.kind !== 'number' && cell.text.length > length;
+  return el('span', { class: 'value' }, printable(isCut ? `${cell.text.slice(0, length)}…` : cell.text).replaceAll('\n', '\\n'));
 }
 
 /** @param {Cell} cell */

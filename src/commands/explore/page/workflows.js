@@ -7,14 +7,14 @@ import { el, facts, href, later, notice } from './dom.js';
 import { columnOf, hasKey } from './sql.js';
 import { grouped, printable, short, whole } from './values.js';
 
-const LISTED = ['workflow_id', 'workflow_type', 'status', 'start_time', 'duration_seconds', 'namespace', 'run_id'];
+const LISTED = ['workflow_id', 'workflow_type', 'status', 'start_time', 'run_id', 'duration_seconds', 'namespace'];
 const OPERATION = 'status, coalesce(scheduled_time, start_time) as opened, close_time, close_event_id, failure_message';
 /** Each table of steps: what one is called, and how its columns give its name and its course. */
 const STEPS = {
   temporal_activities: ['Activity', `activity_type as name, ${OPERATION}, attempt`],
   temporal_timers: ['Timer', 'timer_id as name, status, start_time as opened, close_time, close_event_id, timeout_seconds'],
   temporal_child_workflows: ['Child', `workflow_type as name, ${OPERATION}, child_namespace, child_workflow_id, child_run_id`],
-  temporal_signals: ['Signal', 'signal_name as name, event_time as opened, event_time as close_time'],
+  temporal_signals: ['Signal', 'signal_name as name, event_time as close_time'],
   temporal_updates: ['Update', `update_name as name, ${OPERATION}`],
   temporal_nexus_operations: ['Nexus', `operation as name, ${OPERATION}`],
 };
@@ -27,14 +27,10 @@ function tone(status) {
 
 const badge = (/** @type {Cell | undefined} */ status) => el('span', { class: `value ${tone(status)}` }, printable(status?.text ?? ''));
 const instant = (/** @type {Cell | undefined} */ time) => Date.parse(time?.text ?? '');
-const optional = (/** @type {Cell | undefined} */ cell) => cell && whole(cell);
+const optional = (/** @type {Cell | undefined} */ cell) => (cell?.text ? whole(cell) : null);
 
-/** @param {number} milliseconds */
-function duration(milliseconds) {
-  const units = /** @type {const} */ ([[86_400_000, 'd'], [3_600_000, 'h'], [60_000, 'min'], [1000, 's']]);
-  const unit = units.find(([size]) => milliseconds >= size);
-  return Number.isNaN(milliseconds) ? 'open' : unit ? `${(milliseconds / unit[0]).toFixed(1)} ${unit[1]}` : `${milliseconds} ms`;
-}
+/** Temporal does not record when a local activity began. @param {number} milliseconds */
+const duration = (milliseconds) => (Number.isNaN(milliseconds) ? '' : milliseconds < 1000 ? `${milliseconds} ms` : `${milliseconds / 1000} s`);
 
 /** @param {(Cell | undefined)[]} ids A namespace, a workflow id and a run id. */
 function runLink(...ids) {
@@ -50,7 +46,7 @@ export async function workflowsPage(db, params) {
       columns: LISTED.map((name) => columnOf(table, name)),
       sort: '-start_time',
       linkTo: (key) => href('run', { key }),
-      cell: (row, { name }) => (name === 'status' ? badge(row.status) : null),
+      cell: (row, { name }) => (name === 'status' ? badge(row.status) : short(row[name], 28)),
     }),
   ];
 }
@@ -59,7 +55,9 @@ export async function workflowsPage(db, params) {
 export async function runPage(db, params) {
   const key = params.getAll('key');
   const isRun = hasKey(db, db.table('temporal_workflows'), key);
-  const [run] = await db.rows(`select *, (select max(event_time) from temporal_events where ${isRun}) as last_time from temporal_workflows where ${isRun}`);
+  const [run] = await db.rows(`select *, (select max(event_time) from temporal_events where ${isRun}) as last_time,
+    (select max(message) from temporal_failures where ${isRun} and is_root_cause and event_type = 'WORKFLOW_EXECUTION_FAILED') as cause
+    from temporal_workflows where ${isRun}`);
   if (!run) return [el('h1', {}, printable(key[1])), notice('This run is not indexed.')];
 
   const answers = await Promise.all(Object.entries(STEPS).map(([table, [kind, columns]]) =>
@@ -74,14 +72,16 @@ export async function runPage(db, params) {
       ['Status', badge(run.status)],
       ['Type', optional(run.workflow_type)],
       ['Failure', optional(run.failure_message ?? run.termination_reason)],
+      ['Root cause', run.cause?.text !== run.failure_message?.text && optional(run.cause)],
       ['Started', optional(run.start_time)],
       ['Took', run.close_time && duration(instant(run.close_time) - span[0])],
       ['Run', whole({ kind: 'text', text: `${key[2]} in ${key[0]}` })],
       ['Parent', runLink(run.parent_namespace ?? run.namespace, run.parent_workflow_id, run.parent_run_id)],
+      [`Reset at event ${run.reset_event_id?.text} of`, runLink(run.namespace, run.workflow_id, run.reset_from_run_id)],
       ['Previous run', runLink(run.namespace, run.workflow_id, run.previous_run_id)],
       ['Next run', runLink(run.namespace, run.workflow_id, run.next_run_id)],
     ]),
-    el('h2', {}, 'Timeline'),
+    el('h2', {}, 'Timeline', el('span', { class: 'quiet' }, ` · ${duration(span[1] - span[0])} from the first event to the last`)),
     answers.some(({ isCut }) => isCut) && notice('This run has more steps than are shown. Its tables have them all.', 'wary'),
     steps.length ? el('div', { class: 'steps' }, steps.map((row) => step(db, isRun, run, row, span))) : notice('This run has no activities, timers, children, signals or updates.'),
     el('h2', {}, 'Input and result'),
@@ -95,15 +95,17 @@ function step(db, isRun, run, row, [start, end]) {
   const percent = (/** @type {number} */ time) => Math.min(99.5, Math.max(0, (100 * (time - start)) / (end - start || 1))) || 0;
   const [opened, closed] = [instant(row.opened), instant(row.close_time)];
   const bar = el('span', { class: tone(row.status) });
-  bar.style.left = `${percent(opened)}%`;
-  bar.style.width = `${percent(row.close_time ? closed : end) - percent(opened)}%`;
+  const [left, right] = [percent(row.opened ? opened : closed), percent(row.close_time ? closed : end)];
+  bar.style.left = `${left}%`;
+  bar.style.width = `${right - left}%`;
+  const attempt = Number(row.attempt?.text) > 1 && el('span', { class: 'wary' }, ` attempt ${row.attempt?.text}`);
   const summary = el('summary', {},
-    el('span', { class: 'quiet' }, row.kind?.text), short(row.name), badge(row.status), el('span', { class: 'track' }, bar), el('span', { class: 'quiet' }, duration(closed - opened)));
+    el('span', { class: 'quiet' }, row.kind?.text), el('span', {}, short(row.name), attempt), badge(row.status), el('span', { class: 'track' }, bar), el('span', { class: 'quiet' }, row.close_time ? duration(closed - opened) : 'open'));
   const details = el('details', {}, summary);
   const fill = () => details.append(el('div', {},
     facts([
       ['Began', optional(row.opened)],
-      ['Ended', optional(row.close_time)],
+      [row.opened ? 'Ended' : 'At', optional(row.close_time)],
       ['Attempt', optional(row.attempt)],
       ['Set for, in seconds', optional(row.timeout_seconds)],
       ['Failure', optional(row.failure_message)],
@@ -125,7 +127,7 @@ async function payloads(db, isRun, events) {
     facts([
       ['Layers', payload.layers && whole({ kind: 'text', text: JSON.parse(payload.layers.text).join('\n') || 'none' })],
       ['Key', optional(payload.key_id) ?? el('span', { class: 'quiet' }, 'none')],
-      ['Size', payload.size && `${grouped(payload.size.text)} bytes`],
+      ['Size', payload.size && `${grouped(payload.size.text)} B`],
       ['Exact', payload.is_exact?.text === 'false' && el('span', { class: 'wary' }, 'large numbers may have lost digits')],
     ]));
   if (!answer.rows.length) return el('p', { class: 'quiet' }, 'No payloads.');
