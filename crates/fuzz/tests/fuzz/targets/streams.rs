@@ -7,8 +7,8 @@ use rowcast_cosmos::{NodeSource, Options};
 use rowcast_testkit::chain::{Chain, PREFIX};
 use rowcast_testkit::ledger::{Form, Ledger};
 
-use crate::rows::Rows;
-use crate::{Scratch, Target, join, split};
+use super::rows::Rows;
+use super::{Scratch, Target, join, split};
 
 fn ledger() -> Ledger {
     Ledger::generated(Chain { holders: 1, accounts: 1 }, 3, 1)

@@ -4,7 +4,7 @@ use std::fs;
 use std::panic::catch_unwind;
 use std::path::Path;
 
-use rowcast_fuzz::{TARGETS, Target};
+use crate::targets::{TARGETS, Target};
 use rowcast_testkit::Random;
 
 fn mutate(input: &mut Vec<u8>, random: &mut Random) {

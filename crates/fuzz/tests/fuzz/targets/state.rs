@@ -10,9 +10,9 @@ use rowcast_testkit::ledger::{Ledger, State};
 use rowcast_testkit::proto::{Message, delimited, varint};
 use sha2::{Digest, Sha256};
 
-use crate::leveldb::{self, Pairs};
-use crate::rows::Rows;
-use crate::{Scratch, Target, gzip, join, part, read_all, split};
+use super::leveldb::{self, Pairs};
+use super::rows::Rows;
+use super::{Scratch, Target, gzip, join, part, read_all, split};
 
 /// Two heights, of stores that no layout is for.
 static LEDGER: LazyLock<Ledger> = LazyLock::new(|| {

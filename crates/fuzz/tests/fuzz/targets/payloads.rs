@@ -9,8 +9,8 @@ use rowcast_table::{PayloadReading, Value};
 use rowcast_testkit::proto::Message;
 use serde_json::value::RawValue;
 
-use crate::rows::check_value;
-use crate::{Target, join};
+use super::rows::check_value;
+use super::{Target, join};
 
 const COMPRESSIONS: [Compression; 6] = [
     Compression::None,
@@ -35,7 +35,7 @@ fn payload(input: &[u8]) -> bool {
     let codecs = CODECS.clone().compress(COMPRESSIONS[usize::from(mode) % COMPRESSIONS.len()]);
     let renderer = Renderer::new(codecs.clone());
     // The same bytes as what a layer holds.
-    let _ = codecs.decode(Payload::new("binary/gzip", crate::gzip(bytes)));
+    let _ = codecs.decode(Payload::new("binary/gzip", super::gzip(bytes)));
     let Ok((document, _)) = Document::recognise(bytes) else { return false };
     let _ = renderer.for_display(document.payloads().to_vec().into());
     for payload in document.payloads().iter().take(8) {

@@ -5,9 +5,9 @@ use rowcast_table::Value;
 use rowcast_temporal::{HistoryFiles, Options};
 use rowcast_testkit::proto::Message;
 
-use crate::payloads::CODECS;
-use crate::rows::Rows;
-use crate::{Scratch, Target, gzip, join};
+use super::payloads::CODECS;
+use super::rows::Rows;
+use super::{Scratch, Target, gzip, join};
 
 /// A file, which mode 1 gzips.
 pub(crate) const HISTORY: Target = Target { name: "history", run: history, seeds };
@@ -36,9 +36,9 @@ fn history(input: &[u8]) -> bool {
 
 fn seeds() -> Vec<Vec<u8>> {
     let samples = [
-        include_str!("../../../examples/histories/order-1001-shipment.json"),
-        include_str!("../../../examples/histories/order-1002.json"),
-        include_str!("../../../examples/histories/order-1003.json"),
+        include_str!("../../../../../examples/histories/order-1001-shipment.json"),
+        include_str!("../../../../../examples/histories/order-1002.json"),
+        include_str!("../../../../../examples/histories/order-1003.json"),
     ];
     let mut files = Vec::new();
     for sample in samples.map(|text| serde_json::from_str::<serde_json::Value>(text).unwrap()) {

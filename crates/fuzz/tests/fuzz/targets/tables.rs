@@ -13,8 +13,8 @@ use rowcast_table::{
 };
 use rowcast_testkit::proto::Message;
 
-use crate::rows::{check_value, decode};
-use crate::{Scratch, Target, join, part, split};
+use super::rows::{check_value, decode};
+use super::{Scratch, Target, join, part, split};
 
 struct Meaningful;
 

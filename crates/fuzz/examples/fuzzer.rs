@@ -3,10 +3,13 @@
 
 #![no_main]
 
+#[path = "../tests/fuzz/targets/mod.rs"]
+mod targets;
+
 use std::sync::LazyLock;
 use std::{env, fs, process};
 
-use rowcast_fuzz::{TARGETS, Target};
+use targets::{TARGETS, Target};
 
 static TARGET: LazyLock<&Target> = LazyLock::new(|| {
     let name = env::var("ROWCAST_FUZZ_TARGET").ok();

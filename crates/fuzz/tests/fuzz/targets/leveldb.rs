@@ -4,7 +4,7 @@ use rowcast_leveldb::Db;
 use rowcast_testkit::Random;
 use rowcast_testkit::proto::{delimited, varint};
 
-use crate::{Scratch, Target, join, part, split};
+use super::{Scratch, Target, join, part, split};
 
 pub(crate) type Pairs = Vec<(Vec<u8>, Vec<u8>)>;
 

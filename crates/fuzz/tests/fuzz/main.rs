@@ -1,0 +1,5 @@
+//! The fuzz targets, without a fuzzer.
+
+mod forged;
+mod replay;
+mod targets;
