@@ -1,4 +1,4 @@
-//! `rowcast.toml`. It can set whatever a flag sets, and a flag wins.
+//! `rowcast.toml`. It can set how to read, decode and serve, and a flag wins.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZero;
@@ -88,6 +88,8 @@ pub(crate) struct IndexSetting {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ServerSettings {
+    #[serde(deserialize_with = "one_or_many")]
+    pub(crate) keyring: Vec<String>,
     pub(crate) listen: Option<String>,
     pub(crate) display_prefix: Option<String>,
     #[serde(deserialize_with = "comma_separated")]
@@ -146,6 +148,14 @@ impl Config {
             bail!("{name}: `format` must be table, json, csv, exact-csv, sql or proto");
         }
         Ok(Config { file: file.to_owned(), ..config })
+    }
+
+    /// A codec server may have keyrings of its own, with which `index` is not to decrypt.
+    pub(crate) fn for_codec_server(mut self) -> Config {
+        if !self.codec_server.keyring.is_empty() {
+            self.keyring = std::mem::take(&mut self.codec_server.keyring);
+        }
+        self
     }
 
     /// The file's `format`, if it is one of those that `T` offers.

@@ -48,7 +48,9 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         target.as_ref().map(|target| cli.database_flags(target)).unwrap_or_default();
     let stdout: Box<dyn Write> = match io::stdout().lock() {
         stdout if stdout.is_terminal() => Box::new(render::Terminal::new(stdout)),
-        stdout => Box::new(stdout),
+        // These may print without end, and stop with their reader.
+        stdout if matches!(cli.command, Command::Sql(_) | Command::Diff(_)) => Box::new(stdout),
+        stdout => Box::new(Unheeded(stdout)),
     };
     let out = &mut io::BufWriter::new(stdout);
     let mut status = ExitCode::SUCCESS;
@@ -83,12 +85,33 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Schema(flags) => commands::schema::run(&flags, config, &target?, out)?,
         Command::Payload(command) => status = commands::payload::run(command, config, out)?,
         Command::Keys(flags) => status = commands::keys::run(flags, config, target, out)?,
-        Command::CodecServer(flags) => commands::codec_server::run(*flags, config)?,
+        Command::CodecServer(flags) => {
+            commands::codec_server::run(*flags, &settings.for_codec_server())?
+        }
         Command::Completions { shell } => commands::help::completions(shell, out)?,
         Command::Man { folder } => commands::help::man_pages(&folder)?,
     }
     out.flush().context("cannot write the result")?;
     Ok(status)
+}
+
+/// Goes on when the reader has gone, so that the exit status is still the command's verdict.
+struct Unheeded<W>(W);
+
+impl<W: Write> Write for Unheeded<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        unless_broken(self.0.write(bytes), bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        unless_broken(self.0.flush(), ())
+    }
+}
+
+fn unless_broken<T>(result: io::Result<T>, instead: T) -> io::Result<T> {
+    result.or_else(
+        |error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(instead) } else { Err(error) },
+    )
 }
 
 fn is_broken_pipe(error: &anyhow::Error) -> bool {

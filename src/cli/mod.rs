@@ -1,5 +1,6 @@
 //! Commands and flags. Each is declared once, with its help.
 
+mod compare;
 mod following;
 mod payloads;
 mod temporal;
@@ -14,6 +15,7 @@ use rowcast_cosmos::AppHash;
 use rowcast_engine::Part;
 use rowcast_sql::Target;
 
+pub(crate) use compare::*;
 pub(crate) use following::*;
 pub(crate) use payloads::*;
 pub(crate) use temporal::*;
@@ -145,7 +147,7 @@ pub(crate) struct ExportFlags {
     #[arg(long, conflicts_with_all = ["part", "history", "from", "height", "app_hash"])]
     pub(crate) finish: bool,
 
-    /// Leave out history files that cannot be read, and list them in the manifest
+    /// Go on without history files and payloads that cannot be read, or disagree; the manifest says so
     #[arg(long)]
     pub(crate) skip_unreadable: bool,
 

@@ -27,7 +27,7 @@ pub(crate) struct DecodingFlags {
     #[arg(long, value_name = "WHAT", help_heading = PAYLOADS)]
     pub(crate) values: Option<Values>,
 
-    /// Delete runs that ended longer ago than this, as in `30d`; the database remembers it
+    /// Delete runs whose last event is older than this, as in `30d`; the database remembers it
     /// [default: forever]
     #[arg(long, value_name = "PERIOD", value_parser = period, help_heading = PAYLOADS)]
     pub(crate) retention: Option<Duration>,
@@ -70,7 +70,7 @@ pub(crate) struct ForgetFlags {
     #[arg(value_name = "WORKFLOW_ID", required = true)]
     pub(crate) workflow_ids: Vec<String>,
 
-    /// Only in this namespace [default: in each that has the id]
+    /// Only in this namespace [default: in all]
     #[arg(long, value_name = "NAME")]
     pub(crate) namespace: Option<String>,
 

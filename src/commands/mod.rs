@@ -11,6 +11,7 @@ pub(crate) mod histories;
 pub(crate) mod index;
 pub(crate) mod keys;
 pub(crate) mod layout;
+mod outcome;
 pub(crate) mod payload;
 #[cfg(unix)]
 pub(crate) mod plugin;

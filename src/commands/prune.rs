@@ -5,6 +5,7 @@ use std::io::Write;
 
 use anyhow::Context;
 use indicatif::HumanCount;
+use rowcast_cosmos::CHAIN_STREAM;
 use rowcast_sql::{Reader, Target, Writer};
 use serde::Serialize;
 
@@ -27,9 +28,12 @@ pub(crate) fn run(
 ) -> anyhow::Result<()> {
     let mut reader = Reader::open(target)?;
     let recorded = reader.history()?;
+    // Each stream has heights of its own. Tables without a history, such as `blocks`, are the chain's.
     let named = flags.tables.iter().find_map(|table| recorded.get(&table.to_lowercase()));
-    let by_count =
-        || Some((named.or(recorded.values().next())?.until + 1).saturating_sub(flags.keep?));
+    let of_chain = reader.streams()?.get(CHAIN_STREAM).and_then(|chain| chain.checkpoint.height);
+    let latest =
+        named.map(|it| it.until).or(of_chain).or(recorded.values().next().map(|it| it.until));
+    let by_count = || Some((latest? + 1).saturating_sub(flags.keep?));
     let before = flags.before.or_else(by_count).context("the database keeps no history")?;
     let report = Report {
         before,

@@ -10,8 +10,9 @@ use rowcast_sql::{Reader, Target, Writer};
 use rowcast_temporal::Upkeep;
 use serde::Serialize;
 
-use super::histories::{self, HistoryReport, Outcome};
+use super::histories;
 use super::index::{Run, chain_options, log_decoding};
+use super::outcome::{HistoryReport, Outcome};
 use super::report::print_json;
 use crate::cli::{RedecodeFlags, ReportFormat};
 use crate::config::Config;
@@ -91,9 +92,10 @@ pub(crate) fn run(
         }
         crate::progress::warn(&advice);
     }
-    let has_histories = histories::open(target)
-        .map(|_| true)
-        .or_else(|error| if has_stores { Ok(false) } else { Err(error) })?;
+    let has_histories = match has_stores {
+        true => histories::are_in(&mut Reader::open(target)?)?,
+        false => histories::open(target).map(|_| true)?,
+    };
     let sql = config
         .after_schema_change
         .as_ref()

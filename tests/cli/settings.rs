@@ -86,3 +86,63 @@ fn a_mistake_is_reported_before_anything_is_written() {
         assert!(!folder.path().join("rowcast.db").exists());
     }
 }
+
+/// A folder with these settings, and a way to run commands in it.
+fn with_settings(settings: &str) -> impl Fn(&str) -> std::process::Command + use<> {
+    let folder = crate::harness::copy_of(&crate::harness::repository("examples"));
+    std::fs::write(folder.path().join("rowcast.toml"), settings).unwrap();
+    move |arguments| {
+        let mut command = crate::harness::rowcast(&arguments.split(' ').collect::<Vec<_>>());
+        command.current_dir(&folder);
+        command
+    }
+}
+
+#[test]
+fn forgetting_keeps_to_the_settings_namespace() {
+    let run = with_settings("namespace = 'other'");
+    run("index histories").succeeds();
+    run("index histories --namespace default").succeeds();
+    assert_eq!(run("forget order-1002 --format json").json()["runs"]["deleted"], 1);
+}
+
+#[test]
+fn a_codec_servers_keyring_decrypts_no_index() {
+    let run = with_settings("[codec_server]\nkeyring = 'absent.toml'");
+    assert_eq!(run("index histories --format json").json()["unreadable_payloads"], 27);
+    run("codec-server --listen 0").fails(&["absent.toml"]);
+}
+
+#[test]
+fn a_chains_flags_are_refused_for_other_sources_and_its_heights_are_its_own() {
+    let run = with_settings("follow = true");
+    for flag in ["--height 1", "--only bank", &format!("--app-hash {}", "0".repeat(64))] {
+        run(&format!("index histories {flag}")).fails(&["is for a chain"]);
+    }
+    assert_eq!(run("index sample-chain --height 1000 --format json").json()["height"], 1000);
+
+    let run = with_settings("");
+    run("index sample-chain").succeeds();
+    run("index change-log/changes.jsonl --layout change-log --history game_scores").succeeds();
+    assert_eq!(run("prune blocks --keep 1 --format json").json()["before"], 1000);
+}
+
+#[test]
+fn a_verdict_outlives_its_reader() {
+    let run = with_settings("");
+    run("index histories").succeeds();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let audit =
+        run("keys audit sample --keyring sample-keyring.toml").stdout(writer).output().unwrap();
+    assert_eq!(audit.status.code(), Some(3));
+}
+
+#[cfg(feature = "lake")]
+#[test]
+fn an_export_is_not_cut_down_by_an_indexs_settings() {
+    let run = with_settings("history = ['bank_balances']\nretention = '1h'\nfollow = true");
+    assert_eq!(run("export sample-chain --to state --format json").json()["content"], "state");
+    let manifest = run("export histories --to runs --format json").json();
+    assert_eq!(manifest["tables"]["temporal_workflows"]["files"][0]["rows"], 5);
+}

@@ -37,7 +37,7 @@ fn is_url(jwks: &str) -> bool {
 
 impl Jwt {
     pub(crate) fn new(settings: JwtSettings) -> Result<Jwt, Error> {
-        let place = settings.jwks.clone();
+        let (place, has_loaded) = (settings.jwks.clone(), AtomicBool::new(false));
         let keys = Watched::new(format!("the JWKS {place}"), move |watch| {
             let text = if is_url(&place) {
                 fetch(&place)?
@@ -45,8 +45,12 @@ impl Jwt {
                 watch(Path::new(&place));
                 read_text(Path::new(&place))?
             };
+            // Emptying the set is how its last key is withdrawn. To start with none is a mistake.
+            let is_emptied = has_loaded.swap(true, Ordering::Relaxed)
+                && serde_json::from_str::<serde_json::Value>(&text)
+                    .is_ok_and(|set| set["keys"] == serde_json::json!([]));
             Some(signing_keys(&text))
-                .filter(|keys| !keys.is_empty())
+                .filter(|keys| !keys.is_empty() || is_emptied)
                 .ok_or_else(|| Error(format!("{place} is not a JWKS with a public signing key")))
         });
         Ok(Jwt {

@@ -58,7 +58,10 @@ pub(super) fn coverage(reader: &mut Reader) -> anyhow::Result<Coverage> {
             _ if cursor.schedules_read_at.is_none_or(|then| now - then > FRESH_SECONDS) => {
                 Some("has Schedules that could not be read".to_owned())
             }
-            _ if cursor.is_archived => Some(
+            _ if cursor.is_archived.is_none() => {
+                Some("may archive its runs, but the role may not describe the namespace".to_owned())
+            }
+            _ if cursor.is_archived == Some(true) => Some(
                 "archives its runs, and the archive needs their keys for as long as it is kept"
                     .to_owned(),
             ),

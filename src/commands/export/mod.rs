@@ -51,9 +51,9 @@ pub(crate) fn run(
         bail!("{to} is inside the source, {}; export to a place beside it", source.display());
     }
 
-    // The settings may be those of an index that follows, which an export does not.
-    let has_history = history || from.or(config.from).is_some() || config.history.is_some();
-    (config.history, config.after_schema_change) = (has_history.then(Vec::new), None);
+    // The settings may be those of an index, which follows, and keeps or deletes the past.
+    (config.history, config.from, config.retention, config.after_schema_change) =
+        Default::default();
     (config.follow, config.resync, config.allow_partial, config.allow_gaps) = Default::default();
     config.index.clear();
     let following = FollowFlags {
@@ -109,7 +109,7 @@ fn read(
             _ => error,
         }
     })?;
-    let Summary { problems, warnings, unreadable_payloads, .. } = done.outcome.summary;
+    let Summary { problems, warnings, unreadable_payloads, left_out, .. } = done.outcome.summary;
     if !skips && !problems.is_empty() {
         bail!(
             "nothing was written, as not all of the source can be read. --skip-unreadable leaves that out, and lists it in the manifest"
@@ -121,6 +121,9 @@ fn read(
         );
     } else if unreadable_payloads > 0 {
         attempt.warn("some payloads have no value, as they could not be read; `error` in temporal_payloads says why".into());
+    }
+    if left_out > 0 {
+        attempt.warn("runs that are past --retention were left out".into());
     }
     problems.into_iter().for_each(|problem| attempt.skip(problem));
     warnings.into_iter().for_each(|warning| attempt.warn(warning));

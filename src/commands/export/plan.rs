@@ -32,16 +32,12 @@ impl Plan {
             bail!(
                 "an export has one source: a chain, a change log, a table store, or Temporal's histories"
             );
-        } else if has_runs
-            && (job.flags.following.history.is_some() || job.flags.source.height.is_some())
-        {
+        } else if has_runs && job.flags.following.history.is_some() {
             bail!(
-                "--history, --from and --height are for sources with heights; Temporal's histories are kept whole anyway"
+                "--history and --from are for sources with heights; Temporal's histories are kept whole anyway"
             );
         }
-        if nodes.is_empty() && job.flags.source.app_hash.is_some() {
-            bail!("--app-hash is for a chain");
-        }
+
         let content = match task.options.history {
             _ if has_runs => Content::Workflows,
             true => Content::Changes,

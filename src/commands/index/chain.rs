@@ -1,8 +1,7 @@
-//! The options for a chain, and a first query on it.
+//! The options for a chain.
 
 use anyhow::{Context, bail};
 use rowcast_cosmos::Options;
-use rowcast_sql::{Answer, Cell, Reader, Target};
 
 use crate::cli::{DecodingFlags, IndexFlags, LayoutFlags, ReadingFlags};
 use crate::config::Config;
@@ -55,39 +54,9 @@ pub(super) fn options(
     options.resync = given.resync || config.resync;
     options.leniency.allow_partial = given.allow_partial || config.allow_partial;
     options.leniency.allow_gaps = given.allow_gaps || config.allow_gaps;
-    options.follow = given.follow || config.follow;
+    options.follow = given.follow || config.follow && flags.height.is_none();
     if options.follow && options.height.is_some() {
         bail!("--height is where to stop, and --follow does not; --from is where to begin");
     }
     Ok(options)
-}
-
-/// A query that shows something of this chain: if it can, the top holders of its main denom.
-pub(super) fn first_query(target: &Target) -> String {
-    const DENOMS: [&str; 3] = [
-        "select bond_denom from staking_params",
-        "select denom from bank_supply where denom not like '%/%' order by amount desc limit 1",
-        "select denom from bank_supply limit 1",
-    ];
-    // It is pasted into a shell, and anyone can name a denom.
-    let is_plain = |denom: &str| {
-        denom.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/:._-".contains(&byte))
-    };
-    let denom = Reader::open(target).ok().and_then(|mut reader| {
-        reader.query("select 1 from bank_balances limit 1", &mut Answer::default()).ok()?;
-        DENOMS.iter().find_map(|query| {
-            let mut answer = Answer::default();
-            reader.query(query, &mut answer).ok()?;
-            match answer.rows.pop()?.pop()? {
-                Cell::Text(denom) if is_plain(&denom) => Some(denom),
-                _ => None,
-            }
-        })
-    });
-    match denom {
-        Some(denom) => format!(
-            "select address, amount from bank_balances where denom = '{denom}' order by amount desc limit 10"
-        ),
-        None => "select store, count(*) as entries from raw_entries group by store".to_owned(),
-    }
 }

@@ -8,7 +8,7 @@ use rowcast_sql::Writer;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::Job;
-use crate::commands::histories::Outcome;
+use crate::commands::outcome::Outcome;
 use crate::progress;
 
 const BETWEEN_PASSES: Duration = Duration::from_secs(1);

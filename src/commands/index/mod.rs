@@ -32,11 +32,11 @@ pub(crate) use run::Run;
 pub(crate) use sources::{Sources, given as given_sources};
 pub(crate) use stores::log_decoding;
 
-use super::histories::Outcome;
+use super::outcome::Outcome;
 use crate::cli::IndexFlags;
 use crate::config::Config;
 use crate::decoding::Decoding;
-use crate::inputs;
+use crate::{inputs, progress};
 use follow::Passes;
 use stores::Stores;
 use table_store::TableStore;
@@ -142,6 +142,18 @@ impl Job<'_> {
                 flags.instance_credentials || config.instance_credentials,
             )?,
         };
+        let of_chain = [
+            ("--app-hash", flags.app_hash.is_some()),
+            ("--height", flags.height.is_some()),
+            ("--only", !flags.only.is_empty()),
+        ];
+        if let Some((flag, _)) =
+            of_chain.iter().find(|(_, is_given)| *is_given && sources.nodes.is_empty())
+        {
+            bail!(
+                "{flag} is for a chain; other sources are read whole, to their end, and have no app hash"
+            );
+        }
         Ok(Task { sources, decoding, options })
     }
 
@@ -181,6 +193,14 @@ impl Job<'_> {
 
         let has_histories = !files.is_empty() || !listings.is_empty() || !servers.is_empty();
         let mut done = Done { has_histories, ..Done::default() };
+        let is_keyring_inherited =
+            flags.source.decoding.keyring.is_empty() && !config.keyring.is_empty();
+        if has_histories && is_keyring_inherited && decoding.options.values.is_none() {
+            progress::note(&format!(
+                "Payloads are decrypted with the keyring of {}; --values says how much is stored in clear",
+                config.file.display()
+            ));
+        }
         let of_histories = decoding.options.clone();
         let mut nodes = Stores::new(self, nodes, &options, self.history());
         let mut logs = Stores::new(self, logs, &options, self.history());

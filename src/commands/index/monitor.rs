@@ -43,11 +43,7 @@ impl Monitor {
         let monitor = Arc::new(Monitor::default());
         let Some(address) = address.map(str::trim) else { return Ok(monitor) };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let address = if address.parse::<u16>().is_ok() {
-            format!("127.0.0.1:{address}")
-        } else {
-            address.to_owned()
-        };
+        let address = crate::cli::listen_address(address)?;
         let listener = runtime
             .block_on(tokio::net::TcpListener::bind(&address))
             .with_context(|| format!("cannot listen on {address}"))?;

@@ -10,7 +10,7 @@ use rowcast_temporal::{Connection, ServerSource};
 use super::follow::Passes;
 use super::{Job, Run};
 use crate::cli::IndexFlags;
-use crate::commands::histories::Outcome;
+use crate::commands::outcome::Outcome;
 use crate::config::Config;
 use crate::decoding::Decoding;
 use crate::progress;

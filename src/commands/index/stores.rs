@@ -13,7 +13,7 @@ use rowcast_table::{DecoderSet, Meanings, Types};
 
 use super::follow::Passes;
 use super::{Job, Run};
-use crate::commands::histories::Outcome;
+use crate::commands::outcome::Outcome;
 
 /// What a follower needs of such a source.
 pub(super) trait Followed: Source<Error: Sync + 'static> {

@@ -6,12 +6,12 @@ use std::time::Instant;
 
 use indicatif::HumanCount;
 use rowcast_cosmos::{CHAIN_STREAM, ChainState};
-use rowcast_sql::{ErrorKind, Reader};
+use rowcast_sql::{Answer, Cell, ErrorKind, Reader, Target};
 use serde::Serialize;
 
-use super::{Done, Job, chain};
+use super::{Done, Job};
 use crate::cli::ReportFormat;
-use crate::commands::histories::HistoryReport;
+use crate::commands::outcome::HistoryReport;
 use crate::commands::report::{ChainReport, Coverage, Stores, print_json};
 use crate::render::printable;
 
@@ -105,7 +105,7 @@ pub(super) fn print(
     summary.history.iter().try_for_each(|history| history.print(out))?;
     summary.histories.iter().try_for_each(|histories| histories.print(out))?;
     let (what, next) = match &summary.chain {
-        Some(chain) => (format!("{} entries ", HumanCount(chain.entries())), Some(chain::first_query(job.target))),
+        Some(chain) => (format!("{} entries ", HumanCount(chain.entries())), Some(first_query(job.target))),
         None => (String::new(), has_histories.then(|| "select workflow_type, status, count(*) as runs from temporal_workflows group by 1, 2".to_owned())),
     };
     writeln!(out, "\nIndexed {what}into {} in {:.1} s. Try:\n", job.target, summary.seconds)?;
@@ -113,4 +113,34 @@ pub(super) fn print(
         Some(query) => writeln!(out, "    rowcast sql{} \"{query}\"", printable(database_flags)),
         None => writeln!(out, "    rowcast schema{}", printable(database_flags)),
     }?)
+}
+
+/// A query that shows something of this chain: if it can, the top holders of its main denom.
+fn first_query(target: &Target) -> String {
+    const DENOMS: [&str; 3] = [
+        "select bond_denom from staking_params",
+        "select denom from bank_supply where denom not like '%/%' order by amount desc limit 1",
+        "select denom from bank_supply limit 1",
+    ];
+    // It is pasted into a shell, and anyone can name a denom.
+    let is_plain = |denom: &str| {
+        denom.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/:._-".contains(&byte))
+    };
+    let denom = Reader::open(target).ok().and_then(|mut reader| {
+        reader.query("select 1 from bank_balances limit 1", &mut Answer::default()).ok()?;
+        DENOMS.iter().find_map(|query| {
+            let mut answer = Answer::default();
+            reader.query(query, &mut answer).ok()?;
+            match answer.rows.pop()?.pop()? {
+                Cell::Text(denom) if is_plain(&denom) => Some(denom),
+                _ => None,
+            }
+        })
+    });
+    match denom {
+        Some(denom) => format!(
+            "select address, amount from bank_balances where denom = '{denom}' order by amount desc limit 10"
+        ),
+        None => "select store, count(*) as entries from raw_entries group by store".to_owned(),
+    }
 }

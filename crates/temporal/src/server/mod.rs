@@ -370,11 +370,11 @@ impl Source for ServerSource {
         self.indexer.checkpoint = cursor.to_checkpoint();
         let now = timestamp(SystemTime::now()).map_or(0, |now| now.to_unix().0);
 
-        if self.is_first_pass {
+        if self.is_first_pass || cursor.passed_at.is_none_or(|then| then / 60 != now / 60) {
             cursor.is_archived = match self.namespace.archives() {
-                Ok(archives) => archives,
+                Ok(archives) => Some(archives),
                 // A role may be allowed to read runs and nothing else.
-                Err(Failure::Denied(_)) => false,
+                Err(Failure::Denied(_)) => None,
                 Err(failure) => return Err(self.essential(failure)),
             };
         }
