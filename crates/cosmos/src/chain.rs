@@ -137,11 +137,6 @@ impl ChainState {
         self.private.entries_of_all_parts
     }
 
-    /// The stores that were read.
-    pub fn stores(&self) -> &[String] {
-        &self.private.stores_read
-    }
-
     /// Has `options` read of a node just what this state holds: its height, and its stores.
     pub fn narrow(&self, options: &mut Options) {
         let Scope { only, historical_info } = &self.private.scope;
@@ -155,7 +150,7 @@ impl ChainState {
     ///
     /// # Errors
     /// If it has another hash, or nothing shows that its hash is the chain's.
-    pub fn check_vouches_for(&self, found: &ChainState) -> Result<(), Error> {
+    pub fn check_against(&self, found: &ChainState) -> Result<(), Error> {
         let own = self.app_hash.filter(|_| self.has_certain_hash());
         let problem = match own.zip(found.app_hash) {
             Some((own, other)) if own != other => {

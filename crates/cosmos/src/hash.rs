@@ -104,7 +104,7 @@ pub(crate) fn inner(height: u64, size: u64, version: u64, left: &Hash, right: &H
 }
 
 /// SHA-256 over the library's compression function. A node is one or two blocks, for which its
-/// hasher's buffering costs a third as much as the hashing.
+/// hasher's buffering is a large part of the cost.
 struct Preimage {
     state: [u32; 8],
     /// What is not yet hashed, and zeros after it.

@@ -24,6 +24,7 @@ mod definitions;
 mod diff;
 mod error;
 mod follow;
+mod genesis;
 mod hash;
 mod iavl;
 mod locate;
@@ -36,6 +37,7 @@ mod source;
 mod state;
 mod stream;
 mod suggest;
+mod wrong_file;
 
 pub use chain::{CHAIN_STREAM, ChainState};
 pub use definitions::Definitions;

@@ -1,17 +1,15 @@
 //! From the path that a user gives to the state that it holds.
 
-use std::fs::{self, File};
-use std::io::{BufReader, Read};
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-
 use crate::database::{self, Database};
+use crate::genesis::Genesis;
 use crate::snapshot::{self, Container, Snapshot};
 use crate::state::State;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, wrong_file};
 
-const DATABASE: &str = "application.db";
+pub(crate) const DATABASE: &str = "application.db";
 
 pub(crate) struct Located {
     pub(crate) state: Box<dyn State>,
@@ -44,7 +42,7 @@ pub(crate) fn locate(
     if !fs::metadata(&path).map_err(|error| Error::io(given, &error))?.is_dir() {
         return match snapshot::is_archive(&path) {
             true => Ok(snapshot_state(Container::archive(&path)?)),
-            false => Err(unreadable_file(given)),
+            false => Err(wrong_file::explain(given)),
         };
     }
     if database::is_database(&path) {
@@ -101,100 +99,10 @@ pub(crate) fn database_above(folder: &Path) -> Option<Located> {
     database_state(databases.find(|database| database.is_dir())?).ok()
 }
 
-#[derive(Deserialize)]
-pub(crate) struct Genesis {
-    pub(crate) chain_id: String,
-    #[serde(default)]
-    initial_height: serde_json::Value,
-}
-
-impl Genesis {
-    fn read(path: PathBuf) -> Option<Genesis> {
-        serde_json::from_reader(BufReader::new(File::open(path).ok()?)).ok()
-    }
-
-    /// That of the node whose home holds `folder`, or one that lies beside it.
-    pub(crate) fn near(folder: &Path) -> Option<Genesis> {
-        let in_homes =
-            folder.ancestors().skip(1).take(2).map(|home| home.join("config/genesis.json"));
-        in_homes.chain([folder.with_file_name("genesis.json")]).find_map(Genesis::read)
-    }
-
-    pub(crate) fn initial_height(&self) -> u64 {
-        let height =
-            self.initial_height.as_u64().or_else(|| self.initial_height.as_str()?.parse().ok());
-        height.unwrap_or(1).max(1)
-    }
-}
-
 impl Located {
     /// The node's genesis file, if there is one.
     pub(crate) fn genesis(&self) -> Option<Genesis> {
         let data = self.data.as_ref().filter(|data| data.ends_with("data"))?;
         Genesis::read(data.with_file_name("config").join("genesis.json"))
-    }
-}
-
-pub(crate) fn head(path: &Path) -> std::io::Result<Vec<u8>> {
-    let mut head = Vec::new();
-    File::open(path)?.take(512).read_to_end(&mut head).map(|_| head)
-}
-
-/// Explains a file that is not a snapshot archive. Most are a provider's packed data folder.
-fn unreadable_file(path: &Path) -> Error {
-    let head = match head(path) {
-        Ok(head) => head,
-        Err(error) => return Error::io(path, &error),
-    };
-    if is_trace(&head) {
-        let message = format!(
-            "{} is the output of --trace-store, which cannot give a chain's state: it also logs the writes of \
-             simulations, of the mempool and of failed transactions, and nothing marks those that were \
-             committed. Index the node's home with --follow instead",
-            path.display()
-        );
-        return Error::new(ErrorKind::Unsupported, message);
-    }
-    let file = shell_word(&path.to_string_lossy());
-    let unpack = match head[..] {
-        [0x04, 0x22, 0x4d, 0x18, ..] | [0x02, 0x21, 0x4c, 0x18, ..] => {
-            Some(format!("lz4 -dc {file}"))
-        }
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => Some(format!("zstd -dc {file}")),
-        [0xfd, b'7', b'z', b'X', b'Z', ..] => Some(format!("xz -dc {file}")),
-        [0x1f, 0x8b, ..] => Some(format!("gzip -dc {file}")),
-        _ => head.get(257..262).filter(|magic| *magic == b"ustar").map(|_| format!("cat {file}")),
-    };
-    let message = match unpack {
-        Some(unpack) => format!(
-            "{} is an archive, but not an intact one from `snapshots dump`. If it packs Temporal histories, unpack it \
-             and index the folder. If it packs a node's data folder, unpack the one database that is needed, and index that:\n\n    mkdir node \
-             && {unpack} | tar -x -C node --wildcards '*{DATABASE}/*'\n    rowcast index node",
-            path.display()
-        ),
-        None => format!(
-            "{} is not a snapshot archive. For a database or a snapshot's chunks, give the folder",
-            path.display()
-        ),
-    };
-    Error::new(ErrorKind::Unrecognised, message)
-}
-
-/// Whether a file that begins with `head` is a node's `--trace-store` output.
-pub(crate) fn is_trace(head: &[u8]) -> bool {
-    let text: String = String::from_utf8_lossy(head)
-        .chars()
-        .filter(|c| !c.is_whitespace() && *c != '\u{feff}')
-        .collect();
-    let operation = text.strip_prefix("{\"operation\":\"").and_then(|rest| rest.split_once('"'));
-    operation.is_some_and(|(name, _)| {
-        ["write", "delete", "read", "iterKey", "iterValue"].contains(&name)
-    })
-}
-
-fn shell_word(text: &str) -> String {
-    match text.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c)) {
-        true => text.to_owned(),
-        false => format!("'{}'", text.replace('\'', r"'\''")),
     }
 }

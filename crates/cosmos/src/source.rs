@@ -8,11 +8,11 @@ use rowcast_engine::{Checkpoint, Feed, Leniency, Part, Source};
 use rowcast_payload::Renderer;
 use rowcast_table::{Descriptors, Layout};
 
-use crate::follow::{Follower, Run, Sources};
-use crate::locate;
+use crate::follow::{EARLIER_HEIGHTS, Follower, Run, Sources};
 use crate::state::{Outline, State};
 use crate::stream::Stream;
 use crate::{AppHash, CHAIN_STREAM, ChainState, Error, ErrorKind};
+use crate::{locate, wrong_file};
 
 /// What to read of a node, and how. The default is its latest state, whole.
 #[derive(Clone, Debug, Default)]
@@ -123,7 +123,7 @@ impl NodeSource {
 
     /// Whether `path` is the output of `--trace-store`, which [`NodeSource::open`] refuses with the reason.
     pub fn is_trace(path: &Path) -> bool {
-        path.is_file() && locate::head(path).is_ok_and(|head| locate::is_trace(&head))
+        path.is_file() && wrong_file::head(path).is_ok_and(|head| wrong_file::is_trace(&head))
     }
 
     /// A stream, with `bases` for it to build on and to be repaired from: a node's database, a
@@ -223,7 +223,9 @@ impl NodeSource {
             options.from = Some(first + share.start.saturating_sub(1));
             options.height = Some(first + share.end.saturating_sub(1));
             // It was checked above, and is not that of an earlier height.
-            options.app_hash = None;
+            self.warnings.extend(
+                options.app_hash.take().filter(|_| first < last).map(|_| EARLIER_HEIGHTS.into()),
+            );
         } else {
             (options.from, options.height, options.part) = (None, Some(last), part);
         }

@@ -28,7 +28,7 @@ impl Db {
     /// # Errors
     /// As for [`Db::open`]; the old picture then stays.
     pub fn reopen(&mut self) -> Result<(), Error> {
-        // The caches stay: a table's number never comes to mean another file.
+        // The caches stay: within one database, a table's number never comes to mean another file.
         self.tables.view = Arc::new(View::read(self.path())?);
         Ok(())
     }

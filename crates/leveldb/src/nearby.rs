@@ -8,7 +8,7 @@ use crate::manifest::TableMeta;
 use crate::table::{TableCursor, Tables};
 use crate::view::View;
 
-/// After so many look-ups in a table, reading all of it costs less than going on.
+/// After so many look-ups in a table, it is taken to be cheaper to read all of it.
 const DENSE: u32 = 16;
 const TABLES_AHEAD: usize = 3;
 

@@ -71,7 +71,7 @@ pub(crate) fn run(
         Engine::new().watch(move |event| progress.show(event)).run(&mut source, &mut verifier);
     source.take_warnings().iter().for_each(|warning| progress::warn(warning));
     let found = ChainState::from_checkpoint(&read?.checkpoint.unwrap_or_default())?;
-    held.check_vouches_for(&found)?;
+    held.check_against(&found)?;
 
     let comparisons = verifier.finish()?;
     let counts = |&Comparison { rows, missing, different, extra, .. }: &Comparison| Counts {

@@ -118,7 +118,7 @@ fn a_jwt_needs_its_signature_issuer_audience_time_and_namespace() {
     let (folder, issuer, successor) = (keyrings(), Issuer::new("one"), Issuer::new("two"));
     let publisher = TcpListener::bind("127.0.0.1:0").unwrap();
     let jwks = format!("http://{}/jwks.json", publisher.local_addr().unwrap());
-    let versions = [issuer.jwks(), successor.jwks()];
+    let versions = [issuer.jwks(), successor.jwks(), json!({"keys": []}).to_string()];
     std::thread::spawn(move || {
         for (body, stream) in versions.iter().zip(publisher.incoming().flatten()) {
             BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
@@ -157,6 +157,9 @@ fn a_jwt_needs_its_signature_issuer_audience_time_and_namespace() {
         [&successor, &issuer].map(|issuer| status(&issuer.token("ES256", json!({})))),
         [200, 401]
     );
+
+    // And withdraws the last. The old key's token has made the server ask.
+    crate::follow::wait_until(|| status(&successor.token("ES256", json!({}))) == 401);
 }
 
 #[test]

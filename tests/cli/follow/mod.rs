@@ -1,6 +1,7 @@
 //! Following a chain, and its history.
 
 mod comparing;
+mod doubts;
 mod history;
 mod kills;
 mod logs;
@@ -69,7 +70,7 @@ impl Node {
 
 /// It fails only if it would otherwise hang.
 #[track_caller]
-fn wait_until(mut holds: impl FnMut() -> bool) {
+pub(crate) fn wait_until(mut holds: impl FnMut() -> bool) {
     let since = Instant::now();
     while !holds() {
         assert!(since.elapsed() < Duration::from_secs(180));

@@ -29,7 +29,7 @@ pub(crate) struct TreeCommit {
 pub(super) fn latest_height(db: &mut Db) -> Result<Option<u64>, Error> {
     Ok(iavl::get(db, b"s/latest")?
         .and_then(|value| varint_field(&value, 1))
-        .filter(|&height| height > 0))
+        .filter(|&height| height.cast_signed() > 0))
 }
 
 impl CommitInfo {

@@ -62,14 +62,26 @@ impl Database {
         }
     }
 
-    fn survey(&mut self, info: &CommitInfo, options: &Options) -> Result<Survey, Error> {
+    fn survey(
+        &mut self,
+        info: &CommitInfo,
+        options: &Options,
+        warnings: &mut Vec<String>,
+    ) -> Result<Survey, Error> {
         let mut survey = Survey::new(options)?;
         for clue in CLUES {
             // With --only, the store may be pruned at this height while the chosen ones are not.
-            if !self.follow(clue, info, &mut survey)? && clue.is_timeless {
+            if self.follow(clue, info, &mut survey)? {
+                continue;
+            } else if clue.is_timeless {
                 let latest = self.required_commit_info(self.latest, &[])?;
                 self.follow(clue, &latest, &mut survey)?;
             }
+            let warning = format!(
+                "store `{}` cannot be read at this height, so no hash of it vouches for the address prefix or the module versions; check them, or give --bech32-prefix and --module-version",
+                clue.store
+            );
+            warnings.extend((!warnings.contains(&warning)).then_some(warning));
         }
         Ok(survey)
     }
@@ -188,7 +200,7 @@ impl State for Database {
                 size.map_err(|error| self.explain(error, store, height, &options.only))?,
             );
         }
-        let mut survey = self.survey(&info, options)?;
+        let mut survey = self.survey(&info, options, warnings)?;
         if selected.iter().any(|store| store == contracts::STORE) {
             let surveyed = self.survey_contracts(&info, &mut survey.contracts);
             surveyed

@@ -2,7 +2,7 @@
 
 use rowcast_engine::{Feed, Gap, Part};
 
-use super::{Follower, Run};
+use super::{Follower, Run, seen};
 use crate::chain::Private;
 use crate::locate::Located;
 use crate::modules::{self, Modules};
@@ -148,7 +148,10 @@ impl Run<'_> {
             ..BlockInfo::at(outline.height)
         };
         let records = match streamed {
-            Some(block) => follower.records(&block.info, Some(&block.writes)),
+            Some(block) => {
+                seen::check_hash(&block.info, proof.app_hash, &chain.source)?;
+                follower.records(&block.info, Some(&block.writes))
+            }
             None => follower.records(&info, None),
         };
         records.into_iter().try_for_each(|(table, row)| state.add(table, row))?;

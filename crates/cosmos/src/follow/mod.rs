@@ -3,6 +3,7 @@
 //! A database's trees are preferred for the writes, as they are proven and leave no store out. A
 //! stream adds the transactions, and is the source of writes where there are no trees.
 
+mod consume;
 mod follower;
 mod load;
 mod seen;
@@ -18,7 +19,8 @@ pub(crate) use follower::Follower;
 pub(crate) use load::Load;
 use trees::Difference;
 
-use crate::locate::{Genesis, Located};
+use crate::genesis::Genesis;
+use crate::locate::Located;
 use crate::stream::{BlockInfo, Next, Stream, Streamed};
 use crate::{ChainState, Error, ErrorKind, Options, redecode};
 
@@ -26,6 +28,8 @@ use crate::{ChainState, Error, ErrorKind, Options, redecode};
 const MAX_STREAM_LAG: u64 = 4;
 /// Further behind, `--resync` without `--history` goes straight to the last state.
 const MAX_BLOCKS_BEHIND: u64 = 100_000;
+
+pub(crate) const EARLIER_HEIGHTS: &str = "--app-hash proves only the last height; earlier ones are checked against the node's own records";
 
 #[derive(Default)]
 pub(crate) struct Sources {
@@ -91,7 +95,11 @@ impl Run<'_> {
             last_streamed.max(sources.latest_of_node()).unwrap_or_default(),
             Ordering::Relaxed,
         );
-        if let Some(node) = sources.node.as_mut().filter(|_| is_first && !self.has_stream) {
+        if let Some(node) = sources
+            .node
+            .as_mut()
+            .filter(|_| (is_first || options.app_hash.is_some()) && !self.has_stream)
+        {
             // What is wrong with the last height is said before any other is written.
             self.outline(node, options, held.as_ref())?;
         }
@@ -112,10 +120,17 @@ impl Run<'_> {
             },
         };
         let has_loaded = self.has_fed;
+        let is_before_last =
+            options.height.or(sources.latest_of_node()) > Some(follower.state.height);
+        if options.app_hash.is_some() && self.has_stream && !has_loaded {
+            self.warnings.push("--app-hash was not used, as the snapshot was not needed".into());
+        } else if options.app_hash.is_some() && !self.has_stream && is_before_last {
+            self.warnings.push(EARLIER_HEIGHTS.into());
+        }
         if let Some((stream, held)) =
             sources.stream.as_mut().zip(held.as_ref()).filter(|_| options.consume_spool)
         {
-            seen::consume(stream, held.height, &follower, feed)?;
+            consume::consume(stream, held.height, &follower, self.warnings, feed)?;
         }
         while options.height.is_none_or(|last| follower.state.height < last)
             && self.check_stop().is_ok()
@@ -267,16 +282,8 @@ impl Run<'_> {
         let mut own = BlockInfo::at(height);
         let (info, counted) =
             streamed.map_or((&mut own, None), |block| (&mut block.info, Some(&block.writes[..])));
-        if let Some(stated) =
-            info.app_hash.replace(to.app_hash()).filter(|stated| *stated != to.app_hash())
-        {
-            let message = format!(
-                "block {height} has app hash {stated} in the stream, and {} in {}",
-                to.app_hash(),
-                database.place()
-            );
-            return Err(Error::new(ErrorKind::Conflict, message));
-        }
+        seen::check_hash(info, to.app_hash(), &database.place())?;
+        info.app_hash = Some(to.app_hash());
         info.time = info.time.or(to.time);
 
         match trees::difference(database, &from, &to, &self.options.only)? {

@@ -1,15 +1,14 @@
 //! That a stream is of the chain which the tables hold.
 
-use rowcast_engine::{Block, Condition, Feed, Select};
+use rowcast_engine::{Feed, Select};
 use rowcast_table::wire::bytes_field;
-use rowcast_table::{Change, Key, TableUpdate, Value};
+use rowcast_table::{Key, Value};
 
-use super::Follower;
 use crate::modules::blocks_table;
-use crate::stream::{Stream, Streamed, number};
-use crate::{ChainState, Error, ErrorKind};
+use crate::stream::{BlockInfo, Stream, Streamed, number};
+use crate::{AppHash, ChainState, Error, ErrorKind};
 
-/// Each app hash covers all before it, so the last few stand for the rest.
+/// Chains that have parted do not meet again, so the last few blocks stand for the rest.
 const CHECKED_AT_START: usize = 100;
 const HISTORICAL_INFO: (&str, u8) = ("staking", 0x50);
 
@@ -68,47 +67,6 @@ pub(super) fn check(
     Ok(())
 }
 
-/// Deletes a spool's blocks up to the `committed` height. Of those that came from a database or a
-/// whole state instead, the transactions are indexed first.
-pub(super) fn consume(
-    stream: &mut Stream,
-    committed: u64,
-    follower: &Follower,
-    feed: &mut Feed,
-) -> Result<(), Error> {
-    let table = blocks_table().map_err(Error::settings)?;
-    let was_streamed = Condition::IsSet(table.column("tx_count").map_err(Error::settings)?);
-    let select = Select::new(table, Vec::new()).and(was_streamed);
-    let heights: Vec<u64> = stream.heights().range(..=committed).copied().collect();
-    for heights in heights.chunks(1000) {
-        let select = select
-            .clone()
-            .among(heights.iter().map(|height| Key(vec![height.cast_signed().into()])));
-        let indexed = feed.select(select.clone())?;
-        for height in
-            heights.iter().filter(|height| !indexed.contains(&vec![height.cast_signed().into()]))
-        {
-            let Some(streamed) = stream
-                .block(*height)
-                .ok()
-                .flatten()
-                .filter(|block| block.info.transactions.is_some())
-            else {
-                continue;
-            };
-            let mut block = Block::new();
-            for (table, row) in follower.records(&streamed.info, Some(&streamed.writes)) {
-                block.update(TableUpdate { table, change: Change::Replace(row) });
-            }
-            feed.block(&follower.decoder, block, follower.state.to_checkpoint()?)?;
-        }
-        // This waits until they are committed.
-        feed.select(select)?;
-        heights.iter().try_for_each(|height| stream.consume(*height))?;
-    }
-    Ok(())
-}
-
 /// Checks that `block` comes after `held`. Where the stream has no header, staking's copy serves.
 pub(super) fn check_link(held: &ChainState, block: &mut Streamed) -> Result<(), Error> {
     let Streamed { info, writes } = block;
@@ -133,6 +91,17 @@ pub(super) fn check_link(held: &ChainState, block: &mut Streamed) -> Result<(), 
         }
         _ => Ok(()),
     }
+}
+
+/// Checks a streamed block against the hash that `place` has proven for its height.
+pub(super) fn check_hash(streamed: &BlockInfo, proven: AppHash, place: &str) -> Result<(), Error> {
+    streamed.app_hash.filter(|stated| *stated != proven).map_or(Ok(()), |stated| {
+        let message = format!(
+            "block {} has app hash {stated} in the stream, and {proven} in {place}",
+            streamed.height
+        );
+        Err(Error::new(ErrorKind::Conflict, message))
+    })
 }
 
 fn conflict(held: &ChainState, finding: String) -> Error {

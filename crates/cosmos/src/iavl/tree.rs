@@ -135,9 +135,7 @@ impl<'a> Tree<'a> {
                 stack.push(right);
                 let is_before = !start.is_empty() && previous.is_none() && start >= node.key();
                 if is_before { &mut passed } else { &mut stack }.push(left);
-            } else if let Some(left) =
-                passed.pop().filter(|_| previous.is_none() && node.key() > start)
-            {
+            } else if let Some(left) = passed.pop_if(|_| previous.is_none() && node.key() > start) {
                 stack.extend([node, left]);
             } else if previous.as_ref().is_some_and(|previous| previous.key() >= node.key()) {
                 return Err(self.damaged(format!("{} is out of order", node.id())));

@@ -177,7 +177,7 @@ impl Modules {
                 && !is_decoded(store)
         };
         let is_unseen = chain.private.has_unseen_stores
-            && !chain.stores().iter().any(|store| store == "staking");
+            && !chain.private.stores_read.iter().any(|store| store == "staking");
         views::all(set.schema(), is_left_out, !has_own_staking && !is_unseen)
             .into_iter()
             .for_each(|view| set.add_view(view));

@@ -77,7 +77,7 @@ pub(crate) fn stores(chain: &ChainState, options: &Options) -> Result<Vec<String
 /// Whether every layout is in use for its store, so that a new table can only be a new store's.
 pub(crate) fn decodes_all(chain: &ChainState, options: &Options) -> bool {
     let is_idle = |layout: &Layout| {
-        chain.stores().iter().any(|store| store == layout.store())
+        chain.private.stores_read.iter().any(|store| store == layout.store())
             && objection(layout, &chain.private.context).is_some()
     };
     layouts(options).is_ok_and(|layouts| !layouts.iter().any(is_idle))

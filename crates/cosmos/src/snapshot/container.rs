@@ -53,7 +53,7 @@ impl Metadata {
                 _ => {}
             }
         }
-        (metadata.height > 0).then_some(metadata)
+        (metadata.height.cast_signed() > 0).then_some(metadata)
     }
 }
 

@@ -100,7 +100,7 @@ fn height_and_format(dir: &Path) -> (Option<u64>, Option<u64>) {
 }
 
 /// The node's record of the snapshot in `dir`, if it is at hand and readable. The chunks do not
-/// need it: it only says early, and exactly, which of them is missing or damaged.
+/// need it: it gives their height and format, that they are finished, and which is missing or damaged.
 fn recorded(dir: &Path) -> Option<Metadata> {
     // An unpacked `snapshots dump` archive.
     if let Ok(record) = std::fs::read(dir.join("_snapshot")) {

@@ -187,14 +187,14 @@ impl State for Snapshot {
             }
             Ok(())
         })?;
-        if rank != outline.entries {
+        let roots =
+            rehasher.finish().map_err(|problem| Error::damaged(self.container.place(), problem))?;
+        if rank != outline.entries || !roots.keys().eq(&outline.stores) {
             return Err(Error::damaged(
                 self.container.place(),
                 "it changed while it was being read",
             ));
         }
-        let roots =
-            rehasher.finish().map_err(|problem| Error::damaged(self.container.place(), problem))?;
         self.prove(&roots, outline.height, options)
     }
 

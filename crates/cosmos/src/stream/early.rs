@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use rowcast_table::wire::{bytes_field, take_delimited};
 
 use super::{BlockInfo, Files, Found, Streamed, Transaction, Write, read as read_file};
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, hash};
 
 #[derive(Default)]
 struct Call {
@@ -50,7 +50,13 @@ fn describe(files: &Files, height: u64, calls: &[Call]) -> Result<BlockInfo, Err
             bytes: bytes_field(&call.request, 1).unwrap_or_default().to_vec(),
             result: Some(call.response.clone()),
         };
-        info.transactions = Some(transactions.iter().map(transaction).collect());
+        let all: Vec<Transaction> = transactions.iter().map(transaction).collect();
+        // Only the header's hash shows that a file is missing, or left from an earlier try.
+        let root = bytes_field(&begin.request, 2).and_then(|header| bytes_field(header, 7));
+        let leaves: Vec<_> = all.iter().map(|it| hash::transaction_leaf(&it.bytes)).collect();
+        let is_whole =
+            root.is_none_or(|root| root.is_empty() || hash::merkle_root(&leaves) == root);
+        info.transactions = is_whole.then_some(all);
     }
     Ok(info)
 }
