@@ -4,6 +4,8 @@
 
 tools=$PWD/target/tools
 scratch=$(mktemp -d)
+# Nothing here is debugged, and writing that information slows Go's compiler.
+[[ ${GOFLAGS:-} == *-dwarf* ]] || export GOFLAGS="${GOFLAGS:-} -gcflags=all=-dwarf=false"
 trap clean_up EXIT
 trap 'exit 130' INT TERM
 

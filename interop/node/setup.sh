@@ -5,10 +5,10 @@
 source scripts/lib.sh
 
 here=$PWD/interop/node
-# wasmd links its virtual machine through cgo. Without inlining, the build is shorter; `go vet` needs
+# wasmd links its virtual machine through cgo. Unoptimised, the build is shorter; `go vet` needs
 # the same settings to share its cache.
 export CGO_ENABLED=1 PYTHONPYCACHEPREFIX=$tools/node-pycache
-export GOFLAGS="${GOFLAGS:-} -buildvcs=false -gcflags=all=-l"
+export GOFLAGS="${GOFLAGS:-} -buildvcs=false '-gcflags=all=-N -l -dwarf=false'"
 
 need_go() {
     # Debian's Go is too old. Listing fetches only the modules that get compiled.

@@ -156,13 +156,13 @@ fn other_input_is_not_taken_for_a_retry() {
     let (source, to) = (folder.path().join("in"), folder.path().join("out"));
     let history = |id: u32| {
         format!(
-            r#"{{"events": [{{"eventId": 1, "eventType": "WorkflowExecutionStarted", "taskId": {id}}}]}}"#
+            r#"{{"events": [{{"eventId": 1, "eventType": "WorkflowExecutionStarted", "taskId": {id:65600}}}]}}"#
         )
     };
-    (100..140).for_each(|id| write(&source.join(format!("{id}.json")), history(id)));
+    (100..103).for_each(|id| write(&source.join(format!("{id}.json")), history(id)));
     export(&source, &source.join("out"), &[]).fails(&["inside the source"]);
     assert_eq!(export(&source, &to, &[]).json(), export(&source, &to, &[]).json());
-    // It is not among those that all parts look at.
+    // The change is beyond what all parts look at.
     write(&source.join("101.json"), history(999));
     export(&source, &to, &[]).fails(&["files have changed"]);
 

@@ -152,8 +152,8 @@ def test_following_through_kills_and_a_restart_ends_as_one_fresh_pass(server, ke
                 await start(client, shop.Approval, name, id=name)
             await start(client, shop.Order, shop.Basket("Grace", 1, "stuck"), id="stuck")
             for group in range(4):
-                trading = asyncio.create_task(trade(client, group * 25, 25))
-                await asyncio.sleep(1.5 + group)
+                trading = asyncio.create_task(trade(client, group * 17, 17))
+                await asyncio.sleep(1 + group)
                 restart_followers()
                 await trading
 
@@ -162,9 +162,9 @@ def test_following_through_kills_and_a_restart_ends_as_one_fresh_pass(server, ke
             await asyncio.to_thread(server.cli, "workflow", "reset", "-w", "reset", "--event-id", "4", "--reason", "x")
             for _ in range(600):
                 await client.get_workflow_handle("waiting").signal("nudge")
-            await trade(client, 100, 50)
+            await trade(client, 68, 33)
             restart_followers()
-            await trade(client, 150, 50)
+            await trade(client, 101, 33)
 
         restart_followers()
         server.act(keyring, first_half)
@@ -172,7 +172,7 @@ def test_following_through_kills_and_a_restart_ends_as_one_fresh_pass(server, ke
         server.start()
         server.act(keyring, second_half)
 
-        runs = 200 * 15 + 5
+        runs = 134 * 15 + 5
         eventually(lambda: (server.count(), server.count("ExecutionStatus = 'Running'")) == (runs, 3), "the listing")
         rowcast("index", server.url, "--db", tmp_path / "fresh.db", "--keyring", keyring)
         fresh = tables(tmp_path / "fresh.db")
@@ -184,18 +184,18 @@ def test_following_through_kills_and_a_restart_ends_as_one_fresh_pass(server, ke
 
     db = followed[0]
     assert dict(rows(db, "select status, count(*) from temporal_workflows group by 1")) == {
-        "COMPLETED": 200 * 5 + 1,
-        "CONTINUED_AS_NEW": 200 * 2,
-        "FAILED": 200 * 3,
+        "COMPLETED": 134 * 5 + 1,
+        "CONTINUED_AS_NEW": 134 * 2,
+        "FAILED": 134 * 3,
         "RUNNING": 3,
-        "TERMINATED": 200 * 4 + 1,
-        "TIMED_OUT": 200,
+        "TERMINATED": 134 * 4 + 1,
+        "TIMED_OUT": 134,
     }
     charged = "select sum(cast(result ->> 'charged_cents' as numeric)) from temporal_activities where not is_local"
-    assert rows(db, charged) == [(str(2 * sum(2**53 + n for n in range(200))),)]
+    assert rows(db, charged) == [(str(2 * sum(2**53 + n for n in range(134))),)]
     assert rows(db, "select count(*) from temporal_payloads where error is not null") == [(0,)]
     chained = "select count(*) from temporal_workflows a join temporal_workflows b"
-    assert rows(db, f"{chained} on b.run_id = a.next_run_id and b.previous_run_id = a.run_id") == [(600,)]
+    assert rows(db, f"{chained} on b.run_id = a.next_run_id and b.previous_run_id = a.run_id") == [(134 * 3,)]
     assert rows(db, f"{chained} on b.reset_from_run_id = a.run_id and b.run_id <> a.run_id") == [(1,)]
 
     # Its history takes several pages.

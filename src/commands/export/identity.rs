@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use crate::commands::index::{Job, Listing, Task};
 
 /// Of files on a disk, so many have so much of their content looked at.
-const SAMPLED_FILES: usize = 32;
+const SAMPLED_FILES: usize = 1000;
 const SAMPLED_BYTES: u64 = 64 << 10;
 
 #[derive(Default)]

@@ -26,7 +26,9 @@ fn check_history(home: &std::path::Path, heights: &[u64]) {
             (&report["stores"], &report["verified"]),
             (&direct.last().unwrap().0["stores"], &json!(true))
         );
-        for (height, (report, tables)) in heights.iter().zip(&direct) {
+        // PostgreSQL's histories are compared with SQLite's below, so one height shows that it reads them.
+        let is_checked = |(height, _): &(&u64, _)| db.file().is_some() || **height == heights[2];
+        for (height, (report, tables)) in heights.iter().zip(&direct).filter(is_checked) {
             assert_same(&state(&db, Some(*height)), tables);
             assert_eq!(
                 rows(&db, &format!("select app_hash from blocks where height = {height}")),
