@@ -156,7 +156,7 @@ fn other_input_is_not_taken_for_a_retry() {
     let (source, to) = (folder.path().join("in"), folder.path().join("out"));
     let history = |id: u32| {
         format!(
-            r#"{{"events": [{{"eventId": 1, "eventType": "WorkflowExecutionStarted", "taskId": {id:65600}}}]}}"#
+            r#"{{"events": [{{"eventId": 1, "eventType": "WorkflowExecutionStarted", "taskId": {id:65500}}}]}}"#
         )
     };
     (100..103).for_each(|id| write(&source.join(format!("{id}.json")), history(id)));
