@@ -121,7 +121,10 @@ impl Compression {
             |reader: &mut dyn Read| read_all(reader.take((limit as u64).saturating_add(1)));
         let expanded: Option<io::Result<Vec<u8>>> = match self {
             #[cfg(feature = "deflate")]
-            Compression::Zlib => Some(super::zlib::inflate(data, limit)),
+            Compression::Zlib => match super::zlib::inflate(data, limit).transpose() {
+                None => return Ok(None),
+                inflated => inflated,
+            },
             #[cfg(feature = "deflate")]
             Compression::Gzip => Some(bounded(&mut flate2::bufread::MultiGzDecoder::new(data))),
             #[cfg(feature = "zstd")]
