@@ -6,7 +6,7 @@ use rowcast_payload::encoding;
 use serde_json::Value;
 
 use crate::api::{APPROXIMATE, DAMAGED, Member, REDUCED, Role, Shape, View};
-use crate::decode::original_size;
+use crate::decode::{PLACEHOLDER, original_size};
 use crate::history::{Event, events};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,7 +78,8 @@ impl Score {
             _ => {}
         }
         // Some tools put a failure's text back, and drop the payload that held it.
-        let is_encoded = [a, b].map(|failure| failure.bytes_at("message") == b"Encoded failure");
+        let is_encoded =
+            [a, b].map(|failure| failure.bytes_at("message") == PLACEHOLDER.as_bytes());
         let is_restored = a.ty.role == Role::Failure && is_encoded[0] != is_encoded[1];
         self.exactness += i64::from(is_restored) * if is_encoded[0] { 1 } else { -1 };
 

@@ -10,7 +10,7 @@ use rowcast_engine::{Block, Checkpoint, Condition, Feed};
 use rowcast_table::{Key, TableDecoder, Value};
 
 use crate::compare::{Verdict, judge};
-use crate::decode::{Decoder, Record, Subject, state, store};
+use crate::decode::{Decoder, Record, Subject, is_reduced, may_be_bookkeeping, state, store};
 use crate::held::{self, Held, Pages};
 use crate::history::{Id, event_count, events};
 use crate::policy::{self, Policy};
@@ -137,6 +137,7 @@ impl Indexer {
             let mut held = held::originals(feed, subject, copies.iter().map(|copy| copy.id.key()))?;
             let mut rules: BTreeMap<Id, Rule> = BTreeMap::new();
             for Copy { id, mut record, origin } in copies {
+                record.lacks_values |= is_reduced(&record.history);
                 let rule = held.get(&id).map_or(Some(Rule::New), |known| {
                     indexer.rule(&id, &mut record, &origin, known)
                 });
@@ -228,7 +229,15 @@ impl Indexer {
         // After a failover, a server may tell an open run's story differently.
         let verdict = match is_from_server && record.server == known.server {
             true => Verdict::Better,
-            false => judge(&record.history, &known.history),
+            false => match judge(&record.history, &known.history) {
+                Verdict::Better | Verdict::Same
+                    if record.lacks_values
+                        && event_count(&record.history) == event_count(&known.history) =>
+                {
+                    Verdict::Worse
+                }
+                verdict => verdict,
+            },
         };
         record.is_held = known.is_held;
         record.values.clone_from(&known.values);
@@ -262,7 +271,9 @@ impl Indexer {
                 record.hidden_payloads = known.hidden_payloads;
                 if known.values != self.policy.values.to_string() || known.lacks_values {
                     return Some(Rule::UnlessValuesAreLost);
-                } else if held.has_unreadable_payloads && self.has_keys() {
+                } else if held.has_unreadable_payloads
+                    && (self.has_keys() || self.policy.values.has_paths())
+                {
                     return Some(Rule::IfValuesAreGained);
                 }
             }
@@ -292,8 +303,14 @@ impl Indexer {
         }
         let replaced =
             winners.iter().filter(|winner| winner.2 != Rule::New).map(|winner| winner.1.key());
-        let has_error = Condition::IsSet(subject.payloads().column("error"));
-        let unread = feed.select(subject.payloads().select(&[]).among(replaced).and(has_error))?;
+        let (table, payloads) =
+            (subject.payloads(), subject.payloads().select(&[]).among(replaced));
+        let mut unread =
+            feed.select(payloads.clone().and(Condition::IsSet(table.column("error"))))?;
+        if self.policy.values.has_paths() {
+            let is_nameless = Condition::Equals(table.column("kind"), "fields".into());
+            unread.extend(feed.select(payloads.and(is_nameless))?);
+        }
         let unread: BTreeSet<Key> = unread.into_iter().map(Key).collect();
 
         let mut bytes = 0;
@@ -340,13 +357,18 @@ impl Indexer {
             }
             _ => true,
         };
-        let is_loss = had_values
-            && !self.policy.values.is_none()
-            && now.iter().filter(was_there).any(|key| !unread.contains(key));
+        // Erasing all values must work without the keys.
+        let is_worth_keeping = |key: &&Key| match key.0.last() {
+            _ if had_values => !self.policy.values.is_none(),
+            Some(Value::Text(path)) => may_be_bookkeeping(path.as_str()),
+            _ => false,
+        };
+        let is_loss =
+            now.iter().filter(was_there).filter(is_worth_keeping).any(|key| !unread.contains(key));
         match rule {
             Rule::IfValuesAreGained if is_loss || now.len() >= before => self.summary.unchanged += 1,
             Rule::UnlessValuesAreLost if is_loss => self.summary.problems.push(format!(
-                "{id} is left as it was, as it has values that cannot be read now. Give the keys or the codec endpoint that it was indexed with"
+                "{id} is left as it was, as it has values that cannot be read now. Give the keys, the definitions or the codec endpoint that it was indexed with"
             )),
             _ if is_loss => {
                 self.warn("some values that were readable are not in the newer copies of their runs, for want of a key; `rowcast redecode --keyring FILE` fills them in");

@@ -31,6 +31,10 @@ impl Values {
         self.0 == Kept::Paths(Vec::new())
     }
 
+    pub(crate) fn has_paths(&self) -> bool {
+        !self.is_all() && !self.is_none()
+    }
+
     /// Each path by itself.
     pub(crate) fn each_path(&self) -> Vec<Values> {
         match &self.0 {

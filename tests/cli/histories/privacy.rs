@@ -1,6 +1,7 @@
 //! What must not be stored is in no table, and not left in the file.
 
-use rowcast_payload::{Codec, Codecs, Compression};
+use rowcast_payload::{Codec, Codecs, Compression, Payload};
+use rowcast_sql::Cell;
 use serde_json::{Value, json};
 
 use super::{Desk, event, full, history, list, plain, run_of, sealed};
@@ -90,6 +91,75 @@ fn values_are_left_out_whether_from_the_start_or_afterwards() {
             assert!(holds(&desk, "SECRET"));
         }
     }
+}
+
+#[test]
+fn only_what_names_encryption_or_a_key_is_kept_as_ciphertext() {
+    let desk = Desk::new();
+    let clear = ["json/transcript", "text/javascript", "json/unencrypted", "binary/unknown"];
+    let mut input = clear.map(|name| Payload::new(name, "\"SECRET\"")).to_vec();
+    input.push(Payload::new("binary/aes-gcm", "SEALED-1").with("encryption-key-id", "k"));
+    input.push(Payload::new("awsencriptionsdk/binary/encrypted", "SEALED-2"));
+    desk.run("index --values none")
+        .arg(desk.save("a.json", history(&run_of("w", &input))))
+        .succeeds();
+    assert!(!holds(&desk, "SECRET") && holds(&desk, "SEALED-1") && holds(&desk, "SEALED-2"));
+}
+
+#[test]
+fn paths_do_not_erase_protobuf_for_want_of_its_definition() {
+    let order = Payload::new("binary/protobuf", "\x0a\x03Ada").with("messageType", "shop.Order");
+    let run = history(&run_of("w", &[order, plain(r#"{"customer":"Bob"}"#)]));
+    let (input, both) =
+        ("select input from temporal_workflows", r#"[{"customer":"Ada"},{"customer":"Bob"}]"#);
+    let [named, nameless] = [Desk::new(), Desk::new()];
+    for desk in [&named, &nameless] {
+        desk.save("a.json", &run);
+        desk.save(
+            "s.proto",
+            "syntax = 'proto3'; package shop; message Order { string customer = 1; }",
+        );
+    }
+    named.run("index a.json --proto s.proto").succeeds();
+    assert!(!named.run("redecode --values customer").output().unwrap().status.success());
+    named.run("redecode --proto s.proto").succeeds();
+    assert_eq!(named.text(input), both);
+
+    // What never had names is not held back, and its source brings it back.
+    nameless.run("index a.json").succeeds();
+    nameless.run("redecode --values customer").succeeds();
+    assert_eq!(nameless.text(input), r#"[{"_unavailable":"unreadable"},{"customer":"Bob"}]"#);
+    nameless.run("index a.json --proto s.proto").succeeds();
+    assert_eq!(nameless.text(input), both);
+}
+
+#[test]
+fn a_reduced_history_does_not_pass_for_a_whole_one() {
+    let (first, second) = (Desk::new(), Desk::new());
+    let whole = first.save("a.json", history(&run_of("w", &[plain(r#"{"id":1,"total":5}"#)])));
+    first.run("index a.json --values id").succeeds();
+    let [Cell::Bytes(reduced)] = &first.rows("select history from temporal_histories")[0][..]
+    else {
+        panic!("no history")
+    };
+    let state = "select input, lacks_values from temporal_workflows, temporal_histories";
+    second.run("index").arg(second.save("reduced.bin", reduced)).succeeds();
+    assert_eq!(second.text(state), r#"[{"id":1}]|true"#);
+    second.run("index").arg(whole).succeeds();
+    second.run("index reduced.bin --values total").succeeds();
+    assert_eq!(second.text(state), r#"[{"id":1,"total":5}]|false"#);
+}
+
+#[test]
+fn a_local_activity_keeps_its_type_when_the_key_is_not_given() {
+    let (desk, mut events) = (Desk::new(), run_of("w", &[]));
+    let details = json!({ "data": list(&[sealed(r#"{"ActivityType":"local"}"#, "k1")]) });
+    events[3] =
+        event(4, "MarkerRecorded", json!({ "markerName": "LocalActivity", "details": details }));
+    desk.save("a.json", history(&events));
+    desk.run("index a.json --keyring keys.toml --values none").succeeds();
+    assert!(!desk.run("redecode").output().unwrap().status.success());
+    assert_eq!(desk.text("select activity_type from temporal_activities where is_local"), "local");
 }
 
 #[test]

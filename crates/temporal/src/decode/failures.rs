@@ -7,7 +7,7 @@ use crate::api::{Member, View};
 use crate::tables::Draft;
 
 /// What stands in the clear in place of an encoded failure's message.
-const PLACEHOLDER: &str = "Encoded failure";
+pub(crate) const PLACEHOLDER: &str = "Encoded failure";
 
 /// Its kind, such as `APPLICATION`, and the message that describes that kind.
 pub(super) fn info(failure: View<'_>) -> Option<(String, View<'_>)> {

@@ -8,6 +8,7 @@ mod json;
 mod markers;
 mod operations;
 mod payloads;
+mod reduced;
 mod run;
 mod schedule;
 
@@ -21,7 +22,10 @@ use rowcast_table::{
     Updates, Value,
 };
 
-pub(crate) use payloads::{digest, original_size};
+pub(crate) use failures::PLACEHOLDER;
+pub(crate) use markers::may_be_bookkeeping;
+pub(crate) use payloads::digest;
+pub(crate) use reduced::{is_reduced, original_size};
 
 use crate::history::Id;
 use crate::tables::{self, Draft, Table};

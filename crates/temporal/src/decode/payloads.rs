@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, HashMap};
 
 use prost::Message;
 use rowcast_payload::{Payload, Renderer, encoding};
-use rowcast_table::wire::{self, Wire};
+use rowcast_table::wire::Wire;
 use rowcast_table::{Json, PayloadReading, Text};
 use sha2::{Digest, Sha256};
 
 use super::Reply;
+use super::reduced::{Reduced, reduce};
 use crate::Values;
-use crate::api::{self, APPROXIMATE, DAMAGED, Member, REDUCED, Rewrite, View, write};
+use crate::api::{self, APPROXIMATE, DAMAGED, HISTORY, Member, REDUCED, Rewrite, View, write};
 use crate::tables::Draft;
 
 /// With the ids, a path must fit a primary key.
@@ -23,30 +24,7 @@ const MAX_UNPACKED_BYTES: usize = 128 << 20;
 /// An encrypted payload's encoding, as it reads in binary and in JSON.
 const ENCRYPTION_MARKS: [&str; 2] = [encoding::ENCRYPTED, "YmluYXJ5L2VuY3J5cHRlZ"];
 
-const KINDS: [&str; 6] = ["json", "null", "bytes", "fields", "list", "external"];
-
-/// What is remembered of a payload whose data was left out. Part of the stored format.
-#[derive(Message)]
-struct Reduced {
-    #[prost(uint64, tag = "1")]
-    size: u64,
-    #[prost(string, repeated, tag = "2")]
-    layers: Vec<String>,
-    #[prost(string, repeated, tag = "3")]
-    key_fingerprints: Vec<String>,
-    #[prost(string, optional, tag = "4")]
-    message_type: Option<String>,
-    #[prost(string, optional, tag = "5")]
-    kind: Option<String>,
-    #[prost(string, optional, tag = "6")]
-    error: Option<String>,
-}
-
-impl Reduced {
-    fn of(payload: View<'_>) -> Option<Reduced> {
-        Reduced::decode(wire::bytes_field(payload.bytes, REDUCED)?).ok()
-    }
-}
+const NEEDS_DEFINITION: &str = "the paths of --values need the message's definition";
 
 /// Why a payload has no value in the tables.
 pub(super) type Unavailable = &'static str;
@@ -76,17 +54,18 @@ pub(crate) fn digest(payload: View<'_>) -> String {
     hex::encode(Sha256::digest(payload.bytes))
 }
 
-/// The length of the payload's data, before any of it was left out.
-pub(crate) fn original_size(payload: View<'_>) -> u64 {
-    Reduced::of(payload).map_or(payload.bytes_at("data").len() as u64, |reduced| reduced.size)
-}
-
 /// `path`, or if that is too long, its start and its hash.
 pub(super) fn path_key(path: &str) -> Text {
     match Text::from(path) {
         text if text.as_str().len() <= MAX_PATH_BYTES => text,
         _ => format!("{path:.60}...{}", hex::encode(&Sha256::digest(path)[..16])).as_str().into(),
     }
+}
+
+/// As `binary/encrypted` does, and `json/unencrypted` or `text/javascript` do not.
+fn names_encryption(encoding: &str) -> bool {
+    let mut words = encoding.split(|c: char| !c.is_ascii_alphanumeric());
+    words.any(|word| word.get(..7).is_some_and(|start| start.eq_ignore_ascii_case("encrypt")))
 }
 
 /// Whether the server takes it, in an upsert, for the removal of its key.
@@ -119,9 +98,11 @@ impl<'a> Contents<'a> {
         let mut payload = Payload::from_bytes(view.bytes).unwrap_or_default();
         let mut reading = self.read(view, &payload);
         let is_json = payload.encoding().is_some_and(|name| name.starts_with("json/"));
-        let is_encrypted = |name: &str| name.contains("crypt") || name.contains("cript");
-        let is_ciphertext = payload.encoding().is_some_and(is_encrypted)
-            || reading.layers.iter().any(|name| is_encrypted(name));
+        let is_foreign =
+            reading.value.is_err() && !is_json || self.was_changed_remotely(view, &payload);
+        let is_ciphertext = payload.encoding().is_some_and(names_encryption)
+            || reading.layers.iter().any(|name| names_encryption(name))
+            || is_foreign && payload.metadata.contains_key("encryption-key-id");
         let is_opaque = reading.value.is_err() && !is_json && reading.key_fingerprints.is_empty();
         if reading.kind == Some("external") || is_opaque {
             self.hidden.update(|count| count + 1);
@@ -141,6 +122,10 @@ impl<'a> Contents<'a> {
             let kept = if is_bookkeeping { Some(whole) } else { self.values.filter(whole) };
             *json = kept.unwrap_or_default();
             is_left_out = json.is_empty();
+        }
+        // Paths name fields, so whether they would keep any of it is not known.
+        if is_left_out && reading.kind == Some("fields") && self.values.has_paths() {
+            (reading.value, is_left_out) = (Err(NEEDS_DEFINITION.to_owned()), false);
         }
         let (value, error) = match is_left_out {
             true => (Err(LEFT_OUT), None),
@@ -195,13 +180,7 @@ impl<'a> Contents<'a> {
     fn read(&self, view: View<'_>, payload: &Payload) -> PayloadReading {
         let mut reading = PayloadReading::new(self.renderer, payload);
         if let Some(reduced) = Reduced::of(view) {
-            reading.value = reduced
-                .error
-                .map_or_else(|| Ok(String::from_utf8_lossy(&payload.data).into_owned()), Err);
-            reading.size = reduced.size.try_into().unwrap_or(usize::MAX);
-            reading.kind = KINDS.into_iter().find(|kind| reduced.kind.as_deref() == Some(kind));
-            (reading.layers, reading.key_fingerprints) = (reduced.layers, reduced.key_fingerprints);
-            reading.message_type = reduced.message_type;
+            reduced.restore(payload, &mut reading);
         } else if view.has_flag(DAMAGED)
             || payload.encoded_len() == 0 && view.get("metadata").is_some()
         {
@@ -240,7 +219,11 @@ impl<'a> Contents<'a> {
 
     /// `view` as it may be stored.
     pub(super) fn storable(&self, view: View<'_>) -> Vec<u8> {
-        if self.values.is_all() && self.slots.values().all(|slot| slot.stored.is_none()) {
+        // In a history, every payload has a row.
+        if std::ptr::eq(view.ty, HISTORY)
+            && self.values.is_all()
+            && self.slots.values().all(|slot| slot.stored.is_none())
+        {
             return view.bytes.to_vec();
         }
         let mut out = Vec::with_capacity(view.bytes.len());
@@ -262,34 +245,13 @@ impl<'a> Contents<'a> {
 
 impl<'v> Rewrite<'v> for &Contents<'_> {
     fn payload(&mut self, payload: View<'v>, out: &mut Vec<u8>) {
-        match self.slots.get(&payload.bytes.as_ptr()) {
-            Some(slot) => out.extend_from_slice(slot.stored.as_deref().unwrap_or(payload.bytes)),
-            // It has no row, so nothing has said that it may stay.
-            None if !self.values.is_all() => {}
-            None => out.extend_from_slice(payload.bytes),
+        // Of one without a row, nothing has said that it may stay.
+        if let Some(slot) = self.slots.get(&payload.bytes.as_ptr()) {
+            out.extend_from_slice(slot.stored.as_deref().unwrap_or(payload.bytes));
         }
     }
 
     fn unknown(&mut self, member: Member<'v>) -> Member<'v> {
         self.censor(member)
     }
-}
-
-fn reduce(payload: &Payload, reading: PayloadReading, error: Option<String>) -> Vec<u8> {
-    let mut kept = Payload::default();
-    kept.metadata.extend(
-        payload.metadata.get_key_value("encoding").map(|(key, name)| (key.clone(), name.clone())),
-    );
-    kept.data = reading.value.ok().filter(|_| error.is_none()).unwrap_or_default().into();
-    let reduced = Reduced {
-        size: reading.size as u64,
-        layers: reading.layers,
-        key_fingerprints: reading.key_fingerprints,
-        message_type: reading.message_type,
-        kind: reading.kind.map(str::to_owned),
-        error,
-    };
-    let mut bytes = kept.to_bytes();
-    write::bytes(&mut bytes, REDUCED, &reduced.encode_to_vec());
-    bytes
 }

@@ -1,0 +1,79 @@
+//! What stands in a stored history for a payload whose value was left out, wholly or in part.
+
+use prost::Message;
+use rowcast_payload::Payload;
+use rowcast_table::{PayloadReading, wire};
+
+use crate::api::{self, HISTORY, REDUCED, Role, View, write};
+
+const KINDS: [&str; 6] = ["json", "null", "bytes", "fields", "list", "external"];
+
+/// What is remembered of a payload whose data was left out. Part of the stored format.
+#[derive(Message)]
+pub(super) struct Reduced {
+    #[prost(uint64, tag = "1")]
+    size: u64,
+    #[prost(string, repeated, tag = "2")]
+    layers: Vec<String>,
+    #[prost(string, repeated, tag = "3")]
+    key_fingerprints: Vec<String>,
+    #[prost(string, optional, tag = "4")]
+    message_type: Option<String>,
+    #[prost(string, optional, tag = "5")]
+    kind: Option<String>,
+    #[prost(string, optional, tag = "6")]
+    error: Option<String>,
+}
+
+impl Reduced {
+    pub(super) fn of(payload: View<'_>) -> Option<Reduced> {
+        Reduced::decode(wire::bytes_field(payload.bytes, REDUCED)?).ok()
+    }
+
+    /// Makes `reading` of the stored `payload` say what that of the original did.
+    pub(super) fn restore(self, payload: &Payload, reading: &mut PayloadReading) {
+        let kept = || Ok(String::from_utf8_lossy(&payload.data).into_owned());
+        reading.value = self.error.map_or_else(kept, Err);
+        reading.size = self.size.try_into().unwrap_or(usize::MAX);
+        reading.kind = KINDS.into_iter().find(|kind| self.kind.as_deref() == Some(kind));
+        (reading.layers, reading.key_fingerprints) = (self.layers, self.key_fingerprints);
+        reading.message_type = self.message_type;
+    }
+}
+
+/// The length of the payload's data, before any of it was left out.
+pub(crate) fn original_size(payload: View<'_>) -> u64 {
+    Reduced::of(payload).map_or(payload.bytes_at("data").len() as u64, |reduced| reduced.size)
+}
+
+/// Whether `history` is one that was stored with less than all values.
+pub(crate) fn is_reduced(history: &[u8]) -> bool {
+    let (mut field, mut is_reduced) = (Vec::new(), false);
+    write::bytes(&mut field, REDUCED, &[]);
+    // Nearly no history has the field's tag anywhere, and looking is faster than walking.
+    if memchr::memmem::find(history, &field[..field.len() - 1]).is_some() {
+        api::visit(View::new(HISTORY, history), &mut String::new(), &mut |found, _, _| {
+            is_reduced |= found.ty.role == Role::Payload && Reduced::of(found).is_some();
+        });
+    }
+    is_reduced
+}
+
+pub(super) fn reduce(payload: &Payload, reading: PayloadReading, error: Option<String>) -> Vec<u8> {
+    let mut kept = Payload::default();
+    kept.metadata.extend(
+        payload.metadata.get_key_value("encoding").map(|(key, name)| (key.clone(), name.clone())),
+    );
+    kept.data = reading.value.ok().filter(|_| error.is_none()).unwrap_or_default().into();
+    let reduced = Reduced {
+        size: reading.size as u64,
+        layers: reading.layers,
+        key_fingerprints: reading.key_fingerprints,
+        message_type: reading.message_type,
+        kind: reading.kind.map(str::to_owned),
+        error,
+    };
+    let mut bytes = kept.to_bytes();
+    write::bytes(&mut bytes, REDUCED, &reduced.encode_to_vec());
+    bytes
+}
