@@ -1,6 +1,8 @@
 //! The layout language, from text to updates.
 
-use rowcast_table::{Change, Entry, Layout, Outcome, TableDecoder, Types, Updates, Value};
+use rowcast_table::{
+    Change, Entry, Layout, Meanings, Outcome, TableDecoder, Types, Updates, Value,
+};
 
 const PROTO: &str = "syntax = 'proto3'; message Pet { string name = 1; uint32 age = 2; optional string owner = 3; }";
 
@@ -76,6 +78,7 @@ fn key_parts() {
             "07-tm|1|20",
         ),
         ("n:digits", b"020", "Unknown"),
+        ("n:int(/) '/' price:decimal", b"007/1.50", "7|007|1.5|1.50"),
         ("a:text(-9) 0x01 n:u64", b"chan\x01\0\0\0\0\0\0\0\x07", "chan|7"),
         ("0xAB01 a:bytes(2) b:text(twice)", b"\xab\x01\x00\x01atomatom", "[00, 01]|atom"),
         ("b:text(twice)", b"atomato", "Unknown"),
@@ -95,6 +98,12 @@ fn values() {
         ("decimal", b"0.500", "k|0.5"),
         ("json", b"{ \"a\": 1 }", "k|{\"a\":1}"),
         ("u32", b"\x01", "t: expected 4 bytes, found 1"),
+        ("json(u8)", b"255", "k|255|null"),
+        ("json(u8)", b"256", "t: the value does not have the declared type"),
+        ("json(u128)", b"\"-5\"", "t: the value does not have the declared type"),
+        ("json(i8)", b"-128", "k|-128|null"),
+        ("json(i8)", b"128", "t: the value does not have the declared type"),
+        ("json(text)", br#""\ud800""#, "k|␛ud800|null"),
         ("empty", b"x", "t: expected an empty value"),
         ("Pet", b"\x10\x03", "k|3|null|null"),
         ("Pet", b"\x0a\x01k\x1a\x00", "k|0||null"),
@@ -210,4 +219,42 @@ fn a_payload_is_opened_with_the_keys_given_and_kept_without_them() {
     assert!(show(&locked).starts_with(r#"a|null|binary/encrypted|["binary/encrypted"]|sha256:"#));
     assert_eq!(locked[7], Value::Bytes(sealed.to_bytes()));
     assert!(row(Types::default(), b"\x20\x01").is_err());
+}
+
+#[test]
+fn a_time_that_is_the_primary_key_brings_its_nanoseconds() {
+    let layout = entry("at:time n:u8", "empty") + "primary_key = ['at']";
+    assert_eq!(
+        decode(&layout, None, b"2023-11-14T22:13:20.000001002\x01", None),
+        "delete 2023-11-14T22:13:20.000001Z|2"
+    );
+}
+
+#[test]
+fn what_would_leave_rows_as_they_would_not_be_made_now_is_objected_to() {
+    let meanings = |body: &str| {
+        Meanings::of(&[Layout::parse("t.toml", &format!("store = 's'\n{body}")).unwrap()])
+    };
+    let (any, pet) = (entry("k:text", "Pet"), entry("0x01 k:text", "Pet"));
+    let user = entry("'u/' id:digits", "Pet").replace("'t'", "'users'");
+    let skip = "[[skip]]\nkey = \"'u/' text\"\n";
+    let [one, two, both] = ["1", "2", "1, 2"].map(|list| format!("versions = [{list}]\n"));
+    for (old, new, objects, restarts) in [
+        (&any, format!("{any}rename = {{ name = 'owner', owner = 'name' }}"), true, true),
+        (&any, format!("{any}require = ['owner']"), true, false),
+        (&any, format!("{user}{any}"), true, false),
+        (&any, format!("{any}{user}"), false, false),
+        (&format!("{any}{user}"), format!("{user}{any}"), true, false),
+        (&format!("{user}{any}"), format!("{user}{any}"), false, false),
+        (&pet, format!("{user}{pet}"), false, false),
+        (&skip.to_owned(), format!("{user}{skip}"), true, false),
+        (&skip.to_owned(), format!("{pet}{skip}"), false, false),
+        (&format!("{any}{one}"), format!("{any}{both}"), false, false),
+        (&format!("{any}{one}"), format!("{any}{two}"), true, false),
+        (&format!("{any}{one}"), format!("{user}{two}{any}{one}"), false, false),
+    ] {
+        let (held, next) = (meanings(old), meanings(&new));
+        let found = (held.objection(&next).is_some(), held.withdrawn(&next) == ["t"]);
+        assert_eq!(found, (objects, restarts), "{old}\nto\n{new}");
+    }
 }

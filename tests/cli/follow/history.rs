@@ -239,7 +239,7 @@ fn redecode_carries_history_along_and_a_stream_does_so_by_itself() {
                 .args(layout)
                 .json();
             assert_eq!(report["moved"], node.ledger.state(12).0["guestbook"].len());
-            index(&later, &stream, &[]).fails(&["guestbook_counters", "would go stale"]);
+            index(&later, &stream, &[]).fails(&["guestbook_notes", "would go stale"]);
         }
         index(&later, &stream, &layout).succeeds();
         assert_same(&everything(&later), &everything(&from_the_start));

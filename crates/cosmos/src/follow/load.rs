@@ -122,9 +122,7 @@ impl Run<'_> {
         let share = options.part.of(outline.entries);
         let mut state = feed.state(&follower.decoder, Some(share.end - share.start))?;
         if let Some(held) = held {
-            let mut restarted = held.private.meanings.withdrawn(&chain.private.meanings);
-            restarted.retain(|table| !table.is_empty());
-            state.restart_history(restarted);
+            state.restart_history(held.private.meanings.withdrawn(&chain.private.meanings));
             state.wrong_since(held.incomplete_since());
         }
         let proof = located.state.read(&outline, options, &mut |store, key, value| {

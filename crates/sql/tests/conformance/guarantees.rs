@@ -40,12 +40,14 @@ fn a_failed_load_leaves_the_database_as_it_was() {
 
 #[test]
 fn two_entries_for_one_row_fail_a_load() {
-    let decoder = layout("entry = [{ table = 't', key = 'n:int', value = 'text' }]");
+    let decoder = layout(
+        "entry = [{ table = 't', key = 'n:text(1) m:text', primary_key = ['n'], value = 'text' }]",
+    );
     for db in TestDb::each() {
         for _ in 0..2 {
             let before = db.contents();
             assert_eq!(
-                refusal(load(&db, &decoder, &[("1", "a"), ("01", "b")])).0,
+                refusal(load(&db, &decoder, &[("1", "a"), ("10", "b")])).0,
                 ErrorKind::Conflict
             );
             assert!(db.contents() == before);

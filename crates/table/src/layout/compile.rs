@@ -6,7 +6,7 @@ use toml::Spanned;
 
 use super::codec::{self, Codec};
 use super::decoder::{LayoutDecoder, PAYLOAD_COLUMNS, Rule, Skip, Target, ValueCodec};
-use super::key::KeyPattern;
+use super::key::{KeyPattern, is_column_of};
 use super::members::Members;
 use super::{EntrySpec, LayoutFile, admits};
 use crate::{Column, ColumnType, ORIGINAL_COLUMN, TableInfo, TableSchema, Types, Value};
@@ -94,7 +94,9 @@ fn draft<'a>(spec: &'a EntrySpec, key: KeyPattern, types: &Types) -> Result<Draf
     let mut key_columns: Vec<Column> =
         spec.constants.keys().map(|name| Column::new(name, ColumnType::Text)).collect();
     let is_primary = |column: &Column| {
-        spec.primary_key.as_ref().is_none_or(|names| names.contains(&column.name))
+        spec.primary_key
+            .as_ref()
+            .is_none_or(|names| names.iter().any(|name| is_column_of(name, &column.name)))
     };
     let named = key.columns().map_err(at(&spec.key))?;
     if let Some(name) =

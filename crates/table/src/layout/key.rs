@@ -2,7 +2,7 @@
 
 use super::codec::{self, Codec};
 use crate::proto::wire;
-use crate::{Column, ColumnType, Dialect, Value};
+use crate::{Column, ColumnType, Dialect, Text, Value};
 
 pub(super) struct KeyPattern {
     parts: Vec<Part>,
@@ -37,6 +37,21 @@ pub(super) fn leading_bytes(pattern: &str) -> Vec<u8> {
         None => hex::decode(word.to_ascii_lowercase().strip_prefix("0x")?).ok(),
     };
     pattern.split_whitespace().map_while(literal).flatten().collect()
+}
+
+/// Time columns hold microseconds, and keys that differ by less must stay apart.
+fn nanos_of(part: &str) -> String {
+    format!("_{part}_nanos")
+}
+
+/// So must `1.5` and `1.50`.
+fn spelling_of(part: &str) -> String {
+    format!("_{part}_spelling")
+}
+
+/// Whether `column` is one of those that the key part called `part` fills.
+pub(super) fn is_column_of(part: &str, column: &str) -> bool {
+    column == part || column == nanos_of(part) || column == spelling_of(part)
 }
 
 impl KeyPattern {
@@ -79,10 +94,13 @@ impl KeyPattern {
             let name =
                 name.as_ref().ok_or("each part of an entry's key needs a name, as in `id:u64`")?;
             columns.push(codec.column(name));
-            // Time columns hold microseconds, and keys that differ by less must stay apart.
-            if matches!(codec, Codec::Time) {
-                columns.push(Column::new(format!("_{name}_nanos"), ColumnType::Int32));
-            }
+            columns.extend(match codec {
+                Codec::Time => Some(Column::new(nanos_of(name), ColumnType::Int32)),
+                Codec::Scaled(_) | Codec::Decimal => {
+                    Some(Column::new(spelling_of(name), ColumnType::Text))
+                }
+                _ => None,
+            });
         }
         Ok(columns)
     }
@@ -116,11 +134,15 @@ impl KeyPattern {
                     extent.take(&mut key)?;
                 }
                 Part::Variable { name, codec, extent } => {
-                    match codec.decode(extent.take(&mut key)?).ok()? {
+                    let bytes = extent.take(&mut key)?;
+                    match codec.decode(bytes).ok()? {
                         _ if name.is_none() => {}
                         Value::Time(time) => {
                             let (time, nanos) = time.split_micros();
                             out.extend([time.into(), Value::Int(nanos.into())]);
+                        }
+                        number @ Value::Decimal(_) if codec.width().is_none() => {
+                            out.extend([number, Text::from_bytes(bytes).into()]);
                         }
                         value => out.push(value),
                     }

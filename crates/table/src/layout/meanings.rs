@@ -10,69 +10,127 @@ use super::{ContractSelector, Layout};
 /// Rows keep no bytes, so an entry that has made some can be added to, but changing or removing it
 /// takes the whole state again. This tells the two apart, where the columns would not.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Meanings(BTreeMap<String, Tables>);
+pub struct Meanings(BTreeMap<String, Vec<Claim>>);
 
-/// Within a store. What is skipped is under the empty name.
-type Tables = BTreeMap<String, BTreeSet<String>>;
+/// An entry or a skip. A store's are in the order in which they are tried.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+struct Claim {
+    reading: Reading,
+    require: BTreeSet<String>,
+    versions: Option<Vec<u64>>,
+    contracts: BTreeSet<String>,
+}
+
+/// What decides the row that a key and a value become.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+struct Reading {
+    /// Nothing for a skip.
+    table: Option<String>,
+    key: String,
+    value: String,
+    constants: BTreeMap<String, String>,
+    rename: BTreeMap<String, String>,
+    primary_key: Option<BTreeSet<String>>,
+}
 
 fn tidy(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn may_overlap(a: &[u8], b: &[u8]) -> bool {
+    a.starts_with(b) || b.starts_with(a)
+}
+
+impl Claim {
+    fn all_of(Layout { file, .. }: &Layout) -> impl Iterator<Item = Claim> {
+        let claim = |reading: Reading, versions: &Option<Vec<u64>>, require: &[String]| Claim {
+            reading,
+            require: require.iter().cloned().collect(),
+            versions: versions.clone().or(file.versions.clone()),
+            contracts: file.contract.iter().flat_map(choices).collect(),
+        };
+        let entries = file.entry.iter().map(move |entry| {
+            let reading = Reading {
+                table: Some(entry.table.get_ref().clone()),
+                key: tidy(entry.key.get_ref()),
+                value: tidy(entry.value.get_ref()),
+                constants: entry.constants.clone(),
+                rename: entry.rename.clone(),
+                primary_key: entry.primary_key.clone().map(BTreeSet::from_iter),
+            };
+            claim(reading, &entry.versions, &entry.require)
+        });
+        entries.chain(file.skip.iter().map(move |skip| {
+            let reading = Reading { key: tidy(skip.key.get_ref()), ..Reading::default() };
+            claim(reading, &skip.versions, &[])
+        }))
+    }
+
+    fn reads_as(&self, next: &Claim) -> bool {
+        self.reading == next.reading
+            && self.contracts.is_subset(&next.contracts)
+            && self.contracts.is_empty() == next.contracts.is_empty()
+    }
+
+    /// Whether `next` also takes all that this has taken.
+    fn goes_on_in(&self, next: &Claim) -> bool {
+        let has_versions = match (&self.versions, &next.versions) {
+            (_, None) => true,
+            (None, Some(_)) => false,
+            (Some(old), Some(new)) => old.iter().all(|version| new.contains(version)),
+        };
+        self.reads_as(next) && has_versions && self.require == next.require
+    }
+
+    /// Whether this, tried first, may take a key from `other`, to judge by how their keys begin.
+    fn may_hide(&self, other: &Claim) -> bool {
+        let versions = self.versions.as_ref().zip(other.versions.as_ref());
+        let is_for_store = self.contracts.is_empty() && other.contracts.is_empty();
+        (self.reading.table.is_some() || other.reading.table.is_some())
+            && versions.is_none_or(|(ours, theirs)| ours.iter().any(|it| theirs.contains(it)))
+            && (is_for_store || !self.contracts.is_disjoint(&other.contracts))
+            && may_overlap(&leading_bytes(&self.reading.key), &leading_bytes(&other.reading.key))
+    }
+}
+
+fn choices(
+    ContractSelector { addresses, code_ids, items }: &ContractSelector,
+) -> impl Iterator<Item = String> {
+    addresses.iter().chain(items).cloned().chain(code_ids.iter().map(u64::to_string))
 }
 
 impl Meanings {
     /// Those of `layouts`.
     pub fn of(layouts: &[Layout]) -> Meanings {
         let mut meanings = Meanings::default();
-        for Layout { file, .. } in layouts {
-            let tables = meanings.0.entry(file.store.clone()).or_default();
-            for entry in &file.entry {
-                let own = tables.entry(entry.table.get_ref().clone()).or_default();
-                let constants: Vec<&str> = entry.constants.values().map(String::as_str).collect();
-                own.insert(tidy(&format!(
-                    "{} {} = {}",
-                    constants.join(" "),
-                    entry.key,
-                    entry.value
-                )));
-                if let Some(ContractSelector { addresses, code_ids, items }) = &file.contract {
-                    let chosen = addresses
-                        .iter()
-                        .chain(items)
-                        .cloned()
-                        .chain(code_ids.iter().map(u64::to_string));
-                    own.extend(chosen.map(|choice| format!("contract {choice}")));
-                }
-            }
-            for skip in &file.skip {
-                tables.entry(String::new()).or_default().insert(tidy(skip.key.get_ref()));
-            }
+        for layout in layouts {
+            meanings.0.entry(layout.store().to_owned()).or_default().extend(Claim::all_of(layout));
         }
         meanings
     }
 
-    /// The tables with an entry that `next` has changed or lacks. The empty name stands for skips.
-    pub fn withdrawn(&self, next: &Meanings) -> Vec<String> {
-        let tables = self
-            .0
+    /// Each store's claims, with those that `next` has for it.
+    fn beside<'a>(&'a self, next: &'a Meanings) -> impl Iterator<Item = [&'a [Claim]; 2]> {
+        self.0
             .iter()
-            .flat_map(|(store, tables)| tables.iter().map(move |table| (store, table)));
-        let is_kept = |store: &String, table: &String, old: &BTreeSet<String>| {
-            next.0
-                .get(store)
-                .and_then(|tables| tables.get(table))
-                .is_some_and(|new| old.is_subset(new))
-        };
-        tables
-            .filter(|(store, (table, old))| !is_kept(store, table, old))
-            .map(|(_, (table, _))| table.clone())
-            .collect()
+            .map(|(store, old)| [&old[..], next.0.get(store).map_or(&[][..], Vec::as_slice)])
+    }
+
+    /// The tables with an entry that `next` has changed or lacks.
+    pub fn withdrawn(&self, next: &Meanings) -> Vec<String> {
+        let lost = self.beside(next).flat_map(|[old, new]| {
+            old.iter().filter(move |claim| !new.iter().any(|next| claim.reads_as(next)))
+        });
+        let tables = lost.filter_map(|claim| claim.reading.table.clone());
+        tables.collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     /// Why only a whole state can take the tables from these meanings to `next`, if that is so.
     pub fn objection(&self, next: &Meanings) -> Option<String> {
-        self.withdrawn(next).first().map(|table| match table.as_str() {
-            "" => "a layout no longer skips what it did".to_owned(),
-            _ => format!("table {table} would go stale, as the layout that filled it has changed or is not given"),
+        self.beside(next).find_map(|[old, new]| {
+            (0..old.len()).find_map(|position| objection(&old[..position], &old[position], new))
         })
     }
 
@@ -84,11 +142,31 @@ impl Meanings {
     /// These, and for the stores that they say nothing of, those of `earlier`.
     #[must_use]
     pub fn over(mut self, earlier: &Meanings) -> Meanings {
-        for (store, tables) in &earlier.0 {
-            self.0.entry(store.clone()).or_insert_with(|| tables.clone());
+        for (store, claims) in &earlier.0 {
+            self.0.entry(store.clone()).or_insert_with(|| claims.clone());
         }
         self
     }
+}
+
+/// Why `new` may not treat the keys of `claim`, which came after `earlier`, as that did.
+fn objection(earlier: &[Claim], claim: &Claim, new: &[Claim]) -> Option<String> {
+    let table = claim.reading.table.as_ref();
+    let Some(kept) = new.iter().position(|next| claim.goes_on_in(next)) else {
+        return Some(table.map_or("a layout no longer skips what it did".to_owned(), |table| {
+            format!("table {table} would go stale, as the layout that filled it has changed or is not given")
+        }));
+    };
+    let was_ahead =
+        |next: &Claim| earlier.iter().any(|old| old.goes_on_in(next) && old.may_hide(claim));
+    let key =
+        &new[..kept].iter().find(|next| next.may_hide(claim) && !was_ahead(next))?.reading.key;
+    Some(match table {
+        Some(table) => format!(
+            "table {table} would go stale, as `{key}` now comes before its entry and may take its keys"
+        ),
+        None => format!("`{key}` may take keys that a layout has skipped"),
+    })
 }
 
 impl Layout {
@@ -111,7 +189,7 @@ impl Layout {
             .collect();
         keys(self).into_iter().filter(move |key| {
             let ours = leading_bytes(key);
-            theirs.iter().any(|theirs| theirs.starts_with(&ours) || ours.starts_with(theirs))
+            theirs.iter().any(|theirs| may_overlap(&ours, theirs))
         })
     }
 }

@@ -108,12 +108,23 @@ fn is_covered(json: &RawValue, paths: &[&[String]]) -> bool {
 /// Numbers may be bare or in quotes, as contracts write wide ones.
 fn cell(codec: &Codec, json: &str) -> Result<Value, DecodeError> {
     let digits = json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(json);
+    let is_in_range = match *codec {
+        Codec::Unsigned(width) => {
+            digits.parse::<u128>().is_ok_and(|n| n.leading_zeros() as usize >= 128 - 8 * width)
+        }
+        Codec::Signed(width) => {
+            digits.parse::<i128>().is_ok_and(|n| matches!(n >> (8 * width - 1), 0 | -1))
+        }
+        _ => true,
+    };
     let value = match (codec, codec.column_type()) {
+        _ if !is_in_range => None,
         (Codec::Decimal, _) => Some(Decimal::from_ascii(digits.as_bytes())?.into()),
         (_, ColumnType::Decimal) => Some(Decimal::from_scaled(digits.as_bytes(), 0)?.into()),
         (_, ColumnType::Json) => Some(Json::parse(json.as_bytes())?.into()),
         (_, ColumnType::Text) => {
-            serde_json::from_str::<String>(json).ok().map(|text| Text::from(text.as_str()).into())
+            let stored = serde_json::from_str::<String>(Json::parse(json.as_bytes())?.as_str());
+            stored.ok().map(|text| Text::from_stored(&text).into())
         }
         (_, ColumnType::Bool) => json.parse::<bool>().ok().map(Value::from),
         (_, ColumnType::Int32) => digits.parse::<i32>().ok().map(Value::from),
