@@ -4,7 +4,7 @@ use sha2::{Digest, Sha256};
 
 use crate::backend::Backend;
 use crate::dialect::{Dialect, literal, quote};
-use crate::writer::Transaction;
+use crate::transaction::Transaction;
 use crate::{Error, catalog};
 
 const SETTING: &str = "after schema change";

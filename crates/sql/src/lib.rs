@@ -41,6 +41,7 @@ mod select;
 mod sqlite;
 mod tables;
 mod target;
+mod transaction;
 mod values;
 mod verify;
 mod views;

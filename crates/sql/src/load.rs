@@ -12,7 +12,7 @@ use crate::backend::Backend;
 use crate::catalog::KnownTable;
 use crate::dialect::{join, literal, names};
 use crate::history::{self, Start};
-use crate::writer::Transaction;
+use crate::transaction::Transaction;
 use crate::{Error, catalog, hook, select, tables, views};
 
 pub(crate) struct Load<'a> {

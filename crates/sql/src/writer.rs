@@ -1,5 +1,4 @@
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::{Deref, DerefMut};
 
 use rowcast_engine::{Batch, Loader, RAW_TABLE, Select, Sink, StreamState, TableChanges};
 use rowcast_table::{Column, Key, Row, TableInfo, TableSchema};
@@ -7,6 +6,7 @@ use rowcast_table::{Column, Key, Row, TableInfo, TableSchema};
 use crate::backend::{self, Access, Backend};
 use crate::history::{self, Start};
 use crate::load::Load;
+use crate::transaction::Transaction;
 use crate::{Error, Reader, Target, catalog, hook, reader, select, tables, views};
 
 /// The [`Sink`] for a SQLite file or a PostgreSQL schema.
@@ -238,50 +238,4 @@ fn apply(db: &mut dyn Backend, table: &TableInfo, changes: TableChanges) -> Resu
         db.upsert(table, &columns, &patch.rows)?;
     }
     Ok(())
-}
-
-/// A connection in a transaction, which is rolled back unless it is committed.
-pub(crate) struct Transaction<'a> {
-    db: &'a mut (dyn Backend + 'static),
-    is_committed: bool,
-}
-
-impl<'a> Transaction<'a> {
-    pub(crate) fn begin(
-        db: &'a mut (dyn Backend + 'static),
-        creates_tables: bool,
-    ) -> Result<Transaction<'a>, Error> {
-        let transaction = Transaction { db, is_committed: false };
-        transaction.db.begin(creates_tables)?;
-        Ok(transaction)
-    }
-
-    /// The connection stays at hand.
-    pub(crate) fn commit(&mut self) -> Result<(), Error> {
-        self.db.commit()?;
-        self.is_committed = true;
-        Ok(())
-    }
-}
-
-impl Deref for Transaction<'_> {
-    type Target = dyn Backend;
-
-    fn deref(&self) -> &Self::Target {
-        self.db
-    }
-}
-
-impl DerefMut for Transaction<'_> {
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        self.db
-    }
-}
-
-impl Drop for Transaction<'_> {
-    fn drop(&mut self) {
-        if !self.is_committed {
-            self.db.rollback();
-        }
-    }
 }

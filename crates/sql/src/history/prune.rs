@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use super::{AsOf, PRUNED, RECORDED};
 use crate::backend::Backend;
 use crate::dialect::literal;
-use crate::writer::Transaction;
+use crate::transaction::Transaction;
 use crate::{Error, ErrorKind, catalog};
 
 /// Each table has a transaction of its own, so that a follower is not kept waiting for all.

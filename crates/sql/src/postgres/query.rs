@@ -24,7 +24,12 @@ impl Postgres {
         }
         let mut sql = sql.to_owned();
         if may_round {
-            sql = rounding::make_exact(sql, &self.log.try_iter().next().unwrap_or_default())?;
+            let unseen = || {
+                Error::query(
+                    "the server sent no parse tree, as behind a proxy that drops its notices, so this query cannot be checked for rounding",
+                )
+            };
+            sql = rounding::make_exact(sql, &self.log.try_iter().next().ok_or_else(unseen)?)?;
             self.execute("SET LOCAL debug_print_parse = off")?;
         }
 

@@ -17,6 +17,8 @@ const INTEGER_AVGS: [&str; 3] = ["2100", "2101", "2102"];
 const NUMERIC_OF_JSONB: &str = "3449";
 const FLOAT_OF_NUMERIC: &str = "1746";
 const FLOAT_POWERS: [&str; 3] = ["232", "1346", "1368"];
+/// They keep 16 places, or digits.
+const NUMERIC_POWERS: [&str; 3] = ["1738", "1739", "2169"];
 const IMPLICIT_CAST: &str = "2";
 
 /// A literal of more digits counts as an amount, as it does on SQLite.
@@ -41,6 +43,7 @@ struct Found {
 enum Rounding {
     Division,
     Average,
+    Power,
 }
 
 #[derive(Default)]
@@ -123,6 +126,7 @@ impl Node<'_> {
             average if average == NUMERIC_AVG || INTEGER_AVGS.contains(&average) => {
                 found.rounded = Some(Rounding::Average)
             }
+            power if NUMERIC_POWERS.contains(&power) => found.rounded = Some(Rounding::Power),
             FLOAT_OF_NUMERIC if self.is_implicit => found.amount_made_float |= found.amount,
             // What comes out of the cast is a float, and no longer an amount.
             FLOAT_OF_NUMERIC => return Ok(Found { estimate_asked_for: true, ..Found::default() }),
@@ -157,6 +161,9 @@ impl Found {
         match self.rounded.filter(|_| self.amount) {
             Some(Rounding::Division) => Err(Error::inexact_division()),
             Some(Rounding::Average) => Err(Error::inexact_average()),
+            Some(Rounding::Power) => {
+                Err(Error::query("a power may be rounded. Write it out, as 1e18, 1e-18 or a * a"))
+            }
             None => Ok(()),
         }
     }

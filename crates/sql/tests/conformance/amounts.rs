@@ -65,6 +65,12 @@ const KNOWN_ANSWERS: &[(&str, &str)] = &[
         "with p as (select 0.05 as rate, 1e26 as low) select amount * rate from b, p where amount > low + 1",
         "5000000000000000000000000.1",
     ),
+    (
+        "with p (keep) as (select 1 - 1e-18) select amount * keep from b, p where id = 3",
+        "9.99999999999999999",
+    ),
+    ("select amount * abs(1e-18 - 1) from b where id = 3", "9.99999999999999999"),
+    ("select amount * ((id + 0.5) / 10) from b where id = 3", "3.5"),
     ("select amount * (1 / 100.0) from b where id = 0", "1000000000000000000000000.01"),
     (
         "select cast(amount as double precision) / (select sum(amount) from b where id = 3) from b where id = 2",
@@ -191,6 +197,7 @@ fn what_would_round_is_refused_with_the_function_to_use() {
             ("select max(amount) * avg(id * id + id / 4) from b", "div("),
             ("select cast(doc ->> 'amount' as numeric) / 7 from b", "div(a, b)"),
             ("select amount / 10^18 from b", "1e18"),
+            ("select amount * 10.0 ^ -18 from b", "1e18"),
             ("select id from b where amount > 3 * 10^18 + 1", "1e18"),
             ("select count(*) * 4000000000000000001 from b", "out of range"),
             ("select avg(amount) from b", "div(sum(a), count(a))"),
@@ -220,6 +227,21 @@ fn what_only_sqlite_accepts_is_exact_or_refused_too() {
         ),
         ("select sum(value) from b, json_each(b.doc)", "200000000000000000000000021.5"),
         ("select id from b where amount > 10000000000000 * 10000000000000 + 1", "1"),
+        (
+            "select amount * ((unixepoch('1970-01-01 00:02:30') - 0) / 100) from b where id = 3",
+            "10",
+        ),
+        ("select amount * min(1 - 1e-18, 2) from b where id = 3", "9.99999999999999999"),
+        ("select count(*) from b where amount > 0xFFFFFFFFFFFFFFFF", "2"),
+        ("select value ->> 0 from json_each('[[\"a\"],[5],[7]]') where value ->> 0 <> 5", "a 7"),
+        (
+            "select value ->> 0 from json_each('[[\"a\"],[5],[7]]') where value ->> 0 not in (5, 7)",
+            "a",
+        ),
+        (
+            "select json_object(json_extract('[\"k\"]', '$[0]'), json_extract('[[9223372036854775809]]', '$[0]'))",
+            r#"{"k":[9223372036854775809]}"#,
+        ),
         ("select sum(amount) from copy", "100000000000000000000000002"),
         (
             "select g, sum(amount) t from b group by g having t > 100000000000000000000000002",
@@ -234,6 +256,8 @@ fn what_only_sqlite_accepts_is_exact_or_refused_too() {
         "select total(amount) from b",
         "select printf('%d', amount) from b",
         "select amount & 1 from b",
+        "select cast('2024-06-09' as timestamp) - cast('2024-06-01' as timestamp)",
+        "select (cast('2024-06-01' as timestamp), 1) in (values ('2024-06-01', 1))",
         "select cast(amount as date) from b",
         "select (select sum(amount), 1 from b) > (select amount, 1 from b)",
         "select id from b where (id = 1) = 'true'",

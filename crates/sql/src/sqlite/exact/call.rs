@@ -82,6 +82,9 @@ fn apply(
         ("decimal_or_null" | "decimal_value", _) => native(Kind::Amount),
         _ if name == "div" || name.starts_with("decimal") => exactly(name),
         ("sum" | "abs", [_]) if first == Kind::Integer => native(Kind::Integer),
+        ("abs", [value]) if value.is_exact_constant() => {
+            Typed { exactly: Some(exactly("decimal_abs").sql), ..native(Kind::Fraction) }
+        }
 
         ("min" | "max" | "nullif", [_, _, ..])
             if compare_as_decimals(&kinds) && !kinds.contains(&Kind::Float) =>
@@ -97,7 +100,13 @@ fn apply(
                     Typed { sql: argument.converted(kind), ..argument.clone() }.shielded()
                 }
             };
-            Typed::new(kind, render(name, &arguments.iter().map(form).collect::<Vec<_>>()))
+            let has_fraction = arguments.len() > 1
+                && arguments.iter().any(|it| it.kind == Kind::Fraction && it.is_exact_constant());
+            let exactly = has_fraction.then(|| render(name, &each(|it| by_value(&it.exact()))));
+            Typed {
+                exactly,
+                ..Typed::new(kind, render(name, &arguments.iter().map(form).collect::<Vec<_>>()))
+            }
         }
         ("coalesce" | "ifnull", _) => one_of(arguments, |choices| render(name, choices)),
         ("iif" | "if", _) => choose(
@@ -112,10 +121,19 @@ fn apply(
         ) => choose(arguments, |position| position != 1, |all| render(name, all)),
 
         ("json_extract", [document, path]) if path.sql.starts_with("'$") => {
-            Typed::extracted(document, &path.sql)
+            Typed { nests: true, ..Typed::extracted(document, &path.sql) }
         }
         _ if is_among(COUNTING) => native(Kind::Integer),
-        _ if is_among(MAKING_JSON) => native(Kind::Json),
+        _ if is_among(MAKING_JSON) => {
+            let form = |(position, argument): (usize, &Typed)| match &argument.extraction {
+                Some([_, json]) if argument.nests && is_json_value(name, position) => json.clone(),
+                _ => argument.shielded(),
+            };
+            Typed::new(
+                Kind::Json,
+                render(name, &arguments.iter().enumerate().map(form).collect::<Vec<_>>()),
+            )
+        }
         _ if is_among(ON_TEXT) => native(Kind::Loose),
         _ if is_among(ON_TIME) => native(Kind::Other),
         _ if arguments.iter().any(|argument| argument.kind.is_exact()) => {
@@ -126,6 +144,16 @@ fn apply(
         _ if first == Kind::Float && name != "printf" && name != "format" => native(Kind::Float),
         _ => native(Kind::Other),
     })
+}
+
+/// Whether this argument of one of [`MAKING_JSON`] is a value, and no document, key or path.
+fn is_json_value(function: &str, position: usize) -> bool {
+    match function {
+        "json_array" | "json_group_array" | "json_quote" => true,
+        "json_object" | "json_group_object" => position % 2 == 1,
+        "json_insert" | "json_replace" | "json_set" => position > 0 && position.is_multiple_of(2),
+        _ => false,
+    }
 }
 
 /// A call whose value is that of one of the arguments at the positions that `is_choice` picks.

@@ -43,11 +43,12 @@ pub(super) fn expr(expr: &Expr<'_>, scope: &Scope<'_>) -> Result<Typed, Error> {
 
 fn number(text: &str) -> Result<Typed, Error> {
     let digits = text.replace('_', "");
-    if digits.starts_with("0x") || digits.starts_with("0X") {
-        return Ok(Typed::new(Kind::Integer, text.into()));
+    let too_large = || Error::query(format!("the number {text:.40} is too large"));
+    if let Some(hex) = digits.strip_prefix("0x").or(digits.strip_prefix("0X")) {
+        // SQLite would take the top bit for a sign.
+        return number(&u128::from_str_radix(hex, 16).map_err(|_| too_large())?.to_string());
     }
-    let exact = functions::parse(&digits)
-        .ok_or_else(|| Error::query(format!("the number {text:.40} is too large")))?;
+    let exact = functions::parse(&digits).ok_or_else(too_large)?;
     let exact = format!("'{}'", functions::canonical(&exact));
     Ok(match digits.parse::<i64>() {
         Ok(_) => Typed { exactly: Some(exact), ..Typed::new(Kind::Integer, text.into()) },
@@ -112,6 +113,17 @@ fn binary(
     let is_truth_test =
         matches!(right_expr, Expr::Id(name) if ["true", "false"].contains(&fold(name.0).as_str()));
     match operator {
+        Operator::Add
+        | Operator::Subtract
+        | Operator::Multiply
+        | Operator::Divide
+        | Operator::Modulus
+            if left.kind == Kind::Time || right.kind == Kind::Time =>
+        {
+            Err(unsupported(
+                "arithmetic on a time would use only its year: use unixepoch(a, 'subsec')",
+            ))
+        }
         Operator::Add => arithmetic("+", "decimal_add"),
         Operator::Subtract => arithmetic("-", "decimal_sub"),
         Operator::Multiply => arithmetic("*", "decimal_mul"),
@@ -156,6 +168,12 @@ fn divide(left: &Typed, right: &Typed, is_exact: bool) -> Result<Typed, Error> {
             exactly: Some(format!("div({}, {divisor})", left.exact())),
             ..Typed::new(Kind::Integer, sql)
         },
+        // Arithmetic on what has no known kind may have given an integer, which SQLite divides as one.
+        (Kind::Fraction, Kind::Integer) if !left.is_exact_constant() => {
+            let whole = format!("div({}, {divisor})", left.exact());
+            let either = |scaled| format!("iif(typeof({sql}) = 'integer', {whole}, {scaled})");
+            Typed { exactly: scaled.map(either), ..Typed::new(Kind::Fraction, sql) }
+        }
         (Kind::Integer | Kind::Fraction, _) => {
             Typed { exactly: scaled, ..Typed::new(Kind::Fraction, sql) }
         }

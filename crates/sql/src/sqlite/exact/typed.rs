@@ -67,6 +67,8 @@ pub(super) struct Typed {
     /// For a value out of JSON: SQLite's own extraction, which an index can serve but which makes
     /// a float of any long number, and the same value as JSON text.
     pub(super) extraction: Option<[String; 2]>,
+    /// It is still JSON to a function that makes JSON, as what `json_extract` gives is.
+    pub(super) nests: bool,
 }
 
 impl Typed {
@@ -78,6 +80,7 @@ impl Typed {
             is_collated: false,
             members: Vec::new(),
             extraction: None,
+            nests: false,
         }
     }
 
@@ -95,6 +98,14 @@ impl Typed {
             Some([native, json]) => format!("iif(typeof({native}) = 'real', {json}, {native})"),
             None => self.sql.clone(),
         }
+    }
+
+    /// Whether it is a literal or arithmetic on literals, so that nothing rounded can go into it.
+    pub(super) fn is_exact_constant(&self) -> bool {
+        self.exactly.as_ref().is_some_and(|exactly| {
+            (exactly.starts_with('\'') || exactly.starts_with("decimal_"))
+                && !exactly.contains("decimal(")
+        })
     }
 
     /// As canonical decimal text.
@@ -175,6 +186,10 @@ pub(super) fn comparable(operands: &[&Typed], is_equality: bool) -> Result<Vec<S
     let uints = kinds.iter().filter(|kind| **kind == Kind::Uint).count();
     let as_decimals = compare_as_decimals(&kinds);
     let render = |operand: &&Typed| match operand.kind {
+        // What is no number is unequal to every number, and not unknown.
+        Kind::Loose if as_decimals && is_equality => {
+            by_value(&format!("coalesce(decimal_or_null({0}), {0})", operand.as_written()))
+        }
         Kind::Loose if as_decimals => {
             by_value(&format!("decimal_or_null({})", operand.as_written()))
         }
@@ -212,6 +227,12 @@ fn comparable_rows(rows: &[&Typed], width: usize, is_equality: bool) -> Result<V
             {
                 return Err(unsupported(
                     "a subquery of several columns is compared with an amount",
+                ));
+            }
+            let is_time = Kind::common(kinds.iter().copied()) == Kind::Time;
+            if member.sql.is_empty() && is_time && !matches!(member.kind, Kind::Time | Kind::Null) {
+                return Err(unsupported(
+                    "a subquery of several columns is compared with a time: cast its column to timestamp",
                 ));
             }
             row.push(sql);
