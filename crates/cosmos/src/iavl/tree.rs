@@ -38,16 +38,49 @@ impl<E: Into<Error>> From<E> for WalkError {
     }
 }
 
-/// Looks up `key`, also when a running node has compacted the table that held it. What a tree
-/// refers to never changes, so the newer files serve as well.
-pub(crate) fn get(db: &mut Db, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
+/// Does `work`, also when a running node has compacted a table that it needs. What a tree refers
+/// to never changes, so the newer files serve as well.
+fn despite_compaction<T>(
+    db: &mut Db,
+    work: impl Fn(&mut Db) -> Result<T, rowcast_leveldb::Error>,
+) -> Result<T, Error> {
     for _ in 0..REOPENINGS {
-        match db.get(key) {
+        match work(db) {
             Err(rowcast_leveldb::Error::Missing { .. }) => db.reopen()?,
             other => return Ok(other?),
         }
     }
-    Ok(db.get(key)?)
+    Ok(work(db)?)
+}
+
+pub(crate) fn get(db: &mut Db, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
+    despite_compaction(db, |db| db.get(key))
+}
+
+/// The versions up to `latest` that have a key under `roots`, in order.
+fn legacy_versions(
+    db: &mut Db,
+    roots: &[u8],
+    latest: u64,
+) -> Result<Vec<RangeInclusive<u64>>, rowcast_leveldb::Error> {
+    let mut ranges: Vec<RangeInclusive<u64>> = Vec::new();
+    for entry in db.scan(roots)? {
+        let (key, _) = entry?;
+        let version = key.strip_prefix(roots).and_then(|rest| rest.try_into().ok());
+        let Some(version) = version.map(u64::from_be_bytes).filter(|&version| version <= latest)
+        else {
+            break;
+        };
+        match ranges.last_mut().filter(|last| version == last.end() + 1) {
+            Some(last) if version - last.start() == ARCHIVE_RUN => {
+                *last = *last.start()..=latest;
+                break;
+            }
+            Some(last) => *last = *last.start()..=version,
+            None => ranges.push(version..=version),
+        }
+    }
+    Ok(ranges)
 }
 
 impl<'a> Tree<'a> {
@@ -213,26 +246,10 @@ impl<'a> Tree<'a> {
 
     /// The versions up to `latest` that still have a root, in order.
     pub(crate) fn versions(&mut self, latest: u64) -> Result<Vec<RangeInclusive<u64>>, Error> {
-        let mut ranges: Vec<RangeInclusive<u64>> = Vec::new();
-        let legacy_roots = [&self.key[..self.prefix_len], b"r"].concat();
-        for entry in self.db.scan(&legacy_roots)? {
-            let (key, _) = entry?;
-            let version = key.strip_prefix(&legacy_roots[..]).and_then(|rest| rest.try_into().ok());
-            let Some(version) =
-                version.map(u64::from_be_bytes).filter(|&version| version <= latest)
-            else {
-                break;
-            };
-            match ranges.last_mut() {
-                Some(last)
-                    if version - last.start() == ARCHIVE_RUN && version == last.end() + 1 =>
-                {
-                    *last = *last.start()..=latest;
-                    return Ok(ranges);
-                }
-                Some(last) if version == last.end() + 1 => *last = *last.start()..=version,
-                _ => ranges.push(version..=version),
-            }
+        let roots = [&self.key[..self.prefix_len], b"r"].concat();
+        let mut ranges = despite_compaction(self.db, |db| legacy_versions(db, &roots, latest))?;
+        if ranges.last().is_some_and(|last| *last.end() == latest) {
+            return Ok(ranges);
         }
         // v1 prunes from the oldest version up, but a lone old root can live on inside newer trees.
         let after_legacy = ranges.last().map_or(1, |last| last.end() + 1);
