@@ -102,7 +102,7 @@ find_postgres() {
     local initdb
     for initdb in "$(command -v initdb)" /usr/lib/postgresql/*/bin/initdb "$tools/postgresql/bin/initdb"; do
         if [[ -x $initdb ]]; then
-            postgres_bin=$(dirname -- "$initdb")
+            postgres_bin=$(dirname -- "$(realpath -- "$initdb")")
             return
         fi
     done

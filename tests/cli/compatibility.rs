@@ -2,22 +2,22 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use flate2::Compression;
-use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use rowcast_orm::{Database, RedbStore};
 use rowcast_payload::{Codecs, KeyringFile};
-use rowcast_sql::{Reader, Target};
-use rowcast_testkit::TestDb;
+use rowcast_testkit::{TestDb, postgres_url, unpack};
+use tempfile::TempDir;
 
 use crate::follow::{Node, deliver, launch};
-use crate::harness::{Outcome, lines, repository, rowcast, write};
+use crate::harness::{Outcome, lines, reader, repository, rowcast, write};
 use crate::table_store::{SCHEMA, save};
 
 const SECRET: &str = "{\"total\": 9007199254740993}";
+const DUMPED_SCHEMA: &str = "dumped_schema";
 
 /// Rows, by the query that gives them. It names its columns, as later versions may add some.
 type Answers = BTreeMap<String, Vec<String>>;
@@ -34,16 +34,50 @@ fn open_store(folder: &Path) -> Database {
     Database::open_with_codecs(store, &SCHEMA, Codecs::new().encrypt(keys)).unwrap()
 }
 
-/// The database has each of these up to some point, and none to its end.
-fn go_on(folder: &Path) {
-    save(&open_store(folder), 0, "7");
-    run(folder, "index spool").succeeds();
-    run(folder, "index shop.redb --keyring keyring.toml").succeeds();
-    run(folder, "redecode --keyring").arg(repository("examples/sample-keyring.toml")).succeeds();
+fn run_on(db: &TestDb, folder: &Path, arguments: &str) -> Command {
+    let mut command = run(folder, arguments);
+    command.env("ROWCAST_DB", &db.address);
+    command
 }
 
-fn answers(folder: &Path, queries: Option<&Answers>) -> Answers {
-    let mut reader = Reader::open(&Target::file(folder.join("rowcast.db"))).unwrap();
+/// The database has each of these up to some point, and none to its end.
+fn go_on(db: &TestDb, folder: &Path) {
+    let keyring = repository("examples/sample-keyring.toml");
+    save(&open_store(folder), 0, "7");
+    run_on(db, folder, "index spool").succeeds();
+    run_on(db, folder, "index shop.redb --keyring keyring.toml").succeeds();
+    run_on(db, folder, "redecode --keyring").arg(keyring).succeeds();
+}
+
+/// Unpacks what `release` stored, with its database into `db`.
+fn restore(release: &Path, db: &TestDb) -> TempDir {
+    let folder = unpack(&release.join("stored.tar.gz"));
+    if let Some(schema) = db.schema() {
+        let dump = fs::read_to_string(folder.path().join("postgres.sql")).unwrap();
+        db.execute(&format!(
+            "SET check_function_bodies = off; {}",
+            dump.replace(DUMPED_SCHEMA, schema)
+        ));
+    } else {
+        fs::copy(folder.path().join("rowcast.db"), db.file().unwrap()).unwrap();
+    }
+    folder
+}
+
+/// Plain SQL, without what only `psql` or only some versions of the server understand.
+fn dump(db: &TestDb) -> String {
+    let (server, schema) = (postgres_url().unwrap(), db.schema().unwrap());
+    let programs = PathBuf::from(std::env::var_os("ROWCAST_TEST_POSTGRES_BIN").unwrap());
+    let dump = Command::new(programs.join("pg_dump"))
+        .args(["--inserts", "--no-owner", "--schema", schema, &server])
+        .succeeds();
+    let is_kept =
+        |line: &&str| !["\\", "SET ", "CREATE SCHEMA "].iter().any(|start| line.starts_with(start));
+    dump.lines().filter(is_kept).collect::<Vec<_>>().join("\n").replace(schema, DUMPED_SCHEMA)
+}
+
+fn answers(db: &TestDb, queries: Option<&Answers>) -> Answers {
+    let mut reader = reader(db).unwrap();
     let of_tables = reader.tables().unwrap().into_iter().map(|table| {
         let columns: Vec<String> =
             table.columns().iter().map(|it| format!("\"{}\"", it.name)).collect();
@@ -69,9 +103,16 @@ fn write_fixture(to: &Path) {
     run(folder, "keys rotate").succeeds();
     save(&open_store(folder), 0, "2.5");
 
-    run(folder, "index --history").arg(node.database(1..=2)).succeeds();
-    run(folder, "index shop.redb --keyring keyring.toml").succeeds();
-    run(folder, "index").arg(repository("examples/histories/order-1002.json")).succeeds();
+    let [sqlite, postgres] = [TestDb::sqlite(), TestDb::postgres().unwrap()];
+    for db in [&sqlite, &postgres] {
+        run_on(db, folder, "index --history").arg(node.database(1..=2)).succeeds();
+        run_on(db, folder, "index shop.redb --keyring keyring.toml").succeeds();
+        run_on(db, folder, "index")
+            .arg(repository("examples/histories/order-1002.json"))
+            .succeeds();
+    }
+    fs::copy(sqlite.file().unwrap(), folder.join("rowcast.db")).unwrap();
+    write(&folder.join("postgres.sql"), dump(&postgres));
     for part in ["0/2", "1/2"] {
         run(folder, "export --only bank --to export --part")
             .arg(part)
@@ -91,12 +132,15 @@ fn write_fixture(to: &Path) {
     archive.mode(tar::HeaderMode::Deterministic);
     archive.append_dir_all(".", folder).unwrap();
     archive.into_inner().unwrap().finish().unwrap();
-    let before = answers(folder, None);
-    go_on(folder);
-    write(
-        &to.join("rows.json"),
-        serde_json::to_string_pretty(&[before, answers(folder, None)]).unwrap(),
-    );
+
+    // From the databases as they were written, so that a dump that lost something would show.
+    let [rows, also] = [sqlite, postgres].map(|db| {
+        let (folder, before) = (unpack(&to.join("stored.tar.gz")), answers(&db, None));
+        go_on(&db, folder.path());
+        [before, answers(&db, None)]
+    });
+    assert_eq!(rows, also);
+    write(&to.join("rows.json"), serde_json::to_string_pretty(&rows).unwrap());
 }
 
 #[test]
@@ -108,22 +152,20 @@ fn what_each_release_stored_opens_and_goes_on() {
     let releases: Vec<_> =
         fs::read_dir(fixtures).unwrap().map(|entry| entry.unwrap().path()).collect();
     assert!(!releases.is_empty());
-    for release in releases {
-        let scratch = tempfile::tempdir().unwrap();
+    let on_each = |release| TestDb::each().into_iter().map(move |db| (release, db));
+    for (release, db) in releases.iter().flat_map(on_each) {
+        let scratch = restore(release, &db);
         let folder = scratch.path();
-        tar::Archive::new(GzDecoder::new(File::open(release.join("stored.tar.gz")).unwrap()))
-            .unpack(folder)
-            .unwrap();
         let [before, after]: [Answers; 2] =
             serde_json::from_slice(&fs::read(release.join("rows.json")).unwrap()).unwrap();
 
         assert_eq!(run(folder, "payload decode payload.json").succeeds().trim(), SECRET);
-        assert_eq!(answers(folder, Some(&before)), before);
-        go_on(folder);
-        assert_eq!(answers(folder, Some(&after)), after);
-        assert_eq!(run(folder, "status --format json").json()["height"], 4);
+        assert_eq!(answers(&db, Some(&before)), before);
+        go_on(&db, folder);
+        assert_eq!(answers(&db, Some(&after)), after);
+        assert_eq!(run_on(&db, folder, "status --format json").json()["height"], 4);
         assert_eq!(
-            run(folder, "sql --format csv")
+            run_on(&db, folder, "sql --format csv")
                 .arg("select sum(price) as n from shop_items")
                 .succeeds(),
             "n\n13\n"
