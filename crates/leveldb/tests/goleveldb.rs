@@ -48,12 +48,12 @@ fn gets_and_scans_what_goleveldb_holds() {
         for (key, value) in &expected {
             assert_eq!(db.get(key).unwrap().as_ref(), Some(value), "{case:?}");
         }
-        let mut nearby = db.nearby();
         // A key that was written again may give an earlier value, or its deletion.
-        let backwards = expected.chunks(7).rev().flatten();
-        let current =
-            backwards.filter(|(key, value)| nearby.get(key).unwrap() == Some(value)).count();
-        assert!(current > expected.len() / 2, "{case:?}: {current} of {}", expected.len());
+        let (mut nearby, written_once) = (db.nearby(), lines(&case.join("once.txt")));
+        assert!(!written_once.is_empty());
+        for (key, value) in written_once.chunks(7).rev().flatten() {
+            assert_eq!(nearby.get(key).unwrap(), Some(&value[..]), "{case:?}");
+        }
         for (key, _) in lines(&case.join("deleted.txt")) {
             assert_eq!(db.get(&key).unwrap(), None, "{case:?}");
             let next = expected.iter().find(|(other, _)| *other > key);

@@ -39,34 +39,7 @@ pub(super) fn coverage(reader: &mut Reader) -> anyhow::Result<Coverage> {
     let now = jiff::Timestamp::now().as_second();
     for (name, stream) in streams.iter().filter(|(name, _)| Connection::is_url(name)) {
         let cursor = Cursor::from_checkpoint(&stream.checkpoint)?;
-        let gap = match cursor.passed_at {
-            None => Some("has not been indexed to its end; run `rowcast index` on it".to_owned()),
-            Some(then) if now - then > FRESH_SECONDS => Some(
-                "was last indexed more than ten minutes ago; run `rowcast index` on it".to_owned(),
-            ),
-            _ if cursor.query.is_some() => {
-                Some("was indexed with a --query, which leaves runs out".to_owned())
-            }
-            _ if cursor.missing_runs > 0 => Some(format!(
-                "has runs that are forgotten, past --retention or unreadable: {}",
-                cursor.missing_runs
-            )),
-            _ if last_deletion >= cursor.swept_at => Some(
-                "may have runs that were deleted from the index; run `rowcast index` on it"
-                    .to_owned(),
-            ),
-            _ if cursor.schedules_read_at.is_none_or(|then| now - then > FRESH_SECONDS) => {
-                Some("has Schedules that could not be read".to_owned())
-            }
-            _ if cursor.is_archived.is_none() => {
-                Some("may archive its runs, but the role may not describe the namespace".to_owned())
-            }
-            _ if cursor.is_archived == Some(true) => Some(
-                "archives its runs, and the archive needs their keys for as long as it is kept"
-                    .to_owned(),
-            ),
-            _ => None,
-        };
+        let gap = gap(&cursor, now, last_deletion);
         coverage.gaps.extend(gap.map(|gap| format!("{name} {gap}")));
         let passed_at = cursor.passed_at.and_then(|then| jiff::Timestamp::from_second(then).ok());
         coverage.covers.extend(passed_at.map(|time| format!("{name}, as of {time}")));
@@ -81,4 +54,51 @@ pub(super) fn coverage(reader: &mut Reader) -> anyhow::Result<Coverage> {
         coverage.gaps.extend((count != "0").then_some(gap));
     })?;
     Ok(coverage)
+}
+
+/// Why a namespace may hold payloads that the index has not seen.
+fn gap(cursor: &Cursor, now: i64, last_deletion: Option<i64>) -> Option<String> {
+    match cursor.passed_at {
+        None => Some("has not been indexed to its end; run `rowcast index` on it".to_owned()),
+        Some(then) if now - then > FRESH_SECONDS => {
+            Some("was last indexed more than ten minutes ago; run `rowcast index` on it".to_owned())
+        }
+        _ if cursor.query.is_some() => {
+            Some("was indexed with a --query, which leaves runs out".to_owned())
+        }
+        _ if cursor.missing_runs > 0 => Some(format!(
+            "has runs that are forgotten, past --retention or unreadable: {}",
+            cursor.missing_runs
+        )),
+        _ if last_deletion >= cursor.swept_at => Some(
+            "may have runs that were deleted from the index; run `rowcast index` on it".to_owned(),
+        ),
+        _ if cursor.schedules_read_at.is_none_or(|then| now - then > FRESH_SECONDS) => {
+            Some("has Schedules that could not be read".to_owned())
+        }
+        _ if cursor.is_archived.is_none() => {
+            Some("may archive its runs, but the role may not describe the namespace".to_owned())
+        }
+        _ if cursor.is_archived == Some(true) => Some(
+            "archives its runs, and the archive needs their keys for as long as it is kept"
+                .to_owned(),
+        ),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_namespace_that_is_known_not_to_archive_is_covered() {
+        let mut cursor = Cursor::default();
+        (cursor.passed_at, cursor.swept_at, cursor.schedules_read_at) = (Some(5), Some(5), Some(5));
+        assert!(gap(&cursor, 10, None).unwrap().starts_with("may archive"));
+        cursor.is_archived = Some(true);
+        assert!(gap(&cursor, 10, None).unwrap().starts_with("archives"));
+        cursor.is_archived = Some(false);
+        assert_eq!(gap(&cursor, 10, None), None);
+    }
 }

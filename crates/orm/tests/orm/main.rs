@@ -3,6 +3,7 @@
 mod change_log;
 mod go;
 mod layouts;
+mod manual;
 mod model;
 mod order;
 mod payloads;

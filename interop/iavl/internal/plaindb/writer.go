@@ -22,13 +22,14 @@ type writer struct {
 	db      *leveldb.DB
 	batch   leveldb.Batch
 	written map[string][]byte // nil for a key that is now deleted
+	writes  map[string]int
 	source  *rand.ChaCha8
 	rng     *rand.Rand
 }
 
 func newWriter(dir string) *writer {
 	source := rand.NewChaCha8([32]byte{})
-	return &writer{dir: dir, written: map[string][]byte{}, source: source, rng: rand.New(source)}
+	return &writer{dir: dir, written: map[string][]byte{}, writes: map[string]int{}, source: source, rng: rand.New(source)}
 }
 
 func (w *writer) path() string { return filepath.Join(w.dir, "db") }
@@ -42,11 +43,13 @@ func (w *writer) with(o *opt.Options, work func()) {
 
 func (w *writer) put(key string, value []byte) {
 	w.batch.Put([]byte(key), value)
+	w.writes[key]++
 	w.written[key] = append([]byte{}, value...)
 }
 
 func (w *writer) delete(key string) {
 	w.batch.Delete([]byte(key))
+	w.writes[key]++
 	if _, ok := w.written[key]; ok {
 		w.written[key] = nil
 	}
@@ -90,12 +93,15 @@ func (w *writer) randomBytes(n int) []byte {
 // finish checks the map against goleveldb's own reading, writes it out and returns what
 // tuning.Tables says of the database.
 func (w *writer) finish() (tables []int, levels int) {
-	var live, deleted []byte
+	var live, once, deleted []byte
 	for _, key := range slices.Sorted(maps.Keys(w.written)) {
 		if value := w.written[key]; value == nil {
 			deleted = fmt.Appendf(deleted, "%x\n", key)
 		} else {
 			live = fmt.Appendf(live, "%x %x\n", key, value)
+			if w.writes[key] == 1 {
+				once = fmt.Appendf(once, "%x %x\n", key, value)
+			}
 		}
 	}
 	w.with(tuning.ReadOnly(), func() {
@@ -110,6 +116,7 @@ func (w *writer) finish() (tables []int, levels int) {
 		tables, levels = tuning.Tables(w.db)
 	})
 	must.Do(os.WriteFile(filepath.Join(w.dir, "expected.txt"), live, 0o644))
+	must.Do(os.WriteFile(filepath.Join(w.dir, "once.txt"), once, 0o644))
 	must.Do(os.WriteFile(filepath.Join(w.dir, "deleted.txt"), deleted, 0o644))
 	fmt.Printf("leveldb/%s: tables per level %v\n", filepath.Base(w.dir), tables)
 	return tables, levels
