@@ -48,15 +48,15 @@ pub(crate) struct ConnectionFlags {
     pub(crate) tls: bool,
 
     /// The authority to trust in place of the system's
-    #[arg(long, alias = "tls-ca-path", value_name = "FILE", help_heading = SERVER)]
+    #[arg(long, visible_alias = "tls-ca-path", value_name = "FILE", help_heading = SERVER)]
     pub(crate) tls_ca: Option<PathBuf>,
 
     /// The client's certificate, for mutual TLS
-    #[arg(long, alias = "tls-cert-path", value_name = "FILE", help_heading = SERVER)]
+    #[arg(long, visible_alias = "tls-cert-path", value_name = "FILE", help_heading = SERVER)]
     pub(crate) tls_cert: Option<PathBuf>,
 
     /// Its key
-    #[arg(long, alias = "tls-key-path", value_name = "FILE", help_heading = SERVER)]
+    #[arg(long, visible_alias = "tls-key-path", value_name = "FILE", help_heading = SERVER)]
     pub(crate) tls_key: Option<PathBuf>,
 
     /// The name in the server's certificate [default: the host]
