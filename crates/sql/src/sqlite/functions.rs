@@ -104,6 +104,13 @@ pub(super) fn parse(text: &str) -> Option<BigDecimal> {
     (number.fractional_digit_count().unsigned_abs() <= MAX_DIGITS).then_some(number)
 }
 
+/// Whether a float stands for `number` and no other as short.
+pub(super) fn fits_float(number: &BigDecimal) -> bool {
+    number.digits() <= 100
+        && number.fractional_digit_count().abs() <= 100
+        && number.normalized().digits() <= FLOAT_DIGITS
+}
+
 /// The canonical text, as [`Decimal`] has it.
 pub(super) fn canonical(number: &BigDecimal) -> String {
     let plain = number.to_plain_string();

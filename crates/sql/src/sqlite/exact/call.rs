@@ -15,12 +15,13 @@ use crate::Error;
 /// They take an amount as the text that it is.
 const ON_TEXT: &str = "concat concat_ws glob group_concat hex like lower ltrim quote replace rtrim string_agg substr \
                        substring trim typeof upper json_extract jsonb_extract";
+const ON_NUMBERS: &str = "sum avg total abs sign round trunc floor ceil ceiling";
 const COUNTING: &str =
     "count length octet_length instr unicode row_number rank dense_rank ntile json_array_length";
 const MAKING_JSON: &str = "json json_array json_object json_group_array json_group_object json_insert json_replace \
                            json_set json_patch json_remove json_quote";
 /// They take seconds, which are often stored as uint64 and are far below any limit.
-const ON_TIME: &str = "date time datetime julianday strftime unixepoch";
+const ON_TIME: &str = "julianday strftime unixepoch";
 
 pub(super) fn call(call: &Expr<'_>, scope: &Scope<'_>) -> Result<Typed, Error> {
     let (name, distinctness, arguments, order, tail) = match call {
@@ -62,6 +63,9 @@ fn apply(
     let kinds: Vec<Kind> = arguments.iter().map(|argument| argument.kind).collect();
     let first = kinds.first().copied().unwrap_or(Kind::Null);
     let is_exact = first.needs_exact_arithmetic();
+    if is_among(ON_NUMBERS) {
+        first.as_number()?;
+    }
 
     Ok(match (name, arguments) {
         ("avg", _) if is_exact => return Err(Error::inexact_average()),
@@ -82,9 +86,6 @@ fn apply(
         ("decimal_or_null" | "decimal_value", _) => native(Kind::Amount),
         _ if name == "div" || name.starts_with("decimal") => exactly(name),
         ("sum" | "abs", [_]) if first == Kind::Integer => native(Kind::Integer),
-        ("abs", [value]) if value.is_exact_constant() => {
-            Typed { exactly: Some(exactly("decimal_abs").sql), ..native(Kind::Fraction) }
-        }
 
         ("min" | "max" | "nullif", [_, _, ..])
             if compare_as_decimals(&kinds) && !kinds.contains(&Kind::Float) =>
@@ -100,13 +101,7 @@ fn apply(
                     Typed { sql: argument.converted(kind), ..argument.clone() }.shielded()
                 }
             };
-            let has_fraction = arguments.len() > 1
-                && arguments.iter().any(|it| it.kind == Kind::Fraction && it.is_exact_constant());
-            let exactly = has_fraction.then(|| render(name, &each(|it| by_value(&it.exact()))));
-            Typed {
-                exactly,
-                ..Typed::new(kind, render(name, &arguments.iter().map(form).collect::<Vec<_>>()))
-            }
+            Typed::new(kind, render(name, &arguments.iter().map(form).collect::<Vec<_>>()))
         }
         ("coalesce" | "ifnull", _) => one_of(arguments, |choices| render(name, choices)),
         ("iif" | "if", _) => choose(
@@ -135,6 +130,7 @@ fn apply(
             )
         }
         _ if is_among(ON_TEXT) => native(Kind::Loose),
+        ("date" | "time" | "datetime", _) => native(Kind::Calendar),
         _ if is_among(ON_TIME) => native(Kind::Other),
         _ if arguments.iter().any(|argument| argument.kind.is_exact()) => {
             return Err(unsupported(&format!(

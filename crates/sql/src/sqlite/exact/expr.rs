@@ -1,5 +1,6 @@
 //! Expressions.
 
+use bigdecimal::BigDecimal;
 use sqlite3_parser::ast::{Expr, LikeOperator, Literal, Operator, Select, Type, UnaryOperator};
 
 use super::scope::{Scope, fold};
@@ -48,16 +49,32 @@ fn number(text: &str) -> Result<Typed, Error> {
         // SQLite would take the top bit for a sign.
         return number(&u128::from_str_radix(hex, 16).map_err(|_| too_large())?.to_string());
     }
-    let exact = functions::parse(&digits).ok_or_else(too_large)?;
-    let exact = format!("'{}'", functions::canonical(&exact));
-    Ok(match digits.parse::<i64>() {
-        Ok(_) => Typed { exactly: Some(exact), ..Typed::new(Kind::Integer, text.into()) },
+    let value = functions::parse(&digits).ok_or_else(too_large)?;
+    let exact = format!("'{}'", functions::canonical(&value));
+    let kind = match digits.parse::<i64>() {
+        Ok(_) => Kind::Integer,
         // A float would lose digits that the user wrote.
-        _ if digits.bytes().filter(u8::is_ascii_digit).count() > 15 => {
-            Typed::new(Kind::Amount, exact)
+        _ if digits.bytes().filter(u8::is_ascii_digit).count() > 15
+            || !functions::fits_float(&value) =>
+        {
+            return Ok(Typed::new(Kind::Amount, exact));
         }
-        _ => Typed { exactly: Some(exact), ..Typed::new(Kind::Fraction, text.into()) },
-    })
+        _ => Kind::Fraction,
+    };
+    Ok(Typed { exactly: Some(exact), constant: Some(value), ..Typed::new(kind, text.into()) })
+}
+
+/// `result`, which is known to be `value`. As a float, `1 - 1e-18` would pass for a whole 1.
+fn known(result: Typed, value: Option<BigDecimal>) -> Typed {
+    match (result.kind, value) {
+        (Kind::Fraction, Some(value)) if functions::fits_float(&value) => {
+            let sql = format!("({}e0)", functions::canonical(&value));
+            Typed { sql, constant: Some(value), ..result }
+        }
+        (Kind::Fraction, Some(_)) => Typed::new(Kind::Amount, result.exact()),
+        (Kind::Integer, constant) => Typed { constant, ..result },
+        _ => result,
+    }
 }
 
 fn parenthesized(members: &[Expr<'_>], scope: &Scope<'_>) -> Result<Typed, Error> {
@@ -110,23 +127,25 @@ fn binary(
         };
         Ok(Typed { exactly: Some(exactly), ..native })
     };
+    if let Operator::Add
+    | Operator::Subtract
+    | Operator::Multiply
+    | Operator::Divide
+    | Operator::Modulus = operator
+    {
+        left.kind.as_number().and(right.kind.as_number())?;
+    }
+    let constants = left.constant.as_ref().zip(right.constant.as_ref());
     let is_truth_test =
         matches!(right_expr, Expr::Id(name) if ["true", "false"].contains(&fold(name.0).as_str()));
     match operator {
-        Operator::Add
-        | Operator::Subtract
-        | Operator::Multiply
-        | Operator::Divide
-        | Operator::Modulus
-            if left.kind == Kind::Time || right.kind == Kind::Time =>
-        {
-            Err(unsupported(
-                "arithmetic on a time would use only its year: use unixepoch(a, 'subsec')",
-            ))
+        Operator::Add => Ok(known(arithmetic("+", "decimal_add")?, constants.map(|(a, b)| a + b))),
+        Operator::Subtract => {
+            Ok(known(arithmetic("-", "decimal_sub")?, constants.map(|(a, b)| a - b)))
         }
-        Operator::Add => arithmetic("+", "decimal_add"),
-        Operator::Subtract => arithmetic("-", "decimal_sub"),
-        Operator::Multiply => arithmetic("*", "decimal_mul"),
+        Operator::Multiply => {
+            Ok(known(arithmetic("*", "decimal_mul")?, constants.map(|(a, b)| a * b)))
+        }
         Operator::Modulus => arithmetic("%", "decimal_mod"),
         Operator::Divide if is_estimate => estimate("/"),
         Operator::Divide => divide(&left, &right, is_exact),
@@ -157,6 +176,7 @@ fn divide(left: &Typed, right: &Typed, is_exact: bool) -> Result<Typed, Error> {
     let reciprocal = divisor
         .strip_prefix('\'')
         .and_then(|text| reciprocal_of_power_of_ten(text.strip_suffix('\'')?));
+    let factor = reciprocal.as_deref().and_then(functions::parse);
     let scaled =
         reciprocal.map(|reciprocal| format!("decimal_mul({}, '{reciprocal}')", left.exact()));
     if is_exact {
@@ -169,13 +189,14 @@ fn divide(left: &Typed, right: &Typed, is_exact: bool) -> Result<Typed, Error> {
             ..Typed::new(Kind::Integer, sql)
         },
         // Arithmetic on what has no known kind may have given an integer, which SQLite divides as one.
-        (Kind::Fraction, Kind::Integer) if !left.is_exact_constant() => {
+        (Kind::Fraction, Kind::Integer) if left.constant.is_none() => {
             let whole = format!("div({}, {divisor})", left.exact());
             let either = |scaled| format!("iif(typeof({sql}) = 'integer', {whole}, {scaled})");
             Typed { exactly: scaled.map(either), ..Typed::new(Kind::Fraction, sql) }
         }
         (Kind::Integer | Kind::Fraction, _) => {
-            Typed { exactly: scaled, ..Typed::new(Kind::Fraction, sql) }
+            let value = left.constant.as_ref().zip(factor).map(|(value, factor)| value * factor);
+            known(Typed { exactly: scaled, ..Typed::new(Kind::Fraction, sql) }, value)
         }
         _ => Typed::new(Kind::Fraction, sql),
     })
@@ -194,7 +215,12 @@ fn unary(operator: UnaryOperator, operand: &Expr<'_>, scope: &Scope<'_>) -> Resu
         }
         UnaryOperator::Negative => {
             let kind = if operand.kind == Kind::Integer { Kind::Integer } else { Kind::Fraction };
-            Typed { exactly: Some(negated()), ..Typed::new(kind, format!("(-{})", operand.sql)) }
+            operand.kind.as_number()?;
+            Typed {
+                exactly: Some(negated()),
+                constant: operand.constant.as_ref().map(|value| -value),
+                ..Typed::new(kind, format!("(-{})", operand.sql))
+            }
         }
         UnaryOperator::BitwiseNot if is_exact => {
             return Err(unsupported("`~` needs an integer: use cast(a as bigint)"));
@@ -251,6 +277,9 @@ fn cast(operand: &Expr<'_>, ty: Option<&Type<'_>>, scope: &Scope<'_>) -> Result<
     let mentions = |words: &[&str]| words.iter().any(|word| upper.contains(word));
     let native = |kind: Kind| Typed::new(kind, format!("CAST({} AS {name})", operand.sql));
     let is_exact = operand.kind.needs_exact_arithmetic();
+    if mentions(&["INT", "REAL", "FLOA", "DOUB", "NUMERIC", "DECIMAL"]) {
+        operand.kind.as_number()?;
+    }
     Ok(if mentions(&["INT"]) {
         if is_exact {
             Typed::new(Kind::Integer, format!("decimal_integer({})", operand.exact()))
@@ -269,7 +298,7 @@ fn cast(operand: &Expr<'_>, ty: Option<&Type<'_>>, scope: &Scope<'_>) -> Result<
     } else if mentions(&["TIMESTAMP", "DATETIME"]) {
         Typed::new(Kind::Time, operand.converted(Kind::Time))
     } else if upper == "DATE" {
-        Typed::new(Kind::Other, format!("substr({}, 1, 10)", operand.converted(Kind::Time)))
+        Typed::new(Kind::Calendar, format!("substr({}, 1, 10)", operand.converted(Kind::Time)))
     } else if mentions(&["JSON"]) {
         Typed::new(Kind::Json, format!("json({})", operand.sql))
     } else if mentions(&["NUMERIC", "DECIMAL"]) {

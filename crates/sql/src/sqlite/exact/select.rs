@@ -224,13 +224,13 @@ fn item(column: &ResultColumn<'_>, scope: &Scope<'_>) -> Result<Item, Error> {
     })
 }
 
-/// A constant such as `1e18` or `1 - 0.05` would reach the outer query as a float, with nothing to show
+/// A literal such as `0.05` or `1e18` would reach the outer query as a float, with nothing to show
 /// that it was written exactly.
 fn kept_exact(value: Typed) -> Typed {
     match value
         .exactly
         .clone()
-        .filter(|_| value.kind == Kind::Fraction && value.is_exact_constant())
+        .filter(|exactly| value.kind == Kind::Fraction && exactly.starts_with('\''))
     {
         Some(literal) => Typed::new(Kind::Amount, literal),
         None => value,

@@ -1,5 +1,7 @@
 //! Expressions with their kinds, and how two kinds meet.
 
+use bigdecimal::BigDecimal;
+
 use super::unsupported;
 use crate::Error;
 
@@ -20,6 +22,8 @@ pub(in crate::sqlite) enum Kind {
     Float,
     /// Text in the one spelling that sorts.
     Time,
+    /// A date or a time of day, as text in SQLite's own spelling.
+    Calendar,
     Bool,
     Json,
     Null,
@@ -34,6 +38,16 @@ impl Kind {
     /// Whether SQLite's own arithmetic on it could round.
     pub(super) fn needs_exact_arithmetic(self) -> bool {
         self.is_exact() || matches!(self, Kind::Loose | Kind::Json)
+    }
+
+    /// SQLite would take the digits that a time begins with for its number.
+    pub(super) fn as_number(self) -> Result<(), Error> {
+        match self {
+            Kind::Time | Kind::Calendar => Err(unsupported(
+                "as a number, a time would be only its year: use unixepoch(a, 'subsec')",
+            )),
+            _ => Ok(()),
+        }
     }
 
     /// The kind of a value that may be any of `kinds`. Each must then be [converted](Typed::converted).
@@ -60,6 +74,8 @@ pub(super) struct Typed {
     /// The same value computed exactly, for literals and arithmetic that would otherwise have
     /// passed through a float before they meet an amount.
     pub(super) exactly: Option<String>,
+    /// The value of a short literal, or of arithmetic on such.
+    pub(super) constant: Option<BigDecimal>,
     /// The user chose its collation.
     pub(super) is_collated: bool,
     /// The members of a row value.
@@ -77,6 +93,7 @@ impl Typed {
             sql,
             kind,
             exactly: None,
+            constant: None,
             is_collated: false,
             members: Vec::new(),
             extraction: None,
@@ -98,14 +115,6 @@ impl Typed {
             Some([native, json]) => format!("iif(typeof({native}) = 'real', {json}, {native})"),
             None => self.sql.clone(),
         }
-    }
-
-    /// Whether it is a literal or arithmetic on literals, so that nothing rounded can go into it.
-    pub(super) fn is_exact_constant(&self) -> bool {
-        self.exactly.as_ref().is_some_and(|exactly| {
-            (exactly.starts_with('\'') || exactly.starts_with("decimal_"))
-                && !exactly.contains("decimal(")
-        })
     }
 
     /// As canonical decimal text.
@@ -196,7 +205,9 @@ pub(super) fn comparable(operands: &[&Typed], is_equality: bool) -> Result<Vec<S
         _ if as_decimals => by_value(&operand.exact()),
         Kind::Uint if uints > 1 && !is_equality => by_value(&operand.sql),
         _ => match &operand.extraction {
-            Some([native, _]) if kinds.contains(&Kind::Other) => {
+            Some([native, _])
+                if kinds.contains(&Kind::Other) || kinds.contains(&Kind::Calendar) =>
+            {
                 Typed::new(Kind::Loose, native.clone()).shielded()
             }
             _ => operand.shielded(),
