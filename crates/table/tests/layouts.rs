@@ -249,6 +249,7 @@ fn what_would_leave_rows_as_they_would_not_be_made_now_is_objected_to() {
         (&pet, format!("{user}{pet}"), false, false),
         (&skip.to_owned(), format!("{user}{skip}"), true, false),
         (&skip.to_owned(), format!("{pet}{skip}"), false, false),
+        (&skip.to_owned(), format!("{skip}value = 'n:u64'"), true, false),
         (&format!("{any}{one}"), format!("{any}{both}"), false, false),
         (&format!("{any}{one}"), format!("{any}{two}"), true, false),
         (&format!("{any}{one}"), format!("{user}{two}{any}{one}"), false, false),

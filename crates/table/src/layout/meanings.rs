@@ -63,7 +63,8 @@ impl Claim {
             claim(reading, &entry.versions, &entry.require)
         });
         entries.chain(file.skip.iter().map(move |skip| {
-            let reading = Reading { key: tidy(skip.key.get_ref()), ..Reading::default() };
+            let value = skip.value.as_ref().map(|value| tidy(value.get_ref())).unwrap_or_default();
+            let reading = Reading { key: tidy(skip.key.get_ref()), value, ..Reading::default() };
             claim(reading, &skip.versions, &[])
         }))
     }
