@@ -133,7 +133,7 @@ impl HistoryReport<'_> {
             (
                 "Payloads",
                 self.unreadable_payloads,
-                "unreadable, as `error` in temporal_payloads says. For those that need a key: rowcast redecode --keyring FILE",
+                "unreadable, as `error` in temporal_payloads says. For those that need a key: rowcast redecode --keyring FILE. For a definition: index again with --proto",
             ),
             ("Errors", self.errors.len() as u64, "as shown above"),
         ] {

@@ -10,7 +10,7 @@ use rowcast_engine::{Block, Checkpoint, Condition, Feed};
 use rowcast_table::{Key, TableDecoder, Value};
 
 use crate::compare::{Verdict, judge};
-use crate::decode::{Decoder, Record, Subject, is_reduced, may_be_bookkeeping, state, store};
+use crate::decode::{Decoder, Record, Subject, Want, is_reduced, state, store};
 use crate::held::{self, Held, Pages};
 use crate::history::{Id, event_count, events};
 use crate::policy::{self, Policy};
@@ -309,16 +309,21 @@ impl Indexer {
             feed.select(payloads.clone().and(Condition::IsSet(table.column("error"))))?;
         if self.policy.values.has_paths() {
             let is_nameless = Condition::Equals(table.column("kind"), "fields".into());
-            unread.extend(feed.select(payloads.and(is_nameless))?);
+            unread.extend(feed.select(payloads.clone().and(is_nameless))?);
         }
+        let kept = match winners.iter().any(|(record, ..)| record.values == "none") {
+            true => feed.select(payloads.and(Condition::IsSet(table.column("value"))))?,
+            false => Vec::new(),
+        };
+        let kept: BTreeSet<Key> = kept.into_iter().map(Key).collect();
         let unread: BTreeSet<Key> = unread.into_iter().map(Key).collect();
 
         let mut bytes = 0;
         for (mut record, id, rule) in winners {
-            let had_values =
-                std::mem::replace(&mut record.values, self.policy.values.to_string()) != "none";
+            let held_values = std::mem::replace(&mut record.values, self.policy.values.to_string());
+            let bookkeeping = (held_values == "none").then_some(&kept);
             if rule != Rule::New
-                && !self.is_worth_it(subject, &id, &record, rule, &unread, had_values)
+                && !self.is_worth_it(subject, &id, &record, rule, &unread, bookkeeping)
             {
                 continue;
             }
@@ -339,6 +344,7 @@ impl Indexer {
     }
 
     /// Weighs the payloads that cannot be read now against `unread`, those that could not before.
+    /// A copy that was held without values has only its `bookkeeping` to lose.
     fn is_worth_it(
         &mut self,
         subject: Subject,
@@ -346,7 +352,7 @@ impl Indexer {
         record: &Record,
         rule: Rule,
         unread: &BTreeSet<Key>,
-        had_values: bool,
+        bookkeeping: Option<&BTreeSet<Key>>,
     ) -> bool {
         let before =
             unread.range(id.key()..).take_while(|key| key.0.starts_with(&id.key().0)).count();
@@ -358,17 +364,24 @@ impl Indexer {
             _ => true,
         };
         // Erasing all values must work without the keys.
-        let is_worth_keeping = |key: &&Key| match key.0.last() {
-            _ if had_values => !self.policy.values.is_none(),
-            Some(Value::Text(path)) => may_be_bookkeeping(path.as_str()),
-            _ => false,
+        let is_worth_keeping = |key: &&Key| {
+            bookkeeping.map_or(!self.policy.values.is_none(), |kept| kept.contains(key))
         };
-        let is_loss =
-            now.iter().filter(was_there).filter(is_worth_keeping).any(|key| !unread.contains(key));
+        let lost: Vec<&Key> = now
+            .keys()
+            .filter(was_there)
+            .filter(is_worth_keeping)
+            .filter(|key| !unread.contains(key))
+            .collect();
+        let is_loss = !lost.is_empty();
         match rule {
             Rule::IfValuesAreGained if is_loss || now.len() >= before => self.summary.unchanged += 1,
             Rule::UnlessValuesAreLost if is_loss => self.summary.problems.push(format!(
                 "{id} is left as it was, as it has values that cannot be read now. Give the keys, the definitions or the codec endpoint that it was indexed with"
+            )),
+            // Unlike ciphertext, such a payload is not kept for a later try.
+            _ if lost.iter().any(|key| now[*key] == Want::Definition) => self.summary.problems.push(format!(
+                "{id} is left as it was, as its newer copy would lose values. Give the --proto that it was indexed with"
             )),
             _ if is_loss => {
                 self.warn("some values that were readable are not in the newer copies of their runs, for want of a key; `rowcast redecode --keyring FILE` fills them in");

@@ -117,7 +117,7 @@ fn read(
     } else if !skips && has_keys && unreadable_payloads > 0 {
         // Unlike an index, an export cannot be decoded again.
         bail!(
-            "nothing was written, as {unreadable_payloads} payloads cannot be read with these keys. `rowcast index` shows why; --skip-unreadable exports them without their values"
+            "nothing was written, as {unreadable_payloads} payloads cannot be read with these keys and definitions. `rowcast index` shows why; --skip-unreadable exports them without their values"
         );
     } else if unreadable_payloads > 0 {
         attempt.warn("some payloads have no value, as they could not be read; `error` in temporal_payloads says why".into());

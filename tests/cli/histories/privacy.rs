@@ -109,11 +109,12 @@ fn only_what_names_encryption_or_a_key_is_kept_as_ciphertext() {
 #[test]
 fn paths_do_not_erase_protobuf_for_want_of_its_definition() {
     let order = Payload::new("binary/protobuf", "\x0a\x03Ada").with("messageType", "shop.Order");
-    let run = history(&run_of("w", &[order, plain(r#"{"customer":"Bob"}"#)]));
+    let events = run_of("w", &[order, plain(r#"{"customer":"Bob"}"#)]);
+    let run = history(&events);
     let (input, both) =
         ("select input from temporal_workflows", r#"[{"customer":"Ada"},{"customer":"Bob"}]"#);
-    let [named, nameless] = [Desk::new(), Desk::new()];
-    for desk in [&named, &nameless] {
+    let [named, nameless, growing] = [Desk::new(), Desk::new(), Desk::new()];
+    for desk in [&named, &nameless, &growing] {
         desk.save("a.json", &run);
         desk.save(
             "s.proto",
@@ -125,12 +126,36 @@ fn paths_do_not_erase_protobuf_for_want_of_its_definition() {
     named.run("redecode --proto s.proto").succeeds();
     assert_eq!(named.text(input), both);
 
+    growing.save("open.json", history(&events[..2]));
+    growing.run("index open.json --proto s.proto --values customer").succeeds();
+    assert!(!growing.run("index a.json").output().unwrap().status.success());
+    assert_eq!(growing.text(input), both);
+    growing.run("index a.json --proto s.proto").succeeds();
+    assert_eq!(growing.text("select status from temporal_workflows"), "COMPLETED");
+
     // What never had names is not held back, and its source brings it back.
     nameless.run("index a.json").succeeds();
     nameless.run("redecode --values customer").succeeds();
     assert_eq!(nameless.text(input), r#"[{"_unavailable":"unreadable"},{"customer":"Bob"}]"#);
     nameless.run("index a.json --proto s.proto").succeeds();
     assert_eq!(nameless.text(input), both);
+
+    let erased = Desk::new();
+    erased.run("index --values customer").arg(erased.save("a.json", &run)).succeeds();
+    erased.run("redecode --values none").succeeds();
+    assert_eq!(erased.text("select count(error) from temporal_payloads"), "0");
+}
+
+#[test]
+fn a_side_effect_that_was_left_out_needs_no_key() {
+    let (desk, mut events) = (Desk::new(), run_of("w", &[]));
+    let details = json!({ "data": list(&[sealed("7", "k1")]) });
+    events[3] =
+        event(4, "MarkerRecorded", json!({ "markerName": "SideEffect", "details": details }));
+    desk.save("a.json", history(&events));
+    desk.run("index a.json --keyring keys.toml --values none").succeeds();
+    desk.run("redecode").succeeds();
+    assert_eq!(desk.text("select count(value) from temporal_payloads"), "0");
 }
 
 #[test]

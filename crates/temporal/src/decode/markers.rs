@@ -15,17 +15,9 @@ pub(super) fn is_local_activity(marker: View<'_>) -> bool {
     matches!(marker.bytes_at("marker_name"), b"LocalActivity" | b"core_local_activity")
 }
 
-fn bookkeeping_key(path: &str) -> Option<&str> {
-    path.strip_prefix("details.")?.strip_suffix("[0]").filter(|key| BOOKKEEPING.contains(key))
-}
-
-/// As far as a payload's path alone tells.
-pub(crate) fn may_be_bookkeeping(path: &str) -> bool {
-    bookkeeping_key(path).is_some()
-}
-
 pub(super) fn is_bookkeeping(attributes: View<'_>, path: &str) -> bool {
-    bookkeeping_key(path).is_some_and(|key| key != result_key(attributes))
+    let key = path.strip_prefix("details.").and_then(|rest| rest.strip_suffix("[0]"));
+    key.is_some_and(|key| BOOKKEEPING.contains(&key) && key != result_key(attributes))
         && is_local_activity(attributes)
 }
 

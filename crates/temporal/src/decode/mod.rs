@@ -12,7 +12,7 @@ mod reduced;
 mod run;
 mod schedule;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use prost::Message;
@@ -23,7 +23,6 @@ use rowcast_table::{
 };
 
 pub(crate) use failures::PLACEHOLDER;
-pub(crate) use markers::may_be_bookkeeping;
 pub(crate) use payloads::digest;
 pub(crate) use reduced::{is_reduced, original_size};
 
@@ -124,6 +123,13 @@ pub(crate) struct Reply {
     pub(crate) status: u32,
 }
 
+/// What an unreadable payload lacks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Want {
+    Definition,
+    Other,
+}
+
 pub(crate) struct Decoder {
     renderer: Renderer,
     namespace_renderers: BTreeMap<Text, Renderer>,
@@ -148,7 +154,12 @@ impl Decoder {
     }
 
     /// The keys of the rows of payloads that would have an error.
-    pub(crate) fn unreadable(&self, subject: Subject, id: &Id, record: &Record) -> BTreeSet<Key> {
+    pub(crate) fn unreadable(
+        &self,
+        subject: Subject,
+        id: &Id,
+        record: &Record,
+    ) -> BTreeMap<Key, Want> {
         let (table, error, mut updates) =
             (subject.payloads().id(), subject.payloads().column("error"), Updates::new());
         // It fails only on a setting of values that did not parse.
@@ -158,7 +169,11 @@ impl Decoder {
             updates.drain().filter(|update| update.table == table).filter_map(
                 |update| match update.change {
                     Change::Replace(row) if row[error.index()] != Value::Null => {
-                        Some(Key(row[..key_length].to_vec()))
+                        let is_nameless = row[error.index()] == payloads::NEEDS_DEFINITION.into();
+                        Some((
+                            Key(row[..key_length].to_vec()),
+                            if is_nameless { Want::Definition } else { Want::Other },
+                        ))
                     }
                     _ => None,
                 },

@@ -24,7 +24,8 @@ const MAX_UNPACKED_BYTES: usize = 128 << 20;
 /// An encrypted payload's encoding, as it reads in binary and in JSON.
 const ENCRYPTION_MARKS: [&str; 2] = [encoding::ENCRYPTED, "YmluYXJ5L2VuY3J5cHRlZ"];
 
-const NEEDS_DEFINITION: &str = "the paths of --values need the message's definition";
+/// Stored with the payloads that it is said of.
+pub(super) const NEEDS_DEFINITION: &str = "the paths of --values need the message's definition";
 
 /// Why a payload has no value in the tables.
 pub(super) type Unavailable = &'static str;
@@ -115,6 +116,11 @@ impl<'a> Contents<'a> {
             let limit = MAX_UNPACKED_BYTES >> 20;
             (reading.value, reading.kind) =
                 (Err(format!("the run's values take more than {limit} MiB")), None);
+        }
+        // Once no value is wanted, none is missed.
+        if self.values.is_none() && reading.value.as_ref().is_err_and(|why| why == NEEDS_DEFINITION)
+        {
+            reading.value = Ok(String::new());
         }
         let mut is_left_out = false;
         if let Ok(json) = &mut reading.value {
