@@ -91,8 +91,30 @@ impl Payload {
         if wire::fields(bytes).nth(MAX_FIELDS).is_some() {
             return Err(too_many(MAX_FIELDS, "fields in one payload"));
         }
-        Payload::decode(bytes)
-            .map_err(|_| Error::malformed("the bytes are not a serialized Payload"))
+        Payload::from_usual_bytes(bytes)
+            .or_else(|| Payload::decode(bytes).ok())
+            .ok_or_else(|| Error::malformed("the bytes are not a serialized Payload"))
+    }
+
+    /// Metadata and data as the SDKs write them, and nothing else. Prost would copy each twice.
+    fn from_usual_bytes(bytes: &[u8]) -> Option<Payload> {
+        let mut payload = Payload::default();
+        for field in wire::fields(bytes) {
+            match field? {
+                (1, Wire::Bytes(entry)) => {
+                    let mut parts = wire::fields(entry);
+                    let ((1, Wire::Bytes(key)), (2, Wire::Bytes(value)), None) =
+                        (parts.next()??, parts.next()??, parts.next())
+                    else {
+                        return None;
+                    };
+                    payload.metadata.insert(str::from_utf8(key).ok()?.to_owned(), value.to_vec());
+                }
+                (2, Wire::Bytes(data)) => payload.data = data.to_vec(),
+                _ => return None,
+            }
+        }
+        Some(payload)
     }
 
     /// The wire form.
@@ -246,5 +268,24 @@ impl TryFrom<Payload> for DataBlob {
             }
         };
         Ok(DataBlob { encoding_type: encoding.into(), data: payload.data })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_form_reads_as_prost_reads_it_whatever_byte_is_changed() {
+        let once = Payload::new("a/b", "data").with("k", "v").to_bytes();
+        let twice = [once.clone(), Payload::new("c", "later").to_bytes()].concat();
+        assert!(Payload::from_usual_bytes(&twice).is_some());
+        for (at, byte) in (0..twice.len()).flat_map(|at| (0..=255).map(move |byte| (at, byte))) {
+            let mut bytes = twice.clone();
+            bytes[at] = byte;
+            for bytes in [&bytes[..], &bytes[..=at]] {
+                assert_eq!(Payload::from_bytes(bytes).ok(), Payload::decode(bytes).ok());
+            }
+        }
     }
 }

@@ -1,7 +1,5 @@
 //! Key ids can be secrets: Temporal's Java sample uses the key itself. These are their stand-ins.
 
-use std::fmt::Write;
-
 use sha2::{Digest, Sha256};
 
 use crate::Payload;
@@ -22,10 +20,12 @@ pub(crate) fn concealed(id: &[u8]) -> String {
     if is_concealed(id) {
         return String::from_utf8_lossy(id).into_owned();
     }
-    Sha256::digest(id).iter().fold(PREFIX.to_owned(), |mut text, byte| {
-        let _ = write!(text, "{byte:02x}");
-        text
-    })
+    // Each encrypted payload comes by here, and formatting byte by byte takes longer than decrypting.
+    let digits = Sha256::digest(id).into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    let mut text = String::with_capacity(PREFIX.len() + 64);
+    text.push_str(PREFIX);
+    text.extend(digits.filter_map(|digit| char::from_digit(digit.into(), 16)));
+    text
 }
 
 pub(crate) fn fingerprint(id: &[u8]) -> String {

@@ -50,7 +50,7 @@ impl PayloadReading {
 
     /// The layers, as an array.
     pub fn layers_json(&self) -> Json {
-        let mut json = JsonWriter::new();
+        let mut json = JsonWriter::with_capacity(2 + 20 * self.layers.len());
         json.array(|json| self.layers.iter().for_each(|layer| json.text(layer)));
         json.finish()
     }

@@ -157,7 +157,7 @@ impl Events {
     pub(crate) fn one(event: &[u8]) -> Result<Events, DecodeError> {
         let mut bytes = Vec::with_capacity(event.len() + 8);
         write::nested(&mut bytes, 1, |out| api::canonical(EVENT, event, out))?;
-        let id = events(&bytes).next().map(Event::id);
+        let id = View::new(HISTORY, &bytes).get("events").map(|event| event.int("event_id"));
         match id {
             Some(id @ 1..) => Ok(Events { bytes, first: id, last: id }),
             _ => Err(DecodeError::new("it has no event id")),
@@ -219,7 +219,12 @@ impl Events {
 
 /// A reset copies the first event, with the old run's id in it.
 pub(crate) fn run_id(history: &[u8]) -> Option<Text> {
-    let resets = events(history).filter(|event| event.is_reset());
+    // An event's type alone is quicker to read than the event.
+    let could_be_reset = |event: &View<'_>| {
+        event.variant("event_type").is_some_and(|kind| kind == "WORKFLOW_TASK_FAILED")
+    };
+    let failed_tasks = View::new(HISTORY, history).list("events").filter(could_be_reset);
+    let resets = failed_tasks.map(Event::new).filter(|event| event.is_reset());
     let after_reset = resets.filter_map(|event| event.attributes().text("new_run_id")).last();
     after_reset.or_else(|| events(history).next()?.attributes().text("original_execution_run_id"))
 }

@@ -14,7 +14,10 @@ use super::{Json, Text};
 /// assert_eq!(json.finish().as_str(), r#"{"sizes":[1,2]}"#);
 /// ```
 #[derive(Debug, Default)]
-pub struct JsonWriter(String);
+pub struct JsonWriter(
+    // Checking the whole for UTF-8 once is quicker than checking each short string.
+    Vec<u8>,
+);
 
 impl JsonWriter {
     /// A writer that has written nothing.
@@ -24,36 +27,36 @@ impl JsonWriter {
 
     /// The same, with room for so many bytes.
     pub fn with_capacity(bytes: usize) -> JsonWriter {
-        JsonWriter(String::with_capacity(bytes))
+        JsonWriter(Vec::with_capacity(bytes))
     }
 
     #[inline]
-    fn next(&mut self) -> &mut String {
-        if !matches!(self.0.as_bytes().last(), None | Some(b'{' | b'[' | b':')) {
-            self.0.push(',');
+    fn next(&mut self) -> &mut Vec<u8> {
+        if !matches!(self.0.last(), None | Some(b'{' | b'[' | b':')) {
+            self.0.push(b',');
         }
         &mut self.0
     }
 
     /// An object, whose members `members` writes: a key and then a value for each.
     pub fn object(&mut self, members: impl FnOnce(&mut JsonWriter)) {
-        self.next().push('{');
+        self.next().push(b'{');
         members(self);
-        self.0.push('}');
+        self.0.push(b'}');
     }
 
     /// An array, whose items `items` writes.
     pub fn array(&mut self, items: impl FnOnce(&mut JsonWriter)) {
-        self.next().push('[');
+        self.next().push(b'[');
         items(self);
-        self.0.push(']');
+        self.0.push(b']');
     }
 
     /// The key of the next value.
     #[inline]
     pub fn key(&mut self, key: impl AsRef<[u8]>) -> &mut JsonWriter {
         self.text(key);
-        self.0.push(':');
+        self.0.push(b':');
         self
     }
 
@@ -68,41 +71,48 @@ impl JsonWriter {
         let is_plain = bytes.iter().fold(true, |so_far, &byte| {
             so_far & (b' '..0x7f).contains(&byte) & (byte != b'"') & (byte != b'\\')
         });
-        match str::from_utf8(bytes) {
-            Ok(text) if is_plain => {
-                self.next().push('"');
-                self.0.push_str(text);
-                self.0.push('"');
-            }
-            _ => write_string(self.next(), Text::from_bytes(bytes).as_str()),
+        if is_plain {
+            self.next().push(b'"');
+            self.0.extend_from_slice(bytes);
+            self.0.push(b'"');
+        } else {
+            let mut literal = String::with_capacity(bytes.len() + 2);
+            write_string(&mut literal, Text::from_bytes(bytes).as_str());
+            self.value(&literal);
         }
+    }
+
+    #[inline]
+    fn value(&mut self, json: &str) {
+        self.next().extend_from_slice(json.as_bytes());
     }
 
     /// A whole number.
     pub fn integer(&mut self, number: i128) {
-        self.next().push_str(itoa::Buffer::new().format(number));
+        self.value(itoa::Buffer::new().format(number));
     }
 
     /// A number, or a string for the values that JSON lacks.
     pub fn float(&mut self, number: f64) {
         match serde_json::Number::from_f64(number) {
-            Some(number) => self.next().push_str(&number.to_string()),
+            Some(number) => self.value(&number.to_string()),
             None => self.text(number.to_string().replace("inf", "Infinity")),
         }
     }
 
     /// `true` or `false`.
     pub fn bool(&mut self, flag: bool) {
-        self.next().push_str(if flag { "true" } else { "false" });
+        self.value(if flag { "true" } else { "false" });
     }
 
     /// A whole document.
     pub fn json(&mut self, json: &Json) {
-        self.next().push_str(json.as_str());
+        self.value(json.as_str());
     }
 
     /// The document; `null` if nothing was written.
     pub fn finish(self) -> Json {
-        Json::trusted(if self.0.is_empty() { "null".to_owned() } else { self.0 })
+        let text = String::from_utf8(self.0).expect("only ASCII and whole strings are written");
+        Json::trusted(if text.is_empty() { "null".to_owned() } else { text })
     }
 }

@@ -112,11 +112,9 @@ pub(super) fn locate(row: &mut Draft, holder: &str, path: &str, is_search_attrib
     let field = position
         .filter(|(_, digits)| digits.parse::<u32>().is_ok())
         .map_or(path, |(field, _)| field);
+    let field = [holder, field.strip_prefix("pending.").unwrap_or(field)].join(".");
     row.set("path", path_key(path))
-        .set(
-            "field",
-            path_key(&format!("{holder}.{}", field.strip_prefix("pending.").unwrap_or(field))),
-        )
+        .set("field", path_key(&field))
         .set("is_search_attribute", is_search_attribute);
 }
 

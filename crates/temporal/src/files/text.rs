@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
 use std::path::Path;
+use std::sync::Arc;
 
 use flate2::read::MultiGzDecoder;
 
@@ -32,16 +33,11 @@ fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
 
 /// A gzip's checksum is at its end. With `verifies`, it is checked before anything is given out.
 pub(super) fn open(path: &Path, verifies: bool) -> io::Result<Content> {
-    let file = (path != Path::new("-")).then(|| File::open(path)).transpose()?;
-    let regular = file
-        .as_ref()
-        .filter(|file| file.metadata().is_ok_and(|about| about.is_file()))
-        .map(File::try_clone)
-        .transpose()?;
+    let file = (path != Path::new("-")).then(|| File::open(path)).transpose()?.map(Arc::new);
     let (mut head, mut stream) =
-        peek(file.map_or_else(|| Box::new(io::stdin()) as Stream, |file| Box::new(file)))?;
+        peek(file.clone().map_or_else(|| Box::new(io::stdin()) as Stream, |file| Box::new(file)))?;
     if head.starts_with(&GZIP) {
-        let packed = match regular {
+        let packed = match file.filter(|file| file.metadata().is_ok_and(|about| about.is_file())) {
             _ if !verifies => stream,
             Some(file) => verified(file)?,
             None => {

@@ -1,8 +1,9 @@
 //! The files under some paths, and what their names say.
 
 use std::collections::HashSet;
+use std::fs::{self, DirEntry, FileType};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use rowcast_table::Text;
 
@@ -15,9 +16,17 @@ const EXTENSIONS: [&str; 9] =
 #[derive(Clone)]
 pub(super) struct Files {
     /// The next is last.
-    waiting: Vec<(PathBuf, bool)>,
+    waiting: Vec<Waiting>,
     /// Guards against folders that link to themselves.
     followed: HashSet<PathBuf>,
+}
+
+#[derive(Clone)]
+struct Waiting {
+    path: PathBuf,
+    is_named: bool,
+    /// If its folder's listing told, which saves asking.
+    kind: Option<FileType>,
 }
 
 impl Files {
@@ -27,26 +36,32 @@ impl Files {
         paths
             .chunk_by_mut(|a, b| are_of_one_series(a, b))
             .for_each(|series| series.sort_by_cached_key(|path| numbered(path)));
-        Files {
-            waiting: paths.into_iter().rev().map(|path| (path, true)).collect(),
-            followed: HashSet::new(),
-        }
+        Files::listed(paths.into_iter().map(|path| (path, true)))
     }
 
     pub(super) fn of(files: &[HistoryFile]) -> Files {
-        let waiting = files.iter().rev().map(|file| (file.path.clone(), file.is_named)).collect();
-        Files { waiting, followed: HashSet::new() }
+        Files::listed(files.iter().map(|file| (file.path.clone(), file.is_named)))
+    }
+
+    fn listed(paths: impl DoubleEndedIterator<Item = (PathBuf, bool)>) -> Files {
+        let waiting = paths.rev().map(|(path, is_named)| Waiting { path, is_named, kind: None });
+        Files { waiting: waiting.collect(), followed: HashSet::new() }
     }
 
     fn enter(&mut self, folder: &Path, is_named: bool) -> io::Result<()> {
         if (is_named || folder.is_symlink()) && !self.followed.insert(fs::canonicalize(folder)?) {
             return Ok(());
         }
-        let mut paths: Vec<PathBuf> =
-            fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
-        paths.retain(|path| !is_ignored(path, || path.is_dir()));
-        paths.sort_by_cached_key(|path| numbered(path));
-        self.waiting.extend(paths.into_iter().rev().map(|path| (path, false)));
+        let waiting = |entry: DirEntry| Waiting {
+            path: entry.path(),
+            is_named: false,
+            kind: entry.file_type().ok().filter(|kind| !kind.is_symlink()),
+        };
+        let mut found: Vec<Waiting> =
+            fs::read_dir(folder)?.map(|entry| entry.map(waiting)).collect::<io::Result<_>>()?;
+        found.retain(|Waiting { path, .. }| !is_ignored(path, || path.is_dir()));
+        found.sort_by_cached_key(|found| numbered(&found.path));
+        self.waiting.extend(found.into_iter().rev());
         Ok(())
     }
 }
@@ -56,8 +71,8 @@ impl Iterator for Files {
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            let (path, is_named) = self.waiting.pop()?;
-            let kind = fs::metadata(&path).ok().map(|about| about.file_type());
+            let Waiting { path, is_named, kind } = self.waiting.pop()?;
+            let kind = kind.or_else(|| Some(fs::metadata(&path).ok()?.file_type()));
             if kind.is_none_or(|kind| !kind.is_dir()) || path == Path::new("-") {
                 // Opening a pipe that merely lies in a folder could wait for ever.
                 if is_named || kind.is_none_or(|kind| kind.is_file()) {
