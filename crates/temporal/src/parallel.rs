@@ -1,7 +1,7 @@
 //! Work on several threads, in order and within a budget of memory.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError, mpsc};
 use std::thread;
 
 /// A batch ends once it holds this much. Its rows take some ten times more.
@@ -37,4 +37,18 @@ pub(crate) fn batch<T: Send, R: Send>(
     });
     results.sort_unstable_by_key(|(position, _)| *position);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Gives `consume` the `items`, each of which is made on another thread while it has the one before.
+pub(crate) fn one_ahead<T: Send, R>(
+    mut items: impl Iterator<Item = T> + Send,
+    consume: impl FnOnce(mpsc::IntoIter<T>) -> R,
+) -> R {
+    let (sender, receiver) = mpsc::sync_channel(0);
+    thread::scope(|scope| {
+        let maker = scope.spawn(move || items.try_for_each(|item| sender.send(item)).is_ok());
+        let result = consume(receiver.into_iter());
+        maker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        result
+    })
 }

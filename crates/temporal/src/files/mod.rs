@@ -30,6 +30,12 @@ pub struct HistoryFiles {
     indexer: Indexer,
 }
 
+struct Parsed {
+    place: Place,
+    fragments: Result<Vec<Fragment>, DecodeError>,
+    is_approximate: bool,
+}
+
 impl HistoryFiles {
     /// Reads these files, and folders at any depth; `-` is standard input. Their runs are filed
     /// under `namespace`, or else the one that an export or archive names, or else `default`.
@@ -93,6 +99,30 @@ impl HistoryFiles {
         Ok(Copy { id, record: Record { history, ..Record::default() }, origin: place.to_string() })
     }
 
+    /// The histories that `batch` completes. One that may go on is left in `last`.
+    fn assemble(&mut self, batch: Vec<Parsed>, last: &mut Option<(Place, Fragment)>) -> Vec<Copy> {
+        let mut copies = Vec::new();
+        for Parsed { place, fragments, .. } in batch {
+            let fragments = fragments.unwrap_or_else(|error| {
+                self.indexer.summary.problems.push(format!("{place}: {error}"));
+                Vec::new()
+            });
+            for fragment in fragments {
+                match last {
+                    Some((start, earlier))
+                        if earlier.is_continued_by(&fragment)
+                            && walk::are_of_one_series(&start.file, &place.file) =>
+                    {
+                        earlier.join(fragment);
+                    }
+                    _ => self.conclude(last.replace((place.clone(), fragment)), &mut copies),
+                }
+            }
+        }
+        self.conclude(last.take_if(|(_, last)| last.sequel == Sequel::None), &mut copies);
+        copies
+    }
+
     fn conclude(&mut self, unfinished: Option<(Place, Fragment)>, copies: &mut Vec<Copy>) {
         let Some((place, fragment)) = unfinished else { return };
         match self.copy_of(&place, fragment) {
@@ -115,49 +145,32 @@ impl Source for HistoryFiles {
         let parse = |(place, piece): (Place, Result<Piece, DecodeError>)| {
             let fragments = piece.and_then(|piece| document::parse(&piece));
             let is_approximate = fragments.iter().flatten().any(is_approximate);
-            (place, fragments, is_approximate)
+            Parsed { place, fragments, is_approximate }
         };
+        let batches = std::iter::from_fn(|| {
+            let batch = parallel::batch(&mut pieces, threads, parse, |parsed| {
+                parsed.fragments.iter().flatten().map(|fragment| fragment.events.bytes.len()).sum()
+            });
+            (!batch.is_empty()).then_some(batch)
+        });
         // The last history that was seen, which the next piece may continue.
         let mut last: Option<(Place, Fragment)> = None;
-        let mut approximate: Vec<String> = Vec::new();
-        loop {
-            let batch = parallel::batch(&mut pieces, threads, parse, |(_, fragments, _)| {
-                fragments.iter().flatten().map(|fragment| fragment.events.bytes.len()).sum()
-            });
-            let (is_end, mut copies) = (batch.is_empty(), Vec::new());
-            for (place, fragments, is_approximate) in batch {
-                approximate
-                    .extend((is_approximate && approximate.is_empty()).then(|| place.to_string()));
-                match fragments {
-                    Ok(fragments) => {
-                        for fragment in fragments {
-                            match &mut last {
-                                Some((start, earlier))
-                                    if earlier.is_continued_by(&fragment)
-                                        && walk::are_of_one_series(&start.file, &place.file) =>
-                                {
-                                    earlier.join(fragment);
-                                }
-                                _ => self
-                                    .conclude(last.replace((place.clone(), fragment)), &mut copies),
-                            }
-                        }
-                    }
-                    Err(error) => self.indexer.summary.problems.push(format!("{place}: {error}")),
-                }
-            }
-            self.conclude(
-                last.take_if(|(_, last)| is_end || last.sequel == Sequel::None),
-                &mut copies,
-            );
-            self.indexer.offer(feed, Subject::Run, copies)?;
-            if is_end {
-                break;
-            }
-        }
+        let mut approximate: Option<String> = None;
+        // Each offer waits for the sink, and the next batch is read meanwhile.
+        parallel::one_ahead(batches, |mut batches| {
+            batches.try_for_each(|batch| {
+                let first = batch.iter().find(|parsed| parsed.is_approximate);
+                approximate = approximate.take().or(first.map(|parsed| parsed.place.to_string()));
+                let copies = self.assemble(batch, &mut last);
+                self.indexer.offer(feed, Subject::Run, copies)
+            })
+        })?;
+        let mut copies = Vec::new();
+        self.conclude(last, &mut copies);
+        self.indexer.offer(feed, Subject::Run, copies)?;
 
         let warnings = &mut self.indexer.summary.warnings;
-        warnings.extend(approximate.into_iter().map(|first| {
+        warnings.extend(approximate.map(|first| {
             format!("{first} has payloads in a readable or shorthand form, in which large numbers may have lost digits. Such rows have is_exact false, until an exact copy is indexed")
         }));
         if let Some(first) = &pieces.first_passed_over {
