@@ -39,15 +39,15 @@ pub(crate) fn batch<T: Send, R: Send>(
     results.into_iter().map(|(_, result)| result).collect()
 }
 
-/// Gives `consume` the `items`, each of which is made on another thread while it has the one before.
-pub(crate) fn one_ahead<T: Send, R>(
+/// As `try_for_each`, but each item is made on another thread while `consume` has the one before.
+pub(crate) fn one_ahead<T: Send, E>(
     mut items: impl Iterator<Item = T> + Send,
-    consume: impl FnOnce(mpsc::IntoIter<T>) -> R,
-) -> R {
+    consume: impl FnMut(T) -> Result<(), E>,
+) -> Result<(), E> {
     let (sender, receiver) = mpsc::sync_channel(0);
     thread::scope(|scope| {
         let maker = scope.spawn(move || items.try_for_each(|item| sender.send(item)).is_ok());
-        let result = consume(receiver.into_iter());
+        let result = receiver.into_iter().try_for_each(consume);
         maker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         result
     })

@@ -1,7 +1,9 @@
 //! Keys, codec servers, and payloads that cannot be read.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
+use std::sync::mpsc;
+use std::time::Duration;
 
 use rowcast_payload::{Codec, Codecs, Key, Keyring, Payload};
 use serde_json::json;
@@ -135,6 +137,20 @@ fn a_codec_server_decodes_all_but_the_payload_that_it_refuses() {
             ))
         };
         index().fails(&["401", "TEMPORAL_CODEC_AUTH"]);
+
+        // The failure does not wait for a pipe that has more than a batch, and stays open.
+        let ((from, mut to), (ended, end)) = (std::io::pipe().unwrap(), mpsc::channel());
+        let writer = std::thread::spawn(move || {
+            let runs = (0..1500).map(|n| history(&run_of(&format!("w{n}"), &[plain("1")])));
+            let _ = to.write_all(runs.collect::<String>().as_bytes());
+            end.recv_timeout(Duration::from_secs(120))
+        });
+        desk.run(&format!("index - --namespace shop --codec-endpoint {url}/{{namespace}}/"))
+            .stdin(from)
+            .fails(&["401"]);
+        let _ = ended.send(());
+        assert_eq!(writer.join().unwrap(), Ok(()));
+
         index().env("TEMPORAL_CODEC_AUTH", "Bearer 0123456789abcdef0123456789abcdef").succeeds();
         assert_eq!(desk.text(INPUT), r#"[1,{"_unavailable":"unreadable"},3]"#);
         assert_eq!(

@@ -147,7 +147,7 @@ impl Source for HistoryFiles {
             let is_approximate = fragments.iter().flatten().any(is_approximate);
             Parsed { place, fragments, is_approximate }
         };
-        let batches = std::iter::from_fn(|| {
+        let mut batches = std::iter::from_fn(|| {
             let batch = parallel::batch(&mut pieces, threads, parse, |parsed| {
                 parsed.fragments.iter().flatten().map(|fragment| fragment.events.bytes.len()).sum()
             });
@@ -156,15 +156,18 @@ impl Source for HistoryFiles {
         // The last history that was seen, which the next piece may continue.
         let mut last: Option<(Place, Fragment)> = None;
         let mut approximate: Option<String> = None;
-        // Each offer waits for the sink, and the next batch is read meanwhile.
-        parallel::one_ahead(batches, |mut batches| {
-            batches.try_for_each(|batch| {
-                let first = batch.iter().find(|parsed| parsed.is_approximate);
-                approximate = approximate.take().or(first.map(|parsed| parsed.place.to_string()));
-                let copies = self.assemble(batch, &mut last);
-                self.indexer.offer(feed, Subject::Run, copies)
-            })
-        })?;
+        // A pipe may fall silent, and a failure would then wait for the thread that reads it.
+        let reads_ahead = !self.files.has_pipe();
+        let offer = |batch: Vec<Parsed>| {
+            let first = batch.iter().find(|parsed| parsed.is_approximate);
+            approximate = approximate.take().or(first.map(|parsed| parsed.place.to_string()));
+            let copies = self.assemble(batch, &mut last);
+            self.indexer.offer(feed, Subject::Run, copies)
+        };
+        match reads_ahead {
+            true => parallel::one_ahead(batches, offer)?,
+            false => batches.try_for_each(offer)?,
+        }
         let mut copies = Vec::new();
         self.conclude(last, &mut copies);
         self.indexer.offer(feed, Subject::Run, copies)?;

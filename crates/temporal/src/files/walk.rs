@@ -48,6 +48,13 @@ impl Files {
         Files { waiting: waiting.collect(), followed: HashSet::new() }
     }
 
+    /// Whether one that was named is standard input, or else neither a file nor a folder.
+    pub(super) fn has_pipe(&self) -> bool {
+        self.waiting.iter().any(|Waiting { path, .. }| {
+            path == Path::new("-") || path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir())
+        })
+    }
+
     fn enter(&mut self, folder: &Path, is_named: bool) -> io::Result<()> {
         if (is_named || folder.is_symlink()) && !self.followed.insert(fs::canonicalize(folder)?) {
             return Ok(());
