@@ -1,6 +1,8 @@
 //! Connecting to a real PostgreSQL the ways that libpq users do.
 
-use std::net::TcpListener;
+use std::io::{self, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::thread;
 
 use rowcast_testkit::{TestDb, certificates, postgres_url};
 use serde_json::json;
@@ -186,4 +188,42 @@ fn an_unreachable_server_is_named() {
     attempt("no answer");
     drop(listener);
     attempt("refused");
+}
+
+/// Passes one connection on to the test server, without the server's notices. Returns its own port.
+fn relay_without_notices(port: &str) -> u16 {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let own_port = listener.local_addr().unwrap().port();
+    let mut server = TcpStream::connect(format!("127.0.0.1:{port}")).unwrap();
+    thread::spawn(move || -> io::Result<()> {
+        let mut client = listener.accept()?.0;
+        let (mut from, mut to) = (client.try_clone()?, server.try_clone()?);
+        thread::spawn(move || io::copy(&mut from, &mut to));
+        loop {
+            // A kind, and a length that counts itself.
+            let mut message = vec![0; 5];
+            server.read_exact(&mut message)?;
+            message.resize(1 + u32::from_be_bytes(message[1..].try_into().unwrap()) as usize, 0);
+            server.read_exact(&mut message[5..])?;
+            if message[0] != b'N' {
+                client.write_all(&message)?;
+            }
+        }
+    });
+    own_port
+}
+
+#[test]
+fn a_division_that_cannot_be_checked_is_refused() {
+    let (Some((password, port)), Some(db)) = (server(), TestDb::postgres()) else { return };
+    index(&db, &sample(), &[]).succeeds();
+    let ask = |sql: &str| {
+        let (port, schema) = (relay_without_notices(&port), db.schema().unwrap());
+        let url = format!(
+            "postgres://rowcast:{password}@127.0.0.1:{port}/postgres?sslmode=disable&schema={schema}"
+        );
+        rowcast(&["sql", "--format", "csv", "--db", &url, sql])
+    };
+    assert_eq!(ask("select count(*) as n from bank_balances").succeeds(), "n\n151\n");
+    ask("select amount / 1e18 from bank_supply").fails(&["no parse tree"]);
 }

@@ -160,3 +160,28 @@ fn spooled_blocks_that_a_state_has_overtaken_keep_their_transactions() {
     plugin.terminate();
     assert_eq!(rows(&db, "select memo from transactions"), ["4/0", "5/0", "5/1"]);
 }
+
+#[test]
+fn an_overtaken_block_that_cannot_be_read_stays_in_the_spool() {
+    // Block 4 lies before those that a start compares with the tables.
+    let (node, db) = (Node::generated(110), TestDb::sqlite());
+    let spool = node.path("spool");
+    let (plugin, socket) = launch(&db, &spool, &["--spool-only"]);
+    assert!((4..=110).all(|height| deliver(&socket, &node.ledger, height)));
+    plugin.terminate();
+    index(&db, &node.snapshot(110), &[]).succeeds();
+
+    let file = spool.join("block-4.spool");
+    let whole = std::fs::read(&file).unwrap();
+    write(&file, [b"rowcast spool 2\n", &whole[16..]].concat());
+    let (mut plugin, _) = launch(&db, &spool, &[]);
+    plugin.says("newer rowcast");
+    assert!(file.exists());
+    drop(plugin);
+
+    write(&file, whole);
+    let (plugin, _) = launch(&db, &spool, &[]);
+    wait_until(|| !file.exists());
+    plugin.terminate();
+    assert_eq!(rows(&db, "select memo from transactions where height = 4"), ["4/0"]);
+}

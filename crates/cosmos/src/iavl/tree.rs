@@ -337,3 +337,27 @@ impl<'a> Tree<'a> {
             .into()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use rowcast_testkit::{interop, write_records};
+
+    use super::*;
+
+    #[test]
+    fn lists_versions_after_the_tables_that_it_knew_are_gone() {
+        let Some(with_tables) = interop("leveldb/levels/db") else { return };
+        let folder = tempfile::tempdir().unwrap();
+        for entry in fs::read_dir(with_tables).unwrap().map(Result::unwrap) {
+            fs::copy(entry.path(), folder.path().join(entry.file_name())).unwrap();
+        }
+        let mut db = Db::open(folder.path()).unwrap();
+
+        fs::remove_dir_all(folder.path()).unwrap();
+        let root = |version: u64| ([&b"s/k:bank/r"[..], &version.to_be_bytes()].concat(), vec![1]);
+        write_records(folder.path(), [2, 5, 6].map(root).into());
+        assert_eq!(Tree::new(&mut db, "bank").versions(6).unwrap(), [2..=2, 5..=6]);
+    }
+}
