@@ -4,10 +4,12 @@ use std::fs;
 use std::path::Path;
 
 use rowcast_testkit::chain::{Chain, SAMPLE};
-use rowcast_testkit::{Store, TestDb, interop, shared, unpack, write_database, write_snapshot};
+use rowcast_testkit::{
+    Store, TestDb, copy_of, interop, shared, unpack, write_database, write_snapshot,
+};
 use tempfile::TempDir;
 
-use crate::harness::{BINARY, Outcome, copy_of, files, index, isolated, rowcast, sample, write};
+use crate::harness::{BINARY, Outcome, files, index, isolated, rowcast, sample, write};
 
 /// Into a new database of each kind, and into one that holds the state that `earlier` reads.
 fn refused(source: &Path, flags: &[&str], earlier: Option<(&Path, &[&str])>, phrases: &[&str]) {

@@ -5,11 +5,11 @@ use std::fs;
 
 use rowcast_sql::{Reader, Target};
 use rowcast_table::Column;
-use rowcast_testkit::TestDb;
 use rowcast_testkit::ledger::{Form, Ledger};
+use rowcast_testkit::{TestDb, copy_of};
 
 use crate::follow::{Node, Running};
-use crate::harness::{BINARY, Outcome, copy_of, index, isolated, repository, rowcast, status};
+use crate::harness::{BINARY, Outcome, index, isolated, repository, rowcast, status};
 
 fn pages() -> Vec<String> {
     let names = fs::read_dir(repository("docs")).unwrap().map(|entry| entry.unwrap().file_name());

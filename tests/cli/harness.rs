@@ -8,7 +8,6 @@ use rowcast_sql::{Answer, Cell, Reader, Target};
 use rowcast_table::Keeps;
 use rowcast_testkit::TestDb;
 use serde_json::Value;
-use tempfile::TempDir;
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_rowcast");
 
@@ -168,14 +167,6 @@ pub(crate) fn files(folder: &Path) -> BTreeMap<PathBuf, (Vec<u8>, SystemTime)> {
         }
     }
     found
-}
-
-pub(crate) fn copy_of(folder: &Path) -> TempDir {
-    let copy = TempDir::new().unwrap();
-    for (path, (bytes, _)) in files(folder) {
-        write(&copy.path().join(path.strip_prefix(folder).unwrap()), bytes);
-    }
-    copy
 }
 
 pub(crate) fn write(file: &Path, bytes: impl AsRef<[u8]>) {

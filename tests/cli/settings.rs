@@ -1,8 +1,9 @@
 //! `rowcast.toml`, and which of flag, variable and file wins.
 
+use rowcast_testkit::copy_of;
 use serde_json::json;
 
-use crate::harness::{Outcome, copy_of, repository, rowcast, write};
+use crate::harness::{Outcome, repository, rowcast, write};
 
 const SETTINGS: &str = r#"
 db = "out.db"
@@ -89,7 +90,7 @@ fn a_mistake_is_reported_before_anything_is_written() {
 
 /// A folder with these settings, and a way to run commands in it.
 fn with_settings(settings: &str) -> impl Fn(&str) -> std::process::Command + use<> {
-    let folder = crate::harness::copy_of(&crate::harness::repository("examples"));
+    let folder = copy_of(&repository("examples"));
     std::fs::write(folder.path().join("rowcast.toml"), settings).unwrap();
     move |arguments| {
         let mut command = crate::harness::rowcast(&arguments.split(' ').collect::<Vec<_>>());

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rowcast_leveldb::{Db, Error};
-use rowcast_testkit::{Random, interop};
+use rowcast_testkit::{Random, copy_of, interop};
 use tempfile::TempDir;
 
 type Pairs = Vec<(Vec<u8>, Vec<u8>)>;
@@ -23,12 +23,10 @@ fn everything(dir: &Path) -> Result<Pairs, Error> {
 
 /// A copy of a case's database, and its files with this extension.
 fn copy(case: &Path, extension: &str) -> (TempDir, Vec<PathBuf>) {
-    let copy = TempDir::new().unwrap();
+    let copy = copy_of(&case.join("db"));
     let mut files = Vec::new();
-    for entry in fs::read_dir(case.join("db")).unwrap().map(Result::unwrap) {
-        let target = copy.path().join(entry.file_name());
-        fs::copy(entry.path(), &target).unwrap();
-        files.extend(entry.file_name().to_str().unwrap().contains(extension).then_some(target));
+    for entry in fs::read_dir(&copy).unwrap().map(Result::unwrap) {
+        files.extend(entry.file_name().to_str().unwrap().contains(extension).then(|| entry.path()));
     }
     files.sort();
     (copy, files)

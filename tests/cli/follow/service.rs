@@ -147,14 +147,20 @@ fn a_spool_is_read_by_another_process_and_checked() {
     assert!(spool.join("block-1.spool").exists());
 }
 
+/// A node whose `spool` has blocks 4 to `last`, and a database that has the state at `last` already.
+fn overtaken_spool(last: u64) -> (Node, TestDb) {
+    let (node, db) = (Node::generated(last), TestDb::sqlite());
+    let (plugin, socket) = launch(&db, &node.path("spool"), &["--spool-only"]);
+    assert!((4..=last).all(|height| deliver(&socket, &node.ledger, height)));
+    plugin.terminate();
+    index(&db, &node.snapshot(last), &[]).succeeds();
+    (node, db)
+}
+
 #[test]
 fn spooled_blocks_that_a_state_has_overtaken_keep_their_transactions() {
-    let (node, db) = (Node::generated(6), TestDb::sqlite());
+    let (node, db) = overtaken_spool(6);
     let spool = node.path("spool");
-    let (plugin, socket) = launch(&db, &spool, &["--spool-only"]);
-    assert!((4..=6).all(|height| deliver(&socket, &node.ledger, height)));
-    plugin.terminate();
-    index(&db, &node.snapshot(6), &[]).succeeds();
     let (plugin, _) = launch(&db, &spool, &[]);
     wait_until(|| !spool.join("block-6.spool").exists());
     plugin.terminate();
@@ -164,12 +170,8 @@ fn spooled_blocks_that_a_state_has_overtaken_keep_their_transactions() {
 #[test]
 fn an_overtaken_block_that_cannot_be_read_stays_in_the_spool() {
     // Block 4 lies before those that a start compares with the tables.
-    let (node, db) = (Node::generated(110), TestDb::sqlite());
+    let (node, db) = overtaken_spool(110);
     let spool = node.path("spool");
-    let (plugin, socket) = launch(&db, &spool, &["--spool-only"]);
-    assert!((4..=110).all(|height| deliver(&socket, &node.ledger, height)));
-    plugin.terminate();
-    index(&db, &node.snapshot(110), &[]).succeeds();
 
     let file = spool.join("block-4.spool");
     let whole = std::fs::read(&file).unwrap();

@@ -342,17 +342,14 @@ impl<'a> Tree<'a> {
 mod tests {
     use std::fs;
 
-    use rowcast_testkit::{interop, write_records};
+    use rowcast_testkit::{copy_of, interop, write_records};
 
     use super::*;
 
     #[test]
     fn lists_versions_after_the_tables_that_it_knew_are_gone() {
         let Some(with_tables) = interop("leveldb/levels/db") else { return };
-        let folder = tempfile::tempdir().unwrap();
-        for entry in fs::read_dir(with_tables).unwrap().map(Result::unwrap) {
-            fs::copy(entry.path(), folder.path().join(entry.file_name())).unwrap();
-        }
+        let folder = copy_of(&with_tables);
         let mut db = Db::open(folder.path()).unwrap();
 
         fs::remove_dir_all(folder.path()).unwrap();
