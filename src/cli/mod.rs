@@ -2,11 +2,12 @@
 
 mod compare;
 mod following;
+mod keys;
 mod payloads;
+mod servers;
 mod temporal;
 
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::num::NonZero;
 use std::path::PathBuf;
 
 use anyhow::Context;
@@ -17,7 +18,9 @@ use rowcast_sql::Target;
 
 pub(crate) use compare::*;
 pub(crate) use following::*;
+pub(crate) use keys::*;
 pub(crate) use payloads::*;
+pub(crate) use servers::*;
 pub(crate) use temporal::*;
 
 /// Opaque bytes in, SQL tables out: a Cosmos SDK node's state, verified, and Temporal's workflow
@@ -280,25 +283,6 @@ pub(crate) struct SqlFlags {
     /// The form of the result [default: table]
     #[arg(long, ignore_case = true)]
     pub(crate) format: Option<RowFormat>,
-}
-
-#[derive(Args)]
-pub(crate) struct ExploreFlags {
-    /// The address to listen on [default: 127.0.0.1:7878]
-    #[arg(long, value_name = "ADDR")]
-    pub(crate) listen: Option<String>,
-
-    /// End a query after so many seconds [default: 30]
-    #[arg(long, value_name = "SECONDS")]
-    pub(crate) time_limit: Option<NonZero<u32>>,
-
-    /// A name that the page is reached by, besides localhost and IP addresses
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
-    pub(crate) allow_host: Vec<String>,
-
-    /// Listen beyond loopback, although there is no login
-    #[arg(long)]
-    pub(crate) allow_unauthenticated: bool,
 }
 
 #[derive(Args)]

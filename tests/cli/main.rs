@@ -12,10 +12,12 @@ mod follow;
 mod generated;
 mod harness;
 mod histories;
+mod keys;
 mod modules;
 mod payloads;
 mod postgres;
 mod settings;
+mod sql;
 mod table_store;
 
 #[path = "../../examples/own_store.rs"]

@@ -1,0 +1,1 @@
+//! `rowcast sql`.
