@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, RecvTimeoutError};
-use rowcast_table::{Change, Key, TableUpdate};
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use rowcast_table::{Change, Key, Row, TableUpdate};
 
 use crate::backlog::Backlog;
 use crate::decode::{Decoded, Decoding};
@@ -31,6 +31,7 @@ pub(crate) struct Committer<'a, K> {
     pub(crate) sink: &'a mut K,
     pub(crate) stream: &'a str,
     pub(crate) steps: Receiver<Step>,
+    pub(crate) answers: Sender<Vec<Row>>,
     pub(crate) backlog: Arc<Backlog>,
     pub(crate) watch: &'a mut dyn FnMut(Event<'_>),
     /// The entries of the stream's state, as last counted.
@@ -77,9 +78,10 @@ impl<K: Sink> Committer<'_, K> {
             match step {
                 Ok(Step::BeginBlock(decoding)) => self.gather_block(decoding, &mut pending)?,
                 Ok(Step::BeginState(decoding, entries)) => self.load(&decoding, entries)?,
-                Ok(Step::Select(select, reply)) => {
-                    drop(reply.send(self.sink.select(&select).map_err(Error::Sink)?));
+                Ok(Step::Select(select)) => {
+                    drop(self.answers.send(self.sink.select(&select).map_err(Error::Sink)?));
                 }
+                Ok(Step::Flush) => drop(self.answers.send(Vec::new())),
                 Ok(Step::BeginTurn(name)) => self.sink.begin_turn(&name).map_err(Error::Sink)?,
                 Ok(Step::EndTurn(name)) => self.sink.end_turn(&name).map_err(Error::Sink)?,
                 Ok(Step::Failed(fault)) => return Err(fault.into()),

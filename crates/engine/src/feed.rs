@@ -25,7 +25,10 @@ pub(crate) enum Step {
     },
     /// Entries that are being decoded; the result arrives here.
     Chunk(Receiver<Result<Decoded, Fault>>),
-    Select(Box<Select>, Sender<Vec<Row>>),
+    /// Answered with its rows.
+    Select(Box<Select>),
+    /// Answered with no rows, once all before it is committed.
+    Flush,
     BeginTurn(String),
     EndTurn(String),
     Failed(Fault),
@@ -55,6 +58,9 @@ impl Job {
 /// learns more. Pass the same `Arc` for as long as nothing changes.
 pub struct Feed {
     steps: Sender<Step>,
+    /// Its only sender is the committing stage's, so a wait ends when that stage does. A sender
+    /// within a step would outlive it, in the queue.
+    answers: Receiver<Vec<Row>>,
     jobs: Sender<Job>,
     backlog: Arc<Backlog>,
     settings: Settings,
@@ -66,12 +72,22 @@ pub struct Feed {
 impl Feed {
     pub(crate) fn new(
         steps: Sender<Step>,
+        answers: Receiver<Vec<Row>>,
         jobs: Sender<Job>,
         backlog: Arc<Backlog>,
         settings: Settings,
         lost_tables: Vec<String>,
     ) -> Feed {
-        Feed { steps, jobs, backlog, settings, lost_tables, is_backdated: false, current: None }
+        Feed {
+            steps,
+            answers,
+            jobs,
+            backlog,
+            settings,
+            lost_tables,
+            is_backdated: false,
+            current: None,
+        }
     }
 
     /// The stream's tables that someone had dropped when the run began. Only a whole state can fill
@@ -161,9 +177,21 @@ impl Feed {
     /// # Errors
     /// If the run has stopped.
     pub fn select(&mut self, select: Select) -> Result<Vec<Row>, Stopped> {
-        let (reply, rows) = crossbeam_channel::bounded(1);
-        self.send(Step::Select(Box::new(select), reply))?;
-        rows.recv().map_err(|_| Stopped)
+        self.ask(Step::Select(Box::new(select)))
+    }
+
+    /// Waits until every block that was fed is committed. A source calls this before it waits for
+    /// input that may never come, as the run cannot end while the source is reading.
+    ///
+    /// # Errors
+    /// If the run has stopped.
+    pub fn flush(&mut self) -> Result<(), Stopped> {
+        self.ask(Step::Flush).map(drop)
+    }
+
+    fn ask(&self, step: Step) -> Result<Vec<Row>, Stopped> {
+        self.send(step)?;
+        self.answers.recv().map_err(|_| Stopped)
     }
 
     /// For streams that share tables: what `work` selects stays true until what it feeds is
@@ -257,6 +285,15 @@ impl StateFeed<'_> {
         self.past.added.push((table, row));
         self.feed
             .hand_over(self.decoding.accept(vec![update], Vec::new()).map(|_| Decoded::default()))
+    }
+
+    /// Adds a row that follows from several entries together.
+    ///
+    /// # Errors
+    /// If the run has stopped.
+    pub fn derive(&mut self, table: TableId, row: Row) -> Result<(), Stopped> {
+        let update = TableUpdate { table, change: Change::Replace(row) };
+        self.feed.hand_over(self.decoding.accept(vec![update], Vec::new()))
     }
 
     /// Has the history of `tables` begin again with this state, as what it holds is no longer true.

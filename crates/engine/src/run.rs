@@ -88,17 +88,20 @@ impl<'a> Engine<'a> {
         // Steps are small. Memory is bounded by the jobs that wait, and by the backlog of their results.
         let (step_sender, steps) = crossbeam_channel::bounded(1024);
         let (job_sender, jobs) = crossbeam_channel::bounded(self.threads.get() + 2);
+        let (answer_sender, answers) = crossbeam_channel::bounded(1);
         let backlog = Arc::new(Backlog::default());
         let committer = Committer {
             sink,
             stream: &stream,
             steps,
+            answers: answer_sender,
             backlog: Arc::clone(&backlog),
             watch: &mut self.watch,
             stores: stores.unwrap_or_default(),
             report: Report::default(),
         };
-        let mut feed = Feed::new(step_sender, job_sender, backlog, self.settings, lost_tables);
+        let mut feed =
+            Feed::new(step_sender, answers, job_sender, backlog, self.settings, lost_tables);
         let resume = resume.as_ref();
 
         let (read, committed) = thread::scope(|scope| {

@@ -69,6 +69,11 @@ impl HistoryFiles {
         }
     }
 
+    /// Whether reading again gives the same histories, which a pipe does not.
+    pub fn can_be_read_again(&self) -> bool {
+        !self.files.has_pipe()
+    }
+
     /// What was done since the last call.
     pub fn take_summary(&mut self) -> Summary {
         self.indexer.take_summary()
@@ -162,7 +167,11 @@ impl Source for HistoryFiles {
             let first = batch.iter().find(|parsed| parsed.is_approximate);
             approximate = approximate.take().or(first.map(|parsed| parsed.place.to_string()));
             let copies = self.assemble(batch, &mut last);
-            self.indexer.offer(feed, Subject::Run, copies)
+            self.indexer.offer(feed, Subject::Run, copies)?;
+            if !reads_ahead {
+                feed.flush()?;
+            }
+            Ok::<_, Error>(())
         };
         match reads_ahead {
             true => parallel::one_ahead(batches, offer)?,
