@@ -167,6 +167,18 @@ impl Keyring {
         }
     }
 
+    /// Whether `id` has one of the keys in it, as it is, in hex or in base64.
+    pub fn has_key_within(&self, id: &[u8]) -> bool {
+        let text = String::from_utf8_lossy(id);
+        id.len() >= KEY_BYTES
+            && self.keys.values().any(|(key, _)| key.0.bytes[..] == *id || key.is_spelled_by(&text))
+    }
+
+    /// The id under which it has the key that `id` names, which differs if `id` is concealed.
+    pub fn full_id(&self, id: &[u8]) -> Option<&str> {
+        self.find(id).map(|(name, _)| name.as_str())
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.keys.is_empty()
     }
