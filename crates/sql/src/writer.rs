@@ -8,6 +8,8 @@ use crate::history::{self, Start};
 use crate::load::Load;
 use crate::transaction::Transaction;
 use crate::{Error, Reader, Target, catalog, hook, reader, select, tables, views};
+#[cfg(unix)]
+use crate::{sqlite::Sqlite, target::Location};
 
 /// The [`Sink`] for a SQLite file or a PostgreSQL schema.
 ///
@@ -36,8 +38,24 @@ impl Writer {
     /// # Errors
     /// If it cannot be reached or opened, or a newer rowcast wrote it.
     pub fn open(target: &Target) -> Result<Writer, Error> {
-        let db = backend::connect(target, Access::Write)?;
-        Ok(Writer { db, prepared: None, heights: BTreeMap::new(), after_schema_change: None })
+        backend::connect(target, Access::Write).map(Writer::new)
+    }
+
+    /// The same, for rows with decrypted values. A SQLite file and its logs are closed to other
+    /// users first, whether or not the file is new.
+    ///
+    /// # Errors
+    /// Also if the file's mode cannot be changed.
+    pub fn open_private(target: &Target) -> Result<Writer, Error> {
+        match &target.0 {
+            #[cfg(unix)]
+            Location::Sqlite(path) => Ok(Writer::new(Box::new(Sqlite::open_private(path)?))),
+            _ => Writer::open(target),
+        }
+    }
+
+    fn new(db: Box<dyn Backend>) -> Writer {
+        Writer { db, prepared: None, heights: BTreeMap::new(), after_schema_change: None }
     }
 
     /// Runs `sql` after each commit that has made or changed a table or view, and once when `sql` is new.

@@ -4,6 +4,8 @@ mod exact;
 mod functions;
 mod lock;
 mod open;
+#[cfg(unix)]
+mod private;
 mod query;
 mod scalars;
 mod scan;

@@ -1,6 +1,7 @@
 //! Opening a file, and its journal: rollback for the first load, write-ahead from then on.
 
 use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -37,6 +38,20 @@ impl Drop for UnusedFile {
 
 impl Sqlite {
     pub(crate) fn open(given: &Path, access: Access) -> Result<Sqlite, Error> {
+        Sqlite::open_after(given, access, |_| Ok(()))
+    }
+
+    /// For writing values that other users must not read.
+    #[cfg(unix)]
+    pub(crate) fn open_private(given: &Path) -> Result<Sqlite, Error> {
+        Sqlite::open_after(given, Access::Write, super::private::create)
+    }
+
+    fn open_after(
+        given: &Path,
+        access: Access,
+        prepare: fn(&Path) -> io::Result<()>,
+    ) -> Result<Sqlite, Error> {
         let place = given.display().to_string();
         let unusable = |problem: &dyn std::fmt::Display| {
             Error::new(ErrorKind::Unavailable, format!("cannot use {place}: {problem}"))
@@ -53,6 +68,7 @@ impl Sqlite {
         } else if !path.parent().is_some_and(Path::is_dir) {
             return Err(unusable(&"its folder does not exist"));
         }
+        prepare(&path).map_err(|error| unusable(&error))?;
 
         let connection = match access {
             Access::Write => connect(&path, OpenFlags::SQLITE_OPEN_CREATE),
