@@ -1,6 +1,7 @@
 //! The messages that carry values. Their fields are Temporal's, number for number.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use prost::Message;
 
@@ -88,17 +89,35 @@ impl Payload {
     /// # Errors
     /// If the bytes are not a payload, or it has more than 1,000 fields.
     pub fn from_bytes(bytes: &[u8]) -> Result<Payload, Error> {
+        let (payload, data) = Payload::parse(bytes)?;
+        Ok(match data {
+            Some(data) => Payload { data: bytes[data].to_vec(), ..payload },
+            None => payload,
+        })
+    }
+
+    /// Like [`Payload::from_bytes`], but the buffer becomes the data, which may be 64 MiB.
+    pub(crate) fn from_vec(mut bytes: Vec<u8>) -> Result<Payload, Error> {
+        let (payload, data) = Payload::parse(&bytes)?;
+        let Some(data) = data else { return Ok(payload) };
+        bytes.truncate(data.end);
+        bytes.drain(..data.start);
+        Ok(Payload { data: bytes, ..payload })
+    }
+
+    /// With a range, the payload still lacks its data, which is that range of `bytes`.
+    fn parse(bytes: &[u8]) -> Result<(Payload, Option<Range<usize>>), Error> {
         if wire::fields(bytes).nth(MAX_FIELDS).is_some() {
             return Err(too_many(MAX_FIELDS, "fields in one payload"));
         }
-        Payload::from_usual_bytes(bytes)
-            .or_else(|| Payload::decode(bytes).ok())
+        Payload::parse_usual(bytes)
+            .or_else(|| Some((Payload::decode(bytes).ok()?, None)))
             .ok_or_else(|| Error::malformed("the bytes are not a serialized Payload"))
     }
 
     /// Metadata and data as the SDKs write them, and nothing else. Prost would copy each twice.
-    fn from_usual_bytes(bytes: &[u8]) -> Option<Payload> {
-        let mut payload = Payload::default();
+    fn parse_usual(bytes: &[u8]) -> Option<(Payload, Option<Range<usize>>)> {
+        let (mut payload, mut range) = (Payload::default(), None);
         for field in wire::fields(bytes) {
             match field? {
                 (1, Wire::Bytes(entry)) => {
@@ -110,11 +129,14 @@ impl Payload {
                     };
                     payload.metadata.insert(str::from_utf8(key).ok()?.to_owned(), value.to_vec());
                 }
-                (2, Wire::Bytes(data)) => payload.data = data.to_vec(),
+                (2, Wire::Bytes(data)) => {
+                    let start = data.as_ptr().addr() - bytes.as_ptr().addr();
+                    range = Some(start..start + data.len());
+                }
                 _ => return None,
             }
         }
-        Some(payload)
+        Some((payload, range))
     }
 
     /// The wire form.
@@ -123,7 +145,7 @@ impl Payload {
     }
 
     /// Whether it stands in for a payload that is kept elsewhere, in Temporal's or Datadog's form.
-    pub(crate) fn is_external_reference(&self) -> bool {
+    pub fn is_external_reference(&self) -> bool {
         self.message_type() == Some("temporal.api.sdk.v1.ExternalStorageReference")
             || self.encoding() == Some("json/external-storage-reference")
             || self.metadata.contains_key("temporal.io/remote-codec")
@@ -279,7 +301,7 @@ mod tests {
     fn the_usual_form_reads_as_prost_reads_it_whatever_byte_is_changed() {
         let once = Payload::new("a/b", "data").with("k", "v").to_bytes();
         let twice = [once.clone(), Payload::new("c", "later").to_bytes()].concat();
-        assert!(Payload::from_usual_bytes(&twice).is_some());
+        assert!(Payload::parse_usual(&twice).is_some());
         for (at, byte) in (0..twice.len()).flat_map(|at| (0..=255).map(move |byte| (at, byte))) {
             let mut bytes = twice.clone();
             bytes[at] = byte;

@@ -118,7 +118,9 @@ impl Payload {
             out.extend([if out.ends_with('{') { "" } else { "," }, &quoted(key), ":"])
         };
         let bytes = |out: &mut String, bytes: &[u8]| {
-            out.extend(["\"", &encode_base64(bytes), "\""]);
+            out.push('"');
+            STANDARD.encode_string(bytes, out);
+            out.push('"');
         };
         out.push('{');
         if !self.metadata.is_empty() {

@@ -7,6 +7,7 @@
 //! - A [`DataConverter`] turns values into payloads and back, through small [`Converter`]s.
 //! - [`Codecs`] compress and encrypt them, and peel whatever layers the metadata names.
 //! - A [`Renderer`] makes any payload readable, without knowing its type.
+//! - An [`Allowance`] or a [`Reservation`] keeps all that a process unpacks at once within one budget.
 //!
 //! ```
 //! use rowcast_payload::{Codecs, Compression, DataConverter, Key, Keyring, Named};
@@ -38,6 +39,7 @@
 //!
 //! A layer whose feature is off is an error when it is met, and is never passed on as data.
 
+mod budget;
 mod codec;
 mod convert;
 pub mod encoding;
@@ -45,7 +47,7 @@ mod envelope;
 mod error;
 mod forms;
 mod json;
-mod key_id;
+pub mod key_id;
 #[cfg(feature = "aes")]
 mod keyring;
 mod maps;
@@ -55,6 +57,7 @@ mod message_types;
 mod render;
 mod wire;
 
+pub use budget::{Allowance, Reservation};
 pub use codec::{Codec, Codecs, Compression, Layer, LayerInfo, Migration};
 pub use convert::{
     Converter, DataConverter, FromArguments, FromPayload, Named, Proto, Target, ToArguments,

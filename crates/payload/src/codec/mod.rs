@@ -16,10 +16,10 @@ pub use migration::Migration;
 #[cfg(feature = "aes")]
 use crate::Keyring;
 use crate::envelope::KEY_ID;
-use crate::{Error, ErrorKind, Payload, Payloads, encoding};
+use crate::{Allowance, Error, ErrorKind, Payload, Payloads, encoding};
 
 /// Temporal takes 2 MiB after compression, and external storage somewhat more.
-const DEFAULT_MAX_BYTES: usize = 64 << 20;
+pub(crate) const DEFAULT_MAX_BYTES: usize = 64 << 20;
 /// Of layers, and of lists within lists. Real payloads have two or three.
 pub(crate) const MAX_DEPTH: usize = 16;
 
@@ -97,6 +97,7 @@ pub struct Codecs {
     keyring: Keyring,
     encrypts: bool,
     max_bytes: usize,
+    allowance: Option<Allowance>,
 }
 
 /// The bytes that one call may still unpack. Layers, members and nested lists all draw on it, so
@@ -104,17 +105,47 @@ pub struct Codecs {
 pub(crate) struct Budget {
     left: usize,
     limit: usize,
+    fell_short: bool,
+    /// Whether `left` is what the allowance had left, as that was less than one call may unpack.
+    is_allowance_binding: bool,
+    allowance: Option<Allowance>,
 }
 
 impl Budget {
     pub(crate) fn spend(&mut self, bytes: usize) -> Result<(), Error> {
         self.left = self.left.checked_sub(bytes).ok_or_else(|| self.exhaust())?;
+        if let Some(allowance) = &self.allowance {
+            allowance.spend(bytes);
+        }
         Ok(())
+    }
+
+    /// Most data states no length, so it is first tried within the room that needs no waiting.
+    fn expand(&mut self, compression: Compression, data: &[u8]) -> Result<Vec<u8>, Error> {
+        loop {
+            let room = self.allowance.as_ref().map_or(usize::MAX, Allowance::room);
+            if let Some(inner) = compression.expand(data, room.min(self.left))? {
+                return Ok(inner);
+            }
+            match &self.allowance {
+                Some(allowance) if room < self.left => allowance.make_room(room + 1),
+                _ => return Err(self.exhaust()),
+            }
+        }
     }
 
     /// Spends only if that much is left.
     pub(crate) fn affords(&mut self, bytes: usize) -> bool {
+        if bytes > self.left {
+            self.note_shortfall();
+        }
         bytes <= self.left && self.spend(bytes).is_ok()
+    }
+
+    /// Fails if a limit below the default has made something less readable, so that the caller can
+    /// try again with a higher one.
+    pub(crate) fn check_shortfall(&mut self) -> Result<(), Error> {
+        if self.fell_short && self.limit < DEFAULT_MAX_BYTES { Err(self.exhaust()) } else { Ok(()) }
     }
 
     /// For building `list` out of `outer`.
@@ -122,7 +153,17 @@ impl Budget {
         self.spend(outer.data.len() + list.payloads.iter().map(overhead).sum::<usize>())
     }
 
+    fn note_shortfall(&mut self) {
+        self.fell_short = true;
+        if let Some(allowance) = &self.allowance
+            && self.is_allowance_binding
+        {
+            allowance.note_shortfall();
+        }
+    }
+
     fn exhaust(&mut self) -> Error {
+        self.note_shortfall();
         self.left = 0;
         Error::new(
             ErrorKind::TooLarge,
@@ -149,6 +190,7 @@ impl Default for Codecs {
             keyring: Keyring::new(),
             encrypts: false,
             max_bytes: DEFAULT_MAX_BYTES,
+            allowance: None,
         }
     }
 }
@@ -188,6 +230,12 @@ impl Codecs {
         Codecs { max_bytes, ..self }
     }
 
+    /// Counts all that later calls unpack against `allowance`. They may then block, until the
+    /// process has the memory for them.
+    pub fn allowance(self, allowance: Allowance) -> Codecs {
+        Codecs { allowance: Some(allowance), ..self }
+    }
+
     /// The outermost layer of `payload`, if it has one.
     pub fn outer_layer(&self, payload: &Payload) -> Option<LayerInfo> {
         let encoding = payload.encoding().filter(|encoding| self.is_layer(encoding))?;
@@ -200,13 +248,39 @@ impl Codecs {
         Some(LayerInfo { encoding: encoding.to_owned(), key, fingerprint })
     }
 
+    /// The keys that it decrypts with.
+    #[cfg(feature = "aes")]
+    pub fn keyring(&self) -> &Keyring {
+        &self.keyring
+    }
+
+    /// The serialized payload under the outermost layer alone, if that is a sound compression of
+    /// at most `limit` bytes.
+    pub fn decompress(payload: &Payload, limit: usize) -> Option<Vec<u8>> {
+        Compression::of_encoding(payload.encoding()?)?.expand(&payload.data, limit).ok()?
+    }
+
     #[cfg(feature = "aes")]
     pub(crate) fn has_keys(&self) -> bool {
         !self.keyring.is_empty()
     }
 
     pub(crate) fn budget(&self) -> Budget {
-        Budget { left: self.max_bytes, limit: self.max_bytes }
+        let mut budget = Budget {
+            left: self.max_bytes,
+            limit: self.max_bytes,
+            fell_short: false,
+            is_allowance_binding: false,
+            allowance: self.allowance.clone(),
+        };
+        if let Some(allowance) = &self.allowance {
+            let left = allowance.limit().saturating_sub(allowance.spent());
+            if left < budget.left {
+                (budget.left, budget.limit) = (left, allowance.limit());
+                budget.is_allowance_binding = true;
+            }
+        }
+        budget
     }
 
     fn own_layer(&self, encoding: &str) -> Option<&dyn Layer> {
@@ -257,20 +331,17 @@ impl Codecs {
             on_layer(&payload, encoding);
             let inner = match (self.own_layer(encoding), Compression::of_encoding(encoding)) {
                 (Some(layer), _) => layer.unwrap(payload, budget.left)?,
-                (None, Some(compression)) => compression
-                    .expand(&payload.data, budget.left)?
-                    .ok_or_else(|| budget.exhaust())?,
+                (None, Some(compression)) => budget.expand(compression, &payload.data)?,
                 #[cfg(feature = "aes")]
                 (None, None) => encryption::decrypt(&self.keyring, payload)?,
                 #[cfg(not(feature = "aes"))]
                 (None, None) => return Err(needs_feature("aes")),
             };
-            budget.spend(inner.len())?;
-            payload =
-                Payload::from_bytes(&inner).map_err(|error| error.within("inside a layer"))?;
+            let length = inner.len();
+            budget.spend(length)?;
+            payload = Payload::from_vec(inner).map_err(|error| error.within("inside a layer"))?;
             // Protobuf skips unknown fields, so other bytes could pass for an empty payload.
-            if payload.encoding().is_none() && prost::Message::encoded_len(&payload) != inner.len()
-            {
+            if payload.encoding().is_none() && prost::Message::encoded_len(&payload) != length {
                 return Err(Error::malformed(
                     "inside a layer: the bytes are not a serialized Payload",
                 ));

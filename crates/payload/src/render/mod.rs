@@ -6,7 +6,7 @@ mod text;
 use serde_json::value::RawValue;
 
 use crate::codec::{Budget, MAX_DEPTH, each, too_deep};
-use crate::{Codecs, Error, LayerInfo, Payload, Payloads, encoding};
+use crate::{Allowance, Codecs, Error, LayerInfo, Payload, Payloads, encoding};
 
 /// How many times its size a message counts against the limit, for the work of taking it apart.
 const MESSAGE_COST: usize = 16;
@@ -87,6 +87,13 @@ impl Renderer {
         Renderer { types, ..self }
     }
 
+    /// As [`Codecs::allowance`].
+    pub fn allowance(self, allowance: Allowance) -> Renderer {
+        let mut renderer = self;
+        renderer.codecs = renderer.codecs.allowance(allowance);
+        renderer
+    }
+
     /// Whether it has any key to decrypt with.
     #[cfg(feature = "aes")]
     pub fn has_keys(&self) -> bool {
@@ -108,7 +115,8 @@ impl Renderer {
     /// nested lists become JSON payloads. Programs must not be given the result.
     ///
     /// # Errors
-    /// As for [`Codec::decode_all`](crate::Codec::decode_all).
+    /// As for [`Codec::decode_all`](crate::Codec::decode_all). Also if a message cannot be taken
+    /// apart within a lowered [`Codecs::max_bytes`].
     pub fn for_display(&self, list: Payloads) -> Result<Payloads, Error> {
         let budget = &mut self.codecs.budget();
         each(list, |payload| {
@@ -119,6 +127,7 @@ impl Renderer {
                 return Ok(plain);
             }
             let rendering = self.render_within(plain.clone(), budget, 0);
+            budget.check_shortfall()?;
             let encoding = match rendering.content {
                 Content::Json(_) => encoding::PROTOBUF_JSON,
                 Content::Fields(_) | Content::List(_) => encoding::JSON,
@@ -159,25 +168,24 @@ impl Renderer {
             ));
         }
         let encoding = plain.encoding().unwrap_or_default();
-        let json =
-            serde_json::from_slice::<&RawValue>(&plain.data).ok().map(|json| json.get().to_owned());
-        let is_text = |text: &&str| {
+        let is_json = serde_json::from_slice::<&RawValue>(&plain.data).is_ok();
+        let is_text = |text: &str| {
             encoding.starts_with("json/")
                 || !text.contains(|c: char| c.is_control() && !c.is_whitespace())
         };
-        Ok(match (encoding, json) {
-            (encoding::NULL, _) => Content::Null,
-            (encoding::BYTES, _) => Content::Bytes(plain.data),
-            (encoding::PROTOBUF, _) => self.message(plain, budget),
-            (_, Some(reference)) if plain.is_external_reference() => Content::External {
-                reference,
-                size: plain.external_payloads.first().map(|details| details.size_bytes),
-            },
-            (_, Some(json)) if encoding.starts_with("json/") => Content::Json(json),
-            _ => match str::from_utf8(&plain.data).ok().filter(is_text) {
-                Some(text) => Content::Text(text.to_owned()),
-                None => Content::Bytes(plain.data),
-            },
+        Ok(match encoding {
+            encoding::NULL => Content::Null,
+            encoding::BYTES => Content::Bytes(plain.data),
+            encoding::PROTOBUF => self.message(plain, budget),
+            _ if is_json && plain.is_external_reference() => {
+                let size = plain.external_payloads.first().map(|details| details.size_bytes);
+                Content::External { reference: json_text(plain.data), size }
+            }
+            _ if is_json && encoding.starts_with("json/") => Content::Json(json_text(plain.data)),
+            _ if str::from_utf8(&plain.data).is_ok_and(is_text) => {
+                Content::Text(String::from_utf8(plain.data).unwrap_or_default())
+            }
+            _ => Content::Bytes(plain.data),
         })
     }
 
@@ -193,4 +201,11 @@ impl Renderer {
         }
         fields::dump(&plain.data).map_or(Content::Bytes(plain.data), Content::Fields)
     }
+}
+
+/// Valid JSON without the white space around it, in the same buffer.
+fn json_text(mut json: Vec<u8>) -> String {
+    json.truncate(json.trim_ascii_end().len());
+    json.drain(..json.len() - json.trim_ascii_start().len());
+    String::from_utf8(json).unwrap_or_default()
 }

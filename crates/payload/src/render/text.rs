@@ -26,6 +26,17 @@ impl Rendering {
         self.error().map_or_else(|| Ok(self.value(Rendering::bare_value)), Err)
     }
 
+    /// Like [`Rendering::value_json`], without copying a value that is JSON already.
+    ///
+    /// # Errors
+    /// If any of it is unreadable.
+    pub fn into_value_json(self) -> Result<String, Error> {
+        match self.content {
+            Content::Json(json) => Ok(json),
+            _ => self.value_json(),
+        }
+    }
+
     fn bare_value(&self) -> String {
         self.value(Rendering::bare_value)
     }

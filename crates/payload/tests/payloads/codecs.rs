@@ -243,3 +243,21 @@ fn a_layer_that_holds_no_payload_is_an_error_and_not_an_empty_payload() {
         Ok(without_metadata)
     );
 }
+
+#[test]
+fn an_allowance_adds_up_over_calls_and_refuses_past_its_limit() {
+    let plain = Payload::new("binary/plain", vec![0; 3 << 20]);
+    for compression in [Compression::Zlib, Compression::Zstd, Compression::Snappy] {
+        let packed = Codecs::new().compress(compression).encode(plain.clone()).unwrap();
+        let allowance = rowcast_payload::Allowance::with_limit(7 << 20);
+        let codecs = Codecs::new().allowance(allowance.clone());
+        for _ in 0..2 {
+            assert_eq!(codecs.decode(packed.clone()).unwrap(), plain);
+        }
+        assert!(codecs.clone().max_bytes(100).decode(packed.clone()).is_err());
+        assert!(!allowance.fell_short());
+        assert_eq!(codecs.decode(packed).unwrap_err().kind(), ErrorKind::TooLarge);
+        assert!(allowance.fell_short());
+        assert_eq!(allowance.spent() >> 20, 6);
+    }
+}
