@@ -103,6 +103,9 @@ pub(crate) struct ServerSettings {
     pub(crate) jwt_issuer: Option<String>,
     pub(crate) jwt_audience: Option<String>,
     pub(crate) jwt_namespaces_claim: Option<String>,
+    #[serde(deserialize_with = "one_or_many")]
+    pub(crate) jwt_require: Vec<String>,
+    pub(crate) jwt_allow_any: bool,
     pub(crate) tls_cert: Option<String>,
     pub(crate) tls_key: Option<String>,
     pub(crate) allow_unauthenticated: bool,

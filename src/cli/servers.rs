@@ -55,9 +55,18 @@ pub(crate) struct ServerFlags {
     #[arg(long, value_name = "AUD")]
     pub(crate) jwt_audience: Option<String>,
 
-    /// The claim that lists a JWT's namespaces, such as `permissions` [default: it has all]
+    /// The claim that lists a JWT's namespaces, such as `permissions`
     #[arg(long, value_name = "CLAIM")]
     pub(crate) jwt_namespaces_claim: Option<String>,
+
+    /// A value that a JWT's claim must have, such as groups=ops or email=*@example.com. Repeat it
+    /// for other values of that claim, or for other claims, which are all needed
+    #[arg(long, value_name = "CLAIM=VALUE")]
+    pub(crate) jwt_require: Vec<String>,
+
+    /// Let any JWT of the issuer and audience open every namespace
+    #[arg(long)]
+    pub(crate) jwt_allow_any: bool,
 
     /// Serve HTTPS with this certificate chain, in PEM
     #[arg(long, value_name = "FILE")]
@@ -90,7 +99,7 @@ pub(crate) struct ExploreFlags {
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub(crate) allow_host: Vec<String>,
 
-    /// Listen beyond loopback, although there is no login
+    /// Ask for no token: whoever reaches the address can read the database
     #[arg(long)]
     pub(crate) allow_unauthenticated: bool,
 }

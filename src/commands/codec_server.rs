@@ -85,15 +85,29 @@ fn settings(flags: ServerFlags, config: &Config) -> anyhow::Result<Settings> {
     };
     let jwks = flags.jwks.or(file.jwks.as_ref().map(configured_jwks));
     let claim = flags.jwt_namespaces_claim.or(file.jwt_namespaces_claim.clone());
+    let required = list(flags.jwt_require, &file.jwt_require);
+    let allow_any = flags.jwt_allow_any || file.jwt_allow_any;
     settings.jwt = match (
         jwks,
         flags.jwt_issuer.or(file.jwt_issuer.clone()),
         flags.jwt_audience.or(file.jwt_audience.clone()),
     ) {
-        (None, None, None) if claim.is_none() => None,
+        (None, None, None) if claim.is_none() && required.is_empty() && !allow_any => None,
         (Some(jwks), Some(issuer), Some(audience)) => {
             let mut jwt = JwtSettings::new(jwks, issuer, audience);
-            jwt.namespaces_claim = claim;
+            (jwt.namespaces_claim, jwt.allow_any) = (claim, allow_any);
+            for rule in &required {
+                let (claim, value) = rule.split_once('=').with_context(|| {
+                    format!("--jwt-require takes CLAIM=VALUE, and not `{rule}`")
+                })?;
+                jwt.required_claims.entry(claim.into()).or_default().push(value.into());
+            }
+            if !jwt.has_rule() {
+                bail!(
+                    "every token of this issuer would open every namespace, and an issuer such as Temporal Cloud's serves other customers too. \
+                     Say which to let in: --jwt-require CLAIM=VALUE, --jwt-namespaces-claim CLAIM, or --jwt-allow-any"
+                );
+            }
             Some(jwt)
         }
         _ => bail!("--jwks, --jwt-issuer and --jwt-audience go together"),

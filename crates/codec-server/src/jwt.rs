@@ -76,7 +76,7 @@ impl Jwt {
             self.keys.get().iter().filter(|(id, _)| header.kid.is_none() || *id == header.kid)
         {
             match jsonwebtoken::decode::<Value>(token, key, &validation) {
-                Ok(token) => return Ok(self.principal(&token.claims)),
+                Ok(token) => return Ok(self.settings.principal(&token.claims)),
                 Err(error) => problem = Some(describe(error.kind())),
             }
         }
@@ -85,27 +85,6 @@ impl Jwt {
             "the token {}",
             problem.unwrap_or("is signed with a key that the JWKS lacks")
         )))
-    }
-
-    fn principal(&self, claims: &Value) -> Principal {
-        let namespaces = self.settings.namespaces_claim.as_ref().map(|claim| {
-            let grants: Vec<&str> = match &claims[claim] {
-                Value::String(grants) => grants.split_whitespace().collect(),
-                grants => {
-                    grants.as_array().into_iter().flatten().filter_map(Value::as_str).collect()
-                }
-            };
-            grants.into_iter().map(|grant| namespace_of(grant).to_owned()).collect()
-        });
-        Principal { name: claims["sub"].as_str().map(str::to_owned), namespaces }
-    }
-}
-
-/// Temporal's own tokens grant `<namespace>:<role>`.
-fn namespace_of(grant: &str) -> &str {
-    match grant.rsplit_once(':') {
-        Some((namespace, "read" | "write" | "worker" | "admin")) => namespace,
-        _ => grant,
     }
 }
 

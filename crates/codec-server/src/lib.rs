@@ -22,8 +22,10 @@
 //! ```
 
 mod access;
+mod claims;
 mod event;
 mod jwt;
+mod memory;
 mod metrics;
 mod refusal;
 mod route;

@@ -17,6 +17,7 @@ use tokio::sync::{Notify, Semaphore};
 use tokio_io_timeout::TimeoutWriter;
 use tokio_rustls::TlsAcceptor;
 
+use crate::memory::Outbox;
 use crate::service::Service;
 use crate::watched::{Reload, Watched};
 use crate::{Error, Event, Settings, tls};
@@ -26,6 +27,8 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_CONNECTIONS: usize = 900;
 /// For a handshake, a request's head, and a client that has stopped reading.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
+/// Also the most that a connection reads ahead.
+const MAX_HEAD_BYTES: usize = 64 << 10;
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A codec server that is bound to its address.
@@ -152,15 +155,20 @@ impl Shared {
         peer: SocketAddr,
         watcher: Watcher,
     ) {
+        let outbox = &Outbox::default();
         let service = service_fn(|request| async move {
-            Ok::<_, Infallible>(self.service.answer(request, peer).await)
+            Ok::<_, Infallible>(self.service.answer(request, peer, outbox).await)
         });
         let connection = http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(HEAD_TIMEOUT)
+            .max_buf_size(MAX_HEAD_BYTES)
             .serve_connection(TokioIo::new(stream), service);
-        // A connection that breaks is the client's affair.
-        let _ = watcher.watch(connection).await;
+        tokio::select! {
+            // A connection that breaks is the client's affair.
+            _ = watcher.watch(connection) => {}
+            () = outbox.overdue() => {}
+        }
     }
 }
 

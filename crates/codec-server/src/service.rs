@@ -3,30 +3,26 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use http_body_util::{BodyExt, Full, Limited};
-use hyper::body::{Body, Incoming};
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
 use hyper::header::{self, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, Response, StatusCode};
 use rowcast_payload::{Codec, Codecs, KeyringFile, Payloads, Renderer};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::access::{self, Authenticator};
+use crate::memory::{Bodies, Outbox};
 use crate::metrics::{self, Metrics};
 use crate::refusal::Refusal;
 use crate::route::{Operation, route};
 use crate::watched::{Reload, Watched};
 use crate::{Audit, Error, Event, Settings};
 
-const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 /// A client that is still sending would see a reset, and not the refusal, if we hung up at once.
 const LINGER: Duration = Duration::from_secs(2);
-/// A small request can have a large reply, and its client need not read it.
-const UNSENT_MIB: usize = 256;
 const TEXT: &str = "text/plain; charset=utf-8";
 const MAX_AUDITED_KEYS: usize = 16;
 
@@ -39,20 +35,8 @@ pub(crate) struct Service {
     codecs: BTreeMap<Option<String>, Watched<Codecs>>,
     authenticator: Authenticator,
     metrics: Metrics,
-    unsent: Arc<Semaphore>,
+    bodies: Bodies,
     log: Box<Log>,
-}
-
-/// A reply's body, which counts against [`UNSENT_MIB`] until it has been sent.
-struct Unsent {
-    json: String,
-    _share: OwnedSemaphorePermit,
-}
-
-impl AsRef<[u8]> for Unsent {
-    fn as_ref(&self) -> &[u8] {
-        self.json.as_bytes()
-    }
 }
 
 impl Service {
@@ -77,7 +61,7 @@ impl Service {
             settings,
             codecs,
             metrics: Metrics::new(),
-            unsent: Arc::new(Semaphore::new(UNSENT_MIB)),
+            bodies: Bodies::new(),
             log,
         })
     }
@@ -91,7 +75,12 @@ impl Service {
         (self.log)(event);
     }
 
-    pub(crate) async fn answer(&self, request: Request<Incoming>, peer: SocketAddr) -> Reply {
+    pub(crate) async fn answer(
+        &self,
+        request: Request<Incoming>,
+        peer: SocketAddr,
+        outbox: &Outbox,
+    ) -> Reply {
         let started = Instant::now();
         let mut audit = Audit {
             time: format!("{:.3}", jiff::Timestamp::now()),
@@ -107,7 +96,7 @@ impl Service {
         };
         let (head, mut body) = request.into_parts();
         let (origin, outcome) = match access::check_origin(&head.headers, &self.settings) {
-            Ok(origin) => (origin, self.serve(&head, &mut body, &mut audit).await),
+            Ok(origin) => (origin, self.serve(&head, &mut body, outbox, &mut audit).await),
             Err(refusal) => (None, Err(refusal)),
         };
         let mut reply = outcome.unwrap_or_else(|Refusal { status, message }| {
@@ -127,6 +116,7 @@ impl Service {
         &self,
         head: &Parts,
         body: &mut Incoming,
+        outbox: &Outbox,
         audit: &mut Audit,
     ) -> Result<Reply, Refusal> {
         access::check_host(&head.headers, &self.settings)?;
@@ -158,36 +148,30 @@ impl Service {
 
         let principal = self.authenticator.authenticate(&head.headers)?;
         audit.principal.clone_from(&principal.name);
+        principal.check_claims()?;
         principal.check_namespace(namespace.as_deref(), &self.settings)?;
         let codecs = self.codecs.get(&namespace).or(self.codecs.get(&None));
         let codecs = codecs.ok_or_else(|| {
             Refusal::new(StatusCode::NOT_FOUND, "there is no keyring for this namespace")
         })?;
 
-        let list = Payloads::from_json(&self.read(body).await?)?;
-        let list = self.transform(operation, codecs.get(), list, audit)?;
-        let json = list.to_json();
-        // The largest reply fits too, when it is alone.
-        let share = Arc::clone(&self.unsent)
-            .try_acquire_many_owned((json.len() >> 20).min(UNSENT_MIB) as u32);
-        let share = share.map_err(|_| {
-            Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "too many large replies wait to be read")
-        })?;
-        Ok(reply(
-            StatusCode::OK,
-            "application/json",
-            Bytes::from_owner(Unsent { json, _share: share }),
-        ))
+        let (codecs, body) =
+            (codecs.get(), self.bodies.read(body, self.settings.max_body_bytes).await?);
+        let work = |limit| {
+            let (codecs, list) =
+                ((*codecs).clone().max_bytes(limit), Payloads::from_json(&body.bytes)?);
+            Ok(self.transform(operation, codecs, list, audit)?.to_json())
+        };
+        Ok(reply(StatusCode::OK, "application/json", outbox.fill(body.bytes.len(), work).await?))
     }
 
-    /// Runs on the runtime's own threads, so their number bounds the memory that unpacking takes.
     fn transform(
         &self,
         operation: Operation,
-        codecs: Arc<Codecs>,
+        codecs: Codecs,
         list: Payloads,
         audit: &mut Audit,
-    ) -> Result<Payloads, Refusal> {
+    ) -> Result<Payloads, rowcast_payload::Error> {
         audit.payloads = list.payloads.len();
         let mut note_keys = |list: &Payloads| {
             for key in list.payloads.iter().filter_map(|payload| codecs.outer_layer(payload)?.key) {
@@ -197,35 +181,14 @@ impl Service {
             }
         };
         if operation == Operation::Encode {
-            return Ok(codecs.encode_all(list).inspect(note_keys)?);
+            return codecs.encode_all(list).inspect(note_keys);
         }
         note_keys(&list);
-        Ok(match operation {
-            Operation::Display => Renderer::new((*codecs).clone())
-                .types(self.settings.types.clone())
-                .for_display(list)?,
-            _ => codecs.decode_all(list)?,
-        })
-    }
-
-    async fn read(&self, body: &mut Incoming) -> Result<Bytes, Refusal> {
-        let limit = self.settings.max_body_bytes;
-        let too_large = || {
-            Refusal::new(
-                StatusCode::PAYLOAD_TOO_LARGE,
-                format!("the body is larger than {limit} bytes"),
-            )
-        };
-        if body.size_hint().lower() > limit as u64 {
-            return Err(too_large());
-        }
-        match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, limit).collect()).await {
-            Ok(Ok(body)) => Ok(body.to_bytes()),
-            Ok(Err(error)) if error.is::<http_body_util::LengthLimitError>() => Err(too_large()),
-            Ok(Err(_)) => Err(Refusal::new(StatusCode::BAD_REQUEST, "the body was cut short")),
-            Err(_) => {
-                Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive"))
+        match operation {
+            Operation::Display => {
+                Renderer::new(codecs).types(self.settings.types.clone()).for_display(list)
             }
+            _ => codecs.decode_all(list),
         }
     }
 }

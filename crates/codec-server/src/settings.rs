@@ -50,6 +50,9 @@ pub struct Settings {
 }
 
 /// Which JSON Web Tokens to accept.
+///
+/// An issuer may serve strangers too, as Temporal Cloud's does. So a server starts only with
+/// `namespaces_claim`, `required_claims` or `allow_any`. A token must pass each that is set.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct JwtSettings {
@@ -61,12 +64,24 @@ pub struct JwtSettings {
     pub audience: String,
     /// A claim that lists the bearer's namespaces, each as `name` or as `name:role`.
     pub namespaces_claim: Option<String>,
+    /// Claims that a token must have, each with one of its values. `*@example.com` stands for every
+    /// address at that domain.
+    pub required_claims: BTreeMap<String, Vec<String>>,
+    /// Start without either, so that any token of the issuer and audience opens every namespace.
+    pub allow_any: bool,
 }
 
 impl JwtSettings {
-    /// Accepts tokens of `issuer` for `audience`, signed by a key in `jwks`, for any namespace.
+    /// Accepts tokens of `issuer` for `audience`, signed by a key in `jwks`. It still needs a rule.
     pub fn new(jwks: String, issuer: String, audience: String) -> JwtSettings {
-        JwtSettings { jwks, issuer, audience, namespaces_claim: None }
+        JwtSettings {
+            jwks,
+            issuer,
+            audience,
+            namespaces_claim: None,
+            required_claims: BTreeMap::new(),
+            allow_any: false,
+        }
     }
 }
 
@@ -108,6 +123,9 @@ impl Settings {
                  Give --token-file or --jwks, or if something else guards it, --allow-unauthenticated",
                 self.listen
             )));
+        }
+        if let Some(jwt) = &self.jwt {
+            jwt.check()?;
         }
         for origin in &mut self.origins {
             *origin = origin.trim().trim_end_matches('/').to_ascii_lowercase();

@@ -33,6 +33,7 @@ impl Tokens {
             let principal = Principal {
                 name: Some(format!("token on line {number}")),
                 namespaces: Some(namespaces).filter(|list| !list.is_empty()),
+                unmet_claim: None,
             };
             if tokens.insert(Sha256::digest(token).into(), principal).is_some() {
                 return Err(Error(format!(

@@ -43,6 +43,12 @@ fn unsafe_settings_are_refused_before_it_listens() {
         ("--listen 0.0.0.0:0", "--allow-unauthenticated"),
         ("--listen 0 --allow-origin *", "is not one origin"),
         ("--listen 0 --jwks keys.json", "go together"),
+        ("--listen 0 --jwt-require a=b", "go together"),
+        ("--listen 0 --jwks keys.json --jwt-issuer a --jwt-audience b", "--jwt-allow-any"),
+        (
+            "--listen 0 --jwks keys.json --jwt-issuer a --jwt-audience b --jwt-require a",
+            "CLAIM=VALUE",
+        ),
         ("--listen 0 --tls-cert a.toml --tls-key a.toml", "cannot use a.toml"),
         ("--listen 0 --keyring b.toml", "two keyrings"),
     ] {
@@ -160,6 +166,36 @@ fn a_jwt_needs_its_signature_issuer_audience_time_and_namespace() {
 
     // And withdraws the last. The old key's token has made the server ask.
     crate::follow::wait_until(|| status(&successor.token("ES256", json!({}))) == 401);
+}
+
+#[test]
+fn another_customer_of_the_same_issuer_is_let_in_only_if_any_is_allowed() {
+    const EMAIL: &str = "https://saas-api.tmprl.cloud/user/email";
+    let (folder, issuer) = (keyrings(), Issuer::new("one"));
+    write(&folder.path().join("keys.json"), issuer.jwks());
+    let ours = format!("jwt_require = ['{EMAIL}=*@shop.test', '{EMAIL}=bo@audit.test']");
+    for (rule, flags, expected) in [
+        (&*ours, "", [200, 200, 403, 403]),
+        (&ours, "--jwt-allow-any", [200, 200, 403, 403]),
+        (&ours, "--jwt-namespaces-claim absent", [403; 4]),
+        (
+            "",
+            &format!("--jwt-require {EMAIL}=*@shop.test --jwt-require sub=ann"),
+            [200, 403, 403, 403],
+        ),
+        ("", &format!("--jwt-require {EMAIL}=*@shop.test --jwt-require sub=bo"), [403; 4]),
+        ("jwt_allow_any = true", "", [200; 4]),
+    ] {
+        let jwt = "jwks = 'keys.json'\njwt_issuer = 'issuer'\njwt_audience = 'codec'";
+        write(&folder.path().join("rowcast.toml"), format!("[codec_server]\n{jwt}\n{rule}"));
+        let server = Server::start(folder.path(), &format!("--keyring a.toml {flags}"));
+        let emails = [Some("ann@shop.test"), Some("bo@audit.test"), Some("cy@audit.test"), None];
+        let statuses = emails.map(|email| {
+            let token = issuer.token("ES256", json!({EMAIL: email}));
+            server.post("/shop/decode", &[("Authorization", &token)], &plain()).status
+        });
+        assert_eq!(statuses, expected, "{rule} {flags}");
+    }
 }
 
 #[test]

@@ -85,29 +85,58 @@ fn a_key_command_that_hangs_or_fails_holds_up_nothing_and_is_tried_again() {
     assert_eq!(server.post("/encode", &[("Authorization", "another")], &plain()).key(), "late");
 }
 
+fn unpacking_to(bytes: usize) -> Payloads {
+    let payload = Payload::new("binary/plain", vec![0; bytes]);
+    vec![Codecs::new().compress(Compression::Zstd).encode(payload).unwrap()].into()
+}
+
 #[test]
-fn replies_that_nobody_reads_cannot_fill_the_memory() {
+fn a_large_request_waits_for_an_unread_reply_and_smaller_ones_do_not() {
     let folder = keyrings();
     let server = Server::start(folder.path(), "--keyring a.toml");
-    let large = Codecs::new()
-        .compress(Compression::Zstd)
-        .encode(Payload::new("binary/plain", vec![0; 50 << 20]))
-        .unwrap();
-    let body = Payloads::from(vec![large]).to_json();
-    let unread: Vec<TcpStream> = [200, 200, 200, 503]
-        .into_iter()
-        .map(|status| {
-            let mut stream = TcpStream::connect(server.address()).unwrap();
-            write!(
-                stream,
-                "POST /decode HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n{body}",
-                body.len()
-            )
-            .unwrap();
-            assert!(server.logs("\"status\"").contains(&format!("\"status\":{status}")));
-            stream
-        })
-        .collect();
-    assert_eq!(server.post("/decode", &[], &plain()).payloads(), plain());
-    drop(unread);
+    let post = |namespace: &str, bytes: usize| {
+        let (mut stream, body) =
+            (TcpStream::connect(server.address()).unwrap(), unpacking_to(bytes).to_json());
+        let head = format!("POST /{namespace}/decode HTTP/1.1\r\nHost: localhost");
+        write!(stream, "{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+        stream
+    };
+    let unread = post("unread", 40 << 20);
+    assert!(server.logs("\"unread\"").contains("\"status\":200"));
+    let waiting = post("waiting", 5 << 20);
+    for bytes in [100, 3 << 20] {
+        assert_eq!(receive(&post("small", bytes)).payloads().payloads[0].data.len(), bytes);
+        assert!(server.logs("\"status\"").contains("\"small\""));
+    }
+    // The client that does not read is disconnected, with its reply cut short.
+    assert_eq!(receive(&waiting).payloads().payloads[0].data.len(), 5 << 20);
+    assert!(receive(&unread).body.len() < 40 << 20);
+}
+
+#[test]
+fn more_requests_than_the_budget_holds_are_all_answered() {
+    let folder = keyrings();
+    let server = Server::start(folder.path(), "--keyring a.toml");
+    let address = server.address();
+    std::thread::scope(|scope| {
+        for bytes in [100, 200_000, 3 << 20, 5 << 20].repeat(10) {
+            scope.spawn(move || {
+                let plain = Payloads::from(vec![Payload::new("binary/plain", vec![0; bytes])]);
+                for request in [&unpacking_to(bytes), &plain] {
+                    let reply = send(address, "POST /decode", &[], &request.to_json());
+                    assert_eq!(reply.payloads(), plain);
+                }
+            });
+        }
+    });
+}
+
+#[test]
+fn a_large_message_is_displayed_like_a_small_one() {
+    let folder = keyrings();
+    let server = Server::start(folder.path(), "--keyring a.toml");
+    let message = [&b"\x0a\x90\x4e"[..], &[b'a'; 10_000]].concat();
+    let request = vec![Payload::new("binary/protobuf", message)].into();
+    let shown = server.post("/display/decode", &[], &request).payloads();
+    assert_eq!(shown.payloads[0].encoding(), Some("json/plain"));
 }
