@@ -6,8 +6,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, bail};
 use rowcast_payload::{
-    Codec, Codecs, Content, Document, ErrorKind, Form, Keyring, MessageTypes, Payload, Renderer,
-    Rendering, encoding,
+    Allowance, Codec, Codecs, Content, Document, ErrorKind, Form, Keyring, MessageTypes, Payload,
+    Renderer, Rendering, Reservation, encoding,
 };
 use rowcast_table::document;
 use serde_json::value::RawValue;
@@ -179,9 +179,12 @@ fn renderer(
 }
 
 fn decode(flags: &DecodeFlags, config: &Config, out: &mut dyn Write) -> anyhow::Result<()> {
-    let codecs = codecs(&flags.keyring, config)?;
+    // Layers come off first and nested lists later, and both draw on one limit.
+    let allowance = Allowance::with_limit(Reservation::LARGE_BYTES);
+    let codecs = codecs(&flags.keyring, config)?.allowance(allowance);
     let renderer = renderer(codecs.clone(), &flags.proto.proto, config)?;
     let (document, form, name) = read(flags.file.as_deref())?;
+    protect_output(&renderer);
     let plain = match document {
         Document::One(payload) => codecs.decode(payload).map(Document::One),
         Document::Many(list) => codecs.decode_all(list).map(Document::Many),
@@ -191,16 +194,49 @@ fn decode(flags: &DecodeFlags, config: &Config, out: &mut dyn Write) -> anyhow::
         return Ok(write(&plain, flags.format, form, out)?);
     }
 
+    let is_list = matches!(plain, Document::Many(_));
     let renderings = renderer.render_all(plain.payloads());
-    let values: Vec<String> =
-        renderings.iter().map(Rendering::value_json).collect::<Result<_, _>>().context(name)?;
-    match (&plain, renderings.first().map(|only| &only.content)) {
-        (Document::Many(_), _) => writeln!(out, "[{}]", values.join(","))?,
-        (_, Some(Content::Bytes(bytes))) => out.write_all(bytes)?,
-        (_, Some(Content::Text(text))) => writeln!(out, "{text}")?,
-        _ => writeln!(out, "{}", values.concat())?,
+    drop(plain);
+    if let Some(error) = renderings.iter().find_map(Rendering::error) {
+        return Err(error).context(name);
     }
-    Ok(())
+    if is_list {
+        write!(out, "[")?;
+    }
+    for (position, rendering) in renderings.into_iter().enumerate() {
+        match &rendering.content {
+            Content::Bytes(bytes) if !is_list => return Ok(out.write_all(bytes)?),
+            Content::Text(text) if !is_list => write!(out, "{text}")?,
+            _ => write!(
+                out,
+                "{}{}",
+                if position > 0 { "," } else { "" },
+                rendering.into_value_json()?
+            )?,
+        }
+    }
+    Ok(writeln!(out, "{}", if is_list { "]" } else { "" })?)
+}
+
+/// A shell makes the file of `> values.json` readable by all, and decrypted values are about to go there.
+fn protect_output(renderer: &Renderer) {
+    #[cfg(unix)]
+    if renderer.has_keys() {
+        use std::os::fd::AsFd;
+        use std::os::unix::fs::PermissionsExt;
+        let protect = || {
+            let file = std::fs::File::from(io::stdout().as_fd().try_clone_to_owned()?);
+            let about = file.metadata()?;
+            let mode = about.permissions().mode();
+            if about.is_file() && mode & 0o077 != 0 {
+                file.set_permissions(PermissionsExt::from_mode(mode & 0o700))?;
+            }
+            io::Result::Ok(())
+        };
+        if let Err(error) = protect() {
+            progress::warn(&format!("cannot make the output file private: {error}"));
+        }
+    }
 }
 
 fn show(flags: &ShowFlags, config: &Config, out: &mut dyn Write) -> anyhow::Result<()> {
@@ -211,38 +247,42 @@ fn show(flags: &ShowFlags, config: &Config, out: &mut dyn Write) -> anyhow::Resu
     } else {
         flags.files.iter().map(|file| Some(file.as_path())).collect()
     };
-    let mut shown: Vec<(String, Rendering)> = Vec::new();
+    // Every file is checked before anything is printed, and only one is unpacked at a time.
+    let mut piped = Vec::new();
     for file in &files {
-        let (document, _, name) = read(*file)?;
-        shown.extend(
-            renderer
-                .render_all(document.payloads())
-                .into_iter()
-                .map(|rendering| (name.clone(), rendering)),
-        );
+        let input = read(*file)?;
+        piped.push((!file.is_some_and(Path::is_file)).then_some(input));
     }
-
-    match flags.format.or(config.format()).unwrap_or_default() {
-        ReportFormat::Json => writeln!(
-            out,
-            "[{}]",
-            shown.iter().map(|(_, rendering)| rendering.to_json()).collect::<Vec<_>>().join(",\n")
-        )?,
-        ReportFormat::Table => {
-            for file in shown.chunk_by(|a, b| a.0 == b.0) {
-                if files.len() > 1 {
-                    writeln!(out, "== {}", printable(&file[0].0))?;
-                }
-                file.iter().try_for_each(|(_, rendering)| writeln!(out, "{rendering}"))?;
+    protect_output(&renderer);
+    let is_json =
+        matches!(flags.format.or(config.format()).unwrap_or_default(), ReportFormat::Json);
+    let (mut separator, mut failure) = ("", None);
+    if is_json {
+        write!(out, "[")?;
+    }
+    for (file, piped) in files.iter().zip(piped) {
+        let (document, _, name) = piped.map_or_else(|| read(*file), Ok)?;
+        if !is_json && files.len() > 1 && !document.payloads().is_empty() {
+            writeln!(out, "== {}", printable(&name))?;
+        }
+        for rendering in renderer.render_all(document.payloads()) {
+            if is_json {
+                write!(out, "{}{}", std::mem::replace(&mut separator, ",\n"), rendering.to_json())?;
+            } else {
+                writeln!(out, "{rendering}")?;
+            }
+            // Seeing which key is needed is what one does without a keyring, and no failure.
+            if let Some(error) = rendering.error()
+                && (has_keyring || error.kind() != ErrorKind::UnknownKey)
+            {
+                failure.get_or_insert_with(|| anyhow::Error::new(error).context(name.clone()));
             }
         }
     }
-    // Seeing which key is needed is what one does without a keyring, and no failure.
-    let mut errors = shown.iter().filter_map(|(name, rendering)| Some((name, rendering.error()?)));
-    match errors.find(|(_, error)| has_keyring || error.kind() != ErrorKind::UnknownKey) {
-        Some((name, error)) => Err(error).context(name.clone()),
-        None => Ok(()),
+    if is_json {
+        writeln!(out, "]")?;
     }
+    failure.map_or(Ok(()), Err)
 }
 
 fn migrate(flags: &MigrateFlags, config: &Config, out: &mut dyn Write) -> anyhow::Result<ExitCode> {

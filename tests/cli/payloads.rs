@@ -188,3 +188,25 @@ fn the_default_keyring_is_used_and_plaintext_is_never_written_silently() {
     write(&folder.0.path().join("keyring.toml"), "keys.short.base64 = 'AAAA'");
     folder.run("keys rotate short").fails(&["this has 3"]);
 }
+
+#[test]
+fn a_file_that_decrypted_values_are_sent_to_becomes_private() {
+    let folder = Folder::with_keyring();
+    let encoded = folder.pipe("\"secret\"", "payload encode").succeeds();
+    for (command, mode) in
+        [("decode", 0o600), ("decode --format json", 0o600), ("show", 0o600), ("migrate", 0o644)]
+    {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::set_permissions(&file, fs::Permissions::from_mode(0o644)).unwrap();
+        folder
+            .pipe(&encoded, &format!("payload {command}"))
+            .stdout(file.reopen().unwrap())
+            .succeeds();
+        let about = file.path().metadata().unwrap();
+        assert_eq!(
+            (about.permissions().mode() & 0o777, about.len() > 0),
+            (mode, true),
+            "{command}"
+        );
+    }
+}
