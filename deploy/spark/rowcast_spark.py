@@ -50,7 +50,8 @@ def register(spark: SparkSession, place: str, database: str, at: int | None = No
         raise ValueError(f"{place} has no changes that cover height {at}")
 
     height = manifest["height"] if at is None else at
-    for problem in [*manifest["warnings"], *manifest["skipped"]]:
+    unread = [f"there is no table {name}: {reason}" for name, reason in manifest.get("unread", {}).items()]
+    for problem in [*manifest["warnings"], *manifest["skipped"], *unread]:
         print(f"warning: {problem!r}", file=sys.stderr)
 
     spark.sql(f"CREATE DATABASE `{database}`")
@@ -84,7 +85,7 @@ def as_of(relation: str, table: Json, height: int) -> str:
 
 
 def _guarded(table: str, column: Json, overflowing: set[str]) -> str:
-    """A sum would pass over a number that is null for its size, so reading one fails."""
+    """Rowcast 0.1.0 wrote null for too large a number. A sum would pass over that, so reading one fails."""
     name, text = column["name"], column.get("overflow")
     if name not in overflowing:
         return f"`{name}`"

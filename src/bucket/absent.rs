@@ -39,6 +39,10 @@ impl Mirror {
         match *self {}
     }
 
+    pub(crate) fn remove(&self, _: &Path) -> std::io::Result<()> {
+        match *self {}
+    }
+
     pub(crate) fn name_sources(&self, _: &str) -> String {
         match *self {}
     }

@@ -1,10 +1,12 @@
-//! Sources in S3. They are read from copies in a scratch folder, which keep their keys as paths.
+//! Sources in S3. They are read from copies in a scratch folder, whose paths follow their keys.
+
+mod paths;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use rowcast_lake::{Credentials, Object, Store};
+use rowcast_lake::{Bucket, Credentials, Object, Store};
 use rowcast_temporal::{HistoryFile, HistoryFiles};
 use tempfile::TempDir;
 
@@ -17,7 +19,7 @@ pub(crate) struct Found {
 }
 
 pub(crate) struct Mirror {
-    bucket: Store,
+    bucket: Bucket,
     /// Stands for the bucket.
     folder: TempDir,
     root: PathBuf,
@@ -37,18 +39,15 @@ pub(crate) fn open(
 ) -> anyhow::Result<Option<Found>> {
     let Some((name, key)) = source.to_str().and_then(Store::split_url) else { return Ok(None) };
     let (url, key) = (source.display(), key.trim_matches('/'));
-    let bucket = Store::open(&format!("s3://{name}"), credentials(of_instance))?;
+    let bucket = Bucket::open(name, credentials(of_instance))?;
     let mut objects = bucket.list(key)?;
-    // Consoles make an empty object for each folder.
+    // Some tools make an empty object for each folder, without a slash at its end.
     objects.retain(|object| object.bytes > 0 || Path::new(&object.path).extension().is_some());
-    if objects.is_empty() && !key.is_empty() {
-        objects.extend(bucket.find(key)?);
-    }
     if objects.is_empty() {
         bail!("there is nothing at {url}");
     } else if objects
         .iter()
-        .any(|object| object.path.split('/').any(|step| step == "application.db"))
+        .any(|object| Path::new(&object.path).ends_with("application.db/CURRENT"))
     {
         bail!(
             "{url} has an application.db, which is read at random and so must be on a disk. Copy it to one, or give the snapshots beside it"
@@ -60,9 +59,10 @@ pub(crate) fn open(
     #[cfg(unix)]
     folder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
     let folder = folder.prefix("rowcast-").tempdir().context("cannot make a scratch folder")?;
-    let objects =
-        objects.into_iter().map(|object| (folder.path().join(&object.path), object)).collect();
-    let mirror = Mirror { bucket, root: folder.path().join(key), folder, objects };
+    let keys: Vec<&str> = objects.iter().map(|object| &*object.path).collect();
+    let paths = paths::of_keys(key, &keys).into_iter().map(|path| folder.path().join(path));
+    let objects = paths.zip(objects).collect();
+    let mirror = Mirror { bucket, root: folder.path().join(paths::of_key(key)), folder, objects };
 
     let first_chunk = mirror.paths().find(|path| number(path).is_some());
     mirror.fetch(first_chunk)?;
@@ -119,7 +119,7 @@ impl Mirror {
     }
 
     /// With the folders that are then empty.
-    fn remove(&self, path: &Path) -> std::io::Result<()> {
+    pub(crate) fn remove(&self, path: &Path) -> std::io::Result<()> {
         std::fs::remove_file(path)?;
         let mut folders = path.ancestors().skip(1).take_while(|folder| *folder != self.root);
         let _ = folders.try_for_each(std::fs::remove_dir);
@@ -144,6 +144,16 @@ impl Mirror {
 
     /// `text`, with the URL of each copy that it names.
     pub(crate) fn name_sources(&self, text: &str) -> String {
-        text.replace(&*self.folder.path().to_string_lossy(), &self.bucket.to_string())
+        let folder = self.folder.path().to_string_lossy();
+        let (mut named, mut rest) = (String::new(), text);
+        while let Some(start) = rest.find(&*folder) {
+            named += &format!("{}{}", &rest[..start], self.bucket);
+            rest = &rest[start..];
+            let mut ends = (folder.len()..=rest.len()).rev();
+            let copy = ends.find_map(|end| Some((end, self.object(rest.get(..end)?.as_ref())?)));
+            rest = &rest[copy.map_or(folder.len(), |(end, _)| end)..];
+            named.extend(copy.map(|(_, object)| format!("/{}", object.path)));
+        }
+        named + rest
     }
 }

@@ -1,13 +1,13 @@
 //! Exports, by their manifests. Their rows are read by DuckDB and Spark, under `interop/lake`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use rowcast_testkit::ledger::{Form, Ledger};
 use serde_json::Value;
 
 use crate::follow::Node;
-use crate::harness::{Outcome, repository, rowcast, write};
+use crate::harness::{BINARY, Outcome, isolated, repository, rowcast, write};
 
 fn export(source: &Path, to: &Path, flags: &[&str]) -> std::process::Command {
     let mut command = rowcast(&["export", "--format", "json"]);
@@ -176,4 +176,98 @@ fn other_input_is_not_taken_for_a_retry() {
     };
     piped(100).succeeds();
     piped(102).fails(&["finished export"]);
+}
+
+/// Every file and folder under `root`, by its path from there.
+fn entries(root: &Path) -> BTreeMap<String, std::fs::Metadata> {
+    let mut found = BTreeMap::new();
+    for entry in std::fs::read_dir(root).unwrap().map(Result::unwrap) {
+        let name = entry.file_name().into_string().unwrap();
+        if entry.path().is_dir() {
+            found.extend(
+                entries(&entry.path()).into_iter().map(|(path, it)| (format!("{name}/{path}"), it)),
+            );
+        }
+        found.insert(name, entry.metadata().unwrap());
+    }
+    found
+}
+
+#[test]
+fn only_the_files_of_the_manifest_ever_lie_in_a_tables_folder() {
+    let (to, source) = (tempfile::tempdir().unwrap(), crate::harness::sample());
+    let to = to.path();
+    let in_sight = || {
+        let files =
+            entries(to).into_iter().filter(|(_, about)| about.is_file()).map(|(path, _)| path);
+        let is_in_sight = |path: &String| path.contains(".parquet") || !path.starts_with("_parts/");
+        files.filter(is_in_sight).collect::<BTreeSet<_>>()
+    };
+    // An attempt that is killed before it commits leaves its files and no record.
+    export(&source, to, &["--part", "0/2"]).succeeds();
+    std::fs::remove_file(to.join("_parts/00000-of-00002.json")).unwrap();
+    for part in ["0/2", "1/2"] {
+        export(&source, to, &["--part", part]).succeeds();
+    }
+    assert_eq!(in_sight(), BTreeSet::new());
+
+    // Attempts of rowcast 0.1.0 wrote straight to a table's folder.
+    write(&to.join("bank_balances/part-00000-0123456789abcdef-00001.parquet"), "left over");
+    let manifest = export(&source, to, &["--finish"]).json();
+    let files = manifest["tables"]
+        .as_object()
+        .unwrap()
+        .values()
+        .flat_map(|it| it["files"].as_array().unwrap());
+    let listed = files.map(|file| file["path"].as_str().unwrap()).chain(["manifest.json"]);
+    assert_eq!(in_sight(), listed.map(String::from).collect());
+    assert!(entries(&to.join("_parts")).keys().all(|name| name.ends_with(".json")));
+
+    // As after a kill just before the last write.
+    std::fs::remove_file(to.join("manifest.json")).unwrap();
+    assert_eq!(export(&source, to, &["--finish"]).json(), manifest);
+}
+
+#[cfg(unix)]
+#[test]
+fn an_export_with_keys_is_private_and_leaves_other_files_alone() {
+    use std::os::unix::fs::PermissionsExt;
+    let (folder, histories) = (tempfile::tempdir().unwrap(), repository("examples/histories"));
+    let keyring = repository("examples/sample-keyring.toml");
+    let run = |to: &Path, flags: &[&str]| {
+        let (mut shell, own) = (isolated("sh"), export(&histories, to, flags));
+        shell
+            .args(["-c", r#"umask 022 && exec "$@""#, "sh", BINARY])
+            .args(own.get_args())
+            .succeeds()
+    };
+    let is_open = |about: &std::fs::Metadata| about.permissions().mode() & 0o077 != 0;
+    let open = |to: &Path| {
+        let all = entries(to).into_iter().chain([(".".to_owned(), to.metadata().unwrap())]);
+        all.filter(|(_, about)| is_open(about)).map(|(path, _)| path).collect::<Vec<_>>()
+    };
+    let [plain, new, empty, used] =
+        ["plain", "new", "empty", "used"].map(|name| folder.path().join(name));
+    run(&plain, &[]);
+    assert_eq!(open(&plain).len(), entries(&plain).len() + 1);
+
+    std::fs::create_dir(&empty).unwrap();
+    write(&used.join("notes.txt"), "mine");
+    for path in [&empty, &used, &used.join("notes.txt")] {
+        std::fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    let keys = ["--keyring", keyring.to_str().unwrap()];
+    for (to, expected) in [(&new, &[][..]), (&empty, &[]), (&used, &["notes.txt", "."])] {
+        for part in ["0/2", "1/2"] {
+            run(to, &[&keys[..], &["--part", part]].concat());
+            assert_eq!(open(to), expected);
+        }
+        run(to, &["--finish"]);
+        assert_eq!(open(to), expected);
+    }
+
+    // One that an earlier version left open is closed by running it again.
+    isolated("chmod").args(["-R", "go+rX"]).arg(&new).succeeds();
+    run(&new, &[&keys[..], &["--part", "0/2"]].concat());
+    assert_eq!(open(&new), [""; 0]);
 }

@@ -10,8 +10,9 @@ use rowcast_table::{TableInfo, Value};
 
 use crate::cells::Cells;
 use crate::files::Draft;
-use crate::manifest::{self, FORMAT, Record};
+use crate::manifest::{self, Record, Stored};
 use crate::names::{self, Namer};
+use crate::widen::{self, Magnitudes};
 use crate::{Error, ErrorKind, Manifest, Origin, Store, Table, keys, types};
 
 /// A row group is what an engine can skip, and what is held in memory.
@@ -41,13 +42,15 @@ fn occupied(store: &Store, difference: &str) -> Error {
 
 /// A try at one part. Any number may run at once, and the first to commit wins.
 ///
-/// What a failed one has written is deleted when the export is finished.
+/// It writes only under `_parts`, and what a failed one has left there is deleted when the export is finished.
 pub struct Attempt<'a> {
     store: &'a Store,
     part: Part,
     namer: Namer,
     tables: BTreeMap<String, Table>,
     keys: BTreeMap<String, String>,
+    magnitudes: BTreeMap<String, Magnitudes>,
+    unread: BTreeMap<String, String>,
     skipped: Vec<String>,
     warnings: Vec<String>,
     input_digest: Option<String>,
@@ -59,7 +62,11 @@ impl<'a> Attempt<'a> {
     /// # Errors
     /// If that is not so.
     pub fn begin(store: &'a Store, part: Part) -> Result<Attempt<'a>, Error> {
-        if let Some(finished) = Manifest::read(store)?
+        let finished = match Manifest::read(store)? {
+            None => manifest::read(store, names::PLAN)?,
+            published => published,
+        };
+        if let Some(finished) = finished
             && (finished.parts != part.count() || store.find(&names::record(part))?.is_none())
         {
             return Err(occupied(store, "it has a manifest that does not include this part"));
@@ -79,6 +86,8 @@ impl<'a> Attempt<'a> {
             namer: Namer::new()?,
             tables: BTreeMap::new(),
             keys: BTreeMap::new(),
+            magnitudes: BTreeMap::new(),
+            unread: BTreeMap::new(),
             skipped: Vec::new(),
             warnings: Vec::new(),
             input_digest: None,
@@ -119,6 +128,7 @@ impl<'a> Attempt<'a> {
             key_columns: table.key_positions(),
             group: table.columns.iter().map(|_| Cells::default()).collect(),
             draft: None,
+            magnitudes: Magnitudes::new(),
             table,
             attempt: self,
         })
@@ -127,6 +137,11 @@ impl<'a> Attempt<'a> {
     /// Has the manifest list something as left out.
     pub fn skip(&mut self, what: String) {
         self.skipped.push(what);
+    }
+
+    /// Has the manifest say why a table could not be read. An empty one would pass for the truth.
+    pub fn leave_out(&mut self, table: String, reason: String) {
+        self.unread.insert(table, reason);
     }
 
     /// Has the manifest carry a warning, once, however many parts give it.
@@ -144,9 +159,20 @@ impl<'a> Attempt<'a> {
         origin: Origin,
         span: Range<u64>,
     ) -> Result<BTreeMap<String, Table>, Error> {
-        let Attempt { store, part, tables, keys, skipped, warnings, input_digest, .. } = self;
+        let Attempt {
+            store,
+            part,
+            tables,
+            keys,
+            magnitudes,
+            unread,
+            skipped,
+            warnings,
+            input_digest,
+            ..
+        } = self;
         let own = Record {
-            format: FORMAT,
+            format: Record::FORMAT,
             origin: origin.clone(),
             input_digest: input_digest.clone(),
             span,
@@ -154,6 +180,8 @@ impl<'a> Attempt<'a> {
             warnings,
             tables,
             keys,
+            magnitudes,
+            unread,
         };
         let written: Vec<String> = own.paths().cloned().collect();
         // After a failure the record may be there all the same, so the files must stay.
@@ -184,6 +212,7 @@ pub struct TableWriter<'a, 's> {
     hashes: Option<BufWriter<File>>,
     group: Vec<Cells>,
     draft: Option<Draft>,
+    magnitudes: Magnitudes,
 }
 
 impl TableWriter<'_, '_> {
@@ -218,6 +247,7 @@ impl TableWriter<'_, '_> {
     /// Ends the row group, and the file too if that has `full` bytes.
     fn flush(&mut self, full: usize) -> Result<(), Error> {
         if self.group[0].rows() > 0 {
+            widen::measure(&self.table.columns, &self.group, &mut self.magnitudes);
             let draft = self.draft.take().map_or_else(|| Draft::new(&self.table), Ok)?;
             self.draft
                 .insert(draft)
@@ -225,7 +255,7 @@ impl TableWriter<'_, '_> {
         }
         if let Some(draft) = self.draft.take_if(|draft| draft.size() >= full) {
             let Attempt { store, part, namer, .. } = self.attempt;
-            self.table.files.push(draft.upload(store, namer.data(&self.name, part.index()))?);
+            self.table.files.push(draft.upload(store, namer.data(part.index()))?);
         }
         Ok(())
     }
@@ -236,12 +266,13 @@ impl TableWriter<'_, '_> {
     /// If the disk or the store fails.
     pub fn finish(mut self) -> Result<(), Error> {
         self.flush(0)?;
-        let Attempt { store, part, namer, tables, keys, .. } = self.attempt;
+        let Attempt { store, part, namer, tables, keys, magnitudes, .. } = self.attempt;
         if let Some(hashes) = self.hashes.filter(|_| !self.table.files.is_empty()) {
             let path = namer.keys(part.index());
             store.upload(hashes.into_inner().map_err(Error::scratch)?, &path)?;
             keys.insert(self.name.clone(), path);
         }
+        magnitudes.insert(self.name.clone(), self.magnitudes);
         tables.insert(self.name, self.table);
         Ok(())
     }

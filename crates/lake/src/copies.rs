@@ -67,11 +67,11 @@ pub(crate) fn resolve(
         let Some(owner) = tables.get(copies.table()).map(|table| table.key.clone()) else {
             continue;
         };
-        for (name, table) in tables.iter_mut().filter(|(_, table)| table.key.starts_with(&owner)) {
+        for table in tables.values_mut().filter(|table| table.key.starts_with(&owner)) {
             for file in std::mem::take(&mut table.files) {
                 match without(&Written::fetch(store, table, &file)?, table, owner.len(), has_lost)?
                 {
-                    Some(draft) => table.files.push(draft.upload(store, namer.data(name, part))?),
+                    Some(draft) => table.files.push(draft.upload(store, namer.data(part))?),
                     None => table.files.push(file),
                 }
             }

@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use rowcast_engine::Part;
 
 use crate::files::Draft;
-use crate::manifest::{self, FORMAT, Record};
+use crate::manifest::{self, Record, Stored};
 use crate::names::{self, Namer};
-use crate::{Copies, Error, ErrorKind, Manifest, Store, Table, copies, keys};
+use crate::{
+    Content, Copies, Error, ErrorKind, Manifest, Store, Table, copies, keys, placing, widen,
+};
 
-/// Checks that the parts in `store` cover their source exactly once, publishes the manifest, and
-/// deletes what failed attempts have left. It is safe to run again, or twice at once.
+/// Checks that the parts in `store` cover their source exactly once, puts their files in the
+/// tables' folders, publishes the manifest, and deletes what attempts have left. It is safe to run again, or twice at once.
 ///
 /// A key that is in two parts is an error, unless `copies` can choose between them.
 ///
@@ -18,15 +20,10 @@ use crate::{Copies, Error, ErrorKind, Manifest, Store, Table, copies, keys};
 /// If a part is missing, damaged or of another export, or the store fails. No manifest is made
 /// then. Also if a file of the manifest has been damaged since.
 pub fn finish(store: &Store, copies: Option<&mut dyn Copies>) -> Result<Manifest, Error> {
-    let manifest = match Manifest::read(store)? {
-        Some(manifest) => manifest,
-        None => match assemble(store, copies) {
-            Ok(manifest) => manifest::publish(store, names::MANIFEST, manifest)?,
-            // Another process may have finished, and deleted what this one was reading.
-            Err(error) => Manifest::read(store).ok().flatten().ok_or(error)?,
-        },
-    };
-    let sizes = sizes(store)?;
+    let manifest = read_or_publish(store, names::MANIFEST, || {
+        placing::place(store, read_or_publish(store, names::PLAN, || assemble(store, copies))?)
+    })?;
+    let sizes = store.sizes()?;
     let mut files = manifest.tables.values().flat_map(|table| &table.files);
     if let Some(file) = files.find(|file| sizes.get(&file.path) != Some(&file.bytes)) {
         let message = format!(
@@ -40,14 +37,27 @@ pub fn finish(store: &Store, copies: Option<&mut dyn Copies>) -> Result<Manifest
     Ok(manifest)
 }
 
-fn sizes(store: &Store) -> Result<BTreeMap<String, u64>, Error> {
-    Ok(store.list("")?.into_iter().map(|object| (object.path, object.bytes)).collect())
+/// What is at `path`, once this process or another has written it.
+fn read_or_publish(
+    store: &Store,
+    path: &str,
+    make: impl FnOnce() -> Result<Manifest, Error>,
+) -> Result<Manifest, Error> {
+    if let Some(found) = manifest::read(store, path)? {
+        return Ok(found);
+    }
+    match make() {
+        Ok(own) => manifest::publish(store, path, own),
+        // Another process may have got further, and deleted what this one was reading.
+        Err(error) => manifest::read(store, path).ok().flatten().ok_or(error),
+    }
 }
 
 fn assemble(store: &Store, mut copies: Option<&mut dyn Copies>) -> Result<Manifest, Error> {
     let (mut records, mut namer) = (records(store)?, Namer::new()?);
     check_coverage(store, &records)?;
     check_files(store, &records)?;
+    let unread = leave_out_unread(&mut records);
     let mut tables = definitions(store, &records)?;
 
     for name in tables.keys() {
@@ -79,17 +89,38 @@ fn assemble(store: &Store, mut copies: Option<&mut dyn Copies>) -> Result<Manife
     }
 
     for (name, table) in &mut tables {
+        widen::widen(store, name, table, &mut records, &mut namer)?;
         let parts = records.iter_mut().filter_map(|record| record.tables.remove(name));
         table.files = parts.flat_map(|part| part.files).filter(|file| file.rows > 0).collect();
         // Engines take a table's columns from its files.
         if table.files.is_empty() {
-            table.files.push(Draft::new(table)?.upload(store, namer.data(name, 0))?);
+            table.files.push(Draft::new(table)?.upload(store, namer.data(0))?);
         }
     }
     let (origin, parts) = (records[0].origin.clone(), records.len() as u32);
     let warnings = records.iter().flat_map(|record| record.warnings.clone()).collect();
     let skipped = records.into_iter().flat_map(|record| record.skipped).collect();
-    Ok(Manifest { format: FORMAT, origin, parts, skipped, warnings, tables })
+    Ok(Manifest { format: Manifest::FORMAT, origin, parts, skipped, warnings, unread, tables })
+}
+
+/// Takes out of all parts each table that would lack the rows of one, and returns the reasons.
+fn leave_out_unread(records: &mut [Record]) -> BTreeMap<String, String> {
+    let mut unread = BTreeMap::new();
+    for (index, record) in records.iter().enumerate() {
+        for (name, reason) in &record.unread {
+            // Changes say from which height on they are known.
+            let first = records.iter().position(|it| it.tables.contains_key(name));
+            let begins_later = record.origin.content == Content::Changes
+                && first.is_some_and(|first| first > index);
+            if !begins_later {
+                unread.insert(name.clone(), reason.clone());
+            }
+        }
+    }
+    for record in records {
+        record.tables.retain(|name, _| !unread.contains_key(name));
+    }
+    unread
 }
 
 /// Those of all parts, of which there is at least one, in order.
@@ -159,7 +190,7 @@ fn check_coverage(store: &Store, records: &[Record]) -> Result<(), Error> {
 }
 
 fn check_files(store: &Store, records: &[Record]) -> Result<(), Error> {
-    let sizes = sizes(store)?;
+    let sizes = store.sizes()?;
     for (index, record) in (0..).zip(records) {
         let data = record
             .tables

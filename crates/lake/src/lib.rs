@@ -1,7 +1,8 @@
 //! Tables as Parquet on a disk or in S3, written in independent parts and published at once.
 //!
 //! Each worker makes an [`Attempt`] at a part, and commits it. [`finish`] checks that the parts
-//! cover their source exactly once, and then writes the [`Manifest`], which lists the files to read.
+//! cover their source exactly once, moves their files into the tables' folders, and then writes the
+//! [`Manifest`], which lists them. A [`Bucket`] reads sources from S3.
 //!
 //! ```
 //! use rowcast_engine::Part;
@@ -24,6 +25,7 @@
 //! ```
 
 mod attempt;
+mod bucket;
 mod cells;
 mod changes;
 mod copies;
@@ -33,14 +35,20 @@ mod finish;
 mod keys;
 mod manifest;
 mod names;
+mod placing;
+mod private;
+mod s3;
 mod store;
 mod types;
+mod widen;
 
 pub use attempt::{Attempt, TableWriter};
+pub use bucket::Bucket;
 pub use changes::Changes;
 pub use copies::{Choice, Copies};
 pub use error::{Error, ErrorKind};
 pub use finish::finish;
 pub use manifest::{Content, DataFile, Field, Manifest, Origin, Table};
-pub use store::{Credentials, Object, Store};
+pub use s3::Credentials;
+pub use store::{Object, Store};
 pub use types::FieldType;

@@ -6,9 +6,23 @@ use std::ops::Range;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::widen::Magnitudes;
 use crate::{Error, ErrorKind, FieldType, Store, names};
 
-pub(crate) const FORMAT: u32 = 1;
+/// A kind of file that is stored as JSON, with its version in the member `format`.
+pub(crate) trait Stored: Serialize + DeserializeOwned {
+    /// The version that is written. Each from 1 on is read.
+    const FORMAT: u32;
+}
+
+impl Stored for Manifest {
+    const FORMAT: u32 = 1;
+}
+
+impl Stored for Record {
+    /// In format 1 the files lay in the tables' folders, and there were no magnitudes.
+    const FORMAT: u32 = 2;
+}
 
 /// What a finished export holds. Only the files that it lists belong to the export.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +38,9 @@ pub struct Manifest {
     pub skipped: Vec<String>,
     /// What else the parts had to say of their source.
     pub warnings: BTreeSet<String>,
+    /// The tables that could not be read, each with the reason. They have no files.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unread: BTreeMap<String, String>,
     /// By name.
     pub tables: BTreeMap<String, Table>,
 }
@@ -126,7 +143,8 @@ impl Table {
         self.files.iter().fold(0, |rows, file| rows.saturating_add(file.rows))
     }
 
-    /// How many values of `column` are null there, and stand as text in its overflow column.
+    /// How many values of `column` are null there, and stand as text in its overflow column. That
+    /// happens only in a part, and in an export that rowcast 0.1.0 finished.
     pub fn overflows(&self, column: &str) -> u64 {
         let counts = self.files.iter().filter_map(|file| file.overflows.get(column));
         counts.fold(0, |sum, count| sum.saturating_add(*count))
@@ -142,7 +160,7 @@ pub struct Field {
     /// What it holds.
     #[serde(rename = "type")]
     pub ty: FieldType,
-    /// The column that has, as text, each number that this one cannot hold exactly.
+    /// The column that has each number as text, if this one could not stay a decimal.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub overflow: Option<String>,
 }
@@ -175,6 +193,12 @@ pub(crate) struct Record {
     pub(crate) tables: BTreeMap<String, Table>,
     /// By table, the file of the hashes of its keys.
     pub(crate) keys: BTreeMap<String, String>,
+    /// By table.
+    #[serde(default)]
+    pub(crate) magnitudes: BTreeMap<String, Magnitudes>,
+    /// By table, the reason.
+    #[serde(default)]
+    pub(crate) unread: BTreeMap<String, String>,
 }
 
 impl Record {
@@ -197,7 +221,7 @@ impl Manifest {
     }
 }
 
-pub(crate) fn read<T: DeserializeOwned>(store: &Store, path: &str) -> Result<Option<T>, Error> {
+pub(crate) fn read<T: Stored>(store: &Store, path: &str) -> Result<Option<T>, Error> {
     #[derive(Deserialize)]
     struct Versioned {
         format: u32,
@@ -210,22 +234,21 @@ pub(crate) fn read<T: DeserializeOwned>(store: &Store, path: &str) -> Result<Opt
         )
     };
     match serde_json::from_slice(&bytes).map_err(foreign)? {
-        Versioned { format: FORMAT } => serde_json::from_slice(&bytes).map_err(foreign),
+        Versioned { format } if (1..=T::FORMAT).contains(&format) => {
+            serde_json::from_slice(&bytes).map_err(foreign)
+        }
         Versioned { format } => Err(Error::new(
             ErrorKind::Conflict,
             format!(
-                "{store}/{path} is in format {format}, and this rowcast knows format {FORMAT}; upgrade it"
+                "{store}/{path} is in format {format}, and this rowcast knows format {}; upgrade it",
+                T::FORMAT
             ),
         )),
     }
 }
 
 /// Writes `own`, unless another process was first. Returns what is there then.
-pub(crate) fn publish<T: Serialize + DeserializeOwned>(
-    store: &Store,
-    path: &str,
-    own: T,
-) -> Result<T, Error> {
+pub(crate) fn publish<T: Stored>(store: &Store, path: &str, own: T) -> Result<T, Error> {
     let bytes =
         serde_json::to_vec_pretty(&own).map_err(|error| Error::new(ErrorKind::Damaged, error))?;
     if store.write_new(path, bytes)? {

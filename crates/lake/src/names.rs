@@ -6,6 +6,8 @@ use crate::{Error, ErrorKind};
 
 pub(crate) const MANIFEST: &str = "manifest.json";
 pub(crate) const PARTS: &str = "_parts";
+/// The manifest as it will be, with the paths that its files have until then.
+pub(crate) const PLAN: &str = "_parts/plan.json";
 
 pub(crate) fn record(part: Part) -> String {
     format!("{PARTS}/{:05}-of-{:05}.json", part.index(), part.count())
@@ -29,29 +31,34 @@ impl Namer {
         Ok(Namer { mark, count: 0 })
     }
 
-    fn next(&mut self, part: u32) -> String {
+    fn next(&mut self, part: u32, extension: &str) -> String {
         self.count += 1;
-        format!("part-{part:05}-{:016x}-{:05}", self.mark, self.count)
+        format!("{PARTS}/attempt-{part:05}-{:016x}-{:05}.{extension}", self.mark, self.count)
     }
 
-    pub(crate) fn data(&mut self, table: &str, part: u32) -> String {
-        format!("{table}/{}.parquet", self.next(part))
+    /// For a Parquet file, which no glob for those is to meet before it is [`published`].
+    pub(crate) fn data(&mut self, part: u32) -> String {
+        self.next(part, "rows")
     }
 
     pub(crate) fn keys(&mut self, part: u32) -> String {
-        format!("{PARTS}/{}.keys", self.next(part))
+        self.next(part, "keys")
     }
 }
 
-/// Whether a [`Namer`] could have given `path`. Nothing else is ever deleted.
+/// Where a part's file lies in the finished export. Parts in format 1 wrote theirs there at once.
+pub(crate) fn published(table: &str, path: &str) -> String {
+    let name = path
+        .strip_prefix(PARTS)
+        .and_then(|name| name.strip_prefix("/attempt-")?.strip_suffix(".rows"));
+    name.map_or(path.to_owned(), |name| format!("{table}/part-{name}.parquet"))
+}
+
+/// Whether rowcast could have named a file `path`. Nothing else is ever deleted.
 pub(crate) fn is_ours(path: &str) -> bool {
-    let stem = path.strip_suffix(".parquet").or_else(|| path.strip_suffix(".keys"));
-    let words = stem
-        .and_then(|stem| stem.split_once("/part-"))
-        .map(|(folder, name)| (folder, name.split('-').collect::<Vec<_>>()));
-    words.is_some_and(|(folder, words)| {
-        !folder.contains('/')
-            && matches!(words[..], [part, mark, _] if part.len() == 5 && mark.len() == 16)
-            && words.concat().bytes().all(|byte| byte.is_ascii_hexdigit())
-    })
+    let Some((stem, "parquet" | "rows" | "keys")) = path.rsplit_once('.') else { return false };
+    let Some((_, name)) = stem.split_once('/') else { return false };
+    let words: Vec<&str> = name.split('-').collect();
+    matches!(words[..], ["part" | "attempt", part, mark, _] if part.len() == 5 && mark.len() == 16)
+        && words[1..].concat().bytes().all(|byte| byte.is_ascii_hexdigit())
 }

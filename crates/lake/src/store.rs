@@ -1,37 +1,22 @@
 //! A folder, or a prefix in a bucket, behind calls that block.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::{self, File};
 use std::io::{Read, Seek, Write};
 use std::path::PathBuf;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
-use object_store::{
-    ClientConfigKey, GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, RetryConfig,
-    WriteMultipart,
-};
+use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, WriteMultipart};
 use tokio::runtime::Runtime;
 
-use crate::{Error, ErrorKind};
+use crate::{Credentials, Error, ErrorKind, private, s3};
 
 /// A larger file goes up in pieces of this size, two at a time.
 const PIECE_BYTES: usize = 8 << 20;
-const DOWNLOADS_AT_ONCE: usize = 8;
-/// After a few seconds a failure is the scheduler's to retry.
-const RETRIES: usize = 6;
-
-/// What may sign requests to S3.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Credentials {
-    /// Only `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. No metadata service is ever asked.
-    Keys,
-    /// Those, or else the role of the instance, container or pod.
-    Instance,
-}
+const COPIES_AT_ONCE: usize = 16;
 
 /// A folder, or `s3://BUCKET/PREFIX` as the `AWS_*` variables configure it.
 ///
@@ -39,6 +24,8 @@ pub enum Credentials {
 pub struct Store {
     objects: Box<dyn ObjectStore>,
     root: Path,
+    /// `None` in a bucket.
+    folder: Option<PathBuf>,
     location: String,
     runtime: Runtime,
 }
@@ -81,7 +68,7 @@ impl Store {
     pub fn open(location: &str, credentials: Credentials) -> Result<Store, Error> {
         let (objects, root): (Box<dyn ObjectStore>, Path) = match Store::split_url(location) {
             Some((bucket, prefix)) => (
-                Box::new(bucket_client(bucket, credentials).map_err(|e| unusable(location, e))?),
+                Box::new(s3::client(bucket, credentials).map_err(|e| unusable(location, e))?.0),
                 Path::parse(prefix).map_err(|error| unusable(location, error))?,
             ),
             None if is_like_url(location) => {
@@ -94,9 +81,39 @@ impl Store {
                 (Box::new(folder.with_fsync(true)), Path::default())
             }
         };
+        Store::new(objects, root, location)
+    }
+
+    pub(crate) fn new(
+        objects: Box<dyn ObjectStore>,
+        root: Path,
+        location: &str,
+    ) -> Result<Store, Error> {
+        let folder = (!is_like_url(location)).then(|| location.into());
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| unusable(location, error))?;
-        Ok(Store { objects, root, location: location.trim_end_matches('/').to_owned(), runtime })
+        let location = location.trim_end_matches('/').to_owned();
+        Ok(Store { objects, root, folder, location, runtime })
+    }
+
+    /// Has the export in a folder, with all that any process adds to it later, be for its owner alone.
+    /// Other files in the folder stay as they are. Who may read a bucket is up to its policy.
+    ///
+    /// # Errors
+    /// If the permissions cannot be set.
+    pub fn make_private(&self) -> Result<(), Error> {
+        let Some(folder) = &self.folder else { return Ok(()) };
+        private::restrict_export(folder).map_err(|error| self.failed("make private", "", error))
+    }
+
+    /// Gives a new file, and its folder, the privacy of the export.
+    fn keep_private(&self, path: &str) -> Result<(), Error> {
+        let Some(folder) = &self.folder else { return Ok(()) };
+        private::inherit(folder, path).map_err(|error| self.failed("make private", path, error))
+    }
+
+    pub(crate) fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
+        self.runtime.block_on(work)
     }
 
     fn path(&self, path: &str) -> Result<Path, Error> {
@@ -105,7 +122,7 @@ impl Store {
         Path::parse(whole).map_err(|error| unusable(&self.location, error))
     }
 
-    fn failed(&self, verb: &str, path: &str, error: impl fmt::Display) -> Error {
+    pub(crate) fn failed(&self, verb: &str, path: &str, error: impl fmt::Display) -> Error {
         let place = format!("{self}/{path}");
         Error::new(
             ErrorKind::Storage,
@@ -141,20 +158,12 @@ impl Store {
         }
     }
 
-    /// Copies each object to its file, several at a time.
-    ///
-    /// # Errors
-    /// If the store or the disk fails, or an object has changed since it was listed.
-    pub fn download(&self, wanted: &[(&Object, PathBuf)]) -> Result<(), Error> {
-        let each = stream::iter(wanted).map(|(object, path)| async move {
-            path.parent().map_or(Ok(()), fs::create_dir_all).map_err(Error::scratch)?;
-            let mut file = File::create(path).map_err(Error::scratch)?;
-            self.copy(&object.path, object.etag.clone(), &mut file).await
-        });
-        self.runtime.block_on(each.buffer_unordered(DOWNLOADS_AT_ONCE).try_collect())
-    }
-
-    async fn copy(&self, path: &str, etag: Option<String>, to: &mut File) -> Result<(), Error> {
+    pub(crate) async fn download(
+        &self,
+        path: &str,
+        etag: Option<String>,
+        to: &mut File,
+    ) -> Result<(), Error> {
         let failed = |error| self.failed("read", path, error);
         let options = GetOptions { if_match: etag, ..GetOptions::default() };
         let found = self.objects.get_opts(&self.path(path)?, options).await.map_err(failed)?;
@@ -168,7 +177,7 @@ impl Store {
     /// A scratch copy, which goes when it is closed.
     pub(crate) fn fetch(&self, path: &str) -> Result<File, Error> {
         let mut file = tempfile::tempfile().map_err(Error::scratch)?;
-        self.runtime.block_on(self.copy(path, None, &mut file))?;
+        self.runtime.block_on(self.download(path, None, &mut file))?;
         file.rewind().map_err(Error::scratch)?;
         Ok(file)
     }
@@ -190,7 +199,7 @@ impl Store {
             bytes.into(),
             PutMode::Create.into(),
         )) {
-            Ok(_) => Ok(true),
+            Ok(_) => self.keep_private(path).map(|()| true),
             Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
             Err(error) => Err(self.failed("write", path, error)),
         }
@@ -223,15 +232,49 @@ impl Store {
             }
             upload.finish().await.map_err(failed)
         })?;
+        self.keep_private(path)?;
         Ok(size)
     }
 
-    /// Deletes what it can. No manifest lists these files, so one that stays misleads no reader.
-    pub(crate) fn discard(&self, paths: impl IntoIterator<Item = String>) {
+    /// Gives each file a second path, at which it appears whole or not at all. No byte passes through
+    /// this process: a folder gets a hard link, and S3 copies by itself.
+    pub(crate) fn duplicate(&self, moves: &[(String, String)]) -> Result<(), Error> {
+        let each = stream::iter(moves).map(|(from, to)| async move {
+            let (source, target) = (self.path(from)?, self.path(to)?);
+            let outcome = match self.folder {
+                // A link that may overwrite would first get a temporary name in the table's folder.
+                Some(_) => self.objects.copy_if_not_exists(&source, &target).await,
+                None => self.objects.copy(&source, &target).await,
+            };
+            match outcome {
+                Ok(()) | Err(object_store::Error::AlreadyExists { .. }) => self.keep_private(to),
+                Err(error) => Err(self.failed("write", to, error)),
+            }
+        });
+        self.runtime.block_on(each.buffer_unordered(COPIES_AT_ONCE).try_collect())
+    }
+
+    /// Tries to delete each, and returns the first failure.
+    pub(crate) fn delete(&self, paths: impl IntoIterator<Item = String>) -> Result<(), Error> {
         let paths: Vec<_> =
             paths.into_iter().filter_map(|path| self.path(&path).ok()).map(Ok).collect();
         let deleted = self.objects.delete_stream(stream::iter(paths).boxed());
-        self.runtime.block_on(deleted.for_each(|_| async {}));
+        let outcomes: Vec<_> = self.runtime.block_on(deleted.collect());
+        let mut failures = outcomes.into_iter().filter_map(Result::err);
+        match failures.find(|error| !matches!(error, object_store::Error::NotFound { .. })) {
+            Some(error) => Err(self.failed("delete from", "", error)),
+            None => Ok(()),
+        }
+    }
+
+    /// Deletes what it can of files that no reader meets.
+    pub(crate) fn discard(&self, paths: impl IntoIterator<Item = String>) {
+        let _ = self.delete(paths);
+    }
+
+    /// The size of each file, by its path.
+    pub(crate) fn sizes(&self) -> Result<BTreeMap<String, u64>, Error> {
+        Ok(self.list("")?.into_iter().map(|object| (object.path, object.bytes)).collect())
     }
 }
 
@@ -245,38 +288,11 @@ fn is_like_url(location: &str) -> bool {
     location.contains("://") || location.to_ascii_lowercase().starts_with("s3:")
 }
 
-fn unusable(location: &str, problem: impl fmt::Display) -> Error {
+pub(crate) fn unusable(location: &str, problem: impl fmt::Display) -> Error {
     // Hadoop once took keys in the URL.
     let has_keys = location.split_once("://").is_some_and(|(_, rest)| {
         rest.split('/').next().is_some_and(|authority| authority.contains([':', '@']))
     });
     let location = if has_keys { "a URL with a port or credentials" } else { location };
     Error::new(ErrorKind::Settings, format!("cannot use {location}: {problem}"))
-}
-
-fn bucket_client(bucket: &str, credentials: Credentials) -> Result<AmazonS3, String> {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
-    if bucket.is_empty() || !bucket.bytes().all(is_plain) {
-        return Err("it names no bucket; write s3://BUCKET/PREFIX".into());
-    }
-    let builder = AmazonS3Builder::from_env().with_bucket_name(bucket);
-    let setting = |key| builder.get_config_value(&key).filter(|value| !value.is_empty());
-    let has_keys = setting(AmazonS3ConfigKey::AccessKeyId).is_some();
-    let is_public = setting(AmazonS3ConfigKey::SkipSignature).as_deref() == Some("true");
-    if credentials == Credentials::Keys && !has_keys && !is_public {
-        return Err("set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or pass --instance-credentials to use this machine's role".into());
-    }
-    let endpoint = setting(AmazonS3ConfigKey::S3Endpoint).or(setting(AmazonS3ConfigKey::Endpoint));
-    let has_scheme = |url: &String| url.starts_with("http://") || url.starts_with("https://");
-    if endpoint.as_ref().is_some_and(|url| !has_scheme(url) || url.contains([' ', '@'])) {
-        return Err("AWS_ENDPOINT_URL must be like https://HOST:PORT".into());
-    }
-    builder
-        .with_allow_http(endpoint.is_some_and(|url| url.starts_with("http://")))
-        // A snapshot may take hours to come, but never stands still for a minute.
-        .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), "24h")
-        .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::ReadTimeout), "60s")
-        .with_retry(RetryConfig { max_retries: RETRIES, ..RetryConfig::default() })
-        .build()
-        .map_err(|error| error.to_string())
 }

@@ -12,9 +12,9 @@ use crate::cells::Cells;
 use crate::{Field, Table};
 
 /// The most that Spark, DuckDB and Trino take.
-const PRECISION: usize = 38;
+pub(crate) const PRECISION: usize = 38;
 /// That of the SDK's `Dec`.
-const SCALE: usize = 18;
+pub(crate) const SCALE: usize = 18;
 const UINT64_BYTES: usize = 9;
 
 /// What a column of an export holds.

@@ -95,16 +95,3 @@ def seaweed(tmp_path_factory, _own_settings):
 @pytest.fixture
 def bucket(seaweed):
     return Bucket(seaweed)
-
-
-@pytest.fixture
-def large_numbers(tmp_path):
-    """The arguments for a change log with the greatest number that fits, and two that do not."""
-    points = {"ada": 10**38 - 1, "bo": 10**38, "cy": -(2**255)}
-    changes = [{"store": "game", "key": key, "value": str(value)} for key, value in points.items()]
-    lines = [{"format": "rowcast-changes", "version": 1, "stream": "game"}, {"height": 1, "changes": changes}]
-    (tmp_path / "log.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
-    (tmp_path / "game.toml").write_text(
-        'store = "game"\nentry = [{ table = "scores", key = "player:text", value = "points:int" }]'
-    )
-    return [tmp_path / "log.jsonl", "--layout", tmp_path / "game.toml"]

@@ -27,9 +27,25 @@ def tool(name):
     return os.environ.get(f"ROWCAST_TEST_{name}") or give_up(f"ROWCAST_TEST_{name} is not set")
 
 
-def shared(path):
-    found = REPOSITORY.parent / "shared/data" / path
-    return found if found.exists() else give_up(f"../shared/data/{path} is not there")
+def shared(path, folder="data"):
+    found = REPOSITORY.parent / "shared" / folder / path
+    return found if found.exists() else give_up(f"../shared/{folder}/{path} is not there")
+
+
+def huge_amounts():
+    """The arguments for a snapshot with up to 2^256 - 1 tokens, and what it holds."""
+    case = shared("huge-amounts", "cases")
+    source, *flags = json.loads((case / "case.json").read_text())["index"]
+    return [case / source, *flags], json.loads((case / "truth.json").read_text())
+
+
+def scores(folder, points, layout='key = "player:text", value = "points:int"'):
+    """The arguments for a change log that sets these."""
+    changes = [{"store": "game", "key": key, "value": str(value)} for key, value in points.items()]
+    lines = [{"format": "rowcast-changes", "version": 1, "stream": "game"}, {"height": 1, "changes": changes}]
+    (folder / "log.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    (folder / "game.toml").write_text(f'store = "game"\nentry = [{{ table = "scores", {layout} }}]')
+    return [folder / "log.jsonl", "--layout", folder / "game.toml"]
 
 
 def unpacked(name, folder):

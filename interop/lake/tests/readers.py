@@ -22,8 +22,10 @@ def typed(text, kind):
 
 
 def own_columns(table):
+    """With its overflow column, a number is exact whatever its type."""
     overflows = {column.get("overflow") for column in table["columns"]}
-    return [column for column in table["columns"] if column["name"] not in overflows]
+    own = [column for column in table["columns"] if column["name"] not in overflows]
+    return [column | {"type": "decimal"} if "overflow" in column else column for column in own]
 
 
 def with_names(table, names):

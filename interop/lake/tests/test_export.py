@@ -57,28 +57,12 @@ def test_types_are_native_and_files_are_sorted(tmp_path):
     assert keys == sorted(keys)
 
 
-def test_the_manuals_query_reads_through_the_manifest(tmp_path):
+def test_the_manuals_query_reads_a_finished_export(tmp_path):
     rowcast("export", SAMPLE_CHAIN, "--to", tmp_path / "state")
-    (file,) = (tmp_path / "state/bank_balances").iterdir()
-    shutil.copy(file, file.with_name("stray.parquet"))
     sql = re.search("```sql\n(.*?);\n```", (REPOSITORY / "docs/export.md").read_text(), re.DOTALL)[1]
     sums = DuckDb(tmp_path).run(sql.replace("'state/", f"'{tmp_path}/state/"))
     supply = rowcast("sql", "--db", index(tmp_path, SAMPLE_CHAIN), "--format", "csv", "select * from bank_supply")
     assert sorted(f"{denom},{total}" for denom, total in sums) == sorted(supply.split()[1:])
-
-
-def test_a_number_beyond_38_digits_stands_as_text(tmp_path, large_numbers):
-    process = start("export", *large_numbers, "--to", tmp_path / "out")
-    assert "scores.points is null in 2 rows" in process.communicate()[1]
-    table, duck = finish(tmp_path / "out")["tables"]["scores"], DuckDb(tmp_path / "out")
-    assert duck.run(f"SELECT player, points::varchar, _points_text FROM {duck.relation('scores', table)}") == [
-        ("ada", str(10**38 - 1), None),
-        ("bo", None, str(10**38)),
-        ("cy", None, str(-(2**255))),
-    ]
-    exact = "sum(coalesce(_points_text, points::varchar)::bignum)::varchar"
-    assert duck.run(f"SELECT {exact} FROM {duck.relation('scores', table)}") == [(str(2 * 10**38 - 1 - 2**255),)]
-    assert "finished export" in fails("export", *large_numbers, "--to", tmp_path / "out")
 
 
 def test_snapshots_are_read_from_a_bucket(bucket, tmp_path):
@@ -131,11 +115,12 @@ def test_a_part_that_runs_three_times_at_once_counts_once(bucket, tmp_path):
 
 
 class FailingRelay(socketserver.ThreadingTCPServer):
-    """Passes connections on to the S3 server until that has had some PUTs, and then cuts each."""
+    """Passes connections on to the S3 server until that has had some PUTs with `mark`, and then cuts each."""
 
     daemon_threads = True
 
-    def __init__(self, puts):
+    def __init__(self, puts, mark=b""):
+        self.mark = mark
         self.puts, self.upstream = puts, ("127.0.0.1", int(os.environ["AWS_ENDPOINT_URL"].rpartition(":")[2]))
         super().__init__(("127.0.0.1", 0), None)
 
@@ -143,7 +128,7 @@ class FailingRelay(socketserver.ThreadingTCPServer):
         def pump(source, sink):
             with suppress(OSError):
                 while data := source.recv(1 << 16):
-                    self.puts -= data.startswith(b"PUT ")
+                    self.puts -= data.startswith(b"PUT ") and self.mark in data
                     if self.puts < 0:
                         break
                     sink.sendall(data)
@@ -161,12 +146,32 @@ def test_a_bucket_that_fails_midway_leaves_no_manifest(bucket, tmp_path):
         message = fails("export", SAMPLE_CHAIN, "--to", bucket.url, AWS_ENDPOINT_URL=endpoint)
         relay.shutdown()
     assert f"cannot write {bucket.url}/" in message
-    assert len(DuckDb(bucket.url).run(f"FROM glob('{bucket.url}/*/part-*')")) == 3
+    assert len(DuckDb(bucket.url).run(f"FROM glob('{bucket.url}/_parts/*')")) == 3
+    assert not DuckDb(bucket.url).run(f"FROM glob('{bucket.url}/**/*.parquet')")
     assert "no finished part" in fails("export", "--finish", "--to", bucket.url)
     assert not bucket.has("manifest.json")
 
     manifest = export(bucket.url, 1, SAMPLE_CHAIN)
     assert DuckDb(bucket.url).rows(manifest) == indexed(index(tmp_path, SAMPLE_CHAIN), manifest)
+
+
+def test_a_finish_that_fails_midway_is_taken_up(bucket, tmp_path):
+    for part in ("0/2", "1/2"):
+        rowcast("export", SAMPLE_CHAIN, "--to", bucket.url, "--part", part)
+    duck, glob = DuckDb(bucket.url), f"FROM glob('{bucket.url}/**/*.parquet')"
+    with FailingRelay(puts=3, mark=b"x-amz-copy-source:") as relay:
+        threading.Thread(target=relay.serve_forever, daemon=True).start()
+        endpoint = f"http://127.0.0.1:{relay.server_address[1]}"
+        fails("export", "--finish", "--to", bucket.url, AWS_ENDPOINT_URL=endpoint)
+        relay.shutdown()
+    placed = set(duck.run(glob))
+    assert placed
+    assert not bucket.has("manifest.json")
+
+    manifest = finish(bucket.url)
+    listed = {(f"{bucket.url}/{file['path']}",) for table in manifest["tables"].values() for file in table["files"]}
+    assert placed < set(duck.run(glob)) == listed
+    assert duck.rows(manifest) == indexed(index(tmp_path, SAMPLE_CHAIN), manifest)
 
 
 def test_only_given_credentials_are_used(bucket):
@@ -212,7 +217,7 @@ def test_parts_of_different_sources_are_not_published(tmp_path):
     assert "another export" in fails("export", "--to", to, "--part", "0/2", changed)
 
     rowcast("export", "--to", to, "--part", "1/2", shutil.copytree(histories, tmp_path / "elsewhere"))
-    next((to / "temporal_events").glob("part-00001-*")).unlink()
+    next((to / "_parts").glob("attempt-00001-*.rows")).unlink()
     assert "run part 1/2 again" in fails("export", "--finish", "--to", to)
     (to / "_parts/00001-of-00002.json").unlink()
     assert export(to, 2, histories)["parts"] == 2

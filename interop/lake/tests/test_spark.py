@@ -1,16 +1,32 @@
 """The driver, on a cluster of two executor processes."""
 
+import json
 import os
 import shlex
 import sys
 from pathlib import Path
 
+import pyarrow.parquet
 import pytest
 from pyspark.errors import SparkRuntimeException
 from pyspark.sql import SparkSession
 
 import rowcast_spark
-from harness import ACCESS_KEY, KEYRING, REPOSITORY, SECRET_KEY, finish, index, rowcast, tool, unpacked, write_histories
+from harness import (
+    ACCESS_KEY,
+    KEYRING,
+    REPOSITORY,
+    SECRET_KEY,
+    export,
+    finish,
+    huge_amounts,
+    index,
+    rowcast,
+    scores,
+    tool,
+    unpacked,
+    write_histories,
+)
 from readers import DuckDb, Spark, indexed
 
 
@@ -86,15 +102,34 @@ def test_workflow_histories_while_the_lost_part_runs_on(spark, bucket, tmp_path)
     assert Spark(spark, "runs").rows(manifest) == expected
 
 
-def test_a_sum_fails_rather_than_pass_over_a_large_number(spark, tmp_path, large_numbers):
-    rowcast("export", *large_numbers, "--to", tmp_path / "out", "--history")
-    (stray,) = (tmp_path / "out/scores_changes").iterdir()
-    stray.with_name("part-00000-0000000000000000-00001.parquet").write_bytes(stray.read_bytes())
+def test_a_sum_of_large_numbers_is_a_float(spark, tmp_path):
+    source, truth = huge_amounts()
+    export(tmp_path, 3, *source)
+    rowcast_spark.register(spark, str(tmp_path), "huge")
+    expected = {denom: pytest.approx(float(total), rel=1e-14) for denom, total in truth["sums"].items()}
+    for table in (spark.table("huge.bank_balances"), spark.read.parquet(str(tmp_path / "bank_balances"))):
+        found = dict(table.groupBy("denom").sum("amount").collect())
+        assert found == expected
+        assert all(isinstance(total, float) for total in found.values())
+
+
+def test_a_sum_fails_where_an_earlier_version_left_nulls(spark, tmp_path):
+    rowcast("export", *scores(tmp_path, {"ada": 1, "bo": 2}), "--to", tmp_path / "out", "--history")
+    manifest = finish(tmp_path / "out")
+    (file,) = manifest["tables"]["scores_changes"]["files"]
+    path = tmp_path / "out" / file["path"]
+    table = pyarrow.parquet.read_table(path)
+    ada, bo = table.to_pylist()
+    rows = [ada, bo | {"points": None, "_points_text": str(10**38)}]
+    for copy in (path, path.with_name("part-00000-0000000000000000-00001.parquet")):
+        pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows, table.schema), copy)
+    file["overflows"] = {"points": 1}
+    (tmp_path / "out/manifest.json").write_text(json.dumps(manifest))
     rowcast_spark.register(spark, str(tmp_path / "out"), "large")
 
-    assert spark.sql("SELECT count(*) FROM large.scores_changes").first()[0] == 3
-    assert spark.sql("SELECT sum(points) FROM large.scores WHERE player = 'ada'").first()[0] == 10**38 - 1
+    assert spark.sql("SELECT count(*) FROM large.scores_changes").first()[0] == 2
+    assert spark.sql("SELECT sum(points) FROM large.scores WHERE player = 'ada'").first()[0] == 1
     with pytest.raises(SparkRuntimeException, match="read _points_text"):
-        spark.sql("SELECT sum(points) FROM large.scores WHERE player <> 'ada'").collect()
+        spark.sql("SELECT sum(points) FROM large.scores").collect()
     with pytest.raises(ValueError, match="height 2"):
         rowcast_spark.register(spark, str(tmp_path / "out"), "later", at=2)

@@ -72,7 +72,11 @@ pub(crate) fn run(
     let (own, mut task) = (part.unwrap_or_default(), job.task(None)?);
     let plan = Plan::new(&job, &mut task, own)?;
     let store = Store::create(&to, credentials)?;
-    let tables = if let Some(mut attempt) = plan.begin(&store)? {
+    let attempt = plan.begin(&store)?;
+    if has_keys(&task) {
+        store.make_private()?;
+    }
+    let tables = if let Some(mut attempt) = attempt {
         let mut reader =
             if plan.is_empty() { None } else { read(&job, task, skips, &mut attempt)? };
         let (origin, span) = plan.conclude(reader.as_mut())?;
@@ -93,6 +97,11 @@ pub(crate) fn run(
     }
 }
 
+/// Whether it may decrypt.
+fn has_keys(task: &Task) -> bool {
+    !task.decoding.key_ids.is_empty() || task.decoding.options.codec_endpoint.is_some()
+}
+
 /// The scratch database, unless the part has nothing. What is wrong with the source goes to `attempt`.
 fn read(
     job: &Job<'_>,
@@ -100,8 +109,7 @@ fn read(
     skips: bool,
     attempt: &mut Attempt<'_>,
 ) -> anyhow::Result<Option<Reader>> {
-    let has_keys =
-        !task.decoding.key_ids.is_empty() || task.decoding.options.codec_endpoint.is_some();
+    let has_keys = has_keys(&task);
     let done = job.read(task).map_err(|error| {
         match error.downcast_ref().map(rowcast_cosmos::Error::kind) {
             Some(rowcast_cosmos::ErrorKind::Gap) => error

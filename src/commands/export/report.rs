@@ -5,7 +5,7 @@ use std::io::Write;
 
 use indicatif::{HumanBytes, HumanCount};
 use rowcast_engine::Part;
-use rowcast_lake::{Content, Manifest, Store, Table};
+use rowcast_lake::{Content, Field, FieldType, Manifest, Store, Table};
 
 use crate::cli::ReportFormat;
 use crate::commands::report::print_json;
@@ -42,7 +42,7 @@ pub(super) fn whole(
     format: ReportFormat,
     out: &mut dyn Write,
 ) -> anyhow::Result<()> {
-    let Manifest { origin, tables, skipped, warnings, .. } = manifest;
+    let Manifest { origin, tables, skipped, warnings, unread, .. } = manifest;
     warnings.iter().for_each(|warning| progress::warn(&format!("in the manifest: {warning}")));
     for (name, table) in tables {
         if let Some(first) = table.first_height.filter(|first| Some(*first) > origin.first_height) {
@@ -50,16 +50,14 @@ pub(super) fn whole(
                 "{name} answers only from height {first}; before it, its store was absent or not decoded"
             ));
         }
-        for (column, overflow) in
-            table.columns.iter().filter_map(|it| Some((&it.name, it.overflow.as_ref()?)))
-        {
-            if let count @ 1.. = table.overflows(column) {
-                progress::warn(&format!(
-                    "{name}.{column} is null in {} rows whose number does not fit its 38 digits, and a sum leaves those out. {overflow} has them, exactly",
-                    HumanCount(count)
-                ));
-            }
-        }
+        table.columns.iter().for_each(|column| explain_type(name, table, column));
+    }
+    let mut by_reason: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for (name, reason) in unread {
+        by_reason.entry(reason).or_default().push(name);
+    }
+    for (reason, names) in by_reason {
+        progress::warn(&format!("not exported: {}: {reason}", names.join(", ")));
     }
     if !skipped.is_empty() {
         progress::warn(&format!(
@@ -100,4 +98,19 @@ pub(super) fn whole(
         writeln!(out, "Verified  {}", if origin.verified { "yes" } else { "no" })?;
     }
     Ok(writeln!(out, "Manifest  {}/manifest.json", printable(&store.to_string()))?)
+}
+
+fn explain_type(name: &str, table: &Table, field: &Field) {
+    let Field { name: column, ty, overflow: Some(exact), .. } = field else { return };
+    if let count @ 1.. = table.overflows(column) {
+        progress::warn(&format!(
+            "an earlier rowcast left {name}.{column} null in {} rows, which a sum leaves out. Export again, to an empty place, or read {exact} too",
+            HumanCount(count)
+        ));
+    } else if matches!(ty, FieldType::Double | FieldType::String) {
+        let kind = if *ty == FieldType::Double { "a float" } else { "text" };
+        progress::warn(&format!(
+            "{name}.{column} is {kind}, as its numbers or their sum do not fit a decimal of 38 digits. {exact} has every digit"
+        ));
+    }
 }

@@ -58,7 +58,7 @@ impl Listing {
             let batch = &self.files[start..self.boundary(start + count)?];
             mirror.fetch(batch.iter().map(HistoryFile::path))?;
             read(batch)?;
-            batch.iter().try_for_each(|file| std::fs::remove_file(file.path()))?;
+            batch.iter().try_for_each(|file| mirror.remove(file.path()))?;
             start += batch.len();
         }
         Ok(())
