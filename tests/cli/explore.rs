@@ -12,6 +12,7 @@ use crate::harness::{Outcome, everything, index, rowcast, sample};
 struct Explorer {
     _process: Running,
     address: String,
+    token: String,
 }
 
 impl Explorer {
@@ -20,7 +21,9 @@ impl Explorer {
         let mut process =
             Running::start(rowcast(&["explore", "--listen", "0", "--db", &db.address]).args(flags));
         let line = BufReader::new(process.stdout()).lines().next().unwrap().unwrap();
-        Explorer { _process: process, address: line.rsplit_once("http://").unwrap().1.to_owned() }
+        let link = line.rsplit_once("http://").unwrap().1;
+        let (address, token) = link.split_once("/?token=").unwrap_or((link, ""));
+        Explorer { _process: process, address: address.to_owned(), token: token.to_owned() }
     }
 
     /// The status, the head and the body.
@@ -39,7 +42,7 @@ impl Explorer {
     fn ask(&self, route: &str, sql: &str) -> (u16, String) {
         let (status, _, body) = self.request(
             &format!("POST /api/{route}"),
-            "Host: localhost",
+            &format!("Host: localhost\r\nRowcast-Token: {}", self.token),
             &json!({ "sql": sql }).to_string(),
         );
         (status, body)
@@ -63,13 +66,34 @@ fn other_sites_are_refused() {
         ("POST /api/rows", "Host: localhost", 400),
         ("GET /../Cargo.toml", "Host: localhost", 404),
     ] {
-        let (found, head, _) = explorer.request(line, headers, "");
+        let (found, head, _) =
+            explorer.request(line, &format!("{headers}\r\nRowcast-Token: {}", explorer.token), "");
         assert_eq!(found, status, "{line} {headers}");
         assert!(head.contains("content-security-policy: default-src 'none'"));
     }
-    rowcast(&["explore", "--listen", "192.0.2.1:0", "--db", &db.address])
-        .fails(&["--allow-unauthenticated"]);
     rowcast(&["explore", "--listen", "0", "--db", "absent.db"]).fails(&["rowcast index"]);
+}
+
+#[test]
+fn data_needs_the_token_of_this_run_unless_that_is_turned_off() {
+    let db = TestDb::sqlite();
+    let (explorer, other) = (Explorer::start(&db, &[]), Explorer::start(&db, &[]));
+    let open = Explorer::start(&db, &["--allow-unauthenticated"]);
+    assert_eq!((explorer.token.len(), open.token.len()), (48, 0));
+    let question = r#"{"sql": "select * from bank_supply"}"#;
+    for line in ["GET /api/catalog", "POST /api/rows", "POST /api/csv"] {
+        let status = |explorer: &Explorer, header: &str| {
+            let body = if line.starts_with("POST") { question } else { "" };
+            let (status, head, _) =
+                explorer.request(line, &format!("Host: localhost{header}"), body);
+            assert!(!head.contains("set-cookie"));
+            status
+        };
+        let with = |token: &str| status(&explorer, &format!("\r\nRowcast-Token: {token}"));
+        assert_eq!([status(&explorer, ""), with(""), with(&other.token)], [401; 3], "{line}");
+        assert_eq!([with(&explorer.token), status(&open, "")], [200; 2], "{line}");
+    }
+    assert!(!explorer.request("GET /", "Host: localhost", "").2.contains(&explorer.token));
 }
 
 #[test]

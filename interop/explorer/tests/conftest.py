@@ -69,7 +69,7 @@ def write_open_run(folder):
 
 @contextmanager
 def explorer(folder, database, *sources):
-    """Its URL."""
+    """The link with its token, and the file that leads there."""
     options = {"cwd": folder, "env": {}, "text": True}
     for source in sources:
         done = subprocess.run([tool("BINARY"), "index", *database, *source], capture_output=True, **options)
@@ -77,18 +77,24 @@ def explorer(folder, database, *sources):
     command = [tool("BINARY"), "explore", *database, "--listen", "127.0.0.1:0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, **options) as server:
         try:
-            yield server.stdout.readline().split()[-1]
+            yield [server.stdout.readline().split()[-1] for _ in range(2)]
         finally:
-            server.kill()
+            server.terminate()
 
 
 @pytest.fixture(scope="session", params=["sqlite", "postgres"])
-def url(request, tmp_path_factory):
+def links(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     database = [] if request.param == "sqlite" else ["--db", tool("POSTGRES"), "--schema", f"t{uuid.uuid4().hex}"]
     histories = [EXAMPLES / "histories", write_open_run(folder), "--keyring", EXAMPLES / "sample-keyring.toml"]
-    with explorer(folder, database, [EXAMPLES / "sample-chain"], histories, write_game(folder)) as url:
-        yield url
+    with explorer(folder, database, [EXAMPLES / "sample-chain"], histories, write_game(folder)) as links:
+        yield links
+    assert not Path(links[1].removeprefix("file://")).exists()
+
+
+@pytest.fixture(scope="session")
+def url(links):
+    return links[0].partition("/?")[0]
 
 
 @pytest.fixture(scope="session")
@@ -103,16 +109,19 @@ def chromium():
 
 
 @pytest.fixture
-def page(chromium, url, request):
+def page(chromium, links, url, request):
     """No test may make it throw, open a dialog, break its policy or call another server."""
-    page, faults = chromium.new_page(base_url=url, viewport={"width": 1280, "height": 800}), []
+    context = chromium.new_context(base_url=url, viewport={"width": 1280, "height": 800})
+    page, faults = context.new_page(), []
     page.set_default_timeout(60_000)
     page.on("pageerror", faults.append)
     page.on("dialog", faults.append)
     page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
     page.on("request", lambda call: call.url.startswith((url, "blob:")) or faults.append(call.url))
+    page.goto(f"{links[0]}#/search")
+    expect(page.locator("main h1")).to_have_text("Search")
     yield page
     if folder := os.environ.get("ROWCAST_TEST_SCREENSHOTS"):
         page.screenshot(path=f"{folder}/{request.node.name}.png")
-    page.close()
+    context.close()
     assert not faults

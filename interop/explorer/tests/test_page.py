@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 from urllib.parse import urlencode
 
 from playwright.sync_api import expect
@@ -23,6 +24,25 @@ def turn(page, key):
     page.keyboard.press(key)
     expect(first_cells(page).first).not_to_have_text(before)
     return first_cells(page).all_inner_texts()
+
+
+def test_the_token_leaves_the_address_and_serves_new_tabs(page, url):
+    assert page.url == f"{url}/#/search"
+    assert not page.context.cookies()
+    tab = page.context.new_page()
+    tab.goto("/?token=forged#/table?name=bank_supply")
+    expect(tab.locator("main tbody")).to_contain_text("usample")
+
+
+def test_a_browser_without_the_token_sees_no_data_until_it_opens_the_private_file(chromium, links, url):
+    page = chromium.new_page()
+    page.goto(url)
+    expect(page.get_by_role("alert")).to_contain_text("Open the link")
+    assert Path(links[1].removeprefix("file://")).stat().st_mode & 0o777 == 0o600
+    page.goto(links[1], wait_until="commit")
+    expect(page.locator("main dl")).to_contain_text("Height1000")
+    assert page.url == f"{url}/"
+    page.close()
 
 
 def test_the_overview(page):

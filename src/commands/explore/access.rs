@@ -1,4 +1,4 @@
-//! Keeps the pages of other sites, which the user's browser also runs, away from the database.
+//! Keeps other users away from the database, and other sites' pages, which the user's browser also runs.
 
 use std::net::IpAddr;
 
@@ -6,9 +6,13 @@ use hyper::HeaderMap;
 use hyper::header::{HOST, ORIGIN};
 use hyper::http::uri::Authority;
 
+use super::token::Token;
+
 pub(super) struct Access {
     /// Names that it is reached by, besides `localhost` and addresses.
     pub(super) hosts: Vec<String>,
+    /// Needed for data. The page itself holds none, and is given to anyone.
+    pub(super) token: Option<Token>,
 }
 
 impl Access {

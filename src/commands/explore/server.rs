@@ -1,8 +1,9 @@
-//! The page's files, and the three routes that its script calls.
+//! The page's files, and the routes that its script calls.
 
 use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use http_body_util::{BodyExt, Full, Limited};
@@ -19,6 +20,7 @@ use super::answers::{Database, Question};
 const QUERIES_AT_ONCE: usize = 4;
 const MAX_REQUEST_BYTES: usize = 1 << 20;
 const REQUEST_TIME: Duration = Duration::from_secs(30);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// Should a value ever get into the page as markup, it could neither run nor call out.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
@@ -51,11 +53,12 @@ struct Explorer {
     database: Database,
 }
 
-/// Until the process is ended.
+/// Until `stop` is set. Queries only read, so those under way are not waited for.
 pub(super) fn serve(
     listener: std::net::TcpListener,
     access: Access,
     database: Database,
+    stop: &AtomicBool,
 ) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .max_blocking_threads(QUERIES_AT_ONCE)
@@ -63,12 +66,16 @@ pub(super) fn serve(
         .build()?;
     let explorer = Arc::new(Explorer { access, database });
     listener.set_nonblocking(true)?;
-    runtime.block_on(async {
+    let served = runtime.block_on(async {
         let listener = tokio::net::TcpListener::from_std(listener)?;
-        loop {
-            let Ok((socket, _)) = listener.accept().await else {
-                tokio::time::sleep(Duration::from_millis(100)).await;
-                continue;
+        while !stop.load(Ordering::Relaxed) {
+            let socket = match tokio::time::timeout(POLL_INTERVAL, listener.accept()).await {
+                Ok(Ok((socket, _))) => socket,
+                Ok(Err(_)) => {
+                    tokio::time::sleep(POLL_INTERVAL).await;
+                    continue;
+                }
+                Err(_) => continue,
             };
             let explorer = Arc::clone(&explorer);
             let respond =
@@ -79,7 +86,10 @@ pub(super) fn serve(
                     .serve_connection(TokioIo::new(socket), respond),
             );
         }
-    })
+        Ok(())
+    });
+    runtime.shutdown_background();
+    served
 }
 
 impl Explorer {
@@ -98,6 +108,7 @@ impl Explorer {
             (header::CONTENT_SECURITY_POLICY, POLICY),
             (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
             (header::CACHE_CONTROL, "no-store"),
+            (header::REFERRER_POLICY, "strict-origin"),
         ] {
             response.headers_mut().insert(name, HeaderValue::from_static(value));
         }
@@ -110,10 +121,16 @@ impl Explorer {
     ) -> Result<(&'static str, Bytes), Refusal> {
         let (head, body) = request.into_parts();
         let path = head.uri.path();
+        let is_for_data = path.starts_with("/api/");
         self.access
-            .check(&head.headers, path.starts_with("/api/"))
+            .check(&head.headers, is_for_data)
             .map_err(|why| (StatusCode::FORBIDDEN, why.into()))?;
+        if is_for_data && self.access.token.as_ref().is_some_and(|token| !token.is_in(&head)) {
+            let advice = "Open the link that `rowcast explore` printed. It has the token, which is new for each run.";
+            return Err((StatusCode::UNAUTHORIZED, advice.into()));
+        }
         match (&head.method, path) {
+            (&Method::GET, "/api/token") => Ok(("text/plain; charset=utf-8", "ok".into())),
             (&Method::GET, "/api/catalog") => {
                 Ok(("application/json", self.ask(Database::catalog).await?))
             }

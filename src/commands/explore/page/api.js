@@ -87,9 +87,24 @@ export function named({ columns, rows }) {
   return rows.map((row) => Object.fromEntries(columns.map((name, column) => [name, row[column]])));
 }
 
+/**
+ * Moves the link's token out of the address, which users share, into storage that other tabs can read.
+ * Unlike a cookie, that storage is kept apart for each port. Any site can send a link, so a token that
+ * the server refuses does not replace the stored one.
+ */
+export async function keepToken() {
+  const token = new URLSearchParams(location.search).get('token');
+  if (token === null) return;
+  history.replaceState(null, '', location.pathname + location.hash);
+  const response = await fetch('api/token', { headers: { 'Rowcast-Token': token } }).catch(() => null);
+  if (response?.ok) localStorage.setItem('token', token);
+}
+
 /** @param {string} route @param {RequestInit} options */
 async function call(route, options) {
-  const response = await fetch(`api/${route}`, options).catch(() => {
+  const token = localStorage.getItem('token');
+  const headers = new Headers(token ? { 'Rowcast-Token': token } : {});
+  const response = await fetch(`api/${route}`, { ...options, headers }).catch(() => {
     throw new Error('rowcast does not answer. Is `rowcast explore` still running?');
   });
   if (!response.ok) throw new Error(await response.text());

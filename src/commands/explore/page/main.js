@@ -1,6 +1,6 @@
 // The frame around the pages, and which page an address means.
 
-import { Database } from './api.js';
+import { Database, keepToken } from './api.js';
 import { tablePage } from './browser.js';
 import { consolePage } from './console.js';
 import { changed, el, failure, form, here, href, nodes, notice } from './dom.js';
@@ -124,5 +124,6 @@ find('#search').addEventListener('submit', (event) => {
   location.hash = href('search', { q: searchBox.value.trim() });
 });
 addEventListener('keydown', obey);
+await keepToken();
 addEventListener('hashchange', show);
 show();
