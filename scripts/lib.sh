@@ -72,6 +72,30 @@ need_duckdb() {
     [[ -x $tools/$package/bin/duckdb ]] || install_package - $package duckdb-extension-httpfs=1.5.1
 }
 
+# Exports ROWCAST_TEST_PGBOUNCER. conda-forge has none, so Debian's is unpacked into target/tools,
+# which needs no root and starts no service.
+need_pgbouncer() {
+    local home=$tools/pgbouncer
+    ROWCAST_TEST_PGBOUNCER=$(PATH=$PATH:/usr/sbin:$home command -v pgbouncer) || {
+        unpack_pgbouncer "$home" && ROWCAST_TEST_PGBOUNCER=$home/pgbouncer
+    } || return
+    export ROWCAST_TEST_PGBOUNCER
+}
+
+unpack_pgbouncer() {
+    echo "Installing pgbouncer" >&2
+    local work=$scratch/apt package packages
+    local apt=(-qq -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/cache" -o "APT::Sandbox::User=$(id -un)")
+    mkdir -p "$work/lists/partial" "$work/cache" "$1" && apt-get "${apt[@]}" update || return
+    mapfile -t packages < <(apt-cache "${apt[@]}" depends pgbouncer | grep -oE 'lib(event|c-ares|cares)[^ ]*')
+    (cd "$work" && apt-get "${apt[@]}" download pgbouncer "${packages[@]}") || return
+    for package in "$work"/*.deb; do
+        dpkg-deb -x "$package" "$1" || return
+    done
+    printf '#!/bin/sh\nLD_LIBRARY_PATH="%s" exec "%s" "$@"\n' "$(echo "$1"/usr/lib/*-linux-*)" "$1/usr/sbin/pgbouncer" >"$1/pgbouncer"
+    chmod +x "$1/pgbouncer"
+}
+
 # Usage: need_python_packages REQUIREMENTS VENV
 need_python_packages() {
     if ! cmp -s "$1" "$2/installed"; then

@@ -2,8 +2,10 @@
 
 use std::fs;
 use std::net::TcpListener;
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicU16, Ordering};
 
 use tempfile::TempDir;
 
@@ -20,12 +22,7 @@ impl OwnServer {
     /// Starts one, if PostgreSQL is at hand.
     pub fn new() -> Option<OwnServer> {
         let programs = variable("ROWCAST_TEST_POSTGRES_BIN", "PostgreSQL's programs")?.into();
-        // Below the range that outgoing connections take their ports from, so that it stays free.
-        let start = 30_000 + (std::process::id() % 1000) as u16;
-        static TAKEN: std::sync::atomic::AtomicU16 = std::sync::atomic::AtomicU16::new(0);
-        let next = || start + TAKEN.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
-        let port = std::iter::repeat_with(next)
-            .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())?;
+        let port = free_port()?;
         let (folder, password) = (
             TempDir::new().unwrap(),
             hex::encode(crate::tree::sha256(
@@ -92,6 +89,21 @@ impl OwnServer {
         assert!(self.run("pg_ctl", &["stop", "-m", "immediate"]));
     }
 
+    /// Restarts it as a standby, which is what the old primary is after a failover.
+    pub fn demote(&self) {
+        assert!(self.run("pg_ctl", &["stop", "-m", "fast"]));
+        let signal = self.folder.path().join("data/standby.signal");
+        fs::write(&signal, "").unwrap();
+        // The server opens it for writing, and may run as another user.
+        fs::set_permissions(signal, fs::Permissions::from_mode(0o666)).unwrap();
+        self.start();
+    }
+
+    /// Makes a standby the primary.
+    pub fn promote(&self) {
+        assert!(self.run("pg_ctl", &["promote", "-w"]));
+    }
+
     fn run(&self, program: &str, arguments: &[&str]) -> bool {
         // PostgreSQL refuses to run as root.
         let mut command = Command::new(if is_root() { "runuser" } else { "env" });
@@ -115,6 +127,14 @@ impl Drop for OwnServer {
     }
 }
 
-fn is_root() -> bool {
+/// Below the range that outgoing connections take their ports from, so that it stays free.
+pub(crate) fn free_port() -> Option<u16> {
+    static TAKEN: AtomicU16 = AtomicU16::new(0);
+    let start = 30_000 + (std::process::id() % 1000) as u16;
+    let next = || start + TAKEN.fetch_add(1, Ordering::Relaxed);
+    std::iter::repeat_with(next).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+}
+
+pub(crate) fn is_root() -> bool {
     Command::new("id").arg("-u").output().unwrap().stdout == b"0\n"
 }
