@@ -92,11 +92,21 @@ pub(crate) struct Table<W> {
     held: Vec<Vec<String>>,
     widths: Vec<usize>,
     is_number: Vec<bool>,
+    stored_floats: Vec<String>,
+    /// For each column, whether a float in it is an estimate.
+    is_computed: Vec<bool>,
 }
 
 impl<W: Write> Table<W> {
     pub(crate) fn new(out: W) -> Table<W> {
-        Table { out, held: Vec::new(), widths: Vec::new(), is_number: Vec::new() }
+        Table {
+            out,
+            held: Vec::new(),
+            widths: Vec::new(),
+            is_number: Vec::new(),
+            stored_floats: Vec::new(),
+            is_computed: Vec::new(),
+        }
     }
 
     fn print(&mut self, row: &[String]) -> io::Result<()> {
@@ -110,7 +120,12 @@ impl<W: Write> Table<W> {
 }
 
 impl<W: Write> Output for Table<W> {
+    fn stored_floats(&mut self, names: Vec<String>) {
+        self.stored_floats = names;
+    }
+
     fn columns(&mut self, names: Vec<String>) -> io::Result<()> {
+        self.is_computed = names.iter().map(|name| !self.stored_floats.contains(name)).collect();
         self.is_number = vec![false; names.len()];
         self.held.push(names.iter().map(|name| printable(name).into()).collect());
         Ok(())
@@ -120,8 +135,11 @@ impl<W: Write> Output for Table<W> {
         for (cell, is_number) in cells.iter().zip(&mut self.is_number) {
             *is_number |= matches!(cell, Cell::Integer(_) | Cell::Float(_) | Cell::Number(_));
         }
-        let row: Vec<String> =
-            cells.into_iter().map(|cell| printable(&plain(cell)).into()).collect();
+        let show = |(cell, is_computed): (Cell, &bool)| match cell {
+            Cell::Float(_) if *is_computed => format!("~{}", plain(cell)),
+            _ => printable(&plain(cell)).into(),
+        };
+        let row: Vec<String> = cells.into_iter().zip(&self.is_computed).map(show).collect();
         if self.held.len() > MEASURED_ROWS {
             self.finish()?;
         }
@@ -199,16 +217,36 @@ impl<W: Write> Printer for Json<W> {
     }
 }
 
-/// Puts `'` before what a spreadsheet would run as a formula. Some trim a cell first, and some take
-/// full-width signs for the plain ones.
-fn inert(field: String) -> String {
+/// Where a spreadsheet may begin a new cell inside a field. One that splits at semicolons, as in
+/// much of Europe, or at tabs, does not heed a quote that follows a comma.
+const CELL_BREAKS: [char; 4] = [';', '\t', '\n', '\r'];
+
+/// Some spreadsheets trim a cell first, and some take full-width signs for the plain ones.
+fn is_formula(cell: &str) -> bool {
     const SIGNS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
-    let is_number = || {
-        let digits = field.strip_prefix('-').unwrap_or_default();
-        digits.starts_with(|c: char| c.is_ascii_digit()) && digits.parse::<f64>().is_ok()
-    };
-    let could_run = field.starts_with(['\t', '\r']) || field.trim_start().starts_with(SIGNS);
-    if could_run && !is_number() { format!("'{field}") } else { field }
+    cell.trim_start_matches(|c: char| c.is_whitespace() || c == '"').starts_with(SIGNS)
+}
+
+/// `field` as it is written to the file, with `'` before all that a spreadsheet could run.
+fn inert(field: String) -> String {
+    let digits = field.strip_prefix('-').unwrap_or_default();
+    if digits.starts_with(|c: char| c.is_ascii_digit()) && digits.parse::<f64>().is_ok() {
+        return field;
+    }
+    let mut text = String::with_capacity(field.len());
+    for (position, cell) in field.split_inclusive(CELL_BREAKS).enumerate() {
+        if is_formula(cell) || (position == 0 && cell.starts_with(['\t', '\r'])) {
+            text.push('\'');
+        }
+        text.push_str(cell);
+    }
+    // Where the comma is the decimal sign, this would go on from a negative number before it.
+    let extends_number =
+        text.starts_with(|c: char| c.is_ascii_digit()) && text.contains(['(', '|']);
+    if extends_number || text.contains(CELL_BREAKS) || text.contains([',', '"']) {
+        return format!("\"{}\"", text.replace('"', "\"\""));
+    }
+    text
 }
 
 pub(crate) struct Csv<W: Write> {
@@ -218,12 +256,13 @@ pub(crate) struct Csv<W: Write> {
 
 impl<W: Write> Csv<W> {
     pub(crate) fn new(out: W) -> Csv<W> {
-        Csv { out: csv::Writer::from_writer(out), guard: inert }
+        let out = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Never).from_writer(out);
+        Csv { out, guard: inert }
     }
 
     /// For programs: text is left as it is.
     pub(crate) fn exact(out: W) -> Csv<W> {
-        Csv { guard: std::convert::identity, ..Csv::new(out) }
+        Csv { out: csv::Writer::from_writer(out), guard: std::convert::identity }
     }
 
     fn record(&mut self, fields: impl IntoIterator<Item = String>) -> io::Result<()> {
@@ -272,12 +311,29 @@ mod tests {
 
     #[test]
     fn formulas_become_text_and_numbers_stay() {
-        for text in ["=1+1", "+1", "-1+1", "-A1", "-inf", "-", "@A1", "\tx", "\rx", " \n=1", "＝1"]
-        {
+        for text in ["=1+1", "+1", "-1+1", "-A1", "-inf", "-", "@A1", " =1", "＝1"] {
             assert_eq!(inert(text.into()), format!("'{text}"));
         }
         for text in ["", "a=b", "-5", "-0.25", "-1e-7", &format!("-{}", "9".repeat(400))] {
             assert_eq!(inert(text.into()), text);
+        }
+    }
+
+    #[test]
+    fn no_separator_lets_a_formula_begin_a_cell() {
+        for (text, written) in [
+            ("x;=1+1", "x;'=1+1"),
+            ("x; @A1;-2;y", "x;' @A1;'-2;y"),
+            ("x\t+1", "x\t'+1"),
+            ("x\r\n=1", "x\r\n'=1"),
+            ("x;\"=1", "x;'\"\"=1"),
+            ("\tx", "'\tx"),
+            (" \n=1", " \n'=1"),
+            ("a;b", "a;b"),
+            ("a,=b", "a,=b"),
+            ("1+f(2)", "1+f(2)"),
+        ] {
+            assert_eq!(inert(text.into()), format!("\"{written}\""));
         }
     }
 }

@@ -1,16 +1,24 @@
 //! `rowcast sql`.
 
 use std::io::Write;
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
 
 use rowcast_cosmos::{CHAIN_STREAM, ChainState};
-use rowcast_sql::{Reader, Target};
+use rowcast_sql::{CancelHandle, Reader, Target};
 use rowcast_table::document;
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
 
 use crate::cli::{RowFormat, SqlFlags};
 use crate::config::Config;
 use crate::inputs::Input;
 use crate::progress;
 use crate::render::{Csv, Json, Printer, Table};
+
+/// How long an interrupted command waits for the server to end its query.
+const CANCEL_WAIT: Duration = Duration::from_secs(2);
 
 pub(crate) fn run(
     flags: SqlFlags,
@@ -41,9 +49,36 @@ pub(crate) fn run(
             "the chain's tables are incomplete from height {first}, as blocks were passed; see `rowcast status`"
         ));
     }
-    match flags.at {
-        Some(height) => reader.query_at(&query, height, &mut *printer)?,
-        None => reader.query(&query, &mut *printer)?,
+    let server = reader.cancel_handle();
+    let mut ask = || match flags.at {
+        Some(height) => reader.query_at(&query, height, &mut *printer),
+        None => reader.query(&query, &mut *printer),
+    };
+    match server {
+        Some(server) => cancel_on_signals(server, ask)??,
+        None => ask()?,
     }
     Ok(printer.finish()?)
+}
+
+/// Runs `query`. A signal cancels it on the server, and then ends the process as it would have.
+fn cancel_on_signals<T>(server: CancelHandle, query: impl FnOnce() -> T) -> std::io::Result<T> {
+    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    let (running, ended) = mpsc::channel::<()>();
+    let (interrupted, was_interrupted) = mpsc::channel();
+    let watcher = thread::spawn(move || {
+        let Some(signal) = signals.forever().next() else { return };
+        let _ = interrupted.send(());
+        if let Err(error) = server.cancel() {
+            progress::warn(&error.to_string());
+        }
+        let _ = ended.recv_timeout(CANCEL_WAIT);
+        let _ = signal_hook::low_level::emulate_default_handler(signal);
+    });
+    let result = query();
+    drop(running);
+    if was_interrupted.try_recv().is_ok() {
+        let _ = watcher.join();
+    }
+    Ok(result)
 }

@@ -17,7 +17,7 @@ pub enum Cell {
     Integer(i64),
     /// A float.
     Float(f64),
-    /// An amount or a uint64, exactly, in plain notation without needless zeros.
+    /// A `numeric`, such as an amount or a uint64, with all its digits, in plain notation without needless zeros.
     Number(String),
     /// Text. Times are RFC 3339 in UTC, with six decimals.
     Text(String),
@@ -28,6 +28,14 @@ pub enum Cell {
 }
 
 impl Cell {
+    /// Without the zeros that only a `numeric`'s scale accounts for.
+    pub(crate) fn number(text: &str) -> Cell {
+        Cell::Number(match text.contains('.') {
+            true => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
+            false => text.to_owned(),
+        })
+    }
+
     /// PostgreSQL reorders keys and adds spaces, so both databases' JSON is brought to one form.
     pub(crate) fn json(text: &str) -> Cell {
         let mut out = String::with_capacity(text.len());
@@ -83,6 +91,10 @@ pub trait Output {
     /// # Errors
     /// An error ends the query.
     fn columns(&mut self, names: Vec<String>) -> io::Result<()>;
+
+    /// Called once, before [`Output::columns`], with the names under which a [`Cell::Float`] is a stored
+    /// value. Any other float was computed, and is an estimate.
+    fn stored_floats(&mut self, _names: Vec<String>) {}
 
     /// Called for each row.
     ///

@@ -10,7 +10,7 @@ use rowcast_table::{Column, Row, TableInfo};
 use crate::dialect::Dialect;
 use crate::history::AsOf;
 use crate::target::Location;
-use crate::{Error, Output, Target, postgres, sqlite};
+use crate::{CancelHandle, Error, Output, Target, postgres, sqlite};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Access {
@@ -108,8 +108,17 @@ pub(crate) trait Backend: Send {
     /// Begins a transaction that only reads, and sees one moment. A statement in it fails after `time_limit`.
     fn begin_reading(&mut self, time_limit: Option<Duration>) -> Result<(), Error>;
 
-    /// Answers a user's query, in such a transaction, exactly or not at all. `tables` are those that
-    /// rowcast made.
+    /// On a reader's connection, begins a transaction that sees one moment and may make scratch tables.
+    fn begin_comparing(&mut self) -> Result<(), Error> {
+        self.execute("PRAGMA query_only = OFF; BEGIN")
+    }
+
+    /// For a database whose queries run in another process.
+    fn cancel_handle(&self) -> Option<CancelHandle> {
+        None
+    }
+
+    /// Answers a user's query, in such a transaction. `tables` are those that rowcast made.
     fn query(
         &mut self,
         sql: &str,

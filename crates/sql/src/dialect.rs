@@ -202,11 +202,3 @@ impl Dialect {
         format!("CREATE INDEX {name} ON {relation} ({});", parts.join(", "))
     }
 }
-
-/// `0.001` for `1000` or `1e3`. Dividing by such a literal is the one division that is always exact.
-pub(crate) fn reciprocal_of_power_of_ten(literal: &str) -> Option<String> {
-    let number: bigdecimal::BigDecimal = literal.replace('_', "").parse().ok()?;
-    let (digits, scale) = number.normalized().into_bigint_and_exponent();
-    (digits == 1.into() && scale.unsigned_abs() <= 1000)
-        .then(|| bigdecimal::BigDecimal::new(digits, -scale).to_plain_string())
-}

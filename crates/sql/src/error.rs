@@ -14,7 +14,8 @@ pub struct Error {
 pub enum ErrorKind {
     /// The database's URL or options are wrong.
     Settings,
-    /// The database cannot be opened or reached, or the connection was lost. Trying later may help.
+    /// The database cannot be opened or reached, the connection was lost, or the server gave the
+    /// work up, as in a failover or a deadlock. Trying later, on a new connection, may help.
     Unavailable,
     /// Another writer has the stream or the database. Trying later may help.
     Busy,
@@ -68,22 +69,6 @@ impl Error {
         let message =
             format!("two rows clash in {place}; a layout may map two keys to one row: {detail}");
         Error::new(ErrorKind::Conflict, message)
-    }
-
-    /// The same words on both databases, as the rule is the same.
-    pub(crate) fn inexact_division() -> Error {
-        Error::query(
-            "this division would round an amount, so only division by a power of ten, written as a \
-             number, is allowed. Use div(a, b) for the whole quotient, div(a * 10000, b) / 10000 for \
-             four decimals, or cast(a as double precision) / b for an estimate",
-        )
-    }
-
-    pub(crate) fn inexact_average() -> Error {
-        Error::query(
-            "avg() would round an amount. Use div(sum(a), count(a)) for the whole part, or \
-             avg(cast(a as double precision)) for an estimate",
-        )
     }
 
     pub(crate) fn not_a_query() -> Error {

@@ -1,7 +1,7 @@
 //! SQLite and PostgreSQL as sinks that give the same rows, and exact queries over either.
 //!
 //! A [`Target`] names a database. A [`Writer`] is the [`Sink`](rowcast_engine::Sink) for it, and a
-//! [`Reader`] answers read-only queries, in which amounts never pass through a float.
+//! [`Reader`] answers read-only queries, in which numbers follow PostgreSQL's rules.
 //!
 //! ```
 //! use std::{path::Path, sync::Arc};
@@ -35,12 +35,14 @@ mod error;
 mod history;
 mod hook;
 mod load;
+mod numeric;
 mod postgres;
 mod reader;
 mod select;
 mod sqlite;
 mod tables;
 mod target;
+mod tokens;
 mod transaction;
 mod values;
 mod verify;
@@ -50,6 +52,7 @@ mod writer;
 pub use answer::{Answer, Cell, Output};
 pub use error::{Error, ErrorKind};
 pub use history::Recorded;
+pub use postgres::CancelHandle;
 pub use reader::Reader;
 pub use target::Target;
 pub use verify::{Comparison, Verifier};

@@ -3,11 +3,11 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use rowcast_engine::StreamState;
-use rowcast_table::{Row, TableInfo};
+use rowcast_table::{ColumnType, Row, TableInfo};
 
 use crate::backend::{self, Access, Backend};
 use crate::history::{self, AsOf};
-use crate::{Error, ErrorKind, Output, Recorded, Target, catalog};
+use crate::{CancelHandle, Error, ErrorKind, Output, Recorded, Target, catalog};
 
 /// A read-only connection to a database that rowcast has written.
 pub struct Reader {
@@ -35,6 +35,11 @@ impl Reader {
     #[must_use]
     pub fn time_limit(self, limit: Duration) -> Reader {
         Reader { time_limit: Some(limit), ..self }
+    }
+
+    /// What cancels this reader's query on a server, where it would outlive the process. SQLite has none.
+    pub fn cancel_handle(&self) -> Option<CancelHandle> {
+        self.db.cancel_handle()
     }
 
     /// Where each stream stands, by its name.
@@ -79,14 +84,14 @@ impl Reader {
         create.chain(indexes).collect::<Vec<_>>().join("\n")
     }
 
-    /// Runs one query. Comparing, ordering, adding, multiplying and summing amounts is exact, and
-    /// whatever would round them is refused.
+    /// Runs one query. In either database, its numbers follow PostgreSQL's rules.
     ///
     /// # Errors
     /// If the query is wrong, would write, or cannot be answered exactly; or if `output` fails.
     pub fn query(&mut self, sql: &str, output: &mut dyn Output) -> Result<(), Error> {
         self.at_one_moment(|reader| {
             let tables = reader.tables()?;
+            output.stored_floats(float_columns(&tables));
             reader.db.query(sql, &tables, None, output)
         })
     }
@@ -105,6 +110,7 @@ impl Reader {
             let tables = &reader.tables()?;
             let as_of = AsOf::new(&mut *reader.db, height, tables)?;
             as_of.check()?;
+            output.stored_floats(float_columns(tables));
             reader.db.query(sql, tables, Some(&as_of), output)
         })
     }
@@ -133,8 +139,7 @@ impl Reader {
         read: impl FnOnce(&mut Reader) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let began = Instant::now();
-        self.db.begin_reading(self.time_limit)?;
-        let result = read(self);
+        let result = self.db.begin_reading(self.time_limit).and_then(|()| read(self));
         self.db.rollback();
         result.map_err(|error| match self.time_limit.filter(|limit| began.elapsed() >= *limit) {
             Some(limit) if !matches!(error.kind(), ErrorKind::Output(_)) => Error::new(
@@ -144,6 +149,12 @@ impl Reader {
             _ => error,
         })
     }
+}
+
+fn float_columns(tables: &[TableInfo]) -> Vec<String> {
+    let columns = tables.iter().flat_map(TableInfo::columns);
+    let floats = columns.filter(|column| column.ty == ColumnType::Float);
+    floats.map(|column| column.name.to_string()).collect()
 }
 
 pub(crate) fn not_indexed(place: &str) -> Error {

@@ -8,7 +8,7 @@ use rowcast_table::{Column, Keeps, Row, TableId, TableInfo, TableSchema, Value};
 
 use crate::backend::{self, Access, Backend};
 use crate::catalog::{self, KnownTable};
-use crate::dialect::{Dialect, join, quote};
+use crate::dialect::{join, quote};
 use crate::{Error, ErrorKind, Target, load, reader, tables, values};
 
 const EXAMPLES: usize = 5;
@@ -49,13 +49,7 @@ impl Verifier {
     /// As for [`Reader::open`](crate::Reader::open).
     pub fn open(target: &Target) -> Result<Verifier, Error> {
         let mut db = backend::connect(target, Access::Read)?;
-        db.execute(match db.dialect() {
-            Dialect::Sqlite => "PRAGMA query_only = OFF; BEGIN",
-            Dialect::Postgres { .. } => {
-                "SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0;
-                 BEGIN ISOLATION LEVEL REPEATABLE READ READ WRITE"
-            }
-        })?;
+        db.begin_comparing()?;
         if !catalog::is_present(&mut *db)? {
             return Err(reader::not_indexed(db.place()));
         }

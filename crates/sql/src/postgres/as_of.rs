@@ -4,7 +4,7 @@
 use rowcast_table::Keeps;
 use serde_json::Value;
 
-use super::{Postgres, describe};
+use super::Postgres;
 use crate::backend::Backend;
 use crate::dialect::{literal, quote};
 use crate::history::{AsOf, function_name};
@@ -15,9 +15,6 @@ const FILTERED: &str = "_rowcast_filtered";
 
 impl Postgres {
     pub(super) fn as_of(&mut self, sql: &str, as_of: &AsOf<'_>) -> Result<String, Error> {
-        // As written, it gives the errors that its author expects, and is known to be one statement.
-        let prepared = self.runtime.block_on(self.client.prepare(sql));
-        prepared.map_err(|error| Error::query(describe(&error)))?;
         let (words, height) = (sql.to_ascii_lowercase(), as_of.height);
         let mut stand_ins = Vec::new();
         for name in as_of.recorded.keys().chain(&as_of.views).filter(|name| words.contains(*name)) {

@@ -1,28 +1,29 @@
+//! Finding a server among the hosts, as libpq does.
+
 use std::collections::{BTreeMap, HashMap};
+use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
-use std::sync::mpsc;
 use std::time::Duration;
 
-use tokio_postgres::config::{Host, SslMode};
-use tokio_postgres::{AsyncMessage, Config};
+use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
+use tokio_postgres::{Client, Config};
+use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::{Conninfo, Postgres, describe, tls};
-use crate::backend::{Access, Backend};
-use crate::dialect::{Dialect, literal, quote};
+use super::{Conninfo, Postgres, describe, session, tls};
+use crate::backend::Access;
+use crate::dialect::Dialect;
 use crate::{Error, ErrorKind};
 
+/// A server or pooler that has no room for a second connection may keep it waiting.
+const POOLER_CHECK_LIMIT: Duration = Duration::from_secs(3);
 /// libpq would wait for ever.
 const DEFAULT_TIMEOUT_SECONDS: u64 = 20;
 
 /// The options that tokio-postgres reads as libpq does.
-const PASSED_ON: [&str; 13] = [
-    "host",
-    "hostaddr",
-    "port",
+const PASSED_ON: [&str; 9] = [
     "dbname",
     "user",
     "options",
-    "target_session_attrs",
     "load_balance_hosts",
     "channel_binding",
     "sslnegotiation",
@@ -31,6 +32,16 @@ const PASSED_ON: [&str; 13] = [
     "keepalives_interval",
 ];
 
+/// What `target_session_attrs` asks of a server.
+#[derive(Clone, Copy)]
+enum Role {
+    Any,
+    ReadWrite,
+    ReadOnly,
+    Primary,
+    Standby,
+}
+
 impl Postgres {
     pub(crate) fn connect(conninfo: &Conninfo, access: Access) -> Result<Postgres, Error> {
         let place = conninfo.to_string();
@@ -38,107 +49,177 @@ impl Postgres {
             Error::new(ErrorKind::Unavailable, format!("cannot connect to {place}: {cause}"))
         };
         let (modes, tls) = tls::configure(conninfo)?;
-        let mut config = config(conninfo)?;
+        let (roles, hosts) = (roles(conninfo, access)?, hosts(conninfo)?);
         // A thread of its own keeps data flowing while the caller encodes more.
         let runtime =
             tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
         let runtime = runtime.map_err(|error| unreachable(&error))?;
 
-        let is_local = config.get_hostaddrs().is_empty()
-            && config.get_hosts().iter().all(|host| !matches!(host, Host::Tcp(_)));
-        let hosts = config.get_hosts().len().max(1) as u32;
-        let patience =
-            config.get_connect_timeout().map_or(Duration::MAX, |each| each.saturating_mul(hosts));
-        let mut attempt = |mode: SslMode| {
-            let connecting = config.ssl_mode(mode).connect(tls.clone());
-            // The driver's own time-out does not cover a server that accepts and then says nothing.
-            match runtime.block_on(async { tokio::time::timeout(patience, connecting).await }) {
-                Ok(connected) => connected.map_err(|error| unreachable(&describe(&error))),
-                Err(_) => {
-                    Err(unreachable(&format!("no answer within {} seconds", patience.as_secs())))
-                }
-            }
-        };
-        let (client, mut connection) = match modes {
-            _ if is_local => attempt(SslMode::Disable)?,
-            (first, None) => attempt(first)?,
-            (first, Some(second)) => {
-                attempt(first).or_else(|error| attempt(second).map_err(|_| error))?
-            }
-        };
-
-        let (log_sender, log) = mpsc::sync_channel(16);
-        runtime.spawn(async move {
-            while let Some(Ok(message)) =
-                std::future::poll_fn(|context| connection.poll_message(context)).await
-            {
-                if let AsyncMessage::Notice(notice) = message
-                    && let Some(tree) =
-                        notice.detail().filter(|_| notice.message().starts_with("parse tree"))
-                {
-                    let _ = log_sender.try_send(tree.to_owned());
-                }
-            }
-        });
-        let (statements, waiting) = (HashMap::new(), BTreeMap::new());
+        let connector = Connector { modes, tls };
+        let found = runtime.block_on(connector.first_of(&hosts, roles));
+        let (client, host) = found.map_err(|cause| unreachable(&cause))?;
+        if access == Access::Write && runtime.block_on(connector.is_pooled(&client, host)) {
+            return Err(Error::settings(format!(
+                "{place} is a pooler that shares sessions between clients, and a writer needs its own \
+                 for its locks. Connect to the server itself, or to a pool in session mode"
+            )));
+        }
         let mut db = Postgres {
             client,
-            log,
+            tls: connector.tls,
+            settings: Vec::new(),
+            type_lookups: Vec::new(),
             dialect: Dialect::Sqlite,
             schema: String::new(),
             place,
-            statements,
+            statements: HashMap::new(),
             copy: None,
-            waiting,
+            waiting: BTreeMap::new(),
             runtime,
         };
-        db.begin_session(conninfo, access)?;
+        db.inspect(conninfo)?;
+        if access == Access::Write {
+            db.begin_writing_session()?;
+        }
         Ok(db)
-    }
-
-    fn begin_session(&mut self, conninfo: &Conninfo, access: Access) -> Result<(), Error> {
-        let row = self.select("SELECT current_setting('server_encoding'), current_setting('search_path'), current_schema()")?.concat();
-        let [encoding, search_path, current] =
-            [0, 1, 2].map(|column| row.get(column).cloned().flatten());
-        if !matches!(encoding.as_deref(), Some("UTF8" | "SQL_ASCII")) {
-            return Err(Error::settings(format!("{} must have the encoding UTF8", self.place)));
-        }
-        let no_schema = || {
-            Error::settings(format!(
-                "no schema on the search path of {} exists; name one with --schema",
-                self.place
-            ))
-        };
-        self.schema = conninfo.schema.clone().or(current).ok_or_else(no_schema)?;
-        self.dialect = Dialect::Postgres { schema: self.schema.clone() };
-
-        self.execute("SET standard_conforming_strings = on; SET TimeZone = 'UTC'; SET DateStyle = ISO; SET bytea_output = hex; SET extra_float_digits = 3")?;
-        match access {
-            Access::Read => {
-                let path: Vec<String> = [quote(&self.schema)]
-                    .into_iter()
-                    .chain(search_path.filter(|path| !path.is_empty()))
-                    .collect();
-                self.execute(&format!("SELECT set_config('search_path', {}, false); SET default_transaction_read_only = on", literal(&path.join(", "))))
-            }
-            // A load is one long transaction that waits on its source. And the server should notice
-            // a killed writer in mid-statement, where it can (PostgreSQL 14 on), to free its lock.
-            Access::Write => {
-                self.execute(
-                    "SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0; SET jit = off",
-                )?;
-                let _ = self.execute("SET client_connection_check_interval = '1s'");
-                Ok(())
-            }
-        }
     }
 }
 
-fn config(conninfo: &Conninfo) -> Result<Config, Error> {
-    let quoted = |name: &&str| {
-        Some(format!("{name}='{}'", conninfo.get(name)?.replace('\\', "\\\\").replace('\'', "\\'")))
+/// Its errors are causes, for a message that names the database.
+struct Connector {
+    modes: tls::Modes,
+    tls: MakeRustlsConnect,
+}
+
+impl Connector {
+    /// Tries all hosts for one role before the next.
+    async fn first_of<'a>(
+        &self,
+        hosts: &'a [Config],
+        roles: &[Role],
+    ) -> Result<(Client, &'a Config), String> {
+        let mut causes = Vec::new();
+        for role in roles {
+            causes.clear();
+            for host in hosts {
+                match self.connect(host, *role).await {
+                    Ok(client) => return Ok((client, host)),
+                    Err(cause) => causes.push(cause),
+                }
+            }
+        }
+        causes.dedup();
+        Err(causes.join("; "))
+    }
+
+    async fn connect(&self, host: &Config, role: Role) -> Result<Client, String> {
+        let is_local = host.get_hostaddrs().is_empty()
+            && host.get_hosts().iter().all(|host| !matches!(host, Host::Tcp(_)));
+        let (first, second) = if is_local { (SslMode::Disable, None) } else { self.modes };
+        let patience = host.get_connect_timeout().copied().unwrap_or(Duration::MAX);
+        let attempt = async |mode: SslMode| {
+            // The driver's own time-out does not cover a server that accepts and then says nothing.
+            let connected = tokio::time::timeout(patience, self.attempt(host, role, mode)).await;
+            connected.map_err(|_| format!("no answer within {} seconds", patience.as_secs()))?
+        };
+        match (attempt(first).await, second) {
+            (Err(cause), Some(second)) => attempt(second).await.map_err(|_| cause),
+            (result, _) => result,
+        }
+    }
+
+    async fn attempt(&self, host: &Config, role: Role, mode: SslMode) -> Result<Client, String> {
+        let mut config = host.clone();
+        config.ssl_mode(mode).target_session_attrs(match role {
+            Role::ReadWrite => TargetSessionAttrs::ReadWrite,
+            Role::ReadOnly => TargetSessionAttrs::ReadOnly,
+            _ => TargetSessionAttrs::Any,
+        });
+        let connected = config.connect(self.tls.clone()).await;
+        let (client, connection) = connected.map_err(|error| describe(&error))?;
+        tokio::spawn(connection);
+        let (wanted, cause) = match role {
+            Role::Primary => ("f", "the server is a standby"),
+            Role::Standby => ("t", "the server is not a standby"),
+            _ => return Ok(client),
+        };
+        match session::value(&client, "SELECT pg_is_in_recovery()").await {
+            Ok(found) if found.as_deref() == Some(wanted) => Ok(client),
+            Ok(_) => Err(cause.to_owned()),
+            Err(error) => Err(describe(&error)),
+        }
+    }
+
+    /// A pooler that shares sessions has room for a second client, so a failure means no.
+    async fn is_pooled(&self, client: &Client, host: &Config) -> bool {
+        let check = async {
+            let other = self.connect(host, Role::Any).await.ok()?;
+            session::is_shared(client, &other).await.ok()
+        };
+        tokio::time::timeout(POOLER_CHECK_LIMIT, check).await == Ok(Some(true))
+    }
+}
+
+/// The roles to look for, in order.
+fn roles(conninfo: &Conninfo, access: Access) -> Result<&'static [Role], Error> {
+    Ok(match conninfo.get("target_session_attrs") {
+        // After a failover, the first host that answers may be the standby.
+        None if access == Access::Write => &[Role::ReadWrite],
+        None | Some("any") => &[Role::Any],
+        Some("read-write") => &[Role::ReadWrite],
+        Some("read-only") => &[Role::ReadOnly],
+        Some("primary") => &[Role::Primary],
+        Some("standby") => &[Role::Standby],
+        Some("prefer-standby") => &[Role::Standby, Role::Any],
+        Some(_) => {
+            return Err(Error::settings(
+                "target_session_attrs must be any, read-write, read-only, primary, standby or prefer-standby",
+            ));
+        }
+    })
+}
+
+/// The options for each host, in the order in which to try them.
+fn hosts(conninfo: &Conninfo) -> Result<Vec<Config>, Error> {
+    let list = |option: &str| -> Vec<&str> {
+        conninfo.get(option).into_iter().flat_map(|list| list.split(',')).collect()
     };
-    let text = PASSED_ON.iter().filter_map(quoted).collect::<Vec<_>>().join(" ");
+    let (names, addresses, ports) = (list("host"), list("hostaddr"), list("port"));
+    let count = names.len().max(addresses.len()).max(1);
+    let fits = |list: &[&str]| list.is_empty() || list.len() == count;
+    if !fits(&names) || !fits(&addresses) || !(fits(&ports) || ports.len() == 1) {
+        return Err(Error::settings(
+            "the PostgreSQL options host, hostaddr and port must list equally many servers",
+        ));
+    }
+    let mut order: Vec<usize> = (0..count).collect();
+    if conninfo.get("load_balance_hosts") == Some("random") {
+        let random = RandomState::new();
+        order.sort_by_key(|position| random.hash_one(position));
+    }
+    let host = |position: usize| {
+        let [name, address, port] = [&names, &addresses, &ports].map(|list| {
+            list.get(position).or(list.first()).copied().filter(|item| !item.is_empty())
+        });
+        let port = port.unwrap_or("5432");
+        let name = name.or(address).unwrap_or_else(|| default_host(port));
+        config(conninfo, name, address, port)
+    };
+    order.into_iter().map(host).collect()
+}
+
+fn config(
+    conninfo: &Conninfo,
+    host: &str,
+    address: Option<&str>,
+    port: &str,
+) -> Result<Config, Error> {
+    let quoted = |(name, value): (&str, Option<&str>)| {
+        Some(format!("{name}='{}'", value?.replace('\\', "\\\\").replace('\'', "\\'")))
+    };
+    let own = [("host", Some(host)), ("hostaddr", address), ("port", Some(port))];
+    let options = own.into_iter().chain(PASSED_ON.map(|name| (name, conninfo.get(name))));
+    let text = options.filter_map(quoted).collect::<Vec<_>>().join(" ");
     let mut config: Config = text
         .parse()
         .map_err(|error| Error::settings(format!("PostgreSQL options: {}", describe(&error))))?;
@@ -161,13 +242,8 @@ fn config(conninfo: &Conninfo) -> Result<Config, Error> {
     if conninfo.get("gssencmode") == Some("require") {
         return Err(Error::settings("GSSAPI encryption is not supported; use sslmode"));
     }
-    if conninfo.get("host").is_none() {
-        for host in conninfo.get("hostaddr").unwrap_or(default_host(conninfo)).split(',') {
-            config.host(host);
-        }
-    }
     let user = conninfo.get("user").map(str::to_owned).or_else(|| std::env::var("USER").ok());
-    if let Some(password) = conninfo.password(&user.unwrap_or_default()) {
+    if let Some(password) = conninfo.password(host, port, &user.unwrap_or_default()) {
         config.password(password);
     }
     config.application_name(conninfo.get("application_name").unwrap_or("rowcast"));
@@ -175,8 +251,8 @@ fn config(conninfo: &Conninfo) -> Result<Config, Error> {
 }
 
 /// Where Debian's and upstream's servers put their socket.
-fn default_host(conninfo: &Conninfo) -> &'static str {
-    let socket = format!(".s.PGSQL.{}", conninfo.get("port").unwrap_or("5432"));
+fn default_host(port: &str) -> &'static str {
+    let socket = format!(".s.PGSQL.{port}");
     ["/var/run/postgresql", "/tmp"]
         .into_iter()
         .find(|folder| Path::new(folder).join(&socket).exists())

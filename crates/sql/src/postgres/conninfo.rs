@@ -11,7 +11,7 @@ use rowcast_table::MAX_NAME_BYTES;
 use crate::Error;
 
 /// Each option that is understood, and its variable.
-const OPTIONS: [(&str, &str); 26] = [
+const OPTIONS: [(&str, &str); 29] = [
     ("host", "PGHOST"),
     ("hostaddr", "PGHOSTADDR"),
     ("port", "PGPORT"),
@@ -32,6 +32,9 @@ const OPTIONS: [(&str, &str); 26] = [
     ("sslcrl", "PGSSLCRL"),
     ("sslcert", "PGSSLCERT"),
     ("sslkey", "PGSSLKEY"),
+    ("sslcertmode", "PGSSLCERTMODE"),
+    ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"),
+    ("ssl_max_protocol_version", "PGSSLMAXPROTOCOLVERSION"),
     ("gssencmode", "PGGSSENCMODE"),
     ("keepalives", ""),
     ("keepalives_idle", ""),
@@ -41,8 +44,15 @@ const OPTIONS: [(&str, &str); 26] = [
 ];
 
 /// Options that change nothing for rowcast.
-const IGNORED: [&str; 4] =
-    ["client_encoding", "fallback_application_name", "sslcompression", "sslsni"];
+const IGNORED: [&str; 7] = [
+    "client_encoding",
+    "fallback_application_name",
+    "gssdelegation",
+    "gsslib",
+    "krbsrvname",
+    "sslcompression",
+    "sslsni",
+];
 
 pub(super) type Environment<'a> = dyn Fn(&str) -> Option<String> + 'a;
 
@@ -186,17 +196,12 @@ impl Conninfo {
             .or_else(|| Some(self.home.join(default)).filter(|path| path.is_file()))
     }
 
-    /// The password that was given, or else the first that the password file has for `user`.
-    pub(super) fn password(&self, user: &str) -> Option<String> {
+    /// The password that was given, or else the first that the password file has for `user` there.
+    pub(super) fn password(&self, host: &str, port: &str, user: &str) -> Option<String> {
         if let Some(password) = self.get("password") {
             return Some(password.to_owned());
         }
-        let first = |option: &str| {
-            self.get(option).and_then(|list| list.split(',').next()).filter(|item| !item.is_empty())
-        };
-        let host = first("host").or(first("hostaddr")).unwrap_or("localhost");
-        let wanted =
-            [host, first("port").unwrap_or("5432"), self.get("dbname").unwrap_or(user), user];
+        let wanted = [host, port, self.get("dbname").unwrap_or(user), user];
         let is_match = |(field, wanted): (&String, &&str)| {
             field == "*" || field == wanted || (field == "localhost" && wanted.starts_with('/'))
         };
@@ -286,7 +291,7 @@ mod tests {
         let conninfo =
             parse("ada:p%2Fw@rd@[::1]/chain?schema=hub&sslmode=disable", &variables).unwrap();
         assert_eq!(conninfo.to_string(), "postgres://ada@[::1]:6000/chain?schema=hub");
-        assert_eq!(conninfo.password("ada").unwrap(), "p/w@rd");
+        assert_eq!(conninfo.password("::1", "6000", "ada").unwrap(), "p/w@rd");
         assert_eq!(conninfo.get("sslmode"), Some("disable"));
         assert_eq!(parse("", &variables).unwrap().to_string(), "postgres://other:6000");
         assert_eq!(parse("a:1,b/x", &[]).unwrap().get("port"), Some("1,"));
@@ -327,7 +332,7 @@ mod tests {
         assert_eq!(conninfo.to_string(), "postgres://ada@db");
         for (mode, password) in [(0o644, None), (0o600, Some("a:b"))] {
             fs::set_permissions(&passwords, fs::Permissions::from_mode(mode)).unwrap();
-            assert_eq!(conninfo.password("ada").as_deref(), password);
+            assert_eq!(conninfo.password("db", "5432", "ada").as_deref(), password);
         }
     }
 }

@@ -1,16 +1,17 @@
 //! PostgreSQL: `COPY` for a load, and one `unnest` statement per table for a batch.
 
 mod as_of;
+mod cancel;
 mod connect;
 mod conninfo;
 mod encode;
+mod median;
 mod query;
-mod rounding;
+mod session;
 mod tls;
 
 use std::collections::{BTreeMap, HashMap};
 use std::pin::Pin;
-use std::sync::mpsc::Receiver;
 
 use bytes::Bytes;
 use futures_util::SinkExt;
@@ -21,7 +22,9 @@ use tokio::runtime::Runtime;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::ToSql;
 use tokio_postgres::{Client, CopyInSink, SimpleQueryMessage, Statement};
+use tokio_postgres_rustls::MakeRustlsConnect;
 
+pub use cancel::CancelHandle;
 pub(crate) use conninfo::Conninfo;
 
 use crate::backend::{Backend, TextRow};
@@ -38,8 +41,11 @@ const MANY_ROWS: usize = 100;
 
 pub(crate) struct Postgres {
     client: Client,
-    /// The details of the server's log messages, when they are asked for.
-    log: Receiver<String>,
+    tls: MakeRustlsConnect,
+    /// What to set before reading or writing.
+    settings: Vec<&'static str>,
+    /// The statements with which the driver looks up types, as `PREPARE` commands, while the server lacks them.
+    type_lookups: Vec<String>,
     dialect: Dialect,
     schema: String,
     place: String,
@@ -63,6 +69,30 @@ fn describe(error: &tokio_postgres::Error) -> String {
     }
 }
 
+/// Whether the same work may succeed later, on a new connection.
+fn is_transient(code: &SqlState) -> bool {
+    const CODES: [SqlState; 15] = [
+        // The server has become a standby.
+        SqlState::READ_ONLY_SQL_TRANSACTION,
+        SqlState::IDLE_IN_TRANSACTION_SESSION_TIMEOUT,
+        SqlState::TRANSACTION_ROLLBACK,
+        SqlState::T_R_SERIALIZATION_FAILURE,
+        SqlState::T_R_STATEMENT_COMPLETION_UNKNOWN,
+        SqlState::T_R_DEADLOCK_DETECTED,
+        SqlState::OUT_OF_MEMORY,
+        SqlState::TOO_MANY_CONNECTIONS,
+        SqlState::OBJECT_IN_USE,
+        SqlState::LOCK_NOT_AVAILABLE,
+        SqlState::QUERY_CANCELED,
+        SqlState::ADMIN_SHUTDOWN,
+        SqlState::CRASH_SHUTDOWN,
+        SqlState::CANNOT_CONNECT_NOW,
+        SqlState::IDLE_SESSION_TIMEOUT,
+    ];
+    // Class 08 is the connection's. The driver has no name for `transaction_timeout`'s code.
+    CODES.contains(code) || code.code().starts_with("08") || code.code() == "25P04"
+}
+
 impl Postgres {
     fn wait<T>(
         &self,
@@ -75,10 +105,13 @@ impl Postgres {
                     Error::new(ErrorKind::DiskFull, format!("the disk of {place} is full: {cause}"))
                 }
                 Some(&SqlState::UNIQUE_VIOLATION) => Error::duplicate_key(place, cause),
-                None | Some(&SqlState::ADMIN_SHUTDOWN | &SqlState::CRASH_SHUTDOWN) => Error::new(
+                None => Error::new(
                     ErrorKind::Unavailable,
                     format!("lost the connection to {place}: {cause}"),
                 ),
+                Some(code) if is_transient(code) => {
+                    Error::new(ErrorKind::Unavailable, format!("{place}: {cause}"))
+                }
                 Some(_) => Error::new(ErrorKind::Database, format!("{place}: {cause}")),
             }
         })
@@ -361,12 +394,15 @@ impl Backend for Postgres {
     }
 
     fn begin_reading(&mut self, time_limit: Option<std::time::Duration>) -> Result<(), Error> {
-        let milliseconds =
-            time_limit.map(|limit| limit.as_millis().saturating_add(1).min(i32::MAX as u128));
-        let limit = milliseconds
-            .map(|limit| format!("SET LOCAL statement_timeout = {limit}"))
-            .unwrap_or_default();
-        self.execute(&format!("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {limit}"))
+        self.begin_read_only(time_limit)
+    }
+
+    fn begin_comparing(&mut self) -> Result<(), Error> {
+        self.begin_scratch()
+    }
+
+    fn cancel_handle(&self) -> Option<CancelHandle> {
+        Some(CancelHandle::new(self))
     }
 
     fn query(
@@ -376,7 +412,10 @@ impl Backend for Postgres {
         as_of: Option<&AsOf<'_>>,
         output: &mut dyn Output,
     ) -> Result<(), Error> {
-        let earlier = as_of.map(|as_of| self.as_of(sql, as_of)).transpose()?;
-        self.answer(earlier.as_deref().unwrap_or(sql), output)
+        let sql = self.expand_medians(sql)?;
+        // As written, it gives the errors that its author expects, and is known to be one statement.
+        let columns = self.columns(&sql)?;
+        let earlier = as_of.map(|as_of| self.as_of(&sql, as_of)).transpose()?;
+        self.answer(&earlier.unwrap_or(sql), &columns, output)
     }
 }

@@ -1,59 +1,86 @@
 //! Runs a user's query on PostgreSQL.
 
+use std::time::Duration;
+
 use futures_util::StreamExt;
 use tokio_postgres::SimpleQueryMessage;
 use tokio_postgres::types::Type;
 
-use super::{Postgres, describe, rounding};
+use super::{CancelHandle, Postgres, describe};
 use crate::backend::Backend;
-use crate::{Cell, Error, Output};
+use crate::dialect::quote;
+use crate::{Cell, Error, ErrorKind, Output};
+
+/// How long a query whose rows are no longer wanted may take to end by itself.
+const GRACE: Duration = Duration::from_millis(100);
+
+fn failed(error: tokio_postgres::Error) -> Error {
+    let kind = if error.is_closed() { ErrorKind::Unavailable } else { ErrorKind::Query };
+    Error::new(kind, describe(&error))
+}
 
 impl Postgres {
-    /// Must be called in a read-only transaction.
-    pub(super) fn answer(&mut self, sql: &str, output: &mut dyn Output) -> Result<(), Error> {
-        let failed = |error: tokio_postgres::Error| Error::query(describe(&error));
-        let may_round = rounding::may_round(sql);
-        if may_round {
-            self.execute("SET LOCAL client_min_messages = log; SET LOCAL debug_print_parse = on")?;
-            self.log.try_iter().for_each(drop);
-        }
-        // Preparing gives the columns' types, and refuses several statements in one.
+    /// The names and types of a query's columns. Preparing also refuses several statements in one.
+    pub(super) fn columns(&mut self, sql: &str) -> Result<Vec<(String, Type)>, Error> {
+        let lookups = std::mem::take(&mut self.type_lookups);
+        lookups.iter().try_for_each(|prepare| self.execute(prepare))?;
         let statement = self.runtime.block_on(self.client.prepare(sql)).map_err(failed)?;
-        if statement.columns().is_empty() {
-            return Err(Error::not_a_query());
+        let columns = statement.columns().iter();
+        let columns: Vec<_> =
+            columns.map(|column| (column.name().to_owned(), column.type_().clone())).collect();
+        drop(statement);
+        if !lookups.is_empty() || columns.iter().any(|(_, ty)| Type::from_oid(ty.oid()).is_none()) {
+            self.deallocate_type_lookups()?;
         }
-        let mut sql = sql.to_owned();
-        if may_round {
-            let unseen = || {
-                Error::query(
-                    "the server sent no parse tree, as behind a proxy that drops its notices, so this query cannot be checked for rounding",
-                )
-            };
-            sql = rounding::make_exact(sql, &self.log.try_iter().next().ok_or_else(unseen)?)?;
-            self.execute("SET LOCAL debug_print_parse = off")?;
-        }
+        if columns.is_empty() { Err(Error::not_a_query()) } else { Ok(columns) }
+    }
 
+    /// For a type that is not built in, the driver prepares statements and never closes them. They
+    /// would outlast the transaction, and clash with those of a pooler's next client.
+    fn deallocate_type_lookups(&mut self) -> Result<(), Error> {
+        let ours = "SELECT name, statement FROM pg_prepared_statements WHERE name ~ '^s[0-9]+$' AND prepare_time >= now()";
+        for row in self.select(ours)? {
+            let [Some(name), Some(statement)] = &row[..] else { continue };
+            self.execute(&format!("DEALLOCATE {}", quote(name)))?;
+            self.type_lookups.push(match statement.starts_with("PREPARE") {
+                true => statement.clone(),
+                false => format!("PREPARE {} AS {statement}", quote(name)),
+            });
+        }
+        Ok(())
+    }
+
+    /// Must be called in a read-only transaction.
+    pub(super) fn answer(
+        &mut self,
+        sql: &str,
+        columns: &[(String, Type)],
+        output: &mut dyn Output,
+    ) -> Result<(), Error> {
+        let mut names = Some(columns.iter().map(|(name, _)| name.clone()).collect());
+        let mut pass_on = |message: SimpleQueryMessage| {
+            // A query that fails on its first row prints nothing.
+            if let Some(names) =
+                names.take_if(|_| !matches!(message, SimpleQueryMessage::RowDescription(_)))
+            {
+                output.columns(names).map_err(Error::output)?;
+            }
+            let SimpleQueryMessage::Row(row) = message else { return Ok(()) };
+            let cells = columns.iter().enumerate().map(|(position, (_, ty))| {
+                Ok(row.try_get(position).map_err(failed)?.map_or(Cell::Null, |text| cell(text, ty)))
+            });
+            output.row(cells.collect::<Result<_, Error>>()?).map_err(Error::output)
+        };
         self.runtime.block_on(async {
-            let mut names =
-                Some(statement.columns().iter().map(|column| column.name().to_owned()).collect());
             let mut messages =
-                std::pin::pin!(self.client.simple_query_raw(&sql).await.map_err(failed)?);
+                std::pin::pin!(self.client.simple_query_raw(sql).await.map_err(failed)?);
             while let Some(message) = messages.next().await {
-                let message = message.map_err(failed)?;
-                // A query that fails on its first row prints nothing.
-                if let Some(names) =
-                    names.take_if(|_| !matches!(message, SimpleQueryMessage::RowDescription(_)))
-                {
-                    output.columns(names).map_err(Error::output)?;
-                }
-                if let SimpleQueryMessage::Row(row) = message {
-                    let cells = statement.columns().iter().enumerate().map(|(position, column)| {
-                        Ok(row
-                            .try_get(position)
-                            .map_err(failed)?
-                            .map_or(Cell::Null, |text| cell(text, column.type_())))
-                    });
-                    output.row(cells.collect::<Result<_, Error>>()?).map_err(Error::output)?;
+                if let Err(error) = pass_on(message.map_err(failed)?) {
+                    let rest = async { while let Some(Ok(_)) = messages.next().await {} };
+                    if tokio::time::timeout(GRACE, rest).await.is_err() {
+                        let _ = CancelHandle::new(self).send().await;
+                    }
+                    return Err(error);
                 }
             }
             Ok(())
@@ -66,10 +93,7 @@ fn cell(text: &str, ty: &Type) -> Cell {
         Type::BOOL => Some(Cell::Bool(text == "t")),
         Type::INT2 | Type::INT4 | Type::INT8 => text.parse().ok().map(Cell::Integer),
         Type::FLOAT4 | Type::FLOAT8 => text.parse().ok().map(Cell::Float),
-        Type::NUMERIC if text.contains('.') => {
-            Some(Cell::Number(text.trim_end_matches('0').trim_end_matches('.').into()))
-        }
-        Type::NUMERIC => Some(Cell::Number(text.into())),
+        Type::NUMERIC => Some(Cell::number(text)),
         Type::BYTEA => {
             text.strip_prefix("\\x").and_then(|digits| hex::decode(digits).ok()).map(Cell::Bytes)
         }

@@ -10,6 +10,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+    SupportedProtocolVersion, version,
 };
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -67,27 +68,52 @@ pub(super) fn configure(conninfo: &Conninfo) -> Result<(Modes, MakeRustlsConnect
     };
 
     let builder = ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()
+        .with_protocol_versions(&versions(conninfo)?)
         .map_err(Error::settings)?;
     let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
-    let mut config = match conninfo
-        .file("sslcert", ".postgresql/postgresql.crt")
-        .filter(|_| mode != "disable")
-    {
-        Some(certificate) => {
-            let key = conninfo
-                .file("sslkey", ".postgresql/postgresql.key")
-                .ok_or_else(|| Error::settings("sslcert needs sslkey"))?;
-            let key =
-                PrivateKeyDer::from_pem_file(&key).map_err(|error| unreadable(&key, error))?;
-            builder
-                .with_client_auth_cert(read_all(&certificate)?, key)
-                .map_err(|error| unreadable(&certificate, error))?
-        }
-        None => builder.with_no_client_auth(),
+    let offers_certificate = match conninfo.get("sslcertmode") {
+        None | Some("allow") => mode != "disable",
+        Some("disable") => false,
+        Some(_) => return Err(Error::settings("sslcertmode must be allow or disable")),
     };
+    let mut config =
+        match conninfo.file("sslcert", ".postgresql/postgresql.crt").filter(|_| offers_certificate)
+        {
+            Some(certificate) => {
+                let key = conninfo
+                    .file("sslkey", ".postgresql/postgresql.key")
+                    .ok_or_else(|| Error::settings("sslcert needs sslkey"))?;
+                let key =
+                    PrivateKeyDer::from_pem_file(&key).map_err(|error| unreadable(&key, error))?;
+                builder
+                    .with_client_auth_cert(read_all(&certificate)?, key)
+                    .map_err(|error| unreadable(&certificate, error))?
+            }
+            None => builder.with_no_client_auth(),
+        };
     config.alpn_protocols = vec![b"postgresql".to_vec()];
     Ok((modes, MakeRustlsConnect::new(config)))
+}
+
+fn versions(conninfo: &Conninfo) -> Result<Vec<&'static SupportedProtocolVersion>, Error> {
+    let minor = |option: &str, default: usize| {
+        let Some(given) = conninfo.get(option) else { return Ok(default) };
+        let names = ["TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"];
+        let found = names.iter().position(|name| name.eq_ignore_ascii_case(given));
+        found
+            .ok_or_else(|| Error::settings(format!("{option} must be one of {}", names.join(", "))))
+    };
+    let wanted = minor("ssl_min_protocol_version", 2)?..=minor("ssl_max_protocol_version", 3)?;
+    let known = [(3, &version::TLS13), (2, &version::TLS12)];
+    let versions: Vec<_> = known
+        .into_iter()
+        .filter(|(minor, _)| wanted.contains(minor))
+        .map(|(_, version)| version)
+        .collect();
+    match versions.is_empty() {
+        true => Err(Error::settings("the range of TLS versions must include TLSv1.2 or TLSv1.3")),
+        false => Ok(versions),
+    }
 }
 
 fn chain_verifier(

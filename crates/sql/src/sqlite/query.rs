@@ -18,16 +18,16 @@ pub(super) fn run(
 ) -> Result<(), Error> {
     // The query as written gives the errors and the column names that its author expects. It is
     // prepared only once it is known to be a query, as some pragmas act when they are prepared.
-    let check = || {
+    let check = |sql: &str| {
         let statement = connection.prepare(sql).map_err(explain)?;
         Ok(statement.column_names().map(str::to_owned).collect::<Vec<_>>())
     };
-    let (names, exact) = exact::rewrite(sql, &Schema { connection, tables, as_of }, check)?;
+    let exact = exact::rewrite(sql, &Schema { connection, tables, as_of }, check)?;
 
     let mut statement = connection.prepare(&exact.sql).map_err(explain)?;
     let width = statement.column_count();
     let mut rows = statement.query([]).map_err(explain)?;
-    let mut names = Some(names);
+    let mut names = Some(exact.names);
     loop {
         // A query that fails on its first row prints nothing.
         let row = rows.next().map_err(explain)?;
@@ -51,15 +51,29 @@ fn cell(value: ValueRef<'_>, kind: Kind) -> Cell {
     match (value, kind) {
         (ValueRef::Null, _) => Cell::Null,
         (ValueRef::Integer(number @ 0..=1), Kind::Bool) => Cell::Bool(number == 1),
-        (ValueRef::Integer(number), Kind::Amount | Kind::Uint) => Cell::Number(number.to_string()),
+        (ValueRef::Integer(number), Kind::Numeric | Kind::Uint) => Cell::Number(number.to_string()),
         (ValueRef::Integer(number), _) => Cell::Integer(number),
         (ValueRef::Real(number), _) => Cell::Float(number),
         (ValueRef::Blob(bytes), _) => Cell::Bytes(bytes.to_vec()),
         (ValueRef::Text(text), Kind::Json) => Cell::json(&String::from_utf8_lossy(text)),
-        (ValueRef::Text(text), Kind::Amount | Kind::Uint) => {
-            Cell::Number(String::from_utf8_lossy(text).into_owned())
+        (ValueRef::Text(text), Kind::Numeric | Kind::Uint) => {
+            Cell::number(&String::from_utf8_lossy(text))
         }
         (ValueRef::Text(text), _) => Cell::Text(String::from_utf8_lossy(text).into_owned()),
+    }
+}
+
+/// The kind of a column that rowcast did not make, by SQLite's rules for affinity.
+fn declared_kind(declared: &str) -> Kind {
+    let mentions = |words: &[&str]| words.iter().any(|word| declared.contains(word));
+    if mentions(&["INT"]) {
+        if mentions(&["BIG", "8"]) { Kind::BigInt } else { Kind::Int }
+    } else if mentions(&["CHAR", "CLOB", "TEXT"]) {
+        Kind::Text
+    } else if mentions(&["REAL", "FLOA", "DOUB"]) {
+        Kind::Float
+    } else {
+        Kind::Dynamic
     }
 }
 
@@ -71,7 +85,8 @@ struct Schema<'a> {
 
 impl Catalog for Schema<'_> {
     fn relation(&self, name: &str) -> Result<Relation, Error> {
-        let view = "SELECT sql FROM sqlite_schema WHERE type = 'view' AND name = ? COLLATE NOCASE";
+        let view = "SELECT sql FROM (SELECT * FROM sqlite_temp_schema UNION ALL SELECT * FROM sqlite_schema)
+                    WHERE type = 'view' AND name = ? COLLATE NOCASE";
         if let Some(sql) =
             self.connection.query_row(view, [name], |row| row.get(0)).optional().map_err(explain)?
         {
@@ -81,22 +96,17 @@ impl Catalog for Schema<'_> {
         let kind = |column: &str, declared: &str| match ours
             .and_then(|table| Some(table.columns()[table.column(column).ok()?.index()].ty))
         {
-            Some(ColumnType::Decimal) => Kind::Amount,
+            Some(ColumnType::Decimal) => Kind::Numeric,
             Some(ColumnType::Uint64) => Kind::Uint,
-            Some(ColumnType::Int32 | ColumnType::Int64) => Kind::Integer,
+            Some(ColumnType::Int32) => Kind::Int,
+            Some(ColumnType::Int64) => Kind::BigInt,
+            Some(ColumnType::Text) => Kind::Text,
             Some(ColumnType::Float) => Kind::Float,
             Some(ColumnType::Time) => Kind::Time,
             Some(ColumnType::Bool) => Kind::Bool,
             Some(ColumnType::Json) => Kind::Json,
             Some(_) => Kind::Other,
-            None if ["INT", "REAL", "FLOA", "DOUB"]
-                .iter()
-                .any(|number| declared.contains(number)) =>
-            {
-                Kind::Other
-            }
-            // Users copy amounts into tables of their own, and JSON functions return them.
-            None => Kind::Loose,
+            None => declared_kind(declared),
         };
         let mut columns = self
             .connection

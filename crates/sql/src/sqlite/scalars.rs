@@ -1,5 +1,6 @@
-//! Functions that queries need, apart from those on amounts.
+//! Functions on addresses and times.
 
+use bech32::primitives::decode::UncheckedHrpstring;
 use jiff::civil::DateTime;
 use jiff::fmt::temporal::Pieces;
 use jiff::{SignedDuration, tz};
@@ -9,31 +10,13 @@ use rusqlite::types::Value;
 
 use super::functions::failure;
 
-type Math = fn(f64) -> f64;
-
-/// The bundled SQLite lacks these. On amounts, the rewriter replaces or refuses them.
-const ROUNDING: [(&str, Math); 4] =
-    [("floor", f64::floor), ("ceil", f64::ceil), ("ceiling", f64::ceil), ("trunc", f64::trunc)];
-const ESTIMATES: [(&str, Math); 3] = [("sqrt", f64::sqrt), ("ln", f64::ln), ("log10", f64::log10)];
-
 pub(super) fn register(connection: &Connection, flags: FunctionFlags) -> rusqlite::Result<()> {
-    for (name, operation) in ROUNDING {
-        connection.create_scalar_function(name, 1, flags, move |call| match call.get(0)? {
-            Value::Real(number) => Ok(Value::Real(operation(number))),
-            whole @ (Value::Null | Value::Integer(_)) => Ok(whole),
-            _ => Err(failure(format!("{name}() needs a number"))),
-        })?;
-    }
-    for (name, operation) in ESTIMATES {
-        connection.create_scalar_function(name, 1, flags, move |call| {
-            Ok(call.get::<Option<f64>>(0)?.map(operation))
-        })?;
-    }
-    connection.create_scalar_function("checked_integer", 1, flags, |call| {
-        match call.get(0)? {
-            Value::Real(_) => Err(failure("integer out of range; cast an operand to numeric")),
-            whole => Ok(whole),
-        }
+    connection.create_scalar_function("bech32_hex", 1, flags, |call| {
+        let address =
+            call.get_raw(0).as_str().ok().and_then(|text| UncheckedHrpstring::new(text).ok());
+        let address = address
+            .and_then(|address| address.validate_and_remove_checksum::<bech32::Bech32>().ok());
+        Ok(address.map(|address| hex::encode(address.byte_iter().collect::<Vec<u8>>())))
     })?;
     connection.create_scalar_function("sortable_time", 1, flags, |call| match call.get(0)? {
         Value::Null => Ok(None),

@@ -1,4 +1,4 @@
-//! Amounts are exact in queries: by known answers, and by PostgreSQL's against SQLite's.
+//! Numbers in queries: by known answers, and by PostgreSQL's against SQLite's.
 
 use std::process::Command;
 
@@ -20,7 +20,8 @@ fn fill(db: &TestDb, amounts: &[String]) {
     table.add_index(&["g", "amount"]).unwrap();
     let rows = amounts.iter().zip(0_i64..).map(|(amount, id)| {
         let uint = [u64::MAX, 1 << 63, 9, 10, 10_u64.pow(19)][id as usize % 5] - id as u64 / 5;
-        let doc = Json::parse(format!(r#"{{"amount":"{amount}"}}"#).as_bytes()).unwrap();
+        let doc = format!(r#"{{"amount":"{amount}","n":{id},"even":{}}}"#, id % 2 == 0);
+        let doc = Json::parse(doc.as_bytes()).unwrap();
         let group = ["x", "yy", "z"][id as usize % 3];
         Change::Replace(vec![
             id.into(),
@@ -57,10 +58,42 @@ fn seeded() -> Vec<String> {
 const KNOWN_ANSWERS: &[(&str, &str)] = &[
     ("select id from b order by amount desc", "1 0 3 2 4"),
     (
-        "select cast(doc ->> 'amount' as numeric) / (1e18) from b where id = 0",
+        "select cast(doc ->> 'amount' as numeric) * 1e-18 from b where id = 0",
         "100000000.000000000000000001",
     ),
-    ("select 100000000000000000000000001 / 1e18", "100000000.000000000000000001"),
+    ("select 100000000000000000000000001 / 1e18, 1500000000000000001 / 1e18", "100000000|1.5"),
+    (
+        "select 1 / 3.0, 2 / 3, 1e-18 / 7, 10 / 4.0",
+        "0.33333333333333333333|0|0.000000000000000000142857142857142857|2.5",
+    ),
+    (
+        "select avg(amount), avg(id), median(amount), median(id) from b where id > 0",
+        "25000000000000000000000005.1|2.5|9.5|2.5",
+    ),
+    ("select sum(id) / count(*), sum(1) / 2, sum(id) / 4 from b", "2|2|2.5"),
+    ("select round(100.0 * count(*) filter (where amount > 9) / count(*), 2) from b", "60"),
+    (
+        "select greatest(amount, 9.5, null), least(amount, '9.5'), greatest(id, 3) from b where id = 2",
+        "9.5|9|3",
+    ),
+    (
+        "select power(amount, 30), power(2, 10), round(power(amount, 0.5), 9) from b where id = 3",
+        "1000000000000000000000000000000|1.024e3|3.16227766",
+    ),
+    (
+        "select stddev(id), var_pop(id), stddev(amount) filter (where id < 2) from b",
+        "1.5811388300841897|2|0.7071067811865475244",
+    ),
+    (
+        "select percentile_cont(0.1) within group (order by id), percentile_disc(0.2) within group (order by amount desc) from b",
+        "4e-1|100000000000000000000000002",
+    ),
+    ("select id from b where doc ->> 'n' = '2' or doc ->> 'even' = 'false' order by id", "1 2 3"),
+    ("select count(*) from (select g from b group by g having count(*) > '1') as t", "2"),
+    (
+        "select count(distinct x), cast(1.50 as text) from (select 1.0 as x union all select 1.00) as t",
+        "1|1.50",
+    ),
     (
         "with p as (select 0.05 as rate, 1e26 as low) select amount * rate from b, p where amount > low + 1",
         "5000000000000000000000000.1",
@@ -105,7 +138,7 @@ const KNOWN_ANSWERS: &[(&str, &str)] = &[
     ),
     (
         "select amount / 1e18, amount / 1000 * 2, div(amount, 3) from b where id = 0",
-        "100000000.000000000000000001|200000000000000000000000.002|33333333333333333333333333",
+        "100000000|200000000000000000000000|33333333333333333333333333",
     ),
     (
         "select round(amount), floor(amount), ceil(amount), trunc(amount), abs(amount), sign(amount) from b where id = 4",
@@ -185,33 +218,52 @@ fn sqlite_answers_as_postgres_does() {
 }
 
 #[test]
-fn what_would_round_is_refused_with_the_function_to_use() {
+fn what_has_no_answer_is_an_error_and_not_a_null() {
     for db in TestDb::each() {
         fill(&db, &known());
-        for (sql, advice) in [
-            ("select amount / 3 from b", "div(a, b)"),
-            ("select 1 / amount from b", "div(a, b)"),
-            ("select 'é', x / 10 / 7 from (select sum(amount) as x from b) as t", "div(a, b)"),
-            ("select amount * (12 / 19.0) from b", "div(a"),
-            ("select amount * share from b, (select count(*) / 7.0 as share from b) as t", "div(a"),
-            ("select max(amount) * avg(id * id + id / 4) from b", "div("),
-            ("select cast(doc ->> 'amount' as numeric) / 7 from b", "div(a, b)"),
-            ("select amount / 10^18 from b", "1e18"),
-            ("select amount * 10.0 ^ -18 from b", "1e18"),
-            ("select id from b where amount > 3 * 10^18 + 1", "1e18"),
-            ("select count(*) * 4000000000000000001 from b", "out of range"),
-            ("select avg(amount) from b", "div(sum(a), count(a))"),
-            ("select avg(u) over () from b", "div(sum(a), count(a))"),
+        for (sql, cause) in [
+            ("select amount / 0 from b", "division by zero"),
+            ("select 1 / id from b", "division by zero"),
+            ("select 1 % id from b", "division by zero"),
+            ("select 1 / cast(id as double precision) from b", "division by zero"),
             ("select div(amount, 0) from b", "division by zero"),
+            ("select count(*) * 4000000000000000001 from b", "out of range"),
+            ("select cast(amount as bigint) from b", "out of range"),
+            ("select cast(1e300 as double precision) * 1e300", "out of range"),
+            ("select sqrt(amount) from b", "negative"),
+            ("select ln(id) from b", "logarithm"),
+            ("select power(amount, 0.5) from b", "complex"),
+            ("select percentile_cont(50) within group (order by id) from b", "between 0 and 1"),
+            ("select id from b where id = 'one'", "one"),
+            ("select cast(g as double precision) from b", "x"),
         ] {
             let message = cells(&db, sql).unwrap_err().to_string();
-            assert!(message.contains(advice), "{sql}: {message}");
+            assert!(message.contains(cause), "{sql}: {message}");
         }
-        assert!(cells(&db, "select cast(amount as bigint) from b").is_err());
-        assert_eq!(
-            text(&db, "select cast(amount as double precision) / 4 from b where id = 3"),
-            "2.5e0"
-        );
+    }
+}
+
+/// Were an operand written twice at each step, none of these would end.
+#[test]
+fn long_chains_are_answered() {
+    for db in TestDb::each() {
+        fill(&db, &known());
+        for (start, step, answer) in [
+            ("(id * 1e40 + 0.0)", "@ / 10", "3"),
+            ("(id + 0.5)", "@ / 10 * 10", "3.5"),
+            ("id", "- (- @)", "3"),
+            ("id", "coalesce(@, 0.5) * 1", "3"),
+            ("id", "case when id > 0 then @ + 0.0 end", "3"),
+            ("id", "greatest(nullif(@, 0), 1.0)", "3"),
+            ("id", "cast(cast(cast(@ as text) as json) ->> 0 is null as integer)", "1"),
+        ] {
+            let chain = (0..40).fold(start.to_owned(), |inner, _| step.replace('@', &inner));
+            assert_eq!(text(&db, &format!("select {chain} from b where id = 3")), answer, "{step}");
+        }
+        let nested = (0..40).fold("select 1 as n".to_owned(), |inner, level| {
+            format!("with t{level} as ({inner}) select n from t{level} union select 1")
+        });
+        assert_eq!(text(&db, &nested), "1");
     }
 }
 
@@ -225,8 +277,10 @@ fn what_only_sqlite_accepts_is_exact_or_refused_too() {
             "select sum(doc ->> 'amount') from b where doc ->> 'amount' > 9",
             "200000000000000000000000013",
         ),
-        ("select sum(value) from b, json_each(b.doc)", "200000000000000000000000021.5"),
-        ("select id from b where amount > 10000000000000 * 10000000000000 + 1", "1"),
+        (
+            "select sum(value) from b, json_each(b.doc) where key = 'amount'",
+            "200000000000000000000000021.5",
+        ),
         (
             "select amount * ((unixepoch('1970-01-01 00:02:30') - 0) / 100) from b where id = 3",
             "10",
@@ -241,10 +295,10 @@ fn what_only_sqlite_accepts_is_exact_or_refused_too() {
         ("select amount * (select -1e-400) < 0 from b where id = 3", "true"),
         (
             "select avg(ok) from (select case when id > 3 then 1 else 0 end * 100.0 as ok from b)",
-            "2e1",
+            "20",
         ),
-        ("with p as (select 60 * 60.0 as hour) select 7200 / hour from p", "2e0"),
-        ("select -0.5 union all select avg(id) / 8.0 from b", "-5e-1 2.5e-1"),
+        ("with p as (select 60 * 60.0 as hour) select 7200 / hour from p", "2"),
+        ("select -0.5 union all select avg(id) / 8.0 from b", "-0.5 0.25"),
         ("select count(*) from b where amount > 0xFFFFFFFFFFFFFFFF", "2"),
         ("select value ->> 0 from json_each('[[\"a\"],[5],[7]]') where value ->> 0 <> 5", "a 7"),
         (
@@ -255,6 +309,15 @@ fn what_only_sqlite_accepts_is_exact_or_refused_too() {
             "select json_object(json_extract('[\"k\"]', '$[0]'), json_extract('[[9223372036854775809]]', '$[0]'))",
             r#"{"k":[9223372036854775809]}"#,
         ),
+        (
+            "select id from b where doc ->> 'even' and doc ->> 'even' = true and doc ->> 'n' > 1",
+            "2 4",
+        ),
+        ("select id from b where doc ->> 'even' = 0 and json_extract(doc, '$.n') = '3'", "3"),
+        ("select count(*) from b, json_each(doc) where value = '4'", "1"),
+        ("select printf('%d %.1f', sum(id), avg(id)), json_array(1.50) from b", "10 2.0|[1.50]"),
+        ("select strftime('%s', '1970-01-01 01:30') / 3600", "1"),
+        ("select percentile_cont(id, 0.5), power(10.0, -18) from b", "2e0|0.000000000000000001"),
         ("select sum(amount) from copy", "100000000000000000000000002"),
         (
             "select g, sum(amount) t from b group by g having t > 100000000000000000000000002",
@@ -278,7 +341,7 @@ fn what_only_sqlite_accepts_is_exact_or_refused_too() {
         "select (cast('2024-06-01' as timestamp), 1) in (values ('2024-06-01', 1))",
         "select cast(amount as date) from b",
         "select (select sum(amount), 1 from b) > (select amount, 1 from b)",
-        "select id from b where (id = 1) = 'true'",
+        "select id from b where (id = 1) = 'maybe'",
         "select sum(id) over (order by amount range 1 preceding) from b",
         "select * from (select id from b) union select amount from b",
     ] {

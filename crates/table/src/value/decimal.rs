@@ -81,11 +81,14 @@ impl Decimal {
         &self.0
     }
 
-    /// Orders two numbers by their canonical text. Any other text gets some place in one total
-    /// order too, which is what a database needs of a collation.
+    /// Orders two numbers by their canonical text, which may have more zeros after the point. Any other
+    /// text gets some place in one total order too, which is what a database needs of a collation.
     pub fn compare_text(a: &str, b: &str) -> Ordering {
         fn magnitude(text: &str) -> (usize, &str) {
-            (text.bytes().position(|byte| byte == b'.').unwrap_or(text.len()), text)
+            match text.bytes().position(|byte| byte == b'.') {
+                Some(point) => (point, text.trim_end_matches('0').trim_end_matches('.')),
+                None => (text.len(), text),
+            }
         }
         match (split_sign(a), split_sign(b)) {
             ((false, a), (false, b)) => magnitude(a).cmp(&magnitude(b)),
@@ -203,6 +206,9 @@ mod tests {
             for (j, b) in ascending.iter().enumerate() {
                 assert_eq!(Decimal::compare_text(a, b), i.cmp(&j), "{a} against {b}");
             }
+        }
+        for (a, b) in [("10", "10.00"), ("-1.50", "-1.5"), ("0.0", "0")] {
+            assert_eq!(Decimal::compare_text(a, b), Ordering::Equal, "{a} against {b}");
         }
     }
 }

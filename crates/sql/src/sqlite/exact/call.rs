@@ -2,26 +2,27 @@
 
 use sqlite3_parser::ast::{
     Distinctness, Expr, FrameBound, FrameExclude, FrameMode, FunctionCallOrder, FunctionTail, Over,
-    Window,
+    SortOrder, SortedColumn, Window,
 };
 
+use super::compare::compared_as;
 use super::expr::{all, expr, one_of};
+use super::kind::Kind;
+use super::math::{self, Render};
 use super::scope::{Scope, fold};
 use super::select::sort_list;
-use super::typed::{Kind, Typed, by_value, compare_as_decimals};
+use super::typed::Typed;
 use super::unsupported;
 use crate::Error;
 
-/// They take an amount as the text that it is.
-const ON_TEXT: &str = "concat concat_ws glob group_concat hex like lower ltrim quote replace rtrim string_agg substr \
-                       substring trim typeof upper json_extract jsonb_extract";
-const ON_NUMBERS: &str = "sum avg total abs sign round trunc floor ceil ceiling";
-const COUNTING: &str =
-    "count length octet_length instr unicode row_number rank dense_rank ntile json_array_length";
+/// They take a `numeric` as the text that it is.
+const ON_TEXT: &str = "concat concat_ws group_concat hex lower ltrim quote replace rtrim string_agg substr \
+                       substring trim typeof upper";
+const GIVING_INT: &str = "length octet_length instr unicode ntile json_array_length";
+const GIVING_BIGINT: &str = "count row_number rank dense_rank random";
+const GIVING_FLOAT: &str = "cume_dist percent_rank julianday";
 const MAKING_JSON: &str = "json json_array json_object json_group_array json_group_object json_insert json_replace \
                            json_set json_patch json_remove json_quote";
-/// They take seconds, which are often stored as uint64 and are far below any limit.
-const ON_TIME: &str = "julianday strftime unixepoch";
 
 pub(super) fn call(call: &Expr<'_>, scope: &Scope<'_>) -> Result<Typed, Error> {
     let (name, distinctness, arguments, order, tail) = match call {
@@ -29,7 +30,7 @@ pub(super) fn call(call: &Expr<'_>, scope: &Scope<'_>) -> Result<Typed, Error> {
             (name, *distinctness, args.unwrap_or_default(), order_by.as_ref(), filter_over)
         }
         Expr::FunctionCallStar { name, filter_over } => {
-            let kind = if fold(name.0) == "count" { Kind::Integer } else { Kind::Other };
+            let kind = if fold(name.0) == "count" { Kind::BigInt } else { Kind::Other };
             return Ok(Typed::new(
                 kind,
                 format!("{}(*){}", name.0, self::tail(filter_over.as_ref(), scope)?),
@@ -38,108 +39,134 @@ pub(super) fn call(call: &Expr<'_>, scope: &Scope<'_>) -> Result<Typed, Error> {
         _ => return Err(unsupported("a call was expected")),
     };
     let distinct = if distinctness == Some(Distinctness::Distinct) { "DISTINCT " } else { "" };
-    let order = match order {
-        Some(FunctionCallOrder::SortList(terms)) => {
-            format!(" ORDER BY {}", sort_list(terms, |term| Ok(expr(term, scope)?.ordered()))?)
-        }
-        None => String::new(),
-    };
+    let (name, arguments) = (fold(name.0), all(arguments, scope)?);
+    let is_window = tail.as_ref().is_some_and(|tail| tail.over_clause.is_some());
     let tail = self::tail(tail.as_ref(), scope)?;
+    let terms = order.map_or(&[][..], |FunctionCallOrder::SortList(terms)| terms);
+    if matches!(name.as_str(), "percentile_cont" | "percentile_disc") {
+        let call = percentile(&name, &arguments, terms, scope)?;
+        return Ok(Typed::new(call.kind, call.sql + &tail));
+    }
+    let order = match terms {
+        [] => String::new(),
+        _ => format!(" ORDER BY {}", sort_list(terms, |term| Ok(expr(term, scope)?.ordered()))?),
+    };
     let render = |name: &str, arguments: &[String]| {
         format!("{name}({distinct}{}{order}){tail}", arguments.join(", "))
     };
-    apply(&fold(name.0), &all(arguments, scope)?, &render)
+    match math::is_function(&name) {
+        true => math::function(&name, &arguments, is_window, &render),
+        false => Ok(apply(&name, &arguments, &render)),
+    }
 }
 
-fn apply(
+/// `name(fraction ORDER BY value)`, or the `sqlite3` shell's `name(value, fraction)`.
+fn percentile(
     name: &str,
     arguments: &[Typed],
-    render: &dyn Fn(&str, &[String]) -> String,
+    order: &[SortedColumn<'_>],
+    scope: &Scope<'_>,
 ) -> Result<Typed, Error> {
-    let each = |form: fn(&Typed) -> String| arguments.iter().map(form).collect::<Vec<_>>();
-    let native = |kind: Kind| Typed::new(kind, render(name, &each(Typed::shielded)));
-    let exactly = |name: &str| Typed::new(Kind::Amount, render(name, &each(Typed::exact)));
+    let (value, fraction, is_descending) = match (arguments, order) {
+        ([fraction], [term]) => {
+            (expr(&term.expr, scope)?, fraction, term.order == Some(SortOrder::Desc))
+        }
+        ([value, fraction], []) => (value.clone(), fraction, false),
+        _ => return Err(Error::query(format!("write {name}(0.5) within group (order by a)"))),
+    };
+    let (prefix, kind) = match name {
+        "percentile_cont" => Kind::for_arithmetic([value.kind]).map(|_| ("", Kind::Float))?,
+        _ if value.kind.is_numeric() => ("decimal_", Kind::Numeric),
+        _ => ("", value.kind.resolved()),
+    };
+    let (value, fraction) = (value.converted(kind), fraction.number());
+    Ok(Typed::new(
+        kind,
+        format!("{prefix}{name}({value}, {fraction}, {})", u8::from(is_descending)),
+    ))
+}
+
+fn apply(name: &str, arguments: &[Typed], render: &Render<'_>) -> Typed {
+    let call = |kind: Kind, form: fn(&Typed) -> String| {
+        Typed::new(kind, render(name, &arguments.iter().map(form).collect::<Vec<_>>()))
+    };
     let is_among = |names: &str| names.split_whitespace().any(|known| known == name);
-    let kinds: Vec<Kind> = arguments.iter().map(|argument| argument.kind).collect();
-    let first = kinds.first().copied().unwrap_or(Kind::Null);
-    let is_exact = first.needs_exact_arithmetic();
-    if is_among(ON_NUMBERS) {
-        first.as_number()?;
-    }
-
-    Ok(match (name, arguments) {
-        ("avg", _) if is_exact => return Err(Error::inexact_average()),
-        ("total", _) if is_exact => return Err(unsupported("total() returns a float: use sum()")),
-        ("sum" | "abs" | "sign" | "floor" | "ceil", [_]) if is_exact => {
-            exactly(&format!("decimal_{name}"))
-        }
-        ("ceiling", [_]) if is_exact => exactly("decimal_ceil"),
-        ("round" | "trunc", [value]) if is_exact => Typed::new(
-            Kind::Amount,
-            render(&format!("decimal_{name}"), &[value.exact(), "0".into()]),
+    match (name, arguments) {
+        ("decimal_cmp" | "decimal_integer", _) => Typed::new(
+            Kind::BigInt,
+            format!("CAST({} AS INTEGER)", call(Kind::Numeric, Typed::exact).sql),
         ),
-        ("round", [_, _]) if is_exact => exactly("decimal_round"),
-        ("mod" | "trunc", [_, _]) => exactly(&format!("decimal_{name}")),
-        ("decimal_cmp" | "decimal_integer", _) => {
-            Typed::new(Kind::Integer, format!("CAST({} AS INTEGER)", exactly(name).sql))
-        }
-        ("decimal_or_null" | "decimal_value", _) => native(Kind::Amount),
-        _ if name == "div" || name.starts_with("decimal") => exactly(name),
-        ("sum" | "abs", [_]) if first == Kind::Integer => native(Kind::Integer),
-
-        ("min" | "max" | "nullif", [_, _, ..])
-            if compare_as_decimals(&kinds) && !kinds.contains(&Kind::Float) =>
-        {
-            Typed::new(Kind::Amount, render(name, &each(|argument| by_value(&argument.exact()))))
-        }
-        ("min" | "max" | "nullif", _) => {
-            let kind = Kind::common(kinds);
-            let form = |argument: &Typed| {
-                if kind.is_exact() {
-                    by_value(&argument.converted(kind))
-                } else {
-                    Typed { sql: argument.converted(kind), ..argument.clone() }.shielded()
-                }
-            };
-            Typed::new(kind, render(name, &arguments.iter().map(form).collect::<Vec<_>>()))
-        }
+        _ if name.starts_with("decimal") => call(Kind::Numeric, Typed::exact),
+        ("min" | "max" | "nullif" | "greatest" | "least", _) => pick(name, arguments, render),
         ("coalesce" | "ifnull", _) => one_of(arguments, |choices| render(name, choices)),
         ("iif" | "if", _) => choose(
             arguments,
             |position| position % 2 == 1 || position + 1 == arguments.len(),
+            Typed::condition,
             |all| render(name, all),
         ),
         (
             "lag" | "lead" | "first_value" | "last_value" | "nth_value" | "likely" | "unlikely"
             | "likelihood",
             _,
-        ) => choose(arguments, |position| position != 1, |all| render(name, all)),
+        ) => choose(arguments, |position| position != 1, Typed::native, |all| render(name, all)),
 
-        ("json_extract", [document, path]) if path.sql.starts_with("'$") => {
-            Typed { nests: true, ..Typed::extracted(document, &path.sql) }
-        }
-        _ if is_among(COUNTING) => native(Kind::Integer),
+        ("json_extract", [document, path]) if path.sql.starts_with("'$") => Typed {
+            sql: format!("json_native({})", document.member(path).sql),
+            kind: Kind::Dynamic,
+            ..document.member_text(path)
+        },
+        ("json_extract" | "jsonb_extract", _) => call(Kind::Dynamic, Typed::shielded),
         _ if is_among(MAKING_JSON) => {
-            let form = |(position, argument): (usize, &Typed)| match &argument.extraction {
-                Some([_, json]) if argument.nests && is_json_value(name, position) => json.clone(),
-                _ => argument.shielded(),
+            let form = |(position, argument): (usize, &Typed)| match (
+                &argument.json,
+                &argument.constant,
+            ) {
+                _ if !is_json_value(name, position) => argument.shielded(),
+                // What `json_extract` gives is still JSON to these functions.
+                (Some(json), _) if argument.kind == Kind::Dynamic => json.clone(),
+                (_, Some(number)) if argument.kind == Kind::Numeric => format!("json('{number}')"),
+                _ => argument.keyed(),
             };
             Typed::new(
                 Kind::Json,
                 render(name, &arguments.iter().enumerate().map(form).collect::<Vec<_>>()),
             )
         }
-        _ if is_among(ON_TEXT) => native(Kind::Loose),
-        ("date" | "time" | "datetime", _) => native(Kind::Calendar),
-        _ if is_among(ON_TIME) => native(Kind::Other),
-        _ if arguments.iter().any(|argument| argument.kind.is_exact()) => {
-            return Err(unsupported(&format!(
-                "{name}() would round an amount: cast it to text to format it, or to double precision for an estimate"
-            )));
+        _ if is_among(GIVING_INT) => call(Kind::Int, Typed::shielded),
+        _ if is_among(GIVING_BIGINT) => call(Kind::BigInt, Typed::keyed),
+        _ if is_among(GIVING_FLOAT) => call(Kind::Float, Typed::shielded),
+        _ if is_among(ON_TEXT) => call(Kind::Text, Typed::keyed),
+        ("glob" | "like", _) => call(Kind::Int, Typed::shielded),
+        ("printf" | "format", _) => call(Kind::Text, Typed::native),
+        ("date" | "time" | "datetime", _) => call(Kind::Calendar, Typed::shielded),
+        ("strftime", _) => call(Kind::Other, Typed::shielded),
+        ("unixepoch", _) => {
+            let has_fraction =
+                |modifier: &Typed| modifier.sql.to_ascii_lowercase().starts_with("'subsec");
+            call(
+                if arguments.iter().any(has_fraction) { Kind::Float } else { Kind::BigInt },
+                Typed::shielded,
+            )
         }
-        _ if first == Kind::Float && name != "printf" && name != "format" => native(Kind::Float),
-        _ => native(Kind::Other),
-    })
+        _ => call(Kind::Other, Typed::native),
+    }
+}
+
+/// A call that compares its arguments, and gives one of them.
+fn pick(name: &str, arguments: &[Typed], render: &Render<'_>) -> Typed {
+    let kinds: Vec<Kind> = arguments.iter().map(|argument| argument.kind).collect();
+    let kind = match (name, Kind::common(kinds.iter().copied()).resolved()) {
+        ("nullif", Kind::BigInt) if kinds.first() == Some(&Kind::Int) => Kind::Int,
+        ("greatest" | "least", Kind::Uint) => Kind::Numeric,
+        _ if compared_as(&kinds) == Some(Kind::Numeric) => Kind::Numeric,
+        (_, common) => common,
+    };
+    let prefix =
+        if kind == Kind::Numeric && matches!(name, "greatest" | "least") { "decimal_" } else { "" };
+    let arguments: Vec<String> =
+        arguments.iter().map(|argument| argument.to_kind(kind).ordered()).collect();
+    Typed::new(kind, render(&format!("{prefix}{name}"), &arguments))
 }
 
 /// Whether this argument of one of [`MAKING_JSON`] is a value, and no document, key or path.
@@ -153,9 +180,11 @@ fn is_json_value(function: &str, position: usize) -> bool {
 }
 
 /// A call whose value is that of one of the arguments at the positions that `is_choice` picks.
+/// The rest are written in the form `other`.
 fn choose(
     arguments: &[Typed],
     is_choice: impl Fn(usize) -> bool,
+    other: fn(&Typed) -> String,
     render: impl Fn(&[String]) -> String,
 ) -> Typed {
     let positions: Vec<usize> =
@@ -163,7 +192,7 @@ fn choose(
     let choices: Vec<Typed> =
         positions.iter().map(|&position| arguments[position].clone()).collect();
     one_of(&choices, |choices| {
-        let mut all: Vec<String> = arguments.iter().map(|argument| argument.sql.clone()).collect();
+        let mut all: Vec<String> = arguments.iter().map(other).collect();
         positions
             .iter()
             .zip(choices)
@@ -175,7 +204,7 @@ fn choose(
 fn tail(tail: Option<&FunctionTail<'_>>, scope: &Scope<'_>) -> Result<String, Error> {
     let mut sql = String::new();
     if let Some(filter) = tail.and_then(|tail| tail.filter_clause) {
-        sql += &format!(" FILTER (WHERE {})", expr(filter, scope)?.sql);
+        sql += &format!(" FILTER (WHERE {})", expr(filter, scope)?.condition());
     }
     match tail.and_then(|tail| tail.over_clause) {
         Some(Over::Name(name)) => sql += &format!(" OVER {}", name.0),
@@ -190,7 +219,7 @@ pub(super) fn window(window: &Window<'_>, scope: &Scope<'_>) -> Result<String, E
     if let Some(keys) = window.partition_by {
         clauses.push(format!(
             "PARTITION BY {}",
-            all(keys, scope)?.iter().map(Typed::shielded).collect::<Vec<_>>().join(", ")
+            all(keys, scope)?.iter().map(Typed::keyed).collect::<Vec<_>>().join(", ")
         ));
     }
     // The order of a window that builds on another is not known here.
@@ -198,7 +227,8 @@ pub(super) fn window(window: &Window<'_>, scope: &Scope<'_>) -> Result<String, E
     if let Some(terms) = window.order_by {
         let terms = sort_list(terms, |term| {
             let term = expr(term, scope)?;
-            may_order_by_amount |= term.kind.needs_exact_arithmetic();
+            may_order_by_amount |= term.kind.is_numeric()
+                || matches!(term.kind, Kind::Text | Kind::Dynamic | Kind::Json);
             Ok(term.ordered())
         });
         clauses.push(format!("ORDER BY {}", terms?));
@@ -211,8 +241,12 @@ pub(super) fn window(window: &Window<'_>, scope: &Scope<'_>) -> Result<String, E
             _ if frame.mode == FrameMode::Range && may_order_by_amount => Err(unsupported(
                 "a RANGE frame cannot have an offset in amounts: use ROWS or GROUPS",
             )),
-            FrameBound::Preceding(offset) => Ok(format!("{} PRECEDING", expr(offset, scope)?.sql)),
-            FrameBound::Following(offset) => Ok(format!("{} FOLLOWING", expr(offset, scope)?.sql)),
+            FrameBound::Preceding(offset) => {
+                Ok(format!("{} PRECEDING", expr(offset, scope)?.native()))
+            }
+            FrameBound::Following(offset) => {
+                Ok(format!("{} FOLLOWING", expr(offset, scope)?.native()))
+            }
         };
         let mode = match frame.mode {
             FrameMode::Groups => "GROUPS",

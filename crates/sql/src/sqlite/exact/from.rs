@@ -7,10 +7,11 @@ use sqlite3_parser::ast::{
 use sqlite3_parser::lexer::sql::Parser;
 use sqlite3_parser::{Bump, FallibleIterator};
 
+use super::compare::compares_as_it_is;
 use super::expr::{all, expr};
+use super::kind::Kind;
 use super::scope::{Scope, Source, fold};
 use super::select::{self, Query};
-use super::typed::{Kind, compare_as_decimals};
 use super::{Relation, unsupported};
 use crate::Error;
 
@@ -50,11 +51,10 @@ pub(super) fn from(
             _ => Vec::new(),
         };
         for name in &merged {
-            let kinds: Vec<Kind> =
-                kind_in(left, name).into_iter().chain(kind_in(right, name)).collect();
-            if kinds.first() != kinds.last()
-                && compare_as_decimals(&kinds)
-                && kinds.iter().any(|kind| kind.is_exact())
+            if let (Some(a), Some(b)) = (kind_in(left, name), kind_in(right, name))
+                && !(compares_as_it_is(a, b)? && compares_as_it_is(b, a)?)
+                && [a, b].iter().any(|kind| kind.is_number())
+                && (a == Kind::Text || b == Kind::Text || a.is_numeric() || b.is_numeric())
             {
                 return Err(unsupported(&format!(
                     "`{name}` has two types and must be joined with ON"
@@ -64,7 +64,7 @@ pub(super) fn from(
         right.iter_mut().for_each(|source| source.merged.extend(merged.clone()));
         match &join.constraint {
             Some(JoinConstraint::On(condition)) => {
-                sql += &format!(" ON {}", expr(condition, scope)?.sql)
+                sql += &format!(" ON {}", expr(condition, scope)?.condition())
             }
             Some(JoinConstraint::Using(names)) => {
                 sql += &format!(

@@ -1,22 +1,27 @@
-//! Rewrites a query so that SQLite treats amounts as the exact numbers that they are.
+//! Rewrites a query so that SQLite follows PostgreSQL's rules for numbers.
 //!
-//! SQLite has no type for them. Left alone it sums text through floats, reads a literal above 2^63
-//! as a float, and orders the result of any function as text. So the query is parsed with SQLite's
-//! own grammar, each expression gets a [`Kind`], and whatever touches an amount is replaced by an
-//! exact function or given the `decimal` collation. What has no exact form is refused.
+//! SQLite has no exact type. Left alone it sums text through floats, reads a literal above 2^63 as a
+//! float, and finds no number equal to a quoted one. So the query is parsed with SQLite's own grammar,
+//! each expression gets the [`Kind`] that PostgreSQL would give it, and each operator, function and
+//! comparison is replaced by the one for those kinds. What has no such form is refused.
 
 mod call;
+mod cast;
+mod compare;
 mod expr;
 mod from;
+mod kind;
+mod math;
 mod scope;
 mod select;
 mod typed;
+mod within_group;
 
 use sqlite3_parser::ast::{Cmd, Stmt};
 use sqlite3_parser::lexer::sql::Parser;
 use sqlite3_parser::{Bump, FallibleIterator};
 
-pub(super) use typed::Kind;
+pub(super) use kind::Kind;
 
 use crate::Error;
 use scope::Scope;
@@ -36,16 +41,18 @@ pub(super) enum Relation {
 
 pub(super) struct Rewritten {
     pub(super) sql: String,
+    pub(super) names: Vec<String>,
     /// Of the result's columns.
     pub(super) kinds: Vec<Kind>,
 }
 
-/// `check` has SQLite validate the query as written; the rewriter relies on that.
-pub(super) fn rewrite<T>(
-    sql: &str,
+/// `check` has SQLite validate the query before it is rewritten, and gives the names of its columns.
+pub(super) fn rewrite(
+    written: &str,
     catalog: &dyn Catalog,
-    check: impl FnOnce() -> Result<T, Error>,
-) -> Result<(T, Rewritten), Error> {
+    check: impl FnOnce(&str) -> Result<Vec<String>, Error>,
+) -> Result<Rewritten, Error> {
+    let sql = &within_group::respell(written);
     let arena = Bump::new();
     let mut parser = Parser::new(&arena, sql.as_bytes());
     let mut next = || parser.next().map_err(|error| syntax_error(&error, sql));
@@ -57,10 +64,10 @@ pub(super) fn rewrite<T>(
         }
         _ => return Err(Error::not_a_query()),
     };
-    let checked = check()?;
+    let names = check(sql)?.iter().map(|name| within_group::restore(name)).collect();
     let query = select::select(select, &Scope::root(catalog, &Default::default()))?;
     let kinds = query.columns.iter().map(|(_, kind)| *kind).filter(|_| prefix.is_empty()).collect();
-    Ok((checked, Rewritten { sql: format!("{prefix}{}", query.sql), kinds }))
+    Ok(Rewritten { sql: format!("{prefix}{}", query.sql), names, kinds })
 }
 
 fn syntax_error(error: &dyn std::fmt::Display, sql: &str) -> Error {

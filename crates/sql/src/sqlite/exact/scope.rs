@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 
-use super::typed::{Kind, Typed};
+use super::kind::Kind;
+use super::typed::Typed;
 use super::{Catalog, unsupported};
 use crate::Error;
 
@@ -37,6 +38,10 @@ pub(super) struct Source {
     pub(super) columns: Columns,
     /// The columns that `USING` joins it by, which `*` leaves out.
     pub(super) merged: Vec<String>,
+}
+
+pub(super) fn too_large() -> Error {
+    Error::query("the query is too large, or nests too deeply")
 }
 
 /// A name as written, without its quotes and in lower case.
@@ -88,7 +93,7 @@ impl<'a> Scope<'a> {
     ) -> Result<T, Error> {
         let Effort { depth, steps } = self.effort;
         if depth.get() == MAX_DEPTH || steps.get() == MAX_STEPS {
-            return Err(Error::query("the query is too large, or nests too deeply"));
+            return Err(too_large());
         }
         depth.set(depth.get() + 1);
         steps.set(steps.get() + 1);
@@ -121,18 +126,18 @@ impl<'a> Scope<'a> {
                 .iter()
                 .filter(|source| table.is_none_or(|table| source.name == table));
             if let Some(kind) = sources.find_map(|source| source.kind_of(name)) {
-                return Ok(Typed::new(kind, sql));
+                return Ok(Typed::column(kind, sql));
             }
             match scope.aliases.iter().find(|(alias, _)| table.is_none() && alias == name) {
                 // The result column itself may yet be converted, for a UNION with an amount.
                 Some((_, value)) if distance == 0 => return Ok(value.clone()),
-                Some((_, value)) => return Ok(Typed::new(value.kind, sql)),
+                Some((_, value)) => return Ok(Typed::new(value.kind.resolved(), sql)),
                 None => {}
             }
         }
         match name {
             "true" | "false" => Ok(Typed::new(Kind::Bool, sql)),
-            "rowid" | "oid" | "_rowid_" => Ok(Typed::new(Kind::Integer, sql)),
+            "rowid" | "oid" | "_rowid_" => Ok(Typed::new(Kind::BigInt, sql)),
             _ => Err(unsupported(&format!("the type of {sql} is not clear; give it an alias"))),
         }
     }

@@ -7,11 +7,13 @@ use sqlite3_parser::ast::{
 
 use super::expr::{all, expr};
 use super::from::{alias, from};
+use super::kind::Kind;
 use super::scope::{Columns, Scope, fold};
-use super::typed::{Kind, Typed, by_value};
+use super::typed::{Typed, collation};
 use super::{call, unsupported};
 use crate::Error;
-use crate::dialect::quote;
+use crate::dialect::{Dialect, quote};
+use crate::tokens::tokens;
 
 pub(super) struct Query {
     pub(super) sql: String,
@@ -64,13 +66,21 @@ pub(super) fn select(select: &Select<'_>, outer: &Scope<'_>) -> Result<Query, Er
             );
         }
         if let Some(limit) = select.limit {
-            sql += &format!(" LIMIT {}", expr(&limit.expr, &scope)?.sql);
+            sql += &format!(" LIMIT {}", row_count(&expr(&limit.expr, &scope)?));
             for offset in all(&limit.offset, &scope)? {
-                sql += &format!(" OFFSET {}", offset.sql);
+                sql += &format!(" OFFSET {}", row_count(&offset));
             }
         }
         Ok(Query { sql, columns })
     })
+}
+
+fn row_count(count: &Typed) -> String {
+    match count.kind {
+        Kind::Numeric => format!("decimal_integer({})", count.sql),
+        Kind::Float => format!("float_integer({})", count.sql),
+        _ => count.sql.clone(),
+    }
 }
 
 fn with(select: &Select<'_>, scope: &mut Scope<'_>) -> Result<String, Error> {
@@ -88,7 +98,8 @@ fn common_table(
     scope: &mut Scope<'_>,
 ) -> Result<String, Error> {
     // A compound may refer to itself. Its kinds start as those of its first arm, and only widen.
-    let may_recur = table.select.body.compounds.is_some();
+    let may_recur =
+        table.select.body.compounds.is_some() && mentions(table.select, &fold(table.tbl_name.0));
     if may_recur {
         let mut inner = scope.child();
         with(table.select, &mut inner)?;
@@ -111,6 +122,14 @@ fn common_table(
     }
 }
 
+/// Whether `name` may be used in `query`.
+fn mentions(query: &Select<'_>, name: &str) -> bool {
+    let text = Expr::Subquery(query).to_string();
+    // A name with a quote in it is several tokens.
+    name.contains(['"', '`', '\''])
+        || tokens(&text, &Dialect::Sqlite).iter().any(|token| fold(token.text) == name)
+}
+
 pub(super) fn name_list(names: &[IndexedColumn<'_>]) -> String {
     format!("({})", names.iter().map(|name| name.col_name.0).collect::<Vec<_>>().join(", "))
 }
@@ -127,7 +146,7 @@ fn arm<'s>(arm: &OneSelect<'_>, outer: &'s Scope<'s>) -> Result<Arm<'s>, Error> 
     let (distinctness, columns, tables, filter, groups, having, windows) = match arm {
         OneSelect::Values(rows) => {
             let item = |(position, value): (usize, Typed)| Item::Value {
-                value: kept_exact(value),
+                value,
                 name: format!("column{}", position + 1),
                 is_alias: false,
                 written: String::new(),
@@ -170,16 +189,16 @@ fn arm<'s>(arm: &OneSelect<'_>, outer: &'s Scope<'s>) -> Result<Arm<'s>, Error> 
         }
     }
     if let Some(filter) = filter {
-        clauses += &format!(" WHERE {}", expr(filter, &scope)?.sql);
+        clauses += &format!(" WHERE {}", expr(filter, &scope)?.condition());
     }
     if let Some(keys) = groups {
         clauses += &format!(
             " GROUP BY {}",
-            all(*keys, &scope)?.iter().map(Typed::shielded).collect::<Vec<_>>().join(", ")
+            all(*keys, &scope)?.iter().map(Typed::keyed).collect::<Vec<_>>().join(", ")
         );
     }
     if let Some(having) = having {
-        clauses += &format!(" HAVING {}", expr(having, &scope)?.sql);
+        clauses += &format!(" HAVING {}", expr(having, &scope)?.condition());
     }
     for (position, window) in windows.unwrap_or_default().iter().enumerate() {
         let lead = if position == 0 { " WINDOW" } else { "," };
@@ -198,12 +217,7 @@ fn item(column: &ResultColumn<'_>, scope: &Scope<'_>) -> Result<Item, Error> {
             let name = alias(given.as_ref())
                 .or(column_name(value))
                 .map_or_else(|| written.replace(' ', "").to_ascii_lowercase(), fold);
-            Item::Value {
-                value: kept_exact(expr(value, scope)?),
-                name,
-                is_alias: given.is_some(),
-                written,
-            }
+            Item::Value { value: expr(value, scope)?, name, is_alias: given.is_some(), written }
         }
         ResultColumn::Star => {
             let visible = scope.sources.iter().flat_map(|source| {
@@ -222,19 +236,6 @@ fn item(column: &ResultColumn<'_>, scope: &Scope<'_>) -> Result<Item, Error> {
             }
         }
     })
-}
-
-/// A literal such as `0.05` or `1e18` would reach the outer query as a float, with nothing to show
-/// that it was written exactly.
-fn kept_exact(value: Typed) -> Typed {
-    match value
-        .exactly
-        .clone()
-        .filter(|exactly| value.kind == Kind::Fraction && exactly.starts_with('\''))
-    {
-        Some(literal) => Typed::new(Kind::Amount, literal),
-        None => value,
-    }
 }
 
 fn column_name<'a>(value: &Expr<'a>) -> Option<&'a str> {
@@ -279,7 +280,7 @@ fn common_columns(arms: &[Arm<'_>]) -> Columns {
             *common = Kind::common([*common, kind]);
         }
     }
-    columns
+    columns.into_iter().map(|(name, kind)| (name, kind.resolved())).collect()
 }
 
 impl Arm<'_> {
@@ -290,8 +291,7 @@ impl Arm<'_> {
             let items = row.iter().map(|item| match item {
                 Item::Value { value, name, .. } => {
                     let kind = common.next().unwrap_or(value.kind);
-                    let sql =
-                        Typed { sql: value.converted(kind), kind, ..value.clone() }.shielded();
+                    let sql = value.to_kind(kind).keyed();
                     Ok(if self.keyword == "VALUES" {
                         sql
                     } else {
@@ -300,11 +300,11 @@ impl Arm<'_> {
                 }
                 Item::Star { sql, columns } => {
                     match columns.iter().zip(&mut common).any(|((_, own), common)| {
-                        *own != common && (common == Kind::Amount || own.is_exact())
+                        Typed::new(*own, "v".into()).converted(common) != "v"
                     }) {
                         false => Ok(sql.clone()),
                         true => Err(unsupported(
-                            "a column behind `*` is combined with an amount and must be named",
+                            "a column behind `*` is combined with another type and must be named",
                         )),
                     }
                 }
@@ -317,17 +317,16 @@ impl Arm<'_> {
 }
 
 fn order_term(term: &Expr<'_>, arms: &[Arm<'_>], columns: &Columns) -> Result<String, Error> {
-    let (bare, collation) = match term {
+    let (bare, chosen) = match term {
         Expr::Collate(bare, name) => (*bare, Some(*name)),
         _ => (term, None),
     };
     match (result_position(bare, arms), arms) {
         (Some(position), _) => {
             let number = (position + 1).to_string();
-            Ok(match (collation, columns.get(position)) {
+            Ok(match (chosen, columns.get(position).and_then(|(_, kind)| collation(*kind))) {
                 (Some(name), _) => format!("{number} COLLATE {name}"),
-                (None, Some((_, kind))) if kind.is_exact() => by_value(&number),
-                (None, _) => number,
+                (None, own) => number + own.unwrap_or_default(),
             })
         }
         (None, [only]) => Ok(expr(term, &only.scope)?.ordered()),
