@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
-use super::{KeyringFlag, ReportFormat};
+use super::{ConnectionFlags, ReportFormat};
 
 #[derive(Args)]
 pub(crate) struct KeysFlags {
@@ -22,6 +22,8 @@ pub(crate) enum KeysCommand {
     New {
         /// The key's id [default: today's date and a random suffix]
         id: Option<String>,
+        #[command(flatten)]
+        source: KeySource,
     },
     /// Make a key the one that encrypts; older keys go on reading
     Rotate {
@@ -34,20 +36,68 @@ pub(crate) enum KeysCommand {
         #[arg(long, ignore_case = true)]
         format: Option<ReportFormat>,
     },
-    /// Show which runs and Schedules of the index still need each key, and which fields are in clear
+    /// Read the servers, and show what still needs each key and which indexed fields are in clear
     Audit {
         /// Only this key; exit with 3 unless it can be retired
         id: Option<String>,
         /// The form of the report [default: table]
         #[arg(long, ignore_case = true)]
         format: Option<ReportFormat>,
+        #[command(flatten)]
+        servers: ServerChoice,
     },
-    /// Remove a key for good, if an audit of the index clears it
-    Retire {
+    /// Take a key out of use, if an audit clears it; it stays in the file
+    Retire(AuditedChange),
+    /// Make a retired key decrypt again
+    Restore {
         /// The key's id or fingerprint
         id: String,
-        /// Do so whatever an audit says
-        #[arg(long)]
-        force: bool,
     },
+    /// Remove a retired key from the file for good, if an audit clears it
+    Destroy(AuditedChange),
+}
+
+#[derive(Args)]
+#[group(multiple = false)]
+pub(crate) struct KeySource {
+    /// The key is in this variable
+    #[arg(long, value_name = "NAME")]
+    pub(crate) env: Option<String>,
+
+    /// The key is in this file, from the keyring's folder
+    #[arg(long, value_name = "FILE")]
+    pub(crate) file: Option<String>,
+
+    /// This shell line prints the key
+    #[arg(long, value_name = "LINE")]
+    pub(crate) command: Option<String>,
+
+    /// Write a fresh key into the keyring, although its other keys are kept elsewhere
+    #[arg(long)]
+    pub(crate) inline: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct AuditedChange {
+    /// The key's id or fingerprint
+    pub(crate) id: String,
+
+    /// Do so without an audit
+    #[arg(long)]
+    pub(crate) force: bool,
+
+    #[command(flatten)]
+    pub(crate) servers: ServerChoice,
+}
+
+#[derive(Args)]
+#[command(mut_arg("query", |query| query.hide(true)))]
+pub(crate) struct ServerChoice {
+    /// Read this server, as temporal://HOST:PORT, besides those that the index, the settings and
+    /// the keyring name
+    #[arg(long, value_name = "URL")]
+    pub(crate) server: Vec<String>,
+
+    #[command(flatten)]
+    pub(crate) connection: ConnectionFlags,
 }

@@ -6,12 +6,12 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{bail, ensure};
-use rowcast_payload::{Codecs, Key, KeyringFile, Renderer};
+use rowcast_payload::{KeyringFile, NewKey};
 use rowcast_sql::{Cell, Target};
 
-use super::audit::Audit;
+use super::audit::{Audit, Sources};
 use super::report::print_json;
-use crate::cli::{KeysCommand, KeysFlags, ReportFormat};
+use crate::cli::{AuditedChange, KeySource, KeysCommand, KeysFlags, ReportFormat};
 use crate::config::{Config, DEFAULT_KEYRING};
 use crate::progress;
 use crate::render::{Json, Printer, Table};
@@ -27,96 +27,184 @@ pub(crate) fn run(
 ) -> anyhow::Result<ExitCode> {
     let named = config.keyring(flags.keyring.as_deref())?;
     let path = named.clone().unwrap_or_else(|| DEFAULT_KEYRING.into());
-    let place = path.display();
-    // Only `new` starts a keyring: after a mistyped path, the others must not seem to have worked.
-    let existing = || KeyringFile::read(&path).and_then(|_| KeyringFile::edit(&path));
-    let (file, report) = match flags.command {
+    let report = match flags.command {
         KeysCommand::List { format } => {
             list(&path, format.or(config.format()).unwrap_or_default(), out)?;
             return Ok(ExitCode::SUCCESS);
         }
-        KeysCommand::Audit { id, format } => {
+        KeysCommand::Audit { id, format, servers } => {
             let keyring = named.map(KeyringFile::read).transpose()?;
-            return audit(
-                keyring.as_ref(),
-                id.as_deref(),
-                &target?,
-                format.or(config.format()).unwrap_or_default(),
-                out,
-            );
+            let sources = Sources { servers: &servers, config, index: &target? };
+            let format = format.or(config.format()).unwrap_or_default();
+            return audit(&sources, keyring.as_ref(), id.as_deref(), format, out);
         }
-        KeysCommand::New { id } => {
-            let mut file = KeyringFile::edit(&path)?;
-            let (is_first, id) = (file.is_empty(), add_fresh(&mut file, id)?);
-            if is_first {
-                file.activate(&id)?;
-                (
-                    file,
-                    format!(
-                        "Key {id} is active in {place}. Back the file up: nothing encrypted can be read without it."
-                    ),
-                )
-            } else {
-                (
-                    file,
-                    format!(
-                        "Key {id} is in {place}, for reading. Once every reader has it, run `rowcast keys rotate {id}`."
-                    ),
-                )
-            }
+        KeysCommand::New { id, source } => add(&path, id, &source)?,
+        KeysCommand::Rotate { id } => rotate(&path, id)?,
+        KeysCommand::Retire(change) => retire(&path, &change, config, target)?,
+        KeysCommand::Restore { id } => {
+            edit(&path, |file| Ok(file.restore(&id)?))?;
+            format!("That key reads again in {}.", path.display())
         }
-        KeysCommand::Rotate { id: Some(id) } => {
-            let mut file = existing()?;
-            file.activate(&id)?;
-            // A variable or a vault may be within the workers' reach and not ours.
-            match file
-                .keys()
-                .into_iter()
-                .find(|key| key.active)
-                .and_then(|key| Some((key.source, key.problem?)))
-            {
-                Some(("base64", problem)) => bail!("that key cannot be used: {problem}"),
-                Some((_, problem)) => {
-                    progress::warn(&format!("that key cannot be had here: {problem}"))
-                }
-                None => {}
-            }
-            (file, format!("That key is now active in {place}; the others go on reading."))
-        }
-        KeysCommand::Rotate { id: None } => {
-            let mut file = existing()?;
-            let id = add_fresh(&mut file, None)?;
-            file.activate(&id)?;
-            (file, format!("Key {id} is new and active in {place}; the others go on reading."))
-        }
-        KeysCommand::Retire { id, force } => {
-            let mut file = existing()?;
-            let fingerprint = file.fingerprint(&id)?;
-            file.remove(&id)?;
-            if !force {
-                check_unneeded(&KeyringFile::read(&path)?, &fingerprint, target)?;
-            }
-            (file, format!("That key is gone from {place}."))
-        }
+        KeysCommand::Destroy(change) => destroy(&path, &change, config, target)?,
     };
-    file.save()?;
     writeln!(out, "{report}")?;
     Ok(ExitCode::SUCCESS)
 }
 
+/// Only `new` starts a keyring: after a mistyped path, the others must not seem to have worked.
+fn edit<T>(
+    path: &Path,
+    change: impl FnOnce(&mut KeyringFile) -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
+    KeyringFile::read(path)?;
+    let mut file = KeyringFile::edit(path)?;
+    let result = change(&mut file)?;
+    file.save()?;
+    Ok(result)
+}
+
+fn add(path: &Path, id: Option<String>, source: &KeySource) -> anyhow::Result<String> {
+    let key = match source {
+        KeySource { env: Some(variable), .. } => NewKey::Env(variable),
+        KeySource { file: Some(file), .. } => NewKey::File(file),
+        KeySource { command: Some(line), .. } => NewKey::Command(line),
+        KeySource { inline: true, .. } => NewKey::Base64,
+        _ => NewKey::Generated,
+    };
+    let mut file = KeyringFile::edit(path)?;
+    let (is_first, place) = (file.is_empty(), path.display());
+    let id = add_key(&mut file, id, key)?;
+    check_usable(&file, &id)?;
+    let report = if is_first {
+        file.activate(&id)?;
+        format!(
+            "Key {id} is active in {place}. Back it up: nothing encrypted can be read without it."
+        )
+    } else {
+        format!(
+            "Key {id} is in {place}, for reading. Once every reader has it, run `rowcast keys rotate {id}`."
+        )
+    };
+    file.save()?;
+    Ok(report)
+}
+
+/// Returns the key's id. The default is never one that a destroyed key had, whose payloads would then
+/// look damaged.
+fn add_key(file: &mut KeyringFile, id: Option<String>, key: NewKey<'_>) -> anyhow::Result<String> {
+    let now = jiff::Timestamp::now();
+    let id = id.unwrap_or_else(|| {
+        format!("{}-{:06x}", now.strftime("%F"), RandomState::new().hash_one(now) >> 40)
+    });
+    match (file.add_new(&id, key), key, file.external_source()) {
+        (Err(error), NewKey::Generated, Some(source)) => bail!(
+            "{error}. Make a key where the others are, as with `openssl rand -base64 32`, and run \
+             `rowcast keys new ID --{source} ...`; or `rowcast keys new --inline`, to write one all the same"
+        ),
+        (added, ..) => added?,
+    }
+    Ok(id)
+}
+
+/// A variable or a vault may be within the workers' reach and not ours, so that is only a warning.
+fn check_usable(file: &KeyringFile, id: &str) -> anyhow::Result<()> {
+    let key = file.key(id)?;
+    match (key.problem, key.source) {
+        (Some(problem), "base64") => bail!("that key cannot be used: {problem}"),
+        (Some(problem), _) => progress::warn(&format!("that key cannot be had here: {problem}")),
+        (None, _) => {}
+    }
+    Ok(())
+}
+
+fn rotate(path: &Path, id: Option<String>) -> anyhow::Result<String> {
+    let place = path.display();
+    edit(path, |file| {
+        let Some(id) = id else {
+            let id = add_key(file, None, NewKey::Generated)?;
+            file.activate(&id)?;
+            return Ok(format!("Key {id} is new and active in {place}; the others go on reading."));
+        };
+        file.activate(&id)?;
+        check_usable(file, &id)?;
+        Ok(format!("That key is now active in {place}; the others go on reading."))
+    })
+}
+
+fn retire(
+    path: &Path,
+    change: &AuditedChange,
+    config: &Config,
+    target: anyhow::Result<Target>,
+) -> anyhow::Result<String> {
+    // A trial on a copy, so that a plain mistake does not cost a pass over the servers.
+    KeyringFile::read(path)?.retire(&change.id)?;
+    if !change.force {
+        refuse_unless_clear(&audit_before(path, change, config, &target?)?.objections())?;
+    }
+    edit(path, |file| Ok(file.retire(&change.id)?))?;
+    Ok(format!(
+        "That key is retired: it stays in {}, unused. `rowcast keys restore` brings it back, and `rowcast keys destroy` removes it.",
+        path.display()
+    ))
+}
+
+fn destroy(
+    path: &Path,
+    change: &AuditedChange,
+    config: &Config,
+    target: anyhow::Result<Target>,
+) -> anyhow::Result<String> {
+    KeyringFile::read(path)?.destroy(&change.id)?;
+    if !change.force {
+        let audit = audit_before(path, change, config, &target?)?;
+        let mut objections = audit.objections();
+        if let count @ 1.. = audit.past_runs() {
+            objections.push(format!(
+                "it is needed by runs that only the index still has, until `rowcast forget` or --retention deletes them: {count}"
+            ));
+        }
+        refuse_unless_clear(&objections)?;
+    }
+    edit(path, |file| Ok(file.destroy(&change.id)?))?;
+    Ok(format!("That key is gone from {}.", path.display()))
+}
+
+/// It may take long, so the keyring is not locked meanwhile.
+fn audit_before(
+    path: &Path,
+    change: &AuditedChange,
+    config: &Config,
+    index: &Target,
+) -> anyhow::Result<Audit> {
+    let (file, sources) =
+        (KeyringFile::read(path)?, Sources { servers: &change.servers, config, index });
+    Audit::run(&sources, Some(&file), Some(&file.fingerprint(&change.id)?))
+}
+
+fn refuse_unless_clear(objections: &[String]) -> anyhow::Result<()> {
+    ensure!(
+        objections.is_empty(),
+        "whatever this key encrypted cannot be read without it, and the audit does not clear it:\n  {}\n\
+         `rowcast keys audit` shows more. If you know that nothing needs the key, pass --force",
+        objections.join("\n  ")
+    );
+    Ok(())
+}
+
 fn audit(
+    sources: &Sources<'_>,
     keyring: Option<&KeyringFile>,
     id: Option<&str>,
-    target: &Target,
     format: ReportFormat,
     out: &mut dyn Write,
 ) -> anyhow::Result<ExitCode> {
-    let mut audit = audit_with(target, keyring)?;
-    if let Some(id) = id {
-        let fingerprint = keyring.and_then(|file| file.fingerprint(id).ok());
-        audit.keys.retain(|key| key.fingerprint == fingerprint.as_deref().unwrap_or(id));
-        ensure!(!audit.keys.is_empty(), "neither the keyring nor the index has that key");
-    }
+    let fingerprint = keyring.zip(id).and_then(|(file, id)| file.fingerprint(id).ok());
+    let audit = Audit::run(sources, keyring, fingerprint.as_deref().or(id))?;
+    ensure!(
+        id.is_none() || !audit.keys.is_empty(),
+        "the keyring does not have that key, and nothing was found that needs it"
+    );
     match format {
         ReportFormat::Json => print_json(&audit, out)?,
         ReportFormat::Table => audit.print(out)?,
@@ -125,65 +213,21 @@ fn audit(
     Ok(if is_needed { STILL_NEEDED.into() } else { ExitCode::SUCCESS })
 }
 
-fn audit_with(target: &Target, keyring: Option<&KeyringFile>) -> anyhow::Result<Audit> {
-    let keys = keyring.map(KeyringFile::resolve).transpose().unwrap_or_else(|error| {
-        progress::warn(&format!(
-            "the audit cannot look inside what the index did not decrypt: {error}"
-        ));
-        None
-    });
-    let renderer = Renderer::new(Codecs::new().decrypt(keys.unwrap_or_default()));
-    Audit::of(target, &keyring.map(KeyringFile::keys).unwrap_or_default(), &renderer)
-}
-
-fn check_unneeded(
-    keyring: &KeyringFile,
-    fingerprint: &str,
-    target: anyhow::Result<Target>,
-) -> anyhow::Result<()> {
-    let objections = match target.and_then(|target| audit_with(&target, Some(keyring))) {
-        Ok(audit) => {
-            audit
-                .covers
-                .iter()
-                .for_each(|server| progress::note(&format!("The audit covers {server}")));
-            audit.objections(fingerprint)
-        }
-        Err(error) => vec![format!("there is no index to audit: {error:#}")],
-    };
-    ensure!(
-        objections.is_empty(),
-        "whatever this key encrypted can never be read without it, and the audit does not clear it:\n  {}\n\
-         `rowcast keys audit` shows more. If you know that nothing needs the key, pass --force",
-        objections.join("\n  ")
-    );
-    Ok(())
-}
-
-/// Returns the key's id. The default is never one that a retired key had, whose payloads would then
-/// look damaged.
-fn add_fresh(file: &mut KeyringFile, id: Option<String>) -> anyhow::Result<String> {
-    let now = jiff::Timestamp::now();
-    let id = id.unwrap_or_else(|| {
-        format!("{}-{:06x}", now.strftime("%F"), RandomState::new().hash_one(now) >> 40)
-    });
-    file.add(&id, &Key::generate()?)?;
-    Ok(id)
-}
-
 fn list(path: &Path, format: ReportFormat, out: &mut dyn Write) -> anyhow::Result<()> {
     let keys = KeyringFile::read(path)?.keys();
     let mut printer: Box<dyn Printer> = match format {
         ReportFormat::Table => Box::new(Table::new(out)),
         ReportFormat::Json => Box::new(Json::new(out)),
     };
-    printer
-        .columns(["id", "active", "source", "fingerprint", "problem"].map(String::from).into())?;
+    printer.columns(
+        ["id", "active", "retired", "source", "fingerprint", "problem"].map(String::from).into(),
+    )?;
     for key in keys {
         let problem = key.problem.map_or(Cell::Null, |problem| Cell::Text(problem.to_string()));
         printer.row(vec![
             Cell::Text(key.label),
             Cell::Bool(key.active),
+            Cell::Bool(key.retired),
             Cell::Text(key.source.into()),
             Cell::Text(key.fingerprint),
             problem,

@@ -3,6 +3,7 @@
 mod audit;
 pub(crate) mod codec_server;
 pub(crate) mod compare;
+mod connection;
 pub(crate) mod explore;
 #[cfg(feature = "lake")]
 pub(crate) mod export;

@@ -69,7 +69,7 @@ pub use forms::{Document, Form};
 #[cfg(feature = "aes")]
 pub use keyring::{Key, Keyring};
 #[cfg(feature = "keyring-file")]
-pub use keyring::{KeyInfo, KeyringFile};
+pub use keyring::{KeyInfo, KeyringFile, NewKey};
 pub use maps::{Header, Memo, SearchAttributes, SearchValue};
 pub use marker::{LocalActivity, LocalActivityMarker};
 #[cfg(feature = "protobuf-json")]

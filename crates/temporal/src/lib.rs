@@ -6,6 +6,8 @@
 //! - [`ServerSource`] reads a namespace of a running server.
 //! - [`Upkeep`] decodes again with new keys, and deletes by workflow id.
 //!
+//! A [`Survey`] reads servers afresh, to learn what still needs a key.
+//!
 //! ```
 //! use rowcast_engine::{Discard, Engine};
 //! use rowcast_temporal::{HistoryFiles, Options};
@@ -41,10 +43,12 @@ mod values;
 pub use compare::is_better_copy;
 pub use error::{Error, ErrorKind};
 pub use files::{HistoryFile, HistoryFiles};
-pub use keys::{keys_of_run, keys_of_schedule};
+pub use keys::{BlindSpot, KeyScan};
 pub use options::{Options, Summary};
 pub use remote::CodecEndpoint;
-pub use server::{Connection, Cursor, ServerSource};
+pub use server::{
+    Connection, Cursor, Gap, Holder, HolderKind, Obstacle, Presence, ServerSource, Survey,
+};
 pub use upkeep::Upkeep;
 pub use values::Values;
 

@@ -29,11 +29,11 @@ class EncodedFailures(DefaultFailureConverter):
         super().to_failure(exception.with_traceback(None), payload_converter, failure)
 
 
-async def connect(address: str, keyring: Path) -> Client:
+async def connect(address: str, keyring: Path, namespace: str = "default") -> Client:
     converter = dataclasses.replace(
         DataConverter.default, payload_codec=RowcastCodec(keyring, "zlib"), failure_converter_class=EncodedFailures
     )
-    return await Client.connect(address, data_converter=converter, identity="shop")
+    return await Client.connect(address, namespace=namespace, data_converter=converter, identity="shop")
 
 
 def worker(client: Client) -> Worker:

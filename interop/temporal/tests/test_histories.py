@@ -5,8 +5,6 @@ import json
 import os
 import signal
 import sqlite3
-import subprocess
-import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -17,60 +15,14 @@ from pathlib import Path
 import grpc
 import pytest
 from temporalio.api.enums.v1 import EventType
-from temporalio.api.workflowservice.v1 import ListWorkflowExecutionsRequest, ListWorkflowExecutionsResponse
 from temporalio.client import (
-    Schedule,
-    ScheduleActionStartWorkflow,
-    ScheduleIntervalSpec,
-    ScheduleSpec,
-    ScheduleState,
-    WorkflowFailureError,
     WorkflowUpdateFailedError,
 )
 from temporalio.common import RetryPolicy
 
 import shop
-import shop_client
-from harness import Service, environment, eventually, free_ports, rowcast, run, tool
-
-
-class Server:
-    """A dev server with its state in a file."""
-
-    def __init__(self, folder, *settings):
-        self.port, http, metrics = map(str, free_ports(3))
-        self.address, self.log = f"127.0.0.1:{self.port}", folder / "temporal.log"
-        self.url = f"temporal://{self.address}/default"
-        self.argv = [tool("TEMPORAL"), "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", self.port]
-        self.argv += ["--http-port", http, "--metrics-port", metrics, "--db-filename", folder / "temporal.db"]
-        self.argv += ["--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=OFF"]
-        self.argv += ["--search-attribute", "Customer=Keyword"]
-        self.start(*settings)
-
-    def start(self, *settings):
-        settings = [word for setting in settings for word in ["--dynamic-config-value", setting]]
-        self.service = Service(self.argv + settings, self.log)
-        self.service.wait_for(f"Server: .*:{self.port}")
-
-    def stop(self):
-        self.service.__exit__()
-
-    def cli(self, *arguments):
-        ignore_user_settings = ["--disable-config-file", "--disable-config-env"]
-        return run(tool("TEMPORAL"), *arguments, "--address", self.address, *ignore_user_settings)
-
-    def count(self, query=""):
-        return int(json.loads(self.cli("workflow", "count", "-q", query, "-o", "json")).get("count", 0))
-
-    def act(self, keyring, steps):
-        """Runs `steps` with a client, while the shop's worker runs."""
-
-        async def main():
-            client = await shop_client.connect(self.address, keyring)
-            async with shop_client.worker(client):
-                return await steps(client)
-
-        return asyncio.run(main())
+from harness import Service, eventually, rowcast, tool
+from servers import ANY_DIVISION, Gateway, Server, attempt, create_schedule, ended, in_division, query, rows, start
 
 
 @pytest.fixture
@@ -80,35 +32,13 @@ def server(tmp_path):
     server.stop()
 
 
-def query(db, sql):
-    return json.loads(rowcast("sql", "--db", db, "--format", "json", sql))
-
-
-def rows(db, sql):
-    return [tuple(row.values()) for row in query(db, sql)]
-
-
 def tables(db):
     names = json.loads(rowcast("status", "--db", db, "--format", "json"))["tables"]
     return {name: sorted(map(json.dumps, query(db, f"select * from {name}"))) for name in names}
 
 
-def attempt(*arguments, **env):
-    argv = [tool("BINARY"), *arguments]
-    return subprocess.run(argv, capture_output=True, text=True, env=environment(**env), timeout=120)
-
-
 def follower(url, db, log, *flags):
     return Service([tool("BINARY"), "index", url, "--follow", "--db", db, *flags], log)
-
-
-def start(client, workflow, *arguments, id, **options):
-    return client.start_workflow(workflow.run, args=arguments, id=id, **{"task_queue": shop.QUEUE, **options})
-
-
-async def ended(handle):
-    with suppress(WorkflowFailureError):
-        await (await handle).result()
 
 
 async def trade(client, first, count):
@@ -262,64 +192,6 @@ def test_each_kind_of_step_has_its_row(server, keyring, tmp_path):
     assert found("failures", "path, failure_type", "stuck") == [("pending.last_failure", "GatewayDown")]
 
 
-def test_the_audit_clears_a_key_only_when_nothing_needs_it(server, keyring, tmp_path):
-    db = tmp_path / "index.db"
-    flags = ["--db", db, "--keyring", keyring]
-
-    async def under_the_first_key(client):
-        await start(client, shop.Approval, "open", id="open")
-        await ended(start(client, shop.Shipment, "Ada", id="closed"))
-        action = ScheduleActionStartWorkflow(shop.Shipment.run, "Grace", id="nightly", task_queue=shop.QUEUE)
-        spec = ScheduleSpec(intervals=[ScheduleIntervalSpec(every=timedelta(days=1))])
-        await client.create_schedule("nightly", Schedule(action, spec, state=ScheduleState(paused=True)))
-
-    def needs(*expected, extra=()):
-        def audited():
-            rowcast("index", server.url, "--db", db, *extra)
-            key = json.loads(attempt("keys", "audit", "first", "--format", "json", *flags).stdout)["keys"][0]
-            return (key["open_runs"], key["schedules"], key["closed_runs"], key["past_runs"]) == expected
-
-        eventually(audited, f"an audit of {expected}")
-
-    def refused(reason):
-        retired = attempt("keys", "retire", "first", *flags)
-        assert (retired.returncode, reason in retired.stderr) == (1, True), retired.stderr
-
-    server.act(keyring, under_the_first_key)
-    rowcast("keys", "rotate", "--keyring", keyring)
-    server.act(keyring, lambda client: ended(start(client, shop.Shipment, "Ada", id="newer")))
-    needs(1, 1, 1, 0)
-    refused("open runs: 1")
-    rowcast("index", server.url, *flags)
-    assert rows(db, "select schedule_id, workflow_type, is_paused, input from temporal_schedules") == [
-        ("nightly", "Shipment", True, ["Grace"])
-    ]
-
-    server.cli("schedule", "delete", "--schedule-id", "nightly")
-    server.cli("workflow", "delete", "-w", "open")
-    needs(0, 0, 1, 1)
-    refused("closed runs that the server still holds: 1")
-    server.cli("workflow", "delete", "-w", "closed")
-    needs(0, 0, 0, 2)
-    kept = dict(rows(db, "select workflow_id, status from temporal_workflows"))
-    assert (kept["closed"], kept["open"] in ("UNKNOWN", "TERMINATED")) == ("COMPLETED", True)
-
-    needs(0, 0, 0, 2, extra=["--query", "WorkflowId = 'newer'"])
-    refused("--query")
-    needs(0, 0, 0, 2)
-    assert attempt("keys", "audit", "first", *flags).returncode == 0
-    rowcast("forget", "newer", "--db", db)
-    refused("deleted from the index")
-    needs(0, 0, 0, 2)
-    refused("forgotten")
-    with closing(sqlite3.connect(db)) as other, other:
-        other.execute("delete from temporal_forgotten")
-    time.sleep(1)
-    needs(0, 0, 0, 2)
-    rowcast("keys", "retire", "first", *flags)
-    assert "first" not in keyring.read_text()
-
-
 def test_a_follower_takes_new_keys_and_stricter_settings_and_is_the_only_one(server, keyring, tmp_path):
     db, flags = tmp_path / "index.db", ["--keyring", keyring]
 
@@ -339,42 +211,6 @@ def test_a_follower_takes_new_keys_and_stricter_settings_and_is_the_only_one(ser
         assert not any(b"secret of" in file.read_bytes() for file in tmp_path.glob("index.db*"))
         service.process.send_signal(signal.SIGINT)
         assert service.process.wait(30) == 0
-
-
-class Gateway(grpc.GenericRpcHandler):
-    """Passes calls on to the real server. It ends TLS, wants an API key, and can hold a run back from listings."""
-
-    def __init__(self, server):
-        self.channel = grpc.insecure_channel(server.address, options=[("grpc.enable_http_proxy", 0)])
-        self.hidden, self.calls, self.queries = set(), Counter(), []
-        self.under_way, self.most_under_way, self.lock = 0, 0, threading.Lock()
-
-    def service(self, details):
-        return grpc.unary_unary_rpc_method_handler(lambda request, context: self.call(details.method, request, context))
-
-    def call(self, method, request, context):
-        if dict(context.invocation_metadata()).get("authorization") != "Bearer open-sesame":
-            context.abort(grpc.StatusCode.UNAUTHENTICATED, "who are you?")
-        with self.lock:
-            self.under_way += 1
-            self.most_under_way = max(self.most_under_way, self.under_way)
-        try:
-            reply = self.channel.unary_unary(method)(request)
-        except grpc.RpcError as error:
-            self.calls[error.code().name] += 1
-            context.abort(error.code(), error.details())
-        finally:
-            with self.lock:
-                self.under_way -= 1
-        self.calls[method.rsplit("/")[-1]] += 1
-        if not method.endswith("/ListWorkflowExecutions"):
-            return reply
-        self.queries.append(ListWorkflowExecutionsRequest.FromString(request).query)
-        page = ListWorkflowExecutionsResponse.FromString(reply)
-        shown = [run for run in page.executions if run.execution.workflow_id not in self.hidden]
-        return ListWorkflowExecutionsResponse(
-            executions=shown, next_page_token=page.next_page_token
-        ).SerializeToString()
 
 
 def test_mutual_tls_an_api_key_a_rate_limit_raw_history_and_a_late_listing(server, keyring, tmp_path):
@@ -436,3 +272,42 @@ def test_mutual_tls_an_api_key_a_rate_limit_raw_history_and_a_late_listing(serve
         assert (report["runs"]["added"], gateway.calls["GetWorkflowExecutionHistory"] - fetched) == (1, 1)
     finally:
         front.stop(None)
+
+
+def test_runs_of_any_division_are_indexed_but_not_the_servers_own(server, keyring, tmp_path):
+    async def steps(client):
+        await start(client, shop.Approval, "a", id="plain")
+        for division in ["billing", "TemporalScheduler"]:
+            await start(client, shop.Approval, "a", id=division, search_attributes=in_division(division))
+        await create_schedule(client, "nightly", "Grace")
+
+    def indexed(*flags):
+        db = tmp_path / f"{time.monotonic()}.db"
+        rowcast("index", server.url, "--db", db, *flags)
+        return {name for (name,) in rows(db, "select workflow_id from temporal_workflows")}
+
+    server.act(keyring, steps)
+    eventually(lambda: server.count(ANY_DIVISION) == 4, "the listing")
+    assert indexed() == {"plain", "billing", "TemporalScheduler"}
+    assert indexed("--query", "WorkflowId = 'billing' OR WorkflowId = 'other'") == {"billing"}
+    schedulers = indexed("--query", "TemporalNamespaceDivision = 'TemporalScheduler'")
+    assert schedulers == {"TemporalScheduler", "temporal-sys-scheduler:nightly"}
+
+
+def test_a_follower_outlasts_the_servers_own_errors_in_its_first_pass(server, keyring, tmp_path):
+    server.act(keyring, lambda client: ended(start(client, shop.Shipment, "Ada", id="parcel")))
+    gateway, db = Gateway(server), tmp_path / "index.db"
+    gateway.faults = {
+        "DescribeNamespace": grpc.StatusCode.INTERNAL,
+        "ListWorkflowExecutions": grpc.StatusCode.DEADLINE_EXCEEDED,
+        "ListSchedules": grpc.StatusCode.INTERNAL,
+    }
+    with gateway.in_clear() as address:
+        argv = [tool("BINARY"), "index", f"temporal://{address}/default", "--follow", "--db", db]
+        with Service(argv, tmp_path / "follower.log", **Gateway.CREDENTIALS) as service:
+            for method in list(gateway.faults):
+                service.wait_for(f"{method} fails.*trying again")
+                del gateway.faults[method]
+            service.wait_for("Caught up")
+            eventually(lambda: rows(db, "select workflow_id from temporal_workflows") == [("parcel",)], "the run")
+    assert service.process.returncode == 0

@@ -4,7 +4,9 @@ use std::io::{self, Write};
 
 use rowcast_sql::{Cell, Output};
 
-use super::{Audit, ClearField, KeyUse, User};
+use super::Audit;
+use super::index::ClearField;
+use super::usage::User;
 use crate::render::{Printer, Table, printable};
 
 fn table(
@@ -22,28 +24,22 @@ fn number(count: u64) -> Cell {
     Cell::Number(count.to_string())
 }
 
-impl KeyUse {
-    fn verdict(&self) -> &'static str {
-        match (self.can_retire, self.active, self.open_runs + self.schedules + self.closed_runs) {
-            (true, _, _) => "yes",
-            (_, true, _) => "no: active",
-            (_, _, 1..) if !self.in_keyring => "no: needed, and not in the keyring",
-            (_, _, 1..) => "no: needed",
-            _ => "cannot tell",
-        }
-    }
-}
-
 impl Audit {
     pub(in crate::commands) fn print(&self, out: &mut dyn Write) -> io::Result<()> {
         let rows = self.keys.iter().map(|key| {
-            let counts =
-                [key.open_runs, key.schedules, key.closed_runs, key.unknown_runs, key.past_runs]
-                    .map(number);
+            let counts = [
+                key.open_runs,
+                key.schedules,
+                key.closed_runs,
+                key.standalone,
+                key.unknown_runs,
+                key.past_runs,
+            ]
+            .map(number);
             [Cell::Text(key.key.clone())]
                 .into_iter()
                 .chain(counts)
-                .chain([Cell::Text(key.verdict().into())])
+                .chain([Cell::Text(key.verdict.into())])
                 .collect()
         });
         table(
@@ -52,6 +48,7 @@ impl Audit {
                 "open runs",
                 "Schedules",
                 "closed runs",
+                "standalone",
                 "from files",
                 "only here",
                 "can retire",
@@ -68,6 +65,11 @@ impl Audit {
                     run_id.as_deref().unwrap_or_default()
                 );
                 writeln!(out, "{}", printable(line.trim_end()))?;
+            }
+        }
+        for key in &self.keys {
+            if let Some(problem) = &key.problem {
+                writeln!(out, "\nKey {} cannot be had here: {}", key.key, printable(problem))?;
             }
         }
         if !self.in_clear.is_empty() {

@@ -1,21 +1,17 @@
 //! Indexing Temporal servers.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::bail;
 use rowcast_sql::Writer;
-use rowcast_temporal::{Connection, ServerSource};
+use rowcast_temporal::ServerSource;
 
 use super::follow::Passes;
 use super::{Job, Run};
-use crate::cli::IndexFlags;
+use crate::commands::connection::{concurrency, connection};
 use crate::commands::outcome::Outcome;
-use crate::config::Config;
 use crate::decoding::Decoding;
 use crate::progress;
-
-const DEFAULT_CONCURRENCY: usize = 8;
 
 pub(super) struct Servers<'a> {
     sources: Vec<(String, ServerSource)>,
@@ -34,12 +30,9 @@ impl<'a> Servers<'a> {
         if urls.is_empty() && given.query.is_some() {
             bail!("--query needs a source of the form temporal://HOST:PORT/NAMESPACE");
         }
-        let concurrency = given
-            .concurrency
-            .or(config.concurrency)
-            .map_or(DEFAULT_CONCURRENCY, |calls| calls.get().into());
+        let concurrency = concurrency(given, config);
         let sources = urls.iter().map(|url| {
-            let connection = connection(url, flags, config)?;
+            let connection = connection(url, flags.source.namespace.as_deref(), given, config)?;
             let name = connection.to_string();
             let mut source = ServerSource::new(connection, concurrency, decoding.options.clone())?;
             source.stop_on(Arc::clone(&job.ending.stop));
@@ -109,38 +102,4 @@ impl Servers<'_> {
             }
         }
     }
-}
-
-/// A flag wins over a variable, which wins over the settings file.
-fn connection(url: &str, flags: &IndexFlags, config: &Config) -> anyhow::Result<Connection> {
-    let variables = std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let configured =
-        config.namespace.clone().map(|namespace| ("TEMPORAL_NAMESPACE".to_owned(), namespace));
-    let mut connection =
-        Connection::parse(url, flags.source.namespace.as_deref(), variables.chain(configured))?;
-    let pem =
-        |given: &Option<PathBuf>, inherited: Option<Vec<u8>>, configured: &Option<String>| match (
-            given, inherited,
-        ) {
-            (Some(file), _) => Connection::read_pem(file).map(Some),
-            (None, None) => {
-                configured.as_ref().map(|file| Connection::read_pem(&config.path(file))).transpose()
-            }
-            (None, inherited) => Ok(inherited),
-        };
-    let given = &flags.source.connection;
-    connection.query = given.query.clone().or(config.query.clone());
-    connection.tls = given.tls.then_some(true).or(connection.tls).or(config.tls);
-    connection.ca_certificate =
-        pem(&given.tls_ca, connection.ca_certificate.take(), &config.tls_ca)?;
-    connection.client_certificate =
-        pem(&given.tls_cert, connection.client_certificate.take(), &config.tls_cert)?;
-    connection.client_key = pem(&given.tls_key, connection.client_key.take(), &config.tls_key)?;
-    connection.server_name = given
-        .tls_server_name
-        .clone()
-        .or(connection.server_name.take())
-        .or(config.tls_server_name.clone());
-    Ok(connection)
 }

@@ -4,13 +4,30 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use toml_edit::{DocumentMut, InlineTable, value};
+use toml_edit::{DocumentMut, InlineTable, Item, TableLike, value};
 use zeroize::Zeroizing;
 
-use super::file::{FORMAT, KeyringFile, cautious_label};
+use super::file::{FORMAT, KEYS, KeyringFile, RETIRED, cautious_label};
+use super::source::Source;
 use super::{Key, looks_like_a_name};
 use crate::key_id::fingerprint;
 use crate::{Error, json};
+
+/// Where the key that [`KeyringFile::add_new`] adds is kept.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub enum NewKey<'a> {
+    /// A fresh key, written into the file, provided that the keyring keeps its keys there.
+    Generated,
+    /// A fresh key, written into the file wherever the other keys are.
+    Base64,
+    /// In this variable.
+    Env(&'a str),
+    /// In this file, from the keyring's folder.
+    File(&'a str),
+    /// This shell line prints it.
+    Command(&'a str),
+}
 
 impl KeyringFile {
     /// Opens the file for changes, or starts an empty one if there is none. Other editors wait
@@ -47,12 +64,22 @@ impl KeyringFile {
     /// # Errors
     /// If there is no such key.
     pub fn fingerprint(&self, id: &str) -> Result<String, Error> {
-        Ok(fingerprint(self.find(id)?.as_bytes()))
+        Ok(fingerprint(self.find(id)?.1.as_bytes()))
     }
 
-    /// Whether it has no key yet.
+    /// Whether it has no key yet, apart from retired ones.
     pub fn is_empty(&self) -> bool {
-        self.sources().is_ok_and(|sources| sources.is_empty())
+        self.sources(KEYS).is_ok_and(|sources| sources.is_empty())
+    }
+
+    /// Where it keeps its keys, if that is outside the file: `env`, `file` or `command`. The active
+    /// key decides, or else any key.
+    pub fn external_source(&self) -> Option<&'static str> {
+        let sources = self.sources(KEYS).ok()?;
+        let mut deciding =
+            sources.iter().filter(|(id, _)| self.active().is_none_or(|active| active == *id));
+        let (_, source) = deciding.find(|(_, source)| !matches!(source, Source::Base64(_)))?;
+        Some(source.kind())
     }
 
     /// Adds `key` for reading, written into the file as base64.
@@ -60,6 +87,33 @@ impl KeyringFile {
     /// # Errors
     /// If the id is taken, or is not a plain name.
     pub fn add(&mut self, id: &str, key: &Key) -> Result<(), Error> {
+        self.insert(id, "base64", &Zeroizing::new(json::encode_base64(&key.0.bytes)))
+    }
+
+    /// Adds a key for reading: a fresh one, or the place of one.
+    ///
+    /// # Errors
+    /// As for [`KeyringFile::add`], and for [`NewKey::Generated`] if the keyring has an
+    /// [external source](KeyringFile::external_source): such a file is not guarded as a secret.
+    pub fn add_new(&mut self, id: &str, key: NewKey<'_>) -> Result<(), Error> {
+        match (key, self.external_source()) {
+            (NewKey::Generated, Some(source)) => Err(self.error(format!(
+                "its keys are given by `{source}`, so no key is written into the file"
+            ))),
+            (NewKey::Generated | NewKey::Base64, _) => self.add(id, &Key::generate()?),
+            (NewKey::Env(text) | NewKey::File(text) | NewKey::Command(text), _)
+                if text.trim().is_empty()
+                    || text.ends_with('=') && Key::from_base64(text).is_ok() =>
+            {
+                Err(self.error("give the place where the key is kept, and not the key itself"))
+            }
+            (NewKey::Env(variable), _) => self.insert(id, "env", variable),
+            (NewKey::File(path), _) => self.insert(id, "file", path),
+            (NewKey::Command(line), _) => self.insert(id, "command", line),
+        }
+    }
+
+    fn insert(&mut self, id: &str, kind: &str, text: &str) -> Result<(), Error> {
         if self.contains(id) {
             return Err(self.error(format!("it has a key {} already", cautious_label(id))));
         } else if !looks_like_a_name(id) {
@@ -67,20 +121,18 @@ impl KeyringFile {
                 "a new key's id may have up to 128 letters, digits and any of - _ . : / @",
             ));
         }
-        let name = self.spelling("keys").to_owned();
-        let source: InlineTable =
-            [("base64", json::encode_base64(&key.0.bytes))].into_iter().collect();
-        self.document.entry(&name).or_insert_with(toml_edit::table)[id] = value(source);
+        let source: InlineTable = [(kind, text)].into_iter().collect();
+        self.table(KEYS)?.insert(id, value(source));
         Ok(())
     }
 
     /// Makes the key of this id or fingerprint the one that encrypts.
     ///
     /// # Errors
-    /// If there is no such key.
+    /// If there is no such key, or it is retired.
     pub fn activate(&mut self, id: &str) -> Result<(), Error> {
-        let (name, mut active) =
-            (self.spelling("active").to_owned(), toml_edit::Value::from(self.find(id)?));
+        let mut active = toml_edit::Value::from(self.find_in(KEYS, id)?);
+        let name = self.spelling("active").to_owned();
         if let Some(previous) = self.document.get(&name).and_then(|item| item.as_value()) {
             *active.decor_mut() = previous.decor().clone();
         }
@@ -88,18 +140,82 @@ impl KeyringFile {
         Ok(())
     }
 
-    /// Removes the key of this id or fingerprint. What it encrypted can no longer be read.
+    /// Takes the key of this id or fingerprint out of use. It stays in the file, and
+    /// [`KeyringFile::restore`] brings it back.
     ///
     /// # Errors
-    /// If there is no such key, or it is the active one.
-    pub fn remove(&mut self, id: &str) -> Result<(), Error> {
-        let (name, id) = (self.spelling("keys").to_owned(), self.find(id)?);
+    /// If there is no such key, or it is active or retired.
+    pub fn retire(&mut self, id: &str) -> Result<(), Error> {
+        let id = self.find_in(KEYS, id)?;
         if self.active() == Some(&id) {
             return Err(self
                 .error(format!("key {} is active; rotate to another first", cautious_label(&id))));
         }
-        self.document[&name].as_table_like_mut().and_then(|keys| keys.remove(&id));
+        self.move_key(&id, KEYS, RETIRED)
+    }
+
+    /// Makes a retired key decrypt again.
+    ///
+    /// # Errors
+    /// If there is no such key, or it is not retired.
+    pub fn restore(&mut self, id: &str) -> Result<(), Error> {
+        let id = self.find_in(RETIRED, id)?;
+        self.move_key(&id, RETIRED, KEYS)
+    }
+
+    /// Removes a retired key from the file. If that was its only copy, what it encrypted can never
+    /// be read again.
+    ///
+    /// # Errors
+    /// If there is no such key, or it is not retired.
+    pub fn destroy(&mut self, id: &str) -> Result<(), Error> {
+        let id = self.find_in(RETIRED, id)?;
+        self.table(RETIRED)?.remove(&id);
+        self.drop_empty_retired()
+    }
+
+    /// The key's comments go with it.
+    fn move_key(&mut self, id: &str, from: &str, to: &str) -> Result<(), Error> {
+        let origin = self.table(from)?;
+        let (Some(mut name), Some(item)) = (origin.key(id).cloned(), origin.remove(id)) else {
+            return Ok(());
+        };
+        let mut item = Item::Value(match item {
+            Item::Value(source) if source.as_inline_table().is_none_or(|it| !it.is_dotted()) => {
+                source
+            }
+            // `[keys.id]` and `id.env = ...` become `id = { env = ... }`, which fits any table.
+            other => {
+                let fields = other.as_table_like().into_iter().flat_map(TableLike::iter);
+                let fields = fields.filter_map(|(kind, it)| Some((kind, it.as_value()?.clone())));
+                let mut source: InlineTable = fields.collect();
+                source.fmt();
+                name.fmt();
+                source.into()
+            }
+        });
+        let to_name = self.spelling(to).to_owned();
+        if self.document.get(&to_name).is_some_and(Item::is_inline_table) {
+            // An inline table has no room for comments.
+            name.fmt();
+            item.as_value_mut().into_iter().for_each(|source| source.decor_mut().clear());
+        }
+        self.table(to)?.entry_format(&name).or_insert(item);
+        self.drop_empty_retired()
+    }
+
+    fn drop_empty_retired(&mut self) -> Result<(), Error> {
+        if self.table(RETIRED)?.is_empty() {
+            let name = self.spelling(RETIRED).to_owned();
+            self.document.remove(&name);
+        }
         Ok(())
+    }
+
+    /// Makes the table if there is none.
+    fn table(&mut self, name: &str) -> Result<&mut dyn TableLike, Error> {
+        let (name, error) = (self.spelling(name).to_owned(), self.error("its keys are no table"));
+        self.document.entry(&name).or_insert_with(toml_edit::table).as_table_like_mut().ok_or(error)
     }
 
     /// Replaces the file at once and durably, readable by its owner alone.
@@ -107,6 +223,8 @@ impl KeyringFile {
     /// # Errors
     /// If it cannot be written. The old file is then as it was.
     pub fn save(self) -> Result<(), Error> {
+        // What is about to replace the only copy of the keys must itself read as a keyring.
+        KeyringFile::parse(&self.path, &Zeroizing::new(self.document.to_string()))?;
         let mut suffix = [0; 8];
         super::random(&mut suffix)?;
         let draft = self.folder().join(format!(".keyring-{:016x}.tmp", u64::from_le_bytes(suffix)));
@@ -136,16 +254,30 @@ impl KeyringFile {
         self.lock.as_ref().map_or(Ok(()), File::sync_all)
     }
 
-    fn find(&self, wanted: &str) -> Result<String, Error> {
-        let ids = self.sources()?.into_iter().map(|(id, _)| id);
+    /// The table and the id of the key with this id or fingerprint.
+    fn find(&self, wanted: &str) -> Result<(&'static str, String), Error> {
+        let mut ids = Vec::new();
+        for table in [KEYS, RETIRED] {
+            ids.extend(self.sources(table)?.into_iter().map(|(id, _)| (table, id)));
+        }
         let found = ids
-            .filter(|id| *id == wanted || fingerprint(id.as_bytes()) == wanted)
-            .max_by_key(|id| *id == wanted);
-        found.map(str::to_owned).ok_or_else(|| {
+            .into_iter()
+            .filter(|(_, id)| *id == wanted || fingerprint(id.as_bytes()) == wanted)
+            .max_by_key(|(_, id)| *id == wanted);
+        found.map(|(table, id)| (table, id.to_owned())).ok_or_else(|| {
             self.error(format!(
                 "it has no key {}; `rowcast keys list` shows those that it has",
                 cautious_label(wanted)
             ))
         })
+    }
+
+    fn find_in(&self, table: &str, wanted: &str) -> Result<String, Error> {
+        let (found_in, id) = self.find(wanted)?;
+        if found_in == table {
+            return Ok(id);
+        }
+        let state = if found_in == RETIRED { "is retired" } else { "is not retired" };
+        Err(self.error(format!("key {} {state}", cautious_label(&id))))
     }
 }

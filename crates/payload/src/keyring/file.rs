@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use toml_edit::{DocumentMut, Item};
 use zeroize::Zeroizing;
@@ -13,6 +14,13 @@ use crate::key_id::fingerprint;
 use crate::{Error, json};
 
 pub(super) const FORMAT: i64 = 1;
+/// The table of the keys in use.
+pub(super) const KEYS: &str = "keys";
+/// The table of the keys that are kept and not used. Readers that know only [`KEYS`] pass it by.
+pub(super) const RETIRED: &str = "retired";
+
+const FIELDS: [&str; 6] = ["format", "active", "namespaces", "command_timeout", KEYS, RETIRED];
+const DEFAULT_COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A keyring's TOML file, which says where its keys are. Edits keep its comments and order.
 ///
@@ -22,6 +30,9 @@ pub(super) const FORMAT: i64 = 1;
 /// [keys]
 /// "2026-12" = { env = "PAYLOAD_KEY" }
 /// "2026-06" = { command = "vault kv get -field=key secret/payloads" }
+///
+/// [retired]
+/// "2026-01" = { file = "2026-01.key" }
 /// ```
 pub struct KeyringFile {
     pub(super) path: PathBuf,
@@ -42,6 +53,8 @@ pub struct KeyInfo {
     pub source: &'static str,
     /// Whether it is the one that encrypts.
     pub active: bool,
+    /// Whether it is only kept, and neither encrypts nor decrypts.
+    pub retired: bool,
     /// Why it cannot be had here, if it cannot.
     pub problem: Option<Error>,
 }
@@ -80,11 +93,15 @@ impl KeyringFile {
         let bytes = fs::read(path).map_err(|error| {
             keyring_error(format!("cannot read the keyring {}: {error}", path.display()))
         })?;
+        let text = unicode(&Zeroizing::new(bytes)).ok_or_else(|| {
+            keyring_error(format!("keyring {}: it is not UTF-8 text", path.display()))
+        })?;
+        KeyringFile::parse(path, &Zeroizing::new(text))
+    }
+
+    pub(super) fn parse(path: &Path, text: &str) -> Result<KeyringFile, Error> {
         let mut file =
             KeyringFile { path: path.to_owned(), document: DocumentMut::new(), lock: None };
-        let text = Zeroizing::new(
-            unicode(&Zeroizing::new(bytes)).ok_or_else(|| file.error("it is not UTF-8 text"))?,
-        );
         file.document = text.parse().map_err(|error: toml_edit::TomlError| {
             let line = text
                 .bytes()
@@ -103,15 +120,26 @@ impl KeyringFile {
             return Err(self
                 .error(format!("its `format` is not {FORMAT}, the one that this version reads")));
         }
-        let known = ["format", "active", "keys"].iter().filter(|name| self.field(name).is_some());
-        if known.count() != self.document.len()
-            || self.field("keys").is_some_and(|keys| !keys.is_table_like())
-        {
-            return Err(
-                self.error("it may hold only `format`, `active` and a table [keys], once each")
-            );
+        let is_table = |name| self.field(name).is_none_or(Item::is_table_like);
+        let known = FIELDS.iter().filter(|name| self.field(name).is_some());
+        if known.count() != self.document.len() || !is_table(KEYS) || !is_table(RETIRED) {
+            return Err(self.error(
+                "it may hold only `format`, `active`, `namespaces`, `command_timeout` and the tables [keys] and [retired], once each",
+            ));
         }
-        let sources = self.sources()?;
+        if self.field("namespaces").is_some() && self.namespaces().is_none() {
+            return Err(self.error("`namespaces` must be a list of one or more names in quotes"));
+        }
+        if self.field("command_timeout").is_some() && self.command_timeout().is_none() {
+            return Err(self.error("`command_timeout` must be whole seconds, from 1 to 3600"));
+        }
+        let sources = self.sources(KEYS)?;
+        for (retired, _) in self.sources(RETIRED)? {
+            if sources.iter().any(|(id, _)| *id == retired) {
+                let label = cautious_label(retired);
+                return Err(self.error(format!("key {label} is in both [keys] and [retired]")));
+            }
+        }
         if self.field("active").is_some()
             && !sources.iter().any(|(id, _)| Some(*id) == self.active())
         {
@@ -120,57 +148,99 @@ impl KeyringFile {
         Ok(())
     }
 
-    /// Fetches every key.
+    /// The Temporal namespaces that it says it serves, as names or URLs. Without them, it may serve any.
+    pub fn namespaces(&self) -> Option<Vec<String>> {
+        let names = self.field("namespaces")?.as_array().filter(|names| !names.is_empty())?;
+        names.iter().map(|name| name.as_str().map(str::to_owned)).collect()
+    }
+
+    fn command_timeout(&self) -> Option<Duration> {
+        match self.field("command_timeout")?.as_integer()? {
+            seconds @ 1..=3600 => Some(Duration::from_secs(seconds.unsigned_abs())),
+            _ => None,
+        }
+    }
+
+    /// Fetches every key that is not retired.
     ///
     /// # Errors
     /// If there is none, or one cannot be had.
     pub fn resolve(&self) -> Result<Keyring, Error> {
         let mut keyring = Keyring::new();
-        for (id, source) in self.sources()? {
-            keyring.insert(id, self.fetch(id, &source)?);
+        for (id, source) in self.sources(KEYS)? {
+            keyring.insert(id, self.fetch(&source).map_err(|error| self.key_error(id, &error))?);
         }
         if keyring.keys.is_empty() {
             return Err(self.error("it has no keys"));
         }
         self.active().map_or(Ok(()), |id| keyring.activate(id))?;
+        let retired = self.sources(RETIRED)?;
+        keyring.retired = retired.iter().map(|(id, _)| fingerprint(id.as_bytes())).collect();
         Ok(keyring)
     }
 
-    /// Its keys, in the file's order. Each is fetched, to tell whether it can be.
+    /// Its keys, in the file's order and with the retired ones last. Each is fetched, to tell
+    /// whether it can be.
     pub fn keys(&self) -> Vec<KeyInfo> {
-        let sources = self.sources().unwrap_or_default();
-        let mut keyring = Keyring::new();
-        let mut fetch = |(id, source): &(&str, Source)| {
-            source.resolve(self.folder()).map(|key| keyring.insert(*id, key)).err()
-        };
-        let problems: Vec<Option<Error>> = sources.iter().map(&mut fetch).collect();
-        let describe = |((id, source), problem): (&(&str, Source), Option<Error>)| KeyInfo {
+        self.inventory().0
+    }
+
+    /// The key of this id or fingerprint. It alone is fetched.
+    ///
+    /// # Errors
+    /// If there is no such key.
+    pub fn key(&self, id: &str) -> Result<KeyInfo, Error> {
+        let wanted = self.fingerprint(id)?;
+        let (mut keys, _) = self.fetch_those(|id| fingerprint(id.as_bytes()) == wanted);
+        keys.pop().ok_or_else(|| self.error("it has no such key"))
+    }
+
+    /// What [`KeyringFile::keys`] gives, and a keyring of all those keys that can be had, retired
+    /// ones too. It is for finding out what needs a key, and has none that is active.
+    pub fn inventory(&self) -> (Vec<KeyInfo>, Keyring) {
+        self.fetch_those(|_| true)
+    }
+
+    fn fetch_those(&self, is_wanted: impl Fn(&str) -> bool) -> (Vec<KeyInfo>, Keyring) {
+        let (mut keyring, mut fetched) = (Keyring::new(), Vec::new());
+        for table in [KEYS, RETIRED] {
+            let sources = self.sources(table).unwrap_or_default();
+            for (id, source) in sources.into_iter().filter(|(id, _)| is_wanted(id)) {
+                let problem = self.fetch(&source).map(|key| keyring.insert(id, key)).err();
+                fetched.push((id, source.kind(), table == RETIRED, problem));
+            }
+        }
+        // A label depends on all the keys, as an id may spell any of them.
+        let keys = fetched.into_iter().map(|(id, source, retired, problem)| KeyInfo {
             label: if problem.is_some() { cautious_label(id) } else { keyring.label(id) },
             fingerprint: fingerprint(id.as_bytes()),
-            source: source.kind(),
+            source,
             active: self.active() == Some(id),
+            retired,
             problem,
-        };
-        sources.iter().zip(problems).map(describe).collect()
+        });
+        (keys.collect(), keyring)
     }
 
     /// The file itself and those that hold its keys: what to watch for changes.
     pub fn files(&self) -> Vec<PathBuf> {
-        let key_files =
-            self.sources().unwrap_or_default().into_iter().filter_map(|(_, source)| match source {
+        let key_files = self.sources(KEYS).unwrap_or_default().into_iter().filter_map(
+            |(_, source)| match source {
                 Source::File(path) => Some(path),
                 _ => None,
-            });
+            },
+        );
         [self.path.clone()].into_iter().chain(key_files).collect()
     }
 
-    pub(super) fn fetch(&self, id: &str, source: &Source) -> Result<Key, Error> {
-        source.resolve(self.folder()).map_err(|error| self.key_error(id, &error))
+    fn fetch(&self, source: &Source) -> Result<Key, Error> {
+        source.resolve(self.folder(), self.command_timeout().unwrap_or(DEFAULT_COMMAND_TIMEOUT))
     }
 
-    pub(super) fn sources(&self) -> Result<Vec<(&str, Source)>, Error> {
+    /// The keys of `table`, which is [`KEYS`] or [`RETIRED`].
+    pub(super) fn sources(&self, table: &str) -> Result<Vec<(&str, Source)>, Error> {
         let keys = self
-            .field("keys")
+            .field(table)
             .and_then(Item::as_table_like)
             .into_iter()
             .flat_map(|keys| keys.iter());

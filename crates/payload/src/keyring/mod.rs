@@ -1,19 +1,23 @@
 //! Keys, and the keyring that names them.
 
 #[cfg(feature = "keyring-file")]
+mod command;
+#[cfg(feature = "keyring-file")]
 mod edit;
 #[cfg(feature = "keyring-file")]
 mod file;
 #[cfg(feature = "keyring-file")]
 mod source;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
-use aws_lc_rs::aead::{AES_256_GCM, LessSafeKey, UnboundKey};
+use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 use zeroize::Zeroizing;
 
+#[cfg(feature = "keyring-file")]
+pub use edit::NewKey;
 #[cfg(feature = "keyring-file")]
 pub use file::{KeyInfo, KeyringFile};
 
@@ -105,6 +109,8 @@ pub struct Keyring {
     /// Each key, and whether its id may be shown.
     keys: BTreeMap<String, (Key, bool)>,
     active: Option<String>,
+    /// The fingerprints of its file's retired keys, so that an error can say where the key is.
+    retired: BTreeSet<String>,
 }
 
 fn looks_like_a_name(id: &str) -> bool {
@@ -179,6 +185,24 @@ impl Keyring {
         self.find(id).map(|(name, _)| name.as_str())
     }
 
+    /// The fingerprint of a key id, which is the same with any keyring and for a concealed id.
+    pub fn fingerprint(id: &[u8]) -> String {
+        fingerprint(id)
+    }
+
+    /// Tries each key on the data of an encrypted payload, beginning with the one that `id` names.
+    /// Returns the fingerprint of the key that fits, and the plaintext.
+    pub fn try_keys(&self, id: Option<&[u8]>, data: &[u8]) -> Option<(String, Vec<u8>)> {
+        let (nonce, sealed) = data.split_first_chunk()?;
+        let named = id.and_then(|id| self.find(id));
+        named.into_iter().chain(&self.keys).find_map(|(name, (key, _))| {
+            let (nonce, mut buffer) = (Nonce::assume_unique_for_key(*nonce), sealed.to_vec());
+            let length = key.cipher().open_in_place(nonce, Aad::empty(), &mut buffer).ok()?.len();
+            buffer.truncate(length);
+            Some((fingerprint(name.as_bytes()), buffer))
+        })
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.keys.is_empty()
     }
@@ -186,14 +210,21 @@ impl Keyring {
     fn find(&self, id: &[u8]) -> Option<(&String, &(Key, bool))> {
         self.keys.get_key_value(str::from_utf8(id).ok()?).or_else(|| {
             let mut keys = key_id::is_concealed(id).then(|| self.keys.iter())?;
-            keys.find(|(name, _)| key_id::concealed(name.as_bytes()).as_bytes() == id)
+            keys.find(|(name, _)| {
+                key_id::concealed(name.as_bytes()).starts_with(&key_id::concealed(id))
+            })
         })
     }
 
     pub(crate) fn key(&self, id: &[u8]) -> Result<&Key, Error> {
         self.find(id).map(|(_, (key, _))| key).ok_or_else(|| {
-            let problem =
-                if self.keys.is_empty() { "no keyring was given" } else { "the keyring lacks it" };
+            let problem = if self.retired.contains(&fingerprint(id)) {
+                "the keyring lacks it until it is restored: it is retired"
+            } else if self.keys.is_empty() {
+                "no keyring was given"
+            } else {
+                "the keyring lacks it"
+            };
             if id.is_empty() {
                 return Error::new(
                     ErrorKind::UnknownKey,

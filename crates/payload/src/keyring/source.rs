@@ -1,15 +1,20 @@
 //! Where a keyring file says that a key is.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use toml_edit::Item;
 use zeroize::Zeroizing;
 
 use super::file::may_be_a_key;
-use super::{Key, keyring_error};
+use super::{Key, command, keyring_error};
 use crate::Error;
 use crate::forms::unicode;
+
+/// A key takes 44 bytes, or twice that in UTF-16.
+pub(super) const MAX_KEY_TEXT: usize = 4096;
 
 pub(super) enum Source {
     Base64(Zeroizing<String>),
@@ -61,43 +66,33 @@ impl Source {
     }
 
     /// No error repeats a command, and a name only if it cannot be a key in the wrong field.
-    pub(super) fn resolve(&self, folder: &Path) -> Result<Key, Error> {
+    pub(super) fn resolve(&self, folder: &Path, timeout: Duration) -> Result<Key, Error> {
         let shown = |name: &str| {
             if may_be_a_key(name) { "that it names".to_owned() } else { name.to_owned() }
         };
-        let bytes = Zeroizing::new(match self {
+        let bytes = match self {
             Source::Base64(text) => return Key::from_base64(text),
             Source::Env(variable) => {
                 let value = std::env::var_os(variable).filter(|value| !value.is_empty());
-                value
-                    .ok_or_else(|| {
-                        keyring_error(format!("the variable {} is not set", shown(variable)))
-                    })?
-                    .into_encoded_bytes()
+                let value = value.ok_or_else(|| {
+                    keyring_error(format!("the variable {} is not set", shown(variable)))
+                })?;
+                Zeroizing::new(value.into_encoded_bytes())
             }
-            Source::File(path) => std::fs::read(path).map_err(|error| {
-                let name = path.strip_prefix(folder).unwrap_or(path).to_string_lossy();
-                keyring_error(format!("cannot read the file {}: {error}", shown(&name)))
-            })?,
+            Source::File(path) => {
+                let mut bytes = Zeroizing::new(Vec::with_capacity(MAX_KEY_TEXT));
+                File::open(path)
+                    .and_then(|file| file.take(MAX_KEY_TEXT as u64).read_to_end(&mut bytes))
+                    .map_err(|error| {
+                        let name = path.strip_prefix(folder).unwrap_or(path).to_string_lossy();
+                        keyring_error(format!("cannot read the file {}: {error}", shown(&name)))
+                    })?;
+                bytes
+            }
             Source::Command(program, arguments) => {
-                // Its complaints, such as a login that has expired, go to the user directly.
-                let output = Command::new(program)
-                    .args(arguments)
-                    .current_dir(folder)
-                    .stdin(Stdio::null())
-                    .stderr(Stdio::inherit())
-                    .output();
-                let output = output
-                    .map_err(|error| keyring_error(format!("cannot run its command: {error}")))?;
-                if !output.status.success() {
-                    return Err(keyring_error(format!(
-                        "its command failed, with {}",
-                        output.status
-                    )));
-                }
-                output.stdout
+                command::run(program, arguments, folder, timeout)?
             }
-        });
+        };
         Key::from_base64(&Zeroizing::new(
             unicode(&bytes).ok_or_else(|| keyring_error("the key is not base64 text"))?,
         ))

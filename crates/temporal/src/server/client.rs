@@ -18,6 +18,9 @@ use tonic::{Code, Request, Status};
 use super::Connection;
 use crate::{Error, ErrorKind};
 
+/// Temporal Cloud routes calls by it.
+const NAMESPACE_HEADER: &str = "temporal-namespace";
+
 /// As in Temporal's Go SDK.
 const MAX_REPLY_BYTES: usize = 128 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -31,11 +34,18 @@ const PATIENCE_WHEN_LIMITED: Duration = Duration::from_secs(600);
 const PATIENCE_WHEN_DOWN: Duration = Duration::from_secs(60);
 const PATIENCE: Duration = Duration::from_secs(2);
 
+#[derive(Debug, thiserror::Error)]
 pub(super) enum Failure {
+    #[error("{0}")]
     NotFound(String),
     /// The server will not give this one thing.
+    #[error("{0}")]
     Denied(String),
+    /// The server failed or ran out of time at this one thing, and may do better later.
+    #[error("{0}")]
+    Transient(String),
     /// Nothing else is likely to work either.
+    #[error("{0}")]
     Fatal(Error),
 }
 
@@ -45,13 +55,15 @@ impl From<Error> for Failure {
     }
 }
 
+/// Clones share the connection.
+#[derive(Clone)]
 pub(super) struct Client {
     channel: Channel,
     metadata: MetadataMap,
     name: String,
-    has_answered: AtomicBool,
+    has_answered: Arc<AtomicBool>,
     pub(super) stop: Arc<AtomicBool>,
-    runtime: Runtime,
+    runtime: Arc<Runtime>,
 }
 
 /// The innermost cause is the one that says something.
@@ -77,16 +89,12 @@ impl Client {
             endpoint = endpoint.tls_config(tls(connection)?).map_err(|error| wrong(&error))?;
         }
 
-        let mut pairs = vec![("temporal-namespace".to_owned(), connection.namespace.clone())];
-        pairs.retain(|(_, namespace)| namespace.is_ascii());
-        pairs.extend(
-            connection
-                .api_key
-                .iter()
-                .map(|key| ("authorization".to_owned(), format!("Bearer {key}"))),
-        );
+        let authorization = connection
+            .api_key
+            .as_ref()
+            .map(|key| ("authorization".to_owned(), format!("Bearer {key}")));
         let mut metadata = MetadataMap::new();
-        for (name, value) in pairs.iter().chain(&connection.metadata) {
+        for (name, value) in authorization.iter().chain(&connection.metadata) {
             let (key, value) = MetadataKey::from_bytes(name.as_bytes())
                 .ok()
                 .zip(value.parse().ok())
@@ -96,14 +104,27 @@ impl Client {
             metadata.insert::<MetadataKey<tonic::metadata::Ascii>>(key, value);
         }
         let channel = runtime.block_on(async { endpoint.connect_lazy() });
-        Ok(Client {
+        let client = Client {
             channel,
             metadata,
-            name: connection.to_string(),
-            has_answered: false.into(),
+            name: String::new(),
+            has_answered: Arc::default(),
             stop: Arc::default(),
-            runtime,
-        })
+            runtime: Arc::new(runtime),
+        };
+        Ok(client.for_namespace(connection))
+    }
+
+    /// A client of the namespace of `connection`, which must be on the same server.
+    pub(super) fn for_namespace(&self, connection: &Connection) -> Client {
+        let mut client = Client { name: connection.to_string(), ..self.clone() };
+        if connection.metadata.iter().all(|(name, _)| name != NAMESPACE_HEADER) {
+            match connection.namespace.parse().ok().filter(|_| connection.namespace.is_ascii()) {
+                Some(name) => client.metadata.insert(NAMESPACE_HEADER, name),
+                None => client.metadata.remove(NAMESPACE_HEADER),
+            };
+        }
+        client
     }
 
     pub(super) fn call(
@@ -148,7 +169,7 @@ impl Client {
                     )
                 }
                 Code::DeadlineExceeded | Code::Aborted | Code::Internal | Code::Unknown => {
-                    (PATIENCE, Failure::Denied(said))
+                    (PATIENCE, Failure::Transient(said))
                 }
                 _ => return Err(Failure::Denied(said)),
             };

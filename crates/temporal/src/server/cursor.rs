@@ -21,10 +21,6 @@ pub struct Cursor {
     /// Runs that the server lists and that were not indexed: forgotten, past the retention period,
     /// or unreadable.
     pub missing_runs: u64,
-    /// When the Schedules were last read, if every one of them could be.
-    pub schedules_read_at: Option<i64>,
-    /// Whether the server archives closed runs. Nothing if it would not say.
-    pub is_archived: Option<bool>,
     /// The pages of that listing.
     pub(super) pages: u64,
     /// The latest close time that was listed, by the server's clock.

@@ -8,8 +8,10 @@
 mod client;
 mod connection;
 mod cursor;
+mod division;
 mod namespace;
 mod seen;
+mod survey;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -21,6 +23,7 @@ use rowcast_table::{DecodeError, Timestamp};
 
 pub use connection::Connection;
 pub use cursor::Cursor;
+pub use survey::{Gap, Holder, HolderKind, Obstacle, Presence, Survey};
 
 use crate::decode::{Record, Subject, state, store};
 use crate::held::{self, Pages, recall};
@@ -98,14 +101,20 @@ impl ServerSource {
 
     /// For a call without which the pass cannot go on.
     fn essential(&self, failure: Failure) -> Error {
-        match failure {
-            Failure::Fatal(error) => error,
+        let kind = match failure {
+            Failure::Fatal(error) => return error,
             // Before the first pass is through, it is most likely a mistake in what was asked.
-            Failure::NotFound(said) | Failure::Denied(said) => {
-                let kind =
-                    if self.is_first_pass { ErrorKind::Refused } else { ErrorKind::Unavailable };
-                Error::new(kind, format!("{} answers: {said}", self.stream))
-            }
+            Failure::NotFound(_) | Failure::Denied(_) if self.is_first_pass => ErrorKind::Refused,
+            _ => ErrorKind::Unavailable,
+        };
+        Error::new(kind, format!("{} answers: {failure}", self.stream))
+    }
+
+    fn check_namespace(&self) -> Result<(), Error> {
+        match self.namespace.describe_namespace() {
+            // A role may be allowed to read runs and nothing else.
+            Ok(_) | Err(Failure::Denied(_)) => Ok(()),
+            Err(failure) => Err(self.essential(failure)),
         }
     }
 
@@ -163,7 +172,7 @@ impl ServerSource {
                         origin: self.stream.clone(),
                     })),
                     Err(Failure::NotFound(_)) => gone.push(id),
-                    Err(Failure::Denied(said)) => {
+                    Err(Failure::Denied(said) | Failure::Transient(said)) => {
                         self.indexer.summary.problems.push(format!("{}: {id}: {said}", self.stream))
                     }
                     Err(Failure::Fatal(error)) => fatal = Some(error),
@@ -181,10 +190,7 @@ impl ServerSource {
     /// A run's rows stay, and a Schedule's go.
     fn note_gone(&mut self, feed: &mut Feed, subject: Subject, gone: &[Id]) -> Result<(), Error> {
         // A namespace that is not there yet, as after a restart, is "not found" too.
-        if let Err(failure @ (Failure::NotFound(_) | Failure::Fatal(_))) = self.namespace.archives()
-        {
-            return Err(self.essential(failure));
-        }
+        self.check_namespace()?;
         let ours = self.ours(subject.originals(), &[]).among(gone.iter().map(Id::key));
         self.indexer.step(feed, |indexer, feed, block| {
             let ours = recall(feed, subject.originals(), ours)?;
@@ -273,20 +279,16 @@ impl ServerSource {
             .closed_through
             .filter(|_| !is_sweep)
             .and_then(|time| Timestamp::from_unix(time.saturating_sub(OVERLAP), 0).ok());
-        let query = match (
-            &cursor.query,
-            since.map(|since| format!("(CloseTime IS NULL OR CloseTime >= \"{since}\")")),
-        ) {
-            (Some(query), Some(recent)) => format!("({query}) AND {recent}"),
-            (query, recent) => query.clone().or(recent).unwrap_or_default(),
-        };
+        let recent = since.map(|since| format!("CloseTime IS NULL OR CloseTime >= \"{since}\""));
 
         let (mut seen, mut token, mut pages, mut missing) =
             (is_sweep.then(Seen::new), Vec::new(), 0, 0);
         while pages == 0 || !token.is_empty() {
             let listed;
-            (listed, token) =
-                self.namespace.list(&query, token).map_err(|failure| self.essential(failure))?;
+            (listed, token) = self
+                .namespace
+                .list(recent.as_deref(), token)
+                .map_err(|failure| self.essential(failure))?;
             for run in listed.iter().flatten() {
                 seen.iter_mut().for_each(|seen| seen.insert(&run.id));
                 cursor.closed_through =
@@ -313,8 +315,7 @@ impl ServerSource {
         Ok(())
     }
 
-    /// Returns whether all could be read.
-    fn refresh_schedules(&mut self, feed: &mut Feed, now: i64) -> Result<bool, Error> {
+    fn refresh_schedules(&mut self, feed: &mut Feed, now: i64) -> Result<(), Error> {
         let (mut ids, mut token) = (BTreeSet::new(), Vec::new());
         loop {
             match self.namespace.list_schedules(token) {
@@ -322,14 +323,16 @@ impl ServerSource {
                     ids.extend(page);
                     token = next;
                 }
-                Err(Failure::Fatal(error)) => return Err(error),
+                Err(failure @ (Failure::Fatal(_) | Failure::Transient(_))) => {
+                    return Err(self.essential(failure));
+                }
                 Err(Failure::Denied(said) | Failure::NotFound(said)) => {
                     self.indexer
                         .summary
                         .warnings
                         .push(format!("{} does not list its Schedules: {said}", self.stream));
                     self.schedules_due_at = now + 60;
-                    return Ok(false);
+                    return Ok(());
                 }
             }
             if token.is_empty() {
@@ -342,7 +345,7 @@ impl ServerSource {
         wanted.extend(held.into_iter().map(|held| self.revision(held)));
         self.schedules_due_at =
             now + 2 + (wanted.len() / SCHEDULES_PER_SECOND).min(LONGEST_SCHEDULE_INTERVAL) as i64;
-        let failed = self.fetch(
+        self.fetch(
             feed,
             Subject::Schedule,
             wanted.into_iter().collect(),
@@ -350,7 +353,7 @@ impl ServerSource {
                 Ok(Some(namespace.schedule(id)?).filter(|record| record.revision != revision))
             },
         )?;
-        Ok(failed == 0)
+        Ok(())
     }
 }
 
@@ -370,13 +373,8 @@ impl Source for ServerSource {
         self.indexer.checkpoint = cursor.to_checkpoint();
         let now = timestamp(SystemTime::now()).map_or(0, |now| now.to_unix().0);
 
-        if self.is_first_pass || cursor.passed_at.is_none_or(|then| then / 60 != now / 60) {
-            cursor.is_archived = match self.namespace.archives() {
-                Ok(archives) => Some(archives),
-                // A role may be allowed to read runs and nothing else.
-                Err(Failure::Denied(_)) => None,
-                Err(failure) => return Err(self.essential(failure)),
-            };
+        if self.is_first_pass {
+            self.check_namespace()?;
         }
         self.indexer.step(feed, |_, _, _| Ok(()))?;
         if self.has_untried_keys && self.indexer.has_keys() {
@@ -387,7 +385,7 @@ impl Source for ServerSource {
         self.list(feed, &mut cursor, now)?;
         cursor.missing_runs = cursor.missing_runs.max(stale);
         if now >= self.schedules_due_at {
-            cursor.schedules_read_at = self.refresh_schedules(feed, now)?.then_some(now);
+            self.refresh_schedules(feed, now)?;
         }
         self.indexer.finish(feed)?;
 

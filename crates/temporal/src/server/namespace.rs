@@ -5,20 +5,23 @@ use rowcast_table::wire::{self, Wire};
 use rowcast_table::{DecodeError, Text, Timestamp};
 use sha2::{Digest, Sha256};
 use temporalio_protos::temporal::api::common::v1::WorkflowExecution;
-use temporalio_protos::temporal::api::enums::v1::{ArchivalState, EncodingType};
+use temporalio_protos::temporal::api::enums::v1::EncodingType;
+use temporalio_protos::temporal::api::workflow::v1::WorkflowExecutionInfo;
 use temporalio_protos::temporal::api::workflowservice::v1 as service;
 
 use super::Connection;
 use super::client::{Client, Failure};
+use super::division::{self, Archetype};
 use crate::api::{self, RUN_DESCRIPTION, Rewrite, SCHEDULE_DESCRIPTION, View, write};
 use crate::decode::{Record, state};
 use crate::history::{Events, Id, events};
 
-const LISTING_PAGE: i32 = 1000;
+pub(super) const LISTING_PAGE: i32 = 1000;
 const HISTORY_PAGE: i32 = 256;
 /// Ten times what Temporal allows by default.
 const MAX_HISTORY_BYTES: usize = 512 << 20;
 
+#[derive(Clone)]
 pub(super) struct Namespace {
     pub(super) connection: Connection,
     pub(super) client: Client,
@@ -39,11 +42,17 @@ impl From<DecodeError> for Failure {
 }
 
 impl Namespace {
-    fn name(&self) -> String {
+    /// Another namespace of the same server.
+    pub(super) fn sibling(&self, name: &str) -> Namespace {
+        let connection = Connection { namespace: name.to_owned(), ..self.connection.clone() };
+        Namespace { client: self.client.for_namespace(&connection), connection }
+    }
+
+    pub(super) fn name(&self) -> String {
         self.connection.namespace.clone()
     }
 
-    fn ask<R: Message + Default>(
+    pub(super) fn ask<R: Message + Default>(
         &self,
         method: &str,
         request: &impl Message,
@@ -57,21 +66,17 @@ impl Namespace {
         )
     }
 
-    /// Whether it archives closed runs.
-    pub(super) fn archives(&self) -> Result<bool, Failure> {
+    pub(super) fn describe_namespace(&self) -> Result<service::DescribeNamespaceResponse, Failure> {
         let request =
             service::DescribeNamespaceRequest { namespace: self.name(), ..Default::default() };
-        let reply: service::DescribeNamespaceResponse = self.ask("DescribeNamespace", &request)?;
-        Ok(reply
-            .config
-            .is_some_and(|config| config.history_archival_state() == ArchivalState::Enabled))
+        self.ask("DescribeNamespace", &request)
     }
 
-    pub(super) fn list(
+    pub(super) fn list_executions(
         &self,
         query: &str,
         next_page_token: Vec<u8>,
-    ) -> Result<Page<Result<Listed, DecodeError>>, Failure> {
+    ) -> Result<Page<WorkflowExecutionInfo>, Failure> {
         let request = service::ListWorkflowExecutionsRequest {
             namespace: self.name(),
             page_size: LISTING_PAGE,
@@ -81,7 +86,20 @@ impl Namespace {
         let reply: service::ListWorkflowExecutionsResponse =
             self.ask("ListWorkflowExecutions", &request)?;
         check_progress(&request.next_page_token, &reply.next_page_token)?;
-        let listed = reply.executions.into_iter().map(|info| {
+        Ok((reply.executions, reply.next_page_token))
+    }
+
+    /// The runs to index: those that match the connection's query, and `condition` if there is one.
+    pub(super) fn list(
+        &self,
+        condition: Option<&str>,
+        token: Vec<u8>,
+    ) -> Result<Page<Result<Listed, DecodeError>>, Failure> {
+        let given = self.connection.query.as_deref();
+        let query = division::workflows(given.into_iter().chain(condition));
+        let (mut entries, next) = self.list_executions(&query, token)?;
+        entries.retain(|entry| Archetype::of(entry).is_indexed(given));
+        let listed = entries.into_iter().map(|info| {
             let execution = info.execution.unwrap_or_default();
             let close_time = info
                 .close_time
@@ -92,7 +110,7 @@ impl Namespace {
                 .map_err(|error| error.within(format_args!("run {:.40}", execution.run_id)))?;
             Ok(Listed { id, close_time })
         });
-        Ok((listed.collect(), reply.next_page_token))
+        Ok((listed.collect(), next))
     }
 
     pub(super) fn list_schedules(&self, next_page_token: Vec<u8>) -> Result<Page<Id>, Failure> {
@@ -117,31 +135,36 @@ impl Namespace {
         }
     }
 
+    /// In its canonical form.
+    pub(super) fn describe_schedule(&self, schedule_id: String) -> Result<Vec<u8>, Failure> {
+        let request = service::DescribeScheduleRequest { namespace: self.name(), schedule_id };
+        let (reply, mut description) =
+            (self.client.call("DescribeSchedule", &request)?, Vec::new());
+        api::canonical(SCHEDULE_DESCRIPTION, &reply, &mut description)?;
+        Ok(description)
+    }
+
+    /// In its canonical form.
+    pub(super) fn describe_run(&self, execution: WorkflowExecution) -> Result<Vec<u8>, Failure> {
+        let request = service::DescribeWorkflowExecutionRequest {
+            namespace: self.name(),
+            execution: Some(execution),
+        };
+        let (reply, mut description) =
+            (self.client.call("DescribeWorkflowExecution", &request)?, Vec::new());
+        api::canonical(RUN_DESCRIPTION, &reply, &mut description)?;
+        Ok(description)
+    }
+
     pub(super) fn schedule(&self, id: &Id) -> Result<Record, Failure> {
-        let request =
-            service::DescribeScheduleRequest { namespace: self.name(), schedule_id: id.part(1) };
-        let mut description = Vec::new();
-        api::canonical(
-            SCHEDULE_DESCRIPTION,
-            &self.client.call("DescribeSchedule", &request)?,
-            &mut description,
-        )?;
+        let description = self.describe_schedule(id.part(1))?;
         let revision = revision(View::new(SCHEDULE_DESCRIPTION, &description), &[]);
         Ok(Record { description, ..self.record(state::OPEN, Some(revision)) })
     }
 
     /// An open run's record without its history.
     pub(super) fn describe(&self, id: &Id) -> Result<Record, Failure> {
-        let request = service::DescribeWorkflowExecutionRequest {
-            namespace: self.name(),
-            execution: Some(execution(id)),
-        };
-        let mut reply = Vec::new();
-        api::canonical(
-            RUN_DESCRIPTION,
-            &self.client.call("DescribeWorkflowExecution", &request)?,
-            &mut reply,
-        )?;
+        let reply = self.describe_run(execution(id))?;
         let reply = View::new(RUN_DESCRIPTION, &reply);
 
         let mut description = Vec::new();
@@ -164,7 +187,7 @@ impl Namespace {
         id: &Id,
         described: Option<Record>,
     ) -> Result<Record, Failure> {
-        let history = self.history(id)?;
+        let history = self.history(execution(id))?;
         let is_closed = events(&history).last().is_some_and(|last| last.closing_status().is_some());
         let record = match is_closed {
             true => self.record(state::CLOSED, None),
@@ -173,10 +196,10 @@ impl Namespace {
         Ok(Record { history, ..record })
     }
 
-    fn history(&self, id: &Id) -> Result<Vec<u8>, Failure> {
+    pub(super) fn history(&self, execution: WorkflowExecution) -> Result<Vec<u8>, Failure> {
         let mut request = service::GetWorkflowExecutionHistoryRequest {
             namespace: self.name(),
-            execution: Some(execution(id)),
+            execution: Some(execution),
             maximum_page_size: HISTORY_PAGE,
             skip_archival: true,
             ..Default::default()
@@ -215,7 +238,7 @@ impl Namespace {
     }
 }
 
-fn check_progress(token: &[u8], next: &[u8]) -> Result<(), DecodeError> {
+pub(super) fn check_progress(token: &[u8], next: &[u8]) -> Result<(), DecodeError> {
     if token == next && !next.is_empty() {
         Err(DecodeError::new("it names the same page again"))
     } else {
