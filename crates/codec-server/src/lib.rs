@@ -24,6 +24,7 @@
 mod access;
 mod claims;
 mod event;
+mod job;
 mod jwt;
 mod memory;
 mod metrics;

@@ -10,16 +10,13 @@ use bytes::Bytes;
 use http_body_util::BodyExt;
 use hyper::StatusCode;
 use hyper::body::{Body, Incoming};
-use rowcast_payload::{ErrorKind, Reservation};
+use rowcast_payload::Reservation;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::refusal::Refusal;
 
 /// A request that stays within this waits for nothing. The number of connections bounds the sum.
-const UNRESERVED_BYTES: usize = 64 << 10;
-/// A request is tried within each of these limits in turn, as its size shows only by unpacking.
-const LIMITS: [usize; 3] =
-    [UNRESERVED_BYTES, Reservation::ORDINARY_BYTES, Reservation::LARGE_BYTES];
+pub(crate) const UNRESERVED_BYTES: usize = 64 << 10;
 const BODIES_BYTES: usize = 64 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a client may take to read a reply while other requests wait for its share.
@@ -31,7 +28,7 @@ pub(crate) struct Bodies(Semaphore);
 
 /// A request's body, which takes up its room until it is dropped.
 pub(crate) struct Received<'a> {
-    pub(crate) bytes: Vec<u8>,
+    pub(crate) bytes: Bytes,
     _room: Option<SemaphorePermit<'a>>,
 }
 
@@ -71,7 +68,7 @@ impl Bodies {
             }
             bytes.extend_from_slice(&data);
         }
-        Ok(Received { bytes, _room: room })
+        Ok(Received { bytes: bytes.into(), _room: room })
     }
 }
 
@@ -109,35 +106,14 @@ impl AsRef<[u8]> for SharedUnsent {
 pub(crate) struct Outbox(Mutex<Weak<Unsent>>);
 
 impl Outbox {
-    /// Makes the reply to a body of `body_bytes`, once there is memory for it. `work` is given the
-    /// most that it may unpack, and is called again with more if that was too little.
-    pub(crate) async fn fill(
-        &self,
-        body_bytes: usize,
-        mut work: impl FnMut(usize) -> Result<String, rowcast_payload::Error>,
-    ) -> Result<Bytes, Refusal> {
-        let mut step = LIMITS.partition_point(|limit| *limit < body_bytes).min(LIMITS.len() - 1);
-        let (json, mut share) = loop {
-            let limit = LIMITS[step];
-            let (share, outcome) = if limit == UNRESERVED_BYTES {
-                (None, work(limit))
-            } else {
-                let share = Reservation::acquire(limit).await;
-                (Some(share), tokio::task::block_in_place(|| work(limit)))
-            };
-            match outcome {
-                Err(error) if error.kind() == ErrorKind::TooLarge && step + 1 < LIMITS.len() => {
-                    step += 1
-                }
-                outcome => break (outcome?, share),
-            }
-        };
+    /// The body for `json`, which holds on to `share` until it has been sent.
+    pub(crate) fn send(&self, json: String, mut share: Option<Reservation>) -> Bytes {
         if let Some(share) = &mut share {
             share.shrink_to(json.len());
         }
         let unsent = Arc::new(Unsent { json, share, since: Instant::now() });
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Arc::downgrade(&unsent);
-        Ok(Bytes::from_owner(SharedUnsent(unsent)))
+        Bytes::from_owner(SharedUnsent(unsent))
     }
 
     /// Returns when the client has kept others waiting for too long, and is to be disconnected.

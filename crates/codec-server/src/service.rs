@@ -11,9 +11,10 @@ use hyper::body::Incoming;
 use hyper::header::{self, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, Response, StatusCode};
-use rowcast_payload::{Codec, Codecs, KeyringFile, Payloads, Renderer};
+use rowcast_payload::{Codecs, KeyringFile};
 
 use crate::access::{self, Authenticator};
+use crate::job::{Job, Outcome, Runner};
 use crate::memory::{Bodies, Outbox};
 use crate::metrics::{self, Metrics};
 use crate::refusal::Refusal;
@@ -24,7 +25,6 @@ use crate::{Audit, Error, Event, Settings};
 /// A client that is still sending would see a reset, and not the refusal, if we hung up at once.
 const LINGER: Duration = Duration::from_secs(2);
 const TEXT: &str = "text/plain; charset=utf-8";
-const MAX_AUDITED_KEYS: usize = 16;
 
 type Reply = Response<Full<Bytes>>;
 pub(crate) type Log = dyn Fn(Event<'_>) + Send + Sync;
@@ -36,6 +36,7 @@ pub(crate) struct Service {
     authenticator: Authenticator,
     metrics: Metrics,
     bodies: Bodies,
+    runner: Runner,
     log: Box<Log>,
 }
 
@@ -62,6 +63,7 @@ impl Service {
             codecs,
             metrics: Metrics::new(),
             bodies: Bodies::new(),
+            runner: Runner::new()?,
             log,
         })
     }
@@ -155,41 +157,12 @@ impl Service {
             Refusal::new(StatusCode::NOT_FOUND, "there is no keyring for this namespace")
         })?;
 
-        let (codecs, body) =
-            (codecs.get(), self.bodies.read(body, self.settings.max_body_bytes).await?);
-        let work = |limit| {
-            let (codecs, list) =
-                ((*codecs).clone().max_bytes(limit), Payloads::from_json(&body.bytes)?);
-            Ok(self.transform(operation, codecs, list, audit)?.to_json())
-        };
-        Ok(reply(StatusCode::OK, "application/json", outbox.fill(body.bytes.len(), work).await?))
-    }
-
-    fn transform(
-        &self,
-        operation: Operation,
-        codecs: Codecs,
-        list: Payloads,
-        audit: &mut Audit,
-    ) -> Result<Payloads, rowcast_payload::Error> {
-        audit.payloads = list.payloads.len();
-        let mut note_keys = |list: &Payloads| {
-            for key in list.payloads.iter().filter_map(|payload| codecs.outer_layer(payload)?.key) {
-                if audit.keys.len() < MAX_AUDITED_KEYS {
-                    audit.keys.insert(key);
-                }
-            }
-        };
-        if operation == Operation::Encode {
-            return codecs.encode_all(list).inspect(note_keys);
-        }
-        note_keys(&list);
-        match operation {
-            Operation::Display => {
-                Renderer::new(codecs).types(self.settings.types.clone()).for_display(list)
-            }
-            _ => codecs.decode_all(list),
-        }
+        let body = self.bodies.read(body, self.settings.max_body_bytes).await?;
+        let (codecs, types) = (codecs.get(), self.settings.types.clone());
+        let job = Job { operation, codecs, types, body: body.bytes.clone() };
+        let Outcome { json, seen, share } = self.runner.run(job).await?;
+        (audit.payloads, audit.keys) = (seen.payloads, seen.keys);
+        Ok(reply(StatusCode::OK, "application/json", outbox.send(json?, share)))
     }
 }
 
