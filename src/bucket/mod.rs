@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
+use rowcast_engine::ChangeLog;
 use rowcast_lake::{Bucket, Credentials, Object, Store};
 use rowcast_temporal::{HistoryFile, HistoryFiles};
 use tempfile::TempDir;
@@ -82,7 +83,14 @@ pub(crate) fn open(
         .filter(|chunk| !whole.contains(chunk))
         .map_or(Ok(()), |chunk| mirror.remove(chunk))?;
     mirror.fetch(whole)?;
-    Ok(Some(Found { mirror, histories: None }))
+    // As a listing, so that what is wrong with it is said of the object and not of its copy.
+    let is_one_history = mirror.root.is_file()
+        && HistoryFiles::begins_with_history(&mirror.root)
+        && !ChangeLog::recognises(&mirror.root);
+    let histories = is_one_history
+        .then(|| HistoryFile::find(std::slice::from_ref(&mirror.root)))
+        .transpose()?;
+    Ok(Some(Found { mirror, histories }))
 }
 
 fn number(path: &Path) -> Option<u64> {
@@ -121,7 +129,8 @@ impl Mirror {
     /// With the folders that are then empty.
     pub(crate) fn remove(&self, path: &Path) -> std::io::Result<()> {
         std::fs::remove_file(path)?;
-        let mut folders = path.ancestors().skip(1).take_while(|folder| *folder != self.root);
+        let is_inside = |folder: &&Path| folder.starts_with(&self.root) && *folder != self.root;
+        let mut folders = path.ancestors().skip(1).take_while(is_inside);
         let _ = folders.try_for_each(std::fs::remove_dir);
         Ok(())
     }

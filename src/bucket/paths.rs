@@ -49,7 +49,8 @@ pub(super) fn of_keys(root: &str, keys: &[&str]) -> Vec<String> {
         let slashes: Vec<usize> = path.rmatch_indices('/').map(|(end, _)| end).collect();
         for end in slashes {
             if files.contains(&path[..end]) {
-                path.insert_str(end, "%-");
+                // In front, so that the folder does not sort between two pages of a history.
+                path.insert_str(path[..end].rfind('/').map_or(0, |slash| slash + 1), "%-");
             }
         }
         path

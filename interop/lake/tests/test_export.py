@@ -147,7 +147,7 @@ def test_a_bucket_that_fails_midway_leaves_no_manifest(bucket, tmp_path):
         relay.shutdown()
     assert f"cannot write {bucket.url}/" in message
     assert len(DuckDb(bucket.url).run(f"FROM glob('{bucket.url}/_parts/*')")) == 3
-    assert not DuckDb(bucket.url).run(f"FROM glob('{bucket.url}/**/*.parquet')")
+    assert DuckDb(bucket.url).run(f"SELECT count(*) FROM glob('{bucket.url}/**/*.parquet')") == [(0,)]
     assert "no finished part" in fails("export", "--finish", "--to", bucket.url)
     assert not bucket.has("manifest.json")
 

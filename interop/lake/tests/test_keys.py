@@ -42,6 +42,7 @@ def s3(tmp_path_factory):
     (home / "garage.toml").write_text(
         f"""metadata_dir = "{home}/meta"
         data_dir = "{home}/data"
+        db_engine = "sqlite"
         replication_factor = 1
         rpc_bind_addr = "127.0.0.1:{rpc}"
         rpc_public_addr = "127.0.0.1:{rpc}"

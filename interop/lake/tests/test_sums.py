@@ -12,7 +12,8 @@ from readers import DuckDb, indexed
 
 def sums(folder, column):
     """DuckDB's and pyarrow's, each as a Decimal or a float."""
-    ((kind, text),) = DuckDb(folder).run(f"SELECT typeof(sum({column})), sum({column})::varchar FROM '{folder}/*'")
+    sql = f"SELECT typeof(sum({column})), sum({column})::varchar FROM read_parquet('{folder}/*')"
+    ((kind, text),) = DuckDb(folder).run(sql)
     arrow = pyarrow.compute.sum(pyarrow.parquet.read_table(folder)[column]).as_py()
     return [float(text) if kind == "DOUBLE" else Decimal(text), arrow if isinstance(arrow, float) else Decimal(arrow)]
 
@@ -29,8 +30,8 @@ def test_the_largest_holders_count(tmp_path, parts):
         for found in sums(out / table, column):
             assert isinstance(found, float)
             assert found == pytest.approx(sum(float(row[column]) for row in truth[rows]), rel=1e-14)
-    exact = duck.run(f"SELECT denom, sum(_amount_text::bignum)::varchar FROM '{out}/bank_balances/*' GROUP BY denom")
-    assert dict(exact) == truth["sums"]
+    exact = "sum(coalesce(_amount_text, amount::varchar)::bignum)::varchar"
+    assert dict(duck.run(f"SELECT denom, {exact} FROM '{out}/bank_balances/*.parquet' GROUP BY denom")) == truth["sums"]
     assert duck.rows(manifest) == indexed(index(tmp_path, *source), manifest)
 
 
@@ -52,8 +53,9 @@ def test_numbers_that_each_fit_do_not_wrap_around(tmp_path, points, is_exact):
 
 
 def test_large_64_bit_integers_add_up_exactly(tmp_path):
-    value = int.from_bytes(b"zzzzzzzz")
-    source = scores(tmp_path, dict.fromkeys("abc", "zzzzzzzz"), 'key = "player:text", value = "points:i64"')
+    # An i64 is stored with its sign bit flipped.
+    value = int.from_bytes(b"00000000") - 2**63
+    source = scores(tmp_path, dict.fromkeys("abc", "00000000"), 'key = "player:text", value = "points:i64"')
     rowcast("export", *source, "--to", tmp_path / "out")
     assert sums(tmp_path / "out/scores", "points") == [3 * value] * 2
 
