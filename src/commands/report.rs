@@ -139,6 +139,18 @@ pub(super) fn print_gaps(gaps: &[Gap], out: &mut dyn Write) -> io::Result<()> {
     Ok(())
 }
 
+/// The tables that were not read, each with the reason.
+pub(super) fn print_unread(
+    unread: &BTreeMap<String, String>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    for reason in unread.values().collect::<BTreeSet<_>>() {
+        let tables = unread.iter().filter(|table| table.1 == reason).map(|table| table.0.clone());
+        writeln!(out, "Not read  {}: {}", some(tables.collect()), printable(reason))?;
+    }
+    Ok(())
+}
+
 /// What `sql --at` can answer.
 #[derive(Serialize)]
 pub(super) struct Coverage {

@@ -27,6 +27,12 @@ pub(crate) fn run(
     views.retain(|view, _| {
         flags.tables.is_empty() || flags.tables.iter().any(|name| view.eq_ignore_ascii_case(name))
     });
+    let unread = reader.unread()?;
+    if let Some((table, reason)) =
+        flags.tables.iter().find_map(|name| unread.get_key_value(&name.to_ascii_lowercase()))
+    {
+        bail!("table {table} was not read: {reason}");
+    }
     let is_named = |table: &TableInfo, name: &str| table.name().eq_ignore_ascii_case(name);
     if let Some(unknown) = flags.tables.iter().find(|name| {
         !tables.iter().any(|table| is_named(table, name))

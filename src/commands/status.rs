@@ -9,7 +9,7 @@ use rowcast_sql::{Reader, Target};
 use rowcast_temporal::Cursor;
 use serde::Serialize;
 
-use super::report::{ChainReport, Coverage, print_gaps, print_json};
+use super::report::{ChainReport, Coverage, print_gaps, print_json, print_unread};
 use crate::cli::{ReportFormat, StatusFlags};
 use crate::config::Config;
 use crate::render::printable;
@@ -22,6 +22,7 @@ struct Status<'a> {
     streams: BTreeMap<&'a str, Stream>,
     history: Coverage,
     tables: Vec<&'a str>,
+    unread_tables: BTreeMap<String, String>,
     views: Vec<String>,
 }
 
@@ -73,6 +74,7 @@ pub(crate) fn run(
             .collect(),
         history: Coverage::new(reader.history()?),
         tables: tables.iter().map(|table| table.name()).collect(),
+        unread_tables: reader.unread()?,
         views: reader.views()?.into_keys().collect(),
     };
 
@@ -92,6 +94,7 @@ pub(crate) fn run(
         print_gaps(&stream.gaps, out)?;
     }
     status.history.print(out)?;
+    print_unread(&status.unread_tables, out)?;
     writeln!(out, "Database  {}", status.database)?;
     if !status.views.is_empty() {
         writeln!(out, "Views     {}", status.views.join(", "))?;

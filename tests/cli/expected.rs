@@ -56,15 +56,14 @@ pub(crate) fn check(db: &TestDb, source: &Path, flags: &[&str], state: &Value) -
             assert_eq!(count("entries"), count("decoded") + count("skipped") + count("raw"));
             assert_eq!(count("raw"), raw[name].as_u64().unwrap_or(0));
         }
-        let counts = "select (select count(*) from auth_accounts) as accounts, (select count(*) from staking_delegations) as delegations,
-                      (select count(*) from staking_validators) as validators";
-        for (name, count) in query(db, counts)[0].as_object().unwrap() {
-            let is_forks_own = name == "validators" && state["bech32_prefix"] == "bera";
-            assert_eq!(
-                *count,
-                if is_forks_own { json!(0) } else { state["counts"][name].clone() },
-                "{name}"
-            );
+        for table in ["auth_accounts", "staking_delegations", "staking_validators"] {
+            let (module, name) = table.split_once('_').unwrap();
+            if module == "staking" && state["bech32_prefix"] == "bera" {
+                assert!(report["unread_tables"][table].is_string());
+            } else {
+                let count = query(db, &format!("select count(*) as n from {table}"));
+                assert_eq!(count[0]["n"], state["counts"][name], "{table}");
+            }
         }
     }
     if let Some(types) = state.get("account_types") {
@@ -162,10 +161,6 @@ fn real_format_2_snapshots_of_a_fork() {
         let report = check(&db, &set, &["--resync"], &expected);
         assert!(report["warnings"].to_string().contains("staking module is not the SDK's"));
         assert_eq!(report["stores"]["staking"]["raw"], report["stores"]["staking"]["entries"]);
-        assert_eq!(
-            query(&db, "select distinct staked, unbonding from holdings"),
-            json!([{"staked": null, "unbonding": null}])
-        );
         for snapshot in expected["snapshots"].as_array().unwrap() {
             let folder = set.join(format!("snapshots/{}", snapshot["height"]));
             assert_eq!(

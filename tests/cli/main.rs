@@ -14,6 +14,7 @@ mod harness;
 mod histories;
 mod keys;
 mod modules;
+mod other_clients;
 mod payloads;
 mod postgres;
 mod settings;

@@ -68,7 +68,15 @@ impl Bech32 {
         Some(Bech32 { checksum: groups.fold(1, absorb), prefix })
     }
 
+    /// For addresses whose prefix the state does not show. It writes none, as any would be made up.
+    pub(crate) fn unknown() -> Bech32 {
+        Bech32 { prefix: String::new(), checksum: 0 }
+    }
+
     pub(crate) fn encode(&self, address: &[u8]) -> Result<Text, DecodeError> {
+        if self.prefix.is_empty() {
+            return Err(DecodeError::new("the state does not show the prefix of such an address"));
+        }
         if address.is_empty() || address.len() > MAX_ADDRESS {
             return Err(DecodeError::new("an address has 1 to 255 bytes"));
         }

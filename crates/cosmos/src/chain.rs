@@ -57,6 +57,8 @@ pub(crate) struct Private {
     pub(crate) overlaps: std::collections::BTreeSet<String>,
     /// Of all that decided how the rows were decoded. Blocks may be added only under the same.
     pub(crate) settings_hash: Option<String>,
+    /// The [revision](modules::REVISION) that last read a whole state, or the first block.
+    pub(crate) revision: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) entries_of_all_parts: Option<u64>,
 }
@@ -77,6 +79,7 @@ impl Private {
             meanings: Meanings::of(&options.layouts),
             overlaps: modules::overlaps(options)?,
             settings_hash: Some(modules::settings_hash(options)?),
+            revision: modules::REVISION,
             ..Private::default()
         })
     }
@@ -96,7 +99,20 @@ impl ChainState {
         let overlap = self
             .new_overlap(options)?
             .map(|key| format!("a layout takes {key}, which a built-in one has read"));
-        Ok(lost.or(scope).or(held.meanings.objection(&next.meanings)).or(overlap))
+        Ok(lost.or(scope).or(self.meanings_in_use().objection(&next.meanings)).or(overlap))
+    }
+
+    /// Those of the user's layouts that may have made rows.
+    pub(crate) fn meanings_in_use(&self) -> Meanings {
+        let Private { meanings, stores_read, stores_removed, .. } = &self.private;
+        meanings.in_use(|store| stores_read.contains(store) || stores_removed.contains(store))
+    }
+
+    /// Whether the tables have consensus addresses with a prefix that is not the chain's. Before
+    /// revision 1 it was made up from the accounts'.
+    pub(crate) fn has_made_up_prefix(&self, context: &Context) -> bool {
+        let made_up = self.bech32_prefix().map(|account| format!("{account}valcons"));
+        self.private.revision == 0 && context.validator_prefixes()[1] != made_up
     }
 
     /// A key of the user's layouts whose entries may be in a built-in table, or skipped.

@@ -7,24 +7,50 @@ use serde::{Deserialize, Serialize};
 
 use crate::address::prefix_of;
 use crate::contracts::{self, Contracts};
+use crate::legacy_params::LegacyParams;
 use crate::{Error, Options, modules};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Context {
     pub(crate) account_prefix: Option<String>,
     pub(crate) validator_prefix: Option<String>,
+    #[serde(default)]
+    pub(crate) consensus_prefix: Option<String>,
     pub(crate) module_versions: BTreeMap<String, u64>,
     #[serde(default)]
     pub(crate) auth_version_by_keys: Option<u64>,
     /// Whether the `staking` store is another module's, once a validator has shown it.
     #[serde(default)]
     pub(crate) has_own_staking: Option<bool>,
+    /// Whether bank's keys are those from before SDK 0.43, which records no versions.
+    #[serde(default)]
+    pub(crate) is_before_043: bool,
+    /// The first byte of the `evm` store's keys that give a contract's code hash, once one has shown it.
+    #[serde(default)]
+    pub(crate) evm_code_prefix: Option<u8>,
 }
 
+/// The modules whose keys SDK 0.43 changed, in their version 2.
+const REKEYED_MODULES: [&str; 5] = ["bank", "distribution", "gov", "slashing", "staking"];
+
 impl Context {
+    /// The prefixes of validators' and of consensus addresses. One that the state does not show
+    /// follows the SDK's convention, unless the other shows that the chain does not.
+    pub(crate) fn validator_prefixes(&self) -> [Option<String>; 2] {
+        let shown = [(&self.validator_prefix, "valoper"), (&self.consensus_prefix, "valcons")];
+        let stem = match shown.iter().find_map(|(prefix, end)| Some((prefix.as_ref()?, end))) {
+            Some((prefix, end)) => prefix.strip_suffix(end),
+            None => self.account_prefix.as_deref(),
+        };
+        shown.map(|(prefix, end)| prefix.clone().or_else(|| Some(format!("{}{end}", stem?))))
+    }
+
     /// As recorded or set; or else, where it matters, as it is in the SDK release that auth is from.
     pub(crate) fn version(&self, module: &str) -> Option<u64> {
         self.module_versions.get(module).copied().or_else(|| {
+            if self.is_before_043 && REKEYED_MODULES.contains(&module) {
+                return Some(1);
+            }
             let auth = self.module_versions.get("auth").copied().or(self.auth_version_by_keys)?;
             let (_, versions) = AMBIGUOUS_MODULES.iter().find(|(name, _)| *name == module)?;
             versions.get(usize::try_from(auth.checked_sub(2)?).ok()?).copied()
@@ -35,6 +61,8 @@ impl Context {
     pub(crate) fn absorb(&mut self, shown: Context, is_whole_state: bool) {
         self.account_prefix = self.account_prefix.take().or(shown.account_prefix);
         self.validator_prefix = self.validator_prefix.take().or(shown.validator_prefix);
+        self.consensus_prefix = self.consensus_prefix.take().or(shown.consensus_prefix);
+        self.evm_code_prefix = self.evm_code_prefix.or(shown.evm_code_prefix);
         self.has_own_staking = self.has_own_staking.or(shown.has_own_staking);
         self.module_versions.extend(shown.module_versions);
         if is_whole_state {
@@ -80,11 +108,13 @@ impl Context {
 #[derive(Clone, Copy)]
 pub(crate) struct Clue {
     pub(crate) store: &'static str,
-    pub(crate) first_byte: u8,
+    pub(crate) prefix: &'static [u8],
     /// How many of its entries are worth reading.
     pub(crate) enough: usize,
     /// Whether the latest height would tell the same as an older one.
     pub(crate) is_timeless: bool,
+    /// Whether the decoding of other stores may go wrong without it.
+    pub(crate) is_vital: bool,
     note: fn(&mut Survey, key: &[u8], value: &[u8]) -> Option<()>,
 }
 
@@ -96,50 +126,46 @@ const AUTH_SIGNS: [(&[u8], u64); 4] =
 pub(crate) const AMBIGUOUS_MODULES: [(&str, [u64; 4]); 3] =
     [("gov", [2, 3, 4, 5]), ("slashing", [2, 2, 3, 4]), ("upgrade", [1, 2, 2, 2])];
 
-const fn auth_sign(position: usize) -> Clue {
-    Clue {
-        store: "acc",
-        first_byte: AUTH_SIGNS[position].0[0],
-        enough: 1,
-        is_timeless: false,
-        note: Survey::note_auth_sign,
+impl Clue {
+    const fn new(
+        store: &'static str,
+        prefix: &'static [u8],
+        enough: usize,
+        note: fn(&mut Survey, &[u8], &[u8]) -> Option<()>,
+    ) -> Clue {
+        Clue { store, prefix, enough, is_timeless: false, is_vital: false, note }
+    }
+
+    const fn vital(self) -> Clue {
+        Clue { is_vital: true, ..self }
+    }
+
+    const fn timeless(self) -> Clue {
+        Clue { is_timeless: true, ..self }
     }
 }
 
-pub(crate) const CLUES: [Clue; 8] = [
+const fn auth_sign(position: usize) -> Clue {
+    Clue::new("acc", AUTH_SIGNS[position].0, 1, Survey::note_auth_sign).vital()
+}
+
+pub(crate) const CLUES: [Clue; 12] = [
     auth_sign(0),
     auth_sign(1),
     auth_sign(2),
     auth_sign(3),
-    Clue {
-        store: "acc",
-        first_byte: 0x01,
-        enough: 100,
-        is_timeless: true,
-        note: Survey::note_account,
-    },
-    Clue {
-        store: "staking",
-        first_byte: 0x21,
-        enough: 10,
-        is_timeless: true,
-        note: Survey::note_validator,
-    },
-    Clue {
-        store: "staking",
-        first_byte: 0x50,
-        enough: 1,
-        is_timeless: true,
-        note: Survey::note_header,
-    },
-    Clue {
-        store: "upgrade",
-        first_byte: 0x02,
-        enough: 10_000,
-        is_timeless: false,
-        note: Survey::note_version,
-    },
+    Clue::new("acc", &[0x01], 100, Survey::note_account).vital().timeless(),
+    Clue::new("staking", &[0x21], 10, Survey::note_validator).vital().timeless(),
+    Clue::new("staking", &[0x50], 1, Survey::note_header).vital().timeless(),
+    Clue::new("upgrade", &[0x02], 10_000, Survey::note_version).vital(),
+    Clue::new("slashing", &[0x01], 10, Survey::note_signing_info).timeless(),
+    Clue::new("bank", b"balances", 1, Survey::note_early_balance),
+    // The first is that of Evmos and cosmos/evm, the second Sei's.
+    Clue::new(EVM_STORE, &[0x04], 1, Survey::note_code_hash),
+    Clue::new(EVM_STORE, &[0x08], 1, Survey::note_code_hash),
 ];
+
+pub(crate) const EVM_STORE: &str = "evm";
 
 /// Gathers a [`Context`] from entries.
 #[derive(Default)]
@@ -147,11 +173,15 @@ pub(crate) struct Survey {
     seen: [usize; CLUES.len()],
     account_votes: BTreeMap<String, usize>,
     validator_votes: BTreeMap<String, usize>,
+    consensus_votes: BTreeMap<String, usize>,
     module_versions: BTreeMap<String, u64>,
     auth_version: Option<u64>,
     has_own_staking: Option<bool>,
+    is_before_043: bool,
+    evm_code_prefix: Option<u8>,
     pub(crate) chain_id: Option<String>,
     pub(crate) contracts: Contracts,
+    pub(crate) params: LegacyParams,
 }
 
 impl Survey {
@@ -163,9 +193,12 @@ impl Survey {
         if store == contracts::STORE {
             self.contracts.observe(key, Some(value));
         }
-        let Some(&first_byte) = key.first() else { return };
-        let found =
-            CLUES.iter().position(|clue| clue.first_byte == first_byte && clue.store == store);
+        self.params.observe(store, key, Some(value));
+        let found = CLUES.iter().position(|clue| {
+            key.first() == clue.prefix.first()
+                && clue.store == store
+                && key.starts_with(clue.prefix)
+        });
         if let Some(clue) = found.filter(|&clue| self.seen[clue] < CLUES[clue].enough) {
             self.seen[clue] += 1;
             (CLUES[clue].note)(self, key, value);
@@ -181,6 +214,9 @@ impl Survey {
         Context {
             account_prefix: winner(&self.account_votes).or_else(by_convention),
             validator_prefix,
+            consensus_prefix: winner(&self.consensus_votes),
+            is_before_043: self.is_before_043,
+            evm_code_prefix: self.evm_code_prefix,
             module_versions: self.module_versions.clone(),
             auth_version_by_keys: self.auth_version,
             has_own_staking: self.has_own_staking,
@@ -206,8 +242,25 @@ impl Survey {
         let is_sdks = [5, 6].into_iter().all(is_number)
             && [7, 9, 10].iter().all(|field| wire::bytes_field(validator, *field).is_some());
         self.has_own_staking = Some(!is_sdks && self.has_own_staking != Some(false));
-        let prefix = prefix_of(wire::bytes_field(validator, 1)?, key.get(2..)?)?;
-        *self.validator_votes.entry(prefix).or_default() += 1;
+        *self.validator_votes.entry(prefix_in(key, validator)?).or_default() += 1;
+        Some(())
+    }
+
+    fn note_signing_info(&mut self, key: &[u8], info: &[u8]) -> Option<()> {
+        *self.consensus_votes.entry(prefix_in(key, info)?).or_default() += 1;
+        Some(())
+    }
+
+    fn note_early_balance(&mut self, _: &[u8], _: &[u8]) -> Option<()> {
+        self.is_before_043 = true;
+        Some(())
+    }
+
+    /// Other EVM modules keep other things under the same first byte.
+    fn note_code_hash(&mut self, key: &[u8], hash: &[u8]) -> Option<()> {
+        if (key.len(), hash.len()) == (21, 32) {
+            self.evm_code_prefix.get_or_insert(key[0]);
+        }
         Some(())
     }
 
@@ -233,4 +286,11 @@ impl Survey {
         );
         Some(())
     }
+}
+
+/// The prefix in field 1 of `message`, which repeats the address in `key`. From SDK 0.43 that has its
+/// length before it.
+fn prefix_in(key: &[u8], message: &[u8]) -> Option<String> {
+    let text = wire::bytes_field(message, 1)?;
+    [2, 1].into_iter().find_map(|start| prefix_of(text, key.get(start..)?))
 }

@@ -116,7 +116,12 @@ impl Diff {
             Ok::<_, Error>(Side {
                 located,
                 info,
-                follower: Follower::new(chain, modules, outline.survey.contracts)?,
+                follower: Follower::new(
+                    chain,
+                    modules,
+                    outline.survey.contracts,
+                    outline.survey.params,
+                )?,
             })
         };
         let sides = [side(a, heights[0])?, side(b, heights[1])?];

@@ -27,6 +27,7 @@ mod follow;
 mod genesis;
 mod hash;
 mod iavl;
+mod legacy_params;
 mod locate;
 mod modules;
 #[cfg(unix)]

@@ -58,6 +58,7 @@ mod select;
 mod sink;
 mod source;
 mod timeline;
+mod unread;
 
 pub use batch::{Batch, BlockUpdates, Patch, TableChanges};
 pub use change_log::{ChangeLog, ChangeLogError, LogCursor, LogDecoding};
@@ -75,3 +76,4 @@ pub use select::{Condition, Select};
 pub use sink::{Discard, LoadEnd, Loader, Past, Sink, StreamState};
 pub use source::{Checkpoint, Source, Stopped};
 pub use timeline::{FirstWrite, HistoryChanges, Timeline};
+pub use unread::Evidence;

@@ -12,7 +12,7 @@ use crate::history::{HOLES, RECORDED};
 use crate::{Error, ErrorKind};
 
 /// The version of everything that rowcast keeps in a database.
-const FORMAT: u32 = 1;
+pub(crate) const FORMAT: u32 = 2;
 
 const META: &str = "_rowcast_meta";
 pub(crate) const STREAMS: &str = "_rowcast_streams";
@@ -20,6 +20,10 @@ const TABLES: &str = "_rowcast_tables";
 
 /// In the meta table, what the name of a view comes after.
 const VIEW: &str = "view ";
+/// And the name of a table that was not read.
+const UNREAD: &str = "unread ";
+/// How the statement of a view starts that is not in the SQLite file, but made for each query.
+pub(crate) const TEMPORARY: &str = "CREATE TEMP VIEW";
 
 const TYPE_NAMES: [(ColumnType, &str); 10] = [
     (ColumnType::Bool, "bool"),
@@ -64,15 +68,20 @@ pub(crate) struct KnownTable {
 /// # Errors
 /// If it did so in a format that this version does not know.
 pub(crate) fn is_present(db: &mut dyn Backend) -> Result<bool, Error> {
+    Ok(format(db)?.is_some())
+}
+
+/// The format that rowcast has written the database in. A reader can read each of them as it is.
+pub(crate) fn format(db: &mut dyn Backend) -> Result<Option<u32>, Error> {
     if !db.exists(META)? {
-        return Ok(false);
+        return Ok(None);
     }
     let rows = db.select(&format!(
         "SELECT value FROM {} WHERE name = 'format'",
         db.dialect().relation(META)
     ))?;
     match rows.first().and_then(|row| row.first()?.as_deref()?.parse::<u32>().ok()) {
-        Some(FORMAT) => Ok(true),
+        Some(format @ 1..=FORMAT) => Ok(Some(format)),
         Some(format) => Err(Error::new(
             ErrorKind::Conflict,
             format!(
@@ -156,16 +165,17 @@ pub(crate) fn save_stream(
     ))
 }
 
-/// By name. One that a user has dropped is no longer known.
+/// By name. One that a user has dropped is no longer known, and one that is [`unread`] is left out.
 pub(crate) fn tables(db: &mut dyn Backend) -> Result<BTreeMap<String, KnownTable>, Error> {
     let rows = db.select(&format!(
         "SELECT name, stream, definition FROM {}",
         db.dialect().relation(TABLES)
     ))?;
     let (mut known, relations) = (BTreeMap::new(), db.relations()?);
+    let unread = unread(db)?;
     for row in rows {
         let table = parse_table(row).ok_or_else(|| damaged(db, TABLES))?;
-        if relations.contains(table.info.name()) {
+        if relations.contains(table.info.name()) && !unread.contains_key(table.info.name()) {
             known.insert(table.info.name().to_owned(), table);
         }
     }
@@ -258,10 +268,36 @@ pub(crate) fn save_table(
 
 /// The statement that made each of our views, by its name. One that a user has dropped is not ours.
 pub(crate) fn views(db: &mut dyn Backend) -> Result<BTreeMap<String, String>, Error> {
-    let (settings, relations) = (settings(db)?.into_iter(), db.relations()?);
-    let views = settings
-        .filter_map(|(name, statement)| Some((name.strip_prefix(VIEW)?.to_owned(), statement)));
-    Ok(views.filter(|(name, _)| relations.contains(name)).collect())
+    let (mut views, relations) = (settings_under(db, VIEW)?, db.relations()?);
+    // A temporary view gives way to whatever a user has made under its name.
+    views.retain(|name, statement| relations.contains(name) != statement.starts_with(TEMPORARY));
+    Ok(views)
+}
+
+/// The tables that views stand in for, each with the reason why it was not read.
+pub(crate) fn unread(db: &mut dyn Backend) -> Result<BTreeMap<String, String>, Error> {
+    settings_under(db, UNREAD)
+}
+
+pub(crate) fn save_unread(
+    db: &mut dyn Backend,
+    table: &str,
+    reason: Option<&str>,
+) -> Result<(), Error> {
+    let name = format!("{UNREAD}{table}");
+    match reason {
+        Some(reason) => save_setting(db, &name, reason),
+        None => {
+            let meta = db.dialect().relation(META);
+            db.execute(&format!("DELETE FROM {meta} WHERE name = {}", literal(&name)))
+        }
+    }
+}
+
+fn settings_under(db: &mut dyn Backend, prefix: &str) -> Result<BTreeMap<String, String>, Error> {
+    let own =
+        |(name, value): (String, String)| Some((name.strip_prefix(prefix)?.to_owned(), value));
+    Ok(settings(db)?.into_iter().filter_map(own).collect())
 }
 
 pub(crate) fn settings(db: &mut dyn Backend) -> Result<BTreeMap<String, String>, Error> {

@@ -67,7 +67,8 @@ pub(crate) fn postgres_type(ty: ColumnType) -> &'static str {
 fn sqlite_type(ty: ColumnType) -> &'static str {
     match ty {
         ColumnType::Bool | ColumnType::Int32 | ColumnType::Int64 => "INTEGER",
-        ColumnType::Uint64 => "ANY",
+        // Any type would turn the text of a large one into a float, or a small one into text.
+        ColumnType::Uint64 => "",
         ColumnType::Decimal => "TEXT COLLATE decimal",
         ColumnType::Float => "REAL",
         ColumnType::Text | ColumnType::Time | ColumnType::Json => "TEXT",
@@ -97,7 +98,7 @@ impl Dialect {
     }
 
     pub(crate) fn column(&self, column: &Column) -> String {
-        format!("{} {}", quote(&column.name), self.type_name(column.ty))
+        format!("{} {}", quote(&column.name), self.type_name(column.ty)).trim_end().to_owned()
     }
 
     pub(crate) fn type_name(&self, ty: ColumnType) -> &'static str {
@@ -142,12 +143,13 @@ impl Dialect {
             key.chain(table.value_columns().iter().map(|column| self.column(column))).collect();
         let (relation, columns) = (self.relation(name), columns.join(",\n    "));
         match self {
+            // Not STRICT, with which clients before SQLite 3.37 could not open the file.
             Dialect::Sqlite => {
                 format!(
-                    "CREATE {}TABLE {relation} (\n    {columns},\n    PRIMARY KEY ({})\n) STRICT{};",
+                    "CREATE {}TABLE {relation} (\n    {columns},\n    PRIMARY KEY ({})\n){};",
                     if is_scratch { "TEMP " } else { "" },
                     names(table.key_columns()),
-                    if has_amounts { "" } else { ", WITHOUT ROWID" },
+                    if has_amounts { "" } else { " WITHOUT ROWID" },
                 )
             }
             // Unlogged and not temporary, which would need a privilege beyond the schema.
@@ -170,10 +172,15 @@ impl Dialect {
         })
     }
 
-    /// A JSON path is indexed as `column -> 'a' ->> 'b'`, which both databases read alike.
+    /// A JSON path is indexed for queries with `column -> 'a' ->> 'b'`. Clients before SQLite 3.38 could
+    /// not open a file with those operators, so there it is spelt as the query is rewritten.
     pub(crate) fn create_index(&self, table: &TableInfo, index: &Index) -> String {
         let parts = index.parts.iter().map(|part| match part.path.split_last() {
             None => quote(&part.column),
+            Some(_) if matches!(self, Dialect::Sqlite) => {
+                let path: String = part.path.iter().map(|key| format!(".\"{key}\"")).collect();
+                format!("json_extract({}, {})", quote(&part.column), literal(&format!("${path}")))
+            }
             Some((last, steps)) => {
                 let steps: String =
                     steps.iter().map(|key| format!(" -> {}", literal(key))).collect();

@@ -13,6 +13,7 @@ use crate::catalog::KnownTable;
 use crate::dialect::{join, literal, names};
 use crate::history::{self, Start};
 use crate::transaction::Transaction;
+use crate::unread::{self, End, Reasons};
 use crate::{Error, catalog, hook, select, tables, views};
 
 pub(crate) struct Load<'a> {
@@ -21,6 +22,8 @@ pub(crate) struct Load<'a> {
     schema: &'a TableSchema,
     /// The tables that were there before.
     known: BTreeMap<String, KnownTable>,
+    /// Those of them that were hidden as unread.
+    restored: Reasons,
     /// For each table, the name of its scratch copy, if it has one.
     scratch: Vec<Option<String>>,
     heights: &'a mut BTreeMap<String, u64>,
@@ -66,7 +69,7 @@ impl<'a> Load<'a> {
         heights: &'a mut BTreeMap<String, u64>,
         after_schema_change: Option<&'a str>,
     ) -> Result<Load<'a>, Error> {
-        let known = tables::known(&mut *db)?;
+        let (known, restored) = tables::open(&mut *db, schema)?;
         tables::check_owners(&*db, stream, schema, &known)?;
         for lost in catalog::lost_tables(&mut *db, stream)? {
             catalog::forget_table(&mut *db, &lost)?;
@@ -85,7 +88,7 @@ impl<'a> Load<'a> {
             }
             scratch.push(name);
         }
-        Ok(Load { db, stream, schema, known, scratch, heights, after_schema_change })
+        Ok(Load { db, stream, schema, known, restored, scratch, heights, after_schema_change })
     }
 
     fn record_history(&mut self, height: u64, end: &LoadEnd) -> Result<(), Error> {
@@ -174,6 +177,9 @@ impl Loader for Load<'_> {
         let (checkpoint, stores) = (&end.state.checkpoint, &end.state.stores);
         checkpoint.height.map_or(Ok(()), |height| self.record_history(height, end))?;
         catalog::save_stream(&mut *self.db, self.stream, checkpoint, Some(stores))?;
+        let evidence = unread::evidence(&mut *self.db, self.stream, self.schema)?;
+        let at = End { height: checkpoint.height, is_backdated: false };
+        unread::hide(&mut *self.db, self.schema, &evidence, &self.restored, at)?;
         self.db.commit()?;
         self.heights.extend(checkpoint.height.map(|height| (self.stream.to_owned(), height)));
         self.after_schema_change.map_or(Ok(()), |sql| hook::run_if_due(&mut *self.db, sql))

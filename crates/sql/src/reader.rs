@@ -58,6 +58,15 @@ impl Reader {
         Ok(catalog::tables(&mut *self.db)?.into_values().map(|table| table.info).collect())
     }
 
+    /// The tables that were not read, each with the reason. A query of one fails with it, and
+    /// [`Reader::tables`] leaves them out.
+    ///
+    /// # Errors
+    /// If the database cannot be read.
+    pub fn unread(&mut self) -> Result<BTreeMap<String, String>, Error> {
+        crate::unread::reasons(&mut *self.db)
+    }
+
     /// The views that rowcast made, each with the statement that made it.
     ///
     /// # Errors
@@ -146,7 +155,7 @@ impl Reader {
                 ErrorKind::TimedOut,
                 format!("the query was ended at its time limit, {limit:?}"),
             ),
-            _ => error,
+            _ => crate::unread::explain(error),
         })
     }
 }

@@ -8,14 +8,26 @@ use rowcast_table::{Column, Keeps, TableInfo, TableSchema};
 use crate::backend::Backend;
 use crate::catalog::{self, KnownTable};
 use crate::dialect::index_name;
-use crate::{Error, ErrorKind, hook};
+use crate::unread::{self, Reasons};
+use crate::{Error, ErrorKind, hook, migrate};
 
-/// The tables that rowcast has made here. The first call creates the bookkeeping.
-pub(crate) fn known(db: &mut dyn Backend) -> Result<BTreeMap<String, KnownTable>, Error> {
-    if !catalog::is_present(db)? {
-        catalog::create(db)?;
+/// Readies the database for writing `schema`. Returns the tables that rowcast has made here, and those
+/// of them that were hidden as [unread](crate::unread).
+pub(crate) fn open(
+    db: &mut dyn Backend,
+    schema: &TableSchema,
+) -> Result<(BTreeMap<String, KnownTable>, Reasons), Error> {
+    migrate::run(db)?;
+    let restored = unread::restore(db, schema)?;
+    Ok((catalog::tables(db)?, restored))
+}
+
+/// What would be lost if a table that was made as `known` became `table`.
+pub(crate) fn loss(known: &TableInfo, table: &TableInfo) -> Option<String> {
+    match known.columns().iter().find(|column| !table.columns().contains(column)) {
+        Some(column) => Some(format!("column `{}`", column.name)),
+        None => (known.key_columns() != table.key_columns()).then(|| "its key".to_owned()),
     }
-    catalog::tables(db)
 }
 
 pub(crate) fn conflict(db: &dyn Backend, table: &str, problem: &str) -> Error {
@@ -91,10 +103,7 @@ pub(crate) fn prepare(
         return catalog::save_table(db, stream, table);
     };
 
-    let lost = known.info.columns().iter().find(|column| !table.columns().contains(column));
-    if lost.is_some() || known.info.key_columns() != table.key_columns() {
-        let change =
-            lost.map_or("its key".to_owned(), |column| format!("column `{}`", column.name));
+    if let Some(change) = loss(&known.info, table) {
         let problem = format!(
             "was made with another definition, and the change to {change} would lose data. If the whole state is at hand, drop the table with any history of it, and index that; or use another database"
         );

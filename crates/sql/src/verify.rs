@@ -78,10 +78,11 @@ impl Verifier {
         in_scope: &str,
     ) -> Result<Comparison, Error> {
         // A reason is in the words of whichever version wrote it.
-        let values = table
-            .value_columns()
-            .iter()
-            .filter(|column| (table.name(), &*column.name) != (RAW_TABLE, "reason"));
+        let stored = self.known.get(table.name()).map_or(table, |known| &known.info);
+        let values = table.value_columns().iter().filter(|column| {
+            (table.name(), &*column.name) != (RAW_TABLE, "reason")
+                && stored.columns().contains(column)
+        });
         let table = TableInfo::new(table.name(), table.key_columns().to_vec(), values.cloned())
             .map_err(Error::settings)?;
         let db = &mut *self.db;
@@ -183,7 +184,9 @@ impl Sink for Verifier {
             let is_alike = match schema.find(name) {
                 Some(id) => {
                     let (ours, theirs) = (known.info.columns(), schema[id].columns());
-                    ours.len() == theirs.len() && ours.iter().all(|column| theirs.contains(column))
+                    // A later release may add a column of its own, which the next `index` makes.
+                    let is_ours = |it: &Column| ours.contains(it) || it.name.starts_with('_');
+                    theirs.iter().all(is_ours) && ours.iter().all(|column| theirs.contains(column))
                 }
                 None => known.stream != stream || db.count(&db.dialect().relation(name))? == 0,
             };

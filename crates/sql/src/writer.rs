@@ -1,12 +1,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use rowcast_engine::{Batch, Loader, RAW_TABLE, Select, Sink, StreamState, TableChanges};
-use rowcast_table::{Column, Key, Row, TableInfo, TableSchema};
+use rowcast_engine::{
+    Batch, Evidence, Loader, RAW_TABLE, Select, Sink, StreamState, TableChanges, Tally,
+};
+use rowcast_table::{Change, Column, Key, Row, TableId, TableInfo, TableSchema};
 
 use crate::backend::{self, Access, Backend};
 use crate::history::{self, Start};
 use crate::load::Load;
 use crate::transaction::Transaction;
+use crate::unread::{self, End, Reasons};
 use crate::{Error, Reader, Target, catalog, hook, reader, select, tables, views};
 #[cfg(unix)]
 use crate::{sqlite::Sqlite, target::Location};
@@ -30,6 +33,39 @@ struct Prepared {
     histories: Vec<Option<TableInfo>>,
     /// Whether it is known to leave out no table of its stream.
     is_whole: bool,
+    /// Its tables and histories that are hidden as unread, and what shows that they are.
+    hidden: Reasons,
+    evidence: Evidence,
+}
+
+impl Prepared {
+    /// Whether `batch` may change which tables are unread.
+    fn is_outdated_by(&mut self, batch: &Batch<'_>, advances: bool) -> bool {
+        let (schema, hidden) = (batch.schema, &self.hidden);
+        let is_hidden = |table: TableId| hidden.contains_key(schema[table].name());
+        let raw_table = schema.find(RAW_TABLE);
+        // Decoding again may take away the raw entries that a table was hidden for.
+        let mut is_outdated = !advances && !hidden.is_empty() && batch.stores.is_some();
+        let mut has_news = false;
+        for store in batch.stores.into_iter().flat_map(Tally::keys) {
+            has_news |= self.evidence.note_store(store);
+        }
+        for update in batch.blocks.iter().flat_map(|block| &block.updates) {
+            match &update.change {
+                Change::Replace(row) if Some(update.table) == raw_table => {
+                    has_news |= self.evidence.note_row(&schema[update.table], row);
+                }
+                Change::Replace(_) | Change::Patch { .. } => is_outdated |= is_hidden(update.table),
+                Change::Delete(_) | Change::DeletePrefix(_) => {}
+            }
+        }
+        if has_news {
+            let tables = hidden.keys().filter(|name| schema.find(name).is_some());
+            is_outdated |= self.evidence.unread(schema).keys().ne(tables);
+        }
+        let mut revised = batch.revisions.iter().flat_map(|revision| &revision.rows);
+        is_outdated || revised.any(|(table, _)| is_hidden(*table))
+    }
 }
 
 impl Writer {
@@ -101,8 +137,9 @@ impl Writer {
     fn has_table(&mut self, name: &str) -> Result<bool, Error> {
         let db = &mut *self.db;
         let is_prepared = self.prepared.as_ref().is_some_and(|prepared| {
-            prepared.schema.find(name).is_some()
-                || prepared.histories.iter().flatten().any(|table| table.name() == name)
+            let is_history = prepared.histories.iter().flatten().any(|table| table.name() == name);
+            (prepared.schema.find(name).is_some() || is_history)
+                && !prepared.hidden.contains_key(name)
         });
         Ok(db.exists(name)?
             && (is_prepared || catalog::is_present(db)? && catalog::tables(db)?.contains_key(name)))
@@ -145,14 +182,20 @@ impl Sink for Writer {
         let (schema, checkpoint, stores) = (batch.schema, batch.checkpoint, batch.stores);
         let held = self.heights.get(stream).copied();
         let advances = checkpoint.height > held;
-        let prepared = self
-            .prepared
-            .take()
-            .filter(|prepared| prepared.schema == *schema && (prepared.is_whole || !advances));
+        let prepared = self.prepared.take().take_if(|prepared| {
+            prepared.schema == *schema
+                && (prepared.is_whole || !advances)
+                && !prepared.is_outdated_by(&batch, advances)
+        });
         let is_new_schema = prepared.is_none();
 
         let mut db = Transaction::begin(&mut *self.db, is_new_schema)?;
-        let prepared = prepared.map_or_else(|| prepare(&mut *db, stream, &batch, held), Ok)?;
+        let (mut prepared, restored) = match prepared {
+            Some(prepared) => (prepared, Reasons::new()),
+            None => prepare(&mut *db, stream, &batch, held)?,
+        };
+        let first_height = batch.blocks.iter().find_map(|block| block.height);
+        let end = End { height: first_height, is_backdated: batch.is_backdated && !advances };
 
         history::record(&mut *db, &batch, &prepared.histories, held)?;
         let heights: Vec<u64> =
@@ -161,9 +204,19 @@ impl Sink for Writer {
             history::note_hole(&mut *db, stream, pair[0] + 1, pair[1])?;
         }
         for changes in batch.fold() {
-            apply(&mut *db, &schema[changes.table], changes)?;
+            // A hidden table has no row to delete.
+            if !prepared.hidden.contains_key(schema[changes.table].name()) {
+                apply(&mut *db, &schema[changes.table], changes)?;
+            }
         }
         catalog::save_stream(&mut *db, stream, checkpoint, stores)?;
+        if is_new_schema {
+            prepared.evidence = unread::evidence(&mut *db, stream, schema)?;
+            prepared.hidden = unread::hide(&mut *db, schema, &prepared.evidence, &restored, end)?;
+            for history in &mut prepared.histories {
+                history.take_if(|history| prepared.hidden.contains_key(history.name()));
+            }
+        }
         db.commit()?;
         drop(db);
 
@@ -198,14 +251,15 @@ impl Sink for Writer {
     }
 }
 
-/// Puts the batch's tables, their histories and its views in place.
+/// Puts the batch's tables, their histories and its views in place. Also returns those that were hidden.
 fn prepare(
     db: &mut dyn Backend,
     stream: &str,
     batch: &Batch<'_>,
     held: Option<u64>,
-) -> Result<Prepared, Error> {
-    let (schema, known) = (batch.schema, tables::known(db)?);
+) -> Result<(Prepared, Reasons), Error> {
+    let schema = batch.schema;
+    let (known, restored) = tables::open(db, schema)?;
     let (first, advances) =
         (batch.blocks.iter().find_map(|block| block.height), batch.checkpoint.height > held);
     if advances {
@@ -237,7 +291,11 @@ fn prepare(
     let histories =
         start.map(|start| history::prepare(db, schema, &start)).transpose()?.unwrap_or_default();
     history::prepare_functions(db, schema, &histories)?;
-    Ok(Prepared { schema: schema.clone(), histories, is_whole: advances })
+    let (hidden, evidence) = Default::default();
+    Ok((
+        Prepared { schema: schema.clone(), histories, is_whole: advances, hidden, evidence },
+        restored,
+    ))
 }
 
 fn apply(db: &mut dyn Backend, table: &TableInfo, changes: TableChanges) -> Result<(), Error> {

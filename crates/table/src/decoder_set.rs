@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use crate::{
-    DecodeError, Entry, Outcome, Row, SchemaError, TableDecoder, TableId, TableSchema, Updates,
-    Value, View,
+    DecodeError, Entry, Origin, Outcome, Row, SchemaError, TableDecoder, TableId, TableInfo,
+    TableSchema, Updates, Value, View,
 };
 
 /// Several decoders as one. An entry goes to the first that knows its key. Cloning is cheap.
@@ -55,6 +55,11 @@ impl DecoderSet {
             return Err(SchemaError::DuplicateTable(taken.name().to_owned()));
         }
         tables.iter().try_for_each(|table| self.schema.add(table.clone()).map(drop))?;
+        let origins = decoder.schema().iter().map(|(id, _)| decoder.schema().origin(id));
+        for ((_, origin), given) in self.schema.origins_mut().skip(first_table).zip(origins) {
+            let store = given.store.as_deref().or(decoder.store()).map(str::to_owned);
+            *origin = Origin { store, ..given.clone() };
+        }
         decoder.schema().views().iter().for_each(|view| self.schema.add_view(view.clone()));
         Ok(Member { store: decoder.store().map(Into::into), decoder, first_table })
     }
@@ -76,6 +81,11 @@ impl DecoderSet {
         decoder: impl TableDecoder + 'static,
     ) -> Result<(), SchemaError> {
         self.member(Arc::new(decoder)).map(|member| self.observers.push(member))
+    }
+
+    /// Each table with its origin, to be filled in.
+    pub fn origins_mut(&mut self) -> impl Iterator<Item = (&TableInfo, &mut Origin)> {
+        self.schema.origins_mut()
     }
 
     /// Adds a view over the set's tables.

@@ -48,7 +48,7 @@ pub use proto::{
     MessageJson, MessageTable, MessageTableBuilder, ProtoError, Types, wire,
 };
 pub use schema::{
-    Column, ColumnId, ColumnType, Index, IndexPart, Keeps, MAX_NAME_BYTES, ORIGINAL_COLUMN,
+    Column, ColumnId, ColumnType, Index, IndexPart, Keeps, MAX_NAME_BYTES, ORIGINAL_COLUMN, Origin,
     SchemaError, TableId, TableInfo, TableSchema, View,
 };
 pub use update::{Change, Key, MAX_KEY_BYTES, Misfit, Row, TableUpdate, Updates};

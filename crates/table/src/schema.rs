@@ -313,7 +313,21 @@ fn is_plain_name(name: &str) -> bool {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct TableSchema {
     tables: Vec<TableInfo>,
+    /// One for each table.
+    origins: Vec<Origin>,
     views: Vec<View>,
+}
+
+/// Where a table's rows come from. By this a sink tells an empty table from one that was not read.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Origin {
+    /// The store that has its entries.
+    pub store: Option<String>,
+    /// Whether a source may well lack that store, so that its absence suggests no mistake.
+    pub is_store_optional: bool,
+    /// Why the table was not read, if it turns out to have no row.
+    pub if_empty: Option<String>,
 }
 
 /// A named query over a schema's tables, which sinks that have views offer as one.
@@ -326,12 +340,16 @@ pub struct View {
     pub sqlite: String,
     /// The same for PostgreSQL.
     pub postgres: String,
+    /// Whether the query for SQLite needs rowcast's arithmetic, which other clients lack.
+    pub computes_amounts: bool,
+    /// What was not read, and why. In the query, `{unread}` is an amount that fails with this.
+    pub unread: Option<String>,
 }
 
 impl View {
     /// A view.
     pub fn new(name: impl Into<String>, sqlite: String, postgres: String) -> View {
-        View { name: name.into(), sqlite, postgres }
+        View { name: name.into(), sqlite, postgres, computes_amounts: false, unread: None }
     }
 }
 
@@ -350,7 +368,18 @@ impl TableSchema {
             return Err(SchemaError::DuplicateTable(table.name));
         }
         self.tables.push(table);
+        self.origins.push(Origin::default());
         Ok(TableId(self.tables.len() - 1))
+    }
+
+    /// Where the rows of `table` come from.
+    pub fn origin(&self, table: TableId) -> &Origin {
+        &self.origins[table.0]
+    }
+
+    /// Each table with its origin, to be filled in.
+    pub fn origins_mut(&mut self) -> impl Iterator<Item = (&TableInfo, &mut Origin)> {
+        self.tables.iter().zip(&mut self.origins)
     }
 
     /// Declares a secondary index on the table called `table`; see [`TableInfo::add_index`].

@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::{Done, Job};
 use crate::cli::ReportFormat;
 use crate::commands::outcome::HistoryReport;
-use crate::commands::report::{ChainReport, Coverage, Stores, print_json};
+use crate::commands::report::{ChainReport, Coverage, Stores, print_json, print_unread};
 use crate::render::printable;
 
 #[derive(Serialize)]
@@ -25,6 +25,8 @@ struct Summary<'a> {
     history: Option<Coverage>,
     #[serde(flatten)]
     histories: Option<HistoryReport<'a>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    unread_tables: BTreeMap<String, String>,
     warnings: &'a [String],
     seconds: f64,
 }
@@ -47,9 +49,11 @@ pub(super) fn print(
     if read.is_empty() && outcome.is_all_problems() {
         return Ok(());
     }
-    let (streams, history) = match Reader::open(job.target) {
+    let (streams, history, unread_tables) = match Reader::open(job.target) {
         _ if read.is_empty() && has_histories => Default::default(),
-        Ok(mut reader) => (reader.streams()?, Some(Coverage::new(reader.history()?))),
+        Ok(mut reader) => {
+            (reader.streams()?, Some(Coverage::new(reader.history()?)), reader.unread()?)
+        }
         // A follower may be stopped before its first commit, or while the database is away.
         Err(error) if error.kind() == ErrorKind::NotIndexed || job.ending.is_due() => return Ok(()),
         Err(error) => return Err(error.into()),
@@ -85,6 +89,7 @@ pub(super) fn print(
         streams: others.collect(),
         history,
         histories: has_histories.then(|| outcome.report()),
+        unread_tables,
         warnings: &outcome.summary.warnings,
         seconds: started.elapsed().as_millis() as f64 / 1000.0,
     };
@@ -103,6 +108,7 @@ pub(super) fn print(
         )?;
     }
     summary.history.iter().try_for_each(|history| history.print(out))?;
+    print_unread(&summary.unread_tables, out)?;
     summary.histories.iter().try_for_each(|histories| histories.print(out))?;
     let (what, next) = match &summary.chain {
         Some(chain) => (format!("{} entries ", HumanCount(chain.entries())), Some(first_query(job.target))),

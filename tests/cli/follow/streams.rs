@@ -289,7 +289,7 @@ fn starting_in_the_middle_takes_a_flag_and_shows_from_then_on() {
         (&json!([{"first": 1, "last": 7, "repaired_at": null}]), &json!(9))
     );
     assert_eq!(rows(&db, "select denom from bank_supply"), ["ucoin"]);
-    assert_eq!(rows(&db, "select distinct staked from holdings"), ["null"]);
+    rowcast(&["sql", "--db", &db.address, "select staked from holdings"]).fails(&["not read"]);
 }
 
 #[test]

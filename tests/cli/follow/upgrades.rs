@@ -155,5 +155,6 @@ fn an_unknown_version_stops_the_run_before_its_block_unless_it_is_set() {
         index(&db, &source, &["--module-version", "bank=4"]).succeeds();
         assert_same(&state(&db, None), &node.tables_at(5, &["--module-version", "bank=4"]));
     }
-    assert!(!node.tables_at(5, &[]).contains_key("bank_supply"));
+    let report = index(&TestDb::sqlite(), &node.snapshot(5), &[]).json();
+    assert!(report["unread_tables"]["bank_supply"].as_str().unwrap().contains("version 9"));
 }

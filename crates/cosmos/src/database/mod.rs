@@ -17,7 +17,7 @@ pub(crate) use retention::first_where;
 use crate::context::{CLUES, Clue, Survey};
 use crate::iavl::{Tree, WalkError};
 use crate::state::{self, Outline, Proof, State, Visit};
-use crate::{AppHash, Error, ErrorKind, Options, contracts};
+use crate::{AppHash, Error, ErrorKind, Options, contracts, legacy_params};
 
 pub(crate) struct Database {
     db: Db,
@@ -69,43 +69,46 @@ impl Database {
         warnings: &mut Vec<String>,
     ) -> Result<Survey, Error> {
         let mut survey = Survey::new(options)?;
-        for clue in CLUES {
+        for Clue { store, prefix, enough, is_timeless, is_vital, .. } in CLUES {
             // With --only, the store may be pruned at this height while the chosen ones are not.
-            if self.follow(clue, info, &mut survey)? {
+            if self.follow((store, prefix), enough, info, &mut survey)? {
                 continue;
-            } else if clue.is_timeless {
+            } else if is_timeless {
                 let latest = self.required_commit_info(self.latest, &[])?;
-                self.follow(clue, &latest, &mut survey)?;
+                self.follow((store, prefix), enough, &latest, &mut survey)?;
             }
             let warning = format!(
-                "store `{}` cannot be read at this height, so no hash of it vouches for the address prefix or the module versions; check them, or give --bech32-prefix and --module-version",
-                clue.store
+                "store `{store}` cannot be read at this height, so no hash of it vouches for the address prefix or the module versions; check them, or give --bech32-prefix and --module-version"
             );
-            warnings.extend((!warnings.contains(&warning)).then_some(warning));
+            warnings.extend((is_vital && !warnings.contains(&warning)).then_some(warning));
+        }
+        for params in &legacy_params::ALL {
+            let subspace = (legacy_params::STORE, params.subspace.as_bytes());
+            self.follow(subspace, usize::MAX, info, &mut survey)?;
+            self.follow(params.own_key, 1, info, &mut survey)?;
         }
         Ok(survey)
     }
 
-    /// Returns whether the clue's store could be read.
+    /// Shows `survey` the first entries under a prefix of a store. Returns whether that could be read.
     fn follow(
         &mut self,
-        clue: Clue,
+        (store, prefix): (&str, &[u8]),
+        enough: usize,
         info: &CommitInfo,
         survey: &mut Survey,
     ) -> Result<bool, Error> {
-        let Some(tree) = info.trees.get(clue.store) else { return Ok(true) };
+        let Some(tree) = info.trees.get(store) else { return Ok(true) };
         let mut seen = 0;
-        let walked = Tree::new(&mut self.db, clue.store).walk(
-            tree.version,
-            &tree.root,
-            &[clue.first_byte],
-            |key, value| {
-                survey.observe(clue.store, key, value);
+        let walked =
+            Tree::new(&mut self.db, store).walk(tree.version, &tree.root, prefix, |key, value| {
+                if !key.starts_with(prefix) {
+                    return Ok(ControlFlow::Break(()));
+                }
+                survey.observe(store, key, value);
                 seen += 1;
-                let goes_on = key.first() == Some(&clue.first_byte) && seen < clue.enough;
-                Ok(if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
-            },
-        );
+                Ok(if seen < enough { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+            });
         match walked {
             Err(WalkError::Other(error)) => Err(error),
             walked => Ok(walked.is_ok()),

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use rowcast_engine::{Block, Feed};
 use rowcast_table::{Change, Entry, Outcome, Row, TableDecoder, TableId, TableUpdate, Updates};
 
-use crate::context::Survey;
+use crate::context::{Context, Survey};
 use crate::contracts::{self, Contracts};
+use crate::legacy_params::{self, LegacyParams};
 use crate::modules::{self, Modules};
 use crate::stream::{BlockInfo, Write};
 use crate::{ChainState, Error, Options, state};
@@ -21,6 +22,7 @@ pub(crate) struct Follower {
     pub(crate) state: ChainState,
     pub(crate) decoder: Arc<dyn TableDecoder>,
     pub(crate) modules: Modules,
+    pub(crate) params: LegacyParams,
     contracts: Contracts,
 }
 
@@ -37,13 +39,20 @@ impl Follower {
         state: ChainState,
         modules: Modules,
         contracts: Contracts,
+        params: LegacyParams,
     ) -> Result<Follower, Error> {
-        Ok(Follower { decoder: modules.decoder(&contracts)?, state, modules, contracts })
+        Ok(Follower { decoder: modules.decoder(&contracts)?, state, modules, params, contracts })
     }
 
     /// For a chain of which nothing is known yet. The first block makes its decoder.
     pub(crate) fn blank(state: ChainState, options: &Options) -> Result<Follower, Error> {
-        Follower::new(state, Modules::default(), Contracts::new(&modules::layouts(options)?)?)
+        let contracts = Contracts::new(&modules::layouts(options)?)?;
+        Follower::new(state, Modules::default(), contracts, LegacyParams::default())
+    }
+
+    /// The rows that follow from the `params` store.
+    pub(crate) fn legacy_rows(&self) -> Vec<(TableId, Row)> {
+        self.params.rows(&self.state.private.context, self.decoder.schema())
     }
 
     /// The rows of `blocks` and its companions.
@@ -68,7 +77,9 @@ impl Follower {
     ) -> Result<(), Error> {
         let is_rehashed = self.state.is_rehashed && changes.are_proven;
         let mut block = if is_rehashed { Block::counted() } else { Block::new() };
+        let (context, decoder) = (self.state.private.context.clone(), Arc::clone(&self.decoder));
         let earlier_decoder = self.learn(info, changes.writes, options, warnings)?;
+        self.update_params(changes.writes, &context, &decoder, &mut block);
         let is_news = |write: &&Write| !changes.are_proven || write.old != write.value;
         let is_read = |write: &&Write| self.state.private.stores_read.contains(&write.store);
         let writes: Vec<&Write> = changes.writes.iter().filter(is_news).filter(is_read).collect();
@@ -115,6 +126,30 @@ impl Follower {
         (state.height, state.app_hash, state.is_rehashed, state.verified) =
             (info.height, info.app_hash, is_rehashed, is_rehashed);
         Ok(feed.block(&self.decoder, block, state.to_checkpoint()?)?)
+    }
+
+    /// Brings the rows that follow from the `params` store up to date. `context` and `decoder` are
+    /// those from before the block.
+    fn update_params(
+        &mut self,
+        writes: &[Write],
+        context: &Context,
+        decoder: &Arc<dyn TableDecoder>,
+        block: &mut Block,
+    ) {
+        let is_touched = writes.iter().any(|write| write.store == legacy_params::STORE);
+        let may_change = is_touched || !Arc::ptr_eq(decoder, &self.decoder);
+        let before = may_change.then(|| self.params.rows(context, decoder.schema()));
+        for Write { store, key, value, .. } in writes {
+            self.params.observe(store, key, value.as_deref());
+        }
+        let Some(before) = before else { return };
+        let schema = self.decoder.schema();
+        let renumbered = |(table, row)| Some((schema.find(decoder.schema()[table].name())?, row));
+        let before = before.into_iter().filter_map(renumbered).collect();
+        for update in legacy_params::updates(schema, before, self.legacy_rows()) {
+            block.update(update);
+        }
     }
 
     /// Takes in the stores, prefixes and module versions that a block shows. If it is an upgrade,

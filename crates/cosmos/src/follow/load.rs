@@ -1,5 +1,7 @@
 //! A whole state, from a database or a snapshot.
 
+use std::mem::take;
+
 use rowcast_engine::{Feed, Gap, Part};
 
 use super::{Follower, Run, seen};
@@ -117,13 +119,24 @@ impl Run<'_> {
                 && modules::decodes_all(held, options)
         }));
         let modules = Modules::new(&chain, options, self.warnings)?;
-        let mut follower =
-            Follower::new(chain.clone(), modules, std::mem::take(&mut outline.survey.contracts))?;
+        let (contracts, params) =
+            (take(&mut outline.survey.contracts), take(&mut outline.survey.params));
+        let mut follower = Follower::new(chain.clone(), modules, contracts, params)?;
         let share = options.part.of(outline.entries);
         let mut state = feed.state(&follower.decoder, Some(share.end - share.start))?;
         if let Some(held) = held {
-            state.restart_history(held.private.meanings.withdrawn(&chain.private.meanings));
+            let mut restarted = held.private.meanings.withdrawn(&chain.private.meanings);
+            if held.has_made_up_prefix(&chain.private.context) {
+                restarted.extend(modules::CONSENSUS_TABLES.map(str::to_owned));
+            }
+            state.restart_history(restarted);
             state.wrong_since(held.incomplete_since());
+        }
+        if options.part.index() == 0 {
+            follower
+                .legacy_rows()
+                .into_iter()
+                .try_for_each(|(table, row)| state.derive(table, row))?;
         }
         let proof = located.state.read(&outline, options, &mut |store, key, value| {
             self.check_stop()?;

@@ -144,13 +144,18 @@ impl Run<'_> {
                     held.verified |= held.is_rehashed;
                     held.private.has_transactions |= self.has_stream;
                     let modules = Modules::new(&held, options, self.warnings)?;
-                    return Follower::new(held, modules, outline.survey.contracts);
+                    let survey = outline.survey;
+                    return Follower::new(held, modules, survey.contracts, survey.params);
                 }
                 Err(error) if error.kind() == ErrorKind::HeightUnavailable => {}
                 Err(error) => return Err(error),
             }
         }
 
+        let made_up = held.has_made_up_prefix(&held.private.context);
+        let needs_state = needs_state.or_else(|| {
+            made_up.then(|| "the tables have consensus addresses with a wrong prefix".to_owned())
+        });
         if !self.has_stream || needs_state.is_some() && options.resync {
             return self.resync(sources, &held, None, feed);
         } else if let Some(change) = needs_state {

@@ -1,4 +1,4 @@
-//! `auth_accounts`: any account type that is, or wraps, a `BaseAccount`.
+//! `auth_accounts`: a row for each account, whatever its type.
 
 use rowcast_table::wire::{self, Wire};
 use rowcast_table::{
@@ -12,6 +12,8 @@ pub(super) const STORE: &str = "acc";
 const BASE_ACCOUNT: &[u8] = b"/cosmos.auth.v1beta1.BaseAccount";
 const MODULE_ACCOUNT: &[u8] = b"/cosmos.auth.v1beta1.ModuleAccount";
 const MAX_WRAPPING: usize = 6;
+/// The Keccak hash of no bytes.
+pub(super) const NO_CODE: &str = "c5d2460186f7233c927e7db2dcc703c0e500b653ca82273b7bfad8045d85a470";
 
 pub(super) struct Accounts {
     schema: TableSchema,
@@ -42,6 +44,7 @@ impl Accounts {
                 Column::new("name", ColumnType::Text),
                 Column::new("_account", ColumnType::Json),
                 Column::new(ORIGINAL_COLUMN, ColumnType::Bytes),
+                Column::new("_code_hash", ColumnType::Text),
             ],
         )?)?;
         Ok(Accounts { schema, table, types, addresses })
@@ -56,9 +59,18 @@ impl Accounts {
             true => BaseAccount::read(message, &address),
             false => BaseAccount::find_inside(message, &address, MAX_WRAPPING),
         };
-        let base = base.ok_or(DecodeError::new(
-            "auth_accounts: the value holds no BaseAccount with the key's address",
-        ))?;
+        let Some(base) = base else {
+            if type_url.starts_with(b"/cosmos.") {
+                let problem =
+                    "auth_accounts: the value holds no BaseAccount with the key's address";
+                return Err(DecodeError::new(problem));
+            }
+            // Without a row, its address would pass for that of a user who has no account yet.
+            let mut row = vec![address.into(), Text::from_bytes(type_url).into()];
+            row.resize(self.schema[self.table].columns().len() - 2, Value::Null);
+            row.extend([any.into(), Value::Null]);
+            return Ok(row);
+        };
 
         let pub_key = base.pub_key.map(|any| self.types.any_to_json(any)).transpose()?;
         let whole = (!is_plain).then(|| self.types.any_to_json(any)).transpose()?;
@@ -74,7 +86,25 @@ impl Accounts {
             name.map(Text::from_bytes).into(),
             whole.map(|account| account.json).into(),
             Value::from((!complete).then_some(any)),
+            type_url
+                .ends_with(b".EthAccount")
+                .then(|| code_hash(message))
+                .flatten()
+                .as_deref()
+                .into(),
         ])
+    }
+}
+
+/// Ethermint and its forks write it as hex text, and Injective as bytes.
+fn code_hash(account: &[u8]) -> Option<String> {
+    match wire::bytes_field(account, 2).unwrap_or_default() {
+        [] => Some(NO_CODE.to_owned()),
+        bytes if bytes.len() == 32 => Some(hex::encode(bytes)),
+        text => {
+            let bytes = hex::decode(text.strip_prefix(b"0x").unwrap_or(text)).ok()?;
+            (bytes.len() == 32).then(|| hex::encode(bytes))
+        }
     }
 }
 

@@ -62,6 +62,10 @@ impl ContractTables {
         })
     }
 
+    pub(super) fn schema(&self) -> &TableSchema {
+        &self.schema
+    }
+
     pub(super) fn typed_tables(&self) -> impl Iterator<Item = &TableInfo> {
         self.layouts.iter().flat_map(|layout| layout.decoder.schema().tables())
     }

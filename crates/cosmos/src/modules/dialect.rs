@@ -29,17 +29,14 @@ impl Cosmos {
         let account = context.account_prefix.as_deref().ok_or_else(|| {
             Error::settings("the state has no account that shows its Bech32 prefix; give it with --bech32-prefix")
         })?;
-        let validator =
-            context.validator_prefix.clone().unwrap_or_else(|| format!("{account}valoper"));
         let format = |prefix: &str| {
             Bech32::new(prefix)
                 .ok_or_else(|| Error::settings(format!("`{prefix}` is not a Bech32 prefix")))
         };
-        Ok(Cosmos {
-            account: format(account)?,
-            validator: format(&validator)?,
-            consensus: format(&format!("{account}valcons"))?,
-        })
+        let [validator, consensus] = context
+            .validator_prefixes()
+            .map(|prefix| prefix.map_or(Ok(Bech32::unknown()), |prefix| format(&prefix)));
+        Ok(Cosmos { account: format(account)?, validator: validator?, consensus: consensus? })
     }
 }
 

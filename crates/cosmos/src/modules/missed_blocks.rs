@@ -51,6 +51,10 @@ impl TableDecoder for MissedBlocks {
         &self.schema
     }
 
+    fn store(&self) -> Option<&str> {
+        Some("slashing")
+    }
+
     fn decode(&self, entry: Entry<'_>, out: &mut Updates) -> Result<Outcome, DecodeError> {
         let ("slashing", [0x02, length, rest @ ..]) = (entry.store, entry.key) else {
             return Ok(Outcome::Unknown);
@@ -60,7 +64,8 @@ impl TableDecoder for MissedBlocks {
         let parts = parts.map(|(address, number)| (address, u64::from_le_bytes(*number)));
         // No window is that long, so this is not a little-endian position.
         let Some((address, number @ ..0x1_0000_0000)) = parts else { return Ok(Outcome::Unknown) };
-        let address = Value::from(self.addresses.encode(address)?);
+        let address = self.addresses.encode(address);
+        let address = Value::from(address.map_err(|error| error.within("slashing_missed_blocks"))?);
         let row = |index: u64| {
             vec![
                 address.clone(),

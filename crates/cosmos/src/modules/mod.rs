@@ -1,6 +1,7 @@
 //! The decoder for one chain: the user's layouts, then the built-in modules.
 
 mod accounts;
+mod code_hashes;
 mod contract_state;
 mod dialect;
 mod embedded;
@@ -10,6 +11,7 @@ mod selection;
 #[cfg(test)]
 mod tests;
 mod transfer;
+mod unread;
 mod views;
 
 use std::sync::{Arc, LazyLock};
@@ -24,17 +26,21 @@ use rowcast_table::{
 pub(crate) use contract_state::TABLE as CONTRACT_STATE;
 pub(crate) use dialect::OPTIONS;
 pub(crate) use records::blocks_table;
-pub(crate) use selection::{check_versions, decodes_all, layouts, overlaps, settings_hash, stores};
+pub(crate) use selection::{
+    REVISION, check_versions, decodes_all, layouts, overlaps, settings_hash, stores,
+};
 
-use crate::context::Context;
+use crate::context::{Context, EVM_STORE};
 use crate::contracts::{self, Contracts};
-use crate::{ChainState, Error, Options};
+use crate::{ChainState, Error, Options, legacy_params};
 use accounts::Accounts;
+use code_hashes::CodeHashes;
 use contract_state::ContractTables;
 use dialect::Cosmos;
 use missed_blocks::MissedBlocks;
 use records::Records;
 use transfer::{Denoms, Escrows};
+use unread::UnreadTables;
 
 pub(crate) fn built_in_descriptors() -> Result<&'static Descriptors, Error> {
     static COMPILED: LazyLock<Result<Descriptors, rowcast_table::ProtoError>> =
@@ -60,6 +66,12 @@ pub(crate) struct Modules {
     strict_stores: Vec<String>,
 }
 
+const OWN_STAKING: &str = "the chain's staking module is not the SDK's, whose keys it reuses";
+
+/// The tables with consensus addresses.
+pub(crate) const CONSENSUS_TABLES: [&str; 3] =
+    ["distribution_previous_proposer", "slashing_missed_blocks", "slashing_signing_infos"];
+
 fn taken(error: SchemaError) -> Error {
     Error::settings(format!("{error}; rename it in your layout"))
 }
@@ -76,32 +88,27 @@ impl Modules {
             (&chain.private.context, stores(chain, options)?, layouts(options)?);
         let mut modules = Modules::default();
         let (own, built_in) = all.split_at(options.layouts.len());
-        let is_present = |layout: &&Layout| stores.iter().any(|store| store == layout.store());
-        for objection in
-            all.iter().filter(is_present).filter_map(|layout| selection::objection(layout, context))
-        {
-            warnings.push(objection);
-        }
+        let has = |store: &str| stores.iter().any(|present| present == store);
+        let present = all.iter().filter(|layout| has(layout.store()));
+        warnings.extend(present.filter_map(|layout| selection::objection(layout, context)));
         if options.strict {
             modules.strict_stores.extend(all.iter().map(|layout| layout.store().to_owned()));
         }
-        let applies = |layout: &&Layout| {
-            is_present(layout) && selection::objection(layout, context).is_none()
+        let objection_to = |layout: &Layout| match has(layout.store()) {
+            true => selection::objection(layout, context),
+            false => Some(selection::absence(layout, chain)),
         };
-        let is_decoded = |store: &str| {
-            built_in
-                .iter()
-                .filter(applies)
-                .any(|layout| layout.store() == store && layout.contract().is_none())
+        // To the built-in decoders of a store.
+        let objection = |store: &str| {
+            let mut layouts = built_in.iter().filter(|layout| layout.contract().is_none());
+            objection_to(layouts.find(|layout| layout.store() == store)?)
         };
         let needs_addresses = chain.private.has_transactions
-            || own.iter().any(|layout| applies(&layout))
-            || ["acc", "bank", "staking"].into_iter().any(is_decoded);
+            || own.iter().any(|layout| objection_to(layout).is_none())
+            || ["acc", "bank", "staking"].into_iter().any(|store| objection(store).is_none());
         if context.account_prefix.is_none() && !needs_addresses {
-            modules
-                .set
-                .add(modules.records.insert(Records::new(None).map_err(taken)?).clone())
-                .map_err(taken)?;
+            let records = modules.records.insert(Records::new(None).map_err(taken)?);
+            modules.set.add(records.clone()).map_err(taken)?;
             return Ok(modules);
         }
 
@@ -113,81 +120,101 @@ impl Modules {
         );
         let own_last =
             if own.is_empty() { own_first.clone() } else { user_types(context, options)? };
-        let (set, mut for_contracts) = (&mut modules.set, Vec::new());
-        let has_own_staking = context.has_own_staking == Some(true) && is_decoded("staking");
-        for (position, layout) in all.iter().enumerate() {
-            let is_built_in = position >= own.len();
-            if position == own.len() && has_own_staking {
-                let reason = "the chain's staking module is not the SDK's, whose keys it reuses";
-                set.add(NoOtherKeys(TableSchema::new(), vec!["staking".into()], reason))
-                    .map_err(taken)?;
+        let compile = |layout: &Layout, types: &Types| {
+            layout.decoder(types, context.version(layout.module())).map_err(Error::settings)
+        };
+        let (set, mut unread) = (&mut modules.set, UnreadTables::default());
+        let mut for_contracts = Vec::new();
+        for layout in own {
+            let objection = objection_to(layout);
+            let sets = options.descriptors.iter().chain([built_in_descriptors()?]);
+            let orm = OrmDecoder::from_layout(layout, sets, &own_last).map_err(Error::settings)?;
+            if let Some(tables) = orm.map(|orm| orm.codecs(options.renderer.codecs().clone())) {
+                unread.add_unless(objection.as_deref(), set, tables).map_err(taken)?;
             }
-            let compile = || {
-                layout
-                    .decoder(
-                        if is_built_in { &own_first } else { &own_last },
-                        context.version(layout.module()),
-                    )
-                    .map_err(Error::settings)
-            };
-            if layout.orm().is_some() {
-                let sets = options.descriptors.iter().chain([built_in_descriptors()?]);
-                let tables =
-                    OrmDecoder::from_layout(layout, sets, &own_last).map_err(Error::settings)?;
-                let tables = tables
-                    .filter(|_| applies(&layout))
-                    .map(|tables| tables.codecs(options.renderer.codecs().clone()));
-                tables.map_or(Ok(()), |tables| set.add(tables)).map_err(taken)?;
+            let decoder = compile(layout, &own_last)?;
+            if layout.contract().is_some() && has(contracts::STORE) {
+                for_contracts.push((decoder, false));
+            } else {
+                unread.add_unless(objection.as_deref(), set, decoder).map_err(taken)?;
             }
-            match layout.contract() {
-                Some(_) if is_decoded(contracts::STORE) => {
-                    for_contracts.push((compile()?, is_built_in))
-                }
-                None if applies(&layout) => set.add(compile()?).map_err(taken)?,
-                // A mistake is reported whether or not the chain has the store.
-                _ if !is_built_in => drop(compile()?),
-                _ => {}
+        }
+        let own_tables = set.schema().tables().len();
+
+        let has_own_staking =
+            context.has_own_staking == Some(true) && objection("staking").is_none();
+        if has_own_staking {
+            let rest = NoOtherKeys(TableSchema::new(), vec!["staking".into()], OWN_STAKING);
+            set.add(rest).map_err(taken)?;
+        }
+        let objection = |store: &str| match store {
+            "staking" if has_own_staking => Some(OWN_STAKING.to_owned()),
+            _ => objection(store),
+        };
+        for layout in built_in.iter().filter(|layout| has(layout.store())) {
+            let decoder = compile(layout, &own_first)?;
+            if layout.contract().is_some() {
+                for_contracts.push((decoder, true));
+            } else {
+                let objection = objection(layout.store());
+                unread.add_unless(objection.as_deref(), set, decoder).map_err(taken)?;
             }
         }
 
         let reading =
             chain.private.has_transactions.then(|| (own_first.clone(), dialect.consensus.clone()));
-        set.add(modules.records.insert(Records::new(reading).map_err(taken)?).clone())
-            .map_err(taken)?;
-        if is_decoded(accounts::STORE) {
-            Accounts::new(own_first, dialect.account.clone())
-                .and_then(|accounts| set.add(accounts))
-                .map_err(taken)?;
-        }
-        if let Some(version) = context.version("slashing").filter(|_| is_decoded("slashing")) {
-            MissedBlocks::new(dialect.consensus.clone(), version)
-                .and_then(|missed| set.add(missed))
-                .map_err(taken)?;
-        }
-        if is_decoded("transfer") {
-            Denoms::new().and_then(|denoms| set.add(denoms)).map_err(taken)?;
-        }
-        if is_decoded("ibc") {
-            Escrows::new(dialect.account.clone())
-                .and_then(|escrows| set.add_observer(escrows))
-                .map_err(taken)?;
-        }
-        let is_left_out = |store: &str| {
-            stores.iter().chain(&chain.stores_left_out).any(|known| known == store)
-                && !is_decoded(store)
+        let records = modules.records.insert(Records::new(reading).map_err(taken)?);
+        set.add(records.clone()).map_err(taken)?;
+        let add_coded = || {
+            let account = || dialect.account.clone();
+            if has(accounts::STORE) {
+                let accounts = Accounts::new(own_first, account())?;
+                unread.add_unless(objection(accounts::STORE).as_deref(), set, accounts)?;
+            }
+            if has("slashing") {
+                let version = context.version("slashing").unwrap_or_default();
+                let missed = MissedBlocks::new(dialect.consensus.clone(), version)?;
+                unread.add_unless(objection("slashing").as_deref(), set, missed)?;
+            }
+            if has("transfer") {
+                unread.add_unless(objection("transfer").as_deref(), set, Denoms::new()?)?;
+            }
+            if let Some(prefix) = context.evm_code_prefix.filter(|_| has(EVM_STORE)) {
+                set.add(CodeHashes::new(account(), prefix)?)?;
+            }
+            if has("ibc") {
+                let escrows = Escrows::new(account())?;
+                match objection("ibc") {
+                    Some(reason) => unread.note(escrows.schema(), &reason),
+                    None => set.add_observer(escrows)?,
+                }
+            }
+            let mut contracts = None;
+            if has(contracts::STORE) {
+                let tables = ContractTables::new(account(), for_contracts)?;
+                match objection(contracts::STORE) {
+                    Some(reason) => unread.note(tables.schema(), &reason),
+                    None => contracts = Some(Arc::new(tables)),
+                }
+            }
+            unread.add_to(set, contracts.as_ref().map(|tables| tables.schema()))?;
+            Ok(contracts)
         };
+        modules.contracts = add_coded().map_err(taken)?.map(|tables| (tables, dialect));
+
+        let set = &mut modules.set;
+        for (table, origin) in set.origins_mut().skip(own_tables) {
+            origin.is_store_optional = true;
+            origin.if_empty = origin.if_empty.take().or_else(|| unread_params(table.name(), chain));
+        }
         let is_unseen = chain.private.has_unseen_stores
             && !chain.private.stores_read.iter().any(|store| store == "staking");
-        views::all(set.schema(), is_left_out, !has_own_staking && !is_unseen)
-            .into_iter()
-            .for_each(|view| set.add_view(view));
-        if is_decoded(contracts::STORE) {
-            modules.contracts = Some((
-                Arc::new(
-                    ContractTables::new(dialect.account.clone(), for_contracts).map_err(taken)?,
-                ),
-                dialect,
-            ));
+        let unknown_stake = match is_unseen {
+            true => Some("the stream has shown no write to store `staking`".to_owned()),
+            false => objection("staking").filter(|_| has("staking")),
+        };
+        for view in views::all(set.schema(), chain, unknown_stake.as_deref()) {
+            set.add_view(view);
         }
         Ok(modules)
     }
@@ -223,6 +250,22 @@ impl Modules {
                 change: Change::DeletePrefix(Key(vec![address.clone()])),
             });
         }
+    }
+}
+
+/// Why `table` was not read, if it is one of parameters that may be in the `params` store and is empty.
+fn unread_params(table: &str, chain: &ChainState) -> Option<String> {
+    let params = legacy_params::ALL.iter().find(|params| params.table == table)?;
+    let is_among = |stores: &[String], name: &str| stores.iter().any(|store| store == name);
+    let read = &chain.private.stores_read;
+    if !params.may_be_legacy(&chain.private.context) || !is_among(read, params.own_key.0) {
+        None
+    } else if is_among(&chain.stores_left_out, legacy_params::STORE) {
+        Some("this chain keeps them in store `params`, which was left out".to_owned())
+    } else {
+        is_among(read, legacy_params::STORE).then(|| {
+            "the state lacks the SDK's parameters for it; see what params_entries has".to_owned()
+        })
     }
 }
 

@@ -11,6 +11,9 @@ use super::embedded::{HISTORICAL_INFO, LAYOUTS, PROTOS};
 use crate::context::{AMBIGUOUS_MODULES, Context};
 use crate::{ChainState, Error, ErrorKind, Options, state};
 
+/// Goes up when the same settings give other rows, so that stored tables are brought up to date.
+pub(crate) const REVISION: u32 = 1;
+
 fn parse(files: &[(&str, &str)]) -> Result<Vec<Layout>, DocumentError> {
     files.iter().map(|(name, text)| Layout::parse(name, text)).collect()
 }
@@ -34,6 +37,11 @@ pub(super) fn objection(layout: &Layout, context: &Context) -> Option<String> {
             && module != "upgrade"
     };
     let problem = match context.version(module) {
+        Some(1) if context.is_before_043 && !layout.describes(1) => {
+            return Some(format!(
+                "the chain is from before SDK 0.43, whose keys {name} does not describe, so store `{store}` is in raw_entries"
+            ));
+        }
         Some(version) if !layout.describes(version) => {
             format!("has version {version}, which {name} does not describe")
         }
@@ -45,6 +53,13 @@ pub(super) fn objection(layout: &Layout, context: &Context) -> Option<String> {
     Some(format!(
         "module `{module}` {problem}, so store `{store}` is in raw_entries. If you know that it has the layout of version N, pass --module-version {module}=N"
     ))
+}
+
+/// Why `layout`, whose store is not read, fills no table.
+pub(super) fn absence(layout: &Layout, chain: &ChainState) -> String {
+    let is_left_out = chain.stores_left_out.iter().any(|store| store == layout.store());
+    let cause = if is_left_out { "was left out" } else { "the chain does not have" };
+    format!("{} is for store `{}`, which {cause}", layout.name(), layout.store())
 }
 
 /// The keys of the user's layouts that may take entries from a built-in one.
@@ -91,15 +106,15 @@ pub(crate) fn check_versions(
     options: &Options,
     is_following: bool,
 ) -> Result<(), Error> {
+    // A chain does not go back to an older SDK, so the held state was that old too.
+    let is_before_043 = held.private.context.is_before_043 || next.private.context.is_before_043;
+    let held_context = Context { is_before_043, ..held.private.context.clone() };
     for layout in layouts(options)? {
         let is_read = |chain: &ChainState| {
             chain.private.stores_read.iter().any(|store| store == layout.store())
         };
-        let was_decoded = if is_read(held) {
-            objection(&layout, &held.private.context).is_none()
-        } else {
-            is_following
-        };
+        let was_decoded =
+            if is_read(held) { objection(&layout, &held_context).is_none() } else { is_following };
         if was_decoded && is_read(next) && objection(&layout, &next.private.context).is_some() {
             let (module, version) =
                 (layout.module(), next.private.context.version(layout.module()));
@@ -121,7 +136,7 @@ pub(crate) fn settings_hash(options: &Options) -> Result<String, Error> {
     let Options { only, bech32_prefix, module_versions, descriptors, .. } = options;
     let version = env!("CARGO_PKG_VERSION");
     let mut hash = Sha256::new_with_prefix(
-        serde_json::json!([version, only, bech32_prefix, module_versions]).to_string(),
+        serde_json::json!([version, REVISION, only, bech32_prefix, module_versions]).to_string(),
     );
     layouts(options)?.iter().for_each(|layout| hash.update(layout.text()));
     PROTOS.iter().for_each(|(_, text)| hash.update(text));

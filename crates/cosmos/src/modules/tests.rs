@@ -87,7 +87,9 @@ fn any_account_type_that_wraps_a_base_account_has_a_row() {
 
     let ambiguous = wrap(2, base()).bytes(3, base_account(&A, 1, 1));
     for account in [base(), ambiguous, wrap(1, base_account(&V, 1, 1))] {
-        assert!(row("/some.Other", account).contains("holds no BaseAccount"));
+        assert_eq!(row("/some.Other", account.clone()), "Null|Null|the value: true");
+        let module = row("/cosmos.auth.v1beta1.ModuleAccount", account);
+        assert!(module.contains("holds no BaseAccount"));
     }
 }
 

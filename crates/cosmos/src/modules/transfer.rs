@@ -49,6 +49,10 @@ fn trace(prefix: u8, value: &[u8]) -> Option<(Vec<u8>, &[u8])> {
 }
 
 impl TableDecoder for Denoms {
+    fn store(&self) -> Option<&str> {
+        Some("transfer")
+    }
+
     fn schema(&self) -> &TableSchema {
         &self.0
     }

@@ -1,6 +1,10 @@
-//! The views of a chain. Each is offered only if all that it would count is decoded.
+//! The views of a chain. None counts as nothing what was not read.
 
 use rowcast_table::{TableSchema, View};
+
+use super::accounts::NO_CODE;
+use crate::ChainState;
+use crate::context::EVM_STORE;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Sql {
@@ -8,29 +12,38 @@ enum Sql {
     Postgres,
 }
 
-/// `is_left_out` says whether the chain has a store that is not decoded. Unless it
-/// `knows_stake`, staking's tables are empty whatever the chain has.
+/// `unknown_stake` says why staking's tables do not have the chain's stake.
 pub(super) fn all(
     schema: &TableSchema,
-    is_left_out: impl Fn(&str) -> bool,
-    knows_stake: bool,
+    chain: &ChainState,
+    unknown_stake: Option<&str>,
 ) -> Vec<View> {
     let has = |table: &str| schema.find(table).is_some();
-    let view = |name: &str, query: &dyn Fn(Sql) -> String| {
-        View::new(name, query(Sql::Sqlite), query(Sql::Postgres))
+    let view = |name: &str, computes_amounts: bool, query: &dyn Fn(Sql) -> String| {
+        let mut view = View::new(name, query(Sql::Sqlite), query(Sql::Postgres));
+        view.computes_amounts = computes_amounts;
+        view
     };
     let mut views = Vec::new();
     if has("staking_delegations") {
-        views.push(view("staking_delegation_tokens", &|_| DELEGATION_TOKENS.to_owned()));
+        views.push(view("staking_delegation_tokens", true, &|_| DELEGATION_TOKENS.to_owned()));
     }
-    if has("auth_accounts")
-        && has("bank_balances")
-        && !["staking", "params", "ibc", "wasm"].into_iter().any(&is_left_out)
+    let context = &chain.private.context;
+    let is_counted = |store: &String| {
+        ["staking", "ibc", "wasm"].contains(&store.as_str())
+            || store == EVM_STORE && context.evm_code_prefix.is_some()
+    };
+    if has("auth_accounts") && has("bank_balances") && !chain.stores_left_out.iter().any(is_counted)
     {
-        views.push(view("holdings", &|sql| holdings(sql, &has, knows_stake)));
+        let prefix = context.account_prefix.as_deref().unwrap_or_default();
+        let query = |sql| holdings(sql, &has, prefix, unknown_stake.is_none());
+        let mut holdings = view("holdings", true, &query);
+        holdings.unread = unknown_stake
+            .map(|reason| format!("`staked` and `unbonding` of holdings were not read: {reason}"));
+        views.push(holdings);
     }
     if has("transfer_denoms") && has("ibc_channels") {
-        views.push(view("ibc_denoms", &|_| IBC_DENOMS.to_owned()));
+        views.push(view("ibc_denoms", false, &ibc_denoms));
     }
     views
 }
@@ -43,15 +56,26 @@ FROM {staking_delegations} AS d
 LEFT JOIN {staking_validators} AS v ON v.operator_address = d.validator_address";
 
 /// The first hop of a path is this chain's own end of the channel, or in IBC v2 its client.
-const IBC_DENOMS: &str = "
-SELECT d.denom, d.base_denom, d.path, d.path || '/' || d.base_denom AS full_path, e.port_id, e.channel_id,
-    l.client_state ->> 'chain_id' AS from_chain_id
-FROM {transfer_denoms} AS d
-LEFT JOIN {ibc_escrow_accounts} AS e
+fn ibc_denoms(sql: Sql) -> String {
+    // SQLite has `->>` only from 3.38.
+    let (chain_id, first_hop) = match sql {
+        Sql::Sqlite => (
+            "json_extract(l.client_state, '$.chain_id')",
+            "json_extract(c.connection_hops, '$[0]')",
+        ),
+        Sql::Postgres => ("l.client_state ->> 'chain_id'", "c.connection_hops ->> 0"),
+    };
+    format!(
+        "SELECT d.denom, d.base_denom, d.path, d.path || '/' || d.base_denom AS full_path, e.port_id, e.channel_id,
+    {chain_id} AS from_chain_id
+FROM {{transfer_denoms}} AS d
+LEFT JOIN {{ibc_escrow_accounts}} AS e
     ON substr(d.path || '/', 1, length(e.port_id || e.channel_id) + 2) = e.port_id || '/' || e.channel_id || '/'
-LEFT JOIN {ibc_channels} AS c ON c.port_id = e.port_id AND c.channel_id = e.channel_id
-LEFT JOIN {ibc_connections} AS n ON n.connection_id = c.connection_hops ->> 0
-LEFT JOIN {ibc_clients} AS l ON l.client_id = coalesce(n.client_id, e.channel_id)";
+LEFT JOIN {{ibc_channels}} AS c ON c.port_id = e.port_id AND c.channel_id = e.channel_id
+LEFT JOIN {{ibc_connections}} AS n ON n.connection_id = {first_hop}
+LEFT JOIN {{ibc_clients}} AS l ON l.client_id = coalesce(n.client_id, e.channel_id)"
+    )
+}
 
 /// Five bits for each character between the last `1` and the checksum. A function would need a
 /// privilege beyond making tables.
@@ -60,54 +84,85 @@ const POSTGRES_HEX: &str = "(
         FROM 5 FOR count(*)::int * 5 / 8), 'hex')
     FROM unnest(string_to_array(substring(h.address FROM '1([^1]*)......$'), NULL)) WITH ORDINALITY AS digits (digit, place))";
 
-fn holdings(sql: Sql, has: &dyn Fn(&str) -> bool, knows_stake: bool) -> String {
-    let pick = |sqlite: &'static str, postgres: &'static str| {
-        if sql == Sql::Sqlite { sqlite } else { postgres }
+/// The types of account that a person's key controls. An `EthAccount` without code is one too.
+const USER_TYPES: &str = "'/cosmos.auth.v1beta1.BaseAccount', '/cosmos.vesting.v1beta1.BaseVestingAccount',
+            '/cosmos.vesting.v1beta1.ContinuousVestingAccount', '/cosmos.vesting.v1beta1.DelayedVestingAccount',
+            '/cosmos.vesting.v1beta1.PeriodicVestingAccount', '/cosmos.vesting.v1beta1.PermanentLockedAccount'";
+
+/// The characters that follow the prefix in an address of 20 bytes.
+const KEY_ADDRESS_LENGTH: usize = 39;
+
+fn holdings(sql: Sql, has: &dyn Fn(&str) -> bool, prefix: &str, knows_stake: bool) -> String {
+    let (rows, stake) = match knows_stake {
+        true => (format!("(\n    {}\n)", totals(sql, has)), "h.liquid, h.staked, h.unbonding"),
+        false => (
+            "{bank_balances}".to_owned(),
+            "h.amount AS liquid, {unread} AS staked, {unread} AS unbonding",
+        ),
     };
+    format!(
+        "SELECT h.address, {} AS address_hex,
+    {} AS kind,
+    h.denom, {stake}
+FROM {rows} AS h
+LEFT JOIN {{auth_accounts}} AS a ON a.address = h.address",
+        if sql == Sql::Sqlite { "bech32_hex(h.address)" } else { POSTGRES_HEX },
+        kind(has, prefix)
+    )
+}
+
+fn totals(sql: Sql, has: &dyn Fn(&str) -> bool) -> String {
     let zero = "CAST(0 AS numeric)";
-    let stake = if knows_stake { zero } else { "CAST(NULL AS numeric)" };
     let mut parts = vec![format!(
-        "SELECT address, denom, amount AS liquid, {stake} AS staked, {stake} AS unbonding FROM {{bank_balances}}"
+        "SELECT address, denom, amount AS liquid, {zero} AS staked, {zero} AS unbonding FROM {{bank_balances}}"
     )];
     if has("staking_delegations") {
-        // Before SDK 0.47, parameters are in a store of their own, where stale copies then stay.
-        let older = match has("params_entries") {
-            true => format!(
-                "(SELECT value {} FROM {{params_entries}} WHERE subspace = 'staking' AND name = 'BondDenom')",
-                pick("->> '$'", "#>> '{}'")
-            ),
-            false => "NULL".to_owned(),
-        };
-        let denom = format!("coalesce((SELECT bond_denom FROM {{staking_params}}), {older})");
+        let denom = "(SELECT bond_denom FROM {staking_params})";
+        let entries = if sql == Sql::Sqlite { "json_each" } else { "jsonb_array_elements" };
         parts.push(format!("SELECT delegator_address, {denom}, {zero}, tokens, {zero} FROM {{staking_delegation_tokens}}"));
         parts.push(format!(
-            "SELECT delegator_address, {denom}, {zero}, {zero}, CAST(e.value ->> 'balance' AS numeric)\n    FROM {{staking_unbonding_delegations}} AS u, {}(u.entries) AS e",
-            pick("json_each", "jsonb_array_elements")
+            "SELECT delegator_address, {denom}, {zero}, {zero}, CAST(e.value ->> 'balance' AS numeric)
+        FROM {{staking_unbonding_delegations}} AS u, {entries}(u.entries) AS e"
         ));
     }
-    let kinds = [
+    format!(
+        "SELECT p.address, p.denom, sum(p.liquid) AS liquid,
+        CASE WHEN count(p.staked) = count(*) THEN sum(p.staked) END AS staked, sum(p.unbonding) AS unbonding
+    FROM (
+        {}
+    ) AS p
+    GROUP BY p.address, p.denom",
+        parts.join("\n        UNION ALL ")
+    )
+}
+
+/// The kind of holder `h`, whose account is `a`. It is a user only where all that is known says so.
+fn kind(has: &dyn Fn(&str) -> bool, prefix: &str) -> String {
+    let with_code = format!(" WHERE code_hash <> '{NO_CODE}'");
+    let listed = [
         ("wasm_contracts", "", "contract"),
+        ("evm_code_hashes", &with_code, "contract"),
         ("ibc_escrow_accounts", "", "ibc_escrow"),
-        ("auth_accounts", " WHERE type LIKE '%ModuleAccount'", "module"),
     ];
-    let kinds = kinds.into_iter().filter(|(table, ..)| has(table));
-    let kinds: String = kinds
+    let listed: String = (listed.into_iter().filter(|(table, ..)| has(table)))
         .map(|(table, only, kind)| {
             format!(
                 "\n        WHEN h.address IN (SELECT address FROM {{{table}}}{only}) THEN '{kind}'"
             )
         })
         .collect();
+    // A module derives addresses of 32 bytes, such as that of a liquid-staking share. The few keys
+    // whose addresses are that long show themselves with their first transaction.
+    let key_length = prefix.len() + KEY_ADDRESS_LENGTH;
     format!(
-        "SELECT h.address, {} AS address_hex,
-    CASE{kinds}
-        ELSE 'user' END AS kind,
-    h.denom, sum(h.liquid) AS liquid, CASE WHEN count(h.staked) = count(*) THEN sum(h.staked) END AS staked, sum(h.unbonding) AS unbonding
-FROM (
-    {}
-) AS h
-GROUP BY h.address, h.denom",
-        pick("bech32_hex(h.address)", POSTGRES_HEX),
-        parts.join("\n    UNION ALL ")
+        "CASE{listed}
+        WHEN a.type LIKE '%.ModuleAccount' THEN 'module'
+        WHEN a.type LIKE '%.InterchainAccount' THEN 'interchain_account'
+        WHEN a._code_hash <> '{NO_CODE}' THEN 'contract'
+        WHEN a.pub_key ->> '@type' = '/cosmos.auth.v1beta1.ModuleCredential'
+            THEN CASE WHEN a.pub_key ->> 'module_name' = 'group' THEN 'group_policy' ELSE 'derived' END
+        WHEN a._code_hash IS NULL AND a.type NOT IN ({USER_TYPES}) THEN 'unknown'
+        WHEN a.pub_key IS NULL AND length(h.address) <> {key_length} THEN 'derived'
+        ELSE 'user' END"
     )
 }

@@ -123,6 +123,7 @@ impl LogCursor {
     ) -> Result<Redecoded, ChangeLogError> {
         let LogDecoding { decoder, meanings, .. } = decoding;
         self.meanings
+            .in_use(|store| self.stores.contains(store))
             .objection(meanings)
             .map_or(Ok(()), |objection| Err(ChangeLogError::Changed(objection)))?;
         let unsettled =

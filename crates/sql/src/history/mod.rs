@@ -11,7 +11,7 @@ use rowcast_table::{Keeps, TableInfo, TableSchema};
 
 pub(crate) use functions::{function_name, prepare as prepare_functions};
 pub(crate) use prune::prune;
-pub(crate) use write::{reconcile, record, restart};
+pub(crate) use write::{begin_at, reconcile, record, restart};
 
 use crate::backend::Backend;
 use crate::catalog::{self, KnownTable};

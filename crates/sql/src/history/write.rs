@@ -122,13 +122,18 @@ pub(crate) fn restart(
     history: &TableInfo,
     height: u64,
 ) -> Result<(), Error> {
-    let [versions, registry] = [history.name(), RECORDED].map(|name| db.dialect().relation(name));
+    let versions = db.dialect().relation(history.name());
     db.execute(&format!(
         "DELETE FROM {versions} WHERE _from >= {height};
-         UPDATE {versions} SET _to = {height} WHERE _to IS NULL OR _to > {height};
-         UPDATE {registry} SET since = {height} WHERE name = {}",
-        literal(table.name())
-    ))
+         UPDATE {versions} SET _to = {height} WHERE _to IS NULL OR _to > {height}"
+    ))?;
+    begin_at(db, table, height)
+}
+
+/// Has the history of `table` answer from `height` on.
+pub(crate) fn begin_at(db: &mut dyn Backend, table: &TableInfo, height: u64) -> Result<(), Error> {
+    let (registry, name) = (db.dialect().relation(RECORDED), literal(table.name()));
+    db.execute(&format!("UPDATE {registry} SET since = {height} WHERE name = {name}"))
 }
 
 /// Makes `table`'s rows the current versions, as of `height`. `in_scope` tests a row called `o`.

@@ -20,7 +20,7 @@ use rusqlite::{Connection, ErrorCode, Statement};
 use crate::backend::{Backend, TextRow, Visit};
 use crate::dialect::{Dialect, join, names, on_conflict, quote};
 use crate::history::AsOf;
-use crate::{Error, ErrorKind, Output};
+use crate::{Error, ErrorKind, Output, views};
 use lock::WriterLock;
 
 /// Values per statement of a load. One statement for many rows keeps its cursor open across them.
@@ -42,6 +42,14 @@ pub(crate) struct Sqlite {
 impl Sqlite {
     fn explain(&self, error: &rusqlite::Error) -> Error {
         explain(&self.place, error)
+    }
+
+    /// They are written to no file, but a reader's connection would refuse them all the same.
+    fn make_temporary_views(&mut self) -> Result<(), Error> {
+        let is_reader = self.select("PRAGMA query_only")?.concat() == [Some("1".to_owned())];
+        self.execute("PRAGMA query_only = OFF")?;
+        let made = views::make_temporary(self);
+        made.and(self.execute(&format!("PRAGMA query_only = {is_reader}")))
     }
 
     fn run(&self, sql: &str, rows: &[Row], rows_per_statement: usize) -> Result<(), Error> {
@@ -273,6 +281,7 @@ impl Backend for Sqlite {
         as_of: Option<&AsOf<'_>>,
         output: &mut dyn Output,
     ) -> Result<(), Error> {
+        self.make_temporary_views()?;
         query::run(&self.connection, sql, tables, as_of, output)
     }
 }

@@ -118,7 +118,7 @@ fn a_database_from_a_newer_rowcast_is_refused() {
     let decoder = layout(NAMES);
     for db in TestDb::each() {
         load(&db, &decoder, &numbered(1)).unwrap();
-        db.execute("update _rowcast_meta set value = '2' where name = 'format'");
+        db.execute("update _rowcast_meta set value = '3' where name = 'format'");
         assert!(refusal(load(&db, &decoder, &numbered(1))).1.contains("newer rowcast"));
         assert!(cells(&db, "select 1").unwrap_err().to_string().contains("newer rowcast"));
     }

@@ -85,6 +85,7 @@ pub(super) fn compile(
         let skip = Skip { key, value: value.transpose()?.map(|(codec, _)| codec) };
         skips.extend(admits(spec.versions.as_deref(), version).then_some(skip));
     }
+    schema.origins_mut().for_each(|(_, origin)| origin.store = Some(file.store.clone()));
     Ok(LayoutDecoder { store: file.store.clone(), schema, types: types.clone(), rules, skips })
 }
 

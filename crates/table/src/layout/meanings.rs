@@ -112,6 +112,12 @@ impl Meanings {
         meanings
     }
 
+    /// Those of the stores that a source `has_shown`. The others have made no rows, and may change freely.
+    #[must_use]
+    pub fn in_use(&self, has_shown: impl Fn(&String) -> bool) -> Meanings {
+        Meanings(self.0.clone().into_iter().filter(|(store, _)| has_shown(store)).collect())
+    }
+
     /// Each store's claims, with those that `next` has for it.
     fn beside<'a>(&'a self, next: &'a Meanings) -> impl Iterator<Item = [&'a [Claim]; 2]> {
         self.0

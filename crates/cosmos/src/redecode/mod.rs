@@ -1,10 +1,13 @@
 //! Decoding again what the tables hold undecoded, and going on from the tables, without the node.
 
+mod stored_params;
+
 use rowcast_engine::{
     Block, Checkpoint, Condition, Feed, Redecoder, Revision, Select, Source, raw_table,
 };
 use rowcast_table::{Key, Meanings, SchemaError, TableInfo, TableSchema, Value};
 
+use crate::context::{CLUES, Context, EVM_STORE, Survey};
 use crate::contracts::{self, Contracts};
 use crate::follow::Follower;
 use crate::modules::{self, Modules};
@@ -171,7 +174,24 @@ fn survey(
             },
         )?;
     }
-    Ok((Follower::new(state, modules, contracts)?, chosen))
+    let params = stored_params::read(modules.decoder(&contracts)?.schema(), feed)?;
+    Ok((Follower::new(state, modules, contracts, params)?, chosen))
+}
+
+/// What the `evm` store shows. It was all raw before rowcast looked for its contracts.
+fn shown_by_raw_entries(feed: &mut Feed) -> Result<Context, Error> {
+    let (raw, mut survey) = (raw_table().map_err(Error::settings)?, Survey::default());
+    for clue in CLUES.iter().filter(|clue| clue.store == EVM_STORE) {
+        let after = Condition::After(Key(vec![clue.store.into(), clue.prefix.into()]));
+        for row in feed.select(Select::all(raw.clone()).and(after).limit(clue.enough))? {
+            if let [Value::Text(store), Value::Bytes(key), Value::Bytes(value), ..] = &row[..]
+                && store.as_str() == clue.store
+            {
+                survey.observe(clue.store, key, value);
+            }
+        }
+    }
+    Ok(survey.context())
 }
 
 pub(crate) fn has_raw_history(feed: &mut Feed) -> Result<bool, Error> {
@@ -195,11 +215,12 @@ pub(crate) fn run(
     warnings: &mut Vec<String>,
     feed: &mut Feed,
 ) -> Result<(Follower, Redecoded), Error> {
+    state.private.context.absorb(shown_by_raw_entries(feed)?, false);
     state.private.context.apply(options, warnings)?;
     // It may be killed halfway, and rows of earlier layouts may stand beside these.
     state.private.settings_hash = None;
     let meanings = Meanings::of(&options.layouts).over(&state.private.meanings);
-    if let Some(objection) = state.private.meanings.objection(&meanings) {
+    if let Some(objection) = state.meanings_in_use().objection(&meanings) {
         let message = format!(
             "{objection}. Its rows no longer have their bytes, so give the new layout to `rowcast index`, with the node's home or a snapshot"
         );
@@ -213,6 +234,7 @@ pub(crate) fn run(
     let (schema, mut report) = (follower.decoder.schema(), Redecoded::default());
     let mut redecoder =
         Redecoder::begin(feed, follower.decoder.clone(), follower.state.to_checkpoint()?)?;
+    stored_params::fill(&follower, &redecoder, feed)?;
     for (id, _) in schema.iter().filter(|(_, table)| table.name() != modules::CONTRACT_STATE) {
         redecoder.incomplete_rows(feed, id)?;
     }

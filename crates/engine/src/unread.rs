@@ -1,0 +1,127 @@
+//! Which tables were not read. A sink must not show such a table as empty.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rowcast_table::{Origin, TableInfo, TableSchema, Value};
+
+use crate::RAW_TABLE;
+
+/// What a sink has seen of a stream, from which follows which of its tables were not read.
+#[derive(Clone, Debug, Default)]
+pub struct Evidence {
+    filled: BTreeSet<String>,
+    stores: BTreeSet<String>,
+    raw_stores: BTreeSet<String>,
+    /// By table, why one of its entries could not be decoded.
+    failures: BTreeMap<String, String>,
+}
+
+/// Returns whether `name` is new. Most are not, and those cost no allocation.
+fn insert(names: &mut BTreeSet<String>, name: &str) -> bool {
+    !names.contains(name) && names.insert(name.to_owned())
+}
+
+impl Evidence {
+    /// Takes in that the source has `store`. Like the other notes, it returns whether that is news.
+    pub fn note_store(&mut self, store: &str) -> bool {
+        insert(&mut self.stores, store)
+    }
+
+    /// Takes in that the table called `table` has a row.
+    pub fn note_filled(&mut self, table: &str) -> bool {
+        insert(&mut self.filled, table)
+    }
+
+    /// Takes in a raw entry. The reason of one that failed to decode starts with its table's name.
+    pub fn note_raw(&mut self, store: &str, reason: &str) -> bool {
+        let mut is_news = self.note_store(store) | insert(&mut self.raw_stores, store);
+        if let Some((table, failure)) = reason.split_once(": ")
+            && !table.contains(' ')
+            && !self.failures.contains_key(table)
+        {
+            self.failures.insert(table.to_owned(), failure.to_owned());
+            is_news = true;
+        }
+        is_news
+    }
+
+    /// Takes in a row of any table, the raw table too.
+    pub fn note_row(&mut self, table: &TableInfo, row: &[Value]) -> bool {
+        match row {
+            [Value::Text(store), _, _, Value::Text(reason), ..] if table.name() == RAW_TABLE => {
+                self.note_raw(store.as_str(), reason.as_str())
+            }
+            _ => self.note_filled(table.name()),
+        }
+    }
+
+    /// The tables of `schema` that are empty only because they were not read, each with the reason.
+    pub fn unread(&self, schema: &TableSchema) -> BTreeMap<String, String> {
+        let empty = schema.iter().filter(|(_, table)| !self.filled.contains(table.name()));
+        let with_reason = |(id, table): (_, &TableInfo)| {
+            Some((table.name().to_owned(), self.reason(schema, table, schema.origin(id))?))
+        };
+        empty.filter_map(with_reason).collect()
+    }
+
+    fn reason(&self, schema: &TableSchema, table: &TableInfo, origin: &Origin) -> Option<String> {
+        if origin.if_empty.is_some() {
+            return origin.if_empty.clone();
+        }
+        let store = origin.store.as_ref()?;
+        if let Some(failure) = self.failures.get(table.name()) {
+            return Some(format!("none of its entries could be decoded: {failure}"));
+        }
+        let is_filled = |table: &str| self.filled.contains(table);
+        if self.raw_stores.contains(store) && !tables_of(schema, store).any(is_filled) {
+            return Some(format!("no layout knows the keys of store `{store}`"));
+        }
+        if self.stores.contains(store) || origin.is_store_optional {
+            return None;
+        }
+        // A store may only have had no write yet. One without a layout beside it suggests a wrong name.
+        let other = self.raw_stores.iter().find(|raw| tables_of(schema, raw).next().is_none())?;
+        Some(format!("the source has shown no store `{store}`, and no layout is for its `{other}`"))
+    }
+}
+
+fn tables_of<'a>(schema: &'a TableSchema, store: &'a str) -> impl Iterator<Item = &'a str> {
+    let own =
+        schema.iter().filter(move |(id, _)| schema.origin(*id).store.as_deref() == Some(store));
+    own.map(|(_, table)| table.name())
+}
+
+#[cfg(test)]
+mod tests {
+    use rowcast_table::{Layout, TableDecoder, Types};
+
+    use super::*;
+
+    /// The unread tables of a layout for `game`, with a word of each reason.
+    #[track_caller]
+    fn check(filled: &[&str], raw: &[(&str, &str)], expected: &[(&str, &str)]) {
+        let layout = "store = 'game'
+            entry = [{ table = 'scores', key = '0x01', value = 'int' }, { table = 'bans', key = '0x02', value = 'int' }]";
+        let layout = Layout::parse("game.toml", layout).unwrap();
+        let mut evidence = Evidence::default();
+        for table in filled {
+            evidence.note_filled(table);
+            evidence.note_store("game");
+        }
+        raw.iter().for_each(|(store, reason)| _ = evidence.note_raw(store, reason));
+        let unread = evidence.unread(layout.decoder(&Types::default(), None).unwrap().schema());
+        assert_eq!(unread.len(), expected.len(), "{unread:?}");
+        assert!(expected.iter().all(|(table, word)| unread[*table].contains(word)), "{unread:?}");
+    }
+
+    #[test]
+    fn an_empty_table_is_unread_only_where_entries_may_be_its_own() {
+        let unknown = "no decoder knows this key";
+        check(&[], &[], &[]);
+        check(&["scores"], &[("game", unknown), ("other", unknown)], &[]);
+        check(&["scores"], &[("game", "scores: not an integer")], &[]);
+        check(&["scores"], &[("game", "bans: not an integer")], &[("bans", "not an integer")]);
+        check(&[], &[("game", unknown)], &[("bans", "keys of"), ("scores", "keys of")]);
+        check(&[], &[("Game", unknown)], &[("bans", "`Game`"), ("scores", "`Game`")]);
+    }
+}
