@@ -3,9 +3,10 @@
 use std::cmp::Ordering;
 
 use rowcast_payload::encoding;
+use rowcast_table::wire::Wire;
 use serde_json::Value;
 
-use crate::api::{APPROXIMATE, DAMAGED, Member, REDUCED, Role, Shape, View};
+use crate::api::{APPROXIMATE, DAMAGED, LEFT_OUT_TEXT, Member, REDUCED, Role, Shape, View};
 use crate::decode::{PLACEHOLDER, original_size};
 use crate::history::{Event, events};
 
@@ -39,7 +40,7 @@ pub(crate) fn judge(offered: &[u8], held: &[u8]) -> Verdict {
     let lengths = [&offered, &held].map(|events| (stored_length(events), events.len()));
     let mut score = Score::default();
     for (ours, theirs) in offered.iter().zip(&held).take(lengths[0].0.min(lengths[1].0)) {
-        if score.message(ours.view, theirs.view).is_none() {
+        if score.event(*ours, *theirs).is_none() {
             return Verdict::Differs(ours.id());
         }
     }
@@ -68,6 +69,17 @@ struct Score {
 }
 
 impl Score {
+    fn event(&mut self, a: Event<'_>, b: Event<'_>) -> Option<()> {
+        let is_rebuilt = [a, b].map(|event| event.view.has_flag(APPROXIMATE));
+        if is_rebuilt[0] == is_rebuilt[1] {
+            return self.message(a.view, b.view);
+        }
+        // A rebuilt event has lost too much to be compared field by field.
+        self.exactness += if is_rebuilt[0] { -1 } else { 1 };
+        let outline = |event: Event<'_>| (event.kind(), event.time().map(|time| time.to_unix().0));
+        (outline(a) == outline(b)).then_some(())
+    }
+
     fn message(&mut self, a: View<'_>, b: View<'_>) -> Option<()> {
         if a.bytes == b.bytes {
             return Some(());
@@ -119,7 +131,9 @@ impl Score {
             for (ours, theirs) in ours.into_iter().zip(theirs) {
                 match (ours, theirs, ours.message().zip(theirs.message())) {
                     (_, _, Some((ours, theirs))) => self.message(ours, theirs)?,
-                    (Member::Known(_, ours), Member::Known(_, theirs), None) if ours == theirs => {}
+                    (Member::Known(_, ours), Member::Known(_, theirs), None)
+                        if ours == theirs
+                            || [ours, theirs].contains(&Wire::Bytes(LEFT_OUT_TEXT)) => {}
                     _ => return None,
                 }
             }

@@ -119,6 +119,10 @@ impl<'a> Event<'a> {
         self.attributes.unwrap_or(View::empty())
     }
 
+    pub(crate) fn has_attributes(self) -> bool {
+        self.attributes.is_some()
+    }
+
     /// The run's status, if this event ends it.
     pub(crate) fn closing_status(self) -> Option<&'static str> {
         let statuses =

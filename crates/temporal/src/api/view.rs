@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use rowcast_table::wire::{self, Wire};
 use rowcast_table::{Text, Timestamp};
 
-use super::{EMPTY, Field, Kind, Message, Role, UNKNOWN_MEMBER};
+use super::{EMPTY, Field, Kind, LEFT_OUT_TEXT, Message, Role, UNKNOWN_MEMBER};
 
 /// Its getters take a path such as `activity_type.name`. What is absent, or is not in this type of
 /// message, reads as empty.
@@ -139,7 +139,8 @@ impl<'a> View<'a> {
     }
 
     pub(crate) fn text(self, path: &str) -> Option<Text> {
-        Some(self.bytes_at(path)).filter(|text| !text.is_empty()).map(Text::from_bytes)
+        let text = self.bytes_at(path);
+        (!text.is_empty() && text != LEFT_OUT_TEXT).then(|| Text::from_bytes(text))
     }
 
     pub(crate) fn int(self, path: &str) -> i64 {

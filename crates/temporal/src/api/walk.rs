@@ -84,9 +84,7 @@ pub(crate) fn rewrite<'a>(view: View<'a>, out: &mut Vec<u8>, change: &mut impl R
             (Member::Known(field, _), Some(inner)) => {
                 write::nested(out, field.number, |out| rewrite(inner, out, change))
             }
-            (Member::Known(field, value), None) => write::field(out, field.number, value),
-            (Member::Numbered(number, value), _) => write::field(out, number, value),
-            (Member::Named(name, json), _) => write::unknown_member(out, name, json),
+            _ => write::member(out, member),
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use rowcast_table::wire::Wire;
 
+use super::Member;
+
 #[inline]
 fn encode_varint(mut number: u64, out: &mut Vec<u8>) {
     while number >= 0x80 {
@@ -60,6 +62,14 @@ pub(crate) fn nested<T>(
         }
     }
     result
+}
+
+pub(crate) fn member(out: &mut Vec<u8>, member: Member<'_>) {
+    match member {
+        Member::Known(known, value) => field(out, known.number, value),
+        Member::Numbered(number, value) => field(out, number, value),
+        Member::Named(name, json) => unknown_member(out, name, json),
+    }
 }
 
 pub(crate) fn unknown_member(out: &mut Vec<u8>, name: &[u8], json: &[u8]) {

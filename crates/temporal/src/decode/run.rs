@@ -6,7 +6,7 @@ use super::json::{PayloadMap, written};
 use super::operations::{Operations, seconds_between};
 use super::payloads::{Contents, path_key};
 use super::{Record, markers, state};
-use crate::api::{self, HISTORY, Member, RUN_DESCRIPTION, Role, View, same_words};
+use crate::api::{self, APPROXIMATE, HISTORY, Member, RUN_DESCRIPTION, Role, View, same_words};
 use crate::history::{Event, Id, events};
 use crate::tables::{self, Draft};
 
@@ -125,7 +125,7 @@ fn event_row(run: &Id, event: Event<'_>, kind: &str, contents: &Contents<'_>) ->
     let lacks_column = |member: &Member<'_>| match member {
         Member::Known(field, _) => !has_column(field.name),
         Member::Named(name, _) => *name != b"event_type",
-        Member::Numbered(..) => true,
+        Member::Numbered(number, _) => *number != APPROXIMATE,
     };
     let is_attributes = |member: &Member<'_>| match member {
         Member::Known(field, _) => field.is_attributes(),

@@ -2,10 +2,12 @@
 
 use std::fmt;
 
-use rowcast_table::{DecodeError, Text, wire};
+use rowcast_table::wire::{self, Wire};
+use rowcast_table::{DecodeError, Text};
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
+use super::dialect;
 use super::pieces::Piece;
 use crate::api::{EVENT, MessageSeed, Name, decode_base64, same_words};
 use crate::history::Events;
@@ -18,6 +20,10 @@ pub(super) struct Fragment {
     pub(super) ids: [Option<Text>; 3],
     pub(super) sequel: Sequel,
     pub(super) is_json: bool,
+    /// Whether its events came newest first.
+    is_descending: bool,
+    /// The bytes of the events after those of `events`, if they came first; the newest lead.
+    later: Vec<Vec<u8>>,
 }
 
 /// Whether more events of the run follow.
@@ -31,14 +37,28 @@ pub(super) enum Sequel {
 
 impl Fragment {
     pub(super) fn is_continued_by(&self, next: &Fragment) -> bool {
-        self.sequel != Sequel::None
-            && self.ids == next.ids
-            && self.events.is_followed_by(&next.events)
+        let may_descend =
+            |part: &Fragment| part.is_descending || part.events.first == part.events.last;
+        let ascends = !self.is_descending && self.events.is_followed_by(&next.events);
+        let descends =
+            may_descend(self) && may_descend(next) && next.events.is_followed_by(&self.events);
+        self.sequel != Sequel::None && self.ids == next.ids && (ascends || descends)
     }
 
     pub(super) fn join(&mut self, next: Fragment) {
-        self.events.bytes.extend_from_slice(&next.events.bytes);
-        (self.events.last, self.sequel) = (next.events.last, next.sequel);
+        if next.events.first > self.events.first {
+            self.events.bytes.extend_from_slice(&next.events.bytes);
+            self.events.last = next.events.last;
+        } else {
+            self.later.push(std::mem::replace(&mut self.events.bytes, next.events.bytes));
+            (self.events.first, self.is_descending) = (next.events.first, true);
+        }
+        self.sequel = next.sequel;
+    }
+
+    pub(super) fn into_history(mut self) -> Result<Vec<u8>, DecodeError> {
+        self.events.bytes.extend(self.later.iter().rev().flatten());
+        self.events.into_history()
     }
 }
 
@@ -51,8 +71,35 @@ pub(super) fn parse(piece: &Piece) -> Result<Vec<Fragment>, DecodeError> {
         }
     };
     let mut fragment = Fragment::default();
-    fragment.events.extend(history)?;
-    Ok(vec![fragment])
+    let Err(error) = fragment.events.extend(history) else { return Ok(vec![fragment]) };
+    let event = |field| match field {
+        Ok((1, Wire::Bytes(event))) => Events::one(event).ok(),
+        _ => None,
+    };
+    let events: Option<Vec<Events>> = wire::fields(history).map(event).collect();
+    events.and_then(|events| arrange(events).ok()).filter(|all| all.len() == 1).ok_or(error)
+}
+
+/// Makes histories of the events, or batches of events, of one document. Those of one history may
+/// be in any order; several histories must all be oldest first, or all newest first.
+fn arrange(mut parts: Vec<Events>) -> Result<Vec<Fragment>, DecodeError> {
+    let is_start = |part: &Events| part.first == 1;
+    let is_descending = parts.len() > 1
+        && parts.windows(2).all(|pair| is_start(&pair[0]) || pair[1].is_followed_by(&pair[0]))
+        && parts.first().is_some_and(|first| !is_start(first));
+    if is_descending {
+        parts.split_inclusive_mut(is_start).for_each(<[Events]>::reverse);
+    } else if parts.iter().filter(|part| is_start(part)).count() == 1 {
+        parts.sort_by_key(|part| part.first);
+    }
+    let mut fragments: Vec<Fragment> = Vec::new();
+    for events in parts {
+        match fragments.last_mut().filter(|_| !is_start(&events)) {
+            Some(last) => last.events.append(events)?,
+            None => fragments.push(Fragment { events, is_descending, ..Fragment::default() }),
+        }
+    }
+    Ok(fragments)
 }
 
 fn parse_json(json: &[u8], lines_before: usize) -> Result<Vec<Fragment>, DecodeError> {
@@ -62,6 +109,11 @@ fn parse_json(json: &[u8], lines_before: usize) -> Result<Vec<Fragment>, DecodeE
             + json[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
         DecodeError::new(format!("at line {line}: it is not UTF-8 text"))
     })?;
+    if dialect::is_of_cadence(json) {
+        return Err(DecodeError::new(
+            "it is a history of Cadence, and only Temporal's can be read",
+        ));
+    }
     let read = |shape: Shape| {
         let mut found = Found::default();
         let seed = Seed { found: &mut found, shape, is_shorthand: false };
@@ -90,7 +142,9 @@ fn parse_json(json: &[u8], lines_before: usize) -> Result<Vec<Fragment>, DecodeE
         // Google's archive cuts such a list over several files, and says nothing of it.
         found.sequel = Sequel::Possible;
     }
-    let Found { mut fragments, ids, sequel, .. } = found;
+    let Found { parts, ids, sequel, .. } = found;
+    let mut fragments = arrange(parts)?;
+    fragments.iter_mut().for_each(|fragment| fragment.is_json = true);
     let last = fragments.last_mut().ok_or_else(|| {
         DecodeError::new(format!("at line {}: it is JSON, but has no events", lines_before + 1))
     })?;
@@ -100,22 +154,13 @@ fn parse_json(json: &[u8], lines_before: usize) -> Result<Vec<Fragment>, DecodeE
 
 #[derive(Default)]
 struct Found {
-    fragments: Vec<Fragment>,
+    /// Events, and batches of them.
+    parts: Vec<Events>,
     ids: [Option<Text>; 3],
     sequel: Sequel,
     /// What was taken for a wrapper is an event.
     has_bare_events: bool,
     scratch: Vec<u8>,
-}
-
-impl Found {
-    fn add(&mut self, events: Events) -> Result<(), DecodeError> {
-        match self.fragments.last_mut().filter(|_| events.first != 1) {
-            Some(last) => last.events.append(events)?,
-            None => self.fragments.push(Fragment { events, is_json: true, ..Fragment::default() }),
-        }
-        Ok(())
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -191,7 +236,8 @@ impl<'de> Visitor<'de> for Seed<'_> {
             found.scratch.clear();
             MessageSeed { ty: EVENT, out: &mut found.scratch, is_shorthand }.visit_map(members)?;
             return Events::one(&found.scratch)
-                .and_then(|event| found.add(event))
+                .and_then(dialect::standard)
+                .map(|event| found.parts.push(event))
                 .map_err(A::Error::custom);
         }
         while let Some(Name(name)) = members.next_key()? {
@@ -219,7 +265,7 @@ impl<'de> Visitor<'de> for Seed<'_> {
                         .ok_or(DecodeError::new("`data` is not base64"));
                     batch
                         .and_then(|batch| events.extend(&batch))
-                        .and_then(|()| found.add(events))
+                        .map(|()| found.parts.push(events))
                         .map_err(A::Error::custom)?;
                 }
             } else if is("next_page_token") {
@@ -227,7 +273,7 @@ impl<'de> Visitor<'de> for Seed<'_> {
                     members.next_value::<Option<String>>()?.is_some_and(|token| !token.is_empty());
                 found.sequel = if has_more { Sequel::Promised } else { Sequel::None };
             } else {
-                found.has_bare_events |= is("event_id") && found.fragments.is_empty();
+                found.has_bare_events |= is("event_id") && found.parts.is_empty();
                 members.next_value::<IgnoredAny>()?;
             }
         }

@@ -1,5 +1,6 @@
 //! Histories in files, folders and standard input.
 
+mod dialect;
 mod document;
 mod listed;
 mod pieces;
@@ -85,8 +86,8 @@ impl HistoryFiles {
                 "it says that more events follow, and no file after it has them",
             ));
         }
-        let history = fragment.events.into_history()?;
-        let [namespace, workflow_id, run_id] = fragment.ids;
+        let [namespace, workflow_id, run_id] = fragment.ids.clone();
+        let history = fragment.into_history()?;
         let run_id = run_id
             .or_else(|| history::run_id(&history))
             .or_else(|| walk::run_id_in_name(&place.file));
