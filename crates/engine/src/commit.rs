@@ -67,6 +67,11 @@ impl<K: Sink> Committer<'_, K> {
                 Some(_) => self.steps.recv_timeout(IDLE),
                 None => self.steps.recv().map_err(RecvTimeoutError::from),
             };
+            // A source that waits here goes on while the batch is committed.
+            if matches!(step, Ok(Step::Barrier)) {
+                let _ = self.answers.send(Vec::new());
+                continue;
+            }
             // The sink is idle until the first batch, so that one is small.
             let most_bytes =
                 if self.report.checkpoint.is_some() { BATCH_BYTES } else { BATCH_BYTES / 8 };

@@ -29,6 +29,8 @@ pub(crate) enum Step {
     Select(Box<Select>),
     /// Answered with no rows, once all before it is committed.
     Flush,
+    /// Answered with no rows, once all before it is decoded.
+    Barrier,
     BeginTurn(String),
     EndTurn(String),
     Failed(Fault),
@@ -187,6 +189,14 @@ impl Feed {
     /// If the run has stopped.
     pub fn flush(&mut self) -> Result<(), Stopped> {
         self.ask(Step::Flush).map(drop)
+    }
+
+    /// Waits until every block that was fed is decoded, though perhaps not committed.
+    ///
+    /// # Errors
+    /// If the run has stopped.
+    pub fn wait_until_decoded(&mut self) -> Result<(), Stopped> {
+        self.ask(Step::Barrier).map(drop)
     }
 
     fn ask(&self, step: Step) -> Result<Vec<Row>, Stopped> {

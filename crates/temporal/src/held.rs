@@ -11,6 +11,9 @@ use crate::decode::{FORMAT, Record, Subject};
 use crate::history::Id;
 use crate::tables::{Draft, FORGOTTEN, Table};
 
+/// The histories that one step reads back.
+const BATCH_BYTES: i64 = 4 << 20;
+
 /// A run or a Schedule as the sink holds it.
 pub(crate) struct Held {
     pub(crate) record: Record,
@@ -51,6 +54,35 @@ impl Pages {
         self.after = rows.last().map(|(_, row)| row.key());
         Ok(self.after.is_some().then_some(rows))
     }
+}
+
+/// Calls `each` with the ids of the originals that are wanted, as many as can be read back at once.
+pub(crate) fn each_batch(
+    feed: &mut Feed,
+    subject: Subject,
+    namespace: Option<&str>,
+    is_wanted: impl Fn(&Id, &Draft) -> bool,
+    mut each: impl FnMut(&mut Feed, &[Id]) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let table = subject.originals();
+    let mut select = table.select(&["size", "unreadable_payloads"]);
+    select
+        .conditions
+        .extend(namespace.map(|name| Condition::Equals(table.column("namespace"), name.into())));
+    let mut pages = Pages::new(table, select);
+    while let Some(mut page) = pages.next(feed)? {
+        page.retain(|(id, row)| is_wanted(id, row));
+        let (mut ids, mut bytes, count) = (Vec::new(), 0, page.len());
+        for (position, (id, row)) in (1..).zip(page) {
+            ids.push(id);
+            bytes += row.int("size");
+            if bytes >= BATCH_BYTES || position == count {
+                each(feed, &std::mem::take(&mut ids))?;
+                bytes = 0;
+            }
+        }
+    }
+    Ok(())
 }
 
 pub(crate) fn originals(

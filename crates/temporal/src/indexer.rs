@@ -3,27 +3,30 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use prost::Message;
 use rowcast_engine::{Block, Checkpoint, Condition, Feed};
 use rowcast_table::{Key, TableDecoder, Value};
 
 use crate::compare::{Verdict, judge};
-use crate::decode::{Decoder, Record, Subject, Want, is_reduced, state, store};
+use crate::decode::secrets::SecretIds;
+use crate::decode::{Decoder, Record, SizeClass, Subject, Want, is_reduced, state, store};
 use crate::held::{self, Held, Pages};
 use crate::history::{Id, event_count, events};
-use crate::policy::{self, Policy};
+use crate::policy::Policy;
+use crate::remote::Retries;
+use crate::repair::{KnownIds, may_have_concealed_ids};
 use crate::tables::{Draft, HISTORIES};
 use crate::{Error, Options, Summary, Values, parallel};
 
 const TURN: &str = "temporal";
 const CODEC_REQUESTS: usize = 4;
-/// The engine holds a block's rows all at once, and payloads may unpack a thousandfold.
+/// The engine holds a block's rows all at once, and they may take some 200 times this.
 const BLOCK_BYTES: usize = 128 << 10;
-
-/// The histories that one step reads back.
-const REDECODE_BYTES: i64 = 4 << 20;
+/// Once this much is fed, unpacked bytes included, the source waits for the commit.
+const UNCOMMITTED_BYTES: usize = 16 << 20;
 
 /// A run or a Schedule as a source found it.
 pub(crate) struct Copy {
@@ -46,7 +49,7 @@ enum Rule {
 }
 
 pub(crate) struct Indexer {
-    decoder: Arc<Decoder>,
+    pub(crate) decoder: Arc<Decoder>,
     /// Its values and retention period are taken out once they are stored.
     options: Options,
     /// As of the last step; another process may change it between steps.
@@ -55,6 +58,8 @@ pub(crate) struct Indexer {
     /// What is committed with each block.
     pub(crate) checkpoint: Checkpoint,
     pub(crate) summary: Summary,
+    pub(crate) key_ids: KnownIds,
+    retries: Retries,
 }
 
 impl Indexer {
@@ -66,6 +71,8 @@ impl Indexer {
             has_changed_values: false,
             checkpoint: Checkpoint::default(),
             summary: Summary::default(),
+            key_ids: KnownIds::new(),
+            retries: Retries::default(),
         }
     }
 
@@ -130,7 +137,7 @@ impl Indexer {
         if copies.is_empty() {
             return Ok(());
         }
-        self.step(feed, |indexer, feed, block| {
+        self.step(feed, |indexer, feed, _| {
             if subject == Subject::Run {
                 indexer.drop_unwanted(feed, &mut copies)?;
             }
@@ -138,9 +145,21 @@ impl Indexer {
             let mut rules: BTreeMap<Id, Rule> = BTreeMap::new();
             for Copy { id, mut record, origin } in copies {
                 record.lacks_values |= is_reduced(&record.history);
+                let mut is_restored = false;
+                if let Some(known) = held.get_mut(&id).filter(|known| known.origin.is_none())
+                    && may_have_concealed_ids(&known.record)
+                {
+                    indexer.learn_key_ids(subject, &id, &record);
+                    is_restored = indexer.restore(feed, subject, &id, &mut known.record)?;
+                }
+                let unchanged = indexer.summary.unchanged;
                 let rule = held.get(&id).map_or(Some(Rule::New), |known| {
-                    indexer.rule(&id, &mut record, &origin, known)
+                    indexer.rule(subject, &id, &mut record, &origin, known)
                 });
+                if is_restored && rule.is_none() {
+                    indexer.summary.unchanged = unchanged;
+                    indexer.summary.updated += 1;
+                }
                 if let Some(rule) = rule {
                     let rule = if record.is_held { rule } else { Rule::New };
                     indexer.summary.unchanged +=
@@ -154,7 +173,7 @@ impl Indexer {
             let winners = rules
                 .into_iter()
                 .filter_map(|(id, rule)| Some((held.remove(&id)?.record, id, rule)));
-            indexer.write(feed, block, subject, winners.collect())
+            indexer.write(feed, subject, winners.collect())
         })
     }
 
@@ -168,25 +187,23 @@ impl Indexer {
         let rule =
             if namespace.is_some() { Rule::IfValuesAreGained } else { Rule::UnlessValuesAreLost };
         for subject in [Subject::Run, Subject::Schedule] {
-            let table = subject.originals();
-            let mut select = table.select(&["size", "unreadable_payloads"]);
-            select.conditions.extend(
-                namespace.map(|name| Condition::Equals(table.column("namespace"), name.into())),
-            );
-            let mut pages = Pages::new(table, select);
-            while let Some(mut page) = pages.next(feed)? {
-                page.retain(|(_, row)| namespace.is_none() || row.int("unreadable_payloads") > 0);
-                let (mut ids, mut bytes, count) = (Vec::new(), 0, page.len());
-                for (position, (id, row)) in (1..).zip(page) {
-                    ids.push(id);
-                    bytes += row.int("size");
-                    if bytes >= REDECODE_BYTES || position == count {
-                        self.redecode_some(feed, subject, &std::mem::take(&mut ids), rule)?;
-                        bytes = 0;
-                    }
-                }
-            }
+            let is_wanted =
+                |_: &Id, row: &Draft| namespace.is_none() || row.int("unreadable_payloads") > 0;
+            held::each_batch(feed, subject, namespace, is_wanted, |feed, ids| {
+                self.redecode_some(feed, subject, ids, rule)
+            })?;
         }
+        Ok(())
+    }
+
+    /// Asks the codec server again for what it failed on, if that is due.
+    fn retry_codec_failures(&mut self, feed: &mut Feed) -> Result<(), Error> {
+        let (now, unchanged) = (Instant::now(), self.summary.unchanged);
+        for (subject, id) in self.retries.due(now) {
+            self.redecode_some(feed, subject, std::slice::from_ref(&id), Rule::IfValuesAreGained)?;
+            self.retries.forget_if_due(subject, &id, now);
+        }
+        self.summary.unchanged = unchanged;
         Ok(())
     }
 
@@ -197,16 +214,17 @@ impl Indexer {
         ids: &[Id],
         rule: Rule,
     ) -> Result<(), Error> {
-        self.step(feed, |indexer, feed, block| {
+        self.step(feed, |indexer, feed, _| {
             let mut all = Vec::new();
             for (id, Held { mut record, .. }) in held::originals(feed, subject, ids.iter().map(Id::key))? {
                 record.lacks_values |= !record.values.parse::<Values>()?.covers(&indexer.policy.values);
                 if record.lacks_values {
                     indexer.warn("values that were left out, and were not encrypted, come back only when their source is indexed again");
                 }
+                indexer.restore(feed, subject, &id, &mut record)?;
                 all.push((record, id, rule));
             }
-            indexer.write(feed, block, subject, all)
+            indexer.write(feed, subject, all)
         })
     }
 
@@ -223,13 +241,33 @@ impl Indexer {
         Ok(())
     }
 
+    /// As [`judge`], but a key id that only one of the two conceals is no difference.
+    fn judge(&self, subject: Subject, id: &Id, offered: &Record, held: &Record) -> Verdict {
+        let verdict = judge(&offered.history, &held.history);
+        if !matches!(verdict, Verdict::Differs(_)) {
+            return verdict;
+        }
+        let [ours, theirs] = [offered, held].map(|record| {
+            let secrets = SecretIds::of(subject, record, self.decoder.keyring(id));
+            secrets.conceal(subject, record)
+        });
+        judge(&ours.as_ref().unwrap_or(offered).history, &theirs.as_ref().unwrap_or(held).history)
+    }
+
     /// Whether `record` is to be written. It takes over what only the held copy knows.
-    fn rule(&mut self, id: &Id, record: &mut Record, origin: &str, held: &Held) -> Option<Rule> {
+    fn rule(
+        &mut self,
+        subject: Subject,
+        id: &Id,
+        record: &mut Record,
+        origin: &str,
+        held: &Held,
+    ) -> Option<Rule> {
         let (known, is_from_server) = (&held.record, record.server.is_some());
         // After a failover, a server may tell an open run's story differently.
         let verdict = match is_from_server && record.server == known.server {
             true => Verdict::Better,
-            false => match judge(&record.history, &known.history) {
+            false => match self.judge(subject, id, record, known) {
                 Verdict::Better | Verdict::Same
                     if record.lacks_values
                         && event_count(&record.history) == event_count(&known.history) =>
@@ -269,7 +307,10 @@ impl Indexer {
                 record.description.clone_from(&known.description);
                 record.revision.clone_from(&known.revision);
                 record.hidden_payloads = known.hidden_payloads;
-                if known.values != self.policy.values.to_string() || known.lacks_values {
+                if known.values != self.policy.values.to_string()
+                    || known.lacks_values
+                    || self.decoder.holds_too_much(subject, id, known)
+                {
                     return Some(Rule::UnlessValuesAreLost);
                 } else if held.has_unreadable_payloads
                     && (self.has_keys() || self.policy.values.has_paths())
@@ -286,21 +327,42 @@ impl Indexer {
     fn write(
         &mut self,
         feed: &mut Feed,
-        block: &mut Block,
         subject: Subject,
-        mut winners: Vec<(Record, Id, Rule)>,
+        winners: Vec<(Record, Id, Rule)>,
     ) -> Result<(), Error> {
-        if let Some(endpoint) = &self.options.codec_endpoint {
-            let ask = |(record, id, _): &mut (Record, Id, Rule)| {
-                endpoint.decode(subject, &id.part(0), record)
-            };
-            // A few at a time, so that a server that is down is not waited for once per run.
-            for some in winners.chunks_mut(4 * CODEC_REQUESTS) {
-                parallel::batch(&mut some.iter_mut(), CODEC_REQUESTS, ask, |_| 0)
-                    .into_iter()
-                    .collect::<Result<(), _>>()?;
+        let Some(endpoint) = self.options.codec_endpoint.clone() else {
+            return self.write_decoded(feed, subject, winners);
+        };
+        // After one failure no more are asked for, so a server that is down is waited for once.
+        let has_failed = AtomicBool::new(false);
+        let mut waiting = winners.into_iter().take_while(|_| !has_failed.load(Ordering::Relaxed));
+        let ask = |(mut record, id, rule): (Record, Id, Rule)| {
+            let asked = endpoint.decode(subject, &id.part(0), &mut record);
+            has_failed.fetch_or(asked.is_err(), Ordering::Relaxed);
+            asked.map(|()| (record, id, rule))
+        };
+        loop {
+            // Replies are unpacked, so their size ends a batch.
+            let batch = parallel::batch(&mut waiting, CODEC_REQUESTS, ask, |asked| {
+                asked.as_ref().map_or(0, |(record, ..)| record.encoded_len())
+            });
+            let batch = batch.into_iter().collect::<Result<Vec<_>, _>>()?;
+            if batch.is_empty() {
+                return Ok(());
             }
+            for (record, id, _) in &batch {
+                self.retries.note(subject, id, record, Instant::now());
+            }
+            self.write_decoded(feed, subject, batch)?;
         }
+    }
+
+    fn write_decoded(
+        &mut self,
+        feed: &mut Feed,
+        subject: Subject,
+        winners: Vec<(Record, Id, Rule)>,
+    ) -> Result<(), Error> {
         let replaced =
             winners.iter().filter(|winner| winner.2 != Rule::New).map(|winner| winner.1.key());
         let (table, payloads) =
@@ -318,7 +380,7 @@ impl Indexer {
         let kept: BTreeSet<Key> = kept.into_iter().map(Key).collect();
         let unread: BTreeSet<Key> = unread.into_iter().map(Key).collect();
 
-        let mut bytes = 0;
+        let mut accepted = Vec::new();
         for (mut record, id, rule) in winners {
             let held_values = std::mem::replace(&mut record.values, self.policy.values.to_string());
             let bookkeeping = (held_values == "none").then_some(&kept);
@@ -333,14 +395,44 @@ impl Indexer {
                 (Subject::Run, false) => &mut self.summary.added,
             } += 1;
             self.summary.events += event_count(&record.history) as u64;
-            block.set(subject.store(), &id.to_bytes(), &record.encode_to_vec());
-            bytes += record.encoded_len();
-            if bytes >= BLOCK_BYTES {
-                self.commit(feed, std::mem::take(block))?;
-                bytes = 0;
-            }
+            accepted.push((id, record));
+        }
+        // An earlier step that failed may have left some, which other writers may have replaced since.
+        self.decoder.take_deferred();
+        while !accepted.is_empty() {
+            self.feed_records(feed, subject, accepted)?;
+            feed.wait_until_decoded()?;
+            accepted = self.decoder.take_deferred();
         }
         Ok(())
+    }
+
+    /// Cuts `records` into blocks whose rows fit in memory.
+    fn feed_records(
+        &self,
+        feed: &mut Feed,
+        subject: Subject,
+        records: Vec<(Id, Record)>,
+    ) -> Result<(), Error> {
+        let (mut block, mut bytes, mut uncommitted) = (Block::new(), 0, 0);
+        for (id, record) in records {
+            block.set(subject.store(), &id.to_bytes(), &record.encode_to_vec());
+            let weight = record.encoded_len().max(match record.size_class() {
+                SizeClass::Small => 0,
+                SizeClass::Medium => UNCOMMITTED_BYTES / 4,
+                SizeClass::Large => UNCOMMITTED_BYTES,
+            });
+            (bytes, uncommitted) = (bytes + weight, uncommitted + weight);
+            if bytes >= BLOCK_BYTES {
+                self.commit(feed, std::mem::take(&mut block))?;
+                bytes = 0;
+            }
+            if bytes == 0 && uncommitted >= UNCOMMITTED_BYTES {
+                feed.flush()?;
+                uncommitted = 0;
+            }
+        }
+        if block.is_empty() { Ok(()) } else { self.commit(feed, block) }
     }
 
     /// Weighs the payloads that cannot be read now against `unread`, those that could not before.
@@ -392,21 +484,16 @@ impl Indexer {
         false
     }
 
-    /// Deletes every row of these runs, whose rows give `server_state`.
+    /// Deletes every row of these runs.
     pub(crate) fn delete(&mut self, block: &mut Block, runs: &[(Id, Draft)]) {
         runs.iter().for_each(|(id, _)| block.delete(store::RUN, &id.to_bytes()));
         self.summary.deleted += runs.len() as u64;
-        if runs
-            .iter()
-            .any(|(_, row)| matches!(row.text("server_state"), Some(state::OPEN | state::CLOSED)))
-        {
-            policy::note_deletion(block);
-        }
     }
 
     /// Applies the retention period, and says if a new setting of values has left rows behind.
     pub(crate) fn finish(&mut self, feed: &mut Feed) -> Result<(), Error> {
         self.step(feed, |_, _, _| Ok(()))?;
+        self.retry_codec_failures(feed)?;
         if let Some(cutoff) = self.policy.cutoff() {
             let is_old = Condition::Below(HISTORIES.column("last_event_time"), cutoff.into());
             let (mut pages, mut has_more) =

@@ -35,6 +35,7 @@ mod options;
 mod parallel;
 mod policy;
 mod remote;
+mod repair;
 mod server;
 mod tables;
 mod upkeep;

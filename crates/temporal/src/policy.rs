@@ -12,8 +12,6 @@ use crate::{Error, Values};
 /// The rows of `temporal_settings`.
 const VALUES: &str = "values";
 const RETENTION: &str = "retention_seconds";
-/// When rows were last deleted of a run that its server still had.
-const LAST_DELETION: &str = "last_deletion";
 
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Policy {
@@ -24,12 +22,6 @@ pub(crate) struct Policy {
 pub(crate) fn timestamp(time: SystemTime) -> Option<Timestamp> {
     let since = time.duration_since(SystemTime::UNIX_EPOCH).ok()?;
     Timestamp::from_unix(since.as_secs().try_into().ok()?, since.subsec_nanos().cast_signed()).ok()
-}
-
-pub(crate) fn note_deletion(block: &mut Block) {
-    if let Some(now) = timestamp(SystemTime::now()) {
-        block.set(store::SETTING, LAST_DELETION.as_bytes(), now.sortable().as_bytes());
-    }
 }
 
 impl Policy {

@@ -3,24 +3,28 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rowcast_payload::{Payload, Payloads};
 use ureq::http::{HeaderValue, Uri};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-use crate::api::{
-    self, APPROXIMATE, DAMAGED, HISTORY, REDUCED, RUN_DESCRIPTION, Role, SCHEDULE_DESCRIPTION, View,
-};
+use crate::api::{self, APPROXIMATE, DAMAGED, REDUCED, Role};
 use crate::decode::{Record, Reply, Subject, digest};
+use crate::history::Id;
 use crate::{Error, ErrorKind};
 
 /// Web frameworks often take no more than 1 MiB, and base64 adds a third.
 const REQUEST_BYTES: usize = 512 << 10;
 const MAX_REPLY_BYTES: u64 = 256 << 20;
+/// No more is asked for once the replies for one run hold this much, as no more would be stored.
+const MAX_RUN_BYTES: usize = 128 << 20;
 const TIMEOUT: Duration = Duration::from_secs(60);
 const PAUSES_MS: [u64; 4] = [100, 500, 2000, 5000];
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(3600);
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 /// A codec server that decodes payloads, as it would for Temporal's CLI.
@@ -29,6 +33,8 @@ pub struct CodecEndpoint {
     url: String,
     authorization: Option<HeaderValue>,
     agent: ureq::Agent,
+    /// Once it has, its address and credentials are known to be right.
+    has_answered: Arc<AtomicBool>,
 }
 
 impl CodecEndpoint {
@@ -63,7 +69,7 @@ impl CodecEndpoint {
             .http_status_as_error(false);
         let is_local = matches!(parsed.host(), Some("localhost" | "127.0.0.1" | "[::1]"));
         let agent = if is_local { config.proxy(None) } else { config }.build().new_agent();
-        Ok(CodecEndpoint { url, authorization, agent })
+        Ok(CodecEndpoint { url, authorization, agent, has_answered: Arc::default() })
     }
 
     /// Fills in the record's replies. Search attributes never pass through a codec.
@@ -73,11 +79,8 @@ impl CodecEndpoint {
         namespace: &str,
         record: &mut Record,
     ) -> Result<(), Error> {
-        let described =
-            if subject == Subject::Run { RUN_DESCRIPTION } else { SCHEDULE_DESCRIPTION };
         let mut payloads = BTreeMap::new();
-        for root in [View::new(HISTORY, &record.history), View::new(described, &record.description)]
-        {
+        for root in record.roots(subject) {
             api::visit(root, &mut String::new(), &mut |found, _, is_search_attribute| {
                 let is_original =
                     ![APPROXIMATE, DAMAGED, REDUCED].into_iter().any(|flag| found.has_flag(flag));
@@ -111,7 +114,19 @@ impl CodecEndpoint {
         payloads: &[Payload],
         replies: &mut Vec<Reply>,
     ) -> Result<(), Error> {
-        match self.post(namespace, payloads)? {
+        let length = |reply: &Reply| reply.payload.as_ref().map_or(0, |payload| payload.data.len());
+        if replies.iter().map(length).sum::<usize>() > MAX_RUN_BYTES {
+            replies.extend(payloads.iter().map(|_| Reply { payload: None, status: 413 }));
+            return Ok(());
+        }
+        let mut answer = self.post(namespace, payloads)?;
+        // Many servers answer 500 to a payload that they cannot decode, as they do when they are
+        // broken. Only one that can answer an empty request is taken to mean the payload.
+        if payloads.len() == 1 && answer.as_ref().is_err_and(|status| *status == 500) {
+            self.post(namespace, &[])?.ok();
+            answer = self.post(namespace, payloads)?;
+        }
+        match answer {
             Ok(decoded) => replies.extend(
                 decoded.into_iter().map(|payload| Reply { payload: Some(payload), status: 200 }),
             ),
@@ -137,9 +152,16 @@ impl CodecEndpoint {
             self.url.replace("{namespace}", &utf8_percent_encode(namespace, IN_PATH).to_string())
                 + "/decode";
         let failed = |kind: ErrorKind, problem: &dyn fmt::Display| {
+            // What a server that has worked refuses may pass, as while it is deployed again.
+            let has_answered = self.has_answered.load(Ordering::Relaxed);
+            let kind = if has_answered { ErrorKind::Unavailable } else { kind };
             Error::new(kind, format!("the codec server {url} {problem}"))
         };
-        let body = Payloads::from(payloads.to_vec()).to_json();
+        let body = match payloads {
+            // Protobuf's JSON would leave the empty list out, and not every server expects that.
+            [] => r#"{"payloads":[]}"#.to_owned(),
+            _ => Payloads::from(payloads.to_vec()).to_json(),
+        };
         let mut pauses = PAUSES_MS.into_iter();
         loop {
             let mut request = self
@@ -157,6 +179,7 @@ impl CodecEndpoint {
                 ))
             });
             let problem = match reply {
+                Ok((200, _)) if payloads.is_empty() => return Ok(Ok(Vec::new())),
                 Ok((200, reply)) => {
                     let decoded = Payloads::from_json(&reply)
                         .ok()
@@ -167,10 +190,13 @@ impl CodecEndpoint {
                             &"did not answer with as many payloads as it was sent",
                         )
                     };
-                    return decoded.map(|list| Ok(list.payloads)).ok_or_else(wrong);
+                    let decoded = decoded.ok_or_else(wrong)?;
+                    self.has_answered.store(true, Ordering::Relaxed);
+                    return Ok(Ok(decoded.payloads));
                 }
-                Ok((status @ (400 | 413 | 422 | 500), _)) => return Ok(Err(status)),
-                Ok((status @ (408 | 429 | 502..=504), _)) => format!("answers {status}"),
+                Ok((status @ (400 | 413 | 422), _)) => return Ok(Err(status)),
+                Ok((500, _)) if !payloads.is_empty() => return Ok(Err(500)),
+                Ok((status @ (408 | 429 | 500 | 502..), _)) => format!("answers {status}"),
                 Ok((status @ (401 | 403), _)) => {
                     return Err(failed(
                         ErrorKind::Refused,
@@ -184,6 +210,35 @@ impl CodecEndpoint {
             };
             let pause = pauses.next().ok_or_else(|| failed(ErrorKind::Unavailable, &problem))?;
             std::thread::sleep(Duration::from_millis(pause));
+        }
+    }
+}
+
+/// What a codec server answered 500 for. The cause may pass, as when its key service is down, so
+/// each is asked for again after a pause that doubles.
+#[derive(Default)]
+pub(crate) struct Retries(BTreeMap<(Subject, Id), (Instant, Duration)>);
+
+impl Retries {
+    /// Takes note of the replies in `record`.
+    pub(crate) fn note(&mut self, subject: Subject, id: &Id, record: &Record, now: Instant) {
+        let key = (subject, id.clone());
+        let earlier = self.0.remove(&key);
+        if record.replies.values().any(|reply| reply.status == 500) {
+            let pause = earlier.map_or(FIRST_RETRY, |(_, pause)| LONGEST_RETRY.min(pause * 2));
+            self.0.insert(key, (now + pause, pause));
+        }
+    }
+
+    pub(crate) fn due(&self, now: Instant) -> Vec<(Subject, Id)> {
+        self.0.iter().filter(|(_, (time, _))| *time <= now).map(|(key, _)| key.clone()).collect()
+    }
+
+    /// One that is still due after its retry is no longer stored.
+    pub(crate) fn forget_if_due(&mut self, subject: Subject, id: &Id, now: Instant) {
+        let key = (subject, id.clone());
+        if self.0.get(&key).is_some_and(|(time, _)| *time <= now) {
+            self.0.remove(&key);
         }
     }
 }

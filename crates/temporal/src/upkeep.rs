@@ -3,7 +3,7 @@
 use rowcast_engine::{Checkpoint, Condition, Feed, Source};
 use rowcast_table::{Text, Value};
 
-use crate::decode::store;
+use crate::decode::{free_text, store};
 use crate::held::{Pages, recall, tombstone};
 use crate::history::Id;
 use crate::indexer::Indexer;
@@ -76,9 +76,8 @@ fn forget(
     workflow_id: &str,
 ) -> Result<(), Error> {
     let table = &tables::HISTORIES;
-    let mut select = table
-        .select(&["server_state"])
-        .and(Condition::Equals(table.column("workflow_id"), workflow_id.into()));
+    let mut select =
+        table.select(&[]).and(Condition::Equals(table.column("workflow_id"), workflow_id.into()));
     select
         .conditions
         .extend(namespace.map(|name| Condition::Equals(table.column("namespace"), name.into())));
@@ -114,6 +113,7 @@ fn check_paths(feed: &mut Feed, paths: &[Values]) -> Result<(), Error> {
     let stored = Policy::read(feed)?.values;
     let mut unseen: Vec<&Values> =
         paths.iter().filter(|path| stored.covers(path) && !path.covers(&stored)).collect();
+    unseen.retain(|path| !path.begins_with_any(&free_text::FIELDS));
     let (mut pages, mut is_all_readable) =
         (Pages::new(&tables::PAYLOADS, tables::PAYLOADS.select(&["key_id", "value"])), true);
     while !unseen.is_empty()

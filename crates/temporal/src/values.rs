@@ -60,6 +60,20 @@ impl Values {
         }
     }
 
+    /// Whether it keeps all of the member at `path`. Headers' names have no case.
+    pub(crate) fn keeps(&self, path: &[&str]) -> bool {
+        let Kept::Paths(paths) = &self.0 else { return true };
+        let is_same =
+            |(ours, step): (&String, &&str)| ours == "*" || ours.eq_ignore_ascii_case(step);
+        paths.iter().any(|ours| ours.len() <= path.len() && ours.iter().zip(path).all(is_same))
+    }
+
+    /// Whether one of its paths begins with one of `names`.
+    pub(crate) fn begins_with_any(&self, names: &[&str]) -> bool {
+        let Kept::Paths(paths) = &self.0 else { return false };
+        paths.iter().filter_map(|path| path.first()).any(|first| names.contains(&first.as_str()))
+    }
+
     /// What may be stored of `json`.
     pub(crate) fn filter(&self, json: String) -> Option<String> {
         match &self.0 {

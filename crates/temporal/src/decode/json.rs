@@ -8,13 +8,18 @@ use base64::engine::general_purpose::STANDARD;
 use rowcast_table::wire::Wire;
 use rowcast_table::{Json, JsonWriter};
 
-use super::payloads::{Contents, is_removal};
-use crate::api::{Kind, Member, Role, Shape, View};
+use super::payloads::{Contents, LEFT_OUT, is_removal};
+use crate::api::{Kind, LEFT_OUT_TEXT, Member, Role, Shape, View};
 
 pub(super) fn written(write: impl FnOnce(&mut JsonWriter)) -> Json {
     let mut json = JsonWriter::with_capacity(64);
     write(&mut json);
     json.finish()
+}
+
+/// What stands in a value's place.
+pub(super) fn unavailable(why: &str, json: &mut JsonWriter) {
+    json.object(|json| json.key("_unavailable").text(why));
 }
 
 /// A memo or search attributes, as upserts leave them.
@@ -77,7 +82,7 @@ impl Contents<'_> {
         match (view.ty.role, view.ty.fields) {
             (Role::Payload, _) => match self.value(view) {
                 Ok(value) => json.json(value),
-                Err(why) => json.object(|json| json.key("_unavailable").text(why)),
+                Err(why) => unavailable(why, json),
             },
             (Role::Timestamp, _) => {
                 json.text(view.as_time().map(|time| time.to_string()).unwrap_or_default())
@@ -169,6 +174,7 @@ impl Contents<'_> {
             (Some(Kind::Message(ty)), Wire::Bytes(bytes)) => {
                 self.message(View::new(ty, bytes), json)
             }
+            (Some(Kind::Text), Wire::Bytes(LEFT_OUT_TEXT)) => unavailable(LEFT_OUT, json),
             (Some(Kind::Text), Wire::Bytes(bytes)) => json.text(bytes),
             (_, Wire::Bytes(bytes)) => json.text(STANDARD.encode(bytes)),
             (Some(Kind::Bool), Wire::Varint(flag)) => json.bool(flag != 0),

@@ -4,6 +4,7 @@
 //! open run's last events back, and because durations and statuses span events.
 
 mod failures;
+pub(crate) mod free_text;
 mod json;
 mod markers;
 mod operations;
@@ -11,12 +12,14 @@ mod payloads;
 mod reduced;
 mod run;
 mod schedule;
+pub(crate) mod secrets;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use prost::Message;
-use rowcast_payload::Renderer;
+use rowcast_payload::{Allowance, Keyring, Renderer, Reservation};
 use rowcast_table::{
     Change, DecodeError, Entry, Key, Outcome, TableDecoder, TableSchema, TableUpdate, Text,
     Updates, Value,
@@ -26,18 +29,23 @@ pub(crate) use failures::PLACEHOLDER;
 pub(crate) use payloads::digest;
 pub(crate) use reduced::{is_reduced, original_size};
 
+use crate::api::{HISTORY, RUN_DESCRIPTION, SCHEDULE_DESCRIPTION, View};
 use crate::history::Id;
 use crate::tables::{self, Draft, Table};
 use crate::{Options, Values};
 use payloads::Contents;
+use secrets::SecretIds;
 
 /// The version of the `history` and `description` columns.
 pub(crate) const FORMAT: i64 = 1;
 
-/// The stores that entries are in. The first two hold a [`Record`].
+/// The stores that entries are in. The first four hold a [`Record`].
 pub(crate) mod store {
     pub(crate) const RUN: &str = "temporal/run";
     pub(crate) const SCHEDULE: &str = "temporal/schedule";
+    /// Originals whose key ids were put back, which changes no other row.
+    pub(crate) const RESTORED_RUN: &str = "temporal/restored-run";
+    pub(crate) const RESTORED_SCHEDULE: &str = "temporal/restored-schedule";
     /// Runs that their server no longer has, each with its last known status.
     pub(crate) const DELETED: &str = "temporal/deleted";
     pub(crate) const FORGOTTEN: &str = "temporal/forgotten";
@@ -52,7 +60,7 @@ pub(crate) mod state {
 }
 
 /// What has rows of its own, and an original that they can be made from again.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Subject {
     Run,
     Schedule,
@@ -63,6 +71,13 @@ impl Subject {
         match self {
             Subject::Run => store::RUN,
             Subject::Schedule => store::SCHEDULE,
+        }
+    }
+
+    pub(crate) fn restored_store(self) -> &'static str {
+        match self {
+            Subject::Run => store::RESTORED_RUN,
+            Subject::Schedule => store::RESTORED_SCHEDULE,
         }
     }
 
@@ -112,6 +127,57 @@ pub(crate) struct Record {
     /// Whether an earlier setting left out what `values` would keep.
     #[prost(bool, tag = "10")]
     pub(crate) lacks_values: bool,
+    #[prost(enumeration = "SizeClass", tag = "11")]
+    pub(crate) size_class: i32,
+}
+
+impl Record {
+    /// The history and the description.
+    pub(crate) fn roots(&self, subject: Subject) -> [View<'_>; 2] {
+        let described = match subject {
+            Subject::Run => RUN_DESCRIPTION,
+            Subject::Schedule => SCHEDULE_DESCRIPTION,
+        };
+        [View::new(HISTORY, &self.history), View::new(described, &self.description)]
+    }
+
+    /// A copy with what `rewrite` makes of each root.
+    fn rewritten(
+        &self,
+        subject: Subject,
+        mut rewrite: impl FnMut(View<'_>, &mut Vec<u8>),
+    ) -> Record {
+        let [history, description] = self.roots(subject).map(|root| {
+            let mut out = Vec::with_capacity(root.bytes.len());
+            rewrite(root, &mut out);
+            out
+        });
+        Record { history, description, ..self.clone() }
+    }
+}
+
+/// How much a record may unpack. Nothing tells that beforehand, so each starts in the first class.
+/// One that needs more gives no rows and is [deferred](Decoder::take_deferred) to the next class,
+/// of which fewer are in memory at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
+#[repr(i32)]
+pub(crate) enum SizeClass {
+    /// In proportion to its own size, so that the size of a block bounds its rows.
+    Small = 0,
+    Medium = 1,
+    /// Alone in the pipeline.
+    Large = 2,
+}
+
+impl SizeClass {
+    fn allowance(self, record: &Record) -> Allowance {
+        let size = record.history.len() + record.description.len();
+        match self {
+            SizeClass::Small => Allowance::with_limit(Reservation::ORDINARY_BYTES.min(64 * size)),
+            SizeClass::Medium => Allowance::with_limit(Reservation::ORDINARY_BYTES),
+            SizeClass::Large => Allowance::new(),
+        }
+    }
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -135,6 +201,7 @@ pub(crate) struct Decoder {
     namespace_renderers: BTreeMap<Text, Renderer>,
     /// A count for the closing report; no row depends on it.
     pub(crate) unreadable_payloads: AtomicU64,
+    deferred: Mutex<Vec<(Id, Record)>>,
 }
 
 impl Decoder {
@@ -146,7 +213,29 @@ impl Decoder {
                 .map(|(name, renderer)| (name.as_str().into(), renderer.clone()))
                 .collect(),
             unreadable_payloads: 0.into(),
+            deferred: Mutex::default(),
         }
+    }
+
+    fn renderer(&self, id: &Id) -> &Renderer {
+        let own = id.parts().first().and_then(|namespace| self.namespace_renderers.get(namespace));
+        own.unwrap_or(&self.renderer)
+    }
+
+    pub(crate) fn keyring(&self, id: &Id) -> &Keyring {
+        self.renderer(id).codecs().keyring()
+    }
+
+    /// The records that outgrew their [`SizeClass`] since the last call, each now in the next.
+    pub(crate) fn take_deferred(&self) -> Vec<(Id, Record)> {
+        std::mem::take(&mut self.deferred.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Whether a stored record has a key or free text that would not be stored today.
+    pub(crate) fn holds_too_much(&self, subject: Subject, id: &Id, record: &Record) -> bool {
+        let secrets = SecretIds::of(subject, record, self.keyring(id));
+        let values = record.values.parse().unwrap_or_default();
+        redact(subject, record, &secrets, &values).is_some()
     }
 
     pub(crate) fn has_keys(&self) -> bool {
@@ -163,7 +252,7 @@ impl Decoder {
         let (table, error, mut updates) =
             (subject.payloads().id(), subject.payloads().column("error"), Updates::new());
         // It fails only on a setting of values that did not parse.
-        let _ = self.rows(subject, id, record, &mut updates);
+        let _ = self.rows(subject, id, record, &Allowance::new(), &mut updates);
         let key_length = tables::SCHEMA[table].key_columns().len();
         let keys =
             updates.drain().filter(|update| update.table == table).filter_map(
@@ -187,13 +276,15 @@ impl Decoder {
         subject: Subject,
         id: &Id,
         record: &Record,
+        allowance: &Allowance,
         out: &mut Updates,
     ) -> Result<i64, DecodeError> {
         let values: Values = record.values.parse().map_err(|_| DecodeError::new("bad values"))?;
-        let renderer =
-            id.parts().first().and_then(|namespace| self.namespace_renderers.get(namespace));
-        let mut contents =
-            Contents::new(renderer.unwrap_or(&self.renderer), &values, &record.replies);
+        let secrets = SecretIds::of(subject, record, self.keyring(id));
+        let redacted = redact(subject, record, &secrets, &values);
+        let record = redacted.as_ref().unwrap_or(record);
+        let renderer = self.renderer(id).clone().allowance(allowance.clone());
+        let mut contents = Contents::new(&renderer, &values, &record.replies, secrets);
         let mut original: Draft = subject.originals().draft(id);
         match subject {
             Subject::Run => run::decode(id, record, &mut contents, &mut original, out),
@@ -226,12 +317,53 @@ impl Decoder {
                 out.push(TableUpdate { table: table.id(), change: Change::DeletePrefix(id.key()) });
             }
         }
-        if let Some(record) = record {
-            let unreadable = self.rows(subject, &id, &record, out)?;
+        let Some(mut record) = record else { return Ok(()) };
+        let allowance = record.size_class().allowance(&record);
+        let unreadable = self.rows(subject, &id, &record, &allowance, out)?;
+        if allowance.fell_short() && record.size_class() != SizeClass::Large {
+            out.drain().for_each(drop);
+            record.size_class += 1;
+            self.deferred.lock().unwrap_or_else(PoisonError::into_inner).push((id, record));
+        } else {
             self.unreadable_payloads.fetch_add(unreadable.unsigned_abs(), Ordering::Relaxed);
         }
         Ok(())
     }
+}
+
+/// `record` without its secret key ids and the free text that `values` leaves out, if it has any.
+fn redact(
+    subject: Subject,
+    record: &Record,
+    secrets: &SecretIds<'_>,
+    values: &Values,
+) -> Option<Record> {
+    let concealed = secrets.conceal(subject, record);
+    if values.is_all() {
+        return concealed;
+    }
+    let reduced = (concealed.as_ref().unwrap_or(record))
+        .rewritten(subject, |root, out| free_text::reduce(root, values, out));
+    (reduced.history != record.history || reduced.description != record.description)
+        .then_some(reduced)
+}
+
+fn replace_original(
+    subject: Subject,
+    key: &[u8],
+    record: &[u8],
+) -> Result<TableUpdate, DecodeError> {
+    let (table, Record { history, description, .. }) =
+        (subject.originals(), Record::decode(record)?);
+    let size = if subject == Subject::Run { history.len() } else { description.len() };
+    let mut set = vec![(table.column("size"), Value::Int(size as i64))];
+    for (column, bytes) in [("description", description), ("history", history)] {
+        if !bytes.is_empty() {
+            set.push((table.column(column), bytes.into()));
+        }
+    }
+    let change = Change::Patch { key: Id::from_bytes(key)?.key(), set, cleared: Vec::new() };
+    Ok(TableUpdate { table: table.id(), change })
 }
 
 impl TableDecoder for Decoder {
@@ -243,6 +375,12 @@ impl TableDecoder for Decoder {
         match (entry.store, entry.value) {
             (store::RUN, _) => self.replace(Subject::Run, entry, out)?,
             (store::SCHEDULE, _) => self.replace(Subject::Schedule, entry, out)?,
+            (store::RESTORED_RUN, Some(record)) => {
+                out.push(replace_original(Subject::Run, entry.key, record)?)
+            }
+            (store::RESTORED_SCHEDULE, Some(record)) => {
+                out.push(replace_original(Subject::Schedule, entry.key, record)?)
+            }
             (store::DELETED, Some(status)) => {
                 let patch = |table: &Table, column: &str, value: &str| {
                     let (key, set) = (

@@ -10,7 +10,9 @@ use rowcast_table::{Json, PayloadReading, Text};
 use sha2::{Digest, Sha256};
 
 use super::Reply;
+use super::json::{unavailable, written};
 use super::reduced::{Reduced, reduce};
+use super::secrets::SecretIds;
 use crate::Values;
 use crate::api::{self, APPROXIMATE, DAMAGED, HISTORY, Member, REDUCED, Rewrite, View, write};
 use crate::tables::Draft;
@@ -20,6 +22,11 @@ const MAX_PATH_BYTES: usize = 600;
 
 /// Of all values of one run. A history is at most 50 MiB before they are unpacked.
 const MAX_UNPACKED_BYTES: usize = 128 << 20;
+
+/// A value is in up to three rows. So that a small history cannot fill memory with those, a run's
+/// values that unpack more than `MAX_RATIO`-fold are repeated only up to this much in all.
+const MAX_REPEATED_BYTES: usize = 16 << 20;
+const MAX_RATIO: usize = 100;
 
 /// An encrypted payload's encoding, as it reads in binary and in JSON.
 const ENCRYPTION_MARKS: [&str; 2] = [encoding::ENCRYPTED, "YmluYXJ5L2VuY3J5cHRlZ"];
@@ -31,6 +38,7 @@ pub(super) const NEEDS_DEFINITION: &str = "the paths of --values need the messag
 pub(super) type Unavailable = &'static str;
 pub(super) const UNREADABLE: Unavailable = "unreadable";
 pub(super) const LEFT_OUT: Unavailable = "left out";
+const NOT_REPEATED: Unavailable = "too large to repeat; it is in the table of payloads";
 
 struct Slot {
     value: Result<Json, Unavailable>,
@@ -43,9 +51,11 @@ pub(super) struct Contents<'a> {
     renderer: &'a Renderer,
     pub(super) values: &'a Values,
     replies: &'a BTreeMap<String, Reply>,
+    secrets: SecretIds<'a>,
     /// By where the payload's bytes are.
     slots: HashMap<*const u8, Slot>,
     unpacked: usize,
+    repeated: usize,
     pub(super) unreadable: i64,
     /// Places that may hold encrypted payloads which have no row.
     pub(super) hidden: Cell<i64>,
@@ -82,13 +92,16 @@ impl<'a> Contents<'a> {
         renderer: &'a Renderer,
         values: &'a Values,
         replies: &'a BTreeMap<String, Reply>,
+        secrets: SecretIds<'a>,
     ) -> Contents<'a> {
         Contents {
             renderer,
             values,
             replies,
+            secrets,
             slots: HashMap::new(),
             unpacked: 0,
+            repeated: 0,
             unreadable: 0,
             hidden: Cell::new(0),
         }
@@ -96,8 +109,13 @@ impl<'a> Contents<'a> {
 
     /// Fills `row` in. An SDK's `bookkeeping` holds nothing of the application's, and is always stored.
     pub(super) fn open(&mut self, view: View<'_>, is_bookkeeping: bool, row: &mut Draft) {
-        let mut payload = Payload::from_bytes(view.bytes).unwrap_or_default();
+        let payload = Payload::from_bytes(view.bytes).unwrap_or_default();
         let mut reading = self.read(view, &payload);
+        if let Ok(json) = &mut reading.value
+            && (!reading.layers.is_empty() || !self.replies.is_empty())
+        {
+            self.secrets.conceal_value(json);
+        }
         let is_json = payload.encoding().is_some_and(|name| name.starts_with("json/"));
         let is_foreign =
             reading.value.is_err() && !is_json || self.was_changed_remotely(view, &payload);
@@ -147,6 +165,8 @@ impl<'a> Contents<'a> {
         } else {
             (is_plain && !self.was_changed_remotely(view, &payload)).then_some(true)
         };
+        let repeated =
+            value.as_ref().map(|json| self.repeat(json, reading.size)).map_err(|why| *why);
         let fingerprints = reading.key_fingerprints.join(" ");
         row.set("encoding", reading.encoding.clone())
             .set("layers", reading.layers_json())
@@ -158,11 +178,11 @@ impl<'a> Contents<'a> {
             .set("message_type", reading.message_type.as_deref())
             .set("kind", reading.kind)
             .set("error", error.as_deref())
-            .set("value", value.clone().ok());
+            .set("value", value.ok());
 
         let is_kept_whole = self.values.is_all() || is_bookkeeping || is_removal(view);
         let stored = match is_kept_whole || is_ciphertext && !view.has_flag(DAMAGED) {
-            true => payload.conceal_key_id().then(|| payload.to_bytes()),
+            true => None,
             false => Some(reduce(&payload, reading, error)),
         };
         let stored = stored.map(|mut stored| {
@@ -170,7 +190,19 @@ impl<'a> Contents<'a> {
             flags.for_each(|flag| write::field(&mut stored, flag, Wire::Varint(1)));
             stored
         });
-        self.slots.insert(view.bytes.as_ptr(), Slot { value, stored });
+        self.slots.insert(view.bytes.as_ptr(), Slot { value: repeated, stored });
+    }
+
+    /// What other tables show of a value whose payload has `size` bytes.
+    fn repeat(&mut self, value: &Json, size: usize) -> Json {
+        let length = value.as_str().len();
+        if length > size.saturating_mul(MAX_RATIO).max(64) {
+            if self.repeated + length > MAX_REPEATED_BYTES {
+                return written(|json| unavailable(NOT_REPEATED, json));
+            }
+            self.repeated += length;
+        }
+        value.clone()
     }
 
     fn reply(&self, view: View<'_>) -> Option<&'a Reply> {

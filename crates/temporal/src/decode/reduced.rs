@@ -4,7 +4,7 @@ use prost::Message;
 use rowcast_payload::Payload;
 use rowcast_table::{PayloadReading, wire};
 
-use crate::api::{self, HISTORY, REDUCED, Role, View, write};
+use crate::api::{self, HISTORY, LEFT_OUT_TEXT, REDUCED, Role, View, write};
 
 const KINDS: [&str; 6] = ["json", "null", "bytes", "fields", "list", "external"];
 
@@ -56,7 +56,7 @@ pub(crate) fn is_reduced(history: &[u8]) -> bool {
             is_reduced |= found.ty.role == Role::Payload && Reduced::of(found).is_some();
         });
     }
-    is_reduced
+    is_reduced || memchr::memmem::find(history, LEFT_OUT_TEXT).is_some()
 }
 
 pub(super) fn reduce(payload: &Payload, reading: PayloadReading, error: Option<String>) -> Vec<u8> {

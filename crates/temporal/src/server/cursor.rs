@@ -25,6 +25,9 @@ pub struct Cursor {
     pub(super) pages: u64,
     /// The latest close time that was listed, by the server's clock.
     pub(super) closed_through: Option<i64>,
+    /// Whether the key ids that version 0.1 stored as hashes have been asked for.
+    #[serde(default)]
+    pub(super) has_restored_key_ids: bool,
 }
 
 impl Cursor {

@@ -211,6 +211,21 @@ impl ServerSource {
         })
     }
 
+    /// Returns whether the server gave an answer for each run that it was asked for.
+    fn restore_key_ids(&mut self, feed: &mut Feed) -> Result<bool, Error> {
+        let (namespace, mut is_complete) = (&self.namespace, true);
+        self.indexer.restore_key_ids(feed, &namespace.connection.namespace, |id| {
+            match namespace.with_history(id, None) {
+                Ok(record) => return Ok(Some(record.history)),
+                Err(Failure::Fatal(error)) => return Err(error),
+                Err(Failure::Transient(_)) => is_complete = false,
+                Err(Failure::NotFound(_) | Failure::Denied(_)) => {}
+            }
+            Ok(None)
+        })?;
+        Ok(is_complete)
+    }
+
     fn refresh_open_runs(&mut self, feed: &mut Feed) -> Result<u64, Error> {
         let (mut pages, mut missing) = (self.runs_in_state(state::OPEN), 0);
         while let Some(page) = pages.next(feed)? {
@@ -377,6 +392,9 @@ impl Source for ServerSource {
             self.check_namespace()?;
         }
         self.indexer.step(feed, |_, _, _| Ok(()))?;
+        if self.is_first_pass && !cursor.has_restored_key_ids {
+            cursor.has_restored_key_ids = self.restore_key_ids(feed)?;
+        }
         if self.has_untried_keys && self.indexer.has_keys() {
             self.indexer.redecode(feed, Some(&self.namespace.connection.namespace))?;
         }
