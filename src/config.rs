@@ -43,6 +43,8 @@ pub(crate) struct Config {
     pub(crate) index: Vec<IndexSetting>,
     #[serde(deserialize_with = "one_or_many")]
     pub(crate) keyring: Vec<String>,
+    /// Whether commands that store values may use `keyring`, and the variables.
+    pub(crate) decrypt: bool,
     compression: Option<String>,
     pub(crate) namespace: Option<String>,
     pub(crate) codec_endpoint: Option<String>,
@@ -153,7 +155,7 @@ impl Config {
         Ok(Config { file: file.to_owned(), ..config })
     }
 
-    /// A codec server may have keyrings of its own, with which `index` is not to decrypt.
+    /// A codec server may have keyrings of its own, which no other command uses.
     pub(crate) fn for_codec_server(mut self) -> Config {
         if !self.codec_server.keyring.is_empty() {
             self.keyring = std::mem::take(&mut self.codec_server.keyring);

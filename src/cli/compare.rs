@@ -55,8 +55,12 @@ pub(crate) struct ReadingFlags {
     pub(crate) proto: ProtoFlag,
 
     /// A keyring, for layouts whose values are payloads
-    #[arg(long, env = "ROWCAST_KEYRING", value_name = "FILE")]
+    #[arg(long, value_name = "FILE")]
     pub(crate) keyring: Vec<String>,
+
+    /// Take the keyring from ROWCAST_KEYRING or the settings, as `index --decrypt` does
+    #[arg(long)]
+    pub(crate) decrypt: bool,
 
     /// The form of the report [default: table]
     #[arg(long, ignore_case = true)]

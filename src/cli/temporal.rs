@@ -15,8 +15,13 @@ const SERVER: &str = "Temporal server";
 #[derive(Args, Default)]
 pub(crate) struct DecodingFlags {
     /// Decrypt with this keyring, or as NAMESPACE=FILE with that of one namespace; values are then stored in clear
-    #[arg(long, env = "ROWCAST_KEYRING", value_name = "[NAMESPACE=]FILE", help_heading = PAYLOADS)]
+    #[arg(long, value_name = "[NAMESPACE=]FILE", help_heading = PAYLOADS)]
     pub(crate) keyring: Vec<String>,
+
+    /// Decrypt with what other commands use: ROWCAST_KEYRING, the settings' keyring, or
+    /// TEMPORAL_CODEC_ENDPOINT; values are then stored in clear
+    #[arg(long, help_heading = PAYLOADS)]
+    pub(crate) decrypt: bool,
 
     /// Decode through this codec server; its authorization comes from TEMPORAL_CODEC_AUTH
     #[arg(long, value_name = "URL", help_heading = PAYLOADS)]

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use indicatif::HumanCount;
 use rowcast_cosmos::{CHAIN_STREAM, Redecode};
 use rowcast_engine::{ChangeLogError, Checkpoint, Feed, LogCursor, LogDecoding, Redecoded, Source};
-use rowcast_sql::{Reader, Target, Writer};
+use rowcast_sql::{Reader, Target};
 use rowcast_temporal::Upkeep;
 use serde::Serialize;
 
@@ -16,7 +16,7 @@ use super::outcome::{HistoryReport, Outcome};
 use super::report::print_json;
 use crate::cli::{RedecodeFlags, ReportFormat};
 use crate::config::Config;
-use crate::decoding::Decoding;
+use crate::decoding::{Decoding, open_writer};
 use crate::inputs;
 
 #[derive(Serialize)]
@@ -101,8 +101,12 @@ pub(crate) fn run(
         .as_ref()
         .map(|file| inputs::read_text(&config.path(file)))
         .transpose()?;
-    let (mut writer, mut outcome, mut entries) =
-        (Writer::open(target)?.after_schema_change(sql), Outcome::default(), Entries::default());
+    let (mut writer, mut outcome, mut entries) = (
+        open_writer(target, decoding.decrypts())?.after_schema_change(sql),
+        Outcome::default(),
+        Entries::default(),
+    );
+    decoding.note_unused_keys();
     let is_strict = options.strict;
     let run =
         |what: &str| Run { is_strict, ..Run::new(config, Some(format!("Decoding {what} again"))) };

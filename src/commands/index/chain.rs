@@ -9,7 +9,11 @@ use crate::decoding::Decoding;
 use crate::inputs;
 
 pub(crate) fn reading_options(flags: &ReadingFlags, config: &Config) -> anyhow::Result<Options> {
-    let keys = DecodingFlags { keyring: flags.keyring.clone(), ..DecodingFlags::default() };
+    let keys = DecodingFlags {
+        keyring: flags.keyring.clone(),
+        decrypt: flags.decrypt,
+        ..DecodingFlags::default()
+    };
     chain_options(&flags.layouts, config, &Decoding::load(&keys, &flags.proto.proto, config)?)
 }
 

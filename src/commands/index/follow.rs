@@ -87,18 +87,74 @@ fn is_overtaken(error: &anyhow::Error) -> bool {
         == Some(rowcast_cosmos::ErrorKind::Overtaken)
 }
 
+/// The connection to the database, which is made again after the database has failed.
+pub(super) struct Database<'a> {
+    job: &'a Job<'a>,
+    holds_plaintext: bool,
+    writer: Option<Writer>,
+}
+
+impl<'a> Database<'a> {
+    pub(super) fn open(job: &'a Job<'a>, holds_plaintext: bool) -> anyhow::Result<Database<'a>> {
+        Ok(Database { job, holds_plaintext, writer: Some(job.writer(holds_plaintext)?) })
+    }
+
+    pub(super) fn writer(&mut self) -> anyhow::Result<&mut Writer> {
+        let writer = match self.writer.take() {
+            Some(writer) => writer,
+            None => self.job.writer(self.holds_plaintext)?,
+        };
+        Ok(self.writer.insert(writer))
+    }
+
+    pub(super) fn into_writer(self) -> Option<Writer> {
+        self.writer
+    }
+
+    /// Does `work`; if it `retries`, again and again while its failures may pass.
+    pub(super) fn persist(
+        &mut self,
+        retries: bool,
+        mut work: impl FnMut(&mut Writer) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let mut failures = 0;
+        loop {
+            match self.writer().and_then(&mut work) {
+                Err(error)
+                    if retries && may_pass(&error, failures == 0) && !self.job.ending.is_due() =>
+                {
+                    self.back_off(&error, failures);
+                    failures += 1;
+                }
+                result => return result,
+            }
+        }
+    }
+
+    /// Waits after `error`, the longer the more `failures` came before it.
+    fn back_off(&mut self, error: &anyhow::Error, failures: u32) {
+        self.job.monitor.set_failing(true);
+        progress::warn(&format!("{error:#}; trying again"));
+        // After a failover, only a new connection reaches the new primary.
+        if error.is::<rowcast_sql::Error>() {
+            self.writer = None;
+        }
+        let pause = BETWEEN_PASSES / 4 * (1 << failures.min(8));
+        self.job.ending.wait(pause.min(LONGEST_WAIT), || false);
+    }
+}
+
 pub(super) fn follow(
     job: &Job<'_>,
     sources: &mut [&mut dyn Passes],
-    writer: Writer,
+    mut database: Database<'_>,
     outcome: &mut Outcome,
 ) -> anyhow::Result<()> {
     let ending = job.ending;
-    let (mut writer, mut has_caught_up, mut failures) = (Some(writer), false, 0);
+    let (mut has_caught_up, mut failures) = (false, 0);
     while !ending.stop.load(Ordering::Relaxed) {
         let (is_first, is_last) = (!has_caught_up && failures == 0, ending.is_due());
-        let passed = writer.take().map_or_else(|| job.writer(), Ok).and_then(|opened| {
-            let writer = writer.insert(opened);
+        let passed = database.writer().and_then(|writer| {
             sources.iter_mut().try_for_each(|source| source.pass(writer, !has_caught_up, outcome))
         });
         match passed {
@@ -112,11 +168,7 @@ pub(super) fn follow(
             }
             Err(error) if is_stop(&error) => break,
             Err(error) if may_pass(&error, is_first) => {
-                job.monitor.set_failing(true);
-                progress::warn(&format!("{error:#}; trying again"));
-                writer.take_if(|_| error.is::<rowcast_sql::Error>());
-                ending
-                    .wait(LONGEST_WAIT.min(BETWEEN_PASSES / 4 * (1 << failures.min(8))), || false);
+                database.back_off(&error, failures);
                 failures += 1;
             }
             Err(error) => return Err(error),

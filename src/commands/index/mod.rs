@@ -35,9 +35,9 @@ pub(crate) use stores::log_decoding;
 use super::outcome::Outcome;
 use crate::cli::IndexFlags;
 use crate::config::Config;
-use crate::decoding::Decoding;
-use crate::{inputs, progress};
-use follow::Passes;
+use crate::decoding::{Decoding, open_writer};
+use crate::inputs;
+use follow::{Database, Passes};
 use stores::Stores;
 use table_store::TableStore;
 
@@ -90,12 +90,12 @@ pub(crate) fn run(
 }
 
 impl Job<'_> {
-    fn writer(&self) -> anyhow::Result<Writer> {
+    fn writer(&self, holds_plaintext: bool) -> anyhow::Result<Writer> {
         let configured =
             self.config.after_schema_change.as_ref().map(|file| self.config.path(file));
         let file = self.flags.following.after_schema_change.clone().or(configured);
         let sql = file.as_deref().map(inputs::read_text).transpose()?;
-        Ok(Writer::open(self.target)?.after_schema_change(sql))
+        Ok(open_writer(self.target, holds_plaintext)?.after_schema_change(sql))
     }
 
     fn history(&self) -> Option<History> {
@@ -166,7 +166,8 @@ impl Job<'_> {
         let (Job { flags, config, .. }, stop) = (*self, &self.ending.stop);
         let Task { sources, decoding, options } = task;
         let Sources { mut nodes, logs, table_stores, files, listings, servers, .. } = sources;
-        let has_heights = !nodes.is_empty() || !logs.is_empty() || !table_stores.is_empty();
+        let has_table_stores = !table_stores.is_empty();
+        let has_heights = !nodes.is_empty() || !logs.is_empty() || has_table_stores;
         let follows = options.follow && (has_heights || !servers.is_empty());
         if flags.following.follow && !follows || follows && nodes.len() > 1 {
             bail!(
@@ -193,27 +194,30 @@ impl Job<'_> {
 
         let has_histories = !files.is_empty() || !listings.is_empty() || !servers.is_empty();
         let mut done = Done { has_histories, ..Done::default() };
-        let is_keyring_inherited =
-            flags.source.decoding.keyring.is_empty() && !config.keyring.is_empty();
-        if has_histories && is_keyring_inherited && decoding.options.values.is_none() {
-            progress::note(&format!(
-                "Payloads are decrypted with the keyring of {}; --values says how much is stored in clear",
-                config.file.display()
-            ));
+        if has_histories || has_table_stores {
+            decoding.note_unused_keys();
         }
+        let holds_plaintext = decoding.decrypts();
         let of_histories = decoding.options.clone();
         let mut nodes = Stores::new(self, nodes, &options, self.history());
         let mut logs = Stores::new(self, logs, &options, self.history());
         let mut servers = servers::Servers::new(&servers, self, decoding)?;
 
-        let mut writer = self.writer()?;
+        let mut database = Database::open(self, holds_plaintext)?;
         let mut label = Some("Reading histories".to_owned());
         let mut read_files = |mut files: HistoryFiles, listing: Option<&Listing>| {
-            let result = Run::new(config, label.take()).start(&mut files, &mut writer);
-            let mut summary = files.take_summary();
-            listing.iter().for_each(|listing| listing.name_sources(&mut summary));
-            done.outcome.add(summary, &mut writer)?;
-            result.map(drop)
+            let retries = follows && files.can_be_read_again();
+            database.persist(retries, |writer| {
+                let result = Run::new(config, label.take()).start(&mut files, writer);
+                let mut summary = files.take_summary();
+                if result.is_err() && retries {
+                    // The next try counts these runs again.
+                    (summary.added, summary.updated, summary.unchanged) = (0, 0, 0);
+                }
+                listing.iter().for_each(|listing| listing.name_sources(&mut summary));
+                let added = done.outcome.add(summary, writer);
+                result.and(added)
+            })
         };
         if !files.is_empty() {
             read_files(HistoryFiles::new(files, self.namespace(), of_histories.clone()), None)?;
@@ -233,10 +237,10 @@ impl Job<'_> {
             if !options.consume_spool {
                 self.ending.stop_on_signals()?;
             }
-            follow::follow(self, &mut repeatable, writer, &mut done.outcome)?;
+            follow::follow(self, &mut repeatable, database, &mut done.outcome)?;
         } else {
-            follow::once(&mut repeatable, &mut writer, &mut done.outcome)?;
-            done.writer = Some(writer);
+            follow::once(&mut repeatable, database.writer()?, &mut done.outcome)?;
+            done.writer = database.into_writer();
         }
         done.read = nodes.read.into_iter().chain(logs.read).chain(table_stores.read).collect();
         Ok(done)
