@@ -6,6 +6,7 @@ mod history;
 mod kills;
 mod logs;
 mod service;
+mod sink_failures;
 mod streams;
 mod upgrades;
 
@@ -122,7 +123,7 @@ impl Running {
     }
 
     #[track_caller]
-    fn says(&mut self, phrase: &str) {
+    pub(crate) fn says(&mut self, phrase: &str) {
         wait_until(|| {
             let (has_ended, log) = (self.child.try_wait().unwrap().is_some(), self.log());
             assert!(!has_ended || log.contains(phrase), "{log}");

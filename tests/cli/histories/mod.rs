@@ -1,10 +1,14 @@
 //! Temporal's histories, from files. Servers are tested under `interop/temporal`.
 
 mod copies;
+mod dialects;
 mod expected;
 mod forms;
+mod key_ids;
+mod memory;
 mod payloads;
 mod privacy;
+mod stand_ins;
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -19,6 +23,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::harness::{rowcast, write};
+pub(crate) use stand_ins::Frontend;
 
 /// A folder to run commands in, and a database.
 struct Desk {
@@ -110,7 +115,7 @@ fn full(payload: &Payload) -> Value {
     serde_json::from_str(&payload.to_json()).unwrap()
 }
 
-fn plain(json: &str) -> Payload {
+pub(crate) fn plain(json: &str) -> Payload {
     Payload::new("json/plain", json)
 }
 
@@ -130,7 +135,7 @@ fn event(id: usize, kind: &str, attributes: Value) -> Value {
 }
 
 /// A run of `workflow_id` that has `input`, charges once and completes.
-fn run_of(workflow_id: &str, input: &[Payload]) -> Vec<Value> {
+pub(crate) fn run_of(workflow_id: &str, input: &[Payload]) -> Vec<Value> {
     let start = json!({
         "workflowType": { "name": "Order" }, "workflowId": workflow_id, "input": list(input),
         "originalExecutionRunId": format!("run-of-{workflow_id}"),
@@ -152,6 +157,6 @@ fn run_of(workflow_id: &str, input: &[Payload]) -> Vec<Value> {
     ]
 }
 
-fn history(events: &[Value]) -> String {
+pub(crate) fn history(events: &[Value]) -> String {
     serde_json::to_string_pretty(&json!({ "events": events })).unwrap()
 }

@@ -2,13 +2,16 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
-use std::sync::mpsc;
+use std::sync::atomic::{AtomicU16, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use rowcast_payload::{Codec, Codecs, Key, Keyring, Payload};
+use rowcast_payload::{Codec, Codecs, Key, Keyring, Payload, Payloads};
 use serde_json::json;
 
-use super::{Desk, event, full, history, list, plain, run_of, sealed};
+use super::stand_ins::Server;
+use super::{Desk, Frontend, event, full, history, list, plain, run_of, sealed};
+use crate::follow::{Running, wait_until};
 use crate::harness::Outcome;
 
 const INPUT: &str = "select input from temporal_workflows";
@@ -161,6 +164,46 @@ fn a_codec_server_decodes_all_but_the_payload_that_it_refuses() {
     server.kill().unwrap();
     server.wait().unwrap();
     checked.unwrap();
+}
+
+/// The reply of a codec server that has the key `k1`.
+pub(super) fn decode_with_k1(request: &[u8]) -> Option<Vec<u8>> {
+    let keyring = Keyring::single("k1", Key::from_bytes("k1".repeat(16).as_bytes()).unwrap());
+    let list = Payloads::from_json(request).unwrap();
+    Some(Codecs::new().decrypt(keyring).decode_all(list).ok()?.to_json().into())
+}
+
+#[test]
+fn a_follower_outlives_its_codec_servers_failures_and_misses_no_value() {
+    const KEYS_ARE_DOWN: u16 = 0;
+    let state = Arc::new(AtomicU16::new(500));
+    let codec = Server::start(false, {
+        let state = Arc::clone(&state);
+        move |_, body| match (state.load(Ordering::Relaxed), decode_with_k1(body)) {
+            (KEYS_ARE_DOWN, Some(reply)) if reply == body || body.len() < 20 => (200, reply),
+            (KEYS_ARE_DOWN, _) | (200, None) => (500, Vec::new()),
+            (status, reply) => (status, reply.unwrap_or_default()),
+        }
+    });
+    let frontend = Frontend::start(&[("a", run_of("a", &[sealed("1", "k1"), sealed("0", "k3")]))]);
+    let (desk, url) = (Desk::new(), &frontend.url);
+    let command = format!("index {url} --follow --codec-endpoint http://{}", codec.address);
+    let mut follower = Running::start(&mut desk.run(&command));
+    let inputs = || desk.text("select input from temporal_workflows order by workflow_id");
+
+    follower.says("answers 500; trying again");
+    state.store(200, Ordering::Relaxed);
+    follower.says("Caught up");
+    assert_eq!(inputs(), r#"[1,{"_unavailable":"unreadable"}]"#);
+
+    state.store(KEYS_ARE_DOWN, Ordering::Relaxed);
+    frontend.add("b", &run_of("b", &[sealed("2", "k1")]));
+    wait_until(|| inputs().ends_with("; NULL"));
+    state.store(404, Ordering::Relaxed);
+    follower.says("answers 404; trying again");
+    state.store(200, Ordering::Relaxed);
+    wait_until(|| inputs() == r#"[1,{"_unavailable":"unreadable"}]; [2]"#);
+    follower.terminate();
 }
 
 #[test]

@@ -1,9 +1,13 @@
 //! What must not be stored is in no table, and not left in the file.
 
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+
 use rowcast_payload::{Codec, Codecs, Compression, Payload};
 use rowcast_sql::Cell;
 use serde_json::{Value, json};
 
+use super::payloads::decode_with_k1;
+use super::stand_ins::Server;
 use super::{Desk, event, full, history, list, plain, run_of, sealed};
 use crate::harness::Outcome;
 
@@ -67,7 +71,10 @@ fn values_are_left_out_whether_from_the_start_or_afterwards() {
             );
 
             let fresh = Desk::new();
-            fresh.save("rowcast.toml", format!("keyring = 'keys.toml'\nvalues = [{values:?}]"));
+            fresh.save(
+                "rowcast.toml",
+                format!("keyring = 'keys.toml'\ndecrypt = true\nvalues = [{values:?}]"),
+            );
             fresh.run("index").arg(&file).succeeds();
             assert_eq!(fresh.dump(&[]), desk.dump(&[]));
 
@@ -188,17 +195,92 @@ fn a_local_activity_keeps_its_type_when_the_key_is_not_given() {
 }
 
 #[test]
-fn a_key_id_that_may_be_the_key_is_not_stored() {
-    const KEY: &str = "0123456789abcdef0123456789ABCDE!";
+fn failure_text_and_headers_are_values() {
+    let mut events = run_of("w", &[]);
+    let headers = json!({ "authorization": "Bearer SECRET", "x-trace": "kept" });
+    events[0]["workflowExecutionStartedEventAttributes"]["completionCallbacks"] =
+        json!([{ "nexus": { "header": { "token": "SECRET" } } }]);
+    events[2] = event(3, "NexusOperationScheduled", json!({ "nexusHeader": headers }));
+    let cause = json!({ "message": "inner", "stackTrace": "at SECRET" });
+    let failure = json!({ "message": "outer", "cause": cause, "applicationFailureInfo": { "type": "Declined" } });
+    events[3] =
+        event(4, "ActivityTaskFailed", json!({ "scheduledEventId": 2, "failure": failure }));
+    events[4] = event(5, "WorkflowExecutionTerminated", json!({ "reason": "SECRET" }));
+    let shown =
+        "select failure_type, failure_message, attributes -> 'nexus_header' ->> 'x-trace' = 'kept'
+        from temporal_activities, temporal_events e where e.event_id = 3";
     for desk in Desk::each() {
-        desk.keyring("java.toml", &[KEY]);
-        desk.run("index")
-            .arg(desk.save("a.json", history(&run_of("w", &[sealed("1", KEY)]))))
-            .succeeds();
+        let file = desk.save("a.json", history(&events));
+        desk.run("index a.json").succeeds();
+        assert!(holds(&desk, "SECRET"));
+        desk.run("redecode --values message,nexus_header.X-Trace").succeeds();
+        assert!(!holds(&desk, "SECRET"));
+        assert!(["Declined|outer|1", "Declined|outer|true"].contains(&desk.text(shown).as_str()));
+
+        desk.run("redecode --values none").succeeds();
+        assert!(!["outer", "inner", "kept"].iter().any(|word| desk.dump(&[]).contains(word)));
+        assert_eq!(desk.text("select count(*), count(message) from temporal_failures"), "2|0");
+        let fresh = Desk::new();
+        fresh.run("index --values none").arg(file).succeeds();
+        assert_eq!(fresh.dump(&[]), desk.dump(&[]));
         assert_eq!(desk.run("index a.json --format json").json()["runs"]["unchanged"], 1);
-        desk.run("redecode --keyring java.toml").succeeds();
-        assert_eq!(desk.text("select input from temporal_workflows"), "[1]");
-        assert!(!holds(&desk, KEY));
+        desk.run("index a.json --values all").succeeds();
+        assert_eq!(desk.text("select termination_reason from temporal_workflows"), "SECRET");
+    }
+}
+
+#[test]
+fn keys_that_are_set_for_other_commands_decrypt_only_on_request() {
+    let run = history(&run_of("w", &[sealed("\"SECRET\"", "k1")]));
+    let codec = Server::start(false, |_, body| (200, decode_with_k1(body).unwrap()));
+    let endpoint = format!("http://{}", codec.address);
+    for (name, value) in [
+        ("ROWCAST_KEYRING", "keys.toml"),
+        ("TEMPORAL_CODEC_ENDPOINT", &endpoint),
+        ("keyring", "keys.toml"),
+    ] {
+        let desk = Desk::new();
+        desk.save("a.json", &run);
+        if name == "keyring" {
+            desk.save("rowcast.toml", "keyring = 'keys.toml'");
+        }
+        for command in ["index a.json", "redecode"] {
+            let output = desk.run(command).env(name, value).output().unwrap();
+            assert!(output.status.success() && !holds(&desk, "SECRET"));
+            assert!(String::from_utf8_lossy(&output.stderr).contains("--decrypt"));
+        }
+        // A keyring for one namespace does not bring the others in.
+        desk.run("index a.json --keyring other=keys.toml").env(name, value).succeeds();
+        assert!(!holds(&desk, "SECRET"));
+        desk.run("index a.json --decrypt").env(name, value).succeeds();
+        assert!(holds(&desk, "SECRET"));
+    }
+    let desk = Desk::new();
+    desk.run("index --decrypt").arg(desk.save("a.json", &run)).fails(&["nothing to decrypt with"]);
+}
+
+#[test]
+fn a_database_with_decrypted_values_is_private() {
+    let modes = |desk: &Desk| -> Vec<u32> {
+        let files = ["", "-wal", "-shm"].map(|suffix| format!("{}{suffix}", desk.db.address));
+        files.iter().flat_map(std::fs::metadata).map(|file| file.mode() & 0o777).collect()
+    };
+    let run = history(&run_of("w", &[sealed("1", "k1")]));
+    for (is_new, command) in [(true, "index a.json"), (false, "index a.json"), (false, "redecode")]
+    {
+        let desk = Desk::new();
+        desk.save("a.json", &run);
+        // A reader keeps the log and its index in being.
+        let _reader = (!is_new).then(|| {
+            desk.run("index a.json").succeeds();
+            std::fs::set_permissions(&desk.db.address, PermissionsExt::from_mode(0o644)).unwrap();
+            let mut reader = crate::harness::reader(&desk.db).unwrap();
+            reader.tables().unwrap();
+            reader
+        });
+        desk.run(&format!("{command} --keyring keys.toml")).succeeds();
+        let modes = modes(&desk);
+        assert!(!modes.is_empty() && modes.iter().all(|mode| *mode == 0o600), "{modes:?}");
     }
 }
 
