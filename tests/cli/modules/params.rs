@@ -1,63 +1,24 @@
 //! The `*_params` tables of chains from before SDK 0.47.
 
+use rowcast_testkit::TestDb;
 use rowcast_testkit::chain::Chain;
 use rowcast_testkit::ledger::{Form, Ledger, State};
-use rowcast_testkit::{TestDb, shared, unpack};
-use serde_json::Value;
+use rowcast_testkit::proto::Message;
 
 use super::unread::assert_unread;
 use crate::follow::Node;
-use crate::harness::{Outcome, index, lines, query, reader, rowcast, rows};
-
-#[test]
-fn real_chains_have_the_parameters_of_their_genesis() {
-    for name in ["gaia-045", "nucleus-046"] {
-        let Some(set) = shared(&format!("cosmos/{name}")) else { return };
-        let (data, db) = (unpack(&set.join("application.db.tar.gz")), TestDb::sqlite());
-        index(&db, data.path(), &[]).succeeds();
-        let genesis: Value =
-            serde_json::from_slice(&std::fs::read(set.join("genesis.json")).unwrap()).unwrap();
-        let plain = |value: &Value| match value.as_str() {
-            Some(text) if text.starts_with(|c: char| c.is_ascii_digit()) && text.contains('.') => {
-                text.trim_end_matches('0').trim_end_matches('.').to_owned()
-            }
-            Some(text) => text
-                .strip_suffix('s')
-                .filter(|it| it.parse::<u64>().is_ok())
-                .unwrap_or(text)
-                .to_owned(),
-            None => value.to_string(),
-        };
-        let modules = ["auth", "bank", "staking", "slashing", "mint", "distribution", "transfer"];
-        let places =
-            modules.map(|module| (module, format!("/{module}/params"))).into_iter().chain([
-                ("gov", "/gov/deposit_params".into()),
-                ("gov", "/gov/voting_params".into()),
-                ("gov", "/gov/tally_params".into()),
-                ("ibc_client", "/ibc/client_genesis/params".into()),
-                ("ibc_connection", "/ibc/connection_genesis/params".into()),
-                ("icahost", "/interchainaccounts/host_genesis_state/params".into()),
-            ]);
-        for (table, place) in places {
-            let row = &query(&db, &format!("select * from {table}_params"))[0];
-            for (field, value) in genesis["app_state"].pointer(&place).unwrap().as_object().unwrap()
-            {
-                assert_eq!(plain(&row[field]), plain(value), "{name}: {table}.{field}");
-            }
-        }
-    }
-}
+use crate::harness::{Outcome, index, lines, reader, rows};
 
 /// A proposal changes parameters at height 2, and an upgrade moves them to their modules at 3.
 fn migrating() -> Node {
     let mut first = State::of(Chain { holders: 2, accounts: 2 }.stores());
     let own = first.0["staking"][&vec![0x51]].clone();
+    first.0.remove("guestbook");
     first.version("staking", 3).version("bank", 3).version("mint", 1).version("wasm", 2);
-    first.delete("staking", &[&[0x51]]).set("mint", &[b"fork"], "").set(
-        "wasm",
-        &[b"\x04lastCodeId"],
-        [0; 8],
-    );
+    first
+        .delete("staking", &[&[0x51]])
+        .set("mint", &[&[0]], Message::new().bytes(1, "0").bytes(2, "0"))
+        .set("wasm", &[b"\x04lastCodeId"], [0; 8]);
     for (key, value) in [
         ("staking/BondDenom", r#""usample""#),
         ("staking/MaxValidators", "50"),
@@ -116,7 +77,8 @@ fn a_history_that_lacks_them_is_filled_in() {
             "DELETE FROM staking_params_history WHERE _from < 3; DELETE FROM bank_params; DELETE FROM bank_params_history;
              DELETE FROM bank_send_enabled; DELETE FROM bank_send_enabled_history",
         );
-        rowcast(&["redecode", "--db", &db.address]).succeeds();
+        // Any change of the settings has the tables looked over, as a new release does.
+        index(&db, &node.database(1..=4), &["--bech32-prefix", "sample"]).succeeds();
         assert_history(&db);
         assert_eq!(rows(&db, "select default_send_enabled from bank_params"), ["true"]);
     }

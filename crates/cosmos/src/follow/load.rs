@@ -122,6 +122,7 @@ impl Run<'_> {
         let (contracts, params) =
             (take(&mut outline.survey.contracts), take(&mut outline.survey.params));
         let mut follower = Follower::new(chain.clone(), modules, contracts, params)?;
+        let legacy_rows = follower.legacy_rows();
         let share = options.part.of(outline.entries);
         let mut state = feed.state(&follower.decoder, Some(share.end - share.start))?;
         if let Some(held) = held {
@@ -129,14 +130,17 @@ impl Run<'_> {
             if held.has_made_up_prefix(&chain.private.context) {
                 restarted.extend(modules::CONSENSUS_TABLES.map(str::to_owned));
             }
+            // Revision 0 left these tables empty. Decoding again, which clears the hash, mends their past.
+            if held.private.revision == 0 && held.private.settings_hash.is_some() {
+                let schema = follower.decoder.schema();
+                restarted
+                    .extend(legacy_rows.iter().map(|(table, _)| schema[*table].name().to_owned()));
+            }
             state.restart_history(restarted);
             state.wrong_since(held.incomplete_since());
         }
         if options.part.index() == 0 {
-            follower
-                .legacy_rows()
-                .into_iter()
-                .try_for_each(|(table, row)| state.derive(table, row))?;
+            legacy_rows.into_iter().try_for_each(|(table, row)| state.derive(table, row))?;
         }
         let proof = located.state.read(&outline, options, &mut |store, key, value| {
             self.check_stop()?;

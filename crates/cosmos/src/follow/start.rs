@@ -130,7 +130,7 @@ impl Run<'_> {
             match self.outline(node, &there, Some(&held)) {
                 // An unverified snapshot's hash may lack a memory store.
                 Ok(_) if !is_as_before || is_other => {
-                    if needs_state.is_none() && !is_other && redecode::has_raw_history(feed)? {
+                    if needs_state.is_none() && !is_other && redecode::has_past(feed)? {
                         // Only this carries the past along.
                         held = redecode::run(held, options, self.warnings, feed)?.0.state;
                     }

@@ -169,6 +169,7 @@ fn a_module_of_an_unknown_version_is_not_decoded() {
     let set = chain(&[("auth", 9)], &mut warnings);
     let entry = account_entry(&A, "/cosmos.auth.v1beta1.BaseAccount", base_account(&A, 1, 1));
     assert_eq!(decode(&set, "acc", entry, &[]), "Unknown");
-    assert!(set.schema().find("auth_accounts").is_none());
+    let origin = set.schema().origin(set.schema().find("auth_accounts").unwrap());
+    assert_eq!(origin.if_empty.as_ref(), warnings.first());
     assert!(matches!(&warnings[..], [only] if only.contains("--module-version auth=N")));
 }

@@ -194,9 +194,15 @@ fn shown_by_raw_entries(feed: &mut Feed) -> Result<Context, Error> {
     Ok(survey.context())
 }
 
-pub(crate) fn has_raw_history(feed: &mut Feed) -> Result<bool, Error> {
-    let history = raw_table().and_then(|table| table.history()).map_err(Error::settings)?;
-    Ok(!feed.select(Select::new(history, Vec::new()).limit(1))?.is_empty())
+/// Whether there is a history that decoding again may add to.
+pub(crate) fn has_past(feed: &mut Feed) -> Result<bool, Error> {
+    for table in [raw_table(), stored_params::entries_table()] {
+        let history = table.and_then(|table| table.history()).map_err(Error::settings)?;
+        if !feed.select(Select::new(history, Vec::new()).limit(1))?.is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// One that goes on from `state` with the layouts that made it.

@@ -3,11 +3,18 @@
 use std::collections::BTreeSet;
 
 use rowcast_engine::{Block, Feed, Redecoder, Revision, Select, Version};
-use rowcast_table::{Change, Row, TableInfo, TableSchema, TableUpdate};
+use rowcast_table::{
+    Change, Column, ColumnType, Row, SchemaError, TableInfo, TableSchema, TableUpdate,
+};
 
 use crate::Error;
 use crate::follow::Follower;
 use crate::legacy_params::{ALL, LegacyParams, Params, TABLE};
+
+/// The key of the table of the `params` store.
+pub(super) fn entries_table() -> Result<TableInfo, SchemaError> {
+    TableInfo::new(TABLE, ["subspace", "name"].map(|name| Column::new(name, ColumnType::Text)), [])
+}
 
 pub(super) fn read(schema: &TableSchema, feed: &mut Feed) -> Result<LegacyParams, Error> {
     let mut found = LegacyParams::default();

@@ -157,7 +157,12 @@ pub(crate) fn assert_rows(tables: &Tables, expected: &[(&str, Value)], chain: &s
     };
     let mut ours = BTreeMap::new();
     for (name, table) in &tables.0 {
-        if name != RAW_TABLE && !DECODED_BY_CODE.iter().any(|prefix| name.starts_with(prefix)) {
+        // Those that are filled from the `params` store are compared with the genesis file.
+        let is_legacy = name.ends_with("_params") && expected.iter().all(|row| row.0 != name);
+        if name != RAW_TABLE
+            && !is_legacy
+            && !DECODED_BY_CODE.iter().any(|prefix| name.starts_with(prefix))
+        {
             ours.extend(table.rows.iter().map(|row| (id(name, row), row)));
         }
     }

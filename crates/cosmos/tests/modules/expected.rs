@@ -223,6 +223,9 @@ impl<'a> Reader<'a> {
             row["name"] = row["_account"]["name"].clone();
         }
         row["address"] = bech32(self.prefix, self.key).into();
+        if type_url.ends_with(".EthAccount") {
+            row["_code_hash"] = text(&self.value[self.value.len() - 64..]).into();
+        }
         row["type"] = type_url.into();
         row
     }

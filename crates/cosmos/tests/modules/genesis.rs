@@ -1,12 +1,28 @@
 //! Parameters in state against those that the chain started with.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::compare::assert_same;
 use crate::real::{BERACHAIN, Set, sets};
 
-const MODULES: [&str; 9] =
-    ["auth", "bank", "distribution", "gov", "mint", "slashing", "staking", "transfer", "wasm"];
+/// Each table, and the objects of the genesis file's `app_state` that have its fields.
+const TABLES: [(&str, &[&str]); 12] = [
+    ("auth_params", &["/auth/params"]),
+    ("bank_params", &["/bank/params"]),
+    ("distribution_params", &["/distribution/params"]),
+    (
+        "gov_params",
+        &["/gov/params", "/gov/deposit_params", "/gov/voting_params", "/gov/tally_params"],
+    ),
+    ("ibc_client_params", &["/ibc/client_genesis/params"]),
+    ("ibc_connection_params", &["/ibc/connection_genesis/params"]),
+    ("icahost_params", &["/interchainaccounts/host_genesis_state/params"]),
+    ("mint_params", &["/mint/params"]),
+    ("slashing_params", &["/slashing/params"]),
+    ("staking_params", &["/staking/params"]),
+    ("transfer_params", &["/transfer/params"]),
+    ("wasm_params", &["/wasm/params"]),
+];
 
 /// What Gaia's liquid staking adds to the SDK's message.
 const FORK_PARAMS: [&str; 3] =
@@ -36,22 +52,17 @@ fn parameters_are_those_of_genesis() {
     for set in sets().iter().filter(|set| set.is_whole) {
         let genesis = set.json("genesis.json");
         let mut checked = 0;
-        for module in
-            MODULES.into_iter().filter(|it| (set.name.as_str(), *it) != (BERACHAIN, "staking"))
-        {
-            let state = &genesis["app_state"][module];
-            let mut params = state["params"].as_object().cloned().unwrap_or_default();
+        for (table, places) in TABLES {
+            let objects =
+                places.iter().filter_map(|place| genesis["app_state"].pointer(place)?.as_object());
+            let mut params: Map<String, Value> = objects.cloned().flatten().collect();
             params.retain(|name, _| !FORK_PARAMS.contains(&name.as_str()));
-            if let [row] = set.tables.rows(&format!("{module}_params")) {
-                assert_same(row, &params.into(), &format!("{}: {module}", set.name));
-                checked += 1;
+            if params.is_empty() || (set.name.as_str(), table) == (BERACHAIN, "staking_params") {
                 continue;
             }
-            for name in ["deposit_params", "voting_params", "tally_params"] {
-                params.extend(state.get(name).map(|value| (name.to_owned(), value.clone())));
-            }
-            params.iter().for_each(|(name, value)| assert_legacy(set, module, name, value));
-            checked += usize::from(!params.is_empty());
+            let place = format!("{}: {table}", set.name);
+            assert_same(set.tables.rows(table).first().expect(&place), &params.into(), &place);
+            checked += 1;
         }
         assert!(checked >= if set.name == BERACHAIN { 2 } else { 7 }, "{}", set.name);
 

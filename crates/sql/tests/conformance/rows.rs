@@ -185,9 +185,11 @@ fn in_a_block_the_last_write_wins_and_deletions_come_first() {
 #[test]
 fn a_key_that_moves_to_or_from_the_raw_table_leaves_its_other_row() {
     let decoder = layout(TWO_LAYOUTS);
-    let both = "select name, 'typed' from t union all select reason, 'raw' from raw_entries";
+    let both = "select name, 'typed' from t where name = 'a' union all select reason, 'raw' from raw_entries";
     let raw = "t: \"x\" is not an integer|raw";
     for db in TestDb::each() {
+        // Without any row, the table would count as not read.
+        write(&db, &decoder, &[("old/b", Some("0"))]);
         for (value, expected) in [
             (Some("1"), "a|typed"),
             (Some("x"), raw),
