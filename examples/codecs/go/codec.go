@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"compress/zlib"
+	"context"
 	"crypto/aes"
 	"crypto/cipher"
 	"encoding/base64"
@@ -16,6 +17,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/BurntSushi/toml"
 	commonpb "go.temporal.io/api/common/v1"
@@ -173,7 +175,9 @@ func (c *codec) readKeyring(path string) error {
 	var ring struct {
 		Format, Active any
 		Keys           map[string]map[string]any
+		Timeout        int64 `toml:"command_timeout"`
 	}
+	ring.Timeout = 30
 	if toml.Unmarshal(text, &ring) != nil {
 		// The parser's own message can quote a key.
 		return errors.New("not valid TOML in the shape of a keyring")
@@ -181,6 +185,10 @@ func (c *codec) readKeyring(path string) error {
 	if ring.Format != nil && ring.Format != int64(1) {
 		return errors.New("only format 1 is supported")
 	}
+	if ring.Timeout < 1 || ring.Timeout > 3600 {
+		return errors.New("command_timeout must be whole seconds, from 1 to 3600")
+	}
+	timeout := time.Duration(ring.Timeout) * time.Second
 	active, ok := ring.Active.(string)
 	if _, found := ring.Keys[active]; !ok || !found {
 		return errors.New("active must name one of the keys")
@@ -191,7 +199,7 @@ func (c *codec) readKeyring(path string) error {
 			return errSource
 		}
 		for kind, value := range source {
-			if c.keys[id], err = readKey(strings.ToLower(kind), value, filepath.Dir(path)); err != nil {
+			if c.keys[id], err = readKey(strings.ToLower(kind), value, filepath.Dir(path), timeout); err != nil {
 				return err
 			}
 		}
@@ -201,8 +209,8 @@ func (c *codec) readKeyring(path string) error {
 
 var errSource = errors.New("each key needs exactly one of base64, env, file and command")
 
-func readKey(kind string, value any, folder string) (cipher.AEAD, error) {
-	text, err := keyText(kind, value, folder)
+func readKey(kind string, value any, folder string, timeout time.Duration) (cipher.AEAD, error) {
+	text, err := keyText(kind, value, folder, timeout)
 	if err != nil {
 		return nil, err
 	}
@@ -219,7 +227,7 @@ func readKey(kind string, value any, folder string) (cipher.AEAD, error) {
 	return cipher.NewGCMWithRandomNonce(block)
 }
 
-func keyText(kind string, value any, folder string) ([]byte, error) {
+func keyText(kind string, value any, folder string, timeout time.Duration) ([]byte, error) {
 	text, isText := value.(string)
 	words, _ := value.([]any)
 	switch {
@@ -239,22 +247,29 @@ func keyText(kind string, value any, folder string) ([]byte, error) {
 		}
 		return os.ReadFile(text)
 	case kind == "command" && isText:
-		return run([]any{"sh", "-c", text}, folder)
+		return run([]any{"sh", "-c", text}, folder, timeout)
 	case kind == "command" && len(words) > 0:
-		return run(words, folder)
+		return run(words, folder, timeout)
 	}
 	return nil, errSource
 }
 
-func run(words []any, folder string) ([]byte, error) {
+func run(words []any, folder string, timeout time.Duration) ([]byte, error) {
 	argv := make([]string, len(words))
 	for i, word := range words {
 		argv[i] = fmt.Sprint(word)
 	}
-	command := exec.Command(argv[0], argv[1:]...)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	command := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	command.Dir, command.Stderr = folder, os.Stderr
+	// A process that the command started can keep its output open.
+	command.WaitDelay = time.Second
 	output, err := command.Output()
-	if err != nil {
+	if err != nil && ctx.Err() != nil {
+		return nil, fmt.Errorf("a key command timed out after %v", timeout)
+	}
+	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return nil, fmt.Errorf("a key command failed: %w", err)
 	}
 	return output, nil

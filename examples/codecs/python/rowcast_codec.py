@@ -121,13 +121,16 @@ def _read_keyring(path: Path) -> tuple[bytes, dict[bytes, AESGCM]]:
         raise CodecError("not valid TOML") from None
     if ring.get("format", 1) != 1:
         raise CodecError("only format 1 is supported")
+    timeout = ring.get("command_timeout", 30)
+    if not (isinstance(timeout, int) and 1 <= timeout <= 3600):
+        raise CodecError("command_timeout must be whole seconds, from 1 to 3600")
     active, sources = ring.get("active"), ring.get("keys")
     if not (isinstance(active, str) and isinstance(sources, dict) and active in sources):
         raise CodecError("active must name one of the keys")
-    return active.encode(), {name.encode(): _read_key(source, path.parent) for name, source in sources.items()}
+    return active.encode(), {name.encode(): _read_key(source, path.parent, timeout) for name, source in sources.items()}
 
 
-def _read_key(source: object, folder: Path) -> AESGCM:
+def _read_key(source: object, folder: Path, timeout: int) -> AESGCM:
     fields = [(name.lower(), value) for name, value in source.items()] if isinstance(source, dict) else []
     match fields:
         case [("base64", str(text))]:
@@ -142,9 +145,9 @@ def _read_key(source: object, folder: Path) -> AESGCM:
         case [("file", str(name))]:
             text = (folder / name).read_text("utf-8", errors="replace")
         case [("command", str(script))]:
-            text = _run(["sh", "-c", script], folder)
+            text = _run(["sh", "-c", script], folder, timeout)
         case [("command", list(words))] if words:
-            text = _run([str(word) for word in words], folder)
+            text = _run([str(word) for word in words], folder, timeout)
         case _:
             raise CodecError("each key needs exactly one of base64, env, file and command")
     text = text.removeprefix("\ufeff").strip().removesuffix("=")
@@ -154,8 +157,14 @@ def _read_key(source: object, folder: Path) -> AESGCM:
     return AESGCM(base64.urlsafe_b64decode(text + "="))
 
 
-def _run(argv: list[str], folder: Path) -> str:
-    done = subprocess.run(argv, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=False)
+def _run(argv: list[str], folder: Path, timeout: int) -> str:
+    try:
+        done = subprocess.run(
+            argv, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, timeout=timeout, check=False
+        )
+    except subprocess.TimeoutExpired:
+        # Its own message quotes the command.
+        raise CodecError(f"a key command timed out after {timeout} s") from None
     if done.returncode != 0:
         raise CodecError(f"a key command failed: exit status {done.returncode}")
     return done.stdout.decode(errors="replace")

@@ -131,7 +131,12 @@ function readKeyring(path: string): Keyring {
     throw new Error('not valid TOML');
   }
   if ((ring.get('format') ?? 1) !== 1) throw new Error('only format 1 is supported');
-  const keys = new Map(entries(ring.get('keys')).map(([id, source]) => [id, readKey(source, dirname(path))]));
+  const seconds = ring.get('command_timeout') ?? 30;
+  if (typeof seconds !== 'number' || !Number.isInteger(seconds) || seconds < 1 || seconds > 3600) {
+    throw new Error('command_timeout must be whole seconds, from 1 to 3600');
+  }
+  const folder = dirname(path);
+  const keys = new Map(entries(ring.get('keys')).map(([id, source]) => [id, readKey(source, folder, seconds)]));
   const active = ring.get('active');
   const activeKey = typeof active === 'string' && keys.get(active);
   if (!activeKey) throw new Error('active must name one of the keys');
@@ -146,19 +151,19 @@ function fields(table: unknown): [string, unknown][] {
   return entries(table).map(([name, value]) => [name.toLowerCase(), value]);
 }
 
-function readKey(source: unknown, folder: string): KeyObject {
+function readKey(source: unknown, folder: string, seconds: number): KeyObject {
   const [field, extra] = fields(source);
   const [kind, value] = field && !extra ? field : ['', undefined];
-  const text = keyText(kind, value, folder).trim();
+  const text = keyText(kind, value, folder, seconds).trim();
   // The decoder takes both alphabets, but would skip stray characters.
   if (!/^[\w+/-]{43}=?$/.test(text)) throw new Error(`a key given by ${kind} is not 32 bytes in base64`);
   return createSecretKey(text, 'base64');
 }
 
-function keyText(kind: string, value: unknown, folder: string): string {
+function keyText(kind: string, value: unknown, folder: string, seconds: number): string {
   if (typeof value === 'string') {
     if (kind === 'base64') return value;
-    if (kind === 'command') return run('sh', ['-c', value], folder);
+    if (kind === 'command') return run('sh', ['-c', value], folder, seconds);
     // The errors below would print it.
     if (['env', 'file'].includes(kind) && value.endsWith('=')) throw new Error('a key itself belongs in base64');
     if (kind === 'file') return readFileSync(resolve(folder, value), 'utf8');
@@ -169,13 +174,15 @@ function keyText(kind: string, value: unknown, folder: string): string {
     }
   } else if (kind === 'command' && Array.isArray(value)) {
     const [program, ...args] = value.map(String);
-    if (program) return run(program, args, folder);
+    if (program) return run(program, args, folder, seconds);
   }
   throw new Error('each key needs exactly one of base64, env, file and command');
 }
 
-function run(program: string, args: string[], cwd: string): string {
-  const done = spawnSync(program, args, { cwd, encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] });
+function run(program: string, args: string[], cwd: string, seconds: number): string {
+  const limit = { timeout: seconds * 1000, killSignal: 'SIGKILL' } as const;
+  const done = spawnSync(program, args, { cwd, encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'], ...limit });
   if (done.status === 0) return done.stdout;
+  if (done.error?.message.includes('ETIMEDOUT')) throw new Error(`a key command timed out after ${seconds} s`);
   throw new Error(`a key command failed: ${done.error?.message ?? done.signal ?? `exit status ${done.status}`}`);
 }

@@ -73,6 +73,7 @@ KEYRINGS = {
     "shell-command": ring('command = "cat main.key | cat"'),
     "argv-command": ring('command = ["cat", "main.key"]'),
     "format": f"format = 1\n{INLINE}",
+    "every-field": f'namespaces = ["shop"]\ncommand_timeout = 60\n{INLINE}[retired]\nold = {{ command = "exit 1" }}\n',
     "bom-crlf": "\ufeff" + INLINE.replace("\n", "\r\n"),
     "any-case": f'Format = 1\nACTIVE = "Main"\n[Keys.Main]\nBase64 = "{TEXT}"\n[Keys.main]\nbase64 = "{"A" * 43}"\n',
 }
@@ -90,7 +91,7 @@ def test_command_is_found_from_the_keyrings_folder(codec, write, tmp_path):
     exchange(codec, write(ring('command = ["./print-key"]')), "zlib")
 
 
-def test_old_key_is_read_after_rotation(codec, keyring):
+def test_old_key_is_read_after_rotation_and_not_while_it_is_retired(codec, keyring):
     old = rowcast("payload", "encode", "--keyring", keyring, "--format", "base64", stdin=b"42")
     rowcast("keys", "rotate", "--keyring", keyring)
     [plain] = codec.decode(Payload.FromString(base64.b64decode(old)), keyring=keyring)
@@ -98,6 +99,13 @@ def test_old_key_is_read_after_rotation(codec, keyring):
     [new] = codec.encode(plain, keyring=keyring)
     assert new.metadata["encryption-key-id"] != b"first"
     assert json.loads(rowcast("payload", "decode", "--keyring", keyring, stdin=new.SerializeToString())) == 42
+
+    rowcast("keys", "retire", "first", "--force", "--keyring", keyring)
+    assert codec.decode(new, keyring=keyring) == [plain]
+    with pytest.raises(Refused, match="not in the keyring"):
+        codec.decode(Payload.FromString(base64.b64decode(old)), keyring=keyring)
+    rowcast("keys", "restore", "first", "--keyring", keyring)
+    assert codec.decode(Payload.FromString(base64.b64decode(old)), keyring=keyring) == [plain]
 
 
 @pytest.mark.parametrize("compression", ["zlib", "gzip"])
@@ -191,6 +199,8 @@ BAD_KEYRINGS = {
     "empty-command": (ring("command = []"), "exactly one"),
     "absent-command": (ring('command = ["./absent"]'), "absent"),
     "failing-command": (ring(f'command = "echo {TEXT}; exit 3"'), "exit status 3"),
+    "stuck-command": ("command_timeout = 1\n" + ring('command = ["sleep", "600"]'), "timed out"),
+    "no-time": (f"command_timeout = 0\n{INLINE}", "from 1 to 3600"),
 }
 
 
