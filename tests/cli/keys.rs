@@ -4,10 +4,13 @@ use std::fs;
 use std::net::TcpListener;
 use std::process::Command;
 
+use rowcast_orm::{Database, RedbStore};
+use rowcast_payload::{Codecs, Keyring};
 use serde_json::json;
 use tempfile::TempDir;
 
 use crate::harness::{Outcome, rowcast, write};
+use crate::table_store::{SCHEMA, save};
 
 const KEY: &str = "AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=";
 
@@ -114,4 +117,15 @@ fn a_server_that_does_not_answer_clears_no_key() {
     ring.run(&format!("keys retire a {server}")).fails(&["cannot be reached"]);
     ring.run(&format!("keys retire a {server} --query x")).fails(&["no --query"]);
     assert_eq!(ring.text(), before);
+}
+
+#[test]
+fn a_table_store_in_the_index_may_need_any_key() {
+    let ring = Ring::new("active = 'a'\n[keys]\na = { base64 = 'KEY' }\n");
+    let codecs = Codecs::new().encrypt(Keyring::load(ring.0.path().join("keyring.toml")).unwrap());
+    let store = RedbStore::open(ring.0.path().join("shop.redb")).unwrap();
+    save(&Database::open_with_codecs(store, &SCHEMA, codecs).unwrap(), 0, "7");
+    ring.run("index shop.redb --keyring keyring.toml").succeeds();
+    ring.run("keys rotate").succeeds();
+    ring.run("keys retire a").fails(&["the table store", "may use this keyring"]);
 }

@@ -128,6 +128,10 @@ def test_following_through_kills_and_a_restart_ends_as_one_fresh_pass(server, ke
     assert rows(db, f"{chained} on b.run_id = a.next_run_id and b.previous_run_id = a.run_id") == [(134 * 3,)]
     assert rows(db, f"{chained} on b.reset_from_run_id = a.run_id and b.run_id <> a.run_id") == [(1,)]
 
+    # An audit pages through the same runs, and finds nothing in them that it cannot see into.
+    audit = json.loads(rowcast("keys", "audit", "--db", db, "--keyring", keyring, "--format", "json"))
+    assert (audit["keys"][0]["open_runs"], audit["keys"][0]["closed_runs"], audit["gaps"]) == (3, runs - 3, [])
+
     # Its history takes several pages.
     assert rows(db, "select count(*) from temporal_signals where workflow_id = 'waiting'") == [(600,)]
 

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::io;
 
 use rowcast_payload::Keyring;
-use rowcast_sql::{Cell, Output, Reader, Target};
+use rowcast_sql::{Cell, ErrorKind, Output, Reader, Target};
 use rowcast_temporal::{Holder, HolderKind, KeyScan};
 use serde::Serialize;
 
 use crate::commands::histories;
+use crate::progress;
 
 const RUN_KEYS: &str =
     "select distinct p.namespace, p.workflow_id, p.run_id, h.server_state, h.server, p.key_fingerprints
@@ -73,23 +74,32 @@ impl Stored {
     }
 }
 
-pub(super) struct Index(Reader);
+/// A database that is missing, or holds no histories, reads as an empty index.
+#[derive(Default)]
+pub(super) struct Index {
+    histories: Option<Reader>,
+    /// The names of all its streams.
+    pub(super) streams: Vec<String>,
+}
 
 impl Index {
-    /// Nothing if there is no database, or it holds no histories.
-    pub(super) fn open(target: &Target) -> anyhow::Result<Option<Index>> {
-        if target.path().is_some_and(|file| matches!(file.try_exists(), Ok(false))) {
-            return Ok(None);
-        }
-        let mut reader = match Reader::open(target) {
-            Err(error) if error.kind() == rowcast_sql::ErrorKind::NotIndexed => return Ok(None),
-            opened => opened?,
+    pub(super) fn open(target: &Target) -> anyhow::Result<Index> {
+        let is_missing = target.path().is_some_and(|file| matches!(file.try_exists(), Ok(false)));
+        let mut reader = match (!is_missing).then(|| Reader::open(target)) {
+            Some(Ok(reader)) => reader,
+            Some(Err(error)) if error.kind() != ErrorKind::NotIndexed => return Err(error.into()),
+            _ => {
+                progress::note(&format!("Auditing without an index, as {target} is none"));
+                return Ok(Index::default());
+            }
         };
-        Ok(histories::are_in(&mut reader)?.then_some(Index(reader)))
+        let streams = reader.streams()?.into_keys().collect();
+        Ok(Index { streams, histories: histories::are_in(&mut reader)?.then_some(reader) })
     }
 
-    pub(super) fn streams(&mut self) -> anyhow::Result<Vec<String>> {
-        Ok(self.0.streams()?.into_keys().collect())
+    /// The schema's name of each table store that it follows. Those encrypt with keyrings too.
+    pub(super) fn table_stores(&self) -> impl Iterator<Item = &str> {
+        self.streams.iter().filter_map(|name| name.strip_prefix("orm-"))
     }
 
     /// Calls `found` with each run and Schedule that needs keys, and their fingerprints.
@@ -150,6 +160,7 @@ impl Index {
                 Ok(())
             }
         }
-        Ok(self.0.query(sql, &mut Rows(row))?)
+        let Some(reader) = &mut self.histories else { return Ok(()) };
+        Ok(reader.query(sql, &mut Rows(row))?)
     }
 }

@@ -52,9 +52,8 @@ impl Audit {
         only: Option<&str>,
     ) -> anyhow::Result<Audit> {
         let mut index = Index::open(sources.index)?;
-        let streams = index.as_mut().map(Index::streams).transpose()?.unwrap_or_default();
         let served = file.and_then(KeyringFile::namespaces);
-        let scope = Scope::new(sources.servers, sources.config, &streams, served)?;
+        let scope = Scope::new(sources.servers, sources.config, &index.streams, served)?;
         let (keys, keyring) = file.map(KeyringFile::inventory).unwrap_or_default();
 
         let started = jiff::Timestamp::now();
@@ -63,14 +62,15 @@ impl Audit {
         let mut gaps =
             scope.read(&mut survey, &mut |it, key| usage.count(key, it, Place::Server))?;
 
-        let mut in_clear = Vec::new();
-        if let Some(index) = &mut index {
-            index.each_stored(&keyring, |stored, keys| {
-                if let Some(place) = place_of(stored, &mut survey) {
-                    keys.iter().for_each(|key| usage.count(key, &stored.holder, place));
-                }
-            })?;
-            in_clear = index.in_clear()?;
+        index.each_stored(&keyring, |stored, keys| {
+            if let Some(place) = place_of(stored, &mut survey) {
+                keys.iter().for_each(|key| usage.count(key, &stored.holder, place));
+            }
+        })?;
+        if !scope.is_declared() {
+            gaps.extend(index.table_stores().map(|name| {
+                format!("the table store `{name}` may use this keyring; if it does not, name what the keyring serves in its `namespaces`")
+            }));
         }
         if gaps.is_empty() && survey.gaps().next().is_none() && usage.has_candidate(only) {
             survey.confirm(&mut |it, key| usage.count(key, it, Place::Server));
@@ -83,7 +83,7 @@ impl Audit {
         let mut keys = usage.judge(!gaps.is_empty());
         keys.retain(|key| only.is_none_or(|fingerprint| key.fingerprint == fingerprint));
         let covers = survey.covers().map(|url| format!("{url}, as of {started:.0}")).collect();
-        Ok(Audit { covers, keys, in_clear, gaps, cannot_see: CANNOT_SEE })
+        Ok(Audit { covers, keys, in_clear: index.in_clear()?, gaps, cannot_see: CANNOT_SEE })
     }
 
     /// Why its keys cannot be retired.
