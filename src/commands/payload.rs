@@ -10,6 +10,7 @@ use rowcast_payload::{
     Renderer, Rendering, Reservation, encoding,
 };
 use rowcast_table::document;
+use rowcast_temporal::KeyScan;
 use serde_json::value::RawValue;
 
 use crate::cli::{
@@ -38,20 +39,24 @@ pub(crate) fn run(
     Ok(ExitCode::SUCCESS)
 }
 
+fn keyring(flag: &KeyringFlag, config: &Config) -> anyhow::Result<Option<Keyring>> {
+    Ok(config.keyring(flag.keyring.as_deref())?.map(Keyring::load).transpose()?)
+}
+
 fn codecs(flag: &KeyringFlag, config: &Config) -> anyhow::Result<Codecs> {
-    let keyring = config.keyring(flag.keyring.as_deref())?.map(Keyring::load).transpose()?;
-    Ok(keyring.into_iter().fold(Codecs::new(), Codecs::encrypt))
+    Ok(keyring(flag, config)?.into_iter().fold(Codecs::new(), Codecs::encrypt))
 }
 
 fn writing_codecs(
-    keyring: &KeyringFlag,
+    keyring: Option<Keyring>,
     compression: &CompressionFlag,
     config: &Config,
 ) -> anyhow::Result<Codecs> {
-    if config.keyring(keyring.keyring.as_deref())?.is_none() {
+    if keyring.is_none() {
         progress::warn("there is no --keyring, so nothing is encrypted");
     }
-    Ok(codecs(keyring, config)?.compress(config.compression(compression)?))
+    let codecs = keyring.into_iter().fold(Codecs::new(), Codecs::encrypt);
+    Ok(codecs.compress(config.compression(compression)?))
 }
 
 fn read(file: Option<&Path>) -> anyhow::Result<(Document, Form, String)> {
@@ -74,7 +79,7 @@ fn write(
 }
 
 fn encode(flags: &EncodeFlags, config: &Config, out: &mut dyn Write) -> anyhow::Result<()> {
-    let codecs = writing_codecs(&flags.keyring, &flags.compression, config)?;
+    let codecs = writing_codecs(keyring(&flags.keyring, config)?, &flags.compression, config)?;
     let types = inputs::message_types(&config.protos(&flags.proto.proto))?;
     let input = Input::read(flags.file.as_deref())?;
     let (mut document, form) = to_encode(flags, &types, &input).context(input.name)?;
@@ -286,22 +291,41 @@ fn show(flags: &ShowFlags, config: &Config, out: &mut dyn Write) -> anyhow::Resu
 }
 
 fn migrate(flags: &MigrateFlags, config: &Config, out: &mut dyn Write) -> anyhow::Result<ExitCode> {
-    let codecs = writing_codecs(&flags.keyring, &flags.compression, config)?;
+    let keyring = keyring(&flags.keyring, config)?;
+    let codecs = writing_codecs(keyring.clone(), &flags.compression, config)?;
     let (document, form, name) = read(flags.file.as_deref())?;
     let migrations = codecs.migrate_all(document.payloads().to_vec().into()).context(name)?;
     let (total, changed) =
         (migrations.len(), migrations.iter().filter(|migration| migration.changed).count());
-    if flags.check {
-        writeln!(out, "{changed} of {total} payloads need migrating")?;
-        return Ok(ExitCode::from(if changed > 0 { NEEDS_MIGRATION } else { 0 }));
-    }
     let mut payloads: Vec<Payload> =
         migrations.into_iter().map(|migration| migration.payload).collect();
+    let stranded = keyring.map_or(0, |keyring| count_under_other_keys(&payloads, &keyring));
+    if stranded > 0 {
+        progress::error(&format!(
+            "{stranded} of {total} payloads have another key's ciphertext inside their values, which only the application can rewrite"
+        ));
+    }
+    let status =
+        |unfinished: usize| ExitCode::from(if unfinished > 0 { NEEDS_MIGRATION } else { 0 });
+    if flags.check {
+        writeln!(out, "{changed} of {total} payloads need migrating")?;
+        return Ok(status(changed + stranded));
+    }
     let migrated = match document {
         Document::One(_) => Document::One(payloads.remove(0)),
         Document::Many(_) => Document::Many(payloads.into()),
     };
     write(&migrated, flags.format, form, out)?;
     let _ = writeln!(io::stderr(), "{changed} of {total} payloads rewritten");
-    Ok(ExitCode::SUCCESS)
+    Ok(status(stranded))
+}
+
+/// How many of `payloads` still need a key that is not the active one.
+fn count_under_other_keys(payloads: &[Payload], keyring: &Keyring) -> usize {
+    let active = keyring.active().map(|id| Keyring::fingerprint(id.as_bytes()));
+    let needs_another = |payload: &&Payload| {
+        let needed = KeyScan::of(&[payload.to_bytes()], keyring).keys;
+        needed.iter().any(|key| Some(key) != active.as_ref())
+    };
+    payloads.iter().filter(needs_another).count()
 }

@@ -129,3 +129,17 @@ fn a_table_store_in_the_index_may_need_any_key() {
     ring.run("keys rotate").succeeds();
     ring.run("keys retire a").fails(&["the table store", "may use this keyring"]);
 }
+
+#[test]
+fn a_migration_is_not_done_while_a_value_holds_the_old_keys_ciphertext() {
+    let ring = Ring::new("active = 'a'\n[keys]\na = { base64 = 'KEY' }\n");
+    let token = ring.run("payload encode value.json --format base64").succeeds();
+    write(&ring.0.path().join("value.json"), json!({ "token": token }).to_string());
+    ring.run("keys rotate").succeeds();
+    write(&ring.0.path().join("new.json"), ring.run("payload encode value.json").succeeds());
+    for command in ["payload migrate new.json --check", "payload migrate new.json"] {
+        let output = ring.run(command).output().unwrap();
+        assert_eq!(output.status.code(), Some(3));
+        assert!(String::from_utf8_lossy(&output.stderr).contains("1 of 1 payloads have another"));
+    }
+}
