@@ -126,6 +126,40 @@ fn a_table_says_from_which_height_it_was_decoded() {
 }
 
 #[test]
+fn a_table_that_was_not_read_is_left_out_with_the_reason() {
+    let mut node = Node::generated(1);
+    node.ledger.push(|state| {
+        _ = state.set("game", &[b"1ada"], "1").set("game", &[b"1bo"], "no number").set(
+            "game",
+            &[b"2cy"],
+            "no number",
+        )
+    });
+    node.ledger.push(|state| _ = state.set("game", &[b"1ada"], "no number")).push(|_| {});
+    let entry = |table, prefix| {
+        format!("[[entry]]\ntable = '{table}'\nkey = \"'{prefix}' player:text\"\nvalue = 'int'\n")
+    };
+    let layout = node.path("game.toml");
+    write(&layout, format!("store = 'game'\n{}{}", entry("scores", 1), entry("bans", 2)));
+    let (home, layout) = (node.database(1..=node.ledger.height()), layout.to_str().unwrap());
+    for parts in [1, 3] {
+        let state =
+            in_parts(&home, parts, &["--only", "game", "--height", "2", "--layout", layout]);
+        assert_eq!(counts(&state)[&"scores".to_owned()], 1);
+        assert!(state["unread"]["bans"].as_str().unwrap().contains("could be decoded"));
+        assert!(state["unread"]["scores"].is_null() && state["tables"]["bans"].is_null());
+
+        // Its earlier changes would say that the score was then deleted.
+        let changes = in_parts(&home, parts, &["--history", "--layout", layout]);
+        assert!(changes["unread"]["scores_changes"].as_str().unwrap().contains("could be decoded"));
+        assert!(counts(&changes).keys().all(|table| !table.starts_with("scores")));
+    }
+    let to = node.path("out");
+    let report = rowcast(&["export", "--layout", layout, "--to"]).arg(&to).arg(&home).succeeds();
+    assert!(report.contains("Not read  bans") && !to.join("bans").exists(), "{report}");
+}
+
+#[test]
 fn payloads_that_cannot_be_read_are_not_passed_in_silence() {
     let (folder, histories) = (tempfile::tempdir().unwrap(), repository("examples/histories"));
     let (keyring, to) = (folder.path().join("wrong.toml"), folder.path().join("out"));

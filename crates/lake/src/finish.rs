@@ -103,16 +103,21 @@ fn assemble(store: &Store, mut copies: Option<&mut dyn Copies>) -> Result<Manife
     Ok(Manifest { format: Manifest::FORMAT, origin, parts, skipped, warnings, unread, tables })
 }
 
-/// Takes out of all parts each table that would lack the rows of one, and returns the reasons.
+/// Takes the tables that were not read out of all parts, and returns the reasons.
 fn leave_out_unread(records: &mut [Record]) -> BTreeMap<String, String> {
     let mut unread = BTreeMap::new();
     for (index, record) in records.iter().enumerate() {
         for (name, reason) in &record.unread {
-            // Changes say from which height on they are known.
-            let first = records.iter().position(|it| it.tables.contains_key(name));
-            let begins_later = record.origin.content == Content::Changes
-                && first.is_some_and(|first| first > index);
-            if !begins_later {
+            let mut tables = records.iter().map(|it| it.tables.get(name));
+            let is_read = match record.origin.content {
+                // Changes say from which height on they are known, but cannot end or have a hole.
+                Content::Changes => {
+                    tables.position(|it| it.is_some()).is_some_and(|first| first > index)
+                }
+                // As in an index, only a table without rows counts as not read.
+                _ => tables.flatten().any(|table| table.rows() > 0),
+            };
+            if !is_read {
                 unread.insert(name.clone(), reason.clone());
             }
         }

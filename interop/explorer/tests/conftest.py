@@ -87,7 +87,11 @@ def links(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     database = [] if request.param == "sqlite" else ["--db", tool("POSTGRES"), "--schema", f"t{uuid.uuid4().hex}"]
     histories = [EXAMPLES / "histories", write_open_run(folder), "--keyring", EXAMPLES / "sample-keyring.toml"]
-    with explorer(folder, database, [EXAMPLES / "sample-chain"], histories, write_game(folder)) as links:
+    (folder / "misspelt.toml").write_text(
+        'store = "guestbok"\nentry = [{ table = "notes", key = "0x02", value = "u64" }]'
+    )
+    chain = [EXAMPLES / "sample-chain", "--layout", folder / "misspelt.toml"]
+    with explorer(folder, database, chain, histories, write_game(folder)) as links:
         yield links
     assert not Path(links[1].removeprefix("file://")).exists()
 

@@ -53,6 +53,15 @@ def test_the_overview(page):
     expect(page.locator("nav summary")).to_contain_text("tables that are empty")
 
 
+def test_a_table_that_was_not_read_says_why(page):
+    visit(page, "")
+    expect(page.locator("main")).to_contain_text(re.compile("Not read: notes: .*`guestbok`"))
+    page.locator("nav").get_by_role("link", name="notes", exact=True).click()
+    expect(page.get_by_role("alert")).to_contain_text(re.compile("notes was not read: .*`guestbok`"))
+    visit(page, "search", q="nothing")
+    expect(page.locator("main")).to_contain_text("not searched: notes.")
+
+
 def test_pages_have_each_row_once_in_any_order(page):
     points = {f"p{n:03}": None if n % 2 else 10**30 + n % 7 for n in range(118)} | {"ada": 7, HOSTILE: 1}
     for sort in ("points", "-points"):

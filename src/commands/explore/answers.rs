@@ -118,6 +118,7 @@ impl Database {
             "chain": chain,
             "streams": heights.collect::<BTreeMap<_, _>>(),
             "tables": reader.tables()?.iter().map(describe).collect::<Vec<_>>(),
+            "unread": reader.unread()?,
             "views": reader.views()?.into_keys().collect::<Vec<_>>(),
         }))?)
     }

@@ -8,7 +8,7 @@ use rowcast_engine::Part;
 use rowcast_lake::{Content, Field, FieldType, Manifest, Store, Table};
 
 use crate::cli::ReportFormat;
-use crate::commands::report::print_json;
+use crate::commands::report::{print_json, print_unread};
 use crate::progress;
 use crate::render::printable;
 
@@ -52,13 +52,6 @@ pub(super) fn whole(
         }
         table.columns.iter().for_each(|column| explain_type(name, table, column));
     }
-    let mut by_reason: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-    for (name, reason) in unread {
-        by_reason.entry(reason).or_default().push(name);
-    }
-    for (reason, names) in by_reason {
-        progress::warn(&format!("not exported: {}: {reason}", names.join(", ")));
-    }
     if !skipped.is_empty() {
         progress::warn(&format!(
             "what could not be read is left out; the manifest's `skipped` lists {}",
@@ -97,6 +90,7 @@ pub(super) fn whole(
         writeln!(out, "App hash  {}", printable(hash))?;
         writeln!(out, "Verified  {}", if origin.verified { "yes" } else { "no" })?;
     }
+    print_unread(unread, out)?;
     Ok(writeln!(out, "Manifest  {}/manifest.json", printable(&store.to_string()))?)
 }
 

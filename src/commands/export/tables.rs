@@ -14,10 +14,15 @@ pub(super) fn write(
     start: u64,
     attempt: &mut Attempt<'_>,
 ) -> anyhow::Result<()> {
-    let (tables, recorded) = (reader.tables()?, reader.history()?);
+    let (tables, recorded, unread) = (reader.tables()?, reader.history()?, reader.unread()?);
+    let suffix = if origin.content == Content::Changes { "_changes" } else { "" };
+    for (name, reason) in &unread {
+        attempt.leave_out(format!("{name}{suffix}"), reason.clone());
+    }
     let since = origin.first_height.map_or(0, |first| first + start);
     let is_history = |table: &&TableInfo| {
-        table.name().strip_suffix("_history").is_some_and(|name| recorded.contains_key(name))
+        let name = table.name().strip_suffix("_history");
+        name.is_some_and(|name| recorded.contains_key(name) || unread.contains_key(name))
     };
     for table in tables.iter().filter(|table| !is_history(table)) {
         match (origin.content, table.keeps() == Keeps::Everything) {

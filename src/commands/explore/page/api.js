@@ -25,6 +25,7 @@
  * @property {Chain | null} chain
  * @property {Record<string, string | null>} streams
  * @property {Table[]} tables
+ * @property {Record<string, string>} unread Why each table that is not among `tables` could not be read.
  * @property {string[]} views
  */
 
@@ -45,6 +46,7 @@ export class Database {
   /** @param {string | null} name */
   table(name) {
     const table = this.catalog.tables.find((table) => table.name === name);
+    if (name && Object.hasOwn(this.catalog.unread, name)) throw new Error(`${name} was not read: ${this.catalog.unread[name]}`);
     if (this.catalog.views.includes(name ?? '')) throw new Error(`${name} is a view. Open it from the list of views, as SQL.`);
     if (!table) throw new Error(`This database has no table ${name}.`);
     return table;

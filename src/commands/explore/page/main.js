@@ -62,6 +62,7 @@ async function showTables(db) {
   };
   const table = (/** @type {string} */ name) => link(name, 'table', { name });
   const empty = names.filter((name) => !filled.includes(name));
+  const unread = Object.keys(db.catalog.unread);
   const isOpen = find('nav').querySelector('details')?.open || empty.includes(params.get('name') ?? '');
   find('nav').replaceChildren(...nodes([
     link('Overview', ''),
@@ -71,6 +72,8 @@ async function showTables(db) {
     filled.map(table),
     db.catalog.views.length > 0 && el('h2', {}, 'Views'),
     db.catalog.views.map((name) => link(name, 'sql', { q: `select * from ${name} limit 100` })),
+    unread.length > 0 && el('h2', {}, 'Not read'),
+    unread.map(table),
     empty.length > 0 && el('details', { open: isOpen }, el('summary', {}, `${empty.length} tables that are empty${db.at ? ' today' : ''}`), empty.map(table)),
   ]));
 }

@@ -27,10 +27,17 @@ export async function overviewPage(db) {
       [chain ? 'Other sources' : 'Sources', others.length > 0 && others.map(stream)],
       ['Database', text(database)],
     ]),
+    unread(db),
     el('div', { class: 'columns' },
       el('section', {}, el('h2', {}, 'Tables'), later(tables(db))),
       chain && el('section', {}, el('h2', {}, 'Stores'), stores(chain))),
   ];
+}
+
+/** @param {Database} db */
+function unread(db) {
+  const byReason = Map.groupBy(Object.keys(db.catalog.unread), (name) => db.catalog.unread[name]);
+  return [...byReason].map(([reason, names]) => notice(printable(`Not read: ${names.join(', ')}: ${reason}`), 'wary'));
 }
 
 /** @param {Chain} chain */

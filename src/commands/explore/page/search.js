@@ -43,7 +43,9 @@ async function search(db, wanted, results) {
     for (let start = 0; start < tables.length; start += AT_ONCE) await look(tables.slice(start, start + AT_ONCE));
   }
   const scope = 'Whole values of text columns are compared, and case matters; JSON is not searched.';
+  const unread = Object.keys(db.catalog.unread);
   return [
+    unread.length > 0 && notice(`These tables were not read, and so not searched: ${unread.join(', ')}.`, 'wary'),
     failures.length > 0 && notice(`${failures.length} of the tables could not be searched.`, 'bad'),
     failures.length > 0 && el('details', {}, el('summary', {}, 'Why'), notice(failures.join('\n'))),
     results.hasChildNodes() || failures.length ? el('p', { class: 'quiet' }, scope) : notice(`Nothing was found. ${scope}`),
