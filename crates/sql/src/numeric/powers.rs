@@ -1,4 +1,6 @@
 //! Roots, powers and logarithms. Each is computed with spare digits, and rounded where PostgreSQL rounds it.
+//!
+//! An operand that would need thousands of such digits is out of range, as SQLite cannot interrupt a function.
 
 use std::f64::consts::{LN_10, LOG10_E};
 
@@ -6,8 +8,8 @@ use bigdecimal::num_bigint::BigInt;
 use bigdecimal::{Signed, Zero};
 
 use super::{
-    ArithmeticError, Calculated, MAX_SCALE, MAX_WHOLE_DIGITS, Numeric, Rounding, power_of_ten,
-    rounded_scale,
+    ArithmeticError, Calculated, MAX_ROUNDED_SCALE, MAX_SCALE, MAX_WHOLE_DIGITS, Numeric, Rounding,
+    power_of_ten, rounded_scale,
 };
 
 const SPARE_DIGITS: i64 = 30;
@@ -34,6 +36,9 @@ impl Numeric {
 
     pub(crate) fn log(&self, base: &Numeric) -> Calculated {
         let (own, of_base) = (self.exponent_of_ln()?, base.exponent_of_ln()?);
+        if of_base < -MAX_ROUNDED_SCALE {
+            return Err(ArithmeticError::Overflow);
+        }
         let scale = rounded_scale(own - of_base, &[self, base]);
         let needed = scale + 2 * of_base.abs();
         self.ln_near(needed).divide_to(&base.ln_near(needed), scale, Rounding::HalfAwayFromZero)
@@ -56,8 +61,11 @@ impl Numeric {
             };
         } else if self.digits.is_negative() && !exponent.is_whole() {
             return Err(ArithmeticError::ComplexPower);
+        } else if exponent.exponent() > MAX_ROUNDED_SCALE {
+            return Err(ArithmeticError::Overflow);
         }
-        let size = (&self.abs().ln_near(self.scale) * exponent).to_float() * LOG10_E;
+        let size =
+            (&self.abs().ln_near(exponent.exponent().max(0)) * exponent).to_float() * LOG10_E;
         let significant = rounded_scale(size as i64, &[self, exponent]);
         if whole.is_none() {
             return self.power_to(exponent, size, significant);
@@ -89,7 +97,7 @@ impl Numeric {
                 Ok(Numeric::default().round(scale))
             };
         }
-        let needed = scale + size.max(0.0) as i64 + exponent.exponent().clamp(0, self.scale + 10);
+        let needed = scale + size.max(0.0) as i64 + exponent.exponent().max(0);
         let power = (&self.abs().ln_near(needed) * exponent).exp_to(scale)?;
         let is_negative = self.digits.is_negative() && exponent.digits_at(0).bit(0);
         Ok(if is_negative { &Numeric::default() - &power } else { power })

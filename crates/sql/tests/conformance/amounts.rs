@@ -175,6 +175,8 @@ const MORE_QUERIES: &[&str] = &[
     "select id from b where not exists (select 1 from b as c where c.amount > b.amount and c.g = b.g) order by id",
     "select id from b where (amount, id) < (100000000000000000000000002, 0) order by id",
     "select amount from b union select 9 union select u from b union all select 0.25 order by 1",
+    "select * from (select id from b) as t union select amount from b order by 1",
+    "select x.*, 1 from (select count(*), 2 as n from b) as x union all select * from (select sum(id) from b) as y, (select 0.5 as h, 1.5 as k) as z",
     "select id from b except select amount from b order by id",
     "select x from (select coalesce(nullif(amount, 9), 100) as x from b) as t order by x",
     "select x.id, y.id from b x join b y on x.amount = y.amount + 1 order by 1, 2",
@@ -260,6 +262,15 @@ fn long_chains_are_answered() {
             let chain = (0..40).fold(start.to_owned(), |inner, _| step.replace('@', &inner));
             assert_eq!(text(&db, &format!("select {chain} from b where id = 3")), answer, "{step}");
         }
+        // SQLite writes a subquery's expression out wherever its column is used.
+        for (start, step, answer) in
+            [("id * 1e40", "x / 10", "3"), ("g", "cast(doc ->> 'even' = x as text)", "true")]
+        {
+            let first = format!("select {start} as x, doc from b where id = 3");
+            let chain = (0..40)
+                .fold(first, |inner, _| format!("select {step} as x, doc from ({inner}) as t"));
+            assert_eq!(text(&db, &format!("select x from ({chain}) as t")), answer, "{step}");
+        }
         let nested = (0..40).fold("select 1 as n".to_owned(), |inner, level| {
             format!("with t{level} as ({inner}) select n from t{level} union select 1")
         });
@@ -343,7 +354,6 @@ fn what_only_sqlite_accepts_is_exact_or_refused_too() {
         "select (select sum(amount), 1 from b) > (select amount, 1 from b)",
         "select id from b where (id = 1) = 'maybe'",
         "select sum(id) over (order by amount range 1 preceding) from b",
-        "select * from (select id from b) union select amount from b",
     ] {
         assert!(cells(&db, sql).is_err(), "{sql}");
     }
@@ -375,6 +385,36 @@ fn the_stock_shell_agrees_with_our_collation_and_other_clients_get_an_error() {
     let answer =
         String::from_utf8(output.stdout).unwrap().split_whitespace().collect::<Vec<_>>().join(" ");
     assert_eq!(answer, format!("ok {}", text(&db, "select id from b order by amount")));
+}
+
+#[test]
+fn an_index_on_a_json_path_finds_strings_numbers_and_booleans() {
+    let mut table = TableInfo::new(
+        "j",
+        [Column::new("id", ColumnType::Int64)],
+        [Column::new("doc", ColumnType::Json)],
+    )
+    .unwrap();
+    table.add_index(&["doc.k"]).unwrap();
+    let values = ["7", "\"7\"", "7.0", "true", "1", "\"true\""].map(String::from).into_iter();
+    let rows =
+        values.chain((0..500).map(|n| format!("\"other {n}\""))).zip(0_i64..).map(|(value, id)| {
+            let doc = Json::parse(format!(r#"{{"k":{value}}}"#).as_bytes()).unwrap();
+            Change::Replace(vec![id.into(), doc.into()])
+        });
+    let db = TestDb::sqlite();
+    load(&db, &scripted(table, rows.collect()), &numbered(506)).unwrap();
+    for (test, expected) in [
+        ("= '7'", "0 1"),
+        ("in ('true', '7.0')", "2 3 5"),
+        ("< '7.1'", "0 1 2 4"),
+        (">= 't'", "3 5"),
+    ] {
+        let sql = format!("select id from j where doc ->> 'k' {test} order by id + 0");
+        assert_eq!(text(&db, &sql), expected, "{test}");
+        let plan = text(&db, &format!("explain query plan {sql}"));
+        assert!(plan.contains("INDEX j_doc_k"), "{test}: {plan}");
+    }
 }
 
 #[test]

@@ -134,6 +134,7 @@ fn table(
         name: name.map(fold).unwrap_or_default(),
         columns: query.columns,
         merged: Vec::new(),
+        is_table: query.sql.starts_with("main."),
     });
     Ok(format!("{}{}{suffix}", query.sql, name.map_or(String::new(), |name| format!(" AS {name}"))))
 }

@@ -38,6 +38,8 @@ pub(super) struct Source {
     pub(super) columns: Columns,
     /// The columns that `USING` joins it by, which `*` leaves out.
     pub(super) merged: Vec<String>,
+    /// Its columns are stored, and not expressions that SQLite may write out at each use.
+    pub(super) is_table: bool,
 }
 
 pub(super) fn too_large() -> Error {
@@ -125,8 +127,16 @@ impl<'a> Scope<'a> {
                 .sources
                 .iter()
                 .filter(|source| table.is_none_or(|table| source.name == table));
-            if let Some(kind) = sources.find_map(|source| source.kind_of(name)) {
-                return Ok(Typed::column(kind, sql));
+            if let Some((source, kind)) =
+                sources.find_map(|source| Some((source, source.kind_of(name)?)))
+            {
+                // JSON that passes through a view can still have an index.
+                let may_repeat = source.is_table || kind == Kind::Json;
+                return Ok(if may_repeat {
+                    Typed::column(kind, sql)
+                } else {
+                    Typed::new(kind, sql)
+                });
             }
             match scope.aliases.iter().find(|(alias, _)| table.is_none() && alias == name) {
                 // The result column itself may yet be converted, for a UNION with an amount.

@@ -1,5 +1,7 @@
 //! `SELECT`, with its `WITH`, compounds, order and limit.
 
+use std::collections::BTreeSet;
+
 use sqlite3_parser::ast::{
     CommonTableExpr, Distinctness, Expr, IndexedColumn, Literal, Materialized, NullsOrder,
     OneSelect, ResultColumn, Select, SortOrder, SortedColumn,
@@ -8,7 +10,7 @@ use sqlite3_parser::ast::{
 use super::expr::{all, expr};
 use super::from::{alias, from};
 use super::kind::Kind;
-use super::scope::{Columns, Scope, fold};
+use super::scope::{Columns, Scope, Source, fold};
 use super::typed::{Typed, collation};
 use super::{call, unsupported};
 use crate::Error;
@@ -31,15 +33,12 @@ struct Arm<'s> {
 
 enum Item {
     /// `written` is the expression as the user wrote it.
-    Value {
-        value: Typed,
-        name: String,
-        is_alias: bool,
-        written: String,
-    },
+    Value { value: Typed, name: String, is_alias: bool, written: String },
     Star {
         sql: String,
         columns: Columns,
+        /// How to name each column, unless some name would be ambiguous.
+        references: Option<Vec<String>>,
     },
 }
 
@@ -226,16 +225,30 @@ fn item(column: &ResultColumn<'_>, scope: &Scope<'_>) -> Result<Item, Error> {
                     .iter()
                     .filter(|(name, _)| !source.merged.contains(&name.to_ascii_lowercase()))
             });
-            Item::Star { sql: "*".into(), columns: visible.cloned().collect() }
+            let references = references(&scope.sources.iter().collect::<Vec<_>>())
+                .filter(|_| scope.sources.iter().all(|source| source.merged.is_empty()));
+            Item::Star { sql: "*".into(), columns: visible.cloned().collect(), references }
         }
         ResultColumn::TableStar(table) => {
             let sources = scope.sources.iter().filter(|source| source.name == fold(table.0));
             Item::Star {
                 sql: format!("{}.*", table.0),
+                references: references(&sources.clone().collect::<Vec<_>>()),
                 columns: sources.flat_map(|source| source.columns.clone()).collect(),
             }
         }
     })
+}
+
+fn references(sources: &[&Source]) -> Option<Vec<String>> {
+    let of_source = |source: &&Source| {
+        let table = if source.name.is_empty() { String::new() } else { quote(&source.name) + "." };
+        source.columns.iter().map(|(name, _)| format!("{table}{}", quote(name))).collect::<Vec<_>>()
+    };
+    let references: Vec<String> = sources.iter().flat_map(of_source).collect();
+    let distinct: BTreeSet<String> =
+        references.iter().map(|name| name.to_ascii_lowercase()).collect();
+    (distinct.len() == references.len()).then_some(references)
 }
 
 fn column_name<'a>(value: &Expr<'a>) -> Option<&'a str> {
@@ -298,22 +311,42 @@ impl Arm<'_> {
                         format!("{sql} AS {}", quote(name))
                     })
                 }
-                Item::Star { sql, columns } => {
-                    match columns.iter().zip(&mut common).any(|((_, own), common)| {
-                        Typed::new(*own, "v".into()).converted(common) != "v"
-                    }) {
-                        false => Ok(sql.clone()),
-                        true => Err(unsupported(
-                            "a column behind `*` is combined with another type and must be named",
-                        )),
-                    }
-                }
+                Item::Star { sql, columns, references } => star(
+                    sql,
+                    columns,
+                    references.as_deref(),
+                    common.by_ref().take(columns.len()).collect(),
+                ),
             });
             let items = items.collect::<Result<Vec<_>, _>>()?.join(", ");
             rows.push(if self.keyword == "VALUES" { format!("({items})") } else { items });
         }
         Ok(format!("{} {}{}", self.keyword, rows.join(", "), self.clauses))
     }
+}
+
+/// A star stays one, unless a column behind it must be converted to its kind among `common`.
+fn star(
+    sql: &str,
+    columns: &Columns,
+    references: Option<&[String]>,
+    common: Vec<Kind>,
+) -> Result<String, Error> {
+    let kinds = || columns.iter().zip(&common);
+    if kinds().all(|((_, own), common)| Typed::new(*own, "v".into()).converted(*common) == "v") {
+        return Ok(sql.to_owned());
+    }
+    let references = references.ok_or_else(|| {
+        unsupported("a column behind `*` is combined with another type and must be named")
+    })?;
+    let items = kinds().zip(references).map(|(((name, own), common), reference)| {
+        format!(
+            "{} AS {}",
+            Typed::new(*own, reference.clone()).to_kind(*common).keyed(),
+            quote(name)
+        )
+    });
+    Ok(items.collect::<Vec<_>>().join(", "))
 }
 
 fn order_term(term: &Expr<'_>, arms: &[Arm<'_>], columns: &Columns) -> Result<String, Error> {
