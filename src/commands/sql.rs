@@ -1,7 +1,7 @@
 //! `rowcast sql`.
 
 use std::io::Write;
-use std::sync::mpsc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
@@ -17,8 +17,9 @@ use crate::inputs::Input;
 use crate::progress;
 use crate::render::{Csv, Json, Printer, Table};
 
-/// How long an interrupted command waits for the server to end its query.
-const CANCEL_WAIT: Duration = Duration::from_secs(2);
+/// A request that arrives between two statements cancels nothing, so it is repeated.
+const CANCEL_TRIES: usize = 10;
+const CANCEL_INTERVAL: Duration = Duration::from_millis(200);
 
 pub(crate) fn run(
     flags: SqlFlags,
@@ -69,10 +70,14 @@ fn cancel_on_signals<T>(server: CancelHandle, query: impl FnOnce() -> T) -> std:
     let watcher = thread::spawn(move || {
         let Some(signal) = signals.forever().next() else { return };
         let _ = interrupted.send(());
-        if let Err(error) = server.cancel() {
-            progress::warn(&error.to_string());
+        for _ in 0..CANCEL_TRIES {
+            if let Err(error) = server.cancel() {
+                progress::warn(&error.to_string());
+                break;
+            } else if ended.recv_timeout(CANCEL_INTERVAL) != Err(RecvTimeoutError::Timeout) {
+                break;
+            }
         }
-        let _ = ended.recv_timeout(CANCEL_WAIT);
         let _ = signal_hook::low_level::emulate_default_handler(signal);
     });
     let result = query();

@@ -273,7 +273,9 @@ fn a_signal_ends_the_query_on_the_server() {
     let sql = format!(
         "select set_config('client_connection_check_interval', '0', true), pg_sleep(900) as {schema}_nap"
     );
-    for (url, signal) in [(&*db.address, 2), (&db.address, 15), (pooler.url(), 2)] {
+    // PgBouncer loses a request whose sender hangs up early, but only if it notices in time.
+    let pooled = std::iter::repeat_n((pooler.url(), 2), 5);
+    for (url, signal) in [(&*db.address, 2), (&db.address, 15)].into_iter().chain(pooled) {
         let mut query = rowcast(&["sql", "--db", url, "--schema", schema, &sql]);
         let mut query = query.stdout(Stdio::null()).spawn().unwrap();
         wait_until(|| rows(&db, &running) == ["1"]);

@@ -66,6 +66,7 @@ impl Postgres {
         }
         let mut db = Postgres {
             client,
+            host: host.clone(),
             tls: connector.tls,
             settings: Vec::new(),
             type_lookups: Vec::new(),

@@ -21,7 +21,7 @@ use sha2::{Digest, Sha256};
 use tokio::runtime::Runtime;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::ToSql;
-use tokio_postgres::{Client, CopyInSink, SimpleQueryMessage, Statement};
+use tokio_postgres::{Client, Config, CopyInSink, SimpleQueryMessage, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 pub use cancel::CancelHandle;
@@ -41,6 +41,8 @@ const MANY_ROWS: usize = 100;
 
 pub(crate) struct Postgres {
     client: Client,
+    /// The options of the host that it reached.
+    host: Config,
     tls: MakeRustlsConnect,
     /// What to set before reading or writing.
     settings: Vec<&'static str>,
