@@ -261,7 +261,7 @@ def test_mutual_tls_an_api_key_a_rate_limit_raw_history_and_a_late_listing(serve
         argv = [tool("BINARY"), "index", url, "--follow", "--concurrency", "3", "--db", db]
         with Service(argv, tmp_path / "follower.log", **env) as service:
             service.wait_for("Caught up")
-            assert rows(db, "select count(*), sum(event_count) from temporal_workflows") == [(29, 29 * 5)]
+            assert rows(db, "select count(*), cast(sum(event_count) as int) from temporal_workflows") == [(29, 29 * 5)]
             assert (gateway.calls["RESOURCE_EXHAUSTED"] > 0, gateway.most_under_way <= 3) == (True, True)
             eventually(lambda: any("CloseTime" in query for query in gateway.queries), "a listing from the cursor")
         assert service.process.returncode == 0
