@@ -46,7 +46,11 @@ def indexed(database, manifest, at=None):
     with closing(sqlite3.connect(database)) as db:
         db.create_collation("decimal", lambda a, b: Decimal(a).compare(Decimal(b)).__int__())
         names = {name for (name,) in db.execute("SELECT name FROM _rowcast_tables")}
-        for name in names - {f"{name}_history" for name in names}:
+        own_names = names - {f"{name}_history" for name in names}
+        # In an index, a view stands in for a table that was not read.
+        unread = own_names & {name for (name,) in db.execute("SELECT name FROM sqlite_schema WHERE type = 'view'")}
+        assert unread == {name.removesuffix("_changes") for name in manifest.get("unread", {})}
+        for name in own_names - unread:
             source, own = name, name
             if manifest["content"] == "changes" and f"{name}_history" in names:
                 source, own = f"{name}_history", f"{name}_changes"

@@ -73,7 +73,7 @@ pub(crate) fn run(
     let plan = Plan::new(&job, &mut task, own)?;
     let store = Store::create(&to, credentials)?;
     let attempt = plan.begin(&store)?;
-    if has_keys(&task) {
+    if task.decoding.decrypts() {
         store.make_private()?;
     }
     let tables = if let Some(mut attempt) = attempt {
@@ -97,11 +97,6 @@ pub(crate) fn run(
     }
 }
 
-/// Whether it may decrypt.
-fn has_keys(task: &Task) -> bool {
-    !task.decoding.key_ids.is_empty() || task.decoding.options.codec_endpoint.is_some()
-}
-
 /// The scratch database, unless the part has nothing. What is wrong with the source goes to `attempt`.
 fn read(
     job: &Job<'_>,
@@ -109,7 +104,7 @@ fn read(
     skips: bool,
     attempt: &mut Attempt<'_>,
 ) -> anyhow::Result<Option<Reader>> {
-    let has_keys = has_keys(&task);
+    let has_keys = task.decoding.decrypts();
     let done = job.read(task).map_err(|error| {
         match error.downcast_ref().map(rowcast_cosmos::Error::kind) {
             Some(rowcast_cosmos::ErrorKind::Gap) => error
