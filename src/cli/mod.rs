@@ -106,7 +106,7 @@ pub(crate) enum Command {
     /// Encode, decode, show and migrate Temporal's payloads
     #[command(subcommand)]
     Payload(PayloadCommand),
-    /// Make, rotate, audit and retire the keys of a keyring
+    /// Make, rotate, audit, retire and destroy the keys of a keyring
     Keys(KeysFlags),
     /// Encode and decode payloads over HTTP, for Temporal's UI, CLI and SDKs
     CodecServer(Box<ServerFlags>),
