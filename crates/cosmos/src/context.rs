@@ -47,10 +47,11 @@ impl Context {
 
     /// As recorded or set; or else, where it matters, as it is in the SDK release that auth is from.
     pub(crate) fn version(&self, module: &str) -> Option<u64> {
+        // No later version's layout fits those keys, whatever is set.
+        if self.is_before_043 && REKEYED_MODULES.contains(&module) {
+            return Some(1);
+        }
         self.module_versions.get(module).copied().or_else(|| {
-            if self.is_before_043 && REKEYED_MODULES.contains(&module) {
-                return Some(1);
-            }
             let auth = self.module_versions.get("auth").copied().or(self.auth_version_by_keys)?;
             let (_, versions) = AMBIGUOUS_MODULES.iter().find(|(name, _)| *name == module)?;
             versions.get(usize::try_from(auth.checked_sub(2)?).ok()?).copied()

@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rowcast_table::{Origin, TableInfo, TableSchema, Value};
-
-use crate::RAW_TABLE;
+use rowcast_table::{Origin, TableInfo, TableSchema};
 
 /// What a sink has seen of a stream, from which follows which of its tables were not read.
 #[derive(Clone, Debug, Default)]
@@ -16,43 +14,51 @@ pub struct Evidence {
     failures: BTreeMap<String, String>,
 }
 
-/// Returns whether `name` is new. Most are not, and those cost no allocation.
-fn insert(names: &mut BTreeSet<String>, name: &str) -> bool {
-    !names.contains(name) && names.insert(name.to_owned())
+/// Most names are there already, and those cost no allocation.
+fn insert(names: &mut BTreeSet<String>, name: &str) {
+    if !names.contains(name) {
+        names.insert(name.to_owned());
+    }
 }
 
 impl Evidence {
-    /// Takes in that the source has `store`. Like the other notes, it returns whether that is news.
-    pub fn note_store(&mut self, store: &str) -> bool {
-        insert(&mut self.stores, store)
+    /// The table that a raw entry failed to become a row of, and why, if its `reason` says so.
+    pub fn failure(reason: &str) -> Option<(&str, &str)> {
+        reason.split_once(": ").filter(|(table, _)| !table.contains(' '))
+    }
+
+    /// Takes in that the source has `store`.
+    pub fn note_store(&mut self, store: &str) {
+        insert(&mut self.stores, store);
     }
 
     /// Takes in that the table called `table` has a row.
-    pub fn note_filled(&mut self, table: &str) -> bool {
-        insert(&mut self.filled, table)
+    pub fn note_filled(&mut self, table: &str) {
+        insert(&mut self.filled, table);
     }
 
-    /// Takes in a raw entry. The reason of one that failed to decode starts with its table's name.
-    pub fn note_raw(&mut self, store: &str, reason: &str) -> bool {
-        let mut is_news = self.note_store(store) | insert(&mut self.raw_stores, store);
-        if let Some((table, failure)) = reason.split_once(": ")
-            && !table.contains(' ')
-            && !self.failures.contains_key(table)
+    /// Takes in a raw entry.
+    pub fn note_raw(&mut self, store: &str, reason: &str) {
+        self.note_store(store);
+        insert(&mut self.raw_stores, store);
+        if let Some((table, failure)) = Evidence::failure(reason)
+            && !self.has_failure(table)
         {
             self.failures.insert(table.to_owned(), failure.to_owned());
-            is_news = true;
         }
-        is_news
     }
 
-    /// Takes in a row of any table, the raw table too.
-    pub fn note_row(&mut self, table: &TableInfo, row: &[Value]) -> bool {
-        match row {
-            [Value::Text(store), _, _, Value::Text(reason), ..] if table.name() == RAW_TABLE => {
-                self.note_raw(store.as_str(), reason.as_str())
-            }
-            _ => self.note_filled(table.name()),
-        }
+    /// Whether an entry of `table` is known not to decode.
+    pub fn has_failure(&self, table: &str) -> bool {
+        self.failures.contains_key(table)
+    }
+
+    /// Takes in the stores that `other` has seen. Returns whether any of that is news.
+    pub fn absorb(&mut self, other: &Evidence) -> bool {
+        let before = self.stores.len() + self.raw_stores.len();
+        other.stores.iter().for_each(|store| insert(&mut self.stores, store));
+        other.raw_stores.iter().for_each(|store| insert(&mut self.raw_stores, store));
+        self.stores.len() + self.raw_stores.len() > before
     }
 
     /// The tables of `schema` that are empty only because they were not read, each with the reason.
@@ -108,7 +114,7 @@ mod tests {
             evidence.note_filled(table);
             evidence.note_store("game");
         }
-        raw.iter().for_each(|(store, reason)| _ = evidence.note_raw(store, reason));
+        raw.iter().for_each(|(store, reason)| evidence.note_raw(store, reason));
         let unread = evidence.unread(layout.decoder(&Types::default(), None).unwrap().schema());
         assert_eq!(unread.len(), expected.len(), "{unread:?}");
         assert!(expected.iter().all(|(table, word)| unread[*table].contains(word)), "{unread:?}");

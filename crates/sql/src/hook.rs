@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 use crate::backend::Backend;
 use crate::dialect::{Dialect, literal, quote};
 use crate::transaction::Transaction;
-use crate::{Error, catalog};
+use crate::{Error, catalog, unread};
 
 const SETTING: &str = "after schema change";
 
@@ -42,6 +42,6 @@ pub(crate) fn run_if_due(db: &mut (dyn Backend + 'static), sql: &str) -> Result<
     if sql.contains('\0') {
         return Err(failed(Error::settings("it has a NUL character")));
     }
-    db.execute(sql).map_err(failed)?;
+    unread::with_all_tables(&mut *db, |db| db.execute(sql).map_err(failed))?;
     db.commit().map_err(failed)
 }

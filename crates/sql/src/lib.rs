@@ -29,6 +29,7 @@
 
 mod answer;
 mod backend;
+mod blocks;
 mod catalog;
 mod dialect;
 mod error;

@@ -13,7 +13,7 @@ use crate::catalog::KnownTable;
 use crate::dialect::{join, literal, names};
 use crate::history::{self, Start};
 use crate::transaction::Transaction;
-use crate::unread::{self, End, Reasons};
+use crate::unread::{self, Reasons};
 use crate::{Error, catalog, hook, select, tables, views};
 
 pub(crate) struct Load<'a> {
@@ -69,7 +69,7 @@ impl<'a> Load<'a> {
         heights: &'a mut BTreeMap<String, u64>,
         after_schema_change: Option<&'a str>,
     ) -> Result<Load<'a>, Error> {
-        let (known, restored) = tables::open(&mut *db, schema)?;
+        let (known, restored) = tables::open(&mut *db, schema, &|_| true)?;
         tables::check_owners(&*db, stream, schema, &known)?;
         for lost in catalog::lost_tables(&mut *db, stream)? {
             catalog::forget_table(&mut *db, &lost)?;
@@ -93,6 +93,8 @@ impl<'a> Load<'a> {
 
     fn record_history(&mut self, height: u64, end: &LoadEnd) -> Result<(), Error> {
         let (db, stream) = (&mut *self.db, self.stream);
+        let was_unread = |name: &str| self.restored.contains_key(name).then_some(height);
+        unread::begin_histories(db, self.schema, was_unread)?;
         let start = Start {
             stream,
             known: &self.known,
@@ -177,9 +179,8 @@ impl Loader for Load<'_> {
         let (checkpoint, stores) = (&end.state.checkpoint, &end.state.stores);
         checkpoint.height.map_or(Ok(()), |height| self.record_history(height, end))?;
         catalog::save_stream(&mut *self.db, self.stream, checkpoint, Some(stores))?;
-        let evidence = unread::evidence(&mut *self.db, self.stream, self.schema)?;
-        let at = End { height: checkpoint.height, is_backdated: false };
-        unread::hide(&mut *self.db, self.schema, &evidence, &self.restored, at)?;
+        let evidence = unread::evidence(&mut *self.db, self.stream, self.schema, &Reasons::new())?;
+        unread::hide(&mut *self.db, self.schema, &evidence.unread(self.schema), &self.restored)?;
         self.db.commit()?;
         self.heights.extend(checkpoint.height.map(|height| (self.stream.to_owned(), height)));
         self.after_schema_change.map_or(Ok(()), |sql| hook::run_if_due(&mut *self.db, sql))

@@ -12,13 +12,14 @@ use crate::unread::{self, Reasons};
 use crate::{Error, ErrorKind, hook, migrate};
 
 /// Readies the database for writing `schema`. Returns the tables that rowcast has made here, and those
-/// of them that were hidden as [unread](crate::unread).
+/// that it has restored, as they were hidden as [unread](crate::unread) and each `is_needed`.
 pub(crate) fn open(
     db: &mut dyn Backend,
     schema: &TableSchema,
+    is_needed: &dyn Fn(&str) -> bool,
 ) -> Result<(BTreeMap<String, KnownTable>, Reasons), Error> {
     migrate::run(db)?;
-    let restored = unread::restore(db, schema)?;
+    let restored = unread::restore(db, schema, is_needed)?;
     Ok((catalog::tables(db)?, restored))
 }
 

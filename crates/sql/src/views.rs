@@ -25,10 +25,13 @@ pub(crate) fn query(
             mark if query.contains(&mark) => Some(query.replace(&mark, &relation(name)?)),
             _ => Some(query),
         })?;
-    Some(match &view.unread {
-        Some(message) => query.replace("{unread}", &unread::failure(dialect, message, "numeric")),
-        None => query,
-    })
+    Some(view.unread.iter().fold(query, |query, (column, reason)| {
+        let message = format!("`{column}` of {} was not read: {reason}", view.name);
+        query.replace(
+            &format!("{{unread {column}}}"),
+            &unread::failure(dialect, &message, "numeric"),
+        )
+    }))
 }
 
 fn statement(dialect: &Dialect, schema: &TableSchema, view: &View) -> String {

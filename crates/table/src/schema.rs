@@ -342,14 +342,15 @@ pub struct View {
     pub postgres: String,
     /// Whether the query for SQLite needs rowcast's arithmetic, which other clients lack.
     pub computes_amounts: bool,
-    /// What was not read, and why. In the query, `{unread}` is an amount that fails with this.
-    pub unread: Option<String>,
+    /// Its columns that were not read, each with the reason. In the query, `{unread NAME}` is an
+    /// amount that fails with that.
+    pub unread: Vec<(String, String)>,
 }
 
 impl View {
     /// A view.
     pub fn new(name: impl Into<String>, sqlite: String, postgres: String) -> View {
-        View { name: name.into(), sqlite, postgres, computes_amounts: false, unread: None }
+        View { name: name.into(), sqlite, postgres, computes_amounts: false, unread: Vec::new() }
     }
 }
 

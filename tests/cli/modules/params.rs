@@ -90,3 +90,10 @@ fn they_are_not_read_without_the_params_store() {
     index(&db, &migrating().snapshot(1), &["--only", "auth,bank,staking"]).succeeds();
     assert_unread(&db, "select * from staking_params", "left out");
 }
+
+#[test]
+fn stake_gets_no_null_denom_where_a_version_is_set_that_lacks_them() {
+    let db = TestDb::sqlite();
+    index(&db, &migrating().snapshot(1), &["--module-version", "staking=4"]).succeeds();
+    assert_unread(&db, "select denom, staked from holdings", "staking_params");
+}

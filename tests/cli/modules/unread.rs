@@ -1,11 +1,14 @@
 //! A table that was not read fails with the reason, and never passes for empty.
 
+use std::path::{Path, PathBuf};
+
 use rowcast_testkit::chain::Chain;
 use rowcast_testkit::ledger::{Form, Ledger, State};
 use rowcast_testkit::proto::Message;
 use rowcast_testkit::{TestDb, shared, unpack};
+use serde_json::json;
 
-use crate::follow::Node;
+use crate::follow::{Node, Running};
 use crate::harness::{Outcome, index, lines, reader, rowcast, rows, sample, status, write};
 
 #[track_caller]
@@ -23,8 +26,8 @@ fn a_chain_from_before_sdk_043_has_no_balances_to_show() {
     let data = unpack(&set.join("application.db.tar.gz"));
     for db in TestDb::each() {
         // The second run finds them hidden.
-        for _ in 0..2 {
-            let report = index(&db, data.path(), &[]).json();
+        for flags in [&[][..], &["--module-version", "bank=2"]] {
+            let report = index(&db, data.path(), flags).json();
             assert!(report["unread_tables"]["bank_balances"].as_str().unwrap().contains("0.43"));
         }
         for sql in [
@@ -79,7 +82,7 @@ fn a_layout_for_a_misspelt_store_fails_until_it_is_mended() {
             assert_unread(&db, "select * from notes", "`guestbok`");
             index(&db, &source, &with("guestbook", "u64")).succeeds();
             assert_eq!(rows(&db, "select total from notes"), ["3"]);
-            assert_eq!(status(&db)["unread_tables"], serde_json::json!({}));
+            assert_eq!(status(&db)["unread_tables"], json!({}));
         }
     }
 }
@@ -135,5 +138,83 @@ fn blocks_hide_a_table_and_bring_it_back_with_what_users_built_on_it() {
             );
             db.execute("DROP INDEX by_inflation");
         }
+    }
+}
+
+/// A change log whose blocks each set the one key of `bans` to a value, or delete it, and its layout.
+fn bans(folder: &Path, values: &[Option<&str>]) -> (PathBuf, [String; 3]) {
+    let [log, layout] = ["changes.jsonl", "game.toml"].map(|name| folder.join(name));
+    write(
+        &layout,
+        "store = 'game'
+         entry = [{ table = 'bans', key = \"'ban'\", value = 'days:int' }, { table = 'scores', key = \"'top'\", value = 'int' }]",
+    );
+    let block = |(height, value): (u64, &Option<&str>)| {
+        let ban = match value {
+            Some(value) => json!({"store": "game", "key": "ban", "value": value}),
+            None => json!({"store": "game", "key": "ban", "delete": true}),
+        };
+        let top = json!({"store": "game", "key": "top", "value": "1"});
+        format!("{}\n", json!({"height": height, "changes": [ban, top]}))
+    };
+    let header =
+        "{\"format\": \"rowcast-changes\", \"version\": 1, \"stream\": \"game\"}\n".to_owned();
+    write(&log, header + &(1..).zip(values).map(block).collect::<String>());
+    (log, ["--history".into(), "--layout".into(), layout.display().to_string()])
+}
+
+#[test]
+fn history_begins_with_the_first_row_however_the_blocks_are_batched() {
+    let (folder, values) =
+        (tempfile::tempdir().unwrap(), [Some("x"), Some("y"), Some("z"), Some("7")]);
+    for runs in [&[4][..], &[2, 4]] {
+        for db in TestDb::each() {
+            for blocks in runs {
+                let (log, flags) = bans(folder.path(), &values[..*blocks]);
+                index(&db, &log, &[]).args(flags).succeeds();
+            }
+            assert_eq!(status(&db)["history"]["tables"]["bans"], 4);
+        }
+    }
+}
+
+#[test]
+fn a_follower_hides_and_restores_a_table_without_a_restart() {
+    let (folder, values) = (tempfile::tempdir().unwrap(), [Some("7"), Some("x"), None]);
+    for db in TestDb::each() {
+        let (log, flags) = bans(folder.path(), &values[..1]);
+        let mut follower = Running::start(index(&db, &log, &["--follow"]).args(flags));
+        follower.reaches(&db, 1);
+        bans(folder.path(), &values[..2]);
+        follower.reaches(&db, 2);
+        assert_unread(&db, "select * from bans", "not an integer");
+        bans(folder.path(), &values);
+        follower.reaches(&db, 3);
+        assert_eq!(rows(&db, "select count(*) from bans"), ["0"]);
+        follower.terminate();
+    }
+}
+
+#[test]
+fn a_hidden_table_is_touched_only_by_sql_after_a_schema_change() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("after.sql");
+    write(&file, "CREATE INDEX IF NOT EXISTS by_days ON bans (days)");
+    for db in TestDb::each() {
+        // Each change of a table's definition or name changes this.
+        let version = match db.schema() {
+            None => "select schema_version from pragma_schema_version".to_owned(),
+            Some(schema) => {
+                format!("select xmin::text from pg_class where oid = '{schema}.bans'::regclass")
+            }
+        };
+        let [first, second] = [1, 2].map(|blocks| {
+            let (log, flags) = bans(folder.path(), &[Some("x"); 2][..blocks]);
+            index(&db, &log, &["--after-schema-change"]).arg(&file).args(flags).succeeds();
+            assert_unread(&db, "select * from bans", "not an integer");
+            rows(&db, &version)
+        });
+        assert_eq!(first, second);
+        db.execute("DROP INDEX by_days");
     }
 }

@@ -3,6 +3,7 @@ use rowcast_testkit::ledger::{Ledger, State};
 use rowcast_testkit::proto::Message;
 use rowcast_testkit::{TestDb, shared, unpack};
 
+use super::unread::assert_unread;
 use crate::follow::Node;
 use crate::harness::{Outcome, index, rows};
 
@@ -140,8 +141,19 @@ fn holdings_round_as_the_chain_does_and_tell_the_kinds_apart() {
 }
 
 #[test]
-fn holdings_are_not_offered_where_they_would_lack_stake() {
-    let db = TestDb::sqlite();
-    index(&db, &crate::harness::sample(), &["--only", "auth,bank"]).succeeds();
-    assert_eq!(crate::harness::status(&db)["views"], serde_json::json!([]));
+fn holdings_fail_in_the_columns_whose_stores_are_left_out() {
+    let mut state = State::of(Chain { holders: 1, accounts: 1 }.stores());
+    state.set("evm", &[&[4], &[1; 20]], [9; 32]);
+    let snapshot = Node::new(Ledger::new(state));
+    for db in TestDb::each() {
+        index(&db, &snapshot.snapshot(1), &["--only", "auth,bank"]).succeeds();
+        assert_unread(&db, "select staked from holdings", "store `staking` was left out");
+        assert_unread(
+            &db,
+            "select 1 from holdings where kind = 'user'",
+            "store `evm` was left out",
+        );
+        let supply = rows(&db, "select denom, amount from bank_supply");
+        assert_eq!(rows(&db, "select denom, sum(liquid) from holdings group by 1"), supply);
+    }
 }

@@ -66,7 +66,8 @@ pub(crate) struct Modules {
     strict_stores: Vec<String>,
 }
 
-const OWN_STAKING: &str = "the chain's staking module is not the SDK's, whose keys it reuses";
+const OWN_STAKING: &str =
+    "the chain's staking module is not the SDK's, and needs a layout of its own";
 
 /// The tables with consensus addresses.
 pub(crate) const CONSENSUS_TABLES: [&str; 3] =
@@ -253,15 +254,15 @@ impl Modules {
     }
 }
 
-/// Why `table` was not read, if it is one of parameters that may be in the `params` store and is empty.
+/// Why `table` was not read, if it is one of parameters and is empty: the `params` store may have them.
 fn unread_params(table: &str, chain: &ChainState) -> Option<String> {
     let params = legacy_params::ALL.iter().find(|params| params.table == table)?;
     let is_among = |stores: &[String], name: &str| stores.iter().any(|store| store == name);
     let read = &chain.private.stores_read;
-    if !params.may_be_legacy(&chain.private.context) || !is_among(read, params.own_key.0) {
+    if !is_among(read, params.own_key.0) {
         None
     } else if is_among(&chain.stores_left_out, legacy_params::STORE) {
-        Some("this chain keeps them in store `params`, which was left out".to_owned())
+        Some("its module's store lacks them, and store `params` was left out".to_owned())
     } else {
         is_among(read, legacy_params::STORE).then(|| {
             "the state lacks the SDK's parameters for it; see what params_entries has".to_owned()

@@ -39,7 +39,7 @@ pub(super) fn objection(layout: &Layout, context: &Context) -> Option<String> {
     let problem = match context.version(module) {
         Some(1) if context.is_before_043 && !layout.describes(1) => {
             return Some(format!(
-                "the chain is from before SDK 0.43, whose keys {name} does not describe, so store `{store}` is in raw_entries"
+                "store `{store}` has the keys from before SDK 0.43, which rowcast does not decode, and so is in raw_entries"
             ));
         }
         Some(version) if !layout.describes(version) => {

@@ -28,18 +28,27 @@ pub(super) fn all(
     if has("staking_delegations") {
         views.push(view("staking_delegation_tokens", true, &|_| DELEGATION_TOKENS.to_owned()));
     }
-    let context = &chain.private.context;
-    let is_counted = |store: &String| {
-        ["staking", "ibc", "wasm"].contains(&store.as_str())
-            || store == EVM_STORE && context.evm_code_prefix.is_some()
-    };
-    if has("auth_accounts") && has("bank_balances") && !chain.stores_left_out.iter().any(is_counted)
-    {
-        let prefix = context.account_prefix.as_deref().unwrap_or_default();
-        let query = |sql| holdings(sql, &has, prefix, unknown_stake.is_none());
-        let mut holdings = view("holdings", true, &query);
-        holdings.unread = unknown_stake
-            .map(|reason| format!("`staked` and `unbonding` of holdings were not read: {reason}"));
+    if has("auth_accounts") && has("bank_balances") {
+        let context = &chain.private.context;
+        let left_out = |stores: &[&str]| {
+            let store = chain.stores_left_out.iter().find(|it| stores.contains(&it.as_str()))?;
+            Some(format!("store `{store}` was left out"))
+        };
+        let unknown_stake = left_out(&["staking"]).or(unknown_stake.map(str::to_owned));
+        let unknown_kind =
+            left_out(&["ibc", "wasm"]).or(context.evm_code_prefix.and(left_out(&[EVM_STORE])));
+        let kind = match unknown_kind {
+            Some(_) => "CAST({unread kind} AS text)".to_owned(),
+            None => kind(&has, context.account_prefix.as_deref().unwrap_or_default()),
+        };
+        let mut holdings =
+            view("holdings", true, &|sql| holdings(sql, &has, &kind, unknown_stake.is_none()));
+        let reasons =
+            [("kind", &unknown_kind), ("staked", &unknown_stake), ("unbonding", &unknown_stake)];
+        holdings.unread = reasons
+            .into_iter()
+            .filter_map(|(column, reason)| Some((column.to_owned(), reason.clone()?)))
+            .collect();
         views.push(holdings);
     }
     if has("transfer_denoms") && has("ibc_channels") {
@@ -92,22 +101,21 @@ const USER_TYPES: &str = "'/cosmos.auth.v1beta1.BaseAccount', '/cosmos.vesting.v
 /// The characters that follow the prefix in an address of 20 bytes.
 const KEY_ADDRESS_LENGTH: usize = 39;
 
-fn holdings(sql: Sql, has: &dyn Fn(&str) -> bool, prefix: &str, knows_stake: bool) -> String {
+fn holdings(sql: Sql, has: &dyn Fn(&str) -> bool, kind: &str, knows_stake: bool) -> String {
     let (rows, stake) = match knows_stake {
         true => (format!("(\n    {}\n)", totals(sql, has)), "h.liquid, h.staked, h.unbonding"),
         false => (
             "{bank_balances}".to_owned(),
-            "h.amount AS liquid, {unread} AS staked, {unread} AS unbonding",
+            "h.amount AS liquid, {unread staked} AS staked, {unread unbonding} AS unbonding",
         ),
     };
     format!(
         "SELECT h.address, {} AS address_hex,
-    {} AS kind,
+    {kind} AS kind,
     h.denom, {stake}
 FROM {rows} AS h
 LEFT JOIN {{auth_accounts}} AS a ON a.address = h.address",
         if sql == Sql::Sqlite { "bech32_hex(h.address)" } else { POSTGRES_HEX },
-        kind(has, prefix)
     )
 }
 

@@ -55,7 +55,7 @@ fn parameters_are_those_of_genesis() {
         for (table, places) in TABLES {
             let objects =
                 places.iter().filter_map(|place| genesis["app_state"].pointer(place)?.as_object());
-            let mut params: Map<String, Value> = objects.cloned().flatten().collect();
+            let mut params: Map<String, Value> = objects.flat_map(Map::clone).collect();
             params.retain(|name, _| !FORK_PARAMS.contains(&name.as_str()));
             if params.is_empty() || (set.name.as_str(), table) == (BERACHAIN, "staking_params") {
                 continue;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use rowcast_table::{TableInfo, TableSchema};
 
-use super::{HOLES, RECORDED, rows_at};
+use super::{HOLES, RECORDED, recorded, rows_at};
 use crate::backend::Backend;
 use crate::catalog::{self, STREAMS};
 use crate::dialect::{Dialect, literal, quote};
@@ -84,6 +84,9 @@ pub(crate) fn prepare(
         );
         timed.insert(table.name());
     }
+    // A hidden table keeps the function that it had.
+    let (hidden, recorded) = (catalog::unread(db)?, recorded(db)?);
+    timed.extend(hidden.keys().filter(|name| recorded.contains_key(*name)).map(String::as_str));
     let (ours, dialect) = (catalog::views(db)?, db.dialect());
     for view in schema.views().iter().filter(|view| ours.contains_key(&view.name)) {
         let at = |name: &str| {

@@ -96,7 +96,7 @@ pub(crate) fn prepare(
     let raw = recorded.get(RAW_TABLE).filter(|raw| raw.stream == start.stream);
     let once_kept =
         db.select(&format!("SELECT name FROM {}", db.dialect().relation(RECORDED)))?.concat();
-    let mut histories = Vec::new();
+    let (hidden, mut histories) = (catalog::unread(db)?, Vec::new());
     for table in schema.tables() {
         let (is_new, is_kept) =
             (!start.known.contains_key(table.name()), recorded.contains_key(table.name()));
@@ -107,7 +107,7 @@ pub(crate) fn prepare(
         // All streams share the raw table, and its history can have only one's heights.
         let is_anothers =
             recorded.get(table.name()).is_some_and(|kept| kept.stream != start.stream);
-        if !is_wanted || is_anothers {
+        if !is_wanted || is_anothers || hidden.contains_key(table.name()) {
             histories.push(None);
             continue;
         }

@@ -1,17 +1,19 @@
 //! Tables that were not read. Each is set aside, and a view that fails with the reason stands in for
 //! it, so that no client takes it for empty.
 //!
-//! A transaction that may change which they are [restores](restore) them first, and [hides](hide)
-//! them last. The table is only renamed, so it keeps its users' indexes, triggers and grants.
+//! A transaction [restores](restore) those that it needs first, and [hides](hide) those that are
+//! unread last. The table is only renamed, so it keeps its users' indexes, triggers and grants.
 
 mod stand_in;
+mod writes;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rowcast_engine::{Evidence, RAW_TABLE};
 use rowcast_table::{TableInfo, TableSchema};
 
 pub(crate) use stand_in::{explain, failure};
+pub(crate) use writes::Writes;
 
 use crate::backend::Backend;
 use crate::dialect::{Dialect, literal};
@@ -31,11 +33,19 @@ pub(crate) fn reasons(db: &mut dyn Backend) -> Result<Reasons, Error> {
     Ok(all.clone().into_iter().filter(|(name, _)| !is_history(name)).collect())
 }
 
-/// Puts the hidden tables of `schema` and their histories back, and returns them. [`hide`] must follow.
-pub(crate) fn restore(db: &mut dyn Backend, schema: &TableSchema) -> Result<Reasons, Error> {
-    let mut hidden = catalog::unread(db)?;
+/// Puts back the hidden tables of `schema` that are needed, with their histories, and returns them.
+/// [`hide`] must follow.
+pub(crate) fn restore(
+    db: &mut dyn Backend,
+    schema: &TableSchema,
+    is_needed: &dyn Fn(&str) -> bool,
+) -> Result<Reasons, Error> {
+    let (mut hidden, relations) = (catalog::unread(db)?, db.relations()?);
     hidden.retain(|name, _| {
-        schema.find(name).or_else(|| schema.find(name.strip_suffix("_history")?)).is_some()
+        let table = schema.find(name).or_else(|| schema.find(name.strip_suffix("_history")?));
+        // A stand-in that a user has dropped is made again.
+        let table = table.map(|table| schema[table].name());
+        table.is_some_and(|table| is_needed(table) || !relations.contains(table))
     });
     if hidden.is_empty() {
         return Ok(hidden);
@@ -58,22 +68,41 @@ pub(crate) fn restore(db: &mut dyn Backend, schema: &TableSchema) -> Result<Reas
     Ok(hidden)
 }
 
-/// What the tables show of `stream`, whose state is saved.
+/// Runs `work` with every table in its place, as a user's SQL may index or grant any of them.
+pub(crate) fn with_all_tables(
+    db: &mut dyn Backend,
+    work: impl FnOnce(&mut dyn Backend) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let hidden = catalog::unread(db)?;
+    for name in hidden.keys() {
+        stand_in::swap_out(db, name)?;
+        catalog::save_unread(db, name, None)?;
+    }
+    work(db)?;
+    for (name, table) in catalog::tables(db)? {
+        hidden.get(&name).map_or(Ok(()), |reason| set_aside(db, &table.info, reason))?;
+    }
+    Ok(())
+}
+
+/// What the tables show of `stream`, whose state is saved. The `hidden` ones are empty.
 pub(crate) fn evidence(
     db: &mut dyn Backend,
     stream: &str,
     schema: &TableSchema,
+    hidden: &Reasons,
 ) -> Result<Evidence, Error> {
     let mut evidence = Evidence::default();
     let judged = schema.iter().filter(|(id, _)| *schema.origin(*id) != Default::default());
-    let names: Vec<&str> = judged.map(|(_, table)| table.name()).collect();
+    let mut names: Vec<&str> = judged.map(|(_, table)| table.name()).collect();
     if names.is_empty() {
         return Ok(evidence);
     }
+    names.retain(|name| !hidden.contains_key(*name));
     let filled = filled(db, &names)?;
-    filled.iter().for_each(|table| _ = evidence.note_filled(table));
+    filled.iter().for_each(|table| evidence.note_filled(table));
     let stores = catalog::streams(db)?.remove(stream).map(|it| it.stores).unwrap_or_default();
-    stores.keys().for_each(|store| _ = evidence.note_store(store));
+    stores.keys().for_each(|store| evidence.note_store(store));
     if stores.is_empty() {
         return Ok(evidence);
     }
@@ -86,7 +115,7 @@ pub(crate) fn evidence(
                 && !filled.iter().any(|name| name == table.name())
         });
         if is_in_doubt {
-            failures(db, &store)?.iter().for_each(|reason| _ = evidence.note_raw(&store, reason));
+            failures(db, &store)?.iter().for_each(|reason| evidence.note_raw(&store, reason));
         }
     }
     Ok(evidence)
@@ -117,53 +146,52 @@ fn failures(db: &mut dyn Backend, store: &str) -> Result<Vec<String>, Error> {
     Ok(rows.into_iter().flatten().flatten().collect())
 }
 
-/// Where a transaction leaves its stream.
-#[derive(Clone, Copy)]
-pub(crate) struct End {
-    pub(crate) height: Option<u64>,
-    /// Whether it decodes the past again, as far back as the raw table has a history.
-    pub(crate) is_backdated: bool,
+pub(crate) fn has_raw_history(db: &mut dyn Backend) -> Result<bool, Error> {
+    Ok(history::recorded(db)?.contains_key(RAW_TABLE))
 }
 
-/// Hides the tables that `evidence` shows to be unread, and their empty histories, and returns them.
-/// `restored` is what [`restore`] returned.
+/// Has each empty history begin at the height that `first_read` gives for its table, if any: below
+/// that, it would show as empty what was not read.
+pub(crate) fn begin_histories(
+    db: &mut dyn Backend,
+    schema: &TableSchema,
+    first_read: impl Fn(&str) -> Option<u64>,
+) -> Result<(), Error> {
+    for table in schema.tables() {
+        if let Some(height) = first_read(table.name())
+            && empty_history(db, table)?.is_some()
+        {
+            history::begin_at(db, table, height)?;
+        }
+    }
+    Ok(())
+}
+
+fn empty_history(db: &mut dyn Backend, table: &TableInfo) -> Result<Option<TableInfo>, Error> {
+    let is_kept = history::recorded(db)?.contains_key(table.name());
+    let Some(history) = table.history().ok().filter(|_| is_kept) else { return Ok(None) };
+    Ok(filled(db, &[history.name()])?.is_empty().then_some(history))
+}
+
+/// Hides the `unread` tables and their empty histories. The others that were `restored` stay so.
 pub(crate) fn hide(
     db: &mut dyn Backend,
     schema: &TableSchema,
-    evidence: &Evidence,
+    unread: &Reasons,
     restored: &Reasons,
-    end: End,
-) -> Result<Reasons, Error> {
-    let unread = evidence.unread(schema);
-    if unread.is_empty() && restored.is_empty() {
-        return Ok(unread);
-    }
-    let (recorded, mut hidden) = (history::recorded(db)?, Reasons::new());
-    let has_past = end.is_backdated && recorded.contains_key(RAW_TABLE);
+) -> Result<(), Error> {
+    let mut hidden = BTreeSet::new();
     for table in schema.tables() {
-        let history = table.history().ok().filter(|_| recorded.contains_key(table.name()));
-        let Some(reason) = unread.get(table.name()) else {
-            if history.is_some_and(|history| restored.contains_key(history.name())) && !has_past {
-                end.height.map_or(Ok(()), |height| history::begin_at(db, table, height))?;
-            }
-            continue;
-        };
-        let empty_history = match history {
-            Some(history) if filled(db, &[history.name()])?.is_empty() => Some(history),
-            _ => None,
-        };
-        for table in [table].into_iter().chain(&empty_history) {
+        let Some(reason) = unread.get(table.name()) else { continue };
+        for table in [table].into_iter().chain(&empty_history(db, table)?) {
             set_aside(db, table, reason)?;
-            hidden.insert(table.name().to_owned(), reason.clone());
+            hidden.insert(table.name().to_owned());
         }
     }
-    for name in restored.keys().filter(|name| !hidden.contains_key(*name)) {
+    for name in restored.keys().filter(|name| !hidden.contains(*name)) {
         stand_in::retire(db, name)?;
     }
-    if !hidden.keys().eq(restored.keys()) {
-        hook::make_due(db)?;
-    }
-    Ok(hidden)
+    if hidden.iter().eq(restored.keys()) { Ok(()) } else { hook::make_due(db) }
 }
 
 fn set_aside(db: &mut dyn Backend, table: &TableInfo, reason: &str) -> Result<(), Error> {

@@ -327,6 +327,7 @@ fn what_only_sqlite_accepts_is_exact_or_refused_too() {
         ("select id from b where doc ->> 'even' = 0 and json_extract(doc, '$.n') = '3'", "3"),
         ("select count(*) from b, json_each(doc) where value = '4'", "1"),
         ("select printf('%d %.1f', sum(id), avg(id)), json_array(1.50) from b", "10 2.0|[1.50]"),
+        ("select printf('%d%% %*.2f', count(*), 6, 100.0 * count(*) / 7) from b", "5%  71.43"),
         ("select strftime('%s', '1970-01-01 01:30') / 3600", "1"),
         ("select percentile_cont(id, 0.5), power(10.0, -18) from b", "2e0|0.000000000000000001"),
         ("select sum(amount) from copy", "100000000000000000000000002"),
@@ -342,6 +343,7 @@ fn what_only_sqlite_accepts_is_exact_or_refused_too() {
     for sql in [
         "select total(amount) from b",
         "select printf('%d', amount) from b",
+        "select printf('%.0f', sum(id) + 7722483000000094907) from b",
         "select amount & 1 from b",
         "select cast('2024-06-09' as timestamp) - cast('2024-06-01' as timestamp)",
         "select cast('2024-06-09' as date) - cast('2024-06-01' as date)",

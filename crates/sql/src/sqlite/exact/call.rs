@@ -9,6 +9,7 @@ use super::compare::compared_as;
 use super::expr::{all, expr, one_of};
 use super::kind::Kind;
 use super::math::{self, Render};
+use super::printf;
 use super::scope::{Scope, fold};
 use super::select::sort_list;
 use super::typed::Typed;
@@ -138,7 +139,9 @@ fn apply(name: &str, arguments: &[Typed], render: &Render<'_>) -> Typed {
         _ if is_among(GIVING_FLOAT) => call(Kind::Float, Typed::shielded),
         _ if is_among(ON_TEXT) => call(Kind::Text, Typed::keyed),
         ("glob" | "like", _) => call(Kind::Int, Typed::shielded),
-        ("printf" | "format", _) => call(Kind::Text, Typed::native),
+        ("printf" | "format", _) => {
+            Typed::new(Kind::Text, render(name, &printf::arguments(arguments)))
+        }
         ("date" | "time" | "datetime", _) => call(Kind::Calendar, Typed::shielded),
         ("strftime", _) => call(Kind::Other, Typed::shielded),
         ("unixepoch", _) => {

@@ -1,6 +1,5 @@
 //! The types of expressions, and PostgreSQL's rules for where two of them meet.
 
-use super::unsupported;
 use crate::Error;
 
 /// What an expression yields.
@@ -74,8 +73,8 @@ impl Kind {
             Kind::BigInt | Kind::Float => Ok(kind),
             Kind::NativeNumber | Kind::Other => Ok(Kind::NativeNumber),
             // SQLite would take the digits that a time begins with for its number.
-            Kind::Time | Kind::Calendar => Err(unsupported(
-                "as a number, a time would be only its year: use unixepoch(a, 'subsec')",
+            Kind::Time | Kind::Calendar => Err(Error::query(
+                "as a number, a time would be only its year; use unixepoch(a, 'subsec')",
             )),
             _ => Ok(Kind::Numeric),
         };

@@ -12,6 +12,7 @@ mod expr;
 mod from;
 mod kind;
 mod math;
+mod printf;
 mod scope;
 mod select;
 mod typed;

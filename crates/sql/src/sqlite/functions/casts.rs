@@ -6,6 +6,8 @@ use rusqlite::types::{Value, ValueRef};
 use super::{FLAGS, failure, float, numeric, text};
 use crate::numeric::{ArithmeticError, Numeric};
 
+const WOULD_ROUND: &str = "a function of SQLite's would round a number: round it first, cast it to text to format it, or to double precision for an estimate";
+
 pub(super) fn register(connection: &Connection) -> rusqlite::Result<()> {
     connection.create_scalar_function("to_float", 1, FLAGS, |call| float(call, 0))?;
     connection.create_scalar_function("float_decimal", 1, FLAGS, |call| {
@@ -28,9 +30,14 @@ pub(super) fn register(connection: &Connection) -> rusqlite::Result<()> {
     connection.create_scalar_function("decimal_native", 1, FLAGS, |call| {
         let Some(number) = numeric(call, 0)? else { return Ok(Value::Null) };
         let float = || number.is_short().then(|| Value::Real(number.to_float()));
-        number.to_integer().map(Value::Integer).or_else(float).ok_or_else(|| {
-            failure("a function of SQLite's would round a number: round it first, cast it to text to format it, or to double precision for an estimate")
-        })
+        number.to_integer().map(Value::Integer).or_else(float).ok_or_else(|| failure(WOULD_ROUND))
+    })?;
+    // The same, for one that makes a float of it, rounded to the decimals that are wanted.
+    connection.create_scalar_function("decimal_short", 2, FLAGS, |call| {
+        let Some(number) = numeric(call, 0)? else { return Ok(None) };
+        let number =
+            call.get::<Option<i64>>(1)?.map_or(number.clone(), |places| number.round(places));
+        number.is_short().then(|| Some(number.to_float())).ok_or_else(|| failure(WOULD_ROUND))
     })?;
     // For a comparison with a number. What is none gives null, or itself if the second argument is true.
     connection.create_scalar_function("comparable_number", 2, FLAGS, |call| {

@@ -1,0 +1,168 @@
+//! Committing a batch of blocks in one transaction.
+
+use rowcast_engine::{Batch, Evidence, TableChanges};
+use rowcast_table::{Column, Key, Row, TableInfo, TableSchema};
+
+use crate::backend::Backend;
+use crate::history::{self, Start};
+use crate::transaction::Transaction;
+use crate::unread::{self, Reasons, Writes};
+use crate::{Error, catalog, tables, views};
+
+/// The schema of the last batch, whose tables are known to be in place.
+pub(crate) struct Prepared {
+    schema: TableSchema,
+    /// For each of its tables, the history if it keeps one.
+    histories: Vec<Option<TableInfo>>,
+    /// Whether it is known to leave out no table of its stream.
+    is_whole: bool,
+    /// Its tables that are hidden as unread, and what shows that they are.
+    hidden: Reasons,
+    evidence: Evidence,
+}
+
+impl Prepared {
+    /// Whether `name` is one of its tables or histories, and can be read.
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.schema.find(name).is_some() && !self.hidden.contains_key(name)
+            || self.histories.iter().flatten().any(|history| history.name() == name)
+    }
+}
+
+/// What a batch is, apart from its updates.
+struct Head<'a> {
+    stream: &'a str,
+    schema: &'a TableSchema,
+    /// The height that the stream stands at, and the first that the batch writes.
+    held: Option<u64>,
+    first: Option<u64>,
+    advances: bool,
+    is_backdated: bool,
+}
+
+/// `prepared` is what the last call returned. Also returns whether a table or view may have changed.
+pub(crate) fn commit(
+    db: &mut (dyn Backend + 'static),
+    stream: &str,
+    batch: Batch<'_>,
+    held: Option<u64>,
+    mut prepared: Option<Prepared>,
+) -> Result<(Prepared, bool), Error> {
+    let Batch { schema, checkpoint, stores, is_backdated, .. } = batch;
+    let heights: Vec<u64> = batch.blocks.iter().filter_map(|block| block.height).collect();
+    let (first, advances) = (heights.first().copied(), checkpoint.height > held);
+    let head = Head { stream, schema, held, first, advances, is_backdated };
+    let writes = Writes::of(&batch);
+    let prepared = prepared.take_if(|prepared| {
+        prepared.schema == *schema
+            && (prepared.is_whole || !advances)
+            && !prepared.hidden.keys().any(|name| writes.fills(name))
+    });
+    let is_new_schema = prepared.is_none();
+
+    let mut db = Transaction::begin(db, is_new_schema)?;
+    let (mut prepared, mut restored) = match prepared {
+        Some(prepared) => (prepared, Reasons::new()),
+        None => prepare(&mut *db, &head, &|name| writes.fills(name))?,
+    };
+    // Decoding again gives a table its past from that of the raw table.
+    let has_past = is_backdated && !advances && unread::has_raw_history(&mut *db)?;
+    if !has_past {
+        let was_unread = |name: &str| restored.contains_key(name) || writes.fails_first(name);
+        unread::begin_histories(&mut *db, schema, |name| {
+            writes.first_row(name).filter(|_| was_unread(name))
+        })?;
+    }
+
+    history::record(&mut *db, &batch, &prepared.histories, held)?;
+    let heights: Vec<u64> = held.into_iter().chain(heights).collect();
+    for pair in heights.windows(2).filter(|pair| pair[0] + 1 < pair[1]) {
+        history::note_hole(&mut *db, stream, pair[0] + 1, pair[1])?;
+    }
+    for changes in batch.fold() {
+        // A hidden table has no row to delete.
+        if !prepared.hidden.contains_key(schema[changes.table].name()) {
+            apply(&mut *db, &schema[changes.table], changes)?;
+        }
+    }
+    catalog::save_stream(&mut *db, stream, checkpoint, stores)?;
+
+    let has_changed =
+        is_new_schema || writes.may_change(&mut *db, &prepared.hidden, &mut prepared.evidence)?;
+    if has_changed {
+        let evidence = unread::evidence(&mut *db, stream, schema, &prepared.hidden)?;
+        let unread = evidence.unread(schema);
+        let mut outdated = prepared.hidden.clone();
+        outdated.retain(|name, reason| unread.get(name) != Some(reason));
+        if !outdated.is_empty() {
+            let more;
+            (prepared, more) = prepare(&mut *db, &head, &|name| outdated.contains_key(name))?;
+            restored.extend(more);
+            unread::begin_histories(&mut *db, schema, |name| {
+                checkpoint.height.filter(|_| !has_past && outdated.contains_key(name))
+            })?;
+        }
+        let mut newly_unread = unread.clone();
+        newly_unread.retain(|name, _| !prepared.hidden.contains_key(name));
+        unread::hide(&mut *db, schema, &newly_unread, &restored)?;
+        for (table, history) in schema.tables().iter().zip(&mut prepared.histories) {
+            history.take_if(|_| unread.contains_key(table.name()));
+        }
+        (prepared.hidden, prepared.evidence) = (unread, evidence);
+    }
+    db.commit()?;
+    Ok((prepared, has_changed))
+}
+
+/// Puts the tables, their histories and the views in place, and also returns the tables that it has
+/// restored. A hidden one is left alone unless it `is_needed`, as a swap waits for all its readers.
+fn prepare(
+    db: &mut dyn Backend,
+    head: &Head<'_>,
+    is_needed: &dyn Fn(&str) -> bool,
+) -> Result<(Prepared, Reasons), Error> {
+    let Head { stream, schema, held, first, advances, is_backdated } = *head;
+    let (known, restored) = tables::open(db, schema, is_needed)?;
+    let mut hidden = catalog::unread(db)?;
+    hidden.retain(|name, _| schema.find(name).is_some());
+    if advances {
+        tables::check_owners(db, stream, schema, &known)?;
+    }
+    if first.is_some()
+        && let Some(lost) =
+            catalog::lost_tables(db, stream)?.iter().find(|lost| schema.find(lost).is_some())
+    {
+        let problem = "was dropped, and only a whole state can fill it again; index one";
+        return Err(tables::conflict(db, lost, problem));
+    }
+    for table in schema.tables().iter().filter(|table| !hidden.contains_key(table.name())) {
+        let known = known.get(table.name());
+        tables::prepare(db, stream, table, known)?;
+        tables::finish(db, table, known.is_none())?;
+    }
+    views::prepare(db, schema)?;
+    let start = first.map(|height| Start { stream, known: &known, held, height, is_backdated });
+    let histories =
+        start.map(|start| history::prepare(db, schema, &start)).transpose()?.unwrap_or_default();
+    history::prepare_functions(db, schema, &histories)?;
+    let (schema, evidence) = (schema.clone(), Evidence::default());
+    Ok((Prepared { schema, histories, is_whole: advances, hidden, evidence }, restored))
+}
+
+fn apply(db: &mut dyn Backend, table: &TableInfo, changes: TableChanges) -> Result<(), Error> {
+    let mut prefixes: Vec<Row> =
+        changes.deleted_prefixes.into_iter().chain(changes.deleted).map(|Key(key)| key).collect();
+    prefixes.sort_by_key(Vec::len);
+    for same_length in prefixes.chunk_by(|a, b| a.len() == b.len()) {
+        db.delete(table, same_length)?;
+    }
+    if !changes.replaced.is_empty() {
+        db.upsert(table, &table.value_columns().iter().collect::<Vec<_>>(), &changes.replaced)?;
+    }
+    for patch in changes.patched {
+        let columns: Vec<&Column> =
+            patch.columns.iter().map(|column| &table.columns()[column.index()]).collect();
+        db.upsert(table, &columns, &patch.rows)?;
+    }
+    Ok(())
+}
