@@ -36,7 +36,7 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
-/// Only its owner may read a database that `holds_plaintext`.
+/// A database that already has decrypted values is closed to other users either way.
 pub(crate) fn open_writer(target: &Target, holds_plaintext: bool) -> anyhow::Result<Writer> {
     Ok(if holds_plaintext { Writer::open_private(target) } else { Writer::open(target) }?)
 }

@@ -233,8 +233,10 @@ fn protect_output(renderer: &Renderer) {
             let file = std::fs::File::from(io::stdout().as_fd().try_clone_to_owned()?);
             let about = file.metadata()?;
             let mode = about.permissions().mode();
-            if about.is_file() && mode & 0o077 != 0 {
-                file.set_permissions(PermissionsExt::from_mode(mode & 0o700))?;
+            // What `>>` adds to may have been closed, and then shared.
+            let closed = rowcast_engine::private_mode(mode, about.len() > 0);
+            if about.is_file() && closed != mode {
+                file.set_permissions(PermissionsExt::from_mode(closed))?;
             }
             io::Result::Ok(())
         };

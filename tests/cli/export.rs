@@ -300,8 +300,18 @@ fn an_export_with_keys_is_private_and_leaves_other_files_alone() {
         assert_eq!(open(to), expected);
     }
 
-    // One that an earlier version left open is closed by running it again.
+    // A group that was let in afterwards stays, and one from before does not.
+    let again = [&keys[..], &["--part", "0/2"]].concat();
+    isolated("chmod").args(["-R", "g+rX"]).arg(&new).succeeds();
+    run(&new, &again);
+    run(&new, &["--finish"]);
+    assert_eq!(open(&new).len(), entries(&new).len() + 1);
+    std::fs::remove_file(new.join("_parts/private")).unwrap();
+    run(&new, &again);
+    assert_eq!(open(&new), [""; 0]);
+
+    // One that is open to all is closed by running it again.
     isolated("chmod").args(["-R", "go+rX"]).arg(&new).succeeds();
-    run(&new, &[&keys[..], &["--part", "0/2"]].concat());
+    run(&new, &again);
     assert_eq!(open(&new), [""; 0]);
 }

@@ -209,4 +209,13 @@ fn a_file_that_decrypted_values_are_sent_to_becomes_private() {
             "{command}"
         );
     }
+    for (earlier, mode, expected) in [("", 0o640, 0o600), ("1", 0o660, 0o660), ("1", 0o664, 0o600)]
+    {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, earlier).unwrap();
+        fs::set_permissions(&file, fs::Permissions::from_mode(mode)).unwrap();
+        let log = fs::File::options().append(true).open(&file).unwrap();
+        folder.pipe(&encoded, "payload decode").stdout(log).succeeds();
+        assert_eq!(file.path().metadata().unwrap().permissions().mode() & 0o777, expected);
+    }
 }

@@ -8,6 +8,8 @@ pub(crate) const MANIFEST: &str = "manifest.json";
 pub(crate) const PARTS: &str = "_parts";
 /// The manifest as it will be, with the paths that its files have until then.
 pub(crate) const PLAN: &str = "_parts/plan.json";
+/// An empty file, in an export that was closed to other users.
+pub(crate) const PRIVATE: &str = "_parts/private";
 
 pub(crate) fn record(part: Part) -> String {
     format!("{PARTS}/{:05}-of-{:05}.json", part.index(), part.count())

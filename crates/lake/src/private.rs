@@ -1,22 +1,23 @@
 //! Keeping an export in a folder from the machine's other users.
 //!
-//! Every row is first written under `_parts`, which is closed before that. Its mode also tells later
+//! Every row is first written under `_parts`, which is closed before that. A mark there tells later
 //! processes, which may have no keys, that the export is private.
 
 use std::fs;
 use std::io;
 use std::path::Path;
 
+use rowcast_engine::private_mode;
+
 use crate::names;
 
-/// The bits of the group and of others.
-const SHARED: u32 = 0o077;
 /// Marks a folder that is meant for all users, such as `/tmp`.
 const STICKY: u32 = 0o1000;
 
 /// Closes what an export has in `root`, and `root` itself if it has nothing else.
 pub(crate) fn restrict_export(root: &Path) -> io::Result<()> {
     fs::create_dir_all(root.join(names::PARTS))?;
+    let was_closed = root.join(names::PRIVATE).try_exists()?;
     let mut is_shared = mode(root)? & STICKY != 0;
     for entry in fs::read_dir(root)? {
         let path = entry?.path();
@@ -32,29 +33,37 @@ pub(crate) fn restrict_export(root: &Path) -> io::Result<()> {
         if own.is_empty() && name != names::PARTS && name != names::MANIFEST {
             is_shared = true;
         } else {
-            own.iter().chain([&path]).try_for_each(|path| restrict(path))?;
+            own.iter().chain([&path]).try_for_each(|path| restrict(path, was_closed))?;
         }
     }
     if !is_shared {
         // It may be another user's, as a mounted volume is. What it holds is closed anyway.
-        let _ = restrict(root);
+        let _ = restrict(root, was_closed);
+    }
+    if !was_closed {
+        fs::write(root.join(names::PRIVATE), [])?;
+        inherit(root, names::PRIVATE)?;
     }
     Ok(())
 }
 
-/// Closes the file at `path` under `root`, and its folder there, if the export is private.
+/// Closes the new file at `path` under `root`, and its table's folder, if the export is private.
 pub(crate) fn inherit(root: &Path, path: &str) -> io::Result<()> {
-    if !mode(&root.join(names::PARTS)).is_ok_and(|mode| mode & SHARED == 0) {
+    if !root.join(names::PRIVATE).try_exists()? {
         return Ok(());
     }
     if let Some((folder, _)) = path.split_once('/') {
-        restrict(&root.join(folder))?;
+        restrict(&root.join(folder), folder == names::PARTS)?;
     }
-    restrict(&root.join(path))
+    restrict(&root.join(path), false)
 }
 
-fn restrict(path: &Path) -> io::Result<()> {
-    match mode(path).and_then(|mode| set_mode(path, mode & !SHARED)) {
+fn restrict(path: &Path, was_closed: bool) -> io::Result<()> {
+    let restricted = mode(path).and_then(|mode| match private_mode(mode, was_closed) {
+        same if same == mode => Ok(()),
+        closed => set_mode(path, closed),
+    });
+    match restricted {
         // Another process may be deleting what attempts have left.
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         outcome => outcome,
@@ -74,7 +83,7 @@ fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
 /// Elsewhere a file has the access rules of its folder.
 #[cfg(not(unix))]
 fn mode(_: &Path) -> io::Result<u32> {
-    Ok(SHARED)
+    Ok(0)
 }
 
 #[cfg(not(unix))]

@@ -37,6 +37,8 @@ pub(crate) struct Sqlite {
     /// A scratch database has none, and needs no locks.
     path: Option<PathBuf>,
     place: String,
+    #[cfg(unix)]
+    privacy: private::Privacy,
 }
 
 impl Sqlite {
@@ -166,7 +168,10 @@ impl Backend for Sqlite {
             })?;
             self.locks.push(lock);
         }
-        self.configure_for_writing().map_err(|error| self.explain(&error))
+        self.configure_for_writing().map_err(|error| self.explain(&error))?;
+        #[cfg(unix)]
+        self.keep_private()?;
+        Ok(())
     }
 
     fn begin_turn(&mut self, name: &str) -> Result<(), Error> {
@@ -190,10 +195,14 @@ impl Backend for Sqlite {
     }
 
     fn begin(&mut self, _: bool) -> Result<(), Error> {
+        #[cfg(unix)]
+        self.keep_private()?;
         self.execute("BEGIN IMMEDIATE")
     }
 
     fn commit(&mut self) -> Result<(), Error> {
+        #[cfg(unix)]
+        self.record_privacy()?;
         self.execute("COMMIT")?;
         self.after_commit();
         Ok(())

@@ -8,6 +8,8 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
+#[cfg(unix)]
+use super::private::Privacy;
 use super::{Sqlite, explain, functions};
 use crate::backend::Access;
 use crate::reader::not_indexed;
@@ -44,7 +46,8 @@ impl Sqlite {
     /// For writing values that other users must not read.
     #[cfg(unix)]
     pub(crate) fn open_private(given: &Path) -> Result<Sqlite, Error> {
-        Sqlite::open_after(given, Access::Write, super::private::create)
+        let opened = Sqlite::open_after(given, Access::Write, super::private::create)?;
+        Ok(Sqlite { privacy: Privacy::Unchecked { decrypts: true }, ..opened })
     }
 
     fn open_after(
@@ -80,6 +83,11 @@ impl Sqlite {
             unused_file: UnusedFile(is_new.then(|| path.clone())),
             locks: Vec::new(),
             path: Some(path),
+            #[cfg(unix)]
+            privacy: match access {
+                Access::Write => Privacy::Unchecked { decrypts: false },
+                Access::Read => Privacy::Settled,
+            },
             place,
         })
     }
@@ -101,6 +109,8 @@ impl Sqlite {
             unused_file: UnusedFile(None),
             locks: Vec::new(),
             path: None,
+            #[cfg(unix)]
+            privacy: Privacy::Settled,
             place,
         })
     }
