@@ -15,6 +15,8 @@ use crate::progress;
 #[derive(Default)]
 pub(super) struct Outcome {
     pub(super) summary: Summary,
+    /// A follower asks a codec server again, so what that once failed on does not fail the command.
+    pub(super) follows: bool,
     said: HashSet<String>,
 }
 
@@ -25,6 +27,8 @@ pub(super) struct HistoryReport<'a> {
     schedules: u64,
     unreadable_payloads: u64,
     errors: &'a [String],
+    #[serde(skip)]
+    has_codec_failed: bool,
 }
 
 #[derive(Serialize)]
@@ -81,7 +85,12 @@ impl Outcome {
     }
 
     pub(super) fn status(&self) -> ExitCode {
-        if self.summary.problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+        let is_decoded = self.follows || self.summary.codec_failures == 0;
+        if is_decoded && self.summary.problems.is_empty() {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        }
     }
 
     pub(super) fn report(&self) -> HistoryReport<'_> {
@@ -103,6 +112,7 @@ impl Outcome {
             schedules,
             unreadable_payloads,
             errors: &self.summary.problems,
+            has_codec_failed: self.summary.codec_failures > 0,
         }
     }
 }
@@ -127,14 +137,18 @@ impl HistoryReport<'_> {
             "Runs      {}",
             if runs.is_empty() { "nothing new".to_owned() } else { runs.join(", ") }
         )?;
+        let unreadable = match self.has_codec_failed {
+            true => {
+                "unreadable, as `error` in temporal_payloads says. Once the codec server is mended: rowcast redecode --codec-endpoint URL"
+            }
+            false => {
+                "unreadable, as `error` in temporal_payloads says. For those that need a key: rowcast redecode --keyring FILE. For a definition: index again with --proto"
+            }
+        };
         for (label, count, what) in [
             ("Events", self.events, "written"),
             ("Schedules", self.schedules, "changed"),
-            (
-                "Payloads",
-                self.unreadable_payloads,
-                "unreadable, as `error` in temporal_payloads says. For those that need a key: rowcast redecode --keyring FILE. For a definition: index again with --proto",
-            ),
+            ("Payloads", self.unreadable_payloads, unreadable),
             ("Errors", self.errors.len() as u64, "as shown above"),
         ] {
             if count > 0 {

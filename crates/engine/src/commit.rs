@@ -67,7 +67,7 @@ impl<K: Sink> Committer<'_, K> {
                 Some(_) => self.steps.recv_timeout(IDLE),
                 None => self.steps.recv().map_err(RecvTimeoutError::from),
             };
-            // A source that waits here goes on while the batch is committed.
+            // A barrier asks only that all before it is decoded, so the pending batch stays open.
             if matches!(step, Ok(Step::Barrier)) {
                 let _ = self.answers.send(Vec::new());
                 continue;

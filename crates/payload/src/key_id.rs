@@ -7,6 +7,8 @@ const PREFIX: &str = "sha256:";
 /// Of a hash that is cut to the length of the id.
 const MASK_PREFIX: &str = "sha256#";
 const FINGERPRINT_DIGITS: usize = 12;
+const NONCE_BYTES: usize = 12;
+const TAG_BYTES: usize = 16;
 
 /// Whether `id` is a stand-in.
 pub fn is_concealed(id: &[u8]) -> bool {
@@ -69,31 +71,43 @@ pub fn could_be_key(id: &[u8]) -> bool {
     spelled_keys(id).next().is_some()
 }
 
-/// Whether `id` is the very key of `data`, an AES-GCM nonce, ciphertext and tag. The tag proves it.
+/// Whether `id` is the very key of `data`: an AES-GCM nonce and then ciphertext, with the tag before
+/// or after that. The tag proves it. Where that is cut off or also covers other data, the start of a
+/// serialized payload in the plaintext does.
 #[cfg(feature = "aes")]
 pub fn decrypts(id: &[u8], data: &[u8]) -> bool {
     use aws_lc_rs::aead::{Aad, LessSafeKey, Nonce};
+    use zeroize::Zeroizing;
 
-    let Some((nonce, sealed)) = data.split_first_chunk() else { return false };
-    spelled_keys(id).any(|key| {
-        let (nonce, mut opened) =
-            (Nonce::assume_unique_for_key(*nonce), zeroize::Zeroizing::new(sealed.to_vec()));
-        LessSafeKey::new(key).open_in_place(nonce, Aad::empty(), &mut opened).is_ok()
+    /// How a payload's metadata names its encoding. No wrong key gives these 80 bits.
+    const ENCODING_ENTRY: &[u8] = b"\x0a\x08encoding";
+    const START_BYTES: usize = 256;
+
+    let Some((nonce, rest)) = data.split_first_chunk() else { return false };
+    let nonce = || Nonce::assume_unique_for_key(*nonce);
+    let (tag, after_tag) = rest.split_at(rest.len().min(TAG_BYTES));
+    spelled_keys(id).map(LessSafeKey::new).any(|key| {
+        let starts_as_payload = |ciphertext: &[u8]| {
+            // GCM is a stream cipher, so sealing ciphertext again decrypts it, with no tag to check.
+            let mut start =
+                Zeroizing::new(ciphertext[..ciphertext.len().min(START_BYTES)].to_vec());
+            key.seal_in_place_separate_tag(nonce(), Aad::empty(), &mut start).is_ok()
+                && start.windows(ENCODING_ENTRY.len()).any(|bytes| bytes == ENCODING_ENTRY)
+        };
+        let opens = |sealed: Vec<u8>| {
+            key.open_in_place(nonce(), Aad::empty(), &mut Zeroizing::new(sealed)).is_ok()
+        };
+        starts_as_payload(rest)
+            || starts_as_payload(after_tag)
+            || opens(rest.to_vec())
+            || opens([after_tag, tag].concat())
     })
 }
 
-#[cfg(feature = "aes")]
-impl crate::Payload {
-    /// Replaces a key id that [is the key](decrypts) by its hash. The payload can then be stored
-    /// without giving its key away. A keyring of this crate still opens it; other codecs do not.
-    /// Returns whether anything changed.
-    pub fn conceal_key_id(&mut self) -> bool {
-        match self.metadata.get_mut(crate::envelope::KEY_ID) {
-            Some(id) if decrypts(id, &self.data) => *id = concealed(id).into(),
-            _ => return false,
-        }
-        true
-    }
+/// Whether `data` has room for a nonce and a tag. That less does not [decrypt](decrypts) says
+/// nothing of an id.
+pub fn can_be_whole(data: &[u8]) -> bool {
+    data.len() >= NONCE_BYTES + TAG_BYTES
 }
 
 #[cfg(all(test, feature = "aes"))]
@@ -103,30 +117,48 @@ mod tests {
     use super::*;
     use crate::Payload;
 
+    const KEY: &[u8] = b"test-key-test-key-test-key-test!";
+    const NAME: &[u8] = b"orders-prod-2026-orders-prod-2026";
+
+    /// The nonce, the ciphertext and the tag.
+    fn seal(cipher: &'static aead::Algorithm, plain: &[u8], aad: &[u8]) -> [Vec<u8>; 3] {
+        let (mut data, nonce) = (plain.to_vec(), [7; 12]);
+        let tag = LessSafeKey::new(UnboundKey::new(cipher, &KEY[..cipher.key_len()]).unwrap())
+            .seal_in_place_separate_tag(
+                Nonce::assume_unique_for_key(nonce),
+                Aad::from(aad),
+                &mut data,
+            )
+            .unwrap();
+        [nonce.to_vec(), data, tag.as_ref().to_vec()]
+    }
+
     #[test]
-    fn an_id_is_concealed_only_if_it_is_the_key() {
+    fn an_id_decrypts_only_if_it_spells_the_key() {
         for cipher in [&aead::AES_128_GCM, &aead::AES_192_GCM, &aead::AES_256_GCM] {
-            let key = &b"test-key-test-key-test-key-test!"[..cipher.key_len()];
-            let (mut sealed, nonce) = (b"value".to_vec(), [7; 12]);
-            LessSafeKey::new(UnboundKey::new(cipher, key).unwrap())
-                .seal_in_place_append_tag(
-                    Nonce::assume_unique_for_key(nonce),
-                    Aad::empty(),
-                    &mut sealed,
-                )
-                .unwrap();
-            let is_secret = |id: &[u8]| {
-                let payload = Payload::new("binary/encrypted", [&nonce[..], &sealed].concat());
-                payload.with("encryption-key-id", id).conceal_key_id()
-            };
+            let (key, data) = (&KEY[..cipher.key_len()], seal(cipher, b"value", b"").concat());
             let hex: String = key.iter().map(|byte| format!("{byte:02X}")).collect();
             let base64 = crate::json::encode_base64(key);
             for id in [key, hex.as_bytes(), base64.as_bytes(), format!("v1:{hex}").as_bytes()] {
-                assert!(is_secret(id));
+                assert!(decrypts(id, &data));
                 assert_eq!(masked(id).len(), id.len());
                 assert!(concealed(id).starts_with(&concealed(&masked(id))));
             }
-            assert!(!is_secret(&b"orders-prod-2026-orders-prod-2026"[..key.len()]));
+            assert!(!decrypts(&NAME[..key.len()], &data));
+        }
+    }
+
+    #[test]
+    fn a_key_is_proved_wherever_the_tag_is_and_without_it() {
+        let (cipher, payload) = (&aead::AES_256_GCM, Payload::new("json/plain", "1").to_bytes());
+        let tag_first = |[nonce, data, tag]: [Vec<u8>; 3]| [nonce, tag, data].concat();
+        for data in [
+            tag_first(seal(cipher, b"value", b"")),
+            tag_first(seal(cipher, &payload, b""))[..40].to_vec(),
+            seal(cipher, &payload, b"").concat()[..24].to_vec(),
+            seal(cipher, &payload, b"context").concat(),
+        ] {
+            assert!(decrypts(KEY, &data) && !decrypts(&NAME[..32], &data));
         }
     }
 }

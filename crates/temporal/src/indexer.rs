@@ -8,10 +8,11 @@ use std::time::Instant;
 
 use prost::Message;
 use rowcast_engine::{Block, Checkpoint, Condition, Feed};
+use rowcast_payload::key_id;
 use rowcast_table::{Key, TableDecoder, Value};
 
 use crate::compare::{Verdict, judge};
-use crate::decode::secrets::SecretIds;
+use crate::decode::secrets::{SecretIds, key_ids};
 use crate::decode::{Decoder, Record, SizeClass, Subject, Want, is_reduced, state, store};
 use crate::held::{self, Held, Pages};
 use crate::history::{Id, event_count, events};
@@ -143,13 +144,16 @@ impl Indexer {
             }
             let mut held = held::originals(feed, subject, copies.iter().map(|copy| copy.id.key()))?;
             let mut rules: BTreeMap<Id, Rule> = BTreeMap::new();
+            // All are heard first, as a later copy may prove an id to be a key.
+            if held.values().any(|known| may_have_concealed_ids(&known.record)) {
+                copies
+                    .iter()
+                    .for_each(|copy| indexer.learn_key_ids(subject, &copy.id, &copy.record));
+            }
             for Copy { id, mut record, origin } in copies {
                 record.lacks_values |= is_reduced(&record.history);
                 let mut is_restored = false;
-                if let Some(known) = held.get_mut(&id).filter(|known| known.origin.is_none())
-                    && may_have_concealed_ids(&known.record)
-                {
-                    indexer.learn_key_ids(subject, &id, &record);
+                if let Some(known) = held.get_mut(&id).filter(|known| known.origin.is_none()) {
                     is_restored = indexer.restore(feed, subject, &id, &mut known.record)?;
                 }
                 let unchanged = indexer.summary.unchanged;
@@ -247,8 +251,13 @@ impl Indexer {
         if !matches!(verdict, Verdict::Differs(_)) {
             return verdict;
         }
+        let (held_ids, mut hidden) = (key_ids(subject, held), key_ids(subject, offered));
+        hidden.retain(|name| {
+            !key_id::is_concealed(name) && held_ids.contains(key_id::concealed(name).as_bytes())
+        });
         let [ours, theirs] = [offered, held].map(|record| {
-            let secrets = SecretIds::of(subject, record, self.decoder.keyring(id));
+            let mut secrets = SecretIds::of(subject, record, self.decoder.keyring(id));
+            secrets.assume(hidden.iter().copied());
             secrets.conceal(subject, record)
         });
         judge(&ours.as_ref().unwrap_or(offered).history, &theirs.as_ref().unwrap_or(held).history)
@@ -351,10 +360,20 @@ impl Indexer {
                 return Ok(());
             }
             for (record, id, _) in &batch {
-                self.retries.note(subject, id, record, Instant::now());
+                let is_to_retry = self.retries.note(subject, id, record, Instant::now());
+                if is_to_retry && self.has_unreadable(subject, id, record) {
+                    self.summary.codec_failures += 1;
+                    self.warn(&endpoint.failure());
+                }
             }
             self.write_decoded(feed, subject, batch)?;
         }
+    }
+
+    /// Whether a payload of `record` would have an error under the current policy.
+    fn has_unreadable(&self, subject: Subject, id: &Id, record: &Record) -> bool {
+        let record = Record { values: self.policy.values.to_string(), ..record.clone() };
+        !self.decoder.unreadable(subject, id, &record).is_empty()
     }
 
     fn write_decoded(

@@ -43,6 +43,8 @@ pub struct Summary {
     pub events: u64,
     /// The payloads that were written with an error in place of a value.
     pub unreadable_payloads: u64,
+    /// Runs and Schedules that lack values, as a codec server answered 500 for them.
+    pub codec_failures: u64,
     /// Files and runs that could not be indexed, each with its name and the reason.
     pub problems: Vec<String>,
     /// What else the user should know.
@@ -60,6 +62,7 @@ impl Summary {
         self.schedules += more.schedules;
         self.events += more.events;
         self.unreadable_payloads += more.unreadable_payloads;
+        self.codec_failures += more.codec_failures;
         self.problems.extend(more.problems);
         self.warnings.extend(more.warnings);
     }

@@ -123,7 +123,7 @@ impl CodecEndpoint {
         // Many servers answer 500 to a payload that they cannot decode, as they do when they are
         // broken. Only one that can answer an empty request is taken to mean the payload.
         if payloads.len() == 1 && answer.as_ref().is_err_and(|status| *status == 500) {
-            self.post(namespace, &[])?.ok();
+            self.check_is_up(namespace)?;
             answer = self.post(namespace, payloads)?;
         }
         match answer {
@@ -140,6 +140,19 @@ impl CodecEndpoint {
             }
         }
         Ok(())
+    }
+
+    /// Fails if the server answers 500 even to an empty request. Refusing that as bad shows it is up.
+    fn check_is_up(&self, namespace: &str) -> Result<(), Error> {
+        self.post(namespace, &[]).map(drop)
+    }
+
+    /// What to say of payloads that it has answered 500 for.
+    pub(crate) fn failure(&self) -> String {
+        format!(
+            "the codec server {} answers 500, so some payloads have no value. Its log should say why, such as a key that it cannot get. Once it is mended, `rowcast redecode` with the same endpoint fills them in",
+            self.url
+        )
     }
 
     /// The decoded payloads, or the status with which the server blamed them.
@@ -220,21 +233,30 @@ impl CodecEndpoint {
 pub(crate) struct Retries(BTreeMap<(Subject, Id), (Instant, Duration)>);
 
 impl Retries {
-    /// Takes note of the replies in `record`.
-    pub(crate) fn note(&mut self, subject: Subject, id: &Id, record: &Record, now: Instant) {
+    /// Takes note of the replies in `record`. Returns whether any is to be asked for again.
+    pub(crate) fn note(
+        &mut self,
+        subject: Subject,
+        id: &Id,
+        record: &Record,
+        now: Instant,
+    ) -> bool {
         let key = (subject, id.clone());
         let earlier = self.0.remove(&key);
-        if record.replies.values().any(|reply| reply.status == 500) {
+        let has_failed = record.replies.values().any(|reply| reply.status == 500);
+        if has_failed {
             let pause = earlier.map_or(FIRST_RETRY, |(_, pause)| LONGEST_RETRY.min(pause * 2));
             self.0.insert(key, (now + pause, pause));
         }
+        has_failed
     }
 
     pub(crate) fn due(&self, now: Instant) -> Vec<(Subject, Id)> {
         self.0.iter().filter(|(_, (time, _))| *time <= now).map(|(key, _)| key.clone()).collect()
     }
 
-    /// One that is still due after its retry is no longer stored.
+    /// Call this after a retry. Asking again would have moved or removed the entry, so if it is still
+    /// due, its run was deleted meanwhile and there is nothing left to ask for.
     pub(crate) fn forget_if_due(&mut self, subject: Subject, id: &Id, now: Instant) {
         let key = (subject, id.clone());
         if self.0.get(&key).is_some_and(|(time, _)| *time <= now) {

@@ -9,7 +9,7 @@ use rowcast_engine::{Block, Feed};
 use rowcast_payload::key_id;
 
 use crate::Error;
-use crate::decode::secrets::{KEY_ID, SecretIds, key_ids, rewrite_payloads};
+use crate::decode::secrets::{KEY_ID, SecretIds, key_ids, key_ids_where, rewrite_payloads};
 use crate::decode::{Record, Subject};
 use crate::held;
 use crate::history::Id;
@@ -25,9 +25,15 @@ pub(crate) fn may_have_concealed_ids(record: &Record) -> bool {
 }
 
 impl Indexer {
+    /// An id that has proved to be a key in one run stays hidden in all. One with no ciphertext to
+    /// try it on is not learned, as it may be a key too.
     pub(crate) fn learn_key_ids(&mut self, subject: Subject, id: &Id, source: &Record) {
         let secrets = SecretIds::of(subject, source, self.decoder.keyring(id));
-        for name in key_ids(subject, source).into_iter().filter(|id| !key_id::is_concealed(id)) {
+        let tried = key_ids_where(subject, source, key_id::can_be_whole);
+        for name in key_ids(subject, source) {
+            if key_id::is_concealed(name) || !tried.contains(name) && !secrets.contains(name) {
+                continue;
+            }
             let known = self.key_ids.entry(key_id::concealed(name).into());
             let known = known.or_insert_with(|| Some(name.to_vec()));
             known.take_if(|name| secrets.contains(name));
@@ -46,20 +52,22 @@ impl Indexer {
         if !may_have_concealed_ids(stored) {
             return Ok(false);
         }
-        let (keyring, mut has_changed) = (self.decoder.keyring(id), false);
-        let restored = rewrite_payloads(subject, stored, |payload| {
-            let Some(hash) = payload.metadata.get_mut(KEY_ID) else { return false };
-            let name = match self.key_ids.get(hash) {
-                Some(known) => known.as_deref(),
-                None => keyring.full_id(hash).map(str::as_bytes),
-            };
-            let Some(name) = name.filter(|name| name != hash) else { return false };
-            if keyring.has_key_within(name) || key_id::decrypts(name, &payload.data) {
-                return false;
-            }
-            (*hash, has_changed) = (name.to_vec(), true);
-            true
-        });
+        let keyring = self.decoder.keyring(id);
+        let name_of = |hash: &[u8]| match self.key_ids.get(hash) {
+            Some(known) => known.as_deref(),
+            None => keyring.full_id(hash).map(str::as_bytes),
+        };
+        let with_names = |is_key: &dyn Fn(&[u8]) -> bool| {
+            rewrite_payloads(subject, stored, |payload| {
+                let Some(hash) = payload.metadata.get_mut(KEY_ID) else { return false };
+                let name = name_of(hash).filter(|name| name != hash && !is_key(name));
+                name.map(|name| *hash = name.to_vec()).is_some()
+            })
+        };
+        // A trial shows which ids indexing would conceal again, by any payload of the record.
+        let secrets = SecretIds::of(subject, &with_names(&|_| false), keyring);
+        let restored = with_names(&|name| secrets.contains(name) || keyring.has_key_within(name));
+        let has_changed = key_ids(subject, &restored) != key_ids(subject, stored);
         if has_changed {
             let mut block = Block::new();
             block.set(subject.restored_store(), &id.to_bytes(), &restored.encode_to_vec());

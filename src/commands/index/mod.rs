@@ -237,6 +237,7 @@ impl Job<'_> {
             if !options.consume_spool {
                 self.ending.stop_on_signals()?;
             }
+            done.outcome.follows = true;
             follow::follow(self, &mut repeatable, database, &mut done.outcome)?;
         } else {
             follow::once(&mut repeatable, database.writer()?, &mut done.outcome)?;

@@ -111,9 +111,46 @@ fn an_id_that_is_the_key_is_concealed_wherever_it_lies() {
 }
 
 #[test]
+fn a_key_is_told_by_ciphertext_that_is_cut_or_has_its_tag_first() {
+    let (desk, mut cut, mut tag_first) = (Desk::new(), sealed("1", KEY), sealed("1", KEY));
+    cut.data.truncate(30);
+    tag_first.data[12..].rotate_right(16);
+    for (name, payload) in [("cut", cut), ("tag-first", tag_first)] {
+        desk.save(&format!("all/{name}.json"), history(&run_of(name, &[payload])));
+    }
+    desk.run("index all").succeeds();
+    assert!(!holds_key(&desk));
+}
+
+#[test]
+fn a_key_that_was_stored_as_a_hash_is_not_put_back() {
+    let (mut stub, mut garbled) = (sealed("1", KEY), sealed("1", KEY));
+    stub.data.truncate(14);
+    garbled.data[0] ^= 1;
+    // Nothing can be tried on the first. The second proves nothing, but the run after it does.
+    for payloads in [vec![stub], vec![garbled, sealed("1", KEY)]] {
+        let desk = Desk::new();
+        for (number, payload) in payloads.iter().enumerate() {
+            let hashed =
+                payload.clone().with("encryption-key-id", key_id::concealed(KEY.as_bytes()));
+            for (folder, payload) in [("old", hashed), ("source", payload.clone())] {
+                let run = run_of(&format!("w{number}"), &[payload]);
+                desk.save(&format!("{folder}/{number}.json"), history(&run));
+            }
+        }
+        desk.run("index old").succeeds();
+        assert_eq!(
+            desk.run("index source --format json").json()["runs"]["unchanged"],
+            payloads.len()
+        );
+        assert!(!holds_key(&desk));
+    }
+}
+
+#[test]
 fn the_keyring_tells_an_id_that_no_payload_proves() {
     let (desk, mut damaged) = (Desk::new(), sealed("1", KEY));
-    damaged.data[20] ^= 1;
+    damaged.data[0] ^= 1;
     desk.keyring("java.toml", &[KEY]);
     desk.save("a.json", history(&run_of("w", &[damaged])));
     desk.run("index a.json --keyring java.toml").succeeds();
@@ -121,7 +158,7 @@ fn the_keyring_tells_an_id_that_no_payload_proves() {
 }
 
 /// What version 0.1.0 made of `index named.json java.json` with both keys, and those files.
-fn released() -> (Desk, TempDir) {
+pub(super) fn released() -> (Desk, TempDir) {
     let (desk, files) = (Desk::new(), unpack(&repository("tests/fixtures/0.1.0/key-ids.tar.gz")));
     fs::copy(files.path().join("rowcast.db"), desk.db.file().unwrap()).unwrap();
     desk.keyring("both.toml", &[NAME, KEY]);

@@ -174,6 +174,25 @@ pub(super) fn decode_with_k1(request: &[u8]) -> Option<Vec<u8>> {
 }
 
 #[test]
+fn a_codec_server_that_fails_on_every_payload_is_named() {
+    let status = |body: &[u8]| if body == br#"{"payloads":[]}"# { 200 } else { 500 };
+    let broken = Server::start(false, move |_, body| (status(body), Vec::new()));
+    let mended = Server::start(false, |_, body| (200, decode_with_k1(body).unwrap()));
+    let desk = Desk::new();
+    desk.save("a.json", history(&run_of("w", &[sealed("1", "k1")])));
+    for advice in ["redecode --codec-endpoint", "1 unchanged"] {
+        let command = format!("index a.json --codec-endpoint http://{}", broken.address);
+        let output = desk.run(&command).output().unwrap();
+        let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert_eq!(output.status.code(), Some(1));
+        assert!(said.contains(&format!("{} answers 500", broken.address)), "{said}");
+        assert!(said.contains(advice) && !said.contains("--keyring"), "{said}");
+    }
+    desk.run(&format!("redecode --codec-endpoint http://{}", mended.address)).succeeds();
+    assert_eq!(desk.text("select input from temporal_workflows"), "[1]");
+}
+
+#[test]
 fn a_follower_outlives_its_codec_servers_failures_and_misses_no_value() {
     const KEYS_ARE_DOWN: u16 = 0;
     let state = Arc::new(AtomicU16::new(500));

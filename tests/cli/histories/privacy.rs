@@ -198,8 +198,7 @@ fn a_local_activity_keeps_its_type_when_the_key_is_not_given() {
 fn failure_text_and_headers_are_values() {
     let mut events = run_of("w", &[]);
     let headers = json!({ "authorization": "Bearer SECRET", "x-trace": "kept" });
-    events[0]["workflowExecutionStartedEventAttributes"]["completionCallbacks"] =
-        json!([{ "nexus": { "header": { "token": "SECRET" } } }]);
+    events[0]["workflowExecutionStartedEventAttributes"]["completionCallbacks"] = json!([{ "nexus": { "url": "https://shop.example/?token=SECRET", "header": { "token": "SECRET" } } }]);
     events[2] = event(3, "NexusOperationScheduled", json!({ "nexusHeader": headers }));
     let cause = json!({ "message": "inner", "stackTrace": "at SECRET" });
     let failure = json!({ "message": "outer", "cause": cause, "applicationFailureInfo": { "type": "Declined" } });
@@ -281,6 +280,42 @@ fn a_database_with_decrypted_values_is_private() {
         desk.run(&format!("{command} --keyring keys.toml")).succeeds();
         let modes = modes(&desk);
         assert!(!modes.is_empty() && modes.iter().all(|mode| *mode == 0o600), "{modes:?}");
+    }
+}
+
+/// The mode that `command` leaves a database in, which had `mode`.
+fn mode_after(desk: &Desk, mode: u32, command: &str) -> u32 {
+    std::fs::set_permissions(&desk.db.address, PermissionsExt::from_mode(mode)).unwrap();
+    desk.run(command).succeeds();
+    std::fs::metadata(&desk.db.address).unwrap().mode() & 0o777
+}
+
+#[test]
+fn a_group_stays_only_if_it_was_let_in_after_the_first_decrypted_values() {
+    let [used, new] = [Desk::new(), Desk::new()];
+    let file = used.save("a.json", history(&run_of("w", &[sealed("1", "k1")])));
+    used.run("index a.json").succeeds();
+    assert_eq!(mode_after(&used, 0o644, "redecode"), 0o644);
+    assert_eq!(mode_after(&used, 0o640, "redecode --keyring keys.toml"), 0o600);
+    new.run("index --keyring keys.toml").arg(file).succeeds();
+    for desk in [used, new] {
+        assert_eq!(mode_after(&desk, 0o640, "redecode --keyring keys.toml"), 0o640);
+        assert_eq!(mode_after(&desk, 0o644, "forget w"), 0o600);
+    }
+}
+
+#[test]
+fn what_the_first_release_decrypted_is_closed_without_a_key() {
+    for (mode, change, expected) in [
+        (0o644, "SELECT 1", 0o600),
+        (0o640, "SELECT 1", 0o600),
+        (0o644, "UPDATE temporal_payloads SET value = NULL WHERE NOT is_clear", 0o644),
+    ] {
+        let desk = super::key_ids::released().0;
+        desk.db.execute(change);
+        desk.save("a.json", history(&run_of("w", &[])));
+        assert_eq!(mode_after(&desk, mode, "index a.json"), expected);
+        assert_eq!(mode_after(&desk, 0o640, "index a.json"), 0o640);
     }
 }
 

@@ -7,8 +7,17 @@ use crate::Values;
 use crate::api::{Field, Kind, LEFT_OUT_TEXT, Member, Role, Shape, View, write};
 
 /// A path of one of these names keeps the fields that have it.
-pub(crate) const FIELDS: [&str; 8] =
-    ["message", "stack_trace", "reason", "cause", "notes", "control", "nexus_header", "header"];
+pub(crate) const FIELDS: [&str; 9] = [
+    "message",
+    "stack_trace",
+    "reason",
+    "cause",
+    "notes",
+    "control",
+    "nexus_header",
+    "header",
+    "url",
+];
 
 /// Writes `view` with only the free text that `values` keeps.
 pub(super) fn reduce(view: View<'_>, values: &Values, out: &mut Vec<u8>) {

@@ -62,6 +62,11 @@ impl<'a> SecretIds<'a> {
         self.ids.contains(id)
     }
 
+    /// Counts `ids` as keys, without proof.
+    pub(crate) fn assume<'i>(&mut self, ids: impl IntoIterator<Item = &'i [u8]>) {
+        self.ids.extend(ids.into_iter().map(<[u8]>::to_vec));
+    }
+
     fn search_compressed(&mut self, payload: View<'_>) {
         if compression(payload.metadata("encoding"), payload.bytes_at("data")).is_none() {
             return;
@@ -248,9 +253,20 @@ pub(crate) fn rewrite_payloads(
 
 /// The key id of each payload's outermost layer.
 pub(crate) fn key_ids(subject: Subject, record: &Record) -> BTreeSet<&[u8]> {
+    key_ids_where(subject, record, |_| true)
+}
+
+/// The same, of the payloads whose data is wanted.
+pub(crate) fn key_ids_where(
+    subject: Subject,
+    record: &Record,
+    is_wanted: fn(&[u8]) -> bool,
+) -> BTreeSet<&[u8]> {
     let mut ids = BTreeSet::new();
     for root in record.roots(subject) {
-        api::visit(root, &mut String::new(), &mut |found, _, _| ids.extend(found.metadata(KEY_ID)));
+        api::visit(root, &mut String::new(), &mut |found, _, _| {
+            ids.extend(found.metadata(KEY_ID).filter(|_| is_wanted(found.bytes_at("data"))))
+        });
     }
     ids
 }
