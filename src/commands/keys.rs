@@ -14,7 +14,7 @@ use super::report::print_json;
 use crate::cli::{AuditedChange, KeySource, KeysCommand, KeysFlags, ReportFormat};
 use crate::config::{Config, DEFAULT_KEYRING};
 use crate::progress;
-use crate::render::{Json, Printer, Table};
+use crate::render::{Json, Printer, Table, printable};
 
 /// The exit status of `keys audit ID` for a key that cannot be retired.
 const STILL_NEEDED: u8 = 3;
@@ -42,8 +42,9 @@ pub(crate) fn run(
         KeysCommand::Rotate { id } => rotate(&path, id)?,
         KeysCommand::Retire(change) => retire(&path, &change, config, target)?,
         KeysCommand::Restore { id } => {
-            edit(&path, |file| Ok(file.restore(&id)?))?;
-            format!("That key reads again in {}.", path.display())
+            let label =
+                edit(&path, |file| Ok(file.restore(&id).and_then(|()| file.label(&id))?))?;
+            format!("Key {label} reads again in {}.", path.display())
         }
         KeysCommand::Destroy(change) => destroy(&path, &change, config, target)?,
     };
@@ -108,10 +109,10 @@ fn add_key(file: &mut KeyringFile, id: Option<String>, key: NewKey<'_>) -> anyho
 
 /// A variable or a vault may be within the workers' reach and not ours, so that is only a warning.
 fn check_usable(file: &KeyringFile, id: &str) -> anyhow::Result<()> {
-    let key = file.key(id)?;
+    let (key, label) = (file.key(id)?, file.label(id)?);
     match (key.problem, key.source) {
-        (Some(problem), "base64") => bail!("that key cannot be used: {problem}"),
-        (Some(problem), _) => progress::warn(&format!("that key cannot be had here: {problem}")),
+        (Some(problem), "base64") => bail!("key {label} cannot be used: {problem}"),
+        (Some(problem), _) => progress::warn(&format!("key {label} cannot be had here: {problem}")),
         (None, _) => {}
     }
     Ok(())
@@ -127,7 +128,7 @@ fn rotate(path: &Path, id: Option<String>) -> anyhow::Result<String> {
         };
         file.activate(&id)?;
         check_usable(file, &id)?;
-        Ok(format!("That key is now active in {place}; the others go on reading."))
+        Ok(format!("Key {} is now active in {place}; the others go on reading.", file.label(&id)?))
     })
 }
 
@@ -138,13 +139,16 @@ fn retire(
     target: anyhow::Result<Target>,
 ) -> anyhow::Result<String> {
     // A trial on a copy, so that a plain mistake does not cost a pass over the servers.
-    KeyringFile::read(path)?.retire(&change.id)?;
+    let mut trial = KeyringFile::read(path)?;
+    let label = trial.label(&change.id)?;
+    trial.retire(&change.id)?;
     if !change.force {
-        refuse_unless_clear(&audit_before(path, change, config, &target?)?.objections())?;
+        let objections = audit_before(path, change, config, &target?)?.objections();
+        refuse_unless_clear("retired", &label, &objections, path, change)?;
     }
     edit(path, |file| Ok(file.retire(&change.id)?))?;
     Ok(format!(
-        "That key is retired: it stays in {}, unused. `rowcast keys restore` brings it back, and `rowcast keys destroy` removes it.",
+        "Key {label} is retired: it stays in {}, unused. `rowcast keys restore {label}` brings it back, and `rowcast keys destroy {label}` removes it.",
         path.display()
     ))
 }
@@ -155,7 +159,9 @@ fn destroy(
     config: &Config,
     target: anyhow::Result<Target>,
 ) -> anyhow::Result<String> {
-    KeyringFile::read(path)?.destroy(&change.id)?;
+    let mut trial = KeyringFile::read(path)?;
+    let label = trial.label(&change.id)?;
+    trial.destroy(&change.id)?;
     if !change.force {
         let audit = audit_before(path, change, config, &target?)?;
         let mut objections = audit.objections();
@@ -164,10 +170,10 @@ fn destroy(
                 "it is needed by runs that only the index still has, until `rowcast forget` or --retention deletes them: {count}"
             ));
         }
-        refuse_unless_clear(&objections)?;
+        refuse_unless_clear("destroyed", &label, &objections, path, change)?;
     }
     edit(path, |file| Ok(file.destroy(&change.id)?))?;
-    Ok(format!("That key is gone from {}.", path.display()))
+    Ok(format!("Key {label} is gone from {}.", path.display()))
 }
 
 /// It may take long, so the keyring is not locked meanwhile.
@@ -179,17 +185,43 @@ fn audit_before(
 ) -> anyhow::Result<Audit> {
     let (file, sources) =
         (KeyringFile::read(path)?, Sources { servers: &change.servers, config, index });
-    Audit::run(&sources, Some(&file), Some(&file.fingerprint(&change.id)?))
+    let audit = Audit::run(&sources, Some(&file), Some(&file.fingerprint(&change.id)?))?;
+    for what in &audit.leaves_out {
+        progress::note(&format!("The audit leaves out {}", printable(what)));
+    }
+    Ok(audit)
 }
 
-fn refuse_unless_clear(objections: &[String]) -> anyhow::Result<()> {
-    ensure!(
-        objections.is_empty(),
-        "whatever this key encrypted cannot be read without it, and the audit does not clear it:\n  {}\n\
-         `rowcast keys audit` shows more. If you know that nothing needs the key, pass --force",
+fn refuse_unless_clear(
+    outcome: &str,
+    label: &str,
+    objections: &[String],
+    path: &Path,
+    change: &AuditedChange,
+) -> anyhow::Result<()> {
+    if objections.is_empty() {
+        return Ok(());
+    }
+    let mut audit = format!("rowcast keys audit {label}");
+    let keyring = (path != Path::new(DEFAULT_KEYRING)).then(|| path.display().to_string());
+    let servers = change.servers.server.iter().map(|url| ("--server", url));
+    for (flag, value) in servers.chain(keyring.iter().map(|path| ("--keyring", path))) {
+        audit.push_str(&format!(" {flag} {}", shell_word(value)));
+    }
+    bail!(
+        "key {label} cannot be {outcome}:\n  {}\n\
+         For details, run `{audit}`, with any other flags given here.\n\
+         --force skips the audit, but what the key encrypted cannot be read without it",
         objections.join("\n  ")
-    );
-    Ok(())
+    )
+}
+
+fn shell_word(text: &str) -> String {
+    if text.chars().all(|c| c.is_alphanumeric() || "-_./:%".contains(c)) {
+        text.to_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
 }
 
 fn audit(

@@ -71,6 +71,27 @@ fn a_retired_key_stays_unused_until_it_is_restored_or_destroyed() {
 }
 
 #[test]
+fn a_change_names_its_key_unless_the_id_may_be_a_secret() {
+    for id in ["june", "a-secret-of-thirty-two-letters-x"] {
+        let keys = format!("a = {{ base64 = 'KEY' }}\n{id} = {{ base64 = 'KEY' }}");
+        let ring = Ring::new(&format!("active = 'a'\n[keys]\n{keys}\n"));
+        let label = if id == "june" { id.to_owned() } else { Keyring::fingerprint(id.as_bytes()) };
+        let says = |verb: &str| {
+            let said = ring.run(&format!("keys {verb} {id}")).succeeds();
+            assert!(said.starts_with(&format!("Key {label} ")), "{said}");
+            assert_eq!(said.contains(id), id == label, "{said}");
+        };
+        says("rotate");
+        ring.run("keys rotate a").succeeds();
+        ring.run(&format!("keys retire {id}"))
+            .fails(&[&format!("key {label} cannot be retired:"), &format!("keys audit {label}")]);
+        ["retire --force", "restore", "retire --force", "destroy --force"]
+            .into_iter()
+            .for_each(says);
+    }
+}
+
+#[test]
 fn no_key_is_written_into_a_keyring_that_keeps_its_keys_elsewhere() {
     for (source, place) in [("command", "cat vault"), ("file", "vault"), ("env", "SECRET")] {
         let ring = Ring::new(&format!("active = 'a'\n[keys]\na = {{ {source} = '{place}' }}\n"));

@@ -17,7 +17,7 @@ pub(crate) struct Principal {
     pub(crate) name: Option<String>,
     /// `None` for all.
     pub(crate) namespaces: Option<Vec<String>>,
-    /// A required claim that its token lacks. It is refused only once the log has its name.
+    /// Why its token fails a required claim. It is refused only once the log has its name.
     pub(crate) unmet_claim: Option<String>,
 }
 

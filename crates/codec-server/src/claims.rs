@@ -49,29 +49,29 @@ impl JwtSettings {
         Principal {
             name: claims["sub"].as_str().map(str::to_owned),
             namespaces,
-            unmet_claim: self.unmet_claim(claims).cloned(),
+            unmet_claim: self.unmet_claim(claims),
         }
     }
 
-    fn unmet_claim(&self, claims: &Value) -> Option<&String> {
+    fn unmet_claim(&self, claims: &Value) -> Option<String> {
         // Some issuers let anyone sign up with any address, and say so in this claim.
         let is_unverified =
             claims["email_verified"] == false || claims["email_verified"] == "false";
-        let is_met = |claim: &str, allowed: &[String]| {
-            !(claim == "email" && is_unverified)
-                && allowed.iter().any(|value| matches(claim, &claims[claim], value))
-        };
-        let unmet = self.required_claims.iter().find(|(claim, allowed)| !is_met(claim, allowed));
-        unmet.map(|(claim, _)| claim)
+        self.required_claims.iter().find_map(|(claim, allowed)| {
+            if !allowed.iter().any(|value| matches(claim, &claims[claim], value)) {
+                return Some(format!("the token's `{claim}` has no value that is allowed"));
+            }
+            (claim == "email" && is_unverified).then(|| {
+                "the token's `email` is not verified: its `email_verified` is false".to_owned()
+            })
+        })
     }
 }
 
 impl Principal {
     pub(crate) fn check_claims(&self) -> Result<(), Refusal> {
         match &self.unmet_claim {
-            Some(claim) => Err(Refusal::forbidden(format!(
-                "the token's `{claim}` has no value that is allowed"
-            ))),
+            Some(reason) => Err(Refusal::forbidden(reason.clone())),
             None => Ok(()),
         }
     }
@@ -137,6 +137,18 @@ mod tests {
         ] {
             let principal = requiring(claim, value).principal(&claims);
             assert_eq!(principal.check_claims().is_ok(), is_met, "{claims}");
+        }
+    }
+
+    #[test]
+    fn a_refusal_tells_an_unverified_address_from_a_wrong_one() {
+        for (claims, cause) in [
+            (json!({"email": "ann@a.test", "email_verified": false}), "not verified"),
+            (json!({"email": "ann@a.test", "email_verified": "false"}), "not verified"),
+            (json!({"email": "ann@b.test", "email_verified": false}), "no value that is allowed"),
+        ] {
+            let reason = requiring("email", "*@a.test").unmet_claim(&claims).unwrap();
+            assert!(reason.contains(cause), "{reason}");
         }
     }
 

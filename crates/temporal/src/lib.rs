@@ -48,7 +48,8 @@ pub use keys::{BlindSpot, KeyScan};
 pub use options::{Options, Summary};
 pub use remote::CodecEndpoint;
 pub use server::{
-    Connection, Cursor, Gap, Holder, HolderKind, Obstacle, Presence, ServerSource, Survey,
+    Connection, Cursor, EndpointsUnread, Gap, Holder, HolderKind, Obstacle, Presence, ServerSource,
+    Survey,
 };
 pub use upkeep::Upkeep;
 pub use values::Values;

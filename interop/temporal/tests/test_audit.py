@@ -12,6 +12,7 @@ from temporalio.api.command.v1 import Command
 from temporalio.api.common.v1 import Memo, Payload, Payloads, WorkflowExecution
 from temporalio.api.enums.v1 import ArchivalState, CommandType, WorkflowExecutionStatus
 from temporalio.api.failure.v1 import Failure
+from temporalio.api.operatorservice.v1 import CreateNexusEndpointRequest
 from temporalio.api.workflowservice import v1 as api
 from temporalio.client import Client, ScheduleUpdate
 
@@ -34,7 +35,7 @@ QUEUE = {"name": "by-hand"}
 COMPLETED = WorkflowExecutionStatus.WORKFLOW_EXECUTION_STATUS_COMPLETED
 HOUR = timedelta(hours=1)
 COUNTS = ["open_runs", "schedules", "closed_runs", "standalone", "unknown_runs", "past_runs"]
-NAMESPACES = [f"space-{number}" for number in range(10)]
+NAMESPACES = [f"space-{number}" for number in range(12)]
 
 
 @pytest.fixture(scope="module")
@@ -353,6 +354,71 @@ def test_an_index_of_another_namespace(own_server, keyring):
             {"open_runs": 1},
             "the keyring serves namespace `ordres`, and no server has it",
         )
+
+
+def test_a_namespace_that_is_named_is_read_whatever_the_keyring_says(shared, space):
+    served, space.name = space.name, next(shared[1])
+    server = space.flags[-1]
+    rowcast("index", f"{server}/{space.name}", "--db", space.db.with_name("other.db"))
+    space.start("elsewhere", space.sealed())
+    space.listed(1)
+
+    needed = ("no: needed", {"open_runs": 1}, "")
+    assert space.audit(*space.flags, TEMPORAL_NAMESPACE=space.name) == needed
+    assert space.audit("--keyring", space.keyring, "--db", space.db.with_name("other.db")) == needed
+    assert space.audit(*space.flags[:-1], f"{server}/typo") == ("cannot tell", {}, f"{server}/typo is not found")
+
+    [line] = [line for line in rowcast("keys", "audit", *space.flags).splitlines() if line.startswith("Leaves out")]
+    left_out = line.split("as the keyring has `namespaces`: ")[1].split(", ")
+    assert (space.name in left_out, served in left_out) == (True, False)
+
+    space.flags[-1] = f"{server}/{space.name}"
+    space.needs(open_runs=1)
+    space.refuses("retire", "The audit leaves out these namespaces")
+    space.refuses("retire", f"`rowcast keys audit first --server {server}/{space.name} --keyring {space.keyring}`")
+
+
+def test_the_descriptions_of_nexus_endpoints(own_server, keyring):
+    space = Space(own_server("limit.endpointListDefaultPageSize=1"), "default", keyring)
+    space.server.cli("operator", "namespace", "create", "-n", "theirs")
+
+    async def create(name, description, target):
+        client = await Client.connect(space.server.address)
+        spec = {"name": name, "description": description, "target": target}
+        await client.operator_service.create_nexus_endpoint(CreateNexusEndpointRequest(spec=spec))
+
+    def worker(namespace):
+        return {"worker": {"namespace": namespace, "task_queue": "q"}}
+
+    foreign = encrypted(json_payload("a secret"), "theirs", bytes(32))
+    asyncio.run(create("ours", space.sealed(), worker("default")))
+    asyncio.run(create("outside", space.sealed(), {"external": {"url": f"http://{space.server.address}"}}))
+    asyncio.run(create("theirs", foreign, worker("theirs")))
+    space.needs(standalone=2)
+    asyncio.run(create("opaque", foreign, worker("default")))
+    assert "does not decrypt (`opaque`)" in space.audit()[2]
+
+    gateway = Gateway(space.server)
+    with gateway.in_clear() as address:
+
+        def failing_with(status):
+            gateway.faults["ListNexusEndpoints"] = status
+            flags = [*space.flags[:-1], f"temporal://{address}", "--format", "json"]
+            report = json.loads(attempt("keys", "audit", "first", *flags, **Gateway.CREDENTIALS).stdout)
+            said = [name for name in ["gaps", "leaves_out"] if "ListNexusEndpoints fails" in str(report[name])]
+            return report["keys"][0]["verdict"], said
+
+        assert failing_with(grpc.StatusCode.INVALID_ARGUMENT) == ("cannot tell", ["gaps"])
+        # A role that has its namespaces and no more, as in Temporal Cloud.
+        gateway.faults["ListNamespaces"] = grpc.StatusCode.PERMISSION_DENIED
+        assert failing_with(grpc.StatusCode.PERMISSION_DENIED) == ("yes", ["leaves_out"])
+
+        gateway.faults.clear()
+        keyring.write_text(keyring.read_text().split("\n", 1)[1])
+        space.start("newer", space.sealed("second"))
+        space.listed(1)
+        assert failing_with(grpc.StatusCode.PERMISSION_DENIED) == ("cannot tell", ["gaps"])
+        assert failing_with(grpc.StatusCode.UNIMPLEMENTED) == ("yes", ["leaves_out"])
 
 
 def test_payloads_that_cannot_be_seen_into(space):

@@ -9,7 +9,6 @@ use rowcast_temporal::{Holder, HolderKind, KeyScan};
 use serde::Serialize;
 
 use crate::commands::histories;
-use crate::progress;
 
 const RUN_KEYS: &str =
     "select distinct p.namespace, p.workflow_id, p.run_id, h.server_state, h.server, p.key_fingerprints
@@ -88,10 +87,7 @@ impl Index {
         let mut reader = match (!is_missing).then(|| Reader::open(target)) {
             Some(Ok(reader)) => reader,
             Some(Err(error)) if error.kind() != ErrorKind::NotIndexed => return Err(error.into()),
-            _ => {
-                progress::note(&format!("Auditing without an index, as {target} is none"));
-                return Ok(Index::default());
-            }
+            _ => return Ok(Index::default()),
         };
         let streams = reader.streams()?.into_keys().collect();
         Ok(Index { streams, histories: histories::are_in(&mut reader)?.then_some(reader) })

@@ -15,7 +15,7 @@ use serde::Serialize;
 use crate::cli::ServerChoice;
 use crate::config::Config;
 use index::{ClearField, Index, Origin};
-use servers::Scope;
+use servers::{Scope, Unseen};
 use usage::{KeyUse, Place, Usage};
 
 const CANNOT_SEE: [&str; 2] = [
@@ -36,6 +36,8 @@ pub(super) struct Sources<'a> {
 pub(super) struct Audit {
     /// Each namespace that was read, and as of when.
     covers: Vec<String>,
+    /// What these servers may have and was not read, although a key can be cleared without it.
+    pub(super) leaves_out: Vec<String>,
     pub(super) keys: Vec<KeyUse>,
     in_clear: Vec<ClearField>,
     /// What keeps the audit from clearing any key, and how to mend it.
@@ -59,7 +61,7 @@ impl Audit {
         let started = jiff::Timestamp::now();
         let (mut survey, mut usage) =
             (Survey::new(keyring.clone(), scope.concurrency), Usage::new(&keys));
-        let mut gaps =
+        let Unseen { mut gaps, leaves_out } =
             scope.read(&mut survey, &mut |it, key| usage.count(key, it, Place::Server))?;
 
         index.each_stored(&keyring, |stored, keys| {
@@ -83,7 +85,14 @@ impl Audit {
         let mut keys = usage.judge(!gaps.is_empty());
         keys.retain(|key| only.is_none_or(|fingerprint| key.fingerprint == fingerprint));
         let covers = survey.covers().map(|url| format!("{url}, as of {started:.0}")).collect();
-        Ok(Audit { covers, keys, in_clear: index.in_clear()?, gaps, cannot_see: CANNOT_SEE })
+        Ok(Audit {
+            covers,
+            leaves_out,
+            keys,
+            in_clear: index.in_clear()?,
+            gaps,
+            cannot_see: CANNOT_SEE,
+        })
     }
 
     /// Why its keys cannot be retired.

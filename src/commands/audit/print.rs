@@ -57,6 +57,9 @@ impl Audit {
             out,
         )?;
         self.covers.iter().try_for_each(|server| writeln!(out, "Covers {}", printable(server)))?;
+        self.leaves_out
+            .iter()
+            .try_for_each(|what| writeln!(out, "Leaves out {}", printable(what)))?;
         for key in self.keys.iter().filter(|key| !key.active && !key.needed_by.is_empty()) {
             writeln!(out, "\nKey {} is needed by, among others:", key.key)?;
             for User { kind, namespace, id, run_id } in &key.needed_by {

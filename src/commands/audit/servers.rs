@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rowcast_temporal::{Connection, Gap, Holder, Obstacle, Survey};
+use rowcast_temporal::{Connection, EndpointsUnread, Gap, Holder, Obstacle, Survey};
 
 use crate::cli::ServerChoice;
 use crate::commands::connection::{concurrency, connection};
@@ -14,6 +14,8 @@ const NO_SERVER: &str = "no server has been indexed or named, and files do not s
 /// The servers to ask, and what the keyring says that it serves.
 pub(super) struct Scope {
     servers: Vec<Connection>,
+    /// Namespaces that are read whatever the keyring says.
+    named: Vec<Wanted>,
     /// Nothing if the keyring does not say, and so may serve any namespace.
     served: Option<Served>,
     pub(super) concurrency: usize,
@@ -23,6 +25,20 @@ struct Served {
     /// Namespaces on whichever server has them.
     names: Vec<String>,
     urls: Vec<Connection>,
+}
+
+#[derive(Clone)]
+struct Wanted {
+    connection: Connection,
+    /// Otherwise it is read only if the server has it.
+    must_exist: bool,
+}
+
+/// What was not read, apart from the survey's own gaps.
+#[derive(Default)]
+pub(super) struct Unseen {
+    pub(super) gaps: Vec<String>,
+    pub(super) leaves_out: Vec<String>,
 }
 
 impl Scope {
@@ -37,58 +53,96 @@ impl Scope {
         anyhow::ensure!(flags.query.is_none(), "an audit reads every run, and so takes no --query");
         let connect = |url: &String| connection(url, None, flags, config);
         let known = config.source.iter().chain(streams).filter(|name| Connection::is_url(name));
-        let servers = choice.server.iter().chain(known).map(connect).collect::<Result<_, _>>()?;
+        let has_default = config.namespace.is_some()
+            || std::env::var("TEMPORAL_NAMESPACE").is_ok_and(|name| !name.trim().is_empty());
+        let (mut servers, mut named) = (Vec::new(), Vec::new());
+        for url in &choice.server {
+            let (connection, must_exist) = (connect(url)?, has_namespace(url));
+            if must_exist || has_default {
+                named.push(Wanted { connection: connection.clone(), must_exist });
+            }
+            servers.push(connection);
+        }
+        for url in known {
+            let connection = connect(url)?;
+            named.push(Wanted { connection: connection.clone(), must_exist: false });
+            servers.push(connection);
+        }
         let served = served.map(|entries| {
             let (urls, names): (Vec<_>, _) =
                 entries.into_iter().partition(|it| Connection::is_url(it));
             anyhow::Ok(Served { names, urls: urls.iter().map(connect).collect::<Result<_, _>>()? })
         });
-        Ok(Scope { servers, served: served.transpose()?, concurrency: concurrency(flags, config) })
+        let (served, concurrency) = (served.transpose()?, concurrency(flags, config));
+        Ok(Scope { servers, named, served, concurrency })
     }
 
-    fn has_servers(&self) -> bool {
-        !self.servers.is_empty() || self.served.as_ref().is_some_and(|it| !it.urls.is_empty())
+    fn served_urls(&self) -> &[Connection] {
+        self.served.as_ref().map_or(&[], |served| &served.urls)
+    }
+
+    /// Each address once.
+    fn each_server(&self) -> impl Iterator<Item = &Connection> {
+        let mut addresses = BTreeSet::new();
+        self.servers
+            .iter()
+            .chain(self.served_urls())
+            .filter(move |it| addresses.insert(&it.address))
     }
 
     pub(super) fn is_declared(&self) -> bool {
         self.served.is_some()
     }
 
-    /// Has `survey` read every namespace. Returns the gaps that are not the survey's own.
+    /// Has `survey` read every namespace, and every server's Nexus endpoints.
     pub(super) fn read(
         &self,
         survey: &mut Survey,
         on_use: &mut dyn FnMut(&Holder, &str),
-    ) -> anyhow::Result<Vec<String>> {
-        if !self.has_servers() {
-            return Ok(vec![NO_SERVER.to_owned()]);
+    ) -> anyhow::Result<Unseen> {
+        let (mut unseen, mut found) = (Unseen::default(), BTreeSet::new());
+        if self.each_server().next().is_none() {
+            unseen.gaps.push(NO_SERVER.to_owned());
+            return Ok(unseen);
         }
-        let (mut missing, mut found) = (Vec::new(), BTreeSet::new());
-        for connection in self.namespaces(survey)? {
+        for Wanted { connection, must_exist } in self.namespaces(survey)? {
             progress::note(&format!("Reading {connection}"));
             if survey.read(&connection, on_use)? {
                 found.insert(connection.namespace);
-            } else if self.is_expected(&connection) {
-                missing.push(format!("{connection} is not found"));
+            } else if must_exist {
+                unseen.gaps.push(format!("{connection} is not found"));
             }
         }
         for name in self.served.iter().flat_map(|it| &it.names).filter(|it| !found.contains(*it)) {
-            missing.push(format!("the keyring serves namespace `{name}`, and no server has it"));
+            let gap = format!("the keyring serves namespace `{name}`, and no server has it");
+            unseen.gaps.push(gap);
         }
-        Ok(missing)
-    }
-
-    /// A bare name in the keyring need not be on every server.
-    fn is_expected(&self, connection: &Connection) -> bool {
-        let is_same = |url: &Connection| url.to_string() == connection.to_string();
-        self.served.as_ref().is_none_or(|served| served.urls.iter().any(is_same))
+        for server in self.each_server() {
+            let place = format!("temporal://{}", server.address);
+            if self.is_declared() {
+                unseen.leaves_out.extend(narrowing(&place, survey.unread_namespaces(server)));
+            }
+            match survey.read_endpoints(server, on_use)? {
+                // A keyring with `namespaces` may be audited by a role that has only those.
+                Some(EndpointsUnread::Denied(said)) if !self.is_declared() => unseen.gaps.push(format!(
+                    "{place} does not list its Nexus endpoints: {said}; audit as an administrator, or name what the keyring serves in its `namespaces`"
+                )),
+                Some(EndpointsUnread::Denied(said) | EndpointsUnread::NotOffered(said)) => {
+                    let what = format!("any Nexus endpoints of {place}, which does not list them: {said}");
+                    unseen.leaves_out.push(what);
+                }
+                None => {}
+            }
+        }
+        Ok(unseen)
     }
 
     /// Each namespace once.
-    fn namespaces(&self, survey: &mut Survey) -> anyhow::Result<Vec<Connection>> {
-        let urls = self.served.as_ref().map_or(&[][..], |served| &served.urls);
-        let (mut all, mut addresses) = (urls.to_vec(), BTreeSet::new());
-        for server in self.servers.iter().chain(urls).filter(|it| addresses.insert(&it.address)) {
+    fn namespaces(&self, survey: &mut Survey) -> anyhow::Result<Vec<Wanted>> {
+        let mut all = self.named.clone();
+        let urls = self.served_urls().iter().cloned();
+        all.extend(urls.map(|connection| Wanted { connection, must_exist: true }));
+        for server in self.each_server() {
             let names = match &self.served {
                 Some(served) => served.names.clone(),
                 None => survey.list_namespaces(server)?,
@@ -96,11 +150,30 @@ impl Scope {
             all.extend(names.into_iter().map(|name| {
                 let mut connection = server.clone();
                 connection.namespace = name;
-                connection
+                // A bare name in the keyring need not be on every server.
+                Wanted { connection, must_exist: !self.is_declared() }
             }));
         }
-        let by_url: BTreeMap<_, _> = all.into_iter().map(|it| (it.to_string(), it)).collect();
+        // The last of each URL stays.
+        all.sort_by_key(|it| it.must_exist);
+        let by_url: BTreeMap<_, _> =
+            all.into_iter().map(|it| (it.connection.to_string(), it)).collect();
         Ok(by_url.into_values().collect())
+    }
+}
+
+/// Whether a server's URL goes on after its address.
+fn has_namespace(url: &str) -> bool {
+    url.trim().split('/').skip(3).any(|part| !part.is_empty())
+}
+
+/// What the keyring's `namespaces` leaves out of a server, whose `unread` namespaces may be unknown.
+fn narrowing(place: &str, unread: Option<Vec<String>>) -> Option<String> {
+    let reason = "as the keyring has `namespaces`";
+    match unread {
+        None => Some(format!("any other namespaces of {place}, {reason}")),
+        Some(names) if names.is_empty() => None,
+        Some(names) => Some(format!("these namespaces of {place}, {reason}: {}", names.join(", "))),
     }
 }
 

@@ -22,7 +22,7 @@ pub(in crate::commands) struct KeyUse {
     pub(super) schedules: u64,
     /// That a server still holds.
     pub(super) closed_runs: u64,
-    /// Activities and Nexus operations outside workflows.
+    /// Activities and Nexus operations outside workflows, and Nexus endpoints.
     pub(super) standalone: u64,
     /// From files, and seen on no server.
     pub(super) unknown_runs: u64,
@@ -81,6 +81,7 @@ impl Usage {
             (Place::Server, HolderKind::Schedule) => (&mut key.schedules, "Schedule"),
             (Place::Server, HolderKind::Activity) => (&mut key.standalone, "activity"),
             (Place::Server, HolderKind::NexusOperation) => (&mut key.standalone, "Nexus operation"),
+            (Place::Server, HolderKind::NexusEndpoint) => (&mut key.standalone, "Nexus endpoint"),
         };
         *count += 1;
         if *count <= EXAMPLES {
@@ -132,7 +133,7 @@ impl KeyUse {
             (self.open_runs, "open runs"),
             (self.schedules, "Schedules"),
             (self.closed_runs, "closed runs that the server still holds"),
-            (self.standalone, "activities or Nexus operations outside workflows"),
+            (self.standalone, "activities, Nexus operations or Nexus endpoints outside workflows"),
             (self.unknown_runs, "runs from files, which a server may still hold"),
         ] {
             if count > 0 {

@@ -67,6 +67,15 @@ impl KeyringFile {
         Ok(fingerprint(self.find(id)?.1.as_bytes()))
     }
 
+    /// The id of the key with this id or fingerprint, or if that may be a secret, the fingerprint.
+    /// No key is fetched.
+    ///
+    /// # Errors
+    /// If there is no such key.
+    pub fn label(&self, id: &str) -> Result<String, Error> {
+        Ok(cautious_label(&self.find(id)?.1))
+    }
+
     /// Whether it has no key yet, apart from retired ones.
     pub fn is_empty(&self) -> bool {
         self.sources(KEYS).is_ok_and(|sources| sources.is_empty())

@@ -1,4 +1,4 @@
-//! Blocking calls of Temporal's WorkflowService, with back-off.
+//! Blocking calls of Temporal's services, with back-off.
 //!
 //! Replies stay bytes: generated types would drop the fields that a newer server adds.
 
@@ -17,6 +17,9 @@ use tonic::{Code, Request, Status};
 
 use super::Connection;
 use crate::{Error, ErrorKind};
+
+const WORKFLOW_SERVICE: &str = "temporal.api.workflowservice.v1.WorkflowService";
+const OPERATOR_SERVICE: &str = "temporal.api.operatorservice.v1.OperatorService";
 
 /// Temporal Cloud routes calls by it.
 const NAMESPACE_HEADER: &str = "temporal-namespace";
@@ -132,14 +135,37 @@ impl Client {
         method: &str,
         request: &impl prost::Message,
     ) -> Result<Bytes, Failure> {
+        let answer = self.exchange(&format!("/{WORKFLOW_SERVICE}/{method}"), request, &[])?;
+        answer.map_err(|status| Failure::Denied(status.message().to_owned()))
+    }
+
+    /// Many servers and roles are without the operator service, so its refusals are answers.
+    pub(super) fn call_operator(
+        &self,
+        method: &str,
+        request: &impl prost::Message,
+    ) -> Result<Result<Bytes, Status>, Failure> {
+        let refusals =
+            [Code::Unimplemented, Code::NotFound, Code::PermissionDenied, Code::Unauthenticated];
+        self.exchange(&format!("/{OPERATOR_SERVICE}/{method}"), request, &refusals)
+    }
+
+    /// A status with one of the codes in `answers` is returned as it is.
+    fn exchange(
+        &self,
+        path: &str,
+        request: &impl prost::Message,
+        answers: &[Code],
+    ) -> Result<Result<Bytes, Status>, Failure> {
         let (request, started, mut pause) =
             (Bytes::from(request.encode_to_vec()), Instant::now(), FIRST_PAUSE);
         loop {
-            let status = match self.runtime.block_on(self.attempt(method, request.clone()))? {
+            let status = match self.runtime.block_on(self.attempt(path, request.clone()))? {
                 Ok(reply) => {
                     self.has_answered.store(true, Ordering::Relaxed);
-                    return Ok(reply);
+                    return Ok(Ok(reply));
                 }
+                Err(status) if answers.contains(&status.code()) => return Ok(Err(status)),
                 Err(status) => status,
             };
             let said = status.source().map_or_else(|| status.message().to_owned(), root_cause);
@@ -185,10 +211,8 @@ impl Client {
         }
     }
 
-    async fn attempt(&self, method: &str, message: Bytes) -> Result<Result<Bytes, Status>, Error> {
-        let path = format!("/temporal.api.workflowservice.v1.WorkflowService/{method}")
-            .parse()
-            .map_err(Error::settings)?;
+    async fn attempt(&self, path: &str, message: Bytes) -> Result<Result<Bytes, Status>, Error> {
+        let path = path.parse().map_err(Error::settings)?;
         let mut request = Request::new(message);
         request.metadata_mut().clone_from(&self.metadata);
         request.set_timeout(CALL_TIMEOUT);

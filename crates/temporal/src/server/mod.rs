@@ -23,7 +23,7 @@ use rowcast_table::{DecodeError, Timestamp};
 
 pub use connection::Connection;
 pub use cursor::Cursor;
-pub use survey::{Gap, Holder, HolderKind, Obstacle, Presence, Survey};
+pub use survey::{EndpointsUnread, Gap, Holder, HolderKind, Obstacle, Presence, Survey};
 
 use crate::decode::{Record, Subject, state, store};
 use crate::held::{self, Pages, recall};

@@ -2,6 +2,7 @@
 //!
 //! Whatever it cannot read or see into is a [`Gap`], never an error and never passed over.
 
+mod endpoints;
 mod item;
 mod listing;
 
@@ -17,6 +18,7 @@ use super::Connection;
 use super::client::{Client, Failure};
 use super::namespace::Namespace;
 use crate::{BlindSpot, Error, KeyScan, parallel};
+pub use endpoints::EndpointsUnread;
 use item::{Item, Kind, Reading};
 use listing::Listing;
 
@@ -31,11 +33,11 @@ const LISTING_DELAY: Duration = Duration::from_secs(5);
 pub struct Holder {
     /// What it is.
     pub kind: HolderKind,
-    /// Its namespace.
+    /// Its namespace, or that which an endpoint leads to, if any.
     pub namespace: String,
-    /// The id of the workflow, Schedule, activity or operation.
+    /// The id of the workflow, Schedule, activity or operation, or the endpoint's name.
     pub id: String,
-    /// Empty for a Schedule.
+    /// Empty for a Schedule or an endpoint.
     pub run_id: String,
 }
 
@@ -52,6 +54,8 @@ pub enum HolderKind {
     Activity,
     /// A Nexus operation outside any workflow.
     NexusOperation,
+    /// A Nexus endpoint, with its description.
+    NexusEndpoint,
 }
 
 /// Why a survey cannot say that a key is unused.
@@ -132,7 +136,8 @@ pub enum Presence {
 /// Is told of a holder and the fingerprint of a key that it needs, once for each pair.
 type OnUse<'a> = &'a mut dyn FnMut(&Holder, &str);
 
-/// Reads every run, Schedule, activity and Nexus operation of some namespaces.
+/// Reads every run, Schedule, activity and Nexus operation of some namespaces, and their servers' Nexus
+/// endpoints.
 pub struct Survey {
     keyring: Keyring,
     concurrency: usize,
@@ -223,6 +228,14 @@ impl Survey {
         self.namespaces.iter().map(|(namespace, _)| namespace.connection.to_string())
     }
 
+    /// The server's namespaces that were not read, if it lists them. No failure here is a gap.
+    pub fn unread_namespaces(&self, connection: &Connection) -> Option<Vec<String>> {
+        let mut names = self.unless_failed(connection).ok()??.list_namespaces().ok()?;
+        names.retain(|name| !self.has_read(&connection.address, name));
+        names.sort();
+        Some(names)
+    }
+
     /// All that it could not see.
     pub fn gaps(&self) -> impl Iterator<Item = &Gap> {
         self.gaps.values()
@@ -258,6 +271,23 @@ impl Survey {
             Some(server) => server.sibling(&connection.namespace),
             None => Namespace { client: Client::new(connection)?, connection: connection.clone() },
         })
+    }
+
+    /// Nothing for a server that has only failed so far: that is a gap already.
+    fn unless_failed(&self, connection: &Connection) -> Result<Option<Namespace>, Error> {
+        if let Some(server) = self.servers.get(&connection.address) {
+            return Ok(Some(server.clone()));
+        }
+        let has_failed = self.gaps().any(|gap| {
+            matches!(gap.obstacle, Obstacle::Unreadable(_))
+                && gap.place.split('/').nth(2) == Some(&connection.address)
+        });
+        (!has_failed).then(|| self.connect(connection)).transpose()
+    }
+
+    fn has_read(&self, address: &str, name: &str) -> bool {
+        let mut read = self.namespaces.iter().map(|(it, _)| &it.connection);
+        read.any(|it| it.address == address && it.namespace == name)
     }
 
     fn gap(&mut self, place: String, obstacle: Obstacle, item: Option<&Item>) {
