@@ -149,6 +149,8 @@ fn a_table_store_in_the_index_may_need_any_key() {
     ring.run("index shop.redb --keyring keyring.toml").succeeds();
     ring.run("keys rotate").succeeds();
     ring.run("keys retire a").fails(&["the table store", "may use this keyring"]);
+    write(&ring.0.path().join("keyring.toml"), format!("namespaces = ['shop']\n{}", ring.text()));
+    ring.run("keys retire a").fails(&["the table store"]);
 }
 
 #[test]

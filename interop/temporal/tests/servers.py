@@ -85,6 +85,7 @@ class Gateway(grpc.GenericRpcHandler):
         self.under_way, self.most_under_way, self.lock = 0, 0, threading.Lock()
         # By method: the status to fail with, and a change to make to the reply.
         self.faults, self.changes = {}, {}
+        self.knows_divisions = True
 
     @contextmanager
     def in_clear(self):
@@ -106,6 +107,8 @@ class Gateway(grpc.GenericRpcHandler):
         name = method.rsplit("/")[-1]
         if status := self.faults.get(name):
             context.abort(status, f"{name} fails")
+        if not self.knows_divisions and b"TemporalNamespaceDivision" in request:
+            context.abort(grpc.StatusCode.INVALID_ARGUMENT, "filter by 'TemporalNamespaceDivision' not supported")
         with self.lock:
             self.under_way += 1
             self.most_under_way = max(self.most_under_way, self.under_way)

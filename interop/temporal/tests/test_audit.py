@@ -2,7 +2,10 @@
 
 import asyncio
 import base64
+import gzip
 import json
+import pickle
+import zlib
 from datetime import timedelta
 
 import grpc
@@ -35,7 +38,7 @@ QUEUE = {"name": "by-hand"}
 COMPLETED = WorkflowExecutionStatus.WORKFLOW_EXECUTION_STATUS_COMPLETED
 HOUR = timedelta(hours=1)
 COUNTS = ["open_runs", "schedules", "closed_runs", "standalone", "unknown_runs", "past_runs"]
-NAMESPACES = [f"space-{number}" for number in range(12)]
+NAMESPACES = [f"space-{number}" for number in range(13)]
 
 
 @pytest.fixture(scope="module")
@@ -214,12 +217,18 @@ def test_ciphertext_inside_bytes_and_json(space):
         json_payload({"token": b64(inner.data)}),
         json_payload([base64.urlsafe_b64encode(Payloads(payloads=[inner]).SerializeToString()).decode()]),
         json_payload(json_format.MessageToDict(inner)),
+        json_payload("enc_" + b64(inner.data)),
+        payload("binary/plain", pickle.dumps({"data": inner.data})),
+        payload("binary/plain", pickle.dumps({"blob": gzip.compress(b64(whole).encode())})),
+        payload("binary/plain", zlib.compress(whole, wbits=12)),
+        payload("binary/plain", zlib.compress(whole, wbits=-15)),
+        payload("binary/plain", json_format.MessageToJson(inner).encode("utf-16")),
     ]
     for number, form in enumerate(forms):
         space.start(f"clear-{number}", form)
         space.start(f"sealed-{number}", space.sealed("second", form))
-    space.listed(12)
-    space.needs(open_runs=12)
+    space.listed(2 * len(forms))
+    space.needs(open_runs=2 * len(forms))
 
 
 def test_memos_headers_heartbeats_and_the_failures_of_pending_activities(space):
@@ -296,6 +305,7 @@ def test_the_last_result_of_a_schedule(space):
     assert b"first" not in space.call("describe_schedule", schedule_id="nightly").SerializeToString()
     space.needs(schedules=1)
     space.call("delete_schedule", schedule_id="nightly")
+    space.start("newer", space.sealed("second"))
     assert space.audit() == ("yes", {}, "")
 
 
@@ -378,6 +388,18 @@ def test_a_namespace_that_is_named_is_read_whatever_the_keyring_says(shared, spa
     space.refuses("retire", f"`rowcast keys audit first --server {server}/{space.name} --keyring {space.keyring}`")
 
 
+def test_a_server_that_has_nothing_of_the_keyrings(space):
+    # A namespace of the same name may be on any server.
+    verdict, _, gaps = space.audit()
+    assert (verdict, "may be the wrong ones" in gaps) == ("cannot tell", True)
+
+    url = f"{space.flags[-1]}/{space.name}"
+    space.keyring.write_text(space.keyring.read_text().replace(space.name, url))
+    assert space.audit() == ("yes", {}, "")
+    verdict, _, gaps = through(Gateway(space.server), space)
+    assert (verdict, "none of its namespaces is" in gaps) == ("cannot tell", True)
+
+
 def test_the_descriptions_of_nexus_endpoints(own_server, keyring):
     space = Space(own_server("limit.endpointListDefaultPageSize=1"), "default", keyring)
     space.server.cli("operator", "namespace", "create", "-n", "theirs")
@@ -390,6 +412,7 @@ def test_the_descriptions_of_nexus_endpoints(own_server, keyring):
     def worker(namespace):
         return {"worker": {"namespace": namespace, "task_queue": "q"}}
 
+    space.start("newer", space.sealed("second"))
     foreign = encrypted(json_payload("a secret"), "theirs", bytes(32))
     asyncio.run(create("ours", space.sealed(), worker("default")))
     asyncio.run(create("outside", space.sealed(), {"external": {"url": f"http://{space.server.address}"}}))
@@ -415,8 +438,6 @@ def test_the_descriptions_of_nexus_endpoints(own_server, keyring):
 
         gateway.faults.clear()
         keyring.write_text(keyring.read_text().split("\n", 1)[1])
-        space.start("newer", space.sealed("second"))
-        space.listed(1)
         assert failing_with(grpc.StatusCode.PERMISSION_DENIED) == ("cannot tell", ["gaps"])
         assert failing_with(grpc.StatusCode.UNIMPLEMENTED) == ("yes", ["leaves_out"])
 

@@ -297,6 +297,14 @@ def test_runs_of_any_division_are_indexed_but_not_the_servers_own(server, keyrin
     schedulers = indexed("--query", "TemporalNamespaceDivision = 'TemporalScheduler'")
     assert schedulers == {"TemporalScheduler", "temporal-sys-scheduler:nightly"}
 
+    # As a server with standard visibility does.
+    gateway, db = Gateway(server), tmp_path / "old.db"
+    gateway.knows_divisions = False
+    with gateway.in_clear() as address:
+        done = attempt("index", f"temporal://{address}/default", "--db", db, **Gateway.CREDENTIALS)
+    assert done.returncode == 0, done.stderr
+    assert (rows(db, "select workflow_id from temporal_workflows"), gateway.queries) == ([("plain",)], [""])
+
 
 def test_a_follower_outlasts_the_servers_own_errors_in_its_first_pass(server, keyring, tmp_path):
     server.act(keyring, lambda client: ended(start(client, shop.Shipment, "Ada", id="parcel")))

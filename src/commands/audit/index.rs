@@ -1,6 +1,5 @@
 //! What an index adds to an audit: runs from files, runs that only it still has, and fields in clear.
 
-use std::collections::BTreeSet;
 use std::io;
 
 use rowcast_payload::Keyring;
@@ -10,25 +9,19 @@ use serde::Serialize;
 
 use crate::commands::histories;
 
-const RUN_KEYS: &str =
-    "select distinct p.namespace, p.workflow_id, p.run_id, h.server_state, h.server, p.key_fingerprints
-    from temporal_payloads p join temporal_histories h using (namespace, workflow_id, run_id)
-    where p.key_fingerprints is not null and h.unreadable_payloads = 0 and h.hidden_payloads = 0
+/// Each original, once for each set of keys that its payloads had when they were indexed. Those count
+/// too, as `--values` may have left their ciphertext out.
+const RUNS: &str = "select h.namespace, h.workflow_id, h.run_id, h.server_state, h.server, p.key_fingerprints, h.history, h.description
+    from temporal_histories h left join (
+        select distinct namespace, workflow_id, run_id, key_fingerprints from temporal_payloads where key_fingerprints is not null
+    ) p on p.namespace = h.namespace and p.workflow_id = h.workflow_id and p.run_id = h.run_id
     order by 1, 2, 3";
 
-const SCHEDULE_KEYS: &str =
-    "select distinct namespace, schedule_id, '' as run_id, 'SCHEDULE' as state, server, key_fingerprints
-    from temporal_schedule_payloads join temporal_schedules using (namespace, schedule_id)
-    where key_fingerprints is not null and unreadable_payloads = 0 and hidden_payloads = 0
+const SCHEDULES: &str = "select s.namespace, s.schedule_id, '' as run_id, 'SCHEDULE' as state, s.server, p.key_fingerprints, '' as history, s.description
+    from temporal_schedules s left join (
+        select distinct namespace, schedule_id, key_fingerprints from temporal_schedule_payloads where key_fingerprints is not null
+    ) p on p.namespace = s.namespace and p.schedule_id = s.schedule_id
     order by 1, 2";
-
-/// What the index did not see into may have another key inside, so the audit searches it itself.
-const UNOPENED: &str =
-    "select namespace, workflow_id, run_id, server_state, server, history, description
-    from temporal_histories where unreadable_payloads > 0 or hidden_payloads > 0
-    union all
-    select namespace, schedule_id, '', 'SCHEDULE', server, null, description
-    from temporal_schedules where unreadable_payloads > 0 or hidden_payloads > 0";
 
 const IN_CLEAR: &str = "select w.workflow_type, p.field, count(*) as payloads
     from temporal_payloads p join temporal_workflows w using (namespace, workflow_id, run_id)
@@ -98,34 +91,41 @@ impl Index {
         self.streams.iter().filter_map(|name| name.strip_prefix("orm-"))
     }
 
-    /// Calls `found` with each run and Schedule that needs keys, and their fingerprints.
-    pub(super) fn each_stored(
+    /// Searches each run and Schedule for which `place_of` gives a place, and tells `found`.
+    pub(super) fn search<P>(
         &mut self,
         keyring: &Keyring,
-        mut found: impl FnMut(&Stored, &BTreeSet<String>),
+        mut place_of: impl FnMut(&Stored) -> Option<P>,
+        mut found: impl FnMut(&Holder, P, KeyScan),
     ) -> anyhow::Result<()> {
-        for sql in [RUN_KEYS, SCHEDULE_KEYS] {
-            let mut current: Option<(Stored, BTreeSet<String>)> = None;
-            self.each_row(sql, |[namespace, id, run_id, state, server, fingerprints]| {
-                let stored = Stored::new([namespace, id, run_id, state, server]);
-                if let Some((previous, keys)) = current.take_if(|(it, _)| *it != stored) {
-                    found(&previous, &keys);
-                }
-                let (_, keys) = current.get_or_insert((stored, BTreeSet::new()));
-                keys.extend(fingerprints.split(' ').map(str::to_owned));
-            })?;
-            if let Some((last, keys)) = current {
-                found(&last, &keys);
+        let mut report = |searched: Option<(Stored, Option<(P, KeyScan)>)>| {
+            if let Some((stored, Some((place, scan)))) = searched {
+                found(&stored.holder, place, scan);
             }
+        };
+        for sql in [RUNS, SCHEDULES] {
+            let mut current: Option<(Stored, Option<(P, KeyScan)>)> = None;
+            self.each_row(
+                sql,
+                |[namespace, id, run_id, state, server, keys, history, description]| {
+                    let stored = Stored::new([namespace, id, run_id, state, server]);
+                    report(current.take_if(|(it, _)| *it != stored));
+                    let (_, searched) = current.get_or_insert_with(|| {
+                        let searched = place_of(&stored).map(|place| {
+                            let parts = [history, description]
+                                .map(|it| hex::decode(it).unwrap_or_default());
+                            (place, KeyScan::of(&parts, keyring))
+                        });
+                        (stored, searched)
+                    });
+                    if let Some((_, scan)) = searched {
+                        scan.keys.extend(keys.split_whitespace().map(str::to_owned));
+                    }
+                },
+            )?;
+            report(current);
         }
-        self.each_row(UNOPENED, |[namespace, id, run_id, state, server, history, description]| {
-            let parts =
-                [history, description].map(|digits| hex::decode(digits).unwrap_or_default());
-            let keys = KeyScan::of(&parts, keyring).keys;
-            if !keys.is_empty() {
-                found(&Stored::new([namespace, id, run_id, state, server]), &keys);
-            }
-        })
+        Ok(())
     }
 
     pub(super) fn in_clear(&mut self) -> anyhow::Result<Vec<ClearField>> {

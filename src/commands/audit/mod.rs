@@ -7,9 +7,11 @@ mod print;
 mod servers;
 mod usage;
 
-use rowcast_payload::KeyringFile;
+use std::collections::BTreeMap;
+
+use rowcast_payload::{Keyring, KeyringFile};
 use rowcast_sql::Target;
-use rowcast_temporal::{Presence, Survey};
+use rowcast_temporal::{HolderKind, Presence, Survey};
 use serde::Serialize;
 
 use crate::cli::ServerChoice;
@@ -18,12 +20,13 @@ use index::{ClearField, Index, Origin};
 use servers::{Scope, Unseen};
 use usage::{KeyUse, Place, Usage};
 
-const CANNOT_SEE: [&str; 2] = [
+const CANNOT_SEE: [&str; 3] = [
     "what workers and clients with an older keyring will write, or have written and a server does not list yet",
     "servers that it was not told of, and copies elsewhere: exports, backups, other databases",
+    "ciphertext that an application has itself encrypted again, split up, spelt in another way (base85, base32), packed in another way (Brotli), or put without its metadata into a binary format other than protobuf or a pickle",
 ];
 
-const UNUSED_KEYRING: &str = "nothing on these servers uses any key of this keyring, so they may be the wrong ones; if they are right, name what the keyring serves in its `namespaces`";
+const UNUSED_KEYRING: &str = "nothing on these servers uses any key of this keyring, so they may be the wrong ones; if they are right, name what the keyring serves in its `namespaces`, each as temporal://HOST:PORT/NAMESPACE";
 
 /// Where an audit looks.
 pub(super) struct Sources<'a> {
@@ -43,7 +46,7 @@ pub(super) struct Audit {
     /// What keeps the audit from clearing any key, and how to mend it.
     gaps: Vec<String>,
     /// What no audit sees.
-    cannot_see: [&'static str; 2],
+    cannot_see: [&'static str; 3],
 }
 
 impl Audit {
@@ -64,22 +67,16 @@ impl Audit {
         let Unseen { mut gaps, leaves_out } =
             scope.read(&mut survey, &mut |it, key| usage.count(key, it, Place::Server))?;
 
-        index.each_stored(&keyring, |stored, keys| {
-            if let Some(place) = place_of(stored, &mut survey) {
-                keys.iter().for_each(|key| usage.count(key, &stored.holder, place));
-            }
-        })?;
-        if !scope.is_declared() {
-            gaps.extend(index.table_stores().map(|name| {
-                format!("the table store `{name}` may use this keyring; if it does not, name what the keyring serves in its `namespaces`")
-            }));
-        }
+        gaps.extend(search_index(&mut index, &keyring, &mut survey, &mut usage)?);
+        gaps.extend(index.table_stores().map(|name| {
+            format!("the table store `{name}` may use this keyring, and no audit reads it; check it yourself")
+        }));
         if gaps.is_empty() && survey.gaps().next().is_none() && usage.has_candidate(only) {
             survey.confirm(&mut |it, key| usage.count(key, it, Place::Server));
         }
 
         gaps.extend(survey.gaps().map(servers::with_remedy));
-        if gaps.is_empty() && !scope.is_declared() && !usage.is_keyring_used() {
+        if gaps.is_empty() && !scope.has_declared_servers() && !usage.is_keyring_used() {
             gaps.push(UNUSED_KEYRING.to_owned());
         }
         let mut keys = usage.judge(!gaps.is_empty());
@@ -106,7 +103,32 @@ impl Audit {
     }
 }
 
-/// Nothing if the survey has counted it already.
+/// Counts what the index has and the survey did not see. Returns the gaps in that.
+fn search_index(
+    index: &mut Index,
+    keyring: &Keyring,
+    survey: &mut Survey,
+    usage: &mut Usage,
+) -> anyhow::Result<Vec<String>> {
+    let mut blind_spots = BTreeMap::new();
+    index.search(
+        keyring,
+        |stored| place_of(stored, survey),
+        |holder, place, scan| {
+            scan.keys.iter().for_each(|key| usage.count(key, holder, place));
+            for blind_spot in scan.blind_spots {
+                blind_spots.entry(blind_spot).or_insert_with(|| (holder.id.clone(), 0_u64)).1 += 1;
+            }
+        },
+    )?;
+    let gaps = blind_spots.into_iter().map(|(blind_spot, (id, count))| {
+        let more = if count > 1 { format!(" and {} more", count - 1) } else { String::new() };
+        format!("the index has {blind_spot} (`{id}`{more}); `rowcast forget` what need not be read again")
+    });
+    Ok(gaps.collect())
+}
+
+/// Nothing if the survey has counted it already, or it is a Schedule that was deleted.
 fn place_of(stored: &index::Stored, survey: &mut Survey) -> Option<Place> {
     let (server, last_seen) = match &stored.origin {
         Origin::Server(address) => (address.as_str(), Place::Server),
@@ -115,6 +137,7 @@ fn place_of(stored: &index::Stored, survey: &mut Survey) -> Option<Place> {
     };
     match survey.presence(server, &stored.holder) {
         Presence::Surveyed => None,
+        Presence::Gone if stored.holder.kind == HolderKind::Schedule => None,
         Presence::Gone => Some(Place::IndexOnly),
         Presence::Unknown => Some(last_seen),
     }

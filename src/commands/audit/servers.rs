@@ -90,7 +90,12 @@ impl Scope {
             .filter(move |it| addresses.insert(&it.address))
     }
 
-    pub(super) fn is_declared(&self) -> bool {
+    /// Whether the keyring says where each of its namespaces is. A bare name fits the wrong server too.
+    pub(super) fn has_declared_servers(&self) -> bool {
+        self.served.as_ref().is_some_and(|served| served.names.is_empty())
+    }
+
+    fn is_declared(&self) -> bool {
         self.served.is_some()
     }
 
@@ -100,7 +105,7 @@ impl Scope {
         survey: &mut Survey,
         on_use: &mut dyn FnMut(&Holder, &str),
     ) -> anyhow::Result<Unseen> {
-        let (mut unseen, mut found) = (Unseen::default(), BTreeSet::new());
+        let (mut unseen, mut found) = (Unseen::default(), Vec::new());
         if self.each_server().next().is_none() {
             unseen.gaps.push(NO_SERVER.to_owned());
             return Ok(unseen);
@@ -108,18 +113,26 @@ impl Scope {
         for Wanted { connection, must_exist } in self.namespaces(survey)? {
             progress::note(&format!("Reading {connection}"));
             if survey.read(&connection, on_use)? {
-                found.insert(connection.namespace);
+                found.push(connection);
             } else if must_exist {
                 unseen.gaps.push(format!("{connection} is not found"));
             }
         }
-        for name in self.served.iter().flat_map(|it| &it.names).filter(|it| !found.contains(*it)) {
+        for name in self
+            .served
+            .iter()
+            .flat_map(|it| &it.names)
+            .filter(|name| found.iter().all(|it| it.namespace != **name))
+        {
             let gap = format!("the keyring serves namespace `{name}`, and no server has it");
             unseen.gaps.push(gap);
         }
         for server in self.each_server() {
             let place = format!("temporal://{}", server.address);
             if self.is_declared() {
+                if found.iter().all(|it| it.address != server.address) {
+                    unseen.gaps.push(format!("{place} is named, and none of its namespaces is; name one in its URL, or in the keyring's `namespaces`"));
+                }
                 unseen.leaves_out.extend(narrowing(&place, survey.unread_namespaces(server)));
             }
             match survey.read_endpoints(server, on_use)? {

@@ -73,7 +73,6 @@ impl Usage {
             ..KeyUse::default()
         });
         let (count, kind) = match (place, holder.kind) {
-            (Place::IndexOnly, HolderKind::Schedule) => return,
             (Place::IndexOnly, _) => return key.past_runs += 1,
             (Place::File, _) => (&mut key.unknown_runs, "run from a file"),
             (Place::Server, HolderKind::OpenRun) => (&mut key.open_runs, "open run"),

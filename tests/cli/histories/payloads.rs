@@ -236,6 +236,26 @@ fn an_audit_finds_a_key_under_another() {
 }
 
 #[test]
+fn an_audit_searches_inside_what_the_index_decrypted() {
+    let outer = Keyring::single("k2", Key::from_bytes("k2".repeat(16).as_bytes()).unwrap());
+    let under_k2 = |data: &[u8]| {
+        Codecs::new().encrypt(outer.clone()).encode(Payload::new("binary/plain", data)).unwrap()
+    };
+    for desk in Desk::each() {
+        let in_hex = under_k2(hex::encode(sealed("1", "k1").data).as_bytes());
+        desk.save("a.json", history(&run_of("hex", &[in_hex, sealed("2", "k2")])));
+        desk.save("b.json", history(&run_of("xz", &[under_k2(b"\xfd7zXZ\0 and the rest of it")])));
+        desk.run("index a.json b.json --keyring keys.toml").succeeds();
+        let audit = desk.run("keys audit --keyring keys.toml --format json").json();
+        assert_eq!(
+            [0, 1].map(|key| audit["keys"][key]["unknown_runs"].as_u64()),
+            [Some(1), Some(2)]
+        );
+        assert!(audit["gaps"].to_string().contains("packed archive (`xz`)"), "{audit}");
+    }
+}
+
+#[test]
 fn files_alone_clear_no_key() {
     let desk = Desk::new();
     desk.run("index")

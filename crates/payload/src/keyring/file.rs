@@ -16,7 +16,8 @@ use crate::{Error, json};
 pub(super) const FORMAT: i64 = 1;
 /// The table of the keys in use.
 pub(super) const KEYS: &str = "keys";
-/// The table of the keys that are kept and not used. Readers that know only [`KEYS`] pass it by.
+/// The table of the keys that are kept and not used. The example codecs pass it by, and rowcast 0.1
+/// refuses a file that has it.
 pub(super) const RETIRED: &str = "retired";
 
 const FIELDS: [&str; 6] = ["format", "active", "namespaces", "command_timeout", KEYS, RETIRED];

@@ -27,6 +27,8 @@ const MAX_DEPTH: usize = 128;
 /// A scan examines at most this many bytes, and so many more for each byte of its input.
 const BASE_WORK: usize = 1 << 30;
 const WORK_PER_BYTE: usize = 64;
+/// What it costs to begin a stream, as so many bytes of work.
+const STREAM_WORK: usize = 4096;
 /// The most that is unpacked and in memory at one time.
 const MAX_UNPACKED: usize = 64 << 20;
 
@@ -82,6 +84,7 @@ impl KeyScan {
             work_left: size.saturating_mul(WORK_PER_BYTE).saturating_add(BASE_WORK),
             room_left: MAX_UNPACKED,
             depth: 0,
+            is_in_value: false,
         };
         for part in parts {
             scanner.scan(part.as_ref());
@@ -106,10 +109,28 @@ struct Scanner<'a> {
     work_left: usize,
     room_left: usize,
     depth: usize,
+    /// Within a payload's data, what parses as a message need not be one.
+    is_in_value: bool,
 }
 
 fn count_key_ids(bytes: &[u8]) -> usize {
     memmem::find_iter(bytes, KEY_ID).count()
+}
+
+/// In a serialized payload, the name of the key id is followed by the id, any further metadata, and
+/// the data.
+fn id_and_data(rest: &[u8]) -> Option<(&[u8], &[u8])> {
+    let mut fields = leading_fields(rest);
+    match (fields.next()?, fields.take(16).find(|(number, _)| *number != 1)?) {
+        ((2, id), (2, data)) => Some((id, data)),
+        _ => None,
+    }
+}
+
+fn count_embedded_payloads(bytes: &[u8]) -> usize {
+    memmem::find_iter(bytes, KEY_ID)
+        .filter_map(|at| id_and_data(&bytes[at + KEY_ID.len()..]))
+        .count()
 }
 
 /// The length-delimited fields, if `bytes` is a well-formed message.
@@ -121,6 +142,20 @@ fn message_fields(bytes: &[u8]) -> Option<impl Iterator<Item = (u32, &[u8])> + C
 fn leading_fields(mut bytes: &[u8]) -> impl Iterator<Item = (u32, &[u8])> + Clone {
     std::iter::from_fn(move || wire::take_field(&mut bytes)).filter_map(|field| match field {
         (number, Wire::Bytes(content)) => Some((number, content)),
+        _ => None,
+    })
+}
+
+/// What may be the `bytes` objects of a Python pickle: whatever follows the opcodes `SHORT_BINBYTES`
+/// and `BINBYTES`, and their lengths.
+fn pickled_bytes(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let body = match bytes {
+        [0x80, 3..=5, body @ .., b'.'] => body,
+        _ => &[],
+    };
+    memchr::memchr2_iter(b'C', b'B', body).filter_map(move |at| match body[at..] {
+        [b'C', length, ref rest @ ..] => rest.get(..length.into()),
+        [b'B', a, b, c, d, ref rest @ ..] => rest.get(..u32::from_le_bytes([a, b, c, d]) as usize),
         _ => None,
     })
 }
@@ -140,15 +175,24 @@ impl Scanner<'_> {
         if bytes.len() < KEY_ID.len() {
             return Form::Other;
         }
-        if self.depth == MAX_DEPTH || bytes.len() > self.work_left {
+        if self.depth == MAX_DEPTH || !self.spend(bytes.len()) {
             self.found.blind_spots.insert(BlindSpot::TooLarge);
             return Form::Other;
         }
-        self.work_left -= bytes.len();
         self.depth += 1;
         let form = self.take_apart(bytes);
         self.depth -= 1;
         form
+    }
+
+    /// Returns whether so much work was left. If not, that is a blind spot.
+    fn spend(&mut self, work: usize) -> bool {
+        let Some(left) = self.work_left.checked_sub(work) else {
+            self.found.blind_spots.insert(BlindSpot::TooLarge);
+            return false;
+        };
+        self.work_left = left;
+        true
     }
 
     fn take_apart(&mut self, bytes: &[u8]) -> Form {
@@ -172,10 +216,40 @@ impl Scanner<'_> {
         if text::is_printable(bytes) {
             // A short message can be all text.
             self.second_reading(|scanner| scanner.message(bytes));
-        } else if self.message(bytes) {
-            return Form::Other;
+        } else {
+            // Any of these may also parse as a message, by chance.
+            if let Some(text) = text::from_utf16(bytes) {
+                self.scan(text.as_bytes());
+            }
+            for content in pickled_bytes(bytes) {
+                self.try_piece(content);
+            }
+            let is_message = self.message(bytes);
+            if self.is_in_value || !is_message {
+                self.inner_streams(bytes);
+            }
+            if is_message {
+                return Form::Other;
+            }
         }
         self.unstructured(bytes)
+    }
+
+    /// For what is only guessed to be a piece. Guesses overlap, so they are not taken apart further.
+    fn try_piece(&mut self, bytes: &[u8]) {
+        if self.spend(bytes.len()) && !self.decrypt(None, bytes) {
+            self.unpacked(unpack::by_signature(bytes, self.room_left));
+        }
+    }
+
+    fn inner_streams(&mut self, bytes: &[u8]) {
+        self.unpacked(unpack::raw_deflate(bytes, self.room_left));
+        for at in unpack::inner_starts(bytes) {
+            if !self.spend(STREAM_WORK) {
+                return;
+            }
+            self.unpacked(unpack::by_signature(&bytes[at..], self.room_left));
+        }
     }
 
     fn payload(&mut self, payload: &Payload) {
@@ -197,7 +271,9 @@ impl Scanner<'_> {
             None
         } else {
             let is_value = PLAIN_ENCODINGS.contains(&name) || payload.data.is_empty();
+            let was_in_value = std::mem::replace(&mut self.is_in_value, true);
             let form = self.scan(&payload.data);
+            self.is_in_value = was_in_value;
             (form == Form::Other && !is_value).then_some(BlindSpot::UnknownEncoding)
         };
         self.found.blind_spots.extend(blind_spot);
@@ -220,7 +296,8 @@ impl Scanner<'_> {
             Unpacked::NotPacked => return false,
             Unpacked::Archive => BlindSpot::Archive,
             Unpacked::TooLarge => BlindSpot::TooLarge,
-            Unpacked::Content { bytes, is_whole } => {
+            Unpacked::Content { bytes, is_whole, packed_length } => {
+                self.work_left = self.work_left.saturating_sub(packed_length);
                 self.room_left -= bytes.len();
                 self.scan(&bytes);
                 self.room_left += bytes.len();
@@ -238,10 +315,12 @@ impl Scanner<'_> {
     /// Returns whether `bytes` is a message.
     fn message(&mut self, bytes: &[u8]) -> bool {
         let Some(fields) = message_fields(bytes) else { return false };
-        // Other data that parses by chance may have a key id cut in two.
-        let key_ids = count_key_ids(bytes);
-        if key_ids > 0 && key_ids != fields.clone().map(|(_, it)| count_key_ids(it)).sum::<usize>()
-        {
+        // Other data that parses by chance may have a key id cut in two, or cut from its data.
+        let is_cut = |count: fn(&[u8]) -> usize| {
+            let whole = count(bytes);
+            whole > 0 && whole != fields.clone().map(|(_, it)| count(it)).sum::<usize>()
+        };
+        if is_cut(count_key_ids) || is_cut(count_embedded_payloads) {
             return false;
         }
         for (_, content) in fields {
@@ -272,6 +351,7 @@ impl Scanner<'_> {
         text::each_decoded_word(bytes, |decoded, word| {
             let form = match word {
                 Word::Shifted if count_key_ids(decoded) == 0 => return,
+                Word::Part => return self.second_reading(|scanner| scanner.try_piece(decoded)),
                 Word::Whole | Word::Shifted => self.scan(decoded),
                 Word::Line => self.second_reading(|scanner| scanner.scan(decoded)),
             };
@@ -281,14 +361,9 @@ impl Scanner<'_> {
         if key_ids == 0 && opened == 1 { Form::Ciphertext } else { Form::Other }
     }
 
-    /// In a serialized payload, the name of the key id is followed by the id, any further metadata,
-    /// and the data. Returns whether such data was opened.
+    /// Returns whether `rest`, which follows the name of a key id, has data that was opened.
     fn embedded_payload(&mut self, rest: &[u8]) -> bool {
-        let mut fields = leading_fields(rest);
-        let Some((2, id)) = fields.next() else { return false };
-        let Some((2, data)) = fields.take(16).find(|(number, _)| *number != 1) else {
-            return false;
-        };
+        let Some((id, data)) = id_and_data(rest) else { return false };
         let Some(work_left) = self.work_left.checked_sub(data.len()) else { return false };
         self.work_left = work_left;
         self.found.keys.insert(Keyring::fingerprint(id));

@@ -61,7 +61,22 @@ fn spellings(data: &[u8]) -> Vec<Payload> {
     let escaped = base64.replace('+', "\\u002B").replace('/', "\\/");
     let in_url = base64.replace('+', "%2B").replace('/', "%2F").replace('=', "%3D");
     let by_position = data.iter().enumerate().map(|(at, byte)| format!("\"{at}\":{byte}"));
+    let url_safe = BASE64_URL_SAFE_NO_PAD.encode(data);
+    let utf16 =
+        json!([base64]).to_string().encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    let deflated = gzip(data);
+    let deflated = &deflated[10..deflated.len() - 8];
+    let mut zlib = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::best());
+    zlib.write_all(data).unwrap();
+    let small_window = [&[0x48, 0xc7], &zlib.finish().unwrap()[2..]].concat();
     vec![
+        value(json!(format!("enc_{base64}"))),
+        value(json!(format!("enc-v1-{url_safe}"))),
+        value(json!(format!("https://shop.example/a/b/{url_safe}/done"))),
+        bytes(utf16),
+        bytes(deflated),
+        bytes(small_window),
+        bytes([b"\xff framed ", &gzip(data)[..], b" end"].concat()),
         bytes(data),
         bytes(gzip(data)),
         bytes(zstd::encode_all(data, 1).unwrap()),
@@ -87,8 +102,8 @@ fn ciphertext_is_found_however_it_is_passed_on() {
         let secret = secret("old");
         for data in [secret.to_bytes(), json_form(&secret).to_string().into(), secret.data] {
             for payload in spellings(&data) {
-                check(sealed(payload.clone(), "new"), &["new", "old"], &[]);
-                check(payload, &["old"], &[]);
+                check(payload.clone(), &["old"], &[]);
+                check(sealed(payload, "new"), &["new", "old"], &[]);
             }
         }
     }
@@ -103,7 +118,16 @@ fn a_payload_is_found_amid_other_bytes_and_at_any_offset_in_base64() {
         check(value(json!(joined)), &["old"], &[]);
     }
     let in_a_row = [secret("old").to_bytes(), secret("new").to_bytes()].concat();
-    check(bytes(in_a_row), &["new", "old"], &[BlindSpot::Undecrypted]);
+    check(bytes(in_a_row), &["new", "old"], &[]);
+}
+
+#[test]
+fn bare_ciphertext_is_found_in_a_pickle() {
+    let data = secret("old").data;
+    let length = u32::try_from(data.len()).unwrap().to_le_bytes();
+    for opcode in [vec![b'C', length[0]], [&b"B"[..], &length].concat()] {
+        check(bytes([b"\x80\x03", &opcode[..], &data, b"q\0."].concat()), &["old"], &[]);
+    }
 }
 
 #[test]

@@ -82,6 +82,8 @@ pub(super) enum Word {
     Shifted,
     /// One line of what may be a wrapped word.
     Line,
+    /// A stretch between separators that are also digits of base64, as in `enc_...` or a URL's path.
+    Part,
 }
 
 /// Calls `found` with what each long word means as hex or base64, in either alphabet, wrapped or
@@ -95,7 +97,13 @@ pub(super) fn each_decoded_word(text: &[u8], mut found: impl FnMut(&[u8], Word))
             continue;
         }
         let lines = block.split(is_line_end).filter(|line| !line.is_empty());
-        decode_word(&lines.clone().flatten().copied().collect::<Vec<u8>>(), &mut found);
+        let word: Vec<u8> = lines.clone().flatten().copied().collect();
+        decode_word(&word, &mut found);
+        each_part(&word, |part| {
+            if let Some(bytes) = from_hex(part).or_else(|| from_base64(part)) {
+                found(&bytes, Word::Part);
+            }
+        });
         if lines.clone().nth(1).is_some() {
             for line in lines.filter(|line| line.len() >= MIN_WORD) {
                 decode_word(line, &mut |decoded, _| found(decoded, Word::Line));
@@ -104,22 +112,62 @@ pub(super) fn each_decoded_word(text: &[u8], mut found: impl FnMut(&[u8], Word))
     }
 }
 
+/// Neither alphabet has the other's separators, so those cut a word anywhere. Its own are tried only
+/// near the ends, as the work would otherwise grow with the square of its length.
+fn each_part(word: &[u8], mut found: impl FnMut(&[u8])) {
+    const REACH: usize = 64;
+    const CUTS: usize = 4;
+    let pieces = word.split(|byte| *byte == b'/').chain(word.split(|byte| b"-_".contains(byte)));
+    let pieces = pieces.filter(|piece| (MIN_WORD..word.len()).contains(&piece.len()));
+    for piece in pieces.chain([word]) {
+        let is_cut = |at: &usize| b"/-_".contains(&piece[*at]);
+        let starts = (0..piece.len()).take(REACH).filter(is_cut).take(2 * CUTS).map(|at| at + 1);
+        let ends = (0..piece.len()).rev().take(REACH).filter(is_cut).take(CUTS);
+        for start in starts.chain([0]) {
+            for end in ends.clone().chain([piece.len()]) {
+                if (MIN_WORD..word.len()).contains(&end.saturating_sub(start)) {
+                    found(&piece[start..end]);
+                }
+            }
+        }
+    }
+}
+
 fn decode_word(word: &[u8], found: &mut impl FnMut(&[u8], Word)) {
-    if let Ok(bytes) = hex::decode(word.strip_prefix(b"0x").unwrap_or(word)) {
+    if let Some(bytes) = from_hex(word) {
         return found(&bytes, Word::Whole);
     }
-    let standard = word.iter().map(|&byte| match byte {
+    for start in 0..word.len().min(4) {
+        if let Some(bytes) = from_base64(&word[start..]) {
+            found(&bytes, if start == 0 { Word::Whole } else { Word::Shifted });
+        }
+    }
+}
+
+fn from_hex(word: &[u8]) -> Option<Vec<u8>> {
+    hex::decode(word.strip_prefix(b"0x").unwrap_or(word)).ok()
+}
+
+fn from_base64(word: &[u8]) -> Option<Vec<u8>> {
+    // One digit by itself is less than a byte.
+    let digits = &word[..word.len() - usize::from(word.len() % 4 == 1)];
+    let standard = digits.iter().map(|&byte| match byte {
         b'-' => b'+',
         b'_' => b'/',
         other => other,
     });
-    let word: Vec<u8> = standard.collect();
-    for start in 0..word.len().min(4) {
-        let digits = &word[start..];
-        // One digit by itself is less than a byte.
-        let digits = &digits[..digits.len() - usize::from(digits.len() % 4 == 1)];
-        if let Ok(bytes) = BASE64.decode(digits) {
-            found(&bytes, if start == 0 { Word::Whole } else { Word::Shifted });
-        }
-    }
+    BASE64.decode(standard.collect::<Vec<u8>>()).ok()
+}
+
+/// The text, if `bytes` begin as UTF-16 does: with its mark, or with two ASCII characters.
+pub(super) fn from_utf16(bytes: &[u8]) -> Option<String> {
+    let (units, unit): (_, fn([u8; 2]) -> u16) = match bytes {
+        [0xff, 0xfe, units @ ..] => (units, u16::from_le_bytes),
+        [0xfe, 0xff, units @ ..] => (units, u16::from_be_bytes),
+        [1..128, 0, 1..128, 0, ..] => (bytes, u16::from_le_bytes),
+        [0, 1..128, 0, 1..128, ..] => (bytes, u16::from_be_bytes),
+        _ => return None,
+    };
+    let (units, []) = units.as_chunks() else { return None };
+    char::decode_utf16(units.iter().copied().map(unit)).collect::<Result<_, _>>().ok()
 }

@@ -139,6 +139,16 @@ impl Client {
         answer.map_err(|status| Failure::Denied(status.message().to_owned()))
     }
 
+    /// Nothing if the server calls the request invalid, as an older one may.
+    pub(super) fn call_if_valid(
+        &self,
+        method: &str,
+        request: &impl prost::Message,
+    ) -> Result<Option<Bytes>, Failure> {
+        let path = format!("/{WORKFLOW_SERVICE}/{method}");
+        Ok(self.exchange(&path, request, &[Code::InvalidArgument])?.ok())
+    }
+
     /// Many servers and roles are without the operator service, so its refusals are answers.
     pub(super) fn call_operator(
         &self,

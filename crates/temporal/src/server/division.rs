@@ -78,6 +78,15 @@ pub(super) fn workflows<'a>(conditions: impl IntoIterator<Item = &'a str>) -> St
     query
 }
 
+/// The same for a server that takes no query about divisions, such as one with standard visibility.
+/// That takes no parentheses either, so a single condition has none.
+pub(super) fn undivided(given: Option<&str>, condition: Option<&str>) -> String {
+    match (given, condition) {
+        (Some(given), Some(condition)) => format!("({}) AND ({condition})", without_order(given)),
+        _ => given.or(condition).unwrap_or_default().to_owned(),
+    }
+}
+
 /// An `ORDER BY` cannot stand in parentheses, and the order means nothing to an index.
 fn without_order(query: &str) -> &str {
     let order = query.to_ascii_lowercase().rfind("order by ");

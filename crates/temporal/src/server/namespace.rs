@@ -16,6 +16,7 @@ use crate::api::{self, RUN_DESCRIPTION, Rewrite, SCHEDULE_DESCRIPTION, View, wri
 use crate::decode::{Record, state};
 use crate::history::{Events, Id, events};
 
+const LIST_EXECUTIONS: &str = "ListWorkflowExecutions";
 pub(super) const LISTING_PAGE: i32 = 1000;
 const HISTORY_PAGE: i32 = 256;
 /// Ten times what Temporal allows by default.
@@ -39,6 +40,16 @@ impl From<DecodeError> for Failure {
     fn from(error: DecodeError) -> Failure {
         Failure::Denied(format!("the server's reply cannot be read: {error}"))
     }
+}
+
+fn page_of(
+    request: &service::ListWorkflowExecutionsRequest,
+    reply: bytes::Bytes,
+) -> Result<Page<WorkflowExecutionInfo>, Failure> {
+    let reply =
+        service::ListWorkflowExecutionsResponse::decode(reply).map_err(DecodeError::from)?;
+    check_progress(&request.next_page_token, &reply.next_page_token)?;
+    Ok((reply.executions, reply.next_page_token))
 }
 
 impl Namespace {
@@ -77,16 +88,21 @@ impl Namespace {
         query: &str,
         next_page_token: Vec<u8>,
     ) -> Result<Page<WorkflowExecutionInfo>, Failure> {
-        let request = service::ListWorkflowExecutionsRequest {
+        let request = self.listing_request(query, next_page_token);
+        page_of(&request, self.client.call(LIST_EXECUTIONS, &request)?)
+    }
+
+    fn listing_request(
+        &self,
+        query: &str,
+        next_page_token: Vec<u8>,
+    ) -> service::ListWorkflowExecutionsRequest {
+        service::ListWorkflowExecutionsRequest {
             namespace: self.name(),
             page_size: LISTING_PAGE,
             next_page_token,
             query: query.to_owned(),
-        };
-        let reply: service::ListWorkflowExecutionsResponse =
-            self.ask("ListWorkflowExecutions", &request)?;
-        check_progress(&request.next_page_token, &reply.next_page_token)?;
-        Ok((reply.executions, reply.next_page_token))
+        }
     }
 
     /// The runs to index: those that match the connection's query, and `condition` if there is one.
@@ -97,7 +113,12 @@ impl Namespace {
     ) -> Result<Page<Result<Listed, DecodeError>>, Failure> {
         let given = self.connection.query.as_deref();
         let query = division::workflows(given.into_iter().chain(condition));
-        let (mut entries, next) = self.list_executions(&query, token)?;
+        let request = self.listing_request(&query, token);
+        let (mut entries, next) = match self.client.call_if_valid(LIST_EXECUTIONS, &request)? {
+            Some(reply) => page_of(&request, reply)?,
+            None => self
+                .list_executions(&division::undivided(given, condition), request.next_page_token)?,
+        };
         entries.retain(|entry| Archetype::of(entry).is_indexed(given));
         let listed = entries.into_iter().map(|info| {
             let execution = info.execution.unwrap_or_default();
