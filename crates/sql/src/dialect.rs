@@ -47,7 +47,12 @@ pub(crate) fn index_name(table: &TableInfo, index: &Index) -> String {
     let parts = index.parts.iter().map(ToString::to_string);
     let full = [table.name().to_owned()].into_iter().chain(parts).collect::<Vec<_>>().join(" ");
     let readable = full.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-    format!("{readable:.0$}_{1}", MAX_NAME_BYTES - 9, hex::encode(&Sha256::digest(&full)[..4]))
+    hashed_name(&readable, &full)
+}
+
+/// As much of `readable` as fits in a name, and a hash of `identity` that keeps it apart from others.
+pub(crate) fn hashed_name(readable: &str, identity: &str) -> String {
+    format!("{readable:.0$}_{1}", MAX_NAME_BYTES - 9, hex::encode(&Sha256::digest(identity)[..4]))
 }
 
 pub(crate) fn postgres_type(ty: ColumnType) -> &'static str {

@@ -50,10 +50,7 @@ pub(crate) fn restore(
     if hidden.is_empty() {
         return Ok(hidden);
     }
-    for name in hidden.keys() {
-        stand_in::swap_out(db, name)?;
-        catalog::save_unread(db, name, None)?;
-    }
+    hidden.keys().try_for_each(|name| put_back(db, name))?;
     // A mended layout may define the table anew. It has no row to lose.
     let known = catalog::tables(db)?;
     for table in schema.tables().iter().filter(|table| hidden.contains_key(table.name())) {
@@ -74,10 +71,7 @@ pub(crate) fn with_all_tables(
     work: impl FnOnce(&mut dyn Backend) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let hidden = catalog::unread(db)?;
-    for name in hidden.keys() {
-        stand_in::swap_out(db, name)?;
-        catalog::save_unread(db, name, None)?;
-    }
+    hidden.keys().try_for_each(|name| put_back(db, name))?;
     work(db)?;
     for (name, table) in catalog::tables(db)? {
         hidden.get(&name).map_or(Ok(()), |reason| set_aside(db, &table.info, reason))?;
@@ -197,4 +191,9 @@ pub(crate) fn hide(
 fn set_aside(db: &mut dyn Backend, table: &TableInfo, reason: &str) -> Result<(), Error> {
     stand_in::swap_in(db, table, &format!("table {} was not read: {reason}", table.name()))?;
     catalog::save_unread(db, table.name(), Some(reason))
+}
+
+fn put_back(db: &mut dyn Backend, name: &str) -> Result<(), Error> {
+    stand_in::swap_out(db, name)?;
+    catalog::save_unread(db, name, None)
 }

@@ -1,11 +1,10 @@
 //! The view that stands in for a table, in each database. It must fail in every client, so it uses
 //! no function of ours: it gives a built-in one an argument that the error repeats.
 
-use rowcast_table::{MAX_NAME_BYTES, TableInfo};
-use sha2::{Digest, Sha256};
+use rowcast_table::TableInfo;
 
 use crate::backend::Backend;
-use crate::dialect::{Dialect, join, literal, quote};
+use crate::dialect::{Dialect, hashed_name, join, literal, quote};
 use crate::history::function_name;
 use crate::{Error, ErrorKind};
 
@@ -34,8 +33,7 @@ pub(crate) fn explain(error: Error) -> Error {
 
 /// The name of the table or of its stand-in, whichever is not in use.
 fn aside(kind: &str, name: &str) -> String {
-    let readable = format!("_rowcast_{kind}_{name}");
-    format!("{readable:.0$}_{1}", MAX_NAME_BYTES - 9, hex::encode(&Sha256::digest(name)[..4]))
+    hashed_name(&format!("_rowcast_{kind}_{name}"), name)
 }
 
 fn table_aside(name: &str) -> String {
