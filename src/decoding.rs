@@ -1,139 +1,120 @@
-//! From flags and settings to what opens payloads.
+//! From the settings to what decodes: definitions, layouts and keys.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
-use anyhow::{Context, anyhow, bail};
+use rowcast_change_log::LogDecoding;
+use rowcast_orm::OrmDecoder;
 use rowcast_payload::{Codecs, KeyringFile, Renderer};
-use rowcast_sql::{Target, Writer};
-use rowcast_table::Descriptors;
-use rowcast_temporal::{CodecEndpoint, Options};
+use rowcast_table::{DecoderSet, Descriptors, LayoutSignature, Types};
+use rowcast_temporal::CodecEndpoint;
 
-use crate::cli::{DecodingFlags, period};
-use crate::config::Config;
-use crate::{inputs, progress};
+use crate::{Error, Remedy, Settings, inputs};
 
-const KEYRING_VARIABLE: &str = "ROWCAST_KEYRING";
-const ENDPOINT_VARIABLE: &str = "TEMPORAL_CODEC_ENDPOINT";
-
-/// The options, and the files that their keys came from.
+/// The definitions and keys that the settings name, loaded.
 pub(crate) struct Decoding {
-    pub(crate) options: Options,
-    pub(crate) descriptors: Vec<Descriptors>,
+    pub(crate) histories: rowcast_temporal::Options,
+    descriptors: Vec<Descriptors>,
+    /// Each file that the keys came from, and when it was last changed.
     key_files: Vec<(PathBuf, Option<SystemTime>)>,
     /// The ids of each keyring's keys, as far as they may be shown.
     #[cfg_attr(not(feature = "lake"), expect(dead_code, reason = "only an export records them"))]
     pub(crate) key_ids: Vec<String>,
-    /// A setting that could decrypt, and is not used for want of `--decrypt`.
-    unused: Option<String>,
 }
 
-fn modified(file: &PathBuf) -> Option<SystemTime> {
-    std::fs::metadata(file).and_then(|about| about.modified()).ok()
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
-}
-
-/// A database that already has decrypted values is closed to other users either way.
-pub(crate) fn open_writer(target: &Target, holds_plaintext: bool) -> anyhow::Result<Writer> {
-    Ok(if holds_plaintext { Writer::open_private(target) } else { Writer::open(target) }?)
+fn modified(file: &Path) -> Option<SystemTime> {
+    file.metadata().and_then(|about| about.modified()).ok()
 }
 
 impl Decoding {
-    /// Storing plaintext has to be asked for. The variables and the settings' `keyring` also serve
-    /// other commands and Temporal's own tools, so they count only with `--decrypt`.
-    pub(crate) fn load(
-        flags: &DecodingFlags,
-        protos: &[PathBuf],
-        config: &Config,
-    ) -> anyhow::Result<Decoding> {
-        Decoding::with(flags, inputs::all_descriptors(&config.protos(protos))?, config)
+    pub(crate) fn load(settings: &Settings) -> Result<Decoding, Error> {
+        Decoding::load_keys(settings, inputs::descriptors(&settings.proto)?)
     }
 
-    pub(crate) fn with(
-        flags: &DecodingFlags,
-        descriptors: Vec<Descriptors>,
-        config: &Config,
-    ) -> anyhow::Result<Decoding> {
-        let in_file = || config.file.display().to_string();
-        let types = inputs::as_message_types(&descriptors)?;
-        let (mut options, mut key_files, mut key_ids) =
-            (Options::default(), Vec::new(), Vec::new());
+    fn load_keys(settings: &Settings, descriptors: Vec<Descriptors>) -> Result<Decoding, Error> {
+        let types = inputs::message_types(&descriptors)?;
+        let mut options = rowcast_temporal::Options::default();
+        let (mut key_files, mut key_ids) = (Vec::new(), Vec::new());
         options.renderer = Renderer::default().types(types.clone());
-        let takes_shared = flags.decrypt || config.decrypt;
-        let keyrings = match variable(KEYRING_VARIABLE) {
-            _ if !takes_shared => Config::default().keyrings(&flags.keyring)?,
-            Some(shared) if flags.keyring.is_empty() => config.keyrings(&[shared])?,
-            _ => config.keyrings(&flags.keyring)?,
-        };
-        for (namespace, path) in keyrings {
-            let before = (path.clone(), modified(&path));
-            let file = KeyringFile::read(&path)?;
-            key_files.push(before);
+        // Storing plaintext has to be asked for, as the same keyrings serve other work too.
+        for (namespace, path) in settings.keyring.iter().filter(|_| settings.decrypt) {
+            // The time is taken first, so that a change during the reading is noticed later.
+            key_files.push((path.clone(), modified(path)));
+            let file = KeyringFile::read(path)?;
             key_files.extend(file.files().into_iter().map(|file| (file.clone(), modified(&file))));
             let keyring = file.resolve()?;
             key_ids.push(format!("{namespace:?} {keyring:?}"));
             let renderer = Renderer::new(Codecs::new().decrypt(keyring)).types(types.clone());
             match namespace {
-                Some(namespace) => drop(options.namespace_renderers.insert(namespace, renderer)),
+                Some(name) => _ = options.namespace_renderers.insert(name.clone(), renderer),
                 None => options.renderer = renderer,
             }
         }
-
-        let inherited =
-            variable(ENDPOINT_VARIABLE).filter(|_| takes_shared && key_files.is_empty());
-        let endpoint = flags.codec_endpoint.clone().or(inherited).or(config.codec_endpoint.clone());
-        let authorization = variable("TEMPORAL_CODEC_AUTH");
-        options.codec_endpoint =
-            endpoint.map(|url| CodecEndpoint::new(&url, authorization.as_deref())).transpose()?;
-
-        // An empty list keeps no path.
-        let values = config
-            .values
-            .as_ref()
-            .map(|paths| if paths.is_empty() { "none".parse() } else { paths.join(",").parse() });
-        options.values = flags.values.clone().or(values.transpose().with_context(in_file)?);
-        let retention = config
-            .retention
-            .as_deref()
-            .map(period)
-            .transpose()
-            .map_err(|problem| anyhow!("`retention`: {problem}"));
-        options.retention = flags.retention.or(retention.with_context(in_file)?);
-
-        let mut decoding = Decoding { options, descriptors, key_files, key_ids, unused: None };
-        if decoding.decrypts() {
-            return Ok(decoding);
-        } else if takes_shared {
-            bail!(
-                "there is nothing to decrypt with: give --keyring or --codec-endpoint, or set {KEYRING_VARIABLE}, {ENDPOINT_VARIABLE} or `keyring` in the settings"
-            );
+        if let Some(url) = &settings.codec_endpoint {
+            let authorization = std::env::var("TEMPORAL_CODEC_AUTH").ok();
+            let authorization = authorization.filter(|value| !value.trim().is_empty());
+            options.codec_endpoint = Some(CodecEndpoint::new(url, authorization.as_deref())?);
         }
-        let set =
-            [KEYRING_VARIABLE, ENDPOINT_VARIABLE].into_iter().find(|name| variable(name).is_some());
-        let configured =
-            (!config.keyring.is_empty()).then(|| format!("The keyring of {}", in_file()));
-        decoding.unused = set.map(str::to_owned).or(configured);
+        options.values.clone_from(&settings.values);
+        options.retention = settings.retention;
+
+        let decoding = Decoding { histories: options, descriptors, key_files, key_ids };
+        if settings.decrypt && !decoding.decrypts() {
+            return Err(Error::settings("there is nothing to decrypt with").with(Remedy::GiveKeys));
+        }
         Ok(decoding)
     }
 
     /// Whether what was encrypted may be stored in clear.
     pub(crate) fn decrypts(&self) -> bool {
-        !self.key_files.is_empty() || self.options.codec_endpoint.is_some()
+        !self.key_files.is_empty() || self.histories.codec_endpoint.is_some()
     }
 
-    /// Tells whoever has keys at hand, and may expect values, why there are none.
-    pub(crate) fn note_unused_keys(&self) {
-        if let Some(unused) = &self.unused {
-            progress::note(&format!(
-                "{unused} is not used, so encrypted values stay encrypted; --decrypt stores them in clear"
-            ));
+    /// Loads the keys again if their files have changed, and says whether it did.
+    pub(crate) fn reload_keys(&mut self, settings: &Settings) -> Result<bool, Error> {
+        let has_changed = self.key_files.iter().any(|(file, before)| modified(file) != *before);
+        if has_changed {
+            *self = Decoding::load_keys(settings, self.descriptors.clone())?;
         }
+        Ok(has_changed)
     }
 
-    pub(crate) fn keys_have_changed(&self) -> bool {
-        self.key_files.iter().any(|(file, before)| modified(file) != *before)
+    /// How to decode a chain or a change log. They do not say which heights or stores to read.
+    pub(crate) fn options(&self, settings: &Settings) -> Result<rowcast_cosmos::Options, Error> {
+        let mut options = rowcast_cosmos::Options::default();
+        options.renderer = self.histories.renderer.clone();
+        options.descriptors.clone_from(&self.descriptors);
+        options.decoders.clone_from(&settings.decoders);
+        options.historical_info = settings.historical_info;
+        options.strict = settings.strict;
+        options.bech32_prefix.clone_from(&settings.bech32_prefix);
+        options.module_versions.clone_from(&settings.module_version);
+        for path in &settings.layout {
+            options.layouts.extend(inputs::layouts(path)?);
+        }
+        Ok(options)
     }
+}
+
+/// The decoder for a change log, which has no built-in layouts.
+pub(crate) fn log_decoding(options: &rowcast_cosmos::Options) -> Result<LogDecoding, Error> {
+    let types = Types::new(&options.descriptors).with_renderer(options.renderer.clone());
+    let mut set = DecoderSet::new();
+    let mut identity = format!("{} {:?}", env!("CARGO_PKG_VERSION"), options.module_versions);
+    for own in &options.decoders {
+        set.add_shared(Arc::clone(&own.decoder)).map_err(Error::within(&own.name))?;
+        identity += &own.name;
+    }
+    for layout in &options.layouts {
+        if let Some(tables) = OrmDecoder::from_layout(layout, &options.descriptors, &types)? {
+            set.add(tables.codecs(options.renderer.codecs().clone()))?;
+        }
+        let version = options.module_versions.get(layout.module()).copied();
+        set.add(layout.decoder(&types, version)?).map_err(Error::within(layout.name()))?;
+        identity += layout.text();
+    }
+    identity.extend(options.descriptors.iter().map(|set| hex::encode(set.encode())));
+    let signature = LayoutSignature::of(&options.layouts, &options.decoders);
+    Ok(LogDecoding::new(Arc::new(set), &identity, signature))
 }

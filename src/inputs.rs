@@ -1,60 +1,36 @@
-//! Reads the files that commands are given: input, layouts and protobuf definitions.
+//! Reads the files that settings name: layouts and protobuf definitions.
 
 use std::fs;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
 use rowcast_cosmos::Definitions;
 use rowcast_payload::MessageTypes;
 use rowcast_table::{Descriptors, Layout, document};
 
-use crate::progress;
+use crate::Error;
 
 /// Guards against folders that link to themselves.
 const MAX_FOLDER_DEPTH: usize = 20;
 
-/// Well above the 64 MiB that payloads may unpack to, even in base64.
-const MAX_INPUT_BYTES: u64 = 256 << 20;
-
-/// The whole of a file, or of standard input.
-pub(crate) struct Input {
-    pub(crate) name: String,
-    pub(crate) bytes: Vec<u8>,
+fn unreadable(path: &Path) -> impl FnOnce(std::io::Error) -> Error {
+    Error::within(format!("cannot read {}", path.display()))
 }
 
-impl Input {
-    /// No file, and `-`, mean standard input.
-    pub(crate) fn read(file: Option<&Path>) -> anyhow::Result<Input> {
-        let file = file.filter(|file| *file != Path::new("-"));
-        let name = file.map_or("standard input".to_owned(), |file| file.display().to_string());
-        let mut bytes = Vec::new();
-        let read = match file {
-            Some(file) => fs::File::open(file)
-                .and_then(|file| file.take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes)),
-            None => io::stdin().take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes),
-        };
-        if read.with_context(|| format!("cannot read {name}"))? as u64 > MAX_INPUT_BYTES {
-            bail!("{name} is larger than {} MiB", MAX_INPUT_BYTES >> 20);
-        }
-        Ok(Input { name, bytes })
-    }
+fn read(file: &Path) -> Result<Vec<u8>, Error> {
+    fs::read(file).map_err(unreadable(file))
 }
 
-fn read(file: &Path) -> anyhow::Result<Vec<u8>> {
-    fs::read(file).with_context(|| format!("cannot read {}", file.display()))
-}
-
-pub(crate) fn read_text(file: &Path) -> anyhow::Result<String> {
+pub(crate) fn read_text(file: &Path) -> Result<String, Error> {
     Ok(document::text(&file.display().to_string(), &read(file)?)?)
 }
 
-pub(crate) fn layouts(path: &Path) -> anyhow::Result<Vec<Layout>> {
+pub(crate) fn layouts(path: &Path) -> Result<Vec<Layout>, Error> {
     let files = if path.is_dir() { files_in(path, "toml")? } else { vec![path.to_owned()] };
-    let layouts = files
-        .iter()
-        .map(|file| Ok(Layout::parse_all(&file.display().to_string(), &read_text(file)?)?));
-    Ok(layouts.collect::<anyhow::Result<Vec<_>>>()?.concat())
+    let mut layouts = Vec::new();
+    for file in files {
+        layouts.extend(Layout::parse_all(&file.display().to_string(), &read_text(&file)?)?);
+    }
+    Ok(layouts)
 }
 
 /// The URL of a node's gRPC port, if `text` is written as an address.
@@ -71,56 +47,48 @@ pub(crate) fn node_url(text: &str) -> Option<String> {
     }
 }
 
-fn definitions(path: &Path) -> anyhow::Result<Definitions> {
+fn definitions(path: &Path) -> Result<Definitions, Error> {
     if let Some(url) = path.to_str().and_then(node_url).filter(|_| !path.exists()) {
         return Ok(Definitions::from_node(&url)?);
     }
-    let files = match path.is_dir() {
-        true => files_in(path, "proto")?,
-        false if has_extension(path, "proto") => vec![path.to_owned()],
-        false => {
-            return Definitions::from_bytes(&read(path)?)
-                .with_context(|| path.display().to_string());
+    let mut sources = Vec::new();
+    if path.is_dir() {
+        for file in files_in(path, "proto")? {
+            sources.push(proto_source(file.strip_prefix(path).unwrap_or(&file), &file)?);
         }
-    };
-    let sources = files.iter().map(|file| {
-        let name = file
-            .strip_prefix(path)
-            .ok()
-            .filter(|name| name.file_name().is_some())
-            .or(file.file_name().map(Path::new))
-            .unwrap_or(file);
-        Ok((name.with_extension("proto").to_string_lossy().replace('\\', "/"), read_text(file)?))
-    });
-    Definitions::from_sources(&sources.collect::<anyhow::Result<Vec<_>>>()?)
-        .with_context(|| path.display().to_string())
+    } else if has_extension(path, "proto") {
+        sources.push(proto_source(path.file_name().unwrap_or_default().as_ref(), path)?);
+    } else {
+        return Definitions::from_bytes(&read(path)?).map_err(Error::within(path.display()));
+    }
+    Definitions::from_sources(&sources).map_err(Error::within(path.display()))
 }
 
-pub(crate) fn all_descriptors(paths: &[PathBuf]) -> anyhow::Result<Vec<Descriptors>> {
-    let load = |path: &PathBuf| {
+/// The name by which other files import it, and its text.
+fn proto_source(name: &Path, file: &Path) -> Result<(String, String), Error> {
+    Ok((name.with_extension("proto").to_string_lossy().replace('\\', "/"), read_text(file)?))
+}
+
+pub(crate) fn descriptors(paths: &[PathBuf]) -> Result<Vec<Descriptors>, Error> {
+    let mut sets = Vec::new();
+    for path in paths {
         let Definitions { descriptors, lacking, .. } = definitions(path)?;
         if !lacking.is_empty() {
-            let more = if lacking.len() > 5 {
-                format!(" and {} more", lacking.len() - 5)
-            } else {
-                String::new()
-            };
-            let some = lacking[..lacking.len().min(5)].join(", ");
-            progress::warn(&format!(
-                "{} has no usable definition of {some}{more}; fields of such types stay undecoded",
-                path.display()
-            ));
+            let (named, rest) = lacking.split_at(lacking.len().min(5));
+            let more =
+                if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+            tracing::warn!(
+                "{} has no usable definition of {}{more}; fields of such types stay undecoded",
+                path.display(),
+                named.join(", ")
+            );
         }
-        Ok(descriptors)
-    };
-    paths.iter().map(load).collect()
+        sets.push(descriptors);
+    }
+    Ok(sets)
 }
 
-pub(crate) fn message_types(paths: &[PathBuf]) -> anyhow::Result<MessageTypes> {
-    as_message_types(&all_descriptors(paths)?)
-}
-
-pub(crate) fn as_message_types(sets: &[Descriptors]) -> anyhow::Result<MessageTypes> {
+pub(crate) fn message_types(sets: &[Descriptors]) -> Result<MessageTypes, Error> {
     Ok(sets.iter().try_fold(MessageTypes::new(), |types, set| types.with(&set.encode()))?)
 }
 
@@ -129,13 +97,11 @@ fn has_extension(path: &Path, extension: &str) -> bool {
 }
 
 /// At any depth, in order. Hidden files are left out, such as the `._*` that macOS adds.
-fn files_in(root: &Path, extension: &str) -> anyhow::Result<Vec<PathBuf>> {
+fn files_in(root: &Path, extension: &str) -> Result<Vec<PathBuf>, Error> {
     let mut files = Vec::new();
     let mut folders = vec![(root.to_owned(), 0)];
     while let Some((folder, depth)) = folders.pop() {
-        for entry in
-            fs::read_dir(&folder).with_context(|| format!("cannot read {}", folder.display()))?
-        {
+        for entry in fs::read_dir(&folder).map_err(unreadable(&folder))? {
             let entry = entry?;
             match entry.path() {
                 _ if entry.file_name().to_string_lossy().starts_with('.') => {}
@@ -147,7 +113,7 @@ fn files_in(root: &Path, extension: &str) -> anyhow::Result<Vec<PathBuf>> {
         }
     }
     if files.is_empty() {
-        bail!("{} holds no .{extension} file", root.display());
+        return Err(Error::settings(format!("{} holds no .{extension} file", root.display())));
     }
     files.sort();
     Ok(files)

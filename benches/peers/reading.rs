@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Read};
 
 use rowcast_cosmos::{NodeSource, Options};
 use rowcast_engine::{Discard, Engine};
-use rowcast_table::wire::{self, Wire};
+use rowcast_proto::wire::{self, Wire};
 use rowcast_testkit::chain::Chain;
 use rustix::fs::Advice;
 use sha2::{Digest, Sha256};

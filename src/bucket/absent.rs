@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use anyhow::anyhow;
 use rowcast_temporal::HistoryFile;
+
+use crate::{Error, Remedy, Settings};
 
 pub(crate) struct Found {
     pub(crate) mirror: Mirror,
@@ -12,18 +13,12 @@ pub(crate) struct Found {
 
 pub(crate) enum Mirror {}
 
-pub(crate) fn needs_feature(what: &str) -> anyhow::Error {
-    anyhow!(
-        "{what} needs Parquet and S3, which this build leaves out. Build rowcast with `--features lake`"
-    )
-}
-
-pub(crate) fn open(source: &Path, _: Option<u64>, _: bool) -> anyhow::Result<Option<Found>> {
+pub(crate) fn open(source: &Path, _: &Settings) -> Result<Option<Found>, Error> {
     let text = source.to_string_lossy().to_ascii_lowercase();
-    match text.starts_with("s3://") || text.starts_with("s3a://") {
-        true => Err(needs_feature("a source in S3")),
-        false => Ok(None),
+    if text.starts_with("s3://") || text.starts_with("s3a://") {
+        return Err(Error::settings("this build cannot read from S3").with(Remedy::BuildWithLake));
     }
+    Ok(None)
 }
 
 impl Mirror {
@@ -35,7 +30,7 @@ impl Mirror {
         match *self {}
     }
 
-    pub(crate) fn fetch<'a>(&self, _: impl IntoIterator<Item = &'a Path>) -> anyhow::Result<()> {
+    pub(crate) fn fetch<'a>(&self, _: impl IntoIterator<Item = &'a Path>) -> Result<(), Error> {
         match *self {}
     }
 

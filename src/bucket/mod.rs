@@ -5,61 +5,59 @@ mod paths;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
-use rowcast_engine::ChangeLog;
+use rowcast_change_log::ChangeLog;
 use rowcast_lake::{Bucket, Credentials, Object, Store};
 use rowcast_temporal::{HistoryFile, HistoryFiles};
 use tempfile::TempDir;
 
-use crate::progress;
+use crate::{Error, Settings};
 
 pub(crate) struct Found {
     pub(crate) mirror: Mirror,
-    /// They are still to be fetched. Anything else is all at the mirror's root already.
+    /// History files, which are fetched later. Any other source is at the mirror's root already.
     pub(crate) histories: Option<Vec<HistoryFile>>,
 }
 
 pub(crate) struct Mirror {
     bucket: Bucket,
-    /// Stands for the bucket.
+    /// The local folder that stands for the bucket.
     folder: TempDir,
     root: PathBuf,
     /// By the path of its copy.
     objects: BTreeMap<PathBuf, Object>,
 }
 
-pub(crate) fn credentials(of_instance: bool) -> Credentials {
-    if of_instance { Credentials::Instance } else { Credentials::Keys }
+pub(crate) fn credentials(settings: &Settings) -> Credentials {
+    if settings.instance_credentials { Credentials::Instance } else { Credentials::Keys }
 }
 
-/// What is at `source`, if that is in a bucket. Of several snapshots, that of `height` or the newest.
-pub(crate) fn open(
-    source: &Path,
-    height: Option<u64>,
-    of_instance: bool,
-) -> anyhow::Result<Option<Found>> {
+/// What is at `source`, if that is in a bucket. Of several snapshots, that of the settings' height or the newest.
+pub(crate) fn open(source: &Path, settings: &Settings) -> Result<Option<Found>, Error> {
     let Some((name, key)) = source.to_str().and_then(Store::split_url) else { return Ok(None) };
     let (url, key) = (source.display(), key.trim_matches('/'));
-    let bucket = Bucket::open(name, credentials(of_instance))?;
+    let bucket = Bucket::open(name, credentials(settings))?;
     let mut objects = bucket.list(key)?;
     // Some tools make an empty object for each folder, without a slash at its end.
     objects.retain(|object| object.bytes > 0 || Path::new(&object.path).extension().is_some());
     if objects.is_empty() {
-        bail!("there is nothing at {url}");
+        return Err(Error::settings(format!("there is nothing at {url}")));
     } else if objects
         .iter()
         .any(|object| Path::new(&object.path).ends_with("application.db/CURRENT"))
     {
-        bail!(
+        return Err(Error::settings(format!(
             "{url} has an application.db, which is read at random and so must be on a disk. Copy it to one, or give the snapshots beside it"
-        );
+        )));
     }
 
     let mut folder = tempfile::Builder::new();
     // Payloads may be in clear.
     #[cfg(unix)]
     folder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    let folder = folder.prefix("rowcast-").tempdir().context("cannot make a scratch folder")?;
+    let folder = folder
+        .prefix("rowcast-")
+        .tempdir()
+        .map_err(Error::within("cannot make a scratch folder"))?;
     let keys: Vec<&str> = objects.iter().map(|object| &*object.path).collect();
     let paths = paths::of_keys(key, &keys).into_iter().map(|path| folder.path().join(path));
     let objects = paths.zip(objects).collect();
@@ -70,18 +68,20 @@ pub(crate) fn open(
     let whole = match first_chunk {
         _ if mirror.objects.contains_key(&mirror.root) => vec![mirror.root()],
         // An archive's numbered files would pass for chunks.
-        Some(chunk) if !HistoryFiles::begins_with_history(chunk) => mirror.snapshot(height),
+        Some(chunk) if !HistoryFiles::begins_with_history(chunk) => {
+            mirror.snapshot(settings.height)
+        }
         _ => {
             let names = mirror.paths().filter_map(|path| path.strip_prefix(&mirror.root).ok());
             let histories = HistoryFile::under(&mirror.root, names.map(Path::to_owned).collect());
             return Ok(Some(Found { mirror, histories: Some(histories) }));
         }
     };
-    progress::note(&format!("Fetching {url}"));
-    // It may be of another height.
-    first_chunk
-        .filter(|chunk| !whole.contains(chunk))
-        .map_or(Ok(()), |chunk| mirror.remove(chunk))?;
+    tracing::info!("Fetching {url}");
+    // The chunk that was fetched to recognise the source may be of another height.
+    if let Some(chunk) = first_chunk.filter(|chunk| !whole.contains(chunk)) {
+        mirror.remove(chunk)?;
+    }
     mirror.fetch(whole)?;
     // As a listing, so that what is wrong with it is said of the object and not of its copy.
     let is_one_history = mirror.root.is_file()
@@ -116,17 +116,14 @@ impl Mirror {
     }
 
     /// Makes the copies that are not there yet.
-    pub(crate) fn fetch<'a>(
-        &self,
-        paths: impl IntoIterator<Item = &'a Path>,
-    ) -> anyhow::Result<()> {
+    pub(crate) fn fetch<'a>(&self, paths: impl IntoIterator<Item = &'a Path>) -> Result<(), Error> {
         let missing = paths.into_iter().filter(|path| !path.is_file());
         let wanted: Vec<_> =
             missing.filter_map(|path| Some((self.object(path)?, path.to_owned()))).collect();
         Ok(self.bucket.download(&wanted)?)
     }
 
-    /// With the folders that are then empty.
+    /// Removes a copy, and the folders that are then empty.
     pub(crate) fn remove(&self, path: &Path) -> std::io::Result<()> {
         std::fs::remove_file(path)?;
         let is_inside = |folder: &&Path| folder.starts_with(&self.root) && *folder != self.root;

@@ -1,7 +1,7 @@
 //! What a sink remembers of a chain, and whether a new state may follow it.
 
 use rowcast_engine::{Checkpoint, Gap};
-use rowcast_table::Meanings;
+use rowcast_table::LayoutSignature;
 use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
@@ -52,7 +52,7 @@ pub(crate) struct Private {
     pub(crate) context: Context,
     pub(crate) scope: Scope,
     /// Of the user's layouts.
-    pub(crate) meanings: Meanings,
+    pub(crate) meanings: LayoutSignature,
     /// The keys of those that may take entries from a built-in layout.
     pub(crate) overlaps: std::collections::BTreeSet<String>,
     /// Of all that decided how the rows were decoded. Blocks may be added only under the same.
@@ -76,7 +76,7 @@ impl Private {
         let scope = Scope { only, historical_info: options.historical_info };
         Ok(Private {
             scope,
-            meanings: Meanings::of(&options.layouts),
+            meanings: LayoutSignature::of(&options.layouts, &options.decoders),
             overlaps: modules::overlaps(options)?,
             settings_hash: Some(modules::settings_hash(options)?),
             revision: modules::REVISION,
@@ -103,7 +103,7 @@ impl ChainState {
     }
 
     /// Those of the user's layouts that may have made rows.
-    pub(crate) fn meanings_in_use(&self) -> Meanings {
+    pub(crate) fn meanings_in_use(&self) -> LayoutSignature {
         let Private { meanings, stores_read, stores_removed, .. } = &self.private;
         meanings.in_use(|store| stores_read.contains(store) || stores_removed.contains(store))
     }

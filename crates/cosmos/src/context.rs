@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rowcast_table::wire;
+use rowcast_proto::wire;
 use serde::{Deserialize, Serialize};
 
 use crate::address::prefix_of;

@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rowcast_table::wire::{self, Wire};
+use rowcast_proto::wire::{self, Wire};
 use rowcast_table::{ContractSelector, Layout};
 
 use crate::Error;

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use rowcast_engine::raw_table;
 use rowcast_table::{Change, Entry, Key, Outcome, Row, TableInfo, TableUpdate, Updates, Value};
@@ -64,7 +63,7 @@ impl Diff {
     /// # Errors
     /// If one is not a node's database, or lacks the height.
     pub fn open(states: [(&Path, Option<u64>); 2], options: &Options) -> Result<Diff, Error> {
-        let (mut warnings, stop, tip) = (Vec::new(), AtomicBool::default(), AtomicU64::default());
+        let mut warnings = Vec::new();
         let mut open = |path: &Path| {
             if NodeSource::is_stream(path, options) {
                 return Err(Error::new(
@@ -92,8 +91,7 @@ impl Diff {
         let mut run = Run {
             options,
             warnings: &mut warnings,
-            stop: &stop,
-            tip: &tip,
+            shutdown: Default::default(),
             times_overtaken: 0,
             has_stream: false,
             has_fed: false,

@@ -2,7 +2,7 @@ use std::fmt::Display;
 use std::io;
 use std::path::Path;
 
-use rowcast_engine::{RedecodeError, Stopped};
+use rowcast_engine::{RedecodeError, RetryPolicy, Retryable, Stopped};
 
 /// Why a node's state could not be read. The message names the file, the cause and the way forward.
 #[derive(Debug, thiserror::Error)]
@@ -10,6 +10,7 @@ use rowcast_engine::{RedecodeError, Stopped};
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    remedies: Vec<Remedy>,
 }
 
 /// The kinds of [`Error`] that a caller may treat differently.
@@ -31,7 +32,7 @@ pub enum ErrorKind {
     /// Blocks are missing between what the sink holds and what the source has.
     Gap,
     /// A running node pruned a height while it was being read. Trying again may help.
-    Overtaken,
+    PrunedDuringRead,
     /// A module has changed to a version that no layout describes.
     UnknownVersion,
     /// The state does not continue what the sink already holds.
@@ -42,14 +43,28 @@ pub enum ErrorKind {
     Stopped,
 }
 
+/// What a caller can change to get past an error or a warning.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Remedy {}
+
 impl Error {
+    /// The ways to get past it. Any one of them may do.
+    pub fn remedies(&self) -> &[Remedy] {
+        &self.remedies
+    }
+
     /// What kind of failure this is.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Error {
-        Error { kind, message: message.to_string() }
+        Error { kind, message: message.to_string(), remedies: Vec::new() }
+    }
+
+    pub(crate) fn with(mut self, remedy: Remedy) -> Error {
+        self.remedies.push(remedy);
+        self
     }
 
     pub(crate) fn io(path: &Path, error: &io::Error) -> Error {
@@ -80,13 +95,23 @@ impl From<RedecodeError> for Error {
     }
 }
 
-impl From<rowcast_leveldb::Error> for Error {
-    fn from(error: rowcast_leveldb::Error) -> Error {
+impl From<rowcast_kv::Error> for Error {
+    fn from(error: rowcast_kv::Error) -> Error {
         match error {
-            rowcast_leveldb::Error::Io { .. } => Error::new(ErrorKind::Io, error),
+            rowcast_kv::Error::Io { .. } => Error::new(ErrorKind::Io, error),
             _ => {
                 Error::new(ErrorKind::Damaged, format!("{error}; copy or download the data again"))
             }
+        }
+    }
+}
+
+impl Retryable for Error {
+    fn retry_policy(&self) -> RetryPolicy {
+        match self.kind {
+            ErrorKind::PrunedDuringRead => RetryPolicy::Immediately,
+            ErrorKind::Stopped => RetryPolicy::Stop,
+            _ => RetryPolicy::Never,
         }
     }
 }

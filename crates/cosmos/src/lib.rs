@@ -43,7 +43,7 @@ mod wrong_file;
 pub use chain::{CHAIN_STREAM, ChainState};
 pub use definitions::Definitions;
 pub use diff::{Diff, Difference, StoreDifference};
-pub use error::{Error, ErrorKind};
+pub use error::{Error, ErrorKind, Remedy};
 pub use hash::AppHash;
 #[cfg(unix)]
 pub use plugin::{Level, Plugin};

@@ -1,12 +1,10 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use rowcast_engine::{Checkpoint, Feed, Leniency, Part, Source};
+use rowcast_engine::{Checkpoint, Feed, GapPolicy, Part, Source};
 use rowcast_payload::Renderer;
-use rowcast_table::{Descriptors, Layout};
+use rowcast_table::{Descriptors, Layout, NamedDecoder};
 
 use crate::follow::{EARLIER_HEIGHTS, Follower, Run, Sources};
 use crate::state::{Outline, State};
@@ -37,6 +35,8 @@ pub struct Options {
     pub module_versions: BTreeMap<String, u64>,
     /// Layouts for the chain's own modules. They are tried before the built-in ones.
     pub layouts: Vec<Layout>,
+    /// Decoders of the program's own. They are tried before all layouts.
+    pub decoders: Vec<NamedDecoder>,
     /// Protobuf definitions for those layouts, and for the content of `Any` fields.
     pub descriptors: Vec<Descriptors>,
     /// What reads the values that those layouts declare as `payload`.
@@ -51,7 +51,7 @@ pub struct Options {
     /// Where blocks cannot be had, reconcile the tables with a newer state.
     pub resync: bool,
     /// What a stream may lack.
-    pub leniency: Leniency,
+    pub gap_policy: GapPolicy,
     /// Delete blocks from the plugin's spool once the sink has them.
     pub consume_spool: bool,
     /// The share of a state's entries to read.
@@ -82,8 +82,6 @@ pub struct NodeSource {
     /// Where the last read left off.
     follower: Option<Follower>,
     times_overtaken: u32,
-    stop: Arc<AtomicBool>,
-    tip: Arc<AtomicU64>,
 }
 
 impl NodeSource {
@@ -152,17 +150,8 @@ impl NodeSource {
     }
 
     fn new(options: Options) -> NodeSource {
-        let (sources, path, warnings, stop, tip) = Default::default();
-        NodeSource {
-            sources,
-            path,
-            options,
-            warnings,
-            follower: None,
-            times_overtaken: 0,
-            stop,
-            tip,
-        }
+        let (sources, path, warnings) = Default::default();
+        NodeSource { sources, path, options, warnings, follower: None, times_overtaken: 0 }
     }
 
     fn add_base(&mut self, path: &Path, height: Option<u64>) -> Result<(), Error> {
@@ -241,19 +230,12 @@ impl NodeSource {
     pub fn take_warnings(&mut self) -> Vec<String> {
         std::mem::take(&mut self.warnings)
     }
+}
 
-    /// Once `flag` is set, a read ends after the block that it is at, or gives up its whole state.
-    pub fn stop_on(&mut self, flag: Arc<AtomicBool>) {
-        self.stop = flag;
-    }
+impl Source for NodeSource {
+    type Error = Error;
 
-    /// Has each read store in `height` the greatest that the node is known to have reached.
-    pub fn report_tip_to(&mut self, height: Arc<AtomicU64>) {
-        self.tip = height;
-    }
-
-    /// Whether the files have changed since they were last read. Asking is cheap.
-    pub fn has_news(&mut self) -> bool {
+    fn has_news(&mut self) -> bool {
         match (&self.sources.stream, &mut self.sources.node) {
             (Some(stream), _) => stream.has_news(),
             (None, node) => node
@@ -262,10 +244,6 @@ impl NodeSource {
                 .is_some_and(|database| database.has_news()),
         }
     }
-}
-
-impl Source for NodeSource {
-    type Error = Error;
 
     fn stream(&self) -> &str {
         CHAIN_STREAM
@@ -288,15 +266,15 @@ impl Source for NodeSource {
         let mut run = Run {
             options: &self.options,
             warnings: &mut self.warnings,
-            stop: &self.stop,
-            tip: &self.tip,
+            shutdown: feed.shutdown().clone(),
             times_overtaken: self.times_overtaken,
             has_stream: self.sources.stream.is_some(),
             has_fed: false,
         };
         let result = run.catch_up(&mut self.sources, held, known, feed);
-        self.times_overtaken +=
-            u32::from(result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Overtaken));
+        self.times_overtaken += u32::from(
+            result.as_ref().is_err_and(|error| error.kind() == ErrorKind::PrunedDuringRead),
+        );
         self.follower = result?;
 
         let (folder, unfinished) = (

@@ -86,6 +86,7 @@ impl<K: Sink> Committer<'_, K> {
                 Ok(Step::Select(select)) => {
                     drop(self.answers.send(self.sink.select(&select).map_err(Error::Sink)?));
                 }
+                Ok(Step::Tip(height)) => (self.watch)(Event::Tip(height)),
                 Ok(Step::Flush) => drop(self.answers.send(Vec::new())),
                 Ok(Step::BeginTurn(name)) => self.sink.begin_turn(&name).map_err(Error::Sink)?,
                 Ok(Step::EndTurn(name)) => self.sink.end_turn(&name).map_err(Error::Sink)?,

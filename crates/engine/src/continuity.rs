@@ -41,7 +41,7 @@ impl fmt::Display for Gap {
 /// Which gaps a source may pass. Each leaves tables that lack whatever its blocks changed.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
-pub struct Leniency {
+pub struct GapPolicy {
     /// Start in the middle of a stream, with no state to build on.
     pub allow_partial: bool,
     /// Go on after blocks that are missing.

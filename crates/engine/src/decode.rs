@@ -7,7 +7,8 @@ use std::mem::{replace, take};
 use std::sync::Arc;
 
 use rowcast_table::{
-    Change, Entry, Misfit, Outcome, TableDecoder, TableId, TableSchema, TableUpdate, Updates,
+    Change, Entry, Outcome, SchemaMismatch, TableDecoder, TableId, TableSchema, TableUpdate,
+    Updates,
 };
 
 use crate::entries::Entries;
@@ -18,6 +19,7 @@ use crate::{Failure, History, Revision, StoreCounts, Tally, backlog, raw};
 /// What the engine's user has chosen for every decoder.
 #[derive(Default)]
 pub(crate) struct Settings {
+    pub(crate) shutdown: crate::Shutdown,
     /// To be added: a table's name and the indexed parts.
     pub(crate) indexes: Vec<(String, Vec<String>)>,
     pub(crate) history: Option<History>,
@@ -101,7 +103,7 @@ impl Decoding {
         settings: &Settings,
         is_backdated: bool,
     ) -> Result<Decoding, Fault> {
-        let Settings { indexes, history, is_strict } = settings;
+        let Settings { indexes, history, is_strict, .. } = settings;
         let mut schema = decoder.schema().clone();
         let raw_table =
             raw::raw_table().and_then(|table| schema.add(table)).map_err(Fault::Schema)?;
@@ -223,7 +225,7 @@ impl Decoding {
             Ok(Outcome::Decoded) => {
                 match scratch.iter().try_for_each(|update| self.check(update, mode)) {
                     Ok(()) => Verdict::Decoded,
-                    Err(Misfit::Unstorable(reason)) => Verdict::Failed(reason),
+                    Err(SchemaMismatch::Unstorable(reason)) => Verdict::Failed(reason),
                     Err(misfit) => {
                         let (store, key) = (entry.store, entry.key.escape_ascii());
                         return Err(Fault::Decoder(format!(
@@ -243,12 +245,12 @@ impl Decoding {
         Ok(verdict)
     }
 
-    fn check(&self, update: &TableUpdate, mode: Mode) -> Result<(), Misfit> {
+    fn check(&self, update: &TableUpdate, mode: Mode) -> Result<(), SchemaMismatch> {
         if update.table >= self.raw_table {
-            return Err(Misfit::Schema("its table is not in the decoder's schema".into()));
+            return Err(SchemaMismatch::Schema("its table is not in the decoder's schema".into()));
         }
         if mode == Mode::State && !matches!(update.change, Change::Replace(_)) {
-            return Err(Misfit::Schema(
+            return Err(SchemaMismatch::Schema(
                 "a state consists of whole rows; send patches and deletions in blocks".into(),
             ));
         }

@@ -10,14 +10,14 @@ use crate::backlog::Backlog;
 use crate::decode::{Decoded, Decoding, Mode, Settings};
 use crate::entries::Entries;
 use crate::error::Fault;
-use crate::{Block, Checkpoint, Condition, Past, Select, Stopped};
+use crate::{Block, Checkpoint, Condition, HistoryAmendments, Select, Shutdown, Stopped};
 
 const PAGE_ROWS: usize = 2000;
 
 /// What the committing stage receives, in the order of the source.
 pub(crate) enum Step {
     BeginState(Arc<Decoding>, Option<u64>),
-    EndState(Checkpoint, Vec<String>, Past),
+    EndState(Checkpoint, Vec<String>, HistoryAmendments),
     BeginBlock(Arc<Decoding>),
     EndBlock {
         checkpoint: Checkpoint,
@@ -31,6 +31,7 @@ pub(crate) enum Step {
     Flush,
     /// Answered with no rows, once all before it is decoded.
     Barrier,
+    Tip(u64),
     BeginTurn(String),
     EndTurn(String),
     Failed(Fault),
@@ -98,6 +99,19 @@ impl Feed {
         &self.lost_tables
     }
 
+    /// Tells a long read when to end. The blocks that it has fed by then are committed.
+    pub fn shutdown(&self) -> &Shutdown {
+        &self.settings.shutdown
+    }
+
+    /// Reports the greatest height that the source knows of, from which a follower's lag is measured.
+    ///
+    /// # Errors
+    /// If the run has stopped.
+    pub fn report_tip(&self, height: u64) -> Result<(), Stopped> {
+        self.send(Step::Tip(height))
+    }
+
     /// Says whether a table that is new from here on had no rows before, other than those that
     /// [revisions](Block::revise) give it. Its history then reaches as far back as the raw table's.
     pub fn backdate(&mut self, is_backdated: bool) {
@@ -117,7 +131,12 @@ impl Feed {
     ) -> Result<StateFeed<'_>, Stopped> {
         let decoding = self.decoding(decoder)?;
         self.send(Step::BeginState(Arc::clone(&decoding), entries))?;
-        Ok(StateFeed { feed: self, decoding, pending: Entries::default(), past: Past::default() })
+        Ok(StateFeed {
+            feed: self,
+            decoding,
+            pending: Entries::default(),
+            past: HistoryAmendments::default(),
+        })
     }
 
     /// Hands over one block of changes, and the checkpoint that comes after it.
@@ -269,7 +288,7 @@ pub struct StateFeed<'a> {
     feed: &'a mut Feed,
     decoding: Arc<Decoding>,
     pending: Entries,
-    past: Past,
+    past: HistoryAmendments,
 }
 
 impl StateFeed<'_> {

@@ -13,6 +13,12 @@ pub enum History {
 }
 
 impl History {
+    /// The tables that a user has listed. A list of nothing but `all` is [`History::All`].
+    pub fn named(mut names: Vec<String>) -> History {
+        names.retain(|name| !name.trim().is_empty() && !name.eq_ignore_ascii_case("all"));
+        if names.is_empty() { History::All } else { History::Of(names) }
+    }
+
     pub(crate) fn apply(&self, schema: &mut TableSchema) -> Result<(), SchemaError> {
         let find = |table: &String| {
             schema.find(table.trim()).ok_or_else(|| SchemaError::NoSuchTable {

@@ -96,6 +96,8 @@ pub enum Event<'a> {
     Committed(&'a Checkpoint),
     /// A commit inserted, changed or deleted about this many rows.
     Wrote(u64),
+    /// The source knows of blocks up to this height.
+    Tip(u64),
     /// An added index is on this table, which the decoder does not have.
     UnusedIndex(&'a str),
 }

@@ -6,7 +6,7 @@ use crate::backlog::Backlog;
 use crate::commit::Committer;
 use crate::decode::Settings;
 use crate::feed::Job;
-use crate::{Error, Event, Feed, History, Report, Sink, Source};
+use crate::{Error, Event, Feed, History, Report, Shutdown, Sink, Source};
 
 /// Runs a source into a sink: one thread reads, one per core decodes, and the caller's commits.
 #[must_use]
@@ -59,6 +59,12 @@ impl<'a> Engine<'a> {
     /// with a history that it has begun, whether or not a later run asks for it.
     pub fn history(mut self, history: Option<History>) -> Self {
         self.settings.history = history;
+        self
+    }
+
+    /// Lets `shutdown` end the source's read.
+    pub fn shutdown(mut self, shutdown: &Shutdown) -> Self {
+        self.settings.shutdown = shutdown.clone();
         self
     }
 

@@ -117,7 +117,7 @@ pub struct LoadEnd {
     /// All streams share the raw table. The load replaces only the rows of these stores.
     pub raw_stores: BTreeSet<String>,
     /// What the source has to say of the past.
-    pub past: Past,
+    pub past: HistoryAmendments,
     /// See [`Feed::backdate`](crate::Feed::backdate).
     pub is_backdated: bool,
 }
@@ -125,7 +125,7 @@ pub struct LoadEnd {
 /// What a whole state shows about the heights before it.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct Past {
+pub struct HistoryAmendments {
     /// Rows for the tables that keep [everything](rowcast_table::Keeps::Everything).
     pub added: Vec<(TableId, Row)>,
     /// The tables whose history no longer holds, and begins again.

@@ -1,6 +1,6 @@
 //! What a source is.
 
-use crate::Feed;
+use crate::{Feed, RetryPolicy, Retryable};
 
 /// Where keys and values come from.
 pub trait Source: Send {
@@ -16,6 +16,12 @@ pub trait Source: Send {
     /// If the source cannot be read, or does not continue from `resume`. Whole blocks that were
     /// fed before are still committed; an unfinished state is not.
     fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), Self::Error>;
+
+    /// Whether there may be more than the last read gave. A follower asks many times a second, so
+    /// this must be cheap. Whatever the answer, it reads again every second.
+    fn has_news(&mut self) -> bool {
+        false
+    }
 }
 
 /// A place in a stream, committed together with the rows up to it.
@@ -45,3 +51,9 @@ impl Checkpoint {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the run has stopped")]
 pub struct Stopped;
+
+impl Retryable for Stopped {
+    fn retry_policy(&self) -> RetryPolicy {
+        RetryPolicy::Stop
+    }
+}

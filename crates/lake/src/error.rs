@@ -6,6 +6,7 @@ use std::fmt::Display;
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    remedies: Vec<Remedy>,
 }
 
 /// The kinds of [`Error`] that a caller may treat differently.
@@ -24,14 +25,28 @@ pub enum ErrorKind {
     Damaged,
 }
 
+/// What a caller can change to get past an error or a warning.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Remedy {}
+
 impl Error {
+    /// The ways to get past it. Any one of them may do.
+    pub fn remedies(&self) -> &[Remedy] {
+        &self.remedies
+    }
+
     /// What kind of failure this is.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Error {
-        Error { kind, message: message.to_string() }
+        Error { kind, message: message.to_string(), remedies: Vec::new() }
+    }
+
+    pub(crate) fn with(mut self, remedy: Remedy) -> Error {
+        self.remedies.push(remedy);
+        self
     }
 
     pub(crate) fn scratch(error: impl Display) -> Error {

@@ -46,7 +46,7 @@ pub use attempt::{Attempt, TableWriter};
 pub use bucket::Bucket;
 pub use changes::Changes;
 pub use copies::{Choice, Copies};
-pub use error::{Error, ErrorKind};
+pub use error::{Error, ErrorKind, Remedy};
 pub use finish::finish;
 pub use manifest::{Content, DataFile, Field, Manifest, Origin, Table};
 pub use s3::Credentials;

@@ -2,8 +2,8 @@
 
 use prost::encoding::{WireType, encode_key, encode_varint};
 use prost_reflect::{FieldDescriptor, Kind, MessageDescriptor};
+use rowcast_proto::wire::{self, Wire};
 use rowcast_table::DecodeError;
-use rowcast_table::wire::{self, Wire};
 
 /// What the decoder reads; prost reads somewhat more.
 const MAX_DEPTH: usize = 64;

@@ -1,9 +1,10 @@
 //! One ORM table as a SQL table: its columns, and a row from a key and a value.
 
 use prost_reflect::Kind as Declared;
+use rowcast_proto::wire;
 use rowcast_table::{
     Column, ColumnType, DecodeError, MessageColumns, ORIGINAL_COLUMN, Row, TableId, TableInfo,
-    TableSchema, Text, Types, Value, wire,
+    TableSchema, Text, Types, Value,
 };
 
 use crate::key::{Kind, Part};

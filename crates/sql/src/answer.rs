@@ -28,6 +28,18 @@ pub enum Cell {
 }
 
 impl Cell {
+    /// As plain text. Null is empty, and bytes are hex.
+    pub fn into_text(self) -> String {
+        match self {
+            Cell::Null => String::new(),
+            Cell::Bool(flag) => flag.to_string(),
+            Cell::Integer(number) => number.to_string(),
+            Cell::Float(number) => format!("{number:?}"),
+            Cell::Number(text) | Cell::Text(text) | Cell::Json(text) => text,
+            Cell::Bytes(bytes) => hex::encode(bytes),
+        }
+    }
+
     /// Without the zeros that only a `numeric`'s scale accounts for.
     pub(crate) fn number(text: &str) -> Cell {
         Cell::Number(match text.contains('.') {

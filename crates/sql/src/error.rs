@@ -1,11 +1,14 @@
 use std::fmt::Display;
 
+use rowcast_engine::{RetryPolicy, Retryable};
+
 /// Why a database could not be used. The message names it, and never holds a password.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    remedies: Vec<Remedy>,
 }
 
 /// The kinds of [`Error`] that a caller may treat differently.
@@ -37,14 +40,28 @@ pub enum ErrorKind {
     Database,
 }
 
+/// What a caller can change to get past an error or a warning.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Remedy {}
+
 impl Error {
+    /// The ways to get past it. Any one of them may do.
+    pub fn remedies(&self) -> &[Remedy] {
+        &self.remedies
+    }
+
     /// What kind of failure this is.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Error {
-        Error { kind, message: message.to_string() }
+        Error { kind, message: message.to_string(), remedies: Vec::new() }
+    }
+
+    pub(crate) fn with(mut self, remedy: Remedy) -> Error {
+        self.remedies.push(remedy);
+        self
     }
 
     pub(crate) fn query(message: impl Display) -> Error {
@@ -73,5 +90,15 @@ impl Error {
 
     pub(crate) fn not_a_query() -> Error {
         Error::query("give one query that only reads: SELECT, WITH, VALUES or EXPLAIN")
+    }
+}
+
+impl Retryable for Error {
+    fn retry_policy(&self) -> RetryPolicy {
+        match self.kind {
+            ErrorKind::Unavailable => RetryPolicy::Later,
+            ErrorKind::Busy => RetryPolicy::LaterIfStarted,
+            _ => RetryPolicy::Never,
+        }
     }
 }

@@ -5,21 +5,21 @@
 //!
 //! ```
 //! use std::{path::Path, sync::Arc};
-//! use rowcast_engine::{ChangeLog, Engine, Leniency, LogDecoding};
+//! use rowcast_engine::{ChangeLog, Engine, GapPolicy, LogDecoding};
 //! use rowcast_sql::{Answer, Cell, Target, Writer};
-//! use rowcast_table::{Layout, Meanings, Types};
+//! use rowcast_table::{Layout, LayoutSignature, Types};
 //!
 //! let layout = r#"
 //!     store = "scores"
 //!     entry = [{ table = "scores", key = "player:text", value = "points:int" }]
 //! "#;
 //! let decoder = Layout::parse("scores.toml", layout)?.decoder(&Types::default(), None)?;
-//! let decoding = LogDecoding::new(Arc::new(decoder), layout, Meanings::default());
+//! let decoding = LogDecoding::new(Arc::new(decoder), layout, LayoutSignature::default());
 //! let log = Path::new("../../examples/change-log/changes.jsonl");
 //!
 //! // Or `Target::parse("postgres://localhost/game")`.
 //! let mut writer = Writer::open(&Target::scratch())?;
-//! Engine::new().run(&mut ChangeLog::open(log, decoding, Leniency::default())?, &mut writer)?;
+//! Engine::new().run(&mut ChangeLog::open(log, decoding, GapPolicy::default())?, &mut writer)?;
 //!
 //! let mut answer = Answer::default();
 //! writer.into_reader()?.query("select sum(points) * 1e30 from scores", &mut answer)?;
@@ -41,6 +41,7 @@ mod numeric;
 mod postgres;
 mod reader;
 mod select;
+mod spreadsheet;
 mod sqlite;
 mod tables;
 mod target;
@@ -53,10 +54,11 @@ mod views;
 mod writer;
 
 pub use answer::{Answer, Cell, Output};
-pub use error::{Error, ErrorKind};
+pub use error::{Error, ErrorKind, Remedy};
 pub use history::Recorded;
 pub use postgres::CancelHandle;
 pub use reader::Reader;
+pub use spreadsheet::Csv;
 pub use target::Target;
 pub use verify::{Comparison, Verifier};
 pub use writer::Writer;

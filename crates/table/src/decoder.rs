@@ -1,7 +1,7 @@
-use std::borrow::Cow;
 use std::fmt;
+use std::sync::Arc;
 
-use crate::{Row, TableId, TableSchema, Updates, Value};
+use crate::{DecodeError, Row, TableId, TableSchema, Updates, Value};
 
 /// One key of a store, and what it now holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,32 +72,17 @@ pub trait TableDecoder: Send + Sync {
     }
 }
 
-/// Why some bytes could not be decoded.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct DecodeError(Cow<'static, str>);
-
-impl DecodeError {
-    /// An error with this reason.
-    pub fn new(reason: impl Into<Cow<'static, str>>) -> DecodeError {
-        DecodeError(reason.into())
-    }
-
-    /// Says where the error happened: in which field, or which message.
-    #[must_use]
-    pub fn within(self, place: impl fmt::Display) -> DecodeError {
-        DecodeError::new(format!("{place}: {self}"))
-    }
+/// A program's own decoder, for use beside layouts.
+#[derive(Clone)]
+pub struct NamedDecoder {
+    /// Stands for what the decoder does. A database remembers it, so give a new name after a change.
+    pub name: String,
+    /// The decoder.
+    pub decoder: Arc<dyn TableDecoder>,
 }
 
-impl From<prost::DecodeError> for DecodeError {
-    fn from(error: prost::DecodeError) -> DecodeError {
-        DecodeError::new(error.to_string())
-    }
-}
-
-impl From<std::str::Utf8Error> for DecodeError {
-    fn from(error: std::str::Utf8Error) -> DecodeError {
-        DecodeError::new(error.to_string())
+impl fmt::Debug for NamedDecoder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
     }
 }

@@ -69,7 +69,15 @@ impl DecoderSet {
     /// # Errors
     /// If one of its tables has the name of another decoder's.
     pub fn add(&mut self, decoder: impl TableDecoder + 'static) -> Result<(), SchemaError> {
-        self.member(Arc::new(decoder)).map(|member| self.members.push(member))
+        self.add_shared(Arc::new(decoder))
+    }
+
+    /// The same, for a decoder that is shared.
+    ///
+    /// # Errors
+    /// As for [`DecoderSet::add`].
+    pub fn add_shared(&mut self, decoder: Arc<dyn TableDecoder>) -> Result<(), SchemaError> {
+        self.member(decoder).map(|member| self.members.push(member))
     }
 
     /// Adds a decoder that gives further rows for the entries that another has decoded.

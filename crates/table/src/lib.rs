@@ -37,19 +37,20 @@ mod payload;
 mod proto;
 mod schema;
 mod update;
-mod value;
 
-pub use decoder::{DecodeError, Entry, Outcome, TableDecoder};
+pub use decoder::{Entry, NamedDecoder, Outcome, TableDecoder};
 pub use decoder_set::DecoderSet;
-pub use layout::{ContractSelector, Layout, LayoutDecoder, Meanings, OrmLayout, TimeEncoding};
+pub use layout::{
+    ContractSelector, Layout, LayoutDecoder, LayoutSignature, OrmLayout, TimeEncoding,
+};
 pub use payload::PayloadReading;
 pub use proto::{
     BytesFormat, Descriptors, Dialect, FieldOptions, Fit, Linker, Meaning, MessageColumns,
-    MessageJson, MessageTable, MessageTableBuilder, ProtoError, Types, wire,
+    MessageJson, MessageTable, MessageTableBuilder, ProtoError, Types,
 };
+pub use rowcast_proto::{Decimal, DecodeError, Json, JsonWriter, Text, Timestamp, Value};
 pub use schema::{
     Column, ColumnId, ColumnType, Index, IndexPart, Keeps, MAX_NAME_BYTES, ORIGINAL_COLUMN, Origin,
     SchemaError, TableId, TableInfo, TableSchema, View,
 };
-pub use update::{Change, Key, MAX_KEY_BYTES, Misfit, Row, TableUpdate, Updates};
-pub use value::{Decimal, Json, JsonWriter, Text, Timestamp, Value};
+pub use update::{Change, Key, MAX_KEY_BYTES, Row, SchemaMismatch, TableUpdate, Updates};

@@ -118,7 +118,7 @@ impl Deref for Updates {
 /// Why a [`Change`] cannot be applied to a table.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
-pub enum Misfit {
+pub enum SchemaMismatch {
     /// The decoder is at fault: it broke its own schema.
     #[error("{0}")]
     Schema(String),
@@ -131,8 +131,8 @@ impl Change {
     /// Checks the change against `table`. Sinks rely on this having passed.
     ///
     /// # Errors
-    /// See [`Misfit`].
-    pub fn check(&self, table: &TableInfo) -> Result<(), Misfit> {
+    /// See [`SchemaMismatch`].
+    pub fn check(&self, table: &TableInfo) -> Result<(), SchemaMismatch> {
         let key_columns = table.key_columns();
         match self {
             Change::Replace(row) => {
@@ -149,8 +149,9 @@ impl Change {
                     |(id, value)| {
                         let column =
                             table.columns().get(id.0).filter(|_| id.0 >= key_columns.len());
-                        let unknown =
-                            || Misfit::Schema("a patch names a key column or no column".into());
+                        let unknown = || {
+                            SchemaMismatch::Schema("a patch names a key column or no column".into())
+                        };
                         check_value(value, column.ok_or_else(unknown)?)
                     },
                 )
@@ -177,14 +178,16 @@ impl Change {
 }
 
 #[inline]
-fn check_count(values: usize, columns: usize) -> Result<(), Misfit> {
+fn check_count(values: usize, columns: usize) -> Result<(), SchemaMismatch> {
     if values != columns {
-        return Err(Misfit::Schema(format!("{values} values were given for {columns} columns")));
+        return Err(SchemaMismatch::Schema(format!(
+            "{values} values were given for {columns} columns"
+        )));
     }
     Ok(())
 }
 
-fn check_key(key: &[Value], columns: &[Column]) -> Result<(), Misfit> {
+fn check_key(key: &[Value], columns: &[Column]) -> Result<(), SchemaMismatch> {
     check_count(key.len(), columns.len())?;
     for (value, column) in key.iter().zip(columns) {
         check_value(value, column)?;
@@ -193,16 +196,18 @@ fn check_key(key: &[Value], columns: &[Column]) -> Result<(), Misfit> {
             Value::Time(time) if time.split_micros().1 != 0 => "is finer than a microsecond",
             _ => continue,
         };
-        return Err(Misfit::Unstorable(format!("key column `{}` {problem}", column.name)));
+        return Err(SchemaMismatch::Unstorable(format!("key column `{}` {problem}", column.name)));
     }
     if key.iter().map(Value::size).sum::<usize>() > MAX_KEY_BYTES {
-        return Err(Misfit::Unstorable(format!("the key is longer than {MAX_KEY_BYTES} bytes")));
+        return Err(SchemaMismatch::Unstorable(format!(
+            "the key is longer than {MAX_KEY_BYTES} bytes"
+        )));
     }
     Ok(())
 }
 
 /// One row that is too long for an index would fail every later run.
-fn check_indexed(row: &Row, table: &TableInfo) -> Result<(), Misfit> {
+fn check_indexed(row: &Row, table: &TableInfo) -> Result<(), SchemaMismatch> {
     if table.indexes().is_empty() || row.iter().map(Value::size).sum::<usize>() <= MAX_KEY_BYTES {
         return Ok(());
     }
@@ -210,7 +215,7 @@ fn check_indexed(row: &Row, table: &TableInfo) -> Result<(), Misfit> {
         let columns = index.parts.iter().filter(|part| part.path.is_empty());
         let values = columns.filter_map(|part| row.get(table.column(&part.column).ok()?.0));
         if values.map(Value::size).sum::<usize>() > MAX_KEY_BYTES {
-            return Err(Misfit::Unstorable(format!(
+            return Err(SchemaMismatch::Unstorable(format!(
                 "the fields of an index are longer than {MAX_KEY_BYTES} bytes"
             )));
         }
@@ -219,7 +224,7 @@ fn check_indexed(row: &Row, table: &TableInfo) -> Result<(), Misfit> {
 }
 
 #[inline]
-fn check_value(value: &Value, column: &Column) -> Result<(), Misfit> {
+fn check_value(value: &Value, column: &Column) -> Result<(), SchemaMismatch> {
     match (value, column.ty) {
         (Value::Float(number), ColumnType::Float) if !number.is_nan() => Ok(()),
         (Value::Int(number), ColumnType::Int32) if i32::try_from(*number).is_ok() => Ok(()),
@@ -237,12 +242,12 @@ fn check_value(value: &Value, column: &Column) -> Result<(), Misfit> {
 }
 
 #[cold]
-fn misfit(value: &Value, Column { name, ty, .. }: &Column) -> Misfit {
+fn misfit(value: &Value, Column { name, ty, .. }: &Column) -> SchemaMismatch {
     match (value, ty) {
         (Value::Float(_), ColumnType::Float) => {
-            Misfit::Unstorable(format!("`{name}` is NaN, which SQLite cannot hold"))
+            SchemaMismatch::Unstorable(format!("`{name}` is NaN, which SQLite cannot hold"))
         }
-        _ => Misfit::Schema(format!(
+        _ => SchemaMismatch::Schema(format!(
             "column `{name}` is {ty:?} and cannot hold this Value::{}",
             value.kind()
         )),

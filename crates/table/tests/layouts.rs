@@ -1,7 +1,7 @@
 //! The layout language, from text to updates.
 
 use rowcast_table::{
-    Change, Entry, Layout, Meanings, Outcome, TableDecoder, Types, Updates, Value,
+    Change, Entry, Layout, LayoutSignature, Outcome, TableDecoder, Types, Updates, Value,
 };
 
 const PROTO: &str = "syntax = 'proto3'; message Pet { string name = 1; uint32 age = 2; optional string owner = 3; }";
@@ -233,7 +233,10 @@ fn a_time_that_is_the_primary_key_brings_its_nanoseconds() {
 #[test]
 fn what_would_leave_rows_as_they_would_not_be_made_now_is_objected_to() {
     let meanings = |body: &str| {
-        Meanings::of(&[Layout::parse("t.toml", &format!("store = 's'\n{body}")).unwrap()])
+        LayoutSignature::of(
+            &[Layout::parse("t.toml", &format!("store = 's'\n{body}")).unwrap()],
+            &[],
+        )
     };
     let (any, pet) = (entry("k:text", "Pet"), entry("0x01 k:text", "Pet"));
     let user = entry("'u/' id:digits", "Pet").replace("'t'", "'users'");

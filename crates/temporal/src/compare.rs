@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use rowcast_payload::encoding;
-use rowcast_table::wire::Wire;
+use rowcast_proto::wire::Wire;
 use serde_json::Value;
 
 use crate::api::{APPROXIMATE, DAMAGED, LEFT_OUT_TEXT, Member, REDUCED, Role, Shape, View};

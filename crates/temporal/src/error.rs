@@ -1,6 +1,6 @@
 use std::fmt::Display;
 
-use rowcast_engine::Stopped;
+use rowcast_engine::{RetryPolicy, Retryable, Stopped};
 
 /// Why histories could not be indexed. The message never holds a credential or a payload's value.
 ///
@@ -10,6 +10,7 @@ use rowcast_engine::Stopped;
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    remedies: Vec<Remedy>,
 }
 
 /// The kinds of [`Error`] that a caller may treat differently.
@@ -28,14 +29,28 @@ pub enum ErrorKind {
     Stopped,
 }
 
+/// What a caller can change to get past an error or a warning.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Remedy {}
+
 impl Error {
+    /// The ways to get past it. Any one of them may do.
+    pub fn remedies(&self) -> &[Remedy] {
+        &self.remedies
+    }
+
     /// What kind of failure this is.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Error {
-        Error { kind, message: message.to_string() }
+        Error { kind, message: message.to_string(), remedies: Vec::new() }
+    }
+
+    pub(crate) fn with(mut self, remedy: Remedy) -> Error {
+        self.remedies.push(remedy);
+        self
     }
 
     pub(crate) fn settings(message: impl Display) -> Error {
@@ -53,5 +68,15 @@ impl Error {
 impl From<Stopped> for Error {
     fn from(stopped: Stopped) -> Error {
         Error::new(ErrorKind::Stopped, stopped)
+    }
+}
+
+impl Retryable for Error {
+    fn retry_policy(&self) -> RetryPolicy {
+        match self.kind {
+            ErrorKind::Unavailable => RetryPolicy::Later,
+            ErrorKind::Stopped => RetryPolicy::Stop,
+            _ => RetryPolicy::Never,
+        }
     }
 }

@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use rowcast_table::wire::Wire;
-use rowcast_table::{DecodeError, Key, Text, Timestamp, Value, wire};
+use rowcast_proto::wire;
+use rowcast_proto::wire::Wire;
+use rowcast_table::{DecodeError, Key, Text, Timestamp, Value};
 use sha2::{Digest, Sha256};
 
 use crate::api::{self, EVENT, HISTORY, Kind, Member, View, write};

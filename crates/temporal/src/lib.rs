@@ -4,7 +4,7 @@
 //!
 //! - [`HistoryFiles`] reads files in any form that Temporal's tools write.
 //! - [`ServerSource`] reads a namespace of a running server.
-//! - [`Upkeep`] decodes again with new keys, and deletes by workflow id.
+//! - [`Maintenance`] decodes again with new keys, and deletes by workflow id.
 //!
 //! A [`Survey`] reads servers afresh, to learn what still needs a key.
 //!
@@ -31,6 +31,7 @@ mod held;
 mod history;
 mod indexer;
 mod keys;
+mod maintenance;
 mod options;
 mod parallel;
 mod policy;
@@ -38,20 +39,19 @@ mod remote;
 mod repair;
 mod server;
 mod tables;
-mod upkeep;
 mod values;
 
 pub use compare::is_better_copy;
-pub use error::{Error, ErrorKind};
+pub use error::{Error, ErrorKind, Remedy};
 pub use files::{HistoryFile, HistoryFiles};
 pub use keys::{BlindSpot, KeyScan};
+pub use maintenance::Maintenance;
 pub use options::{Options, Summary};
 pub use remote::CodecEndpoint;
 pub use server::{
     Connection, Cursor, EndpointsUnread, Gap, Holder, HolderKind, Obstacle, Presence, ServerSource,
     Survey,
 };
-pub use upkeep::Upkeep;
 pub use values::Values;
 
 const DEFAULT_NAMESPACE: &str = "default";

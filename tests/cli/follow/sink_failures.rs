@@ -6,14 +6,14 @@ use std::fmt::Debug;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
+use rowcast_change_log::{ChangeLog, LogDecoding};
 use rowcast_cosmos::NodeSource;
 use rowcast_engine::{
-    Batch, ChangeLog, Engine, Error, Leniency, LoadEnd, Loader, LogDecoding, Select, Sink, Source,
-    StreamState,
+    Batch, Engine, Error, GapPolicy, LoadEnd, Loader, Select, Sink, Source, StreamState,
 };
 use rowcast_orm::{Database, OrmSource, RedbStore};
 use rowcast_sql::{Target, Writer};
-use rowcast_table::{Layout, Meanings, Row, TableId, TableSchema, Types};
+use rowcast_table::{Layout, LayoutSignature, Row, TableId, TableSchema, Types};
 use rowcast_temporal::{Connection, HistoryFiles, Options, ServerSource};
 use rowcast_testkit::ledger::Form;
 use rowcast_testkit::{OwnServer, TestDb};
@@ -182,9 +182,10 @@ fn a_change_log() {
     survives_each_failure(|| {
         let decoder =
             Layout::parse("scores.toml", layout).unwrap().decoder(&Types::default(), None);
-        let decoding = LogDecoding::new(Arc::new(decoder.unwrap()), layout, Meanings::default());
+        let decoding =
+            LogDecoding::new(Arc::new(decoder.unwrap()), layout, LayoutSignature::default());
         let log = repository("examples/change-log/changes.jsonl");
-        ChangeLog::open(&log, decoding, Leniency::default()).unwrap()
+        ChangeLog::open(&log, decoding, GapPolicy::default()).unwrap()
     });
 }
 

@@ -360,7 +360,7 @@ fn streams_that_cannot_be_trusted_are_refused() {
 
     let records = |bytes: &[u8]| {
         let mut rest = bytes;
-        std::iter::from_fn(|| rowcast_table::wire::take_delimited(&mut rest))
+        std::iter::from_fn(|| rowcast_proto::wire::take_delimited(&mut rest))
             .map(rowcast_testkit::proto::delimited)
             .collect::<Vec<_>>()
     };

@@ -59,9 +59,9 @@ fn events_may_come_in_any_order() {
     else {
         panic!("no history")
     };
-    let mut binary_events: Vec<Vec<u8>> = rowcast_table::wire::fields(binary)
+    let mut binary_events: Vec<Vec<u8>> = rowcast_proto::wire::fields(binary)
         .map(|field| match field.unwrap().1 {
-            rowcast_table::wire::Wire::Bytes(event) => {
+            rowcast_proto::wire::Wire::Bytes(event) => {
                 rowcast_testkit::proto::Message::new().bytes(1, event).0
             }
             _ => panic!("not an event"),

@@ -67,7 +67,7 @@ fn definitions_come_from_sources_without_their_imports_a_set_or_a_binary() {
     );
     let plain = "syntax = 'proto3'; package my; message Params { string rate = 1; bytes fee = 2; string weight = 3; }";
     let set = Descriptors::compile(&[("my/params.proto", plain)]).unwrap().encode();
-    let file = rowcast_table::wire::bytes_field(&set, 1).unwrap();
+    let file = rowcast_proto::wire::bytes_field(&set, 1).unwrap();
     let mut packed = GzEncoder::new(Vec::new(), flate2::Compression::best());
     packed.write_all(file).unwrap();
     write(&node.path("set.binpb"), &set);

@@ -23,7 +23,7 @@ impl Database {
             "{} pruned a height while it was being read. Try again; if that fails too, stop the node or have it keep more",
             self.place()
         );
-        Error::new(ErrorKind::Overtaken, message)
+        Error::new(ErrorKind::PrunedDuringRead, message)
     }
 
     /// Moves on to what a running node has written since.

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use rowcast_leveldb::Db;
+use rowcast_kv::Db;
+use rowcast_proto::wire::{self, Wire};
 use rowcast_table::Timestamp;
-use rowcast_table::wire::{self, Wire};
 
 use crate::hash::StoreRoots;
 use crate::{AppHash, Error, iavl, stream};

@@ -8,7 +8,7 @@ mod retention;
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use rowcast_leveldb::Db;
+use rowcast_kv::Db;
 
 pub(crate) use backend::{check_data_folder, is_database};
 pub(crate) use commit_info::CommitInfo;

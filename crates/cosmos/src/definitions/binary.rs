@@ -4,8 +4,8 @@ use std::io::Read;
 
 use flate2::bufread::GzDecoder;
 use memchr::memmem;
+use rowcast_proto::wire;
 use rowcast_table::Linker;
-use rowcast_table::wire;
 
 /// How gogoproto's generator starts each gzip.
 const GZIP_HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 2, 0xff];

@@ -10,8 +10,6 @@ mod seen;
 mod start;
 mod trees;
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-
 use rowcast_engine::{Block, Feed, Gap};
 
 use follower::Changes;
@@ -58,9 +56,7 @@ impl Sources {
 pub(crate) struct Run<'a> {
     pub(crate) options: &'a Options,
     pub(crate) warnings: &'a mut Vec<String>,
-    pub(crate) stop: &'a AtomicBool,
-    /// The greatest height that a source is known to have.
-    pub(crate) tip: &'a AtomicU64,
+    pub(crate) shutdown: rowcast_engine::Shutdown,
     /// How often a node has pruned a state while it was being read.
     pub(crate) times_overtaken: u32,
     pub(crate) has_stream: bool,
@@ -69,7 +65,7 @@ pub(crate) struct Run<'a> {
 
 impl Run<'_> {
     fn check_stop(&self) -> Result<(), Error> {
-        match self.stop.load(Ordering::Relaxed) {
+        match self.shutdown.is_stopped() {
             true => Err(Error::new(ErrorKind::Stopped, "stopped")),
             false => Ok(()),
         }
@@ -91,10 +87,7 @@ impl Run<'_> {
         }
         let last_streamed =
             sources.stream.as_ref().and_then(|stream| stream.heights().last().copied());
-        self.tip.store(
-            last_streamed.max(sources.latest_of_node()).unwrap_or_default(),
-            Ordering::Relaxed,
-        );
+        feed.report_tip(last_streamed.max(sources.latest_of_node()).unwrap_or_default())?;
         if let Some(node) = sources
             .node
             .as_mut()
@@ -218,7 +211,7 @@ impl Run<'_> {
             }
             (None, Some((stream, later))) if !options.resync => {
                 let gap = Gap::before(height, later);
-                if let Some(gap) = gap.filter(|_| !options.leniency.allow_gaps) {
+                if let Some(gap) = gap.filter(|_| !options.gap_policy.allow_gaps) {
                     let way = match &sources.node {
                         Some(node) => format!(", and {} does not have that either. Pass --resync to reconcile the tables with a newer state", node.path.display()),
                         None => ". Also give the node's home to have that read from its database, or with --resync a newer state".to_owned(),

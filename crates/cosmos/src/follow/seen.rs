@@ -1,7 +1,7 @@
 //! That a stream is of the chain which the tables hold.
 
 use rowcast_engine::{Feed, Select};
-use rowcast_table::wire::bytes_field;
+use rowcast_proto::wire::bytes_field;
 use rowcast_table::{Key, Value};
 
 use crate::modules::blocks_table;

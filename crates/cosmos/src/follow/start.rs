@@ -56,7 +56,7 @@ impl Run<'_> {
 
         let (Some(stream), Some(first)) = (&sources.stream, first) else { return Ok(None) };
         let gap = Gap::before(initial, first);
-        if let Some(gap) = gap.filter(|_| !options.leniency.allow_partial) {
+        if let Some(gap) = gap.filter(|_| !options.gap_policy.allow_partial) {
             let message = format!(
                 "{} would be read from height {first}, and there is no state for it to build on: it lacks {gap}. Also give the node's home or a snapshot, or pass --allow-partial for tables of only what changes from there on",
                 stream.folder().display()

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use rowcast_table::wire;
+use rowcast_proto::wire;
 
 use crate::hash::{self, Hash};
 

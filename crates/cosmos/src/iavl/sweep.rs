@@ -9,7 +9,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use rowcast_leveldb::{Db, Nearby};
+use rowcast_kv::{Db, Nearby};
 
 use super::node::{Node, NodeId, Shape};
 use super::shelves::{self, Shelves};

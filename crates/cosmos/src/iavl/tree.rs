@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::ops::{ControlFlow, Range, RangeInclusive};
 
-use rowcast_leveldb::Db;
+use rowcast_kv::Db;
 
 use super::node::{Node, NodeId};
 use super::sweep::{MAX_LEAVES, Sweep};
@@ -42,11 +42,11 @@ impl<E: Into<Error>> From<E> for WalkError {
 /// to never changes, so the newer files serve as well.
 fn despite_compaction<T>(
     db: &mut Db,
-    work: impl Fn(&mut Db) -> Result<T, rowcast_leveldb::Error>,
+    work: impl Fn(&mut Db) -> Result<T, rowcast_kv::Error>,
 ) -> Result<T, Error> {
     for _ in 0..REOPENINGS {
         match work(db) {
-            Err(rowcast_leveldb::Error::Missing { .. }) => db.reopen()?,
+            Err(rowcast_kv::Error::Missing { .. }) => db.reopen()?,
             other => return Ok(other?),
         }
     }
@@ -62,7 +62,7 @@ fn legacy_versions(
     db: &mut Db,
     roots: &[u8],
     latest: u64,
-) -> Result<Vec<RangeInclusive<u64>>, rowcast_leveldb::Error> {
+) -> Result<Vec<RangeInclusive<u64>>, rowcast_kv::Error> {
     let mut ranges: Vec<RangeInclusive<u64>> = Vec::new();
     for entry in db.scan(roots)? {
         let (key, _) = entry?;

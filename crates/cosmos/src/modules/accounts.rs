@@ -1,6 +1,6 @@
 //! `auth_accounts`: a row for each account, whatever its type.
 
-use rowcast_table::wire::{self, Wire};
+use rowcast_proto::wire::{self, Wire};
 use rowcast_table::{
     Column, ColumnType, DecodeError, Entry, ORIGINAL_COLUMN, Outcome, Row, SchemaError,
     TableDecoder, TableId, TableInfo, TableSchema, Text, Types, Updates, Value,

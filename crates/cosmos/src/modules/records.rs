@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rowcast_table::wire::{self, Wire, bytes_field};
+use rowcast_proto::wire::{self, Wire, bytes_field};
 use rowcast_table::{
     Column, ColumnType, DecodeError, Entry, JsonWriter, Keeps, MAX_KEY_BYTES, MessageJson,
     ORIGINAL_COLUMN, Outcome, Row, SchemaError, TableDecoder, TableId, TableInfo, TableSchema,

@@ -1,6 +1,6 @@
 //! What IBC transfers derive by hashing: the names of denoms, and the addresses of escrows.
 
-use rowcast_table::wire::{self, Wire};
+use rowcast_proto::wire::{self, Wire};
 use rowcast_table::{
     Column, ColumnType, DecodeError, Entry, Outcome, SchemaError, TableDecoder, TableId, TableInfo,
     TableSchema, Text, Updates, Value,

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use rowcast_table::wire::bytes_field;
+use rowcast_proto::wire::bytes_field;
 
 use crate::stream::{number, spool};
 

@@ -5,7 +5,7 @@ mod stored_params;
 use rowcast_engine::{
     Block, Checkpoint, Condition, Feed, Redecoder, Revision, Select, Source, raw_table,
 };
-use rowcast_table::{Key, Meanings, SchemaError, TableInfo, TableSchema, Value};
+use rowcast_table::{Key, LayoutSignature, SchemaError, TableInfo, TableSchema, Value};
 
 use crate::context::{CLUES, Context, EVM_STORE, Survey};
 use crate::contracts::{self, Contracts};
@@ -225,7 +225,8 @@ pub(crate) fn run(
     state.private.context.apply(options, warnings)?;
     // It may be killed halfway, and rows of earlier layouts may stand beside these.
     state.private.settings_hash = None;
-    let meanings = Meanings::of(&options.layouts).over(&state.private.meanings);
+    let meanings =
+        LayoutSignature::of(&options.layouts, &options.decoders).over(&state.private.meanings);
     if let Some(objection) = state.meanings_in_use().objection(&meanings) {
         let message = format!(
             "{objection}. Its rows no longer have their bytes, so give the new layout to `rowcast index`, with the node's home or a snapshot"

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use flate2::read::MultiGzDecoder;
-use rowcast_table::wire::{self, Wire};
+use rowcast_proto::wire::{self, Wire};
 use sha2::{Digest, Sha256};
 
 use super::items::{Failure, ItemStream, OnItem};

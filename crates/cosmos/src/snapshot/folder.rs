@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use rowcast_leveldb::Db;
+use rowcast_kv::Db;
 
 use super::container::{Container, Metadata};
 use crate::locate::file_names;

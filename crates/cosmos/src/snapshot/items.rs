@@ -1,7 +1,7 @@
 //! A snapshot's bytes, cut anywhere, to its items: one zlib stream of delimited messages.
 
 use flate2::{Decompress, FlushDecompress, Status};
-use rowcast_table::wire::{self, Wire};
+use rowcast_proto::wire::{self, Wire};
 
 use crate::Error;
 

@@ -1,7 +1,7 @@
 //! A block as a node streams it, and the ABCI messages that describe it.
 
+use rowcast_proto::wire::{self, Wire, bytes_field};
 use rowcast_table::Timestamp;
-use rowcast_table::wire::{self, Wire, bytes_field};
 
 use crate::AppHash;
 

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use rowcast_table::wire::{bytes_field, take_delimited};
+use rowcast_proto::wire::{bytes_field, take_delimited};
 
 use super::{BlockInfo, Files, Found, Streamed, Transaction, Write, read as read_file};
 use crate::{Error, ErrorKind, hash};

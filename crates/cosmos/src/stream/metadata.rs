@@ -7,7 +7,7 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::Path;
 
-use rowcast_table::wire::bytes_field;
+use rowcast_proto::wire::bytes_field;
 
 use super::{BlockInfo, Transaction};
 use crate::{AppHash, Error, hash};

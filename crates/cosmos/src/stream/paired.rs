@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-use rowcast_table::wire::take_delimited;
+use rowcast_proto::wire::take_delimited;
 
 use super::metadata::{self, Tail};
 use super::{BlockInfo, Files, Found, Streamed, Write, read as read_file};

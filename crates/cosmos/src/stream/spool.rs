@@ -5,7 +5,7 @@
 use std::io;
 use std::path::Path;
 
-use rowcast_table::wire::bytes_field;
+use rowcast_proto::wire::bytes_field;
 
 use super::{BlockInfo, Found, Streamed, Write, number, read as read_file, repeated};
 use crate::{Error, ErrorKind};

@@ -1,6 +1,7 @@
 //! The codec that a group of values seems to have.
 
-use rowcast_table::{Fit, Json, Types, Value, wire};
+use rowcast_proto::wire;
+use rowcast_table::{Fit, Json, Types, Value};
 
 use super::Sample;
 use super::keys::is_text;

@@ -3,8 +3,8 @@
 use prost::Message;
 use prost::encoding::encode_varint;
 use prost_reflect::{FieldDescriptor, Kind as Declared};
+use rowcast_proto::wire::{self, Wire};
 use rowcast_table::TimeEncoding;
-use rowcast_table::wire::{self, Wire};
 
 use super::time::{self, Time};
 use crate::message::put_field;

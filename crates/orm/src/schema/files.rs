@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use prost::Message;
 use prost_reflect::{DescriptorPool, FileDescriptor, MessageDescriptor};
-use rowcast_table::wire::{self, Wire};
+use rowcast_proto::wire::{self, Wire};
 
 use super::definition::TableDefinition;
 use crate::{SchemaError, message};

@@ -2,7 +2,8 @@
 
 use prost::encoding::encode_varint;
 use prost_reflect::MessageDescriptor;
-use rowcast_table::{DecodeError, wire};
+use rowcast_proto::wire;
+use rowcast_table::DecodeError;
 
 use super::definition::{Definition, IndexDefinition, TableDefinition};
 use crate::key::{self, KeyField, Kind, Part};

@@ -1,4 +1,4 @@
-use rowcast_engine::{RedecodeError, Stopped};
+use rowcast_engine::{RedecodeError, RetryPolicy, Retryable, Stopped};
 
 use crate::{Error, StoreError};
 
@@ -15,13 +15,12 @@ pub enum OrmSourceError {
     OtherStore { name: String },
     #[error(
         "commit {needed} is needed, and the change log was trimmed through commit \
-         {trimmed_through}; pass --resync to load the whole state"
+         {trimmed_through}"
     )]
     Gap { needed: u64, trimmed_through: u64 },
     #[error(
         "the database has a commit {commit} that the store does not, as after a restore from a \
-         backup. After a power cut, start its application first; otherwise pass --resync to load the \
-         whole state, which begins the history again"
+         backup. After a power cut, start its application first"
     )]
     Diverged { commit: u64 },
     #[error("the stream's cursor is not a table store's, or a newer rowcast wrote it")]
@@ -39,5 +38,14 @@ pub enum OrmSourceError {
 impl From<StoreError> for OrmSourceError {
     fn from(error: StoreError) -> OrmSourceError {
         OrmSourceError::Store(error.into())
+    }
+}
+
+impl Retryable for OrmSourceError {
+    fn retry_policy(&self) -> RetryPolicy {
+        match self {
+            OrmSourceError::Interrupted | OrmSourceError::Stopped(_) => RetryPolicy::Stop,
+            _ => RetryPolicy::Never,
+        }
     }
 }

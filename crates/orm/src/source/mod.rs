@@ -6,7 +6,6 @@ mod error;
 #[cfg(feature = "redb")]
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use rowcast_engine::{Block, Checkpoint, Feed, RAW_TABLE, Redecoder, Source};
 use rowcast_payload::Codecs;
@@ -33,7 +32,6 @@ pub struct OrmSource {
     store: Arc<dyn Store>,
     stream: String,
     codecs: Codecs,
-    stop: Arc<AtomicBool>,
     resyncs: bool,
     replays: bool,
     redecodes: bool,
@@ -71,7 +69,6 @@ impl OrmSource {
             store,
             stream: format!("orm-{}", header.definition.name),
             codecs: Codecs::new(),
-            stop: Arc::default(),
             resyncs: false,
             replays: false,
             redecodes: false,
@@ -104,12 +101,6 @@ impl OrmSource {
         OrmSource { replays, ..self }
     }
 
-    /// Ends a run after the block at hand once `stop` is set. A whole state is given up, with
-    /// [`OrmSourceError::Interrupted`].
-    pub fn stop_when(self, stop: Arc<AtomicBool>) -> OrmSource {
-        OrmSource { stop, ..self }
-    }
-
     /// Gives a source that is in use other [`codecs`](OrmSource::codecs), and has it [redecode](OrmSource::redecode).
     pub fn rekey(&mut self, codecs: Codecs) {
         (self.codecs, self.decoder, self.redecodes, self.caught_up_with) =
@@ -122,15 +113,6 @@ impl OrmSource {
     /// If the store cannot be read.
     pub fn latest_commit(&self) -> Result<u64, OrmSourceError> {
         Ok(Position::head(&*self.store.snapshot()?)?.commit)
-    }
-
-    /// Whether there is anything that the last run did not feed, at the cost of one look-up. It
-    /// does not know what the sink committed, so after a run that failed, run again regardless.
-    ///
-    /// # Errors
-    /// If the store cannot be read.
-    pub fn has_news(&self) -> Result<bool, OrmSourceError> {
-        Ok(self.caught_up_with != Some(Position::head(&*self.store.snapshot()?)?))
     }
 
     fn decoder(&mut self, header: &Header) -> Result<Arc<dyn TableDecoder>, Error> {
@@ -151,13 +133,21 @@ impl Source for OrmSource {
         &self.stream
     }
 
+    fn has_news(&mut self) -> bool {
+        let head = || Ok::<_, OrmSourceError>(Position::head(&*self.store.snapshot()?)?);
+        // A store that cannot be read counts as news, so that the next read reports why.
+        !head().is_ok_and(|head| self.caught_up_with == Some(head))
+    }
+
     fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), OrmSourceError> {
         let is_first_read = self.caught_up_with.take().is_none();
         let store = Arc::clone(&self.store);
         let snapshot = &*store.snapshot()?;
         let header = Header::read(snapshot)?.ok_or(OrmSourceError::NotAStore)?;
         let (decoder, head) = (self.decoder(&header)?, Position::head(snapshot)?);
-        let run = Run { snapshot, header, head, decoder, store: &self.stream, stop: &self.stop };
+        feed.report_tip(head.commit)?;
+        let shutdown = feed.shutdown().clone();
+        let run = Run { snapshot, header, head, decoder, store: &self.stream, shutdown };
 
         let held = resume.map(Cursor::read).transpose()?;
         if held.as_ref().is_some_and(|(cursor, _)| cursor.store != run.header.identity) {
@@ -213,7 +203,7 @@ struct Run<'a> {
     head: Position,
     decoder: Arc<dyn TableDecoder>,
     store: &'a str,
-    stop: &'a AtomicBool,
+    shutdown: rowcast_engine::Shutdown,
 }
 
 impl Run<'_> {
@@ -238,7 +228,7 @@ impl Run<'_> {
             state.restart_history(tables.chain([RAW_TABLE]).map(str::to_owned).collect());
         }
         for entry in self.snapshot.range(Space::Data, &[], None)? {
-            if self.stop.load(Ordering::Relaxed) {
+            if self.shutdown.is_stopped() {
                 return Err(OrmSourceError::Interrupted);
             }
             let (key, value) = entry?;
@@ -258,7 +248,7 @@ impl Run<'_> {
         feed: &mut Feed,
     ) -> Result<Position, OrmSourceError> {
         let mut commits = journal::commits_after(self.snapshot, reached.commit)?;
-        while reached != self.head && !self.stop.load(Ordering::Relaxed) {
+        while reached != self.head && !self.shutdown.is_stopped() {
             let commit = commits.next().transpose()?.filter(|commit| commit.previous == reached);
             let commit = commit.ok_or_else(|| {
                 Error::Damaged(format!("its log lacks the commit after {}", reached.commit))

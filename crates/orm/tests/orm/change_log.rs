@@ -1,9 +1,9 @@
 //! Exactly once, and what is refused rather than stepped over.
 
 use std::fs;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 
+use rowcast_engine::Source as _;
 use rowcast_engine::{Batch, Discard, Engine, Loader, Select, Sink, StreamState};
 use rowcast_orm::{Database, Error, OrmSource, OrmSourceError, RedbStore, Space, Store, Writes};
 use rowcast_table::{Row, TableSchema};
@@ -51,12 +51,12 @@ fn a_run_feeds_only_what_is_new() {
     let (shop, db) = (Shop::new(), TestDb::sqlite());
     let database = holding(&shop.schema, []);
     let mut log = database.source().unwrap();
-    assert!(log.has_news().unwrap());
+    assert!(log.has_news());
     assert_eq!(index(&mut log, &db).unwrap().checkpoint.unwrap().height, Some(0));
-    assert!(!log.has_news().unwrap());
+    assert!(!log.has_news());
 
     shop.add(&database, &["tea", "mug"]);
-    assert_eq!((log.has_news().unwrap(), log.latest_commit().unwrap()), (true, 2));
+    assert_eq!((log.has_news(), log.latest_commit().unwrap()), (true, 2));
     assert_eq!(index(&mut log, &db).unwrap().stores["orm-shop"].decoded, 4);
     assert!(index(&mut log, &db).unwrap().stores.is_empty());
     assert_eq!(indexed_skus(&db), ["tea", "mug"]);
@@ -143,7 +143,8 @@ fn a_store_restored_from_a_backup_is_noticed_however_far_it_has_come() {
     index(&mut follower, &db).unwrap();
 
     fs::rename(&backup, &file).unwrap();
-    assert!(follower.has_news().unwrap_err().to_string().contains("replaced"));
+    assert!(follower.has_news());
+    assert!(index(&mut follower, &db).unwrap_err().to_string().contains("replaced"));
     let database = shop.open(&file);
     for sku in ["behind", "level", "ahead"] {
         shop.add(&database, &[sku]);
@@ -156,16 +157,25 @@ fn a_store_restored_from_a_backup_is_noticed_however_far_it_has_come() {
 
 #[test]
 fn a_stopped_run_is_taken_up_again() {
-    let (shop, db, stop) = (Shop::new(), TestDb::sqlite(), Arc::new(AtomicBool::new(true)));
+    let (shop, db) = (Shop::new(), TestDb::sqlite());
     let database = holding(&shop.schema, []);
-    let mut log = database.source().unwrap().stop_when(stop.clone());
+    let mut log = database.source().unwrap();
+    let run = |log: &mut OrmSource, stops: bool| {
+        let shutdown = rowcast_engine::Shutdown::new();
+        shutdown.flag().store(stops, Ordering::Relaxed);
+        rowcast_engine::Engine::new().shutdown(&shutdown).run(
+            log,
+            &mut rowcast_sql::Writer::open(&rowcast_sql::Target::parse(&db.address).unwrap())
+                .unwrap(),
+        )
+    };
     shop.add(&database, &["tea"]);
-    assert!(matches!(index(&mut log, &db), Err(OrmSourceError::Interrupted)));
+    let stopped = run(&mut log, true);
+    assert!(matches!(stopped, Err(rowcast_engine::Error::Source(OrmSourceError::Interrupted))));
     for (stops, height) in [(false, 2), (true, 2), (false, 4)] {
         shop.add(&database, &[&format!("{stops}{height}")]);
-        stop.store(stops, Ordering::Relaxed);
-        assert_eq!(index(&mut log, &db).unwrap().checkpoint.unwrap().height, Some(height));
-        assert_eq!(log.has_news().unwrap(), stops);
+        assert_eq!(run(&mut log, stops).unwrap().checkpoint.unwrap().height, Some(height));
+        assert_eq!(log.has_news(), stops);
     }
 }
 

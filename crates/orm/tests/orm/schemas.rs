@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rowcast_engine::Source as _;
 use rowcast_orm::{
     Database, Declaration, Error, MemoryStore, OrmSource, Pair, RedbStore, Schema, SchemaBuilder,
     Space, Store, Writes,
@@ -100,7 +101,7 @@ fn new_fields_and_indexes_reach_old_rows_and_a_running_reader() {
         assert_eq!(page.unwrap().rows.iter().map(|item| item.id).collect::<Vec<_>>(), [2, 1]);
         assert_eq!(entries(&view).len(), 5);
 
-        assert!(log.has_news().unwrap());
+        assert!(log.has_news());
         index(&mut log, &db).unwrap();
         assert_eq!(
             query(&db, "select sku, weight from shop_items order by id"),

@@ -1,8 +1,8 @@
 //! Key patterns, such as `0x02 address:account(lp) denom:text`.
 
 use super::codec::{self, Codec};
-use crate::proto::wire;
 use crate::{Column, ColumnType, Dialect, Text, Value};
+use rowcast_proto::wire;
 
 pub(super) struct KeyPattern {
     parts: Vec<Part>,

@@ -4,9 +4,9 @@ mod codec;
 mod compile;
 mod decoder;
 mod key;
-mod meanings;
 mod members;
 mod orm;
+mod signature;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,8 +15,8 @@ use toml::Spanned;
 
 pub(crate) use codec::Codec;
 pub use decoder::LayoutDecoder;
-pub use meanings::Meanings;
 pub use orm::{OrmLayout, TimeEncoding};
+pub use signature::LayoutSignature;
 
 use crate::Types;
 use crate::document::{self, DocumentError};

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
-use super::wire;
 use crate::{DecodeError, Text};
+use rowcast_proto::wire;
 
 /// Renders bytes as text, as an address format does. Different bytes must give different text.
 pub type BytesFormat = Arc<dyn Fn(&[u8]) -> Result<Text, DecodeError> + Send + Sync>;

@@ -2,8 +2,8 @@
 
 use super::read::Reader;
 use super::types::{Kind, MessageId};
-use super::wire::{self, Wire};
 use crate::{Types, Value};
+use rowcast_proto::wire::{self, Wire};
 
 /// Bytes that a message type describes completely.
 #[derive(Clone, Debug, PartialEq)]

@@ -9,9 +9,9 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 
 use super::read::{Occurrence, Reader, merged, mismatch};
 use super::types::{Field, Kind, MessageId, Shape, Special};
-use super::wire::{self, Wire};
-use crate::value::write_json_string;
 use crate::{DecodeError, Json, Text, Types, Value};
+use rowcast_proto::wire::{self, Wire};
+use rowcast_proto::write_json_string;
 
 /// A message as JSON.
 #[derive(Clone, Debug, PartialEq, Eq)]

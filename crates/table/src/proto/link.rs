@@ -9,8 +9,8 @@ use prost::Message;
 use prost_reflect::DescriptorPool;
 
 use super::orm_options::OrmOptions;
-use super::wire::{self, Wire};
 use super::{Descriptors, ProtoError};
+use rowcast_proto::wire::{self, Wire};
 
 const TYPE_MESSAGE: i32 = 11;
 const TYPE_ENUM: i32 = 14;

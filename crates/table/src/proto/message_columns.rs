@@ -1,5 +1,7 @@
 use super::types::{Kind, Shape};
-use super::{MessageId, Reader, wire};
+use rowcast_proto::wire;
+
+use super::{MessageId, Reader};
 use crate::layout::Codec;
 use crate::{Column, ColumnType, DecodeError, SchemaError, Types, Value};
 

@@ -13,7 +13,6 @@ mod message_table;
 mod orm_options;
 mod read;
 mod types;
-pub mod wire;
 
 pub use descriptors::{Descriptors, ProtoError};
 pub use dialect::{BytesFormat, Dialect, FieldOptions, Meaning};

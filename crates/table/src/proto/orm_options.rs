@@ -9,7 +9,7 @@ use prost_reflect::prost_types::UninterpretedOption;
 use prost_reflect::{DynamicMessage, MessageDescriptor};
 
 use super::Descriptors;
-use super::wire::{self, Wire};
+use rowcast_proto::wire::{self, Wire};
 
 const TABLE: u32 = 104_503_790;
 const SINGLETON: u32 = 104_503_791;

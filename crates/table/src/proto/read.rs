@@ -9,8 +9,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
 use super::types::{Field, Kind, Message, MessageId, Shape, Special};
-use super::wire::{self, Wire};
 use crate::{Decimal, DecodeError, Json, Text, Timestamp, Types, Value};
+use rowcast_proto::wire::{self, Wire};
 
 const MAX_DEPTH: usize = 64;
 

@@ -1,7 +1,7 @@
 //! Checks a serialized message against its descriptor, and brings it to the canonical form: fields
 //! in order of their numbers, maps in order of their keys, lists unpacked, and no implicit zeros.
 
-use rowcast_table::wire::{self, Wire};
+use rowcast_proto::wire::{self, Wire};
 use rowcast_table::{DecodeError, Timestamp};
 
 use super::{DAMAGED, Field, Kind, Message, Role, Shape, UNKNOWN_MEMBER, View, write};

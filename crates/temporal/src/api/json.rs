@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use rowcast_proto::wire::Wire;
 use rowcast_table::Timestamp;
-use rowcast_table::wire::Wire;
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use rowcast_table::wire::{self, Wire};
+use rowcast_proto::wire::{self, Wire};
 use rowcast_table::{Text, Timestamp};
 
 use super::{EMPTY, Field, Kind, LEFT_OUT_TEXT, Message, Role, UNKNOWN_MEMBER};

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use rowcast_table::wire::Wire;
+use rowcast_proto::wire::Wire;
 
 use super::{Member, Role, Shape, View, write};
 

@@ -1,6 +1,6 @@
 //! The protobuf wire format, written.
 
-use rowcast_table::wire::Wire;
+use rowcast_proto::wire::Wire;
 
 use super::Member;
 

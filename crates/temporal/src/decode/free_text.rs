@@ -1,6 +1,6 @@
 //! Text that an application or an operator writes outside any payload. It is a value like the others.
 
-use rowcast_table::wire::Wire;
+use rowcast_proto::wire::Wire;
 
 use super::failures::PLACEHOLDER;
 use crate::Values;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use rowcast_table::wire::Wire;
+use rowcast_proto::wire::Wire;
 use rowcast_table::{Json, JsonWriter};
 
 use super::payloads::{Contents, LEFT_OUT, is_removal};

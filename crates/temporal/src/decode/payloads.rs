@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use prost::Message;
 use rowcast_payload::{Payload, Renderer, encoding};
-use rowcast_table::wire::Wire;
+use rowcast_proto::wire::Wire;
 use rowcast_table::{Json, PayloadReading, Text};
 use sha2::{Digest, Sha256};
 

@@ -2,7 +2,8 @@
 
 use prost::Message;
 use rowcast_payload::Payload;
-use rowcast_table::{PayloadReading, wire};
+use rowcast_proto::wire;
+use rowcast_table::PayloadReading;
 
 use crate::api::{self, HISTORY, LEFT_OUT_TEXT, REDUCED, Role, View, write};
 

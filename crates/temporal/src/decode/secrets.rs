@@ -12,7 +12,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use memchr::memmem::{self, Finder};
 use rowcast_payload::{Codec, Codecs, Compression, Keyring, Payload, key_id};
-use rowcast_table::wire::{self, Wire};
+use rowcast_proto::wire::{self, Wire};
 
 use super::{Record, Subject, digest};
 use crate::api::{self, PAYLOAD, Rewrite, Role, View, decode_base64, write};

@@ -3,8 +3,8 @@
 
 use std::collections::BTreeMap;
 
+use rowcast_proto::wire::Wire;
 use rowcast_table::DecodeError;
-use rowcast_table::wire::Wire;
 use serde::de::DeserializeSeed;
 use serde_json::Value;
 use serde_json::value::RawValue;

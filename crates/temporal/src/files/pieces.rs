@@ -5,7 +5,8 @@ use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rowcast_table::{DecodeError, wire};
+use rowcast_proto::wire;
+use rowcast_table::DecodeError;
 
 use super::text::{self, Content, MAX_BYTES, too_large};
 use super::walk::{self, Files};

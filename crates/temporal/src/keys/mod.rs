@@ -14,7 +14,7 @@ use std::fmt;
 
 use memchr::memmem;
 use rowcast_payload::{Keyring, Payload, encoding};
-use rowcast_table::wire::{self, Wire};
+use rowcast_proto::wire::{self, Wire};
 
 use text::Word;
 use unpack::Unpacked;

@@ -14,7 +14,6 @@ mod seen;
 mod survey;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
@@ -81,11 +80,6 @@ impl ServerSource {
             has_untried_keys: true,
             schedules_due_at: 0,
         })
-    }
-
-    /// Once `flag` is set, a pass soon ends with [`ErrorKind::Stopped`]. What it fed is committed.
-    pub fn stop_on(&mut self, flag: Arc<AtomicBool>) {
-        self.namespace.client.stop = flag;
     }
 
     /// Opens payloads with the renderers of `options` from the next pass on.
@@ -380,6 +374,7 @@ impl Source for ServerSource {
     }
 
     fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), Error> {
+        self.namespace.client.stop = feed.shutdown().flag();
         let query =
             self.namespace.connection.query.clone().filter(|query| !query.trim().is_empty());
         let resumed =

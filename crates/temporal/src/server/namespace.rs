@@ -1,7 +1,7 @@
 //! What is asked of a server about one namespace.
 
 use prost::Message;
-use rowcast_table::wire::{self, Wire};
+use rowcast_proto::wire::{self, Wire};
 use rowcast_table::{DecodeError, Text, Timestamp};
 use sha2::{Digest, Sha256};
 use temporalio_protos::temporal::api::common::v1::WorkflowExecution;

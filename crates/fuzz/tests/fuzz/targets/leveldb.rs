@@ -1,6 +1,6 @@
 //! LevelDB's manifest, journals and tables.
 
-use rowcast_leveldb::Db;
+use rowcast_kv::Db;
 use rowcast_testkit::Random;
 use rowcast_testkit::proto::{delimited, varint};
 

@@ -8,8 +8,8 @@ use rowcast_engine::{
     Batch, Engine, Error, LoadEnd, Loader, Report, Select, Sink, Source, StreamState,
 };
 use rowcast_table::{
-    Change, Entry, Json, Key, Misfit, Outcome, Row, TableDecoder, TableId, TableInfo, TableSchema,
-    Text, Updates, Value,
+    Change, Entry, Json, Key, Outcome, Row, SchemaMismatch, TableDecoder, TableId, TableInfo,
+    TableSchema, Text, Updates, Value,
 };
 
 /// A sink must be able to store the value and to read it back.
@@ -47,7 +47,7 @@ pub(crate) fn decode(
     let (update, deletion) = (update?, deletion.expect("the row cannot be deleted"));
     let table = &decoder.schema()[update.table];
     match update.change.check(table) {
-        Err(Misfit::Unstorable(_)) => return None,
+        Err(SchemaMismatch::Unstorable(_)) => return None,
         checked => checked.unwrap(),
     }
     let Change::Replace(row) = update.change else { panic!("{update:?}") };

@@ -17,7 +17,7 @@ fn ledger() -> Ledger {
 fn follow(scratch: &Scratch) -> bool {
     let mut options = Options::default();
     options.bech32_prefix = Some(PREFIX.to_owned());
-    (options.leniency.allow_gaps, options.leniency.allow_partial) = (true, true);
+    (options.gap_policy.allow_gaps, options.gap_policy.allow_partial) = (true, true);
     let source = NodeSource::open_stream(&scratch.path(), &[], options);
     source.ok().and_then(|mut source| Rows::of(&mut source)).is_some()
 }

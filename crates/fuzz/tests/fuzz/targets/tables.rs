@@ -8,8 +8,8 @@ use rowcast_orm::{Declaration, OrmDecoder, Schema, TimeEncoding};
 use rowcast_payload::Payload;
 use rowcast_sql::{ErrorKind, Writer};
 use rowcast_table::{
-    BytesFormat, Descriptors, Dialect, FieldOptions, Layout, LayoutDecoder, Meaning, Meanings,
-    TableDecoder, Text, Types, Value,
+    BytesFormat, Descriptors, Dialect, FieldOptions, Layout, LayoutDecoder, LayoutSignature,
+    Meaning, TableDecoder, Text, Types, Value,
 };
 use rowcast_testkit::proto::Message;
 
@@ -82,7 +82,7 @@ fn layout(input: &[u8]) -> bool {
     let Ok(layouts) = Layout::parse_all("fuzz.toml", &String::from_utf8_lossy(parts[0])) else {
         return false;
     };
-    let _ = Meanings::of(&layouts);
+    let _ = LayoutSignature::of(&layouts, &[]);
     let mut rows = 0;
     for layout in layouts {
         let Ok(decoder) = layout.decoder(&TYPES, Some(version.into())) else { continue };

@@ -1,7 +1,7 @@
 //! Nexus endpoints, whose descriptions are payloads. They belong to a server, not to a namespace.
 
 use bytes::Bytes;
-use rowcast_table::wire::{self, Wire};
+use rowcast_proto::wire::{self, Wire};
 use temporalio_protos::temporal::api::operatorservice::v1::ListNexusEndpointsRequest;
 use tonic::Code;
 

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use rowcast_payload::encoding;
-use rowcast_table::wire::{self, Wire};
+use rowcast_proto::wire::{self, Wire};
 use temporalio_protos::temporal::api::common::v1::WorkflowExecution;
 use temporalio_protos::temporal::api::workflowservice::v1 as service;
 

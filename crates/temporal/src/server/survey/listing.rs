@@ -1,6 +1,6 @@
 //! Finding all that a server has.
 
-use rowcast_table::wire::{self, Wire};
+use rowcast_proto::wire::{self, Wire};
 use temporalio_protos::temporal::api::enums::v1::ArchivalState;
 use temporalio_protos::temporal::api::workflow::v1::WorkflowExecutionInfo;
 use temporalio_protos::temporal::api::workflowservice::v1 as service;

@@ -1,0 +1,135 @@
+//! Changes to the tables that need no source.
+
+use rowcast_engine::{Checkpoint, Condition, Feed, Source};
+use rowcast_table::{Text, Value};
+
+use crate::decode::{free_text, store};
+use crate::held::{Pages, recall, tombstone};
+use crate::history::Id;
+use crate::indexer::Indexer;
+use crate::policy::Policy;
+use crate::{Error, Options, Summary, Values, tables};
+
+enum Task {
+    /// With each path of a new setting of values.
+    Redecode(Vec<Values>),
+    Forget {
+        namespace: Option<String>,
+        workflow_ids: Vec<String>,
+    },
+}
+
+/// A [`Source`] that works on what the sink holds. It can run beside other sources.
+pub struct Maintenance {
+    task: Task,
+    indexer: Indexer,
+}
+
+impl Maintenance {
+    /// Makes all rows again from the stored histories, with other keys, definitions or settings.
+    /// A run that would lose values for want of a key is left as it is, and reported.
+    pub fn redecode(options: Options) -> Maintenance {
+        let paths = options.values.iter().flat_map(Values::each_path).collect();
+        Maintenance { task: Task::Redecode(paths), indexer: Indexer::new(options) }
+    }
+
+    /// Deletes every run of these workflow ids, in one namespace or in all, and keeps them from
+    /// being indexed again.
+    pub fn forget(namespace: Option<String>, workflow_ids: Vec<String>) -> Maintenance {
+        Maintenance {
+            task: Task::Forget { namespace, workflow_ids },
+            indexer: Indexer::new(Options::default()),
+        }
+    }
+
+    /// What was done since the last call.
+    pub fn take_summary(&mut self) -> Summary {
+        self.indexer.take_summary()
+    }
+}
+
+impl Source for Maintenance {
+    type Error = Error;
+
+    fn stream(&self) -> &str {
+        "temporal/upkeep"
+    }
+
+    fn read(&mut self, _: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), Error> {
+        match &self.task {
+            Task::Redecode(paths) => {
+                check_paths(feed, paths)?;
+                self.indexer.redecode(feed, None)?;
+                self.indexer.finish(feed)
+            }
+            Task::Forget { namespace, workflow_ids } => workflow_ids
+                .iter()
+                .try_for_each(|id| forget(&mut self.indexer, feed, namespace.as_deref(), id)),
+        }
+    }
+}
+
+fn forget(
+    indexer: &mut Indexer,
+    feed: &mut Feed,
+    namespace: Option<&str>,
+    workflow_id: &str,
+) -> Result<(), Error> {
+    let table = &tables::HISTORIES;
+    let mut select =
+        table.select(&[]).and(Condition::Equals(table.column("workflow_id"), workflow_id.into()));
+    select
+        .conditions
+        .extend(namespace.map(|name| Condition::Equals(table.column("namespace"), name.into())));
+    indexer.step(feed, |indexer, feed, block| {
+        let runs = recall(feed, table, select)?;
+        indexer.delete(block, &runs);
+        // In a named namespace, an id can be forgotten before it is met.
+        if !runs.is_empty() || namespace.is_some() {
+            let mark = tombstone(namespace.map(Text::from).as_ref(), Some(&workflow_id.into()));
+            block.set(
+                store::FORGOTTEN,
+                &Id::new(mark.parts().to_vec()).map_err(Error::settings)?.to_bytes(),
+                &[],
+            );
+        }
+        match (runs.is_empty(), namespace) {
+            (true, None) => indexer
+                .summary
+                .problems
+                .push(format!("no run of workflow `{workflow_id}` is indexed")),
+            (true, Some(_)) => indexer
+                .summary
+                .warnings
+                .push(format!("no run of workflow `{workflow_id}` is indexed, and none will be")),
+            (false, _) => {}
+        }
+        Ok(())
+    })
+}
+
+/// A mistyped path would erase what it was meant to keep, perhaps the last copy of it.
+fn check_paths(feed: &mut Feed, paths: &[Values]) -> Result<(), Error> {
+    let stored = Policy::read(feed)?.values;
+    let mut unseen: Vec<&Values> =
+        paths.iter().filter(|path| stored.covers(path) && !path.covers(&stored)).collect();
+    unseen.retain(|path| !path.begins_with_any(&free_text::FIELDS));
+    let (mut pages, mut is_all_readable) =
+        (Pages::new(&tables::PAYLOADS, tables::PAYLOADS.select(&["key_id", "value"])), true);
+    while !unseen.is_empty()
+        && let Some(page) = pages.next(feed)?
+    {
+        for (_, row) in page {
+            match row.get("value") {
+                Value::Json(json) => unseen.retain(|path| path.filter(json.to_string()).is_none()),
+                _ => is_all_readable &= row.text("key_id").is_none(),
+            }
+        }
+    }
+    match unseen.first().filter(|_| is_all_readable) {
+        Some(path) => Err(Error::settings(format!(
+            "no stored value has `{path}`, so nothing was changed. A path starts inside one payload's value, as in `customer.country`"
+        ))),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,167 @@
+//! What an index adds to an audit: runs from files, runs that only it still has, and fields in clear.
+
+use std::io;
+
+use rowcast_payload::Keyring;
+use rowcast_sql::{Cell, ErrorKind, Output, Reader, Target};
+use rowcast_temporal::{Holder, HolderKind, KeyScan};
+use serde::Serialize;
+
+use crate::Error;
+use crate::forget::has_histories;
+
+/// Each original, once for each set of keys that its payloads had when they were indexed. Those count
+/// too, as `--values` may have left their ciphertext out.
+const RUNS: &str = "select h.namespace, h.workflow_id, h.run_id, h.server_state, h.server, p.key_fingerprints, h.history, h.description
+    from temporal_histories h left join (
+        select distinct namespace, workflow_id, run_id, key_fingerprints from temporal_payloads where key_fingerprints is not null
+    ) p on p.namespace = h.namespace and p.workflow_id = h.workflow_id and p.run_id = h.run_id
+    order by 1, 2, 3";
+
+const SCHEDULES: &str = "select s.namespace, s.schedule_id, '' as run_id, 'SCHEDULE' as state, s.server, p.key_fingerprints, '' as history, s.description
+    from temporal_schedules s left join (
+        select distinct namespace, schedule_id, key_fingerprints from temporal_schedule_payloads where key_fingerprints is not null
+    ) p on p.namespace = s.namespace and p.schedule_id = s.schedule_id
+    order by 1, 2";
+
+const IN_CLEAR: &str = "select w.workflow_type, p.field, count(*) as payloads
+    from temporal_payloads p join temporal_workflows w using (namespace, workflow_id, run_id)
+    join temporal_histories h using (namespace, workflow_id, run_id)
+    where p.is_clear and coalesce(p.kind, '') not in ('null', 'external') and coalesce(h.server_state, '') <> 'DELETED' group by 1, 2
+    union all
+    select s.workflow_type, p.field, count(*) from temporal_schedule_payloads p join temporal_schedules s using (namespace, schedule_id)
+    where p.is_clear and coalesce(p.kind, '') not in ('null', 'external') group by 1, 2";
+
+/// A field whose payloads are not encrypted.
+#[derive(Serialize, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ClearField {
+    /// The type of its runs.
+    pub workflow_type: String,
+    /// The field's name.
+    pub field: String,
+    /// How many there are.
+    pub payloads: u64,
+}
+
+/// Where a stored run or Schedule was when it was last indexed.
+#[derive(PartialEq)]
+pub(super) enum Origin {
+    Server(String),
+    /// Its server has deleted it.
+    Deleted,
+    File,
+}
+
+#[derive(PartialEq)]
+pub(super) struct Stored {
+    pub(super) holder: Holder,
+    pub(super) origin: Origin,
+}
+
+impl Stored {
+    fn new([namespace, id, run_id, state, server]: [String; 5]) -> Stored {
+        let (kind, origin) = match state.as_str() {
+            "OPEN" => (HolderKind::OpenRun, Origin::Server(server)),
+            "CLOSED" => (HolderKind::ClosedRun, Origin::Server(server)),
+            "SCHEDULE" => (HolderKind::Schedule, Origin::Server(server)),
+            "DELETED" => (HolderKind::ClosedRun, Origin::Deleted),
+            _ => (HolderKind::ClosedRun, Origin::File),
+        };
+        Stored { holder: Holder { kind, namespace, id, run_id }, origin }
+    }
+}
+
+/// A database that is missing, or holds no histories, reads as an empty index.
+#[derive(Default)]
+pub(super) struct Index {
+    histories: Option<Reader>,
+    /// The names of all its streams.
+    pub(super) streams: Vec<String>,
+}
+
+impl Index {
+    pub(super) fn open(target: &Target) -> Result<Index, Error> {
+        let is_missing = target.path().is_some_and(|file| matches!(file.try_exists(), Ok(false)));
+        let mut reader = match (!is_missing).then(|| Reader::open(target)) {
+            Some(Ok(reader)) => reader,
+            Some(Err(error)) if error.kind() != ErrorKind::NotIndexed => return Err(error.into()),
+            _ => return Ok(Index::default()),
+        };
+        let streams = reader.streams()?.into_keys().collect();
+        Ok(Index { streams, histories: has_histories(&mut reader)?.then_some(reader) })
+    }
+
+    /// The schema's name of each table store that it follows. Those encrypt with keyrings too.
+    pub(super) fn table_stores(&self) -> impl Iterator<Item = &str> {
+        self.streams.iter().filter_map(|name| name.strip_prefix("orm-"))
+    }
+
+    /// Searches each run and Schedule for which `place_of` gives a place, and tells `found`.
+    pub(super) fn search<P>(
+        &mut self,
+        keyring: &Keyring,
+        mut place_of: impl FnMut(&Stored) -> Option<P>,
+        mut found: impl FnMut(&Holder, P, KeyScan),
+    ) -> Result<(), Error> {
+        let mut report = |searched: Option<(Stored, Option<(P, KeyScan)>)>| {
+            if let Some((stored, Some((place, scan)))) = searched {
+                found(&stored.holder, place, scan);
+            }
+        };
+        for sql in [RUNS, SCHEDULES] {
+            let mut current: Option<(Stored, Option<(P, KeyScan)>)> = None;
+            self.each_row(
+                sql,
+                |[namespace, id, run_id, state, server, keys, history, description]| {
+                    let stored = Stored::new([namespace, id, run_id, state, server]);
+                    report(current.take_if(|(it, _)| *it != stored));
+                    let (_, searched) = current.get_or_insert_with(|| {
+                        let searched = place_of(&stored).map(|place| {
+                            let parts = [history, description]
+                                .map(|it| hex::decode(it).unwrap_or_default());
+                            (place, KeyScan::of(&parts, keyring))
+                        });
+                        (stored, searched)
+                    });
+                    if let Some((_, scan)) = searched {
+                        scan.keys.extend(keys.split_whitespace().map(str::to_owned));
+                    }
+                },
+            )?;
+            report(current);
+        }
+        Ok(())
+    }
+
+    pub(super) fn in_clear(&mut self) -> Result<Vec<ClearField>, Error> {
+        let mut fields = Vec::new();
+        self.each_row(IN_CLEAR, |[workflow_type, field, payloads]| {
+            let payloads = payloads.parse().unwrap_or_default();
+            fields.push(ClearField { workflow_type, field, payloads });
+        })?;
+        fields.sort();
+        Ok(fields)
+    }
+
+    /// Calls `row` with each row as text, so that the answer need not fit in memory.
+    fn each_row<const N: usize>(
+        &mut self,
+        sql: &str,
+        row: impl FnMut([String; N]),
+    ) -> Result<(), Error> {
+        struct Rows<F, const N: usize>(F);
+        impl<F: FnMut([String; N]), const N: usize> Output for Rows<F, N> {
+            fn columns(&mut self, _: Vec<String>) -> io::Result<()> {
+                Ok(())
+            }
+
+            fn row(&mut self, cells: Vec<Cell>) -> io::Result<()> {
+                let mut cells = cells.into_iter().map(Cell::into_text);
+                (self.0)(std::array::from_fn(|_| cells.next().unwrap_or_default()));
+                Ok(())
+            }
+        }
+        let Some(reader) = &mut self.histories else { return Ok(()) };
+        Ok(reader.query(sql, &mut Rows(row))?)
+    }
+}

@@ -1,0 +1,206 @@
+//! Which namespaces an audit must read.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rowcast_temporal::{Connection, EndpointsUnread, Gap, Holder, Obstacle, Survey};
+
+use crate::{Diagnostic, Error, Remedy, Settings};
+
+const NO_SERVER: &str =
+    "no server has been indexed or named, and files do not show what a server holds";
+
+/// The servers to ask, and what the keyring says that it serves.
+pub(super) struct Scope {
+    servers: Vec<Connection>,
+    /// Namespaces that are read whatever the keyring says.
+    named: Vec<Wanted>,
+    /// Nothing if the keyring does not say, and so may serve any namespace.
+    served: Option<Served>,
+}
+
+struct Served {
+    /// Namespaces on whichever server has them.
+    names: Vec<String>,
+    urls: Vec<Connection>,
+}
+
+#[derive(Clone)]
+struct Wanted {
+    connection: Connection,
+    /// Otherwise it is read only if the server has it.
+    must_exist: bool,
+}
+
+/// What was not read, apart from the survey's own gaps.
+#[derive(Default)]
+pub(super) struct Unseen {
+    pub(super) gaps: Vec<Diagnostic>,
+    pub(super) leaves_out: Vec<String>,
+}
+
+impl Scope {
+    /// `streams` are the names of the index's. No address is assumed: the wrong server needs no key.
+    pub(super) fn new(
+        urls: &[String],
+        settings: &Settings,
+        streams: &[String],
+        served: Option<Vec<String>>,
+    ) -> Result<Scope, Error> {
+        let connect = |url: &str| {
+            let mut connection = settings.connect_to(url)?;
+            // An audit reads every run.
+            connection.query = None;
+            Ok::<_, Error>(connection)
+        };
+        let sources = settings.source.iter().filter_map(|source| source.to_str());
+        let known =
+            sources.chain(streams.iter().map(String::as_str)).filter(|it| Connection::is_url(it));
+        let has_default = settings.namespace().is_some()
+            || std::env::var("TEMPORAL_NAMESPACE").is_ok_and(|name| !name.trim().is_empty());
+        let (mut servers, mut named) = (Vec::new(), Vec::new());
+        for url in urls {
+            let (connection, must_exist) = (connect(url)?, has_namespace(url));
+            if must_exist || has_default {
+                named.push(Wanted { connection: connection.clone(), must_exist });
+            }
+            servers.push(connection);
+        }
+        for url in known {
+            let connection = connect(url)?;
+            named.push(Wanted { connection: connection.clone(), must_exist: false });
+            servers.push(connection);
+        }
+        let served = served.map(|entries| {
+            let (urls, names): (Vec<_>, _) =
+                entries.into_iter().partition(|it| Connection::is_url(it));
+            Ok::<_, Error>(Served {
+                names,
+                urls: urls.iter().map(|url| connect(url)).collect::<Result<_, _>>()?,
+            })
+        });
+        Ok(Scope { servers, named, served: served.transpose()? })
+    }
+
+    fn served_urls(&self) -> &[Connection] {
+        self.served.as_ref().map_or(&[], |served| &served.urls)
+    }
+
+    /// Each address once.
+    fn each_server(&self) -> impl Iterator<Item = &Connection> {
+        let mut addresses = BTreeSet::new();
+        self.servers
+            .iter()
+            .chain(self.served_urls())
+            .filter(move |it| addresses.insert(&it.address))
+    }
+
+    /// Whether the keyring says where each of its namespaces is. A bare name fits the wrong server too.
+    pub(super) fn has_declared_servers(&self) -> bool {
+        self.served.as_ref().is_some_and(|served| served.names.is_empty())
+    }
+
+    fn is_declared(&self) -> bool {
+        self.served.is_some()
+    }
+
+    /// Has `survey` read every namespace, and every server's Nexus endpoints.
+    pub(super) fn read(
+        &self,
+        survey: &mut Survey,
+        on_use: &mut dyn FnMut(&Holder, &str),
+    ) -> Result<Unseen, Error> {
+        let (mut unseen, mut found) = (Unseen::default(), Vec::new());
+        if self.each_server().next().is_none() {
+            unseen.gaps.push(Diagnostic::new(NO_SERVER).with(Remedy::NameServer));
+            return Ok(unseen);
+        }
+        for Wanted { connection, must_exist } in self.namespaces(survey)? {
+            tracing::info!("Reading {connection}");
+            if survey.read(&connection, on_use)? {
+                found.push(connection);
+            } else if must_exist {
+                unseen.gaps.push(format!("{connection} is not found").into());
+            }
+        }
+        for name in self
+            .served
+            .iter()
+            .flat_map(|it| &it.names)
+            .filter(|name| found.iter().all(|it| it.namespace != **name))
+        {
+            let gap = format!("the keyring serves namespace `{name}`, and no server has it");
+            unseen.gaps.push(gap.into());
+        }
+        for server in self.each_server() {
+            let place = format!("temporal://{}", server.address);
+            if self.is_declared() {
+                if found.iter().all(|it| it.address != server.address) {
+                    unseen.gaps.push(format!("{place} is named, and none of its namespaces is; name one in its URL, or in the keyring's `namespaces`").into());
+                }
+                unseen.leaves_out.extend(narrowing(&place, survey.unread_namespaces(server)));
+            }
+            match survey.read_endpoints(server, on_use)? {
+                // A keyring with `namespaces` may be audited by a role that has only those.
+                Some(EndpointsUnread::Denied(said)) if !self.is_declared() => unseen.gaps.push(format!(
+                    "{place} does not list its Nexus endpoints: {said}; audit as an administrator, or name what the keyring serves in its `namespaces`"
+                ).into()),
+                Some(EndpointsUnread::Denied(said) | EndpointsUnread::NotOffered(said)) => {
+                    let what = format!("any Nexus endpoints of {place}, which does not list them: {said}");
+                    unseen.leaves_out.push(what);
+                }
+                None => {}
+            }
+        }
+        Ok(unseen)
+    }
+
+    /// Each namespace once.
+    fn namespaces(&self, survey: &mut Survey) -> Result<Vec<Wanted>, Error> {
+        let mut all = self.named.clone();
+        let urls = self.served_urls().iter().cloned();
+        all.extend(urls.map(|connection| Wanted { connection, must_exist: true }));
+        for server in self.each_server() {
+            let names = match &self.served {
+                Some(served) => served.names.clone(),
+                None => survey.list_namespaces(server)?,
+            };
+            all.extend(names.into_iter().map(|name| {
+                let mut connection = server.clone();
+                connection.namespace = name;
+                // A bare name in the keyring need not be on every server.
+                Wanted { connection, must_exist: !self.is_declared() }
+            }));
+        }
+        // The last of each URL stays.
+        all.sort_by_key(|it| it.must_exist);
+        let by_url: BTreeMap<_, _> =
+            all.into_iter().map(|it| (it.connection.to_string(), it)).collect();
+        Ok(by_url.into_values().collect())
+    }
+}
+
+/// Whether a server's URL goes on after its address.
+fn has_namespace(url: &str) -> bool {
+    url.trim().split('/').skip(3).any(|part| !part.is_empty())
+}
+
+/// What the keyring's `namespaces` leaves out of a server, whose `unread` namespaces may be unknown.
+fn narrowing(place: &str, unread: Option<Vec<String>>) -> Option<String> {
+    let reason = "as the keyring has `namespaces`";
+    match unread {
+        None => Some(format!("any other namespaces of {place}, {reason}")),
+        Some(names) if names.is_empty() => None,
+        Some(names) => Some(format!("these namespaces of {place}, {reason}: {}", names.join(", "))),
+    }
+}
+
+/// The gap, and how to close it.
+pub(super) fn with_advice(gap: &Gap) -> String {
+    match gap.obstacle {
+        Obstacle::NamespacesUnlisted(_) => {
+            format!("{gap}; name those that the keyring serves in its `namespaces`")
+        }
+        Obstacle::BufferedEvents => format!("{gap}; try again"),
+        _ => gap.to_string(),
+    }
+}

@@ -1,0 +1,120 @@
+//! `rowcast export`.
+
+use std::io::Write;
+
+use indicatif::{HumanBytes, HumanCount};
+use rowcast::engine::Part;
+use rowcast::{Error, Settings, export};
+use rowcast_lake::{Content, Field, FieldType, Manifest, Table};
+
+use super::report::{print_json, print_unread, wants_json};
+use crate::cli::ExportFlags;
+use crate::progress;
+use crate::render::printable;
+
+pub(super) fn run(
+    flags: &ExportFlags,
+    settings: &Settings,
+    out: &mut dyn Write,
+) -> Result<(), Error> {
+    if !flags.finish {
+        let part = flags.part.unwrap_or_default();
+        let exporter = export::Exporter::open(settings)?;
+        super::index::check_source_flags(&flags.source, settings, exporter.kinds())?;
+        let written = exporter.write(part, progress::show())?;
+        if part != Part::WHOLE {
+            return print_part(part, &written, settings, out);
+        }
+    }
+    let (place, manifest) = export::publish(settings)?;
+    print_manifest(&place, &manifest, settings, out)
+}
+
+fn print_part(
+    part: Part,
+    written: &export::Written,
+    settings: &Settings,
+    out: &mut dyn Write,
+) -> Result<(), Error> {
+    if wants_json(settings) {
+        let report = serde_json::json!({ "part": part.to_string(), "rows": written.rows });
+        return Ok(print_json(&report, out)?);
+    }
+    let rows =
+        written.rows.map_or(String::new(), |rows| format!(", with {} rows", HumanCount(rows)));
+    let place = printable(&written.place);
+    Ok(writeln!(out, "Part {part} is in {place}{rows}. Once all are, publish them with --finish.")?)
+}
+
+fn print_manifest(
+    place: &str,
+    manifest: &Manifest,
+    settings: &Settings,
+    out: &mut dyn Write,
+) -> Result<(), Error> {
+    let Manifest { origin, tables, skipped, warnings, unread, .. } = manifest;
+    warnings.iter().for_each(|warning| tracing::warn!("in the manifest: {warning}"));
+    for (name, table) in tables {
+        if let Some(first) = table.first_height.filter(|first| Some(*first) > origin.first_height) {
+            tracing::warn!(
+                "{name} answers only from height {first}; before it, its store was absent or not decoded"
+            );
+        }
+        table.columns.iter().for_each(|column| explain_type(name, table, column));
+    }
+    if !skipped.is_empty() {
+        tracing::warn!(
+            "what could not be read is left out; the manifest's `skipped` lists {}",
+            skipped.len()
+        );
+    }
+    if wants_json(settings) {
+        return Ok(print_json(manifest, out)?);
+    }
+
+    let filled: Vec<_> = tables.iter().filter(|(_, table)| table.rows() > 0).collect();
+    let width = filled.iter().map(|(name, _)| name.len()).fold("table".len(), usize::max);
+    writeln!(out, "{:width$}  {:>13}  {:>5}  {:>10}", "table", "rows", "files", "size")?;
+    for (name, table) in &filled {
+        let bytes = HumanBytes(table.files.iter().map(|file| file.bytes).sum()).to_string();
+        let rows = HumanCount(table.rows()).to_string();
+        writeln!(
+            out,
+            "{:width$}  {rows:>13}  {:>5}  {bytes:>10}",
+            printable(name),
+            table.files.len()
+        )?;
+    }
+    writeln!(
+        out,
+        "\nTables    {}, of which {} are empty",
+        tables.len(),
+        tables.len() - filled.len()
+    )?;
+    match (origin.first_height, origin.height) {
+        (Some(first), Some(last)) => writeln!(out, "Heights   {first} to {last}")?,
+        (None, Some(height)) => writeln!(out, "Height    {height}")?,
+        _ => {}
+    }
+    if let Some(hash) = origin.app_hash.as_ref().filter(|_| origin.content != Content::Workflows) {
+        writeln!(out, "App hash  {}", printable(hash))?;
+        writeln!(out, "Verified  {}", if origin.verified { "yes" } else { "no" })?;
+    }
+    print_unread(unread, out)?;
+    Ok(writeln!(out, "Manifest  {}/manifest.json", printable(place))?)
+}
+
+fn explain_type(name: &str, table: &Table, field: &Field) {
+    let Field { name: column, ty, overflow: Some(exact), .. } = field else { return };
+    if let count @ 1.. = table.overflows(column) {
+        tracing::warn!(
+            "an earlier rowcast left {name}.{column} null in {} rows, which a sum leaves out. Export again, to an empty place, or read {exact} too",
+            HumanCount(count)
+        );
+    } else if matches!(ty, FieldType::Double | FieldType::String) {
+        let kind = if *ty == FieldType::Double { "a float" } else { "text" };
+        tracing::warn!(
+            "{name}.{column} is {kind}, as its numbers or their sum do not fit a decimal of 38 digits. {exact} has every digit"
+        );
+    }
+}

@@ -1,0 +1,77 @@
+//! `rowcast sql`.
+
+use std::io::Write;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use rowcast::settings::Format;
+use rowcast_cosmos::{CHAIN_STREAM, ChainState};
+use rowcast_sql::{CancelHandle, Csv, Reader};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use crate::cli::SqlFlags;
+use crate::input::Input;
+use crate::render::{Json, Printer, Table};
+use rowcast::{Error, Settings};
+
+/// A request that arrives between two statements cancels nothing, so it is repeated.
+const CANCEL_TRIES: usize = 10;
+const CANCEL_INTERVAL: Duration = Duration::from_millis(200);
+
+pub(super) fn run(flags: &SqlFlags, settings: &Settings, out: &mut dyn Write) -> Result<(), Error> {
+    let query = if flags.query == "-" { Input::read(None)?.text()? } else { flags.query.clone() };
+    let mut printer: Box<dyn Printer> = match settings.format {
+        Some(Format::Json) => Box::new(Json::new(out)),
+        Some(Format::Csv) => Box::new(Csv::new(out)),
+        Some(Format::ExactCsv) => Box::new(Csv::exact(out)),
+        _ => Box::new(Table::new(out)),
+    };
+    let mut reader = Reader::open(&settings.target()?)?;
+    if let Some(stream) = reader.streams()?.get(CHAIN_STREAM)
+        && let Ok(chain) = ChainState::from_checkpoint(&stream.checkpoint)
+        && let Some(first) = chain.incomplete_since()
+        && flags.at.is_none_or(|height| height >= first)
+    {
+        tracing::warn!(
+            "the chain's tables are incomplete from height {first}, as blocks were passed; see `rowcast status`"
+        );
+    }
+    let server = reader.cancel_handle();
+    let mut ask = || match flags.at {
+        Some(height) => reader.query_at(&query, height, &mut *printer),
+        None => reader.query(&query, &mut *printer),
+    };
+    match server {
+        Some(server) => cancel_on_signals(server, ask)??,
+        None => ask()?,
+    }
+    Ok(printer.finish()?)
+}
+
+/// Runs `query`. A signal cancels it on the server, and then ends the process as it would have.
+fn cancel_on_signals<T>(server: CancelHandle, query: impl FnOnce() -> T) -> std::io::Result<T> {
+    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    let (running, ended) = mpsc::channel::<()>();
+    let (interrupted, was_interrupted) = mpsc::channel();
+    let watcher = thread::spawn(move || {
+        let Some(signal) = signals.forever().next() else { return };
+        let _ = interrupted.send(());
+        for _ in 0..CANCEL_TRIES {
+            if let Err(error) = server.cancel() {
+                tracing::warn!("{error}");
+                break;
+            } else if ended.recv_timeout(CANCEL_INTERVAL) != Err(RecvTimeoutError::Timeout) {
+                break;
+            }
+        }
+        let _ = signal_hook::low_level::emulate_default_handler(signal);
+    });
+    let result = query();
+    drop(running);
+    if was_interrupted.try_recv().is_ok() {
+        let _ = watcher.join();
+    }
+    Ok(result)
+}

@@ -1,0 +1,93 @@
+//! `rowcast status`.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use rowcast_change_log::LogCursor;
+use rowcast_cosmos::{CHAIN_STREAM, ChainState};
+use rowcast_engine::{Checkpoint, Gap};
+use rowcast_sql::Reader;
+use rowcast_temporal::Cursor;
+use serde::Serialize;
+
+use super::report::{ChainReport, Coverage, print_gaps, print_json, print_unread, wants_json};
+use crate::render::printable;
+use rowcast::{Error, Settings};
+
+#[derive(Serialize)]
+struct Status<'a> {
+    database: String,
+    #[serde(flatten)]
+    chain: Option<ChainReport<'a>>,
+    streams: BTreeMap<&'a str, Stream>,
+    history: Coverage,
+    tables: Vec<&'a str>,
+    unread_tables: BTreeMap<String, String>,
+    views: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Stream {
+    height: Option<u64>,
+    /// For a Temporal server, when its last whole pass began.
+    passed_at: Option<String>,
+    /// For a change log, the blocks that it was allowed to pass.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    gaps: Vec<Gap>,
+}
+
+impl Stream {
+    fn new(name: &str, checkpoint: &Checkpoint) -> Stream {
+        let passed_at = Cursor::from_checkpoint(checkpoint).ok().and_then(|it| it.passed_at);
+        let passed_at = passed_at.and_then(|second| jiff::Timestamp::from_second(second).ok());
+        let log = LogCursor::from_checkpoint(name, checkpoint).ok().flatten();
+        let (height, gaps) = (checkpoint.height, log.unwrap_or_default().gaps);
+        Stream { height, passed_at: passed_at.map(|time| time.to_string()), gaps }
+    }
+}
+
+pub(super) fn run(settings: &Settings, out: &mut dyn Write) -> Result<(), Error> {
+    let target = settings.target()?;
+    let mut reader = Reader::open(&target)?;
+    let (streams, tables) = (reader.streams()?, reader.tables()?);
+    let chain_stream = streams.get(CHAIN_STREAM);
+    let chain =
+        chain_stream.map(|stream| ChainState::from_checkpoint(&stream.checkpoint)).transpose()?;
+    let status = Status {
+        database: target.to_string(),
+        chain: chain.as_ref().zip(chain_stream).map(|(chain, stream)| {
+            ChainReport::new(chain, chain.is_rehashed.then_some(&stream.stores))
+        }),
+        streams: streams
+            .iter()
+            .map(|(name, it)| (&**name, Stream::new(name, &it.checkpoint)))
+            .collect(),
+        history: Coverage::new(reader.history()?),
+        tables: tables.iter().map(|table| table.name()).collect(),
+        unread_tables: reader.unread()?,
+        views: reader.views()?.into_keys().collect(),
+    };
+
+    if wants_json(settings) {
+        return Ok(print_json(&status, out)?);
+    }
+    if let Some(chain) = &status.chain {
+        chain.print(out)?;
+    }
+    for (name, stream) in
+        status.streams.iter().filter(|(name, _)| ![CHAIN_STREAM, "temporal/upkeep"].contains(name))
+    {
+        let height = stream.height.map_or(String::new(), |height| format!(", at height {height}"));
+        let time =
+            stream.passed_at.as_ref().map_or(String::new(), |time| format!(", as of {time}"));
+        writeln!(out, "Stream    {}{height}{time}", printable(name))?;
+        print_gaps(&stream.gaps, out)?;
+    }
+    status.history.print(out)?;
+    print_unread(&status.unread_tables, out)?;
+    writeln!(out, "Database  {}", status.database)?;
+    if !status.views.is_empty() {
+        writeln!(out, "Views     {}", status.views.join(", "))?;
+    }
+    Ok(writeln!(out, "Tables    {}; `rowcast schema` shows them", status.tables.len())?)
+}

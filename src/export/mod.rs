@@ -1,0 +1,185 @@
+//! The same tables as Parquet, whole or in parts.
+//!
+//! A part is indexed into a scratch database, which sorts it, and that is written out.
+
+mod identity;
+mod plan;
+mod tables;
+
+use std::path::Path;
+
+use rowcast_engine::{History, Part};
+use rowcast_lake::{Attempt, Choice, Copies, Manifest, Store, Table};
+use rowcast_sql::{Reader, Target, Writer};
+
+use crate::runner::Runner;
+use crate::{Error, ErrorKind, Indexer, Progress, Remedy, Settings, SourceKinds, bucket};
+use plan::Plan;
+use tables::RUNS;
+
+/// What [`Exporter::write`] did.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Written {
+    /// The export's place.
+    pub place: String,
+    /// The part's rows; `None` if it was there already.
+    pub rows: Option<u64>,
+}
+
+fn destination(settings: &Settings) -> Result<&str, Error> {
+    let to = settings.to.as_deref().filter(|to| !to.is_empty());
+    to.ok_or_else(|| Error::settings("say where to write").with(Remedy::GiveDestination))
+}
+
+/// Writes a source to the settings' `to`. With `history` or `from`, that is every change of all
+/// tables, and otherwise one state.
+pub struct Exporter(Indexer);
+
+impl Exporter {
+    /// Recognises the source.
+    ///
+    /// # Errors
+    /// As for [`Indexer::open`], and if there is no place to write to.
+    pub fn open(settings: &Settings) -> Result<Exporter, Error> {
+        let to = destination(settings)?;
+        let absolute = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let is_around =
+            |source: &&std::path::PathBuf| absolute(to.as_ref()).starts_with(absolute(source));
+        if let Some(source) = settings.source.iter().find(is_around) {
+            return Err(Error::settings(format!(
+                "{to} is inside the source, {}; export to a place beside it",
+                source.display()
+            )));
+        }
+        // The settings may also serve an index, which follows and may pass over gaps.
+        let mut settings = settings.clone();
+        settings.history =
+            (settings.history.is_some() || settings.from.is_some()).then_some(History::All);
+        (settings.follow, settings.resync) = (false, false);
+        (settings.allow_partial, settings.allow_gaps) = (false, false);
+        (settings.index, settings.after_schema_change) = (Vec::new(), None);
+
+        Indexer::open(&settings).map(Exporter)
+    }
+
+    /// What it found.
+    pub fn kinds(&self) -> SourceKinds {
+        self.0.kinds()
+    }
+
+    /// Writes one part, which no reader sees before [`publish`].
+    ///
+    /// # Errors
+    /// If the source cannot be read whole or split, or the place holds another export.
+    pub fn write(self, part: Part, mut watch: impl FnMut(Progress<'_>)) -> Result<Written, Error> {
+        let Exporter(mut indexer) = self;
+        let plan = Plan::new(&mut indexer, part)?;
+        let store =
+            Store::create(destination(&indexer.settings)?, bucket::credentials(&indexer.settings))?;
+        let attempt = plan.begin(&store)?;
+        if indexer.decoding.decrypts() {
+            store.make_private()?;
+        }
+        let Some(mut attempt) = attempt else {
+            tracing::info!("{store} has this already");
+            return Ok(Written { place: store.to_string(), rows: None });
+        };
+        let mut reader =
+            if plan.is_empty() { None } else { read(indexer, &mut attempt, &mut watch)? };
+        let (origin, span) = plan.conclude(reader.as_mut())?;
+        if let Some(reader) = &mut reader {
+            watch(Progress::Began(&format!("Writing to {store}")));
+            tables::write(reader, &origin, span.start, &mut attempt)?;
+        }
+        let rows = attempt.commit(origin, span)?.values().map(Table::rows).sum();
+        Ok(Written { place: store.to_string(), rows: Some(rows) })
+    }
+}
+
+/// Checks that the parts cover the source exactly once, and makes them visible. Returns the place
+/// and its manifest.
+///
+/// # Errors
+/// If a part is missing, or the parts disagree.
+pub fn publish(settings: &Settings) -> Result<(String, Manifest), Error> {
+    let store = Store::open(destination(settings)?, bucket::credentials(settings))?;
+    let mut runs = BestCopy { skips: settings.skip_unreadable, has_refused: false };
+    match rowcast_lake::finish(&store, Some(&mut runs)) {
+        Ok(manifest) => Ok((store.to_string(), manifest)),
+        Err(error) if runs.has_refused => Err(Error::from(error).with(Remedy::SkipUnreadable)),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// The scratch database, unless the part has nothing. What is wrong with the source goes to `attempt`.
+fn read(
+    indexer: Indexer,
+    attempt: &mut Attempt<'_>,
+    watch: &mut dyn FnMut(Progress<'_>),
+) -> Result<Option<Reader>, Error> {
+    let (has_keys, skips) = (indexer.decoding.decrypts(), indexer.settings.skip_unreadable);
+    let settings = indexer.settings.clone();
+    let mut runner = Runner::new(&settings, Target::scratch(), watch);
+    indexer.run_with(&mut runner).map_err(|error| match error.kind() {
+        // Its remedies are left out, as they would all pass over the gap.
+        ErrorKind::Gap => {
+            Error::new(ErrorKind::Gap, format!("an export needs every block: {error}"))
+        }
+        _ => error,
+    })?;
+    let runs = runner.report.histories.unwrap_or_default();
+    let refuse = |reason: &str| {
+        let message = format!("nothing was written, as {reason}");
+        Err(Error::new(ErrorKind::Source, message).with(Remedy::SkipUnreadable))
+    };
+    if !skips && !runner.report.problems.is_empty() {
+        return refuse("not all of the source can be read");
+    } else if !skips && has_keys && runs.unreadable_payloads > 0 {
+        // Unlike an index, an export cannot be decoded again.
+        return refuse(&format!(
+            "{} payloads cannot be read with these keys and definitions. An index of them shows why",
+            runs.unreadable_payloads
+        ));
+    } else if runs.unreadable_payloads > 0 {
+        attempt.warn("some payloads have no value, as they could not be read; `error` in temporal_payloads says why".into());
+    }
+    if runs.left_out > 0 {
+        attempt.warn("runs that are past the retention period were left out".into());
+    }
+    runner.report.problems.into_iter().for_each(|problem| attempt.skip(problem.message));
+    runner.report.warnings.into_iter().for_each(|warning| attempt.warn(warning.message));
+    match runner.writer.map(Writer::into_reader).transpose() {
+        Err(error) if error.kind() == rowcast_sql::ErrorKind::NotIndexed => Ok(None),
+        reader => Ok(reader?),
+    }
+}
+
+/// Of a run that is in several parts, keeps the copy that an index would.
+struct BestCopy {
+    skips: bool,
+    has_refused: bool,
+}
+
+impl Copies for BestCopy {
+    fn table(&self) -> &str {
+        RUNS
+    }
+
+    fn column(&self) -> &str {
+        "history"
+    }
+
+    fn choose(&mut self, run: &str, earlier: &[u8], later: &[u8]) -> Result<Choice, String> {
+        let problem = || format!("two files claim to be run {run}, but their events differ");
+        match rowcast_temporal::is_better_copy(later, earlier) {
+            Some(true) => Ok(Choice::Later),
+            Some(false) => Ok(Choice::Earlier),
+            None if self.skips => Ok(Choice::Skip(format!("{}; the later is left out", problem()))),
+            None => {
+                self.has_refused = true;
+                Err(format!("{}. Remove one", problem()))
+            }
+        }
+    }
+}

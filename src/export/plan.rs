@@ -1,0 +1,157 @@
+//! What one part reads, and how it will describe that to the others.
+
+use std::ops::Range;
+
+use rowcast_cosmos::{CHAIN_STREAM, ChainState, Extent};
+use rowcast_engine::Part;
+use rowcast_lake::{Attempt, Content, Manifest, Origin, Store};
+use rowcast_sql::Reader;
+use rowcast_temporal::HistoryFile;
+
+use super::identity;
+use crate::index::listing::Listing;
+use crate::index::sources::Sources;
+use crate::{Error, ErrorKind, Indexer};
+
+pub(super) struct Plan {
+    part: Part,
+    origin: Origin,
+    /// The part's units, if they and all of the origin are known before reading.
+    span: Option<Range<u64>>,
+    /// Whether a second reading would be known to be of the same source.
+    is_recognisable: bool,
+    input_digest: Option<String>,
+}
+
+impl Plan {
+    /// Narrows `indexer` to `part`.
+    pub(super) fn new(indexer: &mut Indexer, part: Part) -> Result<Plan, Error> {
+        let settings = identity::of_settings(indexer);
+        let (has_runs, has_changes) = (indexer.kinds().histories, indexer.options.history);
+        let Sources { nodes, logs, table_stores, files, listings, servers, .. } =
+            &mut indexer.sources;
+        if nodes.len() + logs.len() + table_stores.len() + usize::from(has_runs) > 1 {
+            return Err(Error::settings(
+                "an export has one source: a chain, a change log, a table store, or Temporal's histories",
+            ));
+        } else if has_runs && has_changes {
+            return Err(Error::settings(
+                "changes by height are for sources with heights; Temporal's histories are kept whole anyway",
+            ));
+        }
+
+        let content = match has_changes {
+            _ if has_runs => Content::Workflows,
+            true => Content::Changes,
+            false => Content::State,
+        };
+        let mut plan = Plan {
+            part,
+            origin: Origin::new(content, 1),
+            span: None,
+            is_recognisable: true,
+            input_digest: None,
+        };
+        plan.origin.settings_digest = Some(settings);
+
+        // Standard input and pipes can be read only once.
+        if !files.is_empty()
+            && files.iter().all(|path| path.as_os_str() != "-" && (path.is_file() || path.is_dir()))
+        {
+            listings.push(Listing::new(HistoryFile::find(&std::mem::take(files))?, None));
+        }
+        match (&mut nodes[..], &mut listings[..]) {
+            ([node], _) => {
+                if let Some(extent) = node.take_part(part)? {
+                    plan.share_database(&extent);
+                }
+            }
+            (_, [listing]) if files.is_empty() && servers.is_empty() => {
+                plan.share_files(listing)?
+            }
+            _ if part != Part::WHOLE => {
+                return Err(Error::settings(
+                    "a part needs a node's database, a snapshot, or history files that are all on disk or under one prefix",
+                ));
+            }
+            _ => plan.is_recognisable = false,
+        }
+        Ok(plan)
+    }
+
+    fn share_database(&mut self, extent: &Extent) {
+        let (origin, (first, last)) = (&mut self.origin, extent.heights.clone().into_inner());
+        let has_changes = origin.content == Content::Changes;
+        (origin.first_height, origin.height) = (has_changes.then_some(first), Some(last));
+        (origin.app_hash, origin.verified) = (Some(extent.app_hash.to_string()), true);
+        origin.units = if has_changes { last - first + 1 } else { extent.entries };
+        self.span = Some(self.part.of(origin.units));
+    }
+
+    fn share_files(&mut self, listing: &mut Listing) -> Result<(), Error> {
+        self.origin.source_digest = Some(identity::of_files(listing));
+        self.origin.units = listing.files.len() as u64;
+        let share = self.part.of(self.origin.units);
+        listing.wanted =
+            listing.boundary(share.start as usize)?..listing.boundary(share.end as usize)?;
+        self.input_digest = identity::of_own_files(listing);
+        self.span = Some(listing.wanted.start as u64..listing.wanted.end as u64);
+        Ok(())
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.origin.content != Content::State && self.span.as_ref().is_some_and(Range::is_empty)
+    }
+
+    /// `None` if the store has this part already.
+    pub(super) fn begin<'a>(&self, store: &'a Store) -> Result<Option<Attempt<'a>>, Error> {
+        if !self.is_recognisable && Manifest::read(store)?.is_some() {
+            return Err(Error::settings(format!(
+                "{store} holds a finished export. Export to an empty place"
+            )));
+        }
+        let mut attempt = Attempt::begin(store, self.part)?;
+        self.input_digest.iter().for_each(|digest| attempt.set_input_digest(digest.clone()));
+        let is_needless = self.span.is_some() && attempt.is_needless(&self.origin)?;
+        Ok((!is_needless).then_some(attempt))
+    }
+
+    /// The origin and the part's units, now that `read` holds the part.
+    pub(super) fn conclude(self, read: Option<&mut Reader>) -> Result<(Origin, Range<u64>), Error> {
+        let Plan { part, mut origin, span, is_recognisable, .. } = self;
+        let nothing = || Error::new(ErrorKind::Source, "the source holds nothing to export");
+        if let Some(span) = span.clone()
+            && (read.is_none() || origin.content == Content::Workflows)
+        {
+            return Ok((origin, span));
+        }
+        let reader = read.ok_or_else(nothing)?;
+        let (name, stream) = reader.streams()?.pop_first().ok_or_else(nothing)?;
+        let chain = (name == CHAIN_STREAM)
+            .then(|| ChainState::from_checkpoint(&stream.checkpoint))
+            .transpose()?;
+        let since = reader.history()?.into_values().map(|recorded| recorded.since).min();
+        let entries: u64 = stream.stores.values().map(|counts| counts.entries()).sum();
+
+        if span.is_none() {
+            (origin.first_height, origin.height) = (since, stream.checkpoint.height);
+            origin.app_hash = chain.as_ref().and_then(|chain| Some(chain.app_hash?.to_string()));
+            origin.verified = chain.as_ref().is_some_and(|chain| chain.verified);
+            origin.source_digest =
+                (!is_recognisable || origin.app_hash.is_none()).then(identity::unique);
+            origin.units = match since.zip(origin.height) {
+                Some((first, last)) => last - first + 1,
+                None => chain.and_then(|chain| chain.entries_of_all_parts()).unwrap_or(entries),
+            };
+        }
+        // The span comes from what was read, and not from the plan, so that publishing checks it.
+        let share = part.of(origin.units);
+        let span = match (origin.first_height.zip(since), stream.checkpoint.height) {
+            (Some((first, since)), Some(last)) => {
+                since + u64::from(share.start > 0) - first..last + 1 - first
+            }
+            _ => share.start..share.start + entries,
+        };
+        Ok((origin, span))
+    }
+}

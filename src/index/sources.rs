@@ -1,0 +1,139 @@
+//! Telling the kinds of source apart, by their content.
+
+use std::path::{Path, PathBuf};
+
+use rowcast_change_log::ChangeLog;
+use rowcast_cosmos::{ErrorKind, NodeSource, Options};
+use rowcast_orm::OrmSource;
+use rowcast_temporal::{Connection, HistoryFiles};
+
+use super::listing::Listing;
+use crate::bucket::{self, Found, Mirror};
+use crate::{Error, Settings};
+
+#[derive(Default)]
+pub(crate) struct Sources {
+    pub(crate) nodes: Vec<NodeSource>,
+    pub(crate) logs: Vec<PathBuf>,
+    pub(crate) table_stores: Vec<PathBuf>,
+    pub(crate) files: Vec<PathBuf>,
+    pub(crate) listings: Vec<Listing>,
+    pub(crate) servers: Vec<String>,
+    /// Local copies of what is in buckets. The other sources may point into them.
+    pub(crate) mirrors: Vec<Mirror>,
+}
+
+/// What is among an [`Indexer`](crate::Indexer)'s sources.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SourceKinds {
+    /// A chain.
+    pub chain: bool,
+    /// Blocks with heights: a chain, a change log or a table store.
+    pub heights: bool,
+    /// Temporal's histories, from files or servers.
+    pub histories: bool,
+    /// A Temporal server.
+    pub servers: bool,
+    /// Payloads that a keyring opens: histories or a table store.
+    pub payloads: bool,
+}
+
+/// Makes `error` name the objects in their buckets, and not their local copies.
+pub(super) fn in_buckets(mut error: Error, mirrors: &[Mirror]) -> Error {
+    for mirror in mirrors {
+        error.diagnostic.message = mirror.name_sources(&error.diagnostic.message);
+    }
+    error
+}
+
+fn is_history(path: &Path) -> bool {
+    let looks_like_one = path == Path::new("-")
+        || !path.is_dir() && HistoryFiles::recognises(path)
+        // An archive's numbered files would otherwise pass for a snapshot's chunks.
+        || HistoryFiles::begins_with_history(path);
+    looks_like_one && !NodeSource::is_trace(path)
+}
+
+impl Sources {
+    pub(super) fn kinds(&self) -> SourceKinds {
+        let (chain, servers) = (!self.nodes.is_empty(), !self.servers.is_empty());
+        let histories = servers || !self.files.is_empty() || !self.listings.is_empty();
+        let has_table_store = !self.table_stores.is_empty();
+        let heights = chain || has_table_store || !self.logs.is_empty();
+        SourceKinds { chain, heights, histories, servers, payloads: histories || has_table_store }
+    }
+
+    pub(super) fn find(settings: &Settings, options: &Options) -> Result<Sources, Error> {
+        if settings.source.is_empty() {
+            return Err(Error::settings(
+                "give a source: a node's home, history files, or temporal://HOST:PORT/NAMESPACE",
+            ));
+        }
+        let (mut paths, mut listings, mut mirrors) = (Vec::new(), Vec::new(), Vec::new());
+        for source in &settings.source {
+            match bucket::open(source, settings)? {
+                None => paths.push(source.clone()),
+                Some(Found { mirror, histories: Some(files) }) => {
+                    listings.push(Listing::new(files, Some(mirror)));
+                }
+                Some(Found { mirror, histories: None }) => {
+                    paths.push(mirror.root().to_owned());
+                    mirrors.push(mirror);
+                }
+            }
+        }
+        let sources =
+            Sources::on_disk(paths, options).map_err(|error| in_buckets(error, &mirrors))?;
+        Ok(Sources { listings, mirrors, ..sources })
+    }
+
+    fn on_disk(given: Vec<PathBuf>, options: &Options) -> Result<Sources, Error> {
+        let (streams, given): (Vec<_>, Vec<_>) =
+            given.into_iter().partition(|path| NodeSource::is_stream(path, options));
+        // Beside a stream, a state is only its base. It is recognised here, and opened with the stream.
+        let own_options = if streams.is_empty() { options.clone() } else { Options::default() };
+        let (mut sources, mut bases, mut unknown) = (Sources::default(), Vec::new(), Vec::new());
+        for path in given {
+            if let Some(url) = path.to_str().filter(|text| Connection::is_url(text)) {
+                sources.servers.push(url.to_owned());
+            } else if ChangeLog::recognises(&path) {
+                sources.logs.push(path);
+            } else if path.is_file() && OrmSource::recognises(&path) {
+                sources.table_stores.push(path);
+            } else if is_history(&path) {
+                sources.files.push(path);
+            } else {
+                match NodeSource::open(&path, own_options.clone()) {
+                    Ok(node) if streams.is_empty() => sources.nodes.push(node),
+                    Ok(_) => bases.push(path),
+                    Err(error) if error.kind() == ErrorKind::Unrecognised || !path.exists() => {
+                        if !HistoryFiles::recognises(&path) {
+                            unknown.push(error);
+                        }
+                        sources.files.push(path);
+                    }
+                    Err(error) => return Err(error.into()),
+                }
+            }
+        }
+        if streams.len() > 1 {
+            return Err(Error::settings("give one folder of streaming files at a time"));
+        } else if let Some(stream) = streams.first() {
+            sources.nodes.push(NodeSource::open_stream(stream, &bases, options.clone())?);
+        }
+
+        // Among histories, an unknown file is reported as one more history that cannot be read.
+        let is_among_histories = sources.files.len() > unknown.len() && sources.nodes.is_empty();
+        if is_among_histories || unknown.is_empty() {
+            return Ok(sources);
+        }
+        let kind = unknown[0].kind();
+        let mut error = Error::from(unknown.swap_remove(0));
+        let Error { diagnostic, .. } = &mut error;
+        if kind == ErrorKind::Unrecognised && !diagnostic.message.contains('\n') {
+            diagnostic.message += ". Nor is it a Temporal history, a change log or a table store";
+        }
+        Err(error)
+    }
+}

@@ -1,0 +1,182 @@
+//! Runs sources through the engine into one database, and gathers the report.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use rowcast_engine::{Engine, Event, History, Shutdown, Source};
+use rowcast_sql::{Target, Writer};
+use rowcast_table::SchemaError;
+use rowcast_temporal::{Maintenance, Summary};
+
+use crate::error::IntoDiagnostic;
+use crate::monitor::Monitor;
+use crate::{Error, ErrorKind, Progress, Remedy, Report, Settings, inputs};
+
+/// Any source whose errors the library knows how to treat.
+pub(crate) trait KnownSource: Source<Error: Into<Error>> {}
+impl<S: Source<Error: Into<Error>>> KnownSource for S {}
+
+pub(crate) struct Runner<'a> {
+    pub(crate) settings: &'a Settings,
+    pub(crate) target: Target,
+    pub(crate) shutdown: Shutdown,
+    pub(crate) monitor: Arc<Monitor>,
+    /// The database is then closed to other users. One that has such values already is either way.
+    pub(crate) stores_plaintext: bool,
+    /// From then on, steps are too frequent to be announced.
+    pub(crate) has_caught_up: bool,
+    /// `None` until it is needed, and again after the database has failed.
+    pub(crate) writer: Option<Writer>,
+    pub(crate) report: Report,
+    pub(crate) watch: &'a mut dyn FnMut(Progress<'_>),
+    step: String,
+    /// The warnings and problems that were reported.
+    reported: HashSet<String>,
+}
+
+impl<'a> Runner<'a> {
+    pub(crate) fn new(
+        settings: &'a Settings,
+        target: Target,
+        watch: &'a mut dyn FnMut(Progress<'_>),
+    ) -> Runner<'a> {
+        let (shutdown, monitor, report, step, reported) = Default::default();
+        Runner {
+            settings,
+            target,
+            shutdown,
+            monitor,
+            stores_plaintext: false,
+            has_caught_up: false,
+            writer: None,
+            report,
+            watch,
+            step,
+            reported,
+        }
+    }
+
+    pub(crate) fn writer(&mut self) -> Result<&mut Writer, Error> {
+        let writer = self.take_writer()?;
+        Ok(self.writer.insert(writer))
+    }
+
+    fn take_writer(&mut self) -> Result<Writer, Error> {
+        if let Some(writer) = self.writer.take() {
+            return Ok(writer);
+        }
+        let sql =
+            self.settings.after_schema_change.as_deref().map(inputs::read_text).transpose()?;
+        let open = if self.stores_plaintext { Writer::open_private } else { Writer::open };
+        Ok(open(&self.target)?.after_schema_change(sql))
+    }
+
+    pub(crate) fn begin(&mut self, step: &str) {
+        if !self.has_caught_up && self.step != step {
+            step.clone_into(&mut self.step);
+            (self.watch)(Progress::Began(step));
+        }
+    }
+
+    /// Reads a source of keys and values, whose tables may keep a history.
+    pub(crate) fn read_store(&mut self, source: &mut impl KnownSource) -> Result<(), Error> {
+        let engine = Engine::new().strict(self.settings.strict);
+        let read = self.read(engine.history(self.settings.history.clone()), source)?;
+        for (store, failure) in read.failures {
+            self.warn(format!(
+                "store `{store}` has entries that did not decode, and so are in raw_entries and not in their table. There are {}; the first: {}",
+                failure.count, failure.first_reason
+            ));
+        }
+        let entries = self.report.entries.entry(source.stream().to_owned()).or_default();
+        for (store, counts) in read.stores {
+            *entries.entry(store).or_default() += counts;
+        }
+        Ok(())
+    }
+
+    /// Reads a source of histories. `summary` says what it did, whether or not it failed.
+    pub(crate) fn read_histories<S: KnownSource>(
+        &mut self,
+        source: &mut S,
+        summary: impl FnOnce(&mut S, bool) -> Summary,
+    ) -> Result<(), Error> {
+        let result = self.read(Engine::new(), source);
+        let mut summary = summary(source, result.is_ok());
+        for warning in std::mem::take(&mut summary.warnings) {
+            self.warn(warning);
+        }
+        for problem in std::mem::take(&mut summary.problems) {
+            let problem = problem.into_diagnostic();
+            if self.reported.insert(problem.message.clone()) {
+                (self.watch)(Progress::Problem(&problem));
+                self.report.problems.push(problem);
+            }
+        }
+        let scrubbed = if summary.deleted > 0 { self.scrub() } else { Ok(()) };
+        self.report.histories.get_or_insert_default().add(summary);
+        result.and(scrubbed)
+    }
+
+    pub(crate) fn maintain(&mut self, mut task: Maintenance) -> Result<(), Error> {
+        self.read_histories(&mut task, |task, _| task.take_summary())?;
+        self.scrub()
+    }
+
+    /// Removes the bytes of deleted rows from the database's files.
+    fn scrub(&mut self) -> Result<(), Error> {
+        if !self.writer()?.scrub()? {
+            let warning = "a reader keeps what was deleted in the database's -wal file for now";
+            self.warn(warning.to_owned());
+        }
+        Ok(())
+    }
+
+    pub(crate) fn warn(&mut self, warning: impl IntoDiagnostic) {
+        let warning = warning.into_diagnostic();
+        if self.reported.insert(warning.message.clone()) {
+            (self.watch)(Progress::Warning(&warning));
+            self.report.warnings.push(warning);
+        }
+    }
+
+    fn read(
+        &mut self,
+        mut engine: Engine<'a>,
+        source: &mut impl KnownSource,
+    ) -> Result<rowcast_engine::Report, Error> {
+        for index in &self.settings.index {
+            engine = engine.index(&index.table, &index.on);
+        }
+        let (mut writer, stream) = (self.take_writer()?, source.stream().to_owned());
+        let (monitor, watch) = (&self.monitor, &mut self.watch);
+        let engine: Engine<'_> = engine.shutdown(&self.shutdown);
+        let observe = |event: Event<'_>| {
+            monitor.observe(&stream, event);
+            watch(Progress::Engine(event));
+        };
+        let result = engine.watch(observe).run(source, &mut writer);
+        self.writer = Some(writer);
+        result.map_err(|error| explain(error, self.settings))
+    }
+}
+
+/// Points an engine's error at the setting that it comes from.
+pub(crate) fn explain(
+    error: rowcast_engine::Error<impl Into<Error> + std::error::Error, rowcast_sql::Error>,
+    settings: &Settings,
+) -> Error {
+    use rowcast_engine::Error::{Schema, Sink, Source, Undecodable};
+    let names_tables = matches!(settings.history, Some(History::Of(_)));
+    match error {
+        Source(error) => error.into(),
+        Sink(error) => error.into(),
+        Schema(error @ SchemaError::NoSuchTable { .. }) if names_tables => {
+            Error::from(error).with(Remedy::ChooseHistoryTables)
+        }
+        Schema(error) if !settings.index.is_empty() => Error::within(settings.origin())(error),
+        Schema(error) => error.into(),
+        Undecodable(entry) => Error::new(ErrorKind::Source, entry).with(Remedy::Tolerate),
+        error => Error::new(ErrorKind::Source, error),
+    }
+}
