@@ -88,7 +88,7 @@ fn what_is_read_in_order_is_exported_whole_or_not_at_all() {
     export(&stream, &to, &["--part", "0/2"]).fails(&["is a stream"]);
     export(&node.snapshot(2), &to, &["--history"]).fails(&["is a snapshot"]);
     export(&repository("examples/change-log/changes.jsonl"), &to, &["--part", "0/2"])
-        .fails(&["--part needs"]);
+        .fails(&["a part needs"]);
     export(&node.snapshot(2), &to, &[])
         .arg(repository("examples/histories"))
         .fails(&["one source"]);

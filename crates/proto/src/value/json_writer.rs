@@ -7,7 +7,7 @@ use super::{Json, Text};
 /// to a few hundred levels.
 ///
 /// ```
-/// use rowcast_table::JsonWriter;
+/// use rowcast_proto::JsonWriter;
 ///
 /// let mut json = JsonWriter::new();
 /// json.object(|json| json.key("sizes").array(|json| (1..3).for_each(|n| json.integer(n))));
