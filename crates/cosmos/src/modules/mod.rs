@@ -94,10 +94,13 @@ impl Modules {
         warnings.extend(present.filter_map(|layout| selection::objection(layout, context)));
         if options.strict {
             modules.strict_stores.extend(all.iter().map(|layout| layout.store().to_owned()));
+            modules.strict_stores.extend(selection::decoder_stores(options).map(str::to_owned));
         }
+        let mut unread = UnreadTables::default();
+        add_own_decoders(&mut modules.set, &mut unread, &stores, chain, options)?;
         let objection_to = |layout: &Layout| match has(layout.store()) {
             true => selection::objection(layout, context),
-            false => Some(selection::absence(layout, chain)),
+            false => Some(selection::absence(layout.name(), layout.store(), chain)),
         };
         // To the built-in decoders of a store.
         let objection = |store: &str| {
@@ -110,6 +113,7 @@ impl Modules {
         if context.account_prefix.is_none() && !needs_addresses {
             let records = modules.records.insert(Records::new(None).map_err(taken)?);
             modules.set.add(records.clone()).map_err(taken)?;
+            unread.add_to(&mut modules.set, None).map_err(taken)?;
             return Ok(modules);
         }
 
@@ -124,7 +128,7 @@ impl Modules {
         let compile = |layout: &Layout, types: &Types| {
             layout.decoder(types, context.version(layout.module())).map_err(Error::settings)
         };
-        let (set, mut unread) = (&mut modules.set, UnreadTables::default());
+        let set = &mut modules.set;
         let mut for_contracts = Vec::new();
         for layout in own {
             let objection = objection_to(layout);
@@ -252,6 +256,36 @@ impl Modules {
             });
         }
     }
+}
+
+/// Adds the program's own decoders. `stores` are those that have tables.
+fn add_own_decoders(
+    set: &mut DecoderSet,
+    unread: &mut UnreadTables,
+    stores: &[String],
+    chain: &ChainState,
+    options: &Options,
+) -> Result<(), Error> {
+    for own in &options.decoders {
+        let (name, store) = (format!("decoder `{}`", own.name), own.decoder.store());
+        if let Some(store) = store
+            && !stores.iter().any(|present| present == store)
+        {
+            unread.note(own.decoder.schema(), &selection::absence(&name, store, chain));
+            continue;
+        }
+        let first_table = set.schema().tables().len();
+        set.add_shared(Arc::clone(&own.decoder))
+            .map_err(|error| Error::settings(format!("{name}: {error}")))?;
+        if let (None, Some(left_out)) = (store, chain.stores_left_out.first()) {
+            for (_, origin) in set.origins_mut().skip(first_table) {
+                origin.if_empty.get_or_insert(format!(
+                    "{name} may read any store, and store `{left_out}` was left out"
+                ));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Why `table` was not read, if it is one of parameters and is empty: the `params` store may have them.

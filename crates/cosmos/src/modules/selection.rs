@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use rowcast_table::Layout;
 use rowcast_table::document::DocumentError;
+use rowcast_table::{Layout, NamedDecoder};
 use sha2::{Digest, Sha256};
 
 use super::embedded::{HISTORICAL_INFO, LAYOUTS, PROTOS};
@@ -55,11 +55,16 @@ pub(super) fn objection(layout: &Layout, context: &Context) -> Option<String> {
     ))
 }
 
-/// Why `layout`, whose store is not read, fills no table.
-pub(super) fn absence(layout: &Layout, chain: &ChainState) -> String {
-    let is_left_out = chain.stores_left_out.iter().any(|store| store == layout.store());
+/// Why the layout or decoder `name`, whose `store` is not read, fills no table.
+pub(super) fn absence(name: &str, store: &str, chain: &ChainState) -> String {
+    let is_left_out = chain.stores_left_out.iter().any(|other| other == store);
     let cause = if is_left_out { "was left out" } else { "the chain does not have" };
-    format!("{} is for store `{}`, which {cause}", layout.name(), layout.store())
+    format!("{name} is for store `{store}`, which {cause}")
+}
+
+/// The stores that the program's own decoders name.
+pub(super) fn decoder_stores(options: &Options) -> impl Iterator<Item = &str> {
+    options.decoders.iter().filter_map(|own| own.decoder.store())
 }
 
 /// The keys of the user's layouts that may take entries from a built-in one.
@@ -69,6 +74,14 @@ pub(crate) fn overlaps(options: &Options) -> Result<BTreeSet<String>, Error> {
     for (own, other) in own.iter().flat_map(|own| built_in.iter().map(move |other| (own, other))) {
         found.extend(own.overlaps(other).map(|key| format!("`{key}` of store `{}`", own.store())));
     }
+    // A decoder does not list its keys, so it may take any of its store's.
+    for NamedDecoder { name, decoder } in &options.decoders {
+        match decoder.store() {
+            Some(store) if built_in.iter().all(|layout| layout.store() != store) => continue,
+            Some(store) => found.insert(format!("the keys of decoder `{name}` in store `{store}`")),
+            None => found.insert(format!("the keys of decoder `{name}` in any store")),
+        };
+    }
     Ok(found)
 }
 
@@ -77,13 +90,12 @@ pub(crate) fn stores(chain: &ChainState, options: &Options) -> Result<Vec<String
     let mut stores: BTreeSet<String> =
         chain.private.stores_read.iter().chain(&chain.private.stores_removed).cloned().collect();
     if chain.private.has_unseen_stores {
-        let possible = layouts(options)?
-            .into_iter()
-            .filter(|layout| objection(layout, &chain.private.context).is_none());
+        let layouts = layouts(options)?;
+        let usable =
+            layouts.iter().filter(|layout| objection(layout, &chain.private.context).is_none());
+        let possible = usable.map(Layout::store).chain(decoder_stores(options));
         stores.extend(
-            possible
-                .map(|layout| layout.store().to_owned())
-                .filter(|store| state::is_named(store, &options.only)),
+            possible.filter(|store| state::is_named(store, &options.only)).map(str::to_owned),
         );
     }
     Ok(stores.into_iter().collect())
@@ -141,5 +153,8 @@ pub(crate) fn settings_hash(options: &Options) -> Result<String, Error> {
     layouts(options)?.iter().for_each(|layout| hash.update(layout.text()));
     PROTOS.iter().for_each(|(_, text)| hash.update(text));
     descriptors.iter().for_each(|set| hash.update(set.encode()));
+    for own in &options.decoders {
+        hash.update(format!("decoder {:?}", own.name));
+    }
     Ok(hex::encode(&hash.finalize()[..16]))
 }
