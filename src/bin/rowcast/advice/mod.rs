@@ -2,6 +2,8 @@
 
 mod chain;
 mod histories;
+#[cfg(feature = "lake")]
+mod lake;
 mod sinks;
 
 use rowcast::{Diagnostic, Remedy};
@@ -25,7 +27,7 @@ fn advice(remedy: &Remedy) -> String {
         Remedy::Histories(remedy) => return histories::advice(remedy),
         Remedy::Database(remedy) => return sinks::database(remedy),
         #[cfg(feature = "lake")]
-        Remedy::Lake(remedy) => return sinks::lake(remedy),
+        Remedy::Lake(remedy) => return lake::advice(remedy),
         Remedy::AllowGaps => "pass --allow-gaps to go on without those changes",
         Remedy::AllowPartial => "pass --allow-partial to have only what changes from there on",
         Remedy::BuildWithLake => "build rowcast with `--features lake`",
