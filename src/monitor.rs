@@ -1,147 +1,115 @@
 //! A follower's Prometheus metrics and health, and the server for them.
 
 use std::collections::BTreeMap;
-use std::convert::Infallible;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use hyper::server::conn::http1;
-use hyper::{Response, StatusCode, header};
-use hyper_util::rt::{TokioIo, TokioTimer};
-use prometheus_client::metrics::counter::Counter;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::{Router, routing::any};
+use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
 use rowcast_engine::Event;
+use rowcast_serve::{Running, Server, listen_address};
 
 use crate::Error;
 
-const METRICS_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+const TEXT: [(header::HeaderName, &str); 1] = [(header::CONTENT_TYPE, "text/plain")];
 
-type ByStream = Family<[(&'static str, String); 1], Gauge>;
-
+/// Dropping it stops its server.
 #[derive(Default)]
 pub(crate) struct Monitor {
-    rows: Counter,
-    errors: Counter,
-    committed_at: Gauge,
-    state: Mutex<State>,
+    status: Arc<Mutex<Status>>,
+    _server: Option<Running>,
 }
 
 #[derive(Default)]
-struct State {
+struct Status {
     heights: BTreeMap<String, u64>,
     tips: BTreeMap<String, u64>,
+    committed_at: u64,
+    rows: u64,
+    errors: u64,
     is_failing: bool,
 }
 
 impl Monitor {
     /// With an address, it serves from a thread of its own.
     pub(crate) fn start(address: Option<&str>) -> Result<Arc<Monitor>, Error> {
-        let monitor = Arc::new(Monitor::default());
-        let Some(address) = address.map(str::trim) else { return Ok(monitor) };
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let address = rowcast_serve::listen_address(address).map_err(Error::settings)?;
-        let listener = runtime
-            .block_on(tokio::net::TcpListener::bind(&address))
-            .map_err(Error::within(format!("cannot listen on {address}")))?;
-        let address = listener.local_addr()?;
-        tracing::info!("Serving /metrics and /health at http://{address}");
-        let served = Arc::clone(&monitor);
-        std::thread::spawn(move || runtime.block_on(served.serve(listener)));
-        Ok(monitor)
+        let Some(address) = address else { return Ok(Arc::default()) };
+        Monitor::serve(address.trim()).map(Arc::new).map_err(Error::settings)
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    fn serve(address: &str) -> Result<Monitor, rowcast_serve::Error> {
+        let threads = tokio::runtime::Builder::new_current_thread();
+        let server = Server::bind(listen_address(address)?, threads)?;
+        tracing::info!("Serving /metrics and /health at http://{}", server.address());
+        let status = Arc::default();
+        let router = Router::new()
+            .route("/metrics", any(metrics))
+            .route("/health", any(health))
+            .route("/healthz", any(health))
+            .fallback((StatusCode::NOT_FOUND, TEXT, "there are /metrics and /health\n"))
+            .with_state(Arc::clone(&status));
+        Ok(Monitor { status, _server: Some(server.spawn(router)?) })
     }
 
     pub(crate) fn observe(&self, stream: &str, event: Event<'_>) {
+        let mut status = lock(&self.status);
         match event {
-            Event::Wrote(rows) => drop(self.rows.inc_by(rows)),
+            Event::Wrote(rows) => status.rows += rows,
             Event::Committed(checkpoint) => {
-                self.committed_at.set(
-                    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().cast_signed(),
-                );
-                self.state()
-                    .heights
-                    .extend(checkpoint.height.map(|height| (stream.to_owned(), height)));
-                self.set_failing(false);
+                status.committed_at =
+                    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+                status.heights.extend(checkpoint.height.map(|height| (stream.to_owned(), height)));
+                status.is_failing = false;
             }
-            Event::Tip(height) => drop(self.state().tips.insert(stream.to_owned(), height)),
+            Event::Tip(height) => _ = status.tips.insert(stream.to_owned(), height),
             _ => {}
         }
     }
 
     pub(crate) fn set_failing(&self, is_failing: bool) {
-        self.errors.inc_by(is_failing.into());
-        self.state().is_failing = is_failing;
+        let mut status = lock(&self.status);
+        status.errors += u64::from(is_failing);
+        status.is_failing = is_failing;
     }
+}
 
-    fn metrics(&self) -> String {
-        let (heights, lags, state) = (ByStream::default(), ByStream::default(), self.state());
-        for (stream, height) in &state.heights {
-            heights.get_or_create(&[("stream", stream.clone())]).set(height.cast_signed());
-        }
-        for (stream, tip) in &state.tips {
-            let lag = tip.saturating_sub(state.heights.get(stream).copied().unwrap_or_default());
-            lags.get_or_create(&[("stream", stream.clone())]).set(lag.cast_signed());
-        }
-        let (mut registry, mut text) = (Registry::with_prefix("rowcast"), String::new());
-        registry.register("height", "The height that the tables are at", heights);
-        registry.register(
-            "lag_blocks",
-            "The blocks that the source had beyond that when it was last looked at",
-            lags,
-        );
-        registry.register(
-            "last_commit_timestamp_seconds",
-            "The time of the last commit",
-            self.committed_at.clone(),
-        );
-        registry.register("rows", "Rows inserted, changed or deleted", self.rows.clone());
-        registry.register(
-            "errors",
-            "Failures that were followed by another try",
-            self.errors.clone(),
-        );
-        let _ = prometheus_client::encoding::text::encode(&mut text, &registry);
-        text
-    }
+fn lock(status: &Mutex<Status>) -> MutexGuard<'_, Status> {
+    status.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
-    /// What failed is in the log, and is not for whoever can reach the port.
-    fn answer(&self, path: &str) -> Response<String> {
-        let (status, content_type, body) = match path {
-            "/metrics" => (StatusCode::OK, METRICS_TYPE, self.metrics()),
-            "/health" | "/healthz" if self.state().is_failing => {
-                (StatusCode::SERVICE_UNAVAILABLE, "text/plain", "failing\n".into())
-            }
-            "/health" | "/healthz" => (StatusCode::OK, "text/plain", "ok\n".into()),
-            _ => (StatusCode::NOT_FOUND, "text/plain", "there are /metrics and /health\n".into()),
-        };
-        let mut response = Response::new(body);
-        *response.status_mut() = status;
-        response
-            .headers_mut()
-            .insert(header::CONTENT_TYPE, header::HeaderValue::from_static(content_type));
-        response
+/// The cause of a failure is in the log, and is not for whoever can reach the port.
+async fn health(State(status): State<Arc<Mutex<Status>>>) -> impl IntoResponse {
+    if lock(&status).is_failing {
+        return (StatusCode::SERVICE_UNAVAILABLE, TEXT, "failing\n");
     }
+    (StatusCode::OK, TEXT, "ok\n")
+}
 
-    async fn serve(self: Arc<Self>, listener: tokio::net::TcpListener) {
-        loop {
-            let Ok((socket, _)) = listener.accept().await else {
-                tokio::time::sleep(Duration::from_millis(100)).await;
-                continue;
-            };
-            let monitor = Arc::clone(&self);
-            let answer = hyper::service::service_fn(move |request: hyper::Request<_>| {
-                std::future::ready(Ok::<_, Infallible>(monitor.answer(request.uri().path())))
-            });
-            tokio::spawn(
-                http1::Builder::new()
-                    .timer(TokioTimer::new())
-                    .serve_connection(TokioIo::new(socket), answer),
-            );
-        }
+async fn metrics(State(status): State<Arc<Mutex<Status>>>) -> Response {
+    type ByStream = Family<[(&'static str, String); 1], Gauge>;
+    let status = lock(&status);
+    let (heights, lags) = (ByStream::default(), ByStream::default());
+    for (stream, height) in &status.heights {
+        heights.get_or_create(&[("stream", stream.clone())]).set(height.cast_signed());
     }
+    for (stream, tip) in &status.tips {
+        let lag = tip.saturating_sub(status.heights.get(stream).copied().unwrap_or_default());
+        lags.get_or_create(&[("stream", stream.clone())]).set(lag.cast_signed());
+    }
+    let mut registry = Registry::with_prefix("rowcast");
+    registry.register("height", "The height that the tables are at", heights);
+    let help = "The blocks that the source had beyond that when it was last looked at";
+    registry.register("lag_blocks", help, lags);
+    let time = ConstGauge::new(status.committed_at.cast_signed());
+    registry.register("last_commit_timestamp_seconds", "The time of the last commit", time);
+    registry.register("rows", "Rows inserted, changed or deleted", ConstCounter::new(status.rows));
+    let errors = ConstCounter::new(status.errors);
+    registry.register("errors", "Failures that were followed by another try", errors);
+    rowcast_serve::metrics(&registry)
 }

@@ -65,6 +65,12 @@ fn other_sites_are_refused() {
         ("POST /api/rows", "Host: localhost\r\nOrigin: null", 403),
         ("POST /api/rows", "Host: localhost", 400),
         ("GET /../Cargo.toml", "Host: localhost", 404),
+        ("GET /api/rows", "Host: localhost", 404),
+        ("HEAD /api/catalog", "Host: localhost", 404),
+        ("POST /api/catalog", "Host: localhost", 405),
+        ("DELETE /", "Host: localhost", 405),
+        ("GET /api/absent", "Host: localhost\r\nSec-Fetch-Site: cross-site", 403),
+        ("OPTIONS *", "Host: localhost.example", 403),
     ] {
         let (found, head, _) =
             explorer.request(line, &format!("{headers}\r\nRowcast-Token: {}", explorer.token), "");

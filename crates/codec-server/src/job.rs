@@ -1,17 +1,18 @@
 //! The work of one request, and where it runs once there is memory for it.
+//!
+//! A request waits first for its body's budget, then for a reservation of the process's, and never
+//! for either while it has a reservation. So requests cannot deadlock, and none is refused for load.
 
 use std::collections::BTreeSet;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, mpsc};
 
-use bytes::Bytes;
-use hyper::StatusCode;
+use axum::body::Bytes;
+use axum::http::StatusCode;
 use rowcast_payload::{Codec, Codecs, ErrorKind, MessageTypes, Payloads, Renderer, Reservation};
+use rowcast_serve::{Refusal, UNRESERVED_BYTES};
 use tokio::sync::oneshot;
 
-use crate::Error;
-use crate::memory::UNRESERVED_BYTES;
-use crate::refusal::Refusal;
 use crate::route::Operation;
 
 const MAX_AUDITED_KEYS: usize = 16;
@@ -31,29 +32,30 @@ pub(crate) struct Seen {
 }
 
 pub(crate) struct Outcome {
-    pub(crate) json: Result<String, rowcast_payload::Error>,
+    pub(crate) json: Result<String, Refusal>,
     pub(crate) seen: Seen,
     /// The part of the process's budget that `json` takes up.
-    pub(crate) share: Option<Reservation>,
+    pub(crate) reservation: Option<Reservation>,
 }
 
 impl Job {
     /// `None` if it needs more than `limit` bytes, and may ask for more.
-    fn run_within(&self, limit: usize, share: Option<Reservation>) -> Option<Outcome> {
+    fn run_within(&self, limit: usize, reservation: Option<Reservation>) -> Option<Outcome> {
         let mut seen = Seen::default();
-        match self.transform(limit, &mut seen) {
-            Err(error)
-                if error.kind() == ErrorKind::TooLarge && limit < Reservation::LARGE_BYTES =>
-            {
-                None
+        let json = match self.transform(limit, &mut seen) {
+            Ok(list) => Ok(list.to_json()),
+            Err(error) if error.kind() != ErrorKind::TooLarge => {
+                Err(Refusal::new(StatusCode::BAD_REQUEST, error))
             }
-            list => Some(Outcome { json: list.map(|list| list.to_json()), seen, share }),
-        }
+            Err(_) if limit < Reservation::LARGE_BYTES => return None,
+            Err(error) => Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, error)),
+        };
+        Some(Outcome { json, seen, reservation })
     }
 
     fn transform(&self, limit: usize, seen: &mut Seen) -> Result<Payloads, rowcast_payload::Error> {
-        let (codecs, list) =
-            ((*self.codecs).clone().max_bytes(limit), Payloads::from_json(&self.body)?);
+        let codecs = (*self.codecs).clone().max_bytes(limit);
+        let list = Payloads::from_json(&self.body)?;
         seen.payloads = list.payloads.len();
         let mut note_keys = |list: &Payloads| {
             for key in list.payloads.iter().filter_map(|payload| codecs.outer_layer(payload)?.key) {
@@ -81,7 +83,7 @@ pub(crate) struct Runner {
 }
 
 impl Runner {
-    pub(crate) fn new() -> Result<Runner, Error> {
+    pub(crate) fn new() -> std::io::Result<Runner> {
         let (large, queue) = mpsc::channel::<Box<dyn FnOnce() + Send>>();
         let serve = move || {
             for work in queue {
@@ -89,7 +91,7 @@ impl Runner {
                 let _ = panic::catch_unwind(AssertUnwindSafe(work));
             }
         };
-        std::thread::Builder::new().spawn(serve).map_err(Error::new)?;
+        std::thread::Builder::new().spawn(serve)?;
         Ok(Runner { large })
     }
 
@@ -100,16 +102,16 @@ impl Runner {
             return Ok(outcome);
         }
         if job.body.len() <= Reservation::ORDINARY_BYTES {
-            let share = Reservation::acquire(Reservation::ORDINARY_BYTES).await;
-            let work = || job.run_within(Reservation::ORDINARY_BYTES, Some(share));
+            let reservation = Reservation::acquire(Reservation::ORDINARY_BYTES).await;
+            let work = || job.run_within(Reservation::ORDINARY_BYTES, Some(reservation));
             if let Some(outcome) = tokio::task::block_in_place(work) {
                 return Ok(outcome);
             }
         }
-        let share = Reservation::acquire(Reservation::LARGE_BYTES).await;
+        let reservation = Reservation::acquire(Reservation::LARGE_BYTES).await;
         let (done, outcome) = oneshot::channel();
-        let work = move || drop(done.send(job.run_within(Reservation::LARGE_BYTES, Some(share))));
-        let _ = self.large.send(Box::new(work));
+        let work = move || job.run_within(Reservation::LARGE_BYTES, Some(reservation));
+        let _ = self.large.send(Box::new(move || drop(done.send(work()))));
         let failed =
             || Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "the request could not be run");
         outcome.await.ok().flatten().ok_or_else(failed)

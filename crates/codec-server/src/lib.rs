@@ -1,42 +1,32 @@
 //! A codec server that Temporal's UI, CLI and SDKs accept.
 //!
 //! It decrypts for whoever reaches it. So it listens on loopback unless it is told otherwise, and
-//! refuses any other address without authentication.
+//! refuses any other address without authentication. Each request is a [`tracing`] event with the
+//! target `rowcast::audit`, whose message is a JSON object.
 //!
 //! ```
-//! use rowcast_codec_server::{Event, Server, Settings};
+//! use std::sync::atomic::AtomicBool;
+//!
+//! use rowcast_codec_server::{Server, Settings};
+//! use rowcast_payload::{Compression, MessageTypes};
 //!
 //! let mut settings = Settings::default();
-//! settings.listen.set_port(0);
-//! settings.keyring = Some("../../examples/sample-keyring.toml".into());
-//! settings.origins = vec!["http://localhost:8233".into()];
+//! settings.listen = Some("127.0.0.1:0".into());
+//! settings.keyring.insert(None, "../../examples/sample-keyring.toml".into());
+//! settings.allow_origin.push("http://localhost:8233".into());
 //!
-//! let server = Server::bind(settings, |event| match event {
-//!     Event::Request(audit) => println!("{audit}"),
-//!     other => eprintln!("{other}"),
-//! })?;
-//! let handle = server.handle();
-//! std::thread::spawn(move || handle.stop()); // As on a signal.
-//! server.run()?;
+//! let stop = AtomicBool::new(true); // A signal handler would set it later.
+//! Server::bind(settings, Compression::None, MessageTypes::new())?.run(&stop);
 //! # Ok::<(), rowcast_codec_server::Error>(())
 //! ```
 
-mod access;
-mod claims;
-mod event;
+mod audit;
 mod job;
-mod jwt;
-mod memory;
-mod metrics;
-mod refusal;
+mod reply;
 mod route;
 mod server;
 mod service;
 mod settings;
-mod tls;
-mod tokens;
-mod watched;
 
-pub use event::{Audit, Event};
-pub use server::{Handle, Server};
-pub use settings::{Error, JwtSettings, Settings};
+pub use server::Server;
+pub use settings::{Error, Settings};

@@ -1,10 +1,10 @@
 //! What a request asks for. As in Temporal's own servers, a route is known by how its path ends.
 
-use hyper::StatusCode;
+use axum::http::StatusCode;
 use percent_encoding::percent_decode_str;
+use rowcast_serve::Refusal;
 
 use crate::Settings;
-use crate::refusal::Refusal;
 
 /// Temporal's own limit on a name.
 const MAX_NAMESPACE_BYTES: usize = 1000;
@@ -31,12 +31,13 @@ impl Operation {
     }
 }
 
-/// The operation and the namespace. `header` is that of `X-Namespace`.
+/// Returns the operation and the namespace. `header` is the value of `X-Namespace`.
 pub(crate) fn route(
     path: &str,
     header: Option<&str>,
     settings: &Settings,
 ) -> Result<(Operation, Option<String>), Refusal> {
+    let refuse = |status, message| Err(Refusal::new(status, message));
     // An endpoint that ends in a slash makes the CLI double it.
     let segments: Vec<_> = path
         .split('/')
@@ -50,37 +51,29 @@ pub(crate) fn route(
         ["metrics"] => return Ok((Operation::Metrics, None)),
         // A namespace that is named like the prefix must still get true bytes.
         [first, _] if Some(*first) == header => (false, &segments[..]),
-        [first, rest @ ..] if *first == settings.display_prefix => (true, rest),
+        [first, rest @ ..] if *first == settings.display_prefix() => (true, rest),
         all => (false, all),
     };
-    let (operation, in_path) = match rest {
-        [before @ .., "encode"] => (Operation::Encode, before.last().copied()),
-        [before @ .., "decode"] => (
-            if is_display { Operation::Display } else { Operation::Decode },
-            before.last().copied(),
-        ),
-        _ => {
-            return Err(Refusal::new(
-                StatusCode::NOT_FOUND,
-                "the routes end in /encode and /decode",
-            ));
-        }
+    let (operation, before) = match rest {
+        [before @ .., "encode"] => (Operation::Encode, before),
+        [before @ .., "decode"] if is_display => (Operation::Display, before),
+        [before @ .., "decode"] => (Operation::Decode, before),
+        _ => return refuse(StatusCode::NOT_FOUND, "the routes end in /encode and /decode"),
     };
+    let in_path = before.last().copied();
     // A segment may be a mere prefix, so the header wins, unless that would take other keys.
-    if in_path.zip(header).is_some_and(|(in_path, header)| {
-        in_path != header && settings.namespace_keyrings.contains_key(in_path)
-    }) {
-        return Err(Refusal::new(
-            StatusCode::BAD_REQUEST,
-            "the path and X-Namespace name different namespaces",
-        ));
+    if let (Some(in_path), Some(header)) = (in_path, header)
+        && in_path != header
+        && settings.keyring.keys().flatten().any(|namespace| namespace == in_path)
+    {
+        let message = "the path and X-Namespace name different namespaces";
+        return refuse(StatusCode::BAD_REQUEST, message);
     }
-    match header.or(in_path) {
-        Some(namespace) if namespace.len() > MAX_NAMESPACE_BYTES => {
-            Err(Refusal::new(StatusCode::BAD_REQUEST, "the namespace's name is too long"))
-        }
-        namespace => Ok((operation, namespace.map(str::to_owned))),
+    let namespace = header.or(in_path);
+    if namespace.is_some_and(|namespace| namespace.len() > MAX_NAMESPACE_BYTES) {
+        return refuse(StatusCode::BAD_REQUEST, "the namespace's name is too long");
     }
+    Ok((operation, namespace.map(str::to_owned)))
 }
 
 #[cfg(test)]
@@ -91,7 +84,7 @@ mod tests {
     #[test]
     fn paths_and_headers() {
         let settings = Settings {
-            namespace_keyrings: [("own".into(), "own.toml".into())].into(),
+            keyring: [(Some("own".into()), "own.toml".into())].into(),
             ..Settings::default()
         };
         for (path, header, expected) in [

@@ -2,215 +2,166 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Instant;
 
-use bytes::Bytes;
-use http_body_util::{BodyExt, Full};
-use hyper::body::Incoming;
-use hyper::header::{self, HeaderValue};
-use hyper::http::request::Parts;
-use hyper::{Method, Request, Response, StatusCode};
-use rowcast_payload::{Codecs, KeyringFile};
+use axum::body::Body;
+use axum::extract::{Extension, Request, State};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use prometheus_client::registry::Registry;
+use rowcast_payload::{Codecs, Compression, KeyringFile, MessageTypes};
+use rowcast_serve::{Authenticator, BodyBudget, Connection, Refusal, Reloader, Watched};
 
-use crate::access::{self, Authenticator};
-use crate::job::{Job, Outcome, Runner};
-use crate::memory::{Bodies, Outbox};
-use crate::metrics::{self, Metrics};
-use crate::refusal::Refusal;
+use crate::audit::{Audit, Auditor};
+use crate::job::{Job, Runner};
 use crate::route::{Operation, route};
-use crate::watched::{Reload, Watched};
-use crate::{Audit, Error, Event, Settings};
+use crate::settings::is_loopback;
+use crate::{Error, Settings, reply};
 
-/// A client that is still sending would see a reset, and not the refusal, if we hung up at once.
-const LINGER: Duration = Duration::from_secs(2);
-const TEXT: &str = "text/plain; charset=utf-8";
-
-type Reply = Response<Full<Bytes>>;
-pub(crate) type Log = dyn Fn(Event<'_>) + Send + Sync;
+const DEFAULT_MAX_BODY: usize = 16 << 20;
 
 pub(crate) struct Service {
-    settings: Settings,
-    /// Under `None`, those for any other namespace.
+    pub(crate) settings: Settings,
+    is_on_loopback: bool,
+    /// By namespace, and under `None` for all others.
     codecs: BTreeMap<Option<String>, Watched<Codecs>>,
+    types: MessageTypes,
     authenticator: Authenticator,
-    metrics: Metrics,
-    bodies: Bodies,
+    auditor: Auditor,
+    registry: Registry,
+    bodies: BodyBudget,
     runner: Runner,
-    log: Box<Log>,
+}
+
+pub(crate) async fn answer(
+    State(service): State<Arc<Service>>,
+    Extension(connection): Extension<Connection>,
+    request: Request,
+) -> Response {
+    let started = Instant::now();
+    let mut audit = Audit::begin(connection.peer);
+    let (head, mut body) = request.into_parts();
+    let (origin, outcome) = match service.check_origin(&head.headers) {
+        Ok(origin) => (origin, service.serve(&head, &mut body, &connection, &mut audit).await),
+        Err(refusal) => (None, Err(refusal)),
+    };
+    let mut reply = outcome.unwrap_or_else(|Refusal { status, message }| {
+        rowcast_serve::discard(body);
+        (status, format!("{}\n", audit.error.insert(message))).into_response()
+    });
+    reply::add_common_headers(&mut reply, origin);
+    audit.status = reply.status().as_u16();
+    audit.microseconds = started.elapsed().as_micros();
+    service.auditor.record(&audit);
+    reply
 }
 
 impl Service {
-    pub(crate) fn new(settings: Settings, log: Box<Log>) -> Result<Service, Error> {
-        let plain = Codecs::new().compress(settings.compression);
-        let own = settings
-            .namespace_keyrings
-            .iter()
-            .map(|(namespace, path)| (Some(namespace.clone()), path.clone()));
-        let mut codecs = BTreeMap::new();
-        for (namespace, path) in
-            settings.keyring.clone().map(|path| (None, path)).into_iter().chain(own)
-        {
-            codecs.insert(namespace, watch_keyring(path, plain.clone())?);
-        }
-        // Only a server with no keyring at all writes plaintext.
-        if codecs.is_empty() {
-            codecs.insert(None, Watched::new("the settings".into(), move |_| Ok(plain.clone()))?);
-        }
+    pub(crate) fn new(
+        settings: Settings,
+        address: SocketAddr,
+        compression: Compression,
+        types: MessageTypes,
+        reloader: &Reloader,
+    ) -> Result<Service, Error> {
+        let mut registry = Registry::with_prefix("rowcast_codec");
+        let auditor = Auditor::new(&mut registry);
+        reloader.register(&mut registry);
+        let token_file = settings.token_file.clone();
         Ok(Service {
-            authenticator: Authenticator::new(&settings)?,
+            authenticator: Authenticator::new(token_file, settings.jwt()?, reloader)?,
+            codecs: watch_keyrings(&settings, compression, reloader)?,
+            runner: Runner::new().map_err(rowcast_serve::Error::Threads)?,
+            bodies: BodyBudget::default(),
+            is_on_loopback: is_loopback(address),
             settings,
-            codecs,
-            metrics: Metrics::new(),
-            bodies: Bodies::new(),
-            runner: Runner::new()?,
-            log,
+            types,
+            auditor,
+            registry,
         })
     }
 
-    pub(crate) fn reloadable(&self) -> impl Iterator<Item = &dyn Reload> {
-        self.codecs.values().map(|codecs| codecs as _).chain(self.authenticator.reloadable())
-    }
-
-    pub(crate) fn record(&self, event: Event<'_>) {
-        self.metrics.count(event);
-        (self.log)(event);
-    }
-
-    pub(crate) async fn answer(
-        &self,
-        request: Request<Incoming>,
-        peer: SocketAddr,
-        outbox: &Outbox,
-    ) -> Reply {
-        let started = Instant::now();
-        let mut audit = Audit {
-            time: format!("{:.3}", jiff::Timestamp::now()),
-            peer,
-            principal: None,
-            operation: "other",
-            namespace: None,
-            payloads: 0,
-            keys: Default::default(),
-            status: 0,
-            error: None,
-            microseconds: 0,
-        };
-        let (head, mut body) = request.into_parts();
-        let (origin, outcome) = match access::check_origin(&head.headers, &self.settings) {
-            Ok(origin) => (origin, self.serve(&head, &mut body, outbox, &mut audit).await),
-            Err(refusal) => (None, Err(refusal)),
-        };
-        let mut reply = outcome.unwrap_or_else(|Refusal { status, message }| {
-            tokio::spawn(tokio::time::timeout(LINGER, async move {
-                while let Some(Ok(_)) = body.frame().await {}
-            }));
-            reply(status, TEXT, format!("{}\n", audit.error.insert(message)))
-        });
-        add_common_headers(&mut reply, origin);
-        (audit.status, audit.microseconds) =
-            (reply.status().as_u16(), started.elapsed().as_micros());
-        self.record(Event::Request(&audit));
-        reply
+    /// Returns the request's origin, if it comes from a page.
+    fn check_origin(&self, headers: &HeaderMap) -> Result<Option<HeaderValue>, Refusal> {
+        let Some(origin) = headers.get(header::ORIGIN) else { return Ok(None) };
+        if self.settings.allow_origin.iter().any(|allowed| allowed == origin) {
+            return Ok(Some(origin.clone()));
+        }
+        let origin = String::from_utf8_lossy(origin.as_bytes());
+        let message = format!("the origin {origin:.200} is not allowed; add it to `allow_origin`");
+        Err(Refusal::forbidden(message))
     }
 
     async fn serve(
         &self,
         head: &Parts,
-        body: &mut Incoming,
-        outbox: &Outbox,
+        body: &mut Body,
+        connection: &Connection,
         audit: &mut Audit,
-    ) -> Result<Reply, Refusal> {
-        access::check_host(&head.headers, &self.settings)?;
+    ) -> Result<Response, Refusal> {
+        let Settings { allow_host, allow_namespace, max_body, .. } = &self.settings;
+        if self.is_on_loopback && !rowcast_serve::is_loopback_or_named(&head.headers, allow_host) {
+            let message = "the Host header is not a loopback name; add another to `allow_host`";
+            return Err(Refusal::forbidden(message));
+        }
+        // Browsers send a preflight without a token.
         if head.method == Method::OPTIONS {
             audit.operation = "preflight";
-            return Ok(preflight());
+            return Ok(reply::preflight());
         }
-        let header = head
-            .headers
-            .get("x-namespace")
-            .map(|namespace| String::from_utf8_lossy(namespace.as_bytes()));
+        let header = head.headers.get("x-namespace").map(|it| String::from_utf8_lossy(it.as_ref()));
         let (operation, namespace) = route(head.uri.path(), header.as_deref(), &self.settings)?;
-        (audit.operation, audit.namespace) = (operation.name(), namespace.clone());
+        audit.operation = operation.name();
+        audit.namespace = namespace;
+        let not_found = |message| Refusal::new(StatusCode::NOT_FOUND, message);
         match (operation, &head.method) {
-            (Operation::Health, &Method::GET | &Method::HEAD) => {
-                return Ok(reply(StatusCode::OK, TEXT, "ok\n"));
-            }
+            (Operation::Health, &Method::GET | &Method::HEAD) => return Ok("ok\n".into_response()),
             (Operation::Metrics, &Method::GET) => {
-                return Ok(reply(StatusCode::OK, metrics::CONTENT_TYPE, self.metrics.text()));
+                return Ok(rowcast_serve::metrics(&self.registry));
             }
             (Operation::Encode | Operation::Decode | Operation::Display, &Method::POST) => {}
-            _ => {
-                return Err(Refusal::new(
-                    StatusCode::NOT_FOUND,
-                    "the route does not take this method",
-                ));
-            }
+            _ => return Err(not_found("the route does not take this method")),
         }
 
         let principal = self.authenticator.authenticate(&head.headers)?;
         audit.principal.clone_from(&principal.name);
-        principal.check_claims()?;
-        principal.check_namespace(namespace.as_deref(), &self.settings)?;
-        let codecs = self.codecs.get(&namespace).or(self.codecs.get(&None));
-        let codecs = codecs.ok_or_else(|| {
-            Refusal::new(StatusCode::NOT_FOUND, "there is no keyring for this namespace")
-        })?;
+        principal.authorize(audit.namespace.as_deref(), allow_namespace)?;
+        let codecs = self.codecs.get(&audit.namespace).or(self.codecs.get(&None));
+        let codecs = codecs.ok_or_else(|| not_found("there is no keyring for this namespace"))?;
 
-        let body = self.bodies.read(body, self.settings.max_body_bytes).await?;
-        let (codecs, types) = (codecs.get(), self.settings.types.clone());
+        let body = self.bodies.read(body, max_body.unwrap_or(DEFAULT_MAX_BODY)).await?;
+        let (codecs, types) = (codecs.get(), self.types.clone());
         let job = Job { operation, codecs, types, body: body.bytes.clone() };
-        let Outcome { json, seen, share } = self.runner.run(job).await?;
-        (audit.payloads, audit.keys) = (seen.payloads, seen.keys);
-        Ok(reply(StatusCode::OK, "application/json", outbox.send(json?, share)))
+        let outcome = self.runner.run(job).await?;
+        audit.payloads = outcome.seen.payloads;
+        audit.keys = outcome.seen.keys;
+        Ok(reply::json(outcome.json?, outcome.reservation, connection))
     }
 }
 
-fn watch_keyring(path: PathBuf, plain: Codecs) -> Result<Watched<Codecs>, Error> {
-    Watched::new(path.display().to_string(), move |watch| {
-        watch(&path);
-        let file = KeyringFile::read(&path).map_err(Error::new)?;
-        file.files().iter().for_each(|file| watch(file));
-        Ok(plain.clone().encrypt(file.resolve().map_err(Error::new)?))
-    })
-}
-
-fn reply(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Reply {
-    let mut reply = Response::new(Full::new(body.into()));
-    *reply.status_mut() = status;
-    reply.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
-    reply
-}
-
-/// Browsers send it without a token.
-fn preflight() -> Reply {
-    let mut reply = reply(StatusCode::OK, TEXT, String::new());
-    for (name, value) in [
-        ("access-control-allow-methods", "POST, OPTIONS"),
-        (
-            "access-control-allow-headers",
-            "content-type, x-namespace, authorization, authorization-extras",
-        ),
-        ("access-control-allow-private-network", "true"),
-        ("access-control-max-age", "600"),
-    ] {
-        reply.headers_mut().insert(name, HeaderValue::from_static(value));
+fn watch_keyrings(
+    settings: &Settings,
+    compression: Compression,
+    reloader: &Reloader,
+) -> Result<BTreeMap<Option<String>, Watched<Codecs>>, Error> {
+    let plain = move || Codecs::new().compress(compression);
+    let mut codecs = BTreeMap::new();
+    for (namespace, path) in settings.keyring.clone() {
+        let watched = reloader.watch(path.display().to_string(), move |files| {
+            let keyring = KeyringFile::read(files.add(&path))?;
+            for key_file in keyring.files().iter() {
+                files.add(key_file);
+            }
+            Ok::<_, Error>(plain().encrypt(keyring.resolve()?))
+        });
+        codecs.insert(namespace, watched?);
     }
-    reply
-}
-
-/// On refusals too, or a page could not tell one from a server that is down.
-fn add_common_headers(reply: &mut Reply, origin: Option<HeaderValue>) {
-    let is_unauthenticated = reply.status() == StatusCode::UNAUTHORIZED;
-    let headers = reply.headers_mut();
-    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    headers.insert(header::VARY, HeaderValue::from_static("Origin"));
-    if is_unauthenticated {
-        headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+    // Only a server with no keyring at all writes plaintext.
+    if codecs.is_empty() {
+        codecs
+            .insert(None, reloader.watch("the settings".into(), move |_| Ok::<_, Error>(plain()))?);
     }
-    if let Some(origin) = origin {
-        headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
-        headers.insert(header::ACCESS_CONTROL_ALLOW_CREDENTIALS, HeaderValue::from_static("true"));
-    }
+    Ok(codecs)
 }

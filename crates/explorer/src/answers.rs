@@ -4,26 +4,29 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use anyhow::{Context, bail};
 use rowcast_cosmos::{CHAIN_STREAM, ChainState};
-use rowcast_sql::{Cell, Csv, Output, Reader, Target};
+use rowcast_engine::StreamState;
+use rowcast_sql::{Cell, Csv, Output, Reader, Recorded, Target};
 use rowcast_table::{Keeps, TableInfo};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-/// Of one answer on the page.
+use crate::Error;
+
+/// The most that one answer on the page has.
 const MAX_ROWS: usize = 2000;
 const MAX_BYTES: usize = 16 << 20;
-/// A download is held in memory, so that one which fails is not taken for a whole one.
+/// A download is built in memory, so that one which fails is not taken for a whole one.
 const MAX_CSV_BYTES: usize = 64 << 20;
 
-pub struct Database {
-    pub target: Target,
-    pub time_limit: Duration,
+pub(crate) struct Database {
+    pub(crate) target: Target,
+    pub(crate) time_limit: Duration,
+    pub(crate) explain: fn(Error) -> String,
 }
 
 #[derive(Deserialize)]
-pub struct Question {
+pub(crate) struct Question {
     sql: String,
     /// A height.
     at: Option<String>,
@@ -31,95 +34,94 @@ pub struct Question {
 
 impl Database {
     /// Each question has a connection of its own, so nothing that one does can outlast it.
-    fn answer(&self, question: &Question, output: &mut dyn Output) -> anyhow::Result<()> {
+    fn answer(&self, question: &Question, output: &mut dyn Output) -> Result<(), Error> {
         let mut reader = Reader::open(&self.target)?.time_limit(self.time_limit);
-        Ok(match &question.at {
-            Some(at) => reader.query_at(
-                &question.sql,
-                at.parse().ok().with_context(|| format!("`{at}` is not a height"))?,
-                output,
-            ),
-            None => reader.query(&question.sql, output),
-        }?)
+        let Some(at) = &question.at else { return Ok(reader.query(&question.sql, output)?) };
+        let height = at.parse().map_err(|_| Error::Height(at.clone()))?;
+        Ok(reader.query_at(&question.sql, height, output)?)
     }
 
-    pub fn rows(&self, question: &Question) -> anyhow::Result<Vec<u8>> {
+    pub(crate) fn rows(&self, question: &Question) -> Result<Vec<u8>, Error> {
         let mut page = Page::default();
-        match self.answer(question, &mut page) {
-            Err(error) if !page.is_cut => Err(error),
-            _ => Ok(serde_json::to_vec(
-                &json!({ "columns": page.columns, "rows": page.rows, "isCut": page.is_cut }),
-            )?),
+        if let Err(error) = self.answer(question, &mut page)
+            && !page.is_cut
+        {
+            return Err(error);
         }
+        let page = json!({ "columns": page.columns, "rows": page.rows, "isCut": page.is_cut });
+        Ok(page.to_string().into())
     }
 
-    pub fn csv(&self, question: &Question) -> anyhow::Result<Vec<u8>> {
+    pub(crate) fn csv(&self, question: &Question) -> Result<Vec<u8>, Error> {
         let mut file = Bounded::default();
         let mut csv = Csv::new(&mut file);
         let written = self.answer(question, &mut csv).and_then(|()| Ok(csv.flush()?));
         drop(csv);
         if file.is_full {
-            bail!(
-                "the file would be larger than {} MiB; use `rowcast sql --format csv`",
-                MAX_CSV_BYTES >> 20
-            );
+            return Err(Error::CsvTooLarge(MAX_CSV_BYTES >> 20));
         }
         written.map(|()| file.bytes)
     }
 
-    pub fn catalog(&self) -> anyhow::Result<Vec<u8>> {
+    pub(crate) fn catalog(&self) -> Result<Vec<u8>, Error> {
         let mut reader = Reader::open(&self.target)?;
-        let (streams, history) = (reader.streams()?, reader.history()?);
-        let chain =
-            streams.get(CHAIN_STREAM).map(|stream| ChainState::from_checkpoint(&stream.checkpoint));
-        let chain = chain.transpose()?.zip(streams.get(CHAIN_STREAM)).map(|(chain, stream)| {
-            let stores =
-                stream.stores.iter().filter(|_| chain.is_rehashed).map(|(name, counts)| {
-                    let [decoded, skipped, raw] =
-                        [counts.decoded, counts.skipped, counts.raw].map(|count| count.to_string());
-                    json!({ "name": name, "decoded": decoded, "skipped": skipped, "raw": raw })
-                });
-            json!({
-                "id": chain.chain_id,
-                "source": chain.source,
-                "height": chain.height.to_string(),
-                "appHash": chain.app_hash.map(|hash| hash.to_string()),
-                "isVerified": chain.verified,
-                "isRehashed": chain.is_rehashed,
-                "incompleteSince": chain.incomplete_since().map(|height| height.to_string()),
-                "leftOut": chain.stores_left_out,
-                "stores": stores.collect::<Vec<_>>(),
-            })
-        });
-        let heights = streams.iter().map(|(name, stream)| {
-            (name, stream.checkpoint.height.map(|height| height.to_string()))
-        });
-        let describe = |table: &TableInfo| {
-            let columns = table.columns().iter().map(|column| json!({ "name": column.name, "type": format!("{:?}", column.ty).to_lowercase() }));
-            json!({
-                "name": table.name(),
-                "columns": columns.collect::<Vec<_>>(),
-                "keyLength": table.key_columns().len(),
-                "onlyGrows": table.keeps() == Keeps::Everything,
-                "history": history.get(table.name()).map(|it| json!({
-                    "isOfChain": it.stream == CHAIN_STREAM,
-                    "since": it.since.to_string(),
-                    "until": it.until.to_string(),
-                    "holes": it.holes.iter().map(|hole| hole.map(|height| height.to_string())).collect::<Vec<_>>(),
-                })),
-            })
-        };
-        Ok(serde_json::to_vec(&json!({
+        let (streams, history, tables) = (reader.streams()?, reader.history()?, reader.tables()?);
+        let heights = streams.iter().map(|(name, it)| (name, it.checkpoint.height.map(text)));
+        let tables = tables.iter().map(|table| describe_table(table, history.get(table.name())));
+        let catalog = json!({
             "database": self.target.to_string(),
             "isPostgres": self.target.path().is_none(),
-            "timeLimit": self.time_limit.as_secs().to_string(),
-            "chain": chain,
+            "timeLimit": text(self.time_limit.as_secs()),
+            "chain": streams.get(CHAIN_STREAM).map(describe_chain).transpose()?,
             "streams": heights.collect::<BTreeMap<_, _>>(),
-            "tables": reader.tables()?.iter().map(describe).collect::<Vec<_>>(),
+            "tables": tables.collect::<Value>(),
             "unread": reader.unread()?,
-            "views": reader.views()?.into_keys().collect::<Vec<_>>(),
-        }))?)
+            "views": reader.views()?.into_keys().collect::<Value>(),
+        });
+        Ok(catalog.to_string().into())
     }
+}
+
+fn text(value: impl ToString) -> String {
+    value.to_string()
+}
+
+fn describe_chain(stream: &StreamState) -> Result<Value, Error> {
+    let chain = ChainState::from_checkpoint(&stream.checkpoint)?;
+    let stores = stream.stores.iter().map(|(name, counts)| {
+        let [decoded, skipped, raw] = [counts.decoded, counts.skipped, counts.raw].map(text);
+        json!({ "name": name, "decoded": decoded, "skipped": skipped, "raw": raw })
+    });
+    Ok(json!({
+        "id": chain.chain_id,
+        "source": chain.source,
+        "height": text(chain.height),
+        "appHash": chain.app_hash.map(text),
+        "isVerified": chain.verified,
+        "isRehashed": chain.is_rehashed,
+        "incompleteSince": chain.incomplete_since().map(text),
+        "leftOut": chain.stores_left_out,
+        "stores": if chain.is_rehashed { stores.collect() } else { Vec::new() },
+    }))
+}
+
+fn describe_table(table: &TableInfo, history: Option<&Recorded>) -> Value {
+    let columns = table.columns().iter().map(|column| {
+        let ty = format!("{:?}", column.ty).to_lowercase();
+        json!({ "name": column.name, "type": ty })
+    });
+    json!({
+        "name": table.name(),
+        "columns": columns.collect::<Value>(),
+        "keyLength": table.key_columns().len(),
+        "onlyGrows": table.keeps() == Keeps::Everything,
+        "history": history.map(|history| json!({
+            "isOfChain": history.stream == CHAIN_STREAM,
+            "since": text(history.since),
+            "until": text(history.until),
+            "holes": history.holes.iter().map(|hole| hole.map(text)).collect::<Vec<_>>(),
+        })),
+    })
 }
 
 #[derive(Default)]
@@ -142,7 +144,7 @@ impl Output for Page {
         if self.is_cut {
             return Err(io::Error::other("the page is full"));
         }
-        let mut describe = |cell: Cell| {
+        let describe = |cell: Cell| {
             let kind = match cell {
                 Cell::Null => return Value::Null,
                 Cell::Bool(_) => "bool",
@@ -155,7 +157,7 @@ impl Output for Page {
             self.bytes += text.len();
             json!({ "kind": kind, "text": text })
         };
-        let row = cells.into_iter().map(&mut describe).collect();
+        let row = cells.into_iter().map(describe).collect();
         self.rows.push(row);
         Ok(())
     }

@@ -1,12 +1,12 @@
 //! The explorer: one page, which asks its questions in read-only SQL.
-#![allow(missing_docs, unreachable_pub)]
+//!
+//! [`Explorer::bind`] makes the server, and [`Explorer::link`] is what the user opens.
 
 mod access;
 mod answers;
+mod error;
+mod routes;
 mod server;
-mod token;
 
-pub use access::Access;
-pub use answers::Database;
-pub use server::serve;
-pub use token::{Token, redirect_file};
+pub use error::Error;
+pub use server::{Explorer, Settings};

@@ -1,17 +1,37 @@
-//! What each server needs.
+//! What each of rowcast's servers needs, once.
+//!
+//! A [`Server`] listens, and runs an [`axum`] router or any other [`tower`] service within its
+//! [`Limits`]. An [`Authenticator`] tells who is calling, and a [`Reloader`] keeps certificates,
+//! tokens and keys up to date with their files.
+//!
+//! ```
+//! use axum::{Router, routing::get};
+//! use rowcast_serve::{Server, listen_address};
+//! use tokio::runtime::Builder;
+//!
+//! let server = Server::bind(listen_address("0")?, Builder::new_current_thread())?;
+//! let running = server.spawn(Router::new().route("/health", get("ok")))?;
+//! drop(running); // Stops it, and frees the port.
+//! # Ok::<(), rowcast_serve::Error>(())
+//! ```
 
-use std::net::{SocketAddr, ToSocketAddrs};
+mod auth;
+mod body;
+mod connection;
+mod error;
+mod host;
+mod reply;
+mod server;
+pub mod setting;
+mod tls;
+mod watched;
 
-/// Reads `HOST:PORT`. A port alone is on loopback.
-///
-/// # Errors
-/// If it is neither.
-pub fn listen_address(listen: &str) -> Result<SocketAddr, String> {
-    let found = match listen.trim_start_matches(':').parse::<u16>() {
-        Ok(port) => ("127.0.0.1", port).to_socket_addrs(),
-        Err(_) => listen.to_socket_addrs(),
-    };
-    let first = found.ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
-    first
-        .ok_or_else(|| format!("`{listen}` is not an address to listen on, such as 127.0.0.1:8081"))
-}
+pub use auth::{Authenticator, JwtSettings, Principal};
+pub use body::{BodyBudget, Received, UNRESERVED_BYTES, discard};
+pub use connection::{App, Connection, Limits};
+pub use error::Error;
+pub use host::{is_address_or_named, is_loopback_or_named, listen_address};
+pub use reply::{Refusal, metrics};
+pub use server::{Running, Server, until_set};
+pub use tls::watch_certificate;
+pub use watched::{Files, Reloader, Watched};

@@ -16,6 +16,8 @@ use crate::render::{Terminal, printable};
 
 /// The target of the error that ends the command. Only that may span lines, and it is always shown.
 const FATAL: &str = "rowcast::fatal";
+/// The target of a server's line for each request, whose message is a JSON object.
+const AUDIT: &str = "rowcast::audit";
 
 static IS_JSON: AtomicBool = AtomicBool::new(false);
 static IS_PLUGIN: AtomicBool = AtomicBool::new(false);
@@ -39,8 +41,8 @@ pub(crate) fn start(format: LogFormat) {
         .log_internal_errors(false)
         .with_writer(|| Terminal::new(io::stderr()));
     let layer = match format {
-        LogFormat::Text => layer.event_format(Text).boxed(),
-        LogFormat::Json => layer.json().flatten_event(true).boxed(),
+        LogFormat::Text => layer.event_format(BareAudit(Text)).boxed(),
+        LogFormat::Json => layer.json().flatten_event(true).map_event_format(BareAudit).boxed(),
     };
     let _ = tracing_subscriber::registry().with(layer.with_filter(filter_fn(is_shown))).try_init();
     if let Err(error) = parsed {
@@ -60,6 +62,30 @@ pub(crate) fn fatal(message: &str) {
 #[cfg(unix)]
 pub(crate) fn tag_for_node() {
     IS_PLUGIN.store(true, Ordering::Relaxed);
+}
+
+/// Writes audit lines as they are, and all other events in the format `F`.
+struct BareAudit<F>(F);
+
+impl<S, N, F> FormatEvent<S, N> for BareAudit<F>
+where
+    S: Subscriber + for<'a> LookupSpan<'a>,
+    N: for<'a> FormatFields<'a> + 'static,
+    F: FormatEvent<S, N>,
+{
+    fn format_event(
+        &self,
+        context: &FmtContext<'_, S, N>,
+        mut out: Writer<'_>,
+        event: &Event<'_>,
+    ) -> fmt::Result {
+        if event.metadata().target() != AUDIT {
+            return self.0.format_event(context, out, event);
+        }
+        let mut written = Ok(());
+        event.record(&mut |_: &Field, line: &dyn fmt::Debug| written = writeln!(out, "{line:?}"));
+        written
+    }
 }
 
 /// The message alone, after `warning:` or `error:`.

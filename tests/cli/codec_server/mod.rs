@@ -96,7 +96,8 @@ impl Server {
             lines.map_while(Result::ok).try_for_each(|line| sender.send(line))
         });
         let mut server = Server { child, url: String::new(), log };
-        server.url = server.logs("Listening on ").split(' ').nth(2).unwrap().to_owned();
+        let line = server.logs("Listening on ");
+        server.url = line.split(' ').find(|word| word.starts_with("http")).unwrap().to_owned();
         server
     }
 

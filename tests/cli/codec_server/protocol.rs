@@ -1,11 +1,14 @@
 //! What requests are answered with, good and bad.
 
+use std::io::Write;
+use std::net::TcpStream;
+
 use rowcast_payload::{Codec, Codecs, Compression, Keyring, Payload, Payloads};
 use rowcast_testkit::shared;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Server, UI, encrypted, keyrings, plain, send};
+use super::{Server, UI, encrypted, keyrings, plain, receive, send};
 use crate::harness::{repository, write};
 
 /// Each payload of the second history, by the data of its counterpart in the first.
@@ -192,4 +195,39 @@ fn bad_input_is_a_4xx_that_is_logged_and_holds_no_plaintext() {
         metrics.contains("rowcast_codec_requests_total{operation=\"decode\",status=\"413\"} 3\n"),
         "{metrics}"
     );
+}
+
+#[test]
+fn a_head_is_bounded_and_no_reply_is_cached_or_sniffed() {
+    let folder = keyrings();
+    write(&folder.path().join("tokens"), "s3cret");
+    let server = Server::start(folder.path(), "--keyring a.toml --token-file tokens");
+    for (line, status) in [("GET //health/", 200), ("POST /health", 404), ("POST /decode", 401)] {
+        let reply = send(server.address(), line, &[], "");
+        assert_eq!(reply.status, status, "{line}");
+        for header in ["cache-control: no-store", "x-content-type-options: nosniff", "vary: Origin"]
+        {
+            assert!(reply.head.contains(header), "{}", reply.head);
+        }
+        assert_eq!(reply.head.contains("www-authenticate: Bearer"), status == 401);
+    }
+    let mut stream = TcpStream::connect(server.address()).unwrap();
+    let endless = format!("GET /health HTTP/1.1\r\nX-Padding: {}", "x".repeat(64 << 10));
+    stream.write_all(&endless.as_bytes()[..64 << 10]).unwrap();
+    assert_eq!(receive(&stream).status, 431);
+}
+
+#[test]
+fn an_audit_line_is_one_json_record_in_either_log_format() {
+    let folder = keyrings();
+    for format in ["text", "json"] {
+        let server =
+            Server::start(folder.path(), &format!("--keyring a.toml --log-format {format}"));
+        server.post("/a%0A%7F%E2%80%AE/encode", &[], &plain());
+        let line = server.logs("microseconds");
+        assert!(line.is_ascii() && line.starts_with(r#"{"time":"#), "{line}");
+        let audit: Value = serde_json::from_str(&line).unwrap();
+        assert_eq!(audit["namespace"], "a\n\u{7f}\u{202e}");
+        assert_eq!((&audit["keys"], &audit["error"]), (&json!(["a1"]), &Value::Null));
+    }
 }

@@ -1,25 +1,39 @@
 //! Which of an issuer's valid tokens are let in, and to which namespaces.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
-use crate::access::Principal;
-use crate::refusal::Refusal;
-use crate::{Error, JwtSettings};
+use super::Principal;
+use crate::Error;
+
+/// Which JSON Web Tokens to accept.
+///
+/// An issuer may serve strangers too, as Temporal Cloud's does. So a server starts only with
+/// `namespaces_claim`, `required_claims` or `allow_any`. A token must pass each that is set.
+#[derive(Clone, Debug, Default)]
+pub struct JwtSettings {
+    /// The issuer's public keys: an `https` URL, or a file.
+    pub jwks: String,
+    /// The `iss` that a token must have.
+    pub issuer: String,
+    /// The `aud` that a token must have.
+    pub audience: String,
+    /// A claim that lists the bearer's namespaces, each as `name` or as `name:role`.
+    pub namespaces_claim: Option<String>,
+    /// Claims that a token must have, each with one of its values. `*@example.com` stands for every
+    /// address at that domain.
+    pub required_claims: BTreeMap<String, Vec<String>>,
+    /// Start without either, so that any token of the issuer and audience opens every namespace.
+    pub allow_any: bool,
+}
 
 impl JwtSettings {
-    /// Whether it says which of the issuer's tokens to let in. Every token that is accepted has the
-    /// same `iss` and `aud`, so requiring those tells none apart.
-    pub fn has_rule(&self) -> bool {
-        self.allow_any
-            || self.namespaces_claim.is_some()
-            || self.required_claims.keys().any(|claim| claim != "iss" && claim != "aud")
-    }
-
-    pub(crate) fn check(&self) -> Result<(), Error> {
-        if !self.has_rule() {
-            return Err(Error::new(
-                "every token of the issuer would open every namespace; name a namespaces claim, require a claim's value, or allow any token",
-            ));
+    pub(super) fn check(&self) -> Result<(), Error> {
+        // Every accepted token has the same `iss` and `aud`, so requiring those tells none apart.
+        let requires = self.required_claims.keys().any(|claim| claim != "iss" && claim != "aud");
+        if !requires && self.namespaces_claim.is_none() && !self.allow_any {
+            return Err(Error::NoJwtRule);
         }
         for (claim, values) in &self.required_claims {
             let is_usable = |value: &String| {
@@ -27,16 +41,14 @@ impl JwtSettings {
                 !literal.is_empty() && !literal.contains('*')
             };
             if claim.is_empty() || values.is_empty() || !values.iter().all(is_usable) {
-                return Err(Error(format!(
-                    "the required claim `{claim}` needs a name, and values that are exact or like *@example.com"
-                )));
+                return Err(Error::RequiredClaim(claim.clone()));
             }
         }
         Ok(())
     }
 
     /// The bearer of a token whose signature, issuer, audience and times are right.
-    pub(crate) fn principal(&self, claims: &Value) -> Principal {
+    pub(super) fn principal(&self, claims: &Value) -> Principal {
         let namespaces = self.namespaces_claim.as_ref().map(|claim| {
             let grants: Vec<&str> = match &claims[claim] {
                 Value::String(grants) => grants.split_whitespace().collect(),
@@ -57,23 +69,16 @@ impl JwtSettings {
         // Some issuers let anyone sign up with any address, and say so in this claim.
         let is_unverified =
             claims["email_verified"] == false || claims["email_verified"] == "false";
-        self.required_claims.iter().find_map(|(claim, allowed)| {
+        for (claim, allowed) in &self.required_claims {
             if !allowed.iter().any(|value| matches(claim, &claims[claim], value)) {
                 return Some(format!("the token's `{claim}` has no value that is allowed"));
             }
-            (claim == "email" && is_unverified).then(|| {
-                "the token's `email` is not verified: its `email_verified` is false".to_owned()
-            })
-        })
-    }
-}
-
-impl Principal {
-    pub(crate) fn check_claims(&self) -> Result<(), Refusal> {
-        match &self.unmet_claim {
-            Some(reason) => Err(Refusal::forbidden(reason.clone())),
-            None => Ok(()),
+            if claim == "email" && is_unverified {
+                let reason = "the token's `email` is not verified: its `email_verified` is false";
+                return Some(reason.to_owned());
+            }
         }
+        None
     }
 }
 
@@ -110,10 +115,10 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::{Server, Settings};
+    use crate::{Authenticator, Reloader};
 
     fn requiring(claim: &str, value: &str) -> JwtSettings {
-        let mut settings = JwtSettings::new("keys.json".into(), "issuer".into(), "codec".into());
+        let mut settings = JwtSettings::default();
         settings.required_claims.insert(claim.into(), vec![value.into()]);
         settings
     }
@@ -136,7 +141,7 @@ mod tests {
             ("org", "null", json!({}), false),
         ] {
             let principal = requiring(claim, value).principal(&claims);
-            assert_eq!(principal.check_claims().is_ok(), is_met, "{claims}");
+            assert_eq!(principal.authorize(None, &[]).is_ok(), is_met, "{claims}");
         }
     }
 
@@ -159,8 +164,8 @@ mod tests {
             ("email", "*", "exact or like"),
             ("email", "", "exact or like"),
         ] {
-            let settings = Settings { jwt: Some(requiring(claim, value)), ..Settings::default() };
-            let error = Server::bind(settings, |_| {}).err().unwrap();
+            let jwt = Some(requiring(claim, value));
+            let error = Authenticator::new(None, jwt, &Reloader::default()).err().unwrap();
             assert!(error.to_string().contains(phrase), "{error}");
         }
     }
