@@ -29,7 +29,8 @@ impl Identity {
 
 /// A digest of all that decides which rows a source gives. No key goes into it.
 pub(super) fn of_settings(indexer: &Indexer) -> String {
-    let (chain, runs) = (&indexer.options, &indexer.decoding.histories);
+    let chain = &indexer.options;
+    let runs = &indexer.decoding.histories;
     let mut only: Vec<String> =
         chain.only.iter().map(|store| store.trim().to_lowercase()).collect();
     only.sort();
@@ -47,15 +48,22 @@ pub(super) fn of_settings(indexer: &Indexer) -> String {
     ]);
     let mut identity = Identity::default();
     identity.add(settings.to_string());
-    chain.decoders.iter().for_each(|decoder| identity.add(&decoder.name));
-    chain.layouts.iter().for_each(|layout| identity.add(layout.text()));
-    chain.descriptors.iter().for_each(|set| identity.add(set.encode()));
+    for decoder in &chain.decoders {
+        identity.add(&decoder.name);
+    }
+    for layout in &chain.layouts {
+        identity.add(layout.text());
+    }
+    for set in &chain.descriptors {
+        identity.add(set.encode());
+    }
     identity.finish()
 }
 
 /// A digest of the whole listing. Folders and times are left out, as each worker may have a copy of its own.
 pub(super) fn of_files(listing: &Listing) -> String {
-    let (mut identity, stride) = (Identity::default(), listing.files.len().div_ceil(SAMPLED_FILES));
+    let mut identity = Identity::default();
+    let stride = listing.files.len().div_ceil(SAMPLED_FILES);
     for (position, path) in listing.files.iter().map(|file| file.path()).enumerate() {
         identity.add(path.file_name().unwrap_or_default().as_encoded_bytes());
         if let Some(object) = listing.mirror.as_ref().and_then(|mirror| mirror.object(path)) {
@@ -77,8 +85,12 @@ pub(super) fn of_files(listing: &Listing) -> String {
 
 /// A digest of every byte of the files that this part reads. Those in a bucket are known by their ETags.
 pub(super) fn of_own_files(listing: &Listing) -> Option<String> {
-    let (mut identity, mut piece) = (Identity::default(), vec![0; 64 << 10]);
-    for file in listing.mirror.is_none().then(|| &listing.files[listing.wanted.clone()])? {
+    if listing.mirror.is_some() {
+        return None;
+    }
+    let mut identity = Identity::default();
+    let mut piece = vec![0; 64 << 10];
+    for file in &listing.files[listing.wanted.clone()] {
         let Ok(mut file) = File::open(file.path()) else { continue };
         while let Ok(length @ 1..) = file.read(&mut piece) {
             identity.0.update(&piece[..length]);

@@ -9,7 +9,7 @@ mod tables;
 use std::path::Path;
 
 use rowcast_engine::{History, Part};
-use rowcast_lake::{Attempt, Choice, Copies, Manifest, Store, Table};
+use rowcast_lake::{Attempt, Choice, Copies, Manifest, Store};
 use rowcast_sql::{Reader, Target, Writer};
 
 use crate::runner::Runner;
@@ -44,9 +44,8 @@ impl Exporter {
     pub fn open(settings: &Settings) -> Result<Exporter, Error> {
         let to = destination(settings)?;
         let absolute = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-        let is_around =
-            |source: &&std::path::PathBuf| absolute(to.as_ref()).starts_with(absolute(source));
-        if let Some(source) = settings.source.iter().find(is_around) {
+        let place = absolute(to.as_ref());
+        if let Some(source) = settings.source.iter().find(|it| place.starts_with(absolute(it))) {
             return Err(Error::settings(format!(
                 "{to} is inside the source, {}; export to a place beside it",
                 source.display()
@@ -54,12 +53,15 @@ impl Exporter {
         }
         // The settings may also serve an index, which follows and may pass over gaps.
         let mut settings = settings.clone();
-        settings.history =
-            (settings.history.is_some() || settings.from.is_some()).then_some(History::All);
-        (settings.follow, settings.resync) = (false, false);
-        (settings.allow_partial, settings.allow_gaps) = (false, false);
-        (settings.index, settings.after_schema_change) = (Vec::new(), None);
-
+        if settings.history.is_some() || settings.from.is_some() {
+            settings.history = Some(History::All);
+        }
+        settings.follow = false;
+        settings.resync = false;
+        settings.allow_partial = false;
+        settings.allow_gaps = false;
+        settings.index.clear();
+        settings.after_schema_change = None;
         Indexer::open(&settings).map(Exporter)
     }
 
@@ -92,7 +94,7 @@ impl Exporter {
             watch(Progress::Began(&format!("Writing to {store}")));
             tables::write(reader, &origin, span.start, &mut attempt)?;
         }
-        let rows = attempt.commit(origin, span)?.values().map(Table::rows).sum();
+        let rows = attempt.commit(origin, span)?;
         Ok(Written { place: store.to_string(), rows: Some(rows) })
     }
 }
@@ -104,22 +106,28 @@ impl Exporter {
 /// If a part is missing, or the parts disagree.
 pub fn publish(settings: &Settings) -> Result<(String, Manifest), Error> {
     let store = Store::open(destination(settings)?, bucket::credentials(settings))?;
-    let mut runs = BestCopy { skips: settings.skip_unreadable, has_refused: false };
-    match rowcast_lake::finish(&store, Some(&mut runs)) {
+    let skips = settings.skip_unreadable;
+    let choose = move |run: &str, earlier: &[u8], later: &[u8]| choose(run, earlier, later, skips);
+    let runs = Copies { table: RUNS, column: "history", choose: &choose };
+    match rowcast_lake::finish(&store, Some(&runs)) {
         Ok(manifest) => Ok((store.to_string(), manifest)),
-        Err(error) if runs.has_refused => Err(Error::from(error).with(Remedy::SkipUnreadable)),
+        Err(error) if error.kind() == rowcast_lake::ErrorKind::DifferingCopies => {
+            Err(Error::from(error).with(Remedy::SkipUnreadable))
+        }
         Err(error) => Err(error.into()),
     }
 }
 
-/// The scratch database, unless the part has nothing. What is wrong with the source goes to `attempt`.
+/// Indexes the part into a scratch database, which is `None` if the part has nothing. The source's
+/// problems and warnings go to `attempt`.
 fn read(
     indexer: Indexer,
     attempt: &mut Attempt<'_>,
     watch: &mut dyn FnMut(Progress<'_>),
 ) -> Result<Option<Reader>, Error> {
-    let (has_keys, skips) = (indexer.decoding.decrypts(), indexer.settings.skip_unreadable);
+    let has_keys = indexer.decoding.decrypts();
     let settings = indexer.settings.clone();
+    let skips = settings.skip_unreadable;
     let mut runner = Runner::new(&settings, Target::scratch(), watch);
     indexer.run_with(&mut runner).map_err(|error| match error.kind() {
         // Its remedies are left out, as they would all pass over the gap.
@@ -147,8 +155,12 @@ fn read(
     if runs.left_out > 0 {
         attempt.warn("runs that are past the retention period were left out".into());
     }
-    runner.report.problems.into_iter().for_each(|problem| attempt.skip(problem.message));
-    runner.report.warnings.into_iter().for_each(|warning| attempt.warn(warning.message));
+    for problem in runner.report.problems {
+        attempt.skip(problem.message);
+    }
+    for warning in runner.report.warnings {
+        attempt.warn(warning.message);
+    }
     match runner.writer.map(Writer::into_reader).transpose() {
         Err(error) if error.kind() == rowcast_sql::ErrorKind::NotIndexed => Ok(None),
         reader => Ok(reader?),
@@ -156,30 +168,12 @@ fn read(
 }
 
 /// Of a run that is in several parts, keeps the copy that an index would.
-struct BestCopy {
-    skips: bool,
-    has_refused: bool,
-}
-
-impl Copies for BestCopy {
-    fn table(&self) -> &str {
-        RUNS
-    }
-
-    fn column(&self) -> &str {
-        "history"
-    }
-
-    fn choose(&mut self, run: &str, earlier: &[u8], later: &[u8]) -> Result<Choice, String> {
-        let problem = || format!("two files claim to be run {run}, but their events differ");
-        match rowcast_temporal::is_better_copy(later, earlier) {
-            Some(true) => Ok(Choice::Later),
-            Some(false) => Ok(Choice::Earlier),
-            None if self.skips => Ok(Choice::Skip(format!("{}; the later is left out", problem()))),
-            None => {
-                self.has_refused = true;
-                Err(format!("{}. Remove one", problem()))
-            }
-        }
+fn choose(run: &str, earlier: &[u8], later: &[u8], skips: bool) -> Choice {
+    let problem = || format!("two files claim to be run {run}, but their events differ");
+    match rowcast_temporal::is_better_copy(later, earlier) {
+        Some(true) => Choice::Later,
+        Some(false) => Choice::Earlier,
+        None if skips => Choice::Skip(format!("{}; the later is left out", problem())),
+        None => Choice::Refuse(format!("{}. Remove one", problem())),
     }
 }

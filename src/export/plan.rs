@@ -1,6 +1,7 @@
 //! What one part reads, and how it will describe that to the others.
 
 use std::ops::Range;
+use std::path::PathBuf;
 
 use rowcast_cosmos::{CHAIN_STREAM, ChainState, Extent};
 use rowcast_engine::Part;
@@ -26,8 +27,9 @@ pub(super) struct Plan {
 impl Plan {
     /// Narrows `indexer` to `part`.
     pub(super) fn new(indexer: &mut Indexer, part: Part) -> Result<Plan, Error> {
-        let settings = identity::of_settings(indexer);
-        let (has_runs, has_changes) = (indexer.kinds().histories, indexer.options.history);
+        let settings_digest = Some(identity::of_settings(indexer));
+        let has_runs = indexer.kinds().histories;
+        let has_changes = indexer.options.history;
         let Sources { nodes, logs, table_stores, files, listings, servers, .. } =
             &mut indexer.sources;
         if nodes.len() + logs.len() + table_stores.len() + usize::from(has_runs) > 1 {
@@ -40,24 +42,21 @@ impl Plan {
             ));
         }
 
-        let content = match has_changes {
-            _ if has_runs => Content::Workflows,
-            true => Content::Changes,
-            false => Content::State,
+        let content = if has_runs {
+            Content::Workflows
+        } else if has_changes {
+            Content::Changes
+        } else {
+            Content::State
         };
-        let mut plan = Plan {
-            part,
-            origin: Origin::new(content, 1),
-            span: None,
-            is_recognisable: true,
-            input_digest: None,
-        };
-        plan.origin.settings_digest = Some(settings);
+        let mut origin = Origin::new(content, 1);
+        origin.settings_digest = settings_digest;
+        let mut plan = Plan { part, origin, span: None, is_recognisable: true, input_digest: None };
 
         // Standard input and pipes can be read only once.
-        if !files.is_empty()
-            && files.iter().all(|path| path.as_os_str() != "-" && (path.is_file() || path.is_dir()))
-        {
+        let is_on_disk =
+            |path: &PathBuf| path.as_os_str() != "-" && (path.is_file() || path.is_dir());
+        if !files.is_empty() && files.iter().all(is_on_disk) {
             listings.push(Listing::new(HistoryFile::find(&std::mem::take(files))?, None));
         }
         match (&mut nodes[..], &mut listings[..]) {
@@ -80,11 +79,16 @@ impl Plan {
     }
 
     fn share_database(&mut self, extent: &Extent) {
-        let (origin, (first, last)) = (&mut self.origin, extent.heights.clone().into_inner());
-        let has_changes = origin.content == Content::Changes;
-        (origin.first_height, origin.height) = (has_changes.then_some(first), Some(last));
-        (origin.app_hash, origin.verified) = (Some(extent.app_hash.to_string()), true);
-        origin.units = if has_changes { last - first + 1 } else { extent.entries };
+        let (first, last) = extent.heights.clone().into_inner();
+        let origin = &mut self.origin;
+        origin.height = Some(last);
+        origin.app_hash = Some(extent.app_hash.to_string());
+        origin.verified = true;
+        origin.units = extent.entries;
+        if origin.content == Content::Changes {
+            origin.first_height = Some(first);
+            origin.units = last - first + 1;
+        }
         self.span = Some(self.part.of(origin.units));
     }
 
@@ -103,20 +107,19 @@ impl Plan {
         self.origin.content != Content::State && self.span.as_ref().is_some_and(Range::is_empty)
     }
 
-    /// `None` if the store has this part already.
+    /// Returns `None` if the store has this part already.
     pub(super) fn begin<'a>(&self, store: &'a Store) -> Result<Option<Attempt<'a>>, Error> {
         if !self.is_recognisable && Manifest::read(store)?.is_some() {
             return Err(Error::settings(format!(
                 "{store} holds a finished export. Export to an empty place"
             )));
         }
-        let mut attempt = Attempt::begin(store, self.part)?;
-        self.input_digest.iter().for_each(|digest| attempt.set_input_digest(digest.clone()));
-        let is_needless = self.span.is_some() && attempt.is_needless(&self.origin)?;
-        Ok((!is_needless).then_some(attempt))
+        let attempt = Attempt::begin(store, self.part, self.input_digest.clone())?;
+        let is_written = self.span.is_some() && attempt.is_written(&self.origin)?;
+        Ok(if is_written { None } else { Some(attempt) })
     }
 
-    /// The origin and the part's units, now that `read` holds the part.
+    /// Returns the origin and the part's units. `read` is the scratch database that has the part.
     pub(super) fn conclude(self, read: Option<&mut Reader>) -> Result<(Origin, Range<u64>), Error> {
         let Plan { part, mut origin, span, is_recognisable, .. } = self;
         let nothing = || Error::new(ErrorKind::Source, "the source holds nothing to export");
@@ -134,20 +137,22 @@ impl Plan {
         let entries: u64 = stream.stores.values().map(|counts| counts.entries()).sum();
 
         if span.is_none() {
-            (origin.first_height, origin.height) = (since, stream.checkpoint.height);
+            origin.first_height = since;
+            origin.height = stream.checkpoint.height;
             origin.app_hash = chain.as_ref().and_then(|chain| Some(chain.app_hash?.to_string()));
             origin.verified = chain.as_ref().is_some_and(|chain| chain.verified);
-            origin.source_digest =
-                (!is_recognisable || origin.app_hash.is_none()).then(identity::unique);
-            origin.units = match since.zip(origin.height) {
-                Some((first, last)) => last - first + 1,
-                None => chain.and_then(|chain| chain.entries_of_all_parts()).unwrap_or(entries),
+            if !is_recognisable || origin.app_hash.is_none() {
+                origin.source_digest = Some(identity::unique());
+            }
+            origin.units = match (since, origin.height) {
+                (Some(first), Some(last)) => last - first + 1,
+                _ => chain.and_then(|chain| chain.entries_of_all_parts()).unwrap_or(entries),
             };
         }
         // The span comes from what was read, and not from the plan, so that publishing checks it.
         let share = part.of(origin.units);
-        let span = match (origin.first_height.zip(since), stream.checkpoint.height) {
-            (Some((first, since)), Some(last)) => {
+        let span = match (origin.first_height, since, stream.checkpoint.height) {
+            (Some(first), Some(since), Some(last)) => {
                 since + u64::from(share.start > 0) - first..last + 1 - first
             }
             _ => share.start..share.start + entries,

@@ -1,6 +1,6 @@
 //! From the scratch database's tables to a part's.
 
-use rowcast_lake::{Attempt, Changes, Content, Origin};
+use rowcast_lake::{Attempt, Changes, Content, Origin, TableWriter};
 use rowcast_sql::{Reader, Recorded};
 use rowcast_table::{Keeps, TableInfo, Value};
 
@@ -9,7 +9,7 @@ use crate::{Error, ErrorKind};
 /// The table that has each run once.
 pub(super) const RUNS: &str = "temporal_histories";
 
-/// `start` is the part's first unit. What every part has read is written by the one that begins at 0.
+/// `start` is the part's first unit. Rows that every part has read are written by the one at 0.
 pub(super) fn write(
     reader: &mut Reader,
     origin: &Origin,
@@ -27,24 +27,29 @@ pub(super) fn write(
         name.is_some_and(|name| recorded.contains_key(name) || unread.contains_key(name))
     };
     for table in tables.iter().filter(|table| !is_history(table)) {
-        match (origin.content, table.keeps() == Keeps::Everything) {
-            (Content::Changes, false) => {
+        let is_append_only = table.keeps() == Keeps::Everything;
+        match origin.content {
+            Content::Changes if is_append_only => {
+                let is_own = |row: &[Value]| match row[0] {
+                    Value::Int(height) => height.cast_unsigned() >= since,
+                    _ => true,
+                };
+                write_rows(reader, table, is_own, attempt.table(table, false)?)?;
+            }
+            Content::Changes => {
                 let Some(kept) = recorded.get(table.name()) else {
                     let message = format!("{} has kept no history", table.name());
                     return Err(Error::new(ErrorKind::Export, message));
                 };
                 write_changes(reader, table, kept, since, attempt)?
             }
-            (Content::Changes, true) => {
-                let is_own = |row: &[Value]| !matches!(row[0], Value::Int(height) if height.cast_unsigned() < since);
-                write_rows(reader, table, false, is_own, attempt)?;
-            }
-            (Content::Workflows, _) => {
+            Content::Workflows => {
                 let is_own = start == 0 || table.name() != "temporal_settings";
-                write_rows(reader, table, table.name() == RUNS, |_| is_own, attempt)?;
+                write_rows(reader, table, |_| is_own, attempt.table(table, table.name() == RUNS)?)?;
             }
-            (_, is_record) => {
-                write_rows(reader, table, !is_record, |_| start == 0 || !is_record, attempt)?
+            _ => {
+                let is_own = start == 0 || !is_append_only;
+                write_rows(reader, table, |_| is_own, attempt.table(table, !is_append_only)?)?;
             }
         }
     }
@@ -54,11 +59,9 @@ pub(super) fn write(
 fn write_rows(
     reader: &mut Reader,
     table: &TableInfo,
-    may_have_same_keys: bool,
     is_own: impl Fn(&[Value]) -> bool,
-    attempt: &mut Attempt<'_>,
+    mut out: TableWriter<'_, '_>,
 ) -> Result<(), Error> {
-    let mut out = attempt.table(table, may_have_same_keys)?;
     reader
         .scan(table, |row| if is_own(&row) { Ok::<_, Error>(out.write(&row)?) } else { Ok(()) })?;
     Ok(out.finish()?)
@@ -77,6 +80,8 @@ fn write_changes(
     reader.scan(&table.history()?, |version| {
         Ok::<_, Error>(changes.push(version).try_for_each(|row| out.write(&row))?)
     })?;
-    changes.finish().map_or(Ok(()), |row| out.write(&row))?;
+    if let Some(row) = changes.finish() {
+        out.write(&row)?;
+    }
     Ok(out.finish()?)
 }

@@ -1,6 +1,6 @@
 //! One try at writing a part. Its files count only once its record is there.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::ops::Range;
@@ -9,106 +9,74 @@ use rowcast_engine::Part;
 use rowcast_table::{TableInfo, Value};
 
 use crate::cells::Cells;
-use crate::files::Draft;
-use crate::manifest::{self, Record, Stored};
+use crate::files::FileWriter;
+use crate::manifest::{self, Magnitudes, Record, Versioned};
 use crate::names::{self, Namer};
-use crate::widen::{self, Magnitudes};
-use crate::{Error, ErrorKind, Manifest, Origin, Store, Table, keys, types};
+use crate::{Error, Manifest, Origin, Store, Table, keys, parts, types, widen};
 
-/// A row group is what an engine can skip, and what is held in memory.
+/// A row group is what an engine can skip, and what stays in memory.
 const GROUP_ROWS: usize = 128 << 10;
 const GROUP_BYTES: usize = 32 << 20;
 const FILE_BYTES: usize = 256 << 20;
 
-fn check_same(
-    store: &Store,
-    held: &Record,
-    origin: &Origin,
-    input: &Option<String>,
-) -> Result<(), Error> {
-    let of_input =
-        || (held.input_digest != *input).then(|| "the source's files have changed".into());
-    held.origin
-        .difference(origin)
-        .or_else(of_input)
-        .map_or(Ok(()), |how| Err(occupied(store, &how)))
-}
-
-fn occupied(store: &Store, difference: &str) -> Error {
-    let message =
-        format!("{store} holds another export, as {difference}. Export to an empty place");
-    Error::new(ErrorKind::Conflict, message)
-}
-
 /// A try at one part. Any number may run at once, and the first to commit wins.
 ///
-/// It writes only under `_parts`, and what a failed one has left there is deleted when the export is finished.
+/// It writes only under `_parts`. Finishing the export deletes what a failed attempt has left there.
 pub struct Attempt<'a> {
     store: &'a Store,
     part: Part,
     namer: Namer,
-    tables: BTreeMap<String, Table>,
-    keys: BTreeMap<String, String>,
-    magnitudes: BTreeMap<String, Magnitudes>,
-    unread: BTreeMap<String, String>,
-    skipped: Vec<String>,
-    warnings: Vec<String>,
-    input_digest: Option<String>,
+    record: Record,
 }
 
 impl<'a> Attempt<'a> {
-    /// Checks that `store` can be read, and has no finished export that `part` cannot be of.
+    /// `input_digest` identifies what this part reads, where the [`Origin`] only samples it. An
+    /// attempt that has read something else is then refused, and not taken for a retry.
     ///
     /// # Errors
-    /// If that is not so.
-    pub fn begin(store: &'a Store, part: Part) -> Result<Attempt<'a>, Error> {
+    /// If `store` cannot be read, or has an export that `part` cannot belong to.
+    pub fn begin(
+        store: &'a Store,
+        part: Part,
+        input_digest: Option<String>,
+    ) -> Result<Attempt<'a>, Error> {
         let finished = match Manifest::read(store)? {
             None => manifest::read(store, names::PLAN)?,
             published => published,
         };
         if let Some(finished) = finished
-            && (finished.parts != part.count() || store.find(&names::record(part))?.is_none())
+            && (finished.parts != part.count() || !store.has(&names::record(part))?)
         {
-            return Err(occupied(store, "it has a manifest that does not include this part"));
+            let how = "it has a manifest that does not include this part";
+            return Err(Error::conflict(occupied(store, how)));
         }
-        // Only one part looks, as there may be very many.
-        let others = if part.index() == 0 { store.list(names::PARTS)? } else { Vec::new() };
-        if others
-            .iter()
-            .filter_map(|it| names::part_of_record(&it.path))
-            .any(|it| it.count() != part.count())
-        {
-            return Err(occupied(store, "it has parts that are counted differently"));
+        // Only one part lists the others, as there may be very many.
+        if part.index() == 0 && parts::list(store)?.iter().any(|it| it.count() != part.count()) {
+            let how = "it has parts that are counted differently";
+            return Err(Error::conflict(occupied(store, how)));
         }
-        Ok(Attempt {
-            store,
-            part,
-            namer: Namer::new()?,
-            tables: BTreeMap::new(),
-            keys: BTreeMap::new(),
-            magnitudes: BTreeMap::new(),
-            unread: BTreeMap::new(),
-            skipped: Vec::new(),
-            warnings: Vec::new(),
-            input_digest: None,
-        })
-    }
-
-    /// Identifies what this part reads, where the [`Origin`] only samples it. An attempt that has read
-    /// something else is then refused, and not taken for a retry.
-    pub fn set_input_digest(&mut self, digest: String) {
-        self.input_digest = Some(digest);
+        let record = Record { format: Record::FORMAT, input_digest, ..Record::default() };
+        Ok(Attempt { store, part, namer: Namer::new()?, record })
     }
 
     /// Whether another attempt has written this part of the export of `origin` already.
     ///
     /// # Errors
     /// If the store fails, or has this part of another export.
-    pub fn is_needless(&self, origin: &Origin) -> Result<bool, Error> {
-        let record: Option<Record> = manifest::read(self.store, &names::record(self.part))?;
-        record.map_or(Ok(false), |held| {
-            check_same(self.store, &held, origin, &self.input_digest).map(|()| true)
-        })
+    pub fn is_written(&self, origin: &Origin) -> Result<bool, Error> {
+        match manifest::read(self.store, &names::record(self.part))? {
+            Some(stored) => self.check_same(&stored, origin).map(|()| true),
+            None => Ok(false),
+        }
+    }
+
+    fn check_same(&self, stored: &Record, origin: &Origin) -> Result<(), Error> {
+        let same = stored.origin.check_same(origin);
+        same.map_err(|error| error.reword(|how| occupied(self.store, how)))?;
+        if stored.input_digest != self.record.input_digest {
+            return Err(Error::conflict(occupied(self.store, "the source's files have changed")));
+        }
+        Ok(())
     }
 
     /// Begins a table. If other parts `may_have_same_keys`, [`finish`](crate::finish()) looks for those.
@@ -121,13 +89,15 @@ impl<'a> Attempt<'a> {
         may_have_same_keys: bool,
     ) -> Result<TableWriter<'_, 'a>, Error> {
         let table = types::describe(info);
+        let key = &table.columns[..table.key.len()];
+        let overflows = key.iter().filter_map(|column| table.overflow_position(column));
         let hashes = (may_have_same_keys && self.part != Part::WHOLE).then(tempfile::tempfile);
         Ok(TableWriter {
             name: info.name().to_owned(),
             hashes: hashes.transpose().map_err(Error::scratch)?.map(BufWriter::new),
-            key_columns: table.key_positions(),
+            key_columns: (0..key.len()).chain(overflows).collect(),
             group: table.columns.iter().map(|_| Cells::default()).collect(),
-            draft: None,
+            output: None,
             magnitudes: Magnitudes::new(),
             table,
             attempt: self,
@@ -136,71 +106,37 @@ impl<'a> Attempt<'a> {
 
     /// Has the manifest list something as left out.
     pub fn skip(&mut self, what: String) {
-        self.skipped.push(what);
+        self.record.skipped.push(what);
     }
 
     /// Has the manifest say why a table could not be read. An empty one would pass for the truth.
     pub fn leave_out(&mut self, table: String, reason: String) {
-        self.unread.insert(table, reason);
+        self.record.unread.insert(table, reason);
     }
 
     /// Has the manifest carry a warning, once, however many parts give it.
     pub fn warn(&mut self, warning: String) {
-        self.warnings.push(warning);
+        self.record.warnings.push(warning);
     }
 
-    /// Records that this part has the units `span` of `origin`. Returns
-    /// the part's tables, which are those of another attempt if that was first.
+    /// Records that this part has the units `span` of `origin`. Returns the part's rows, which are
+    /// those of another attempt if that was first.
     ///
     /// # Errors
     /// If the store fails, or has this part of another export.
-    pub fn commit(
-        self,
-        origin: Origin,
-        span: Range<u64>,
-    ) -> Result<BTreeMap<String, Table>, Error> {
-        let Attempt {
-            store,
-            part,
-            tables,
-            keys,
-            magnitudes,
-            unread,
-            skipped,
-            warnings,
-            input_digest,
-            ..
-        } = self;
-        let own = Record {
-            format: Record::FORMAT,
-            origin: origin.clone(),
-            input_digest: input_digest.clone(),
-            span,
-            skipped,
-            warnings,
-            tables,
-            keys,
-            magnitudes,
-            unread,
-        };
-        let written: Vec<String> = own.paths().cloned().collect();
+    pub fn commit(self, origin: Origin, span: Range<u64>) -> Result<u64, Error> {
+        let own = Record { origin: origin.clone(), span, ..self.record.clone() };
         // After a failure the record may be there all the same, so the files must stay.
-        let winner = manifest::publish(store, &names::record(part), own)?;
+        let winner = manifest::publish(self.store, &names::record(self.part), own)?;
         let kept: BTreeSet<&String> = winner.paths().collect();
-        store.discard(written.into_iter().filter(|path| !kept.contains(path)));
-        check_same(store, &winner, &origin, &input_digest)?;
-        Ok(winner.tables)
+        self.store.discard(self.record.paths().filter(|path| !kept.contains(path)));
+        self.check_same(&winner, &origin)?;
+        Ok(winner.tables.values().map(Table::rows).sum())
     }
 }
 
-impl Table {
-    /// Where its key's columns are, with their overflow columns.
-    pub(crate) fn key_positions(&self) -> Vec<usize> {
-        let overflows =
-            self.columns.iter().take(self.key.len()).filter_map(|key| key.overflow.as_ref());
-        let position = |name: &String| self.columns.iter().position(|column| column.name == *name);
-        self.key.iter().chain(overflows).filter_map(position).collect()
-    }
+fn occupied(store: &Store, difference: &str) -> String {
+    format!("{store} holds another export, as {difference}. Export to an empty place")
 }
 
 /// The rows of one table of a part. The part has them only after [`TableWriter::finish`].
@@ -208,10 +144,11 @@ pub struct TableWriter<'a, 's> {
     attempt: &'a mut Attempt<'s>,
     name: String,
     table: Table,
+    /// The positions of the key's columns and of their overflow columns.
     key_columns: Vec<usize>,
     hashes: Option<BufWriter<File>>,
     group: Vec<Cells>,
-    draft: Option<Draft>,
+    output: Option<FileWriter>,
     magnitudes: Magnitudes,
 }
 
@@ -226,12 +163,9 @@ impl TableWriter<'_, '_> {
     /// # Errors
     /// If it is not a row of the table, or the disk or the store fails. The writer is then of no use.
     pub fn write(&mut self, row: &[Value]) -> Result<(), Error> {
-        types::encode(row, &self.table.columns, &mut self.group).ok_or_else(|| {
-            Error::new(
-                ErrorKind::Damaged,
-                format!("a row does not fit the columns of {}", self.name),
-            )
-        })?;
+        if types::encode(row, &self.table.columns, &mut self.group).is_none() {
+            return Err(Error::damaged(format!("a row does not fit the columns of {}", self.name)));
+        }
         if let Some(hashes) = &mut self.hashes {
             let hash = keys::hash(self.key_columns.iter().map(|column| self.group[*column].last()));
             hashes.write_all(&hash).map_err(Error::scratch)?;
@@ -248,14 +182,13 @@ impl TableWriter<'_, '_> {
     fn flush(&mut self, full: usize) -> Result<(), Error> {
         if self.group[0].rows() > 0 {
             widen::measure(&self.table.columns, &self.group, &mut self.magnitudes);
-            let draft = self.draft.take().map_or_else(|| Draft::new(&self.table), Ok)?;
-            self.draft
-                .insert(draft)
-                .add_group(self.group.iter_mut().map(std::mem::take).collect())?;
+            let output = self.output.take().map_or_else(|| FileWriter::new(&self.table), Ok)?;
+            let group = self.group.iter_mut().map(std::mem::take).collect();
+            self.output.insert(output).add_group(group)?;
         }
-        if let Some(draft) = self.draft.take_if(|draft| draft.size() >= full) {
+        if let Some(output) = self.output.take_if(|output| output.size() >= full) {
             let Attempt { store, part, namer, .. } = self.attempt;
-            self.table.files.push(draft.upload(store, namer.data(part.index()))?);
+            self.table.files.push(output.upload(store, namer.data(part.index()))?);
         }
         Ok(())
     }
@@ -266,14 +199,16 @@ impl TableWriter<'_, '_> {
     /// If the disk or the store fails.
     pub fn finish(mut self) -> Result<(), Error> {
         self.flush(0)?;
-        let Attempt { store, part, namer, tables, keys, magnitudes, .. } = self.attempt;
-        if let Some(hashes) = self.hashes.filter(|_| !self.table.files.is_empty()) {
+        let Attempt { store, part, namer, record } = self.attempt;
+        if let Some(hashes) = self.hashes
+            && !self.table.files.is_empty()
+        {
             let path = namer.keys(part.index());
             store.upload(hashes.into_inner().map_err(Error::scratch)?, &path)?;
-            keys.insert(self.name.clone(), path);
+            record.keys.insert(self.name.clone(), path);
         }
-        magnitudes.insert(self.name.clone(), self.magnitudes);
-        tables.insert(self.name, self.table);
+        record.magnitudes.insert(self.name.clone(), self.magnitudes);
+        record.tables.insert(self.name, self.table);
         Ok(())
     }
 }

@@ -10,8 +10,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::aws::{AwsCredential, AwsCredentialProvider};
 use object_store::path::Path as Key;
 
-use crate::s3::{self, Verbatim};
-use crate::store::unusable;
+use crate::s3::{self, RawClient};
 use crate::{Credentials, Error, Object, Store};
 
 const DOWNLOADS_AT_ONCE: usize = 8;
@@ -20,9 +19,9 @@ const DOWNLOADS_AT_ONCE: usize = 8;
 ///
 /// Its calls block, and must not be made from an async task.
 pub struct Bucket {
-    /// For ordinary keys, as it resumes a large download that breaks off.
+    /// It reads ordinary keys, as it resumes a large download that breaks off.
     store: Store,
-    verbatim: Verbatim,
+    raw: RawClient,
     credentials: AwsCredentialProvider,
 }
 
@@ -33,45 +32,44 @@ impl Bucket {
     /// If the name or the `AWS_*` variables are wrong, or there are no credentials.
     pub fn open(name: &str, credentials: Credentials) -> Result<Bucket, Error> {
         let url = format!("s3://{name}");
-        let (client, address) = s3::client(name, credentials).map_err(|e| unusable(&url, e))?;
+        let (client, address) = s3::client(&url, name, credentials)?;
         Ok(Bucket {
             credentials: Arc::clone(client.credentials()),
-            store: Store::new(Box::new(client), Key::default(), &url)?,
-            verbatim: Verbatim::new(address),
+            store: Store::new(client, Key::default(), &url)?,
+            raw: RawClient::new(address),
         })
     }
 
-    /// Asked for anew each time, as those of a role expire.
+    /// A role's credentials expire, so each request asks for them anew.
     fn credential(&self) -> Result<Option<Arc<AwsCredential>>, Error> {
-        if self.verbatim.address.is_public {
+        if self.raw.address.is_public {
             return Ok(None);
         }
         let found = self.store.block_on(self.credentials.get_credential());
         found.map(Some).map_err(|error| self.store.failed("get credentials for", "", error))
     }
 
-    /// The objects under `key` at any depth, or else the one that has that key. Their paths are
-    /// whole keys. Those that only stand for a folder are left out.
+    /// The objects under `key` at any depth, or else the one that has that key. Those that only
+    /// stand for a folder are left out.
     ///
     /// # Errors
     /// If the server fails.
     pub fn list(&self, key: &str) -> Result<Vec<Object>, Error> {
         let page = |prefix: &str, token: Option<&str>| {
-            let page = self.verbatim.list(prefix, token, self.credential()?.as_deref());
+            let page = self.raw.list(prefix, token, self.credential()?.as_deref());
             page.map_err(|error| self.store.failed("list", key, error))
         };
         let folder = if key.is_empty() { String::new() } else { format!("{key}/") };
         let (mut objects, mut token) = (Vec::new(), None);
         loop {
             let page = page(&folder, token.as_deref())?;
-            objects.extend(
-                page.objects.into_iter().filter(|it| it.bytes > 0 || !it.path.ends_with('/')),
-            );
+            objects.extend(page.objects);
             token = page.next;
             if token.is_none() {
                 break;
             }
         }
+        objects.retain(|it: &Object| it.bytes > 0 || !it.path.ends_with('/'));
         if objects.is_empty() && !key.is_empty() {
             objects.extend(page(key, None)?.objects.into_iter().filter(|it| it.path == key));
         }
@@ -92,8 +90,7 @@ impl Bucket {
         self.store.block_on(each.buffer_unordered(DOWNLOADS_AT_ONCE).try_collect::<()>())?;
 
         let download = |(object, path): &&(&Object, PathBuf)| {
-            let done =
-                self.verbatim.download(object, &mut create(path)?, self.credential()?.as_deref());
+            let done = self.raw.download(object, &mut create(path)?, self.credential()?.as_deref());
             done.map_err(|error| self.store.failed("read", &object.path, error))
         };
         thread::scope(|scope| {

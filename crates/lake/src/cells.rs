@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
-use parquet::column::writer::ColumnWriter;
-use parquet::data_type::{AsBytes, ByteArray, DataType, FixedLenByteArray};
+use parquet::column::writer::{ColumnWriter, ColumnWriterImpl};
+use parquet::data_type::{AsBytes, ByteArray, DataType};
 use parquet::errors::ParquetError;
 
 /// Values of any one type, as their bytes. Numbers are in the machine's own order.
@@ -49,36 +49,38 @@ impl Cells {
         self.levels.iter().map(move |level| if *level == 1 { values.next() } else { None })
     }
 
-    pub(crate) fn write(self, column: &mut ColumnWriter<'_>) -> Result<(), ParquetError> {
-        fn numbers<T, const N: usize>(bytes: &[u8], read: fn([u8; N]) -> T) -> Vec<T> {
-            bytes.as_chunks().0.iter().copied().map(read).collect()
+    /// The rows for which `kept` is true.
+    pub(crate) fn select(self, kept: &[bool]) -> Cells {
+        let mut selected = Cells::default();
+        for (cell, _) in self.iter().zip(kept).filter(|(_, is_kept)| **is_kept) {
+            selected.push(cell);
         }
-        let (levels, bytes) = (Some(&self.levels[..]), Bytes::from(self.bytes));
+        selected
+    }
+
+    pub(crate) fn write(self, column: &mut ColumnWriter<'_>) -> Result<(), ParquetError> {
+        fn all<T: DataType>(
+            column: &mut ColumnWriterImpl<'_, T>,
+            levels: &[i16],
+            values: impl Iterator<Item = T::T>,
+        ) -> Result<(), ParquetError> {
+            column.write_batch(&values.collect::<Vec<_>>(), Some(levels), None).map(drop)
+        }
+        fn chunks<const N: usize>(bytes: &[u8]) -> impl Iterator<Item = [u8; N]> {
+            bytes.as_chunks().0.iter().copied()
+        }
+        use ColumnWriter::*;
+        let (levels, bytes) = (&self.levels, Bytes::from(self.bytes));
         let arrays = ranges(&self.ends).map(|range| ByteArray::from(bytes.slice(range)));
         match column {
-            ColumnWriter::BoolColumnWriter(column) => {
-                column.write_batch(&numbers(&bytes, |[byte]| byte == 1), levels, None)
-            }
-            ColumnWriter::Int32ColumnWriter(column) => {
-                column.write_batch(&numbers(&bytes, i32::from_ne_bytes), levels, None)
-            }
-            ColumnWriter::Int64ColumnWriter(column) => {
-                column.write_batch(&numbers(&bytes, i64::from_ne_bytes), levels, None)
-            }
-            ColumnWriter::DoubleColumnWriter(column) => {
-                column.write_batch(&numbers(&bytes, f64::from_ne_bytes), levels, None)
-            }
-            ColumnWriter::ByteArrayColumnWriter(column) => {
-                column.write_batch(&arrays.collect::<Vec<_>>(), levels, None)
-            }
-            ColumnWriter::FixedLenByteArrayColumnWriter(column) => column.write_batch(
-                &arrays.map(FixedLenByteArray::from).collect::<Vec<_>>(),
-                levels,
-                None,
-            ),
-            _ => Err(foreign()),
+            BoolColumnWriter(it) => all(it, levels, bytes.iter().map(|byte| *byte == 1)),
+            Int32ColumnWriter(it) => all(it, levels, chunks(&bytes).map(i32::from_ne_bytes)),
+            Int64ColumnWriter(it) => all(it, levels, chunks(&bytes).map(i64::from_ne_bytes)),
+            DoubleColumnWriter(it) => all(it, levels, chunks(&bytes).map(f64::from_ne_bytes)),
+            ByteArrayColumnWriter(it) => all(it, levels, arrays),
+            FixedLenByteArrayColumnWriter(it) => all(it, levels, arrays.map(Into::into)),
+            _ => Err(schema_mismatch()),
         }
-        .map(drop)
     }
 
     pub(crate) fn read(column: ColumnReader) -> Result<Cells, ParquetError> {
@@ -100,15 +102,22 @@ impl Cells {
             ColumnReader::DoubleColumnReader(column) => all(column),
             ColumnReader::ByteArrayColumnReader(column) => all(column),
             ColumnReader::FixedLenByteArrayColumnReader(column) => all(column),
-            _ => Err(foreign()),
+            _ => Err(schema_mismatch()),
         }
     }
+}
+
+/// The cells of `columns`, row by row.
+pub(crate) fn rows(columns: &[Cells]) -> impl Iterator<Item = Vec<Option<&[u8]>>> {
+    let mut cells: Vec<_> = columns.iter().map(Cells::iter).collect();
+    let count = columns.first().map_or(0, Cells::rows);
+    (0..count).map(move |_| cells.iter_mut().map(|column| column.next().flatten()).collect())
 }
 
 fn ranges(ends: &[usize]) -> impl Iterator<Item = Range<usize>> {
     [0].iter().chain(ends).zip(ends).map(|(start, end)| *start..*end)
 }
 
-pub(crate) fn foreign() -> ParquetError {
+pub(crate) fn schema_mismatch() -> ParquetError {
     ParquetError::General("its columns are not those that rowcast wrote".into())
 }

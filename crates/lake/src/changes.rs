@@ -15,7 +15,7 @@ impl Changes {
     /// For the changes of `table` at height `since` and later.
     ///
     /// # Errors
-    /// If its name is too long for that, or it has such a column.
+    /// If the new name would be too long, or `table` has a column `_height` or `_deleted`.
     pub fn new(table: &TableInfo, since: u64) -> Result<Changes, SchemaError> {
         let key = [table.key_columns(), &[Column::new("_height", ColumnType::Int64)]].concat();
         let values = [table.value_columns(), &[Column::new("_deleted", ColumnType::Bool)]].concat();
@@ -45,7 +45,7 @@ impl Changes {
         deletion.into_iter().chain(is_wanted(version.get(height)).then_some(version))
     }
 
-    /// The last change, if it was held back.
+    /// The last change, if it was still pending.
     pub fn finish(self) -> Option<Row> {
         self.pending
     }

@@ -2,32 +2,32 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::sync::Arc;
 
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::SortingColumn;
 use parquet::file::properties::WriterProperties;
-use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::file::reader::{FileReader as _, SerializedFileReader};
 use parquet::file::writer::SerializedFileWriter;
 
 use crate::cells::{self, Cells};
-use crate::{DataFile, Error, ErrorKind, Field, Store, Table, types};
+use crate::{DataFile, Error, Field, Store, Table, types};
 
 /// Statistics of text are cut to this, which leaves an address or a workflow id whole.
 const STATISTICS_BYTES: usize = 256;
 
 /// A file that is built on the local disk, and goes to the store whole.
-pub(crate) struct Draft {
+pub(crate) struct FileWriter {
     writer: SerializedFileWriter<File>,
-    columns: Vec<Field>,
+    /// Each column that may overflow, and the position of its overflow column.
+    overflow_columns: Vec<(String, usize)>,
     rows: u64,
     overflows: BTreeMap<String, u64>,
 }
 
-impl Draft {
-    pub(crate) fn new(table: &Table) -> Result<Draft, Error> {
-        // A number that overflows is null, wherever it sorts.
+impl FileWriter {
+    pub(crate) fn new(table: &Table) -> Result<FileWriter, Error> {
+        // A number that overflows is null, so a column that may overflow is not sorted.
         let sorted =
             table.columns.iter().take(table.key.len()).take_while(|key| key.overflow.is_none());
         let sorted = (0..).zip(sorted).map(|(column_idx, _)| SortingColumn {
@@ -41,12 +41,16 @@ impl Draft {
             .set_statistics_truncate_length(Some(STATISTICS_BYTES))
             .build();
         let file = tempfile::tempfile().map_err(Error::scratch)?;
-        let writer = types::schema(&table.columns)
-            .and_then(|schema| {
-                SerializedFileWriter::new(file, Arc::new(schema), Arc::new(properties))
-            })
-            .map_err(Error::scratch)?;
-        Ok(Draft { writer, columns: table.columns.clone(), rows: 0, overflows: BTreeMap::new() })
+        let schema = types::schema(&table.columns).map_err(Error::scratch)?;
+        let writer = SerializedFileWriter::new(file, schema.into(), properties.into());
+        let overflow =
+            |column: &Field| Some((column.name.clone(), table.overflow_position(column)?));
+        Ok(FileWriter {
+            writer: writer.map_err(Error::scratch)?,
+            overflow_columns: table.columns.iter().filter_map(overflow).collect(),
+            rows: 0,
+            overflows: BTreeMap::new(),
+        })
     }
 
     pub(crate) fn size(&self) -> usize {
@@ -59,16 +63,15 @@ impl Draft {
             return Ok(());
         }
         self.rows += rows as u64;
-        for column in &self.columns {
-            let at = self.columns.iter().position(|it| Some(&it.name) == column.overflow.as_ref());
-            if let Some(count) = at.map(|at| group[at].values()).filter(|count| *count > 0) {
-                *self.overflows.entry(column.name.clone()).or_default() += count as u64;
+        for (name, position) in &self.overflow_columns {
+            if let count @ 1.. = group[*position].values() {
+                *self.overflows.entry(name.clone()).or_default() += count as u64;
             }
         }
         let write = || -> Result<(), ParquetError> {
             let mut writer = self.writer.next_row_group()?;
             for cells in group {
-                let mut column = writer.next_column()?.ok_or_else(cells::foreign)?;
+                let mut column = writer.next_column()?.ok_or_else(cells::schema_mismatch)?;
                 cells.write(column.untyped())?;
                 column.close()?;
             }
@@ -83,42 +86,42 @@ impl Draft {
     }
 }
 
-/// A file that a [`Draft`] became.
-pub(crate) struct Written {
+/// A local copy of a file of the export.
+pub(crate) struct FileReader {
     reader: SerializedFileReader<File>,
     place: String,
 }
 
-impl Written {
-    pub(crate) fn fetch(store: &Store, table: &Table, file: &DataFile) -> Result<Written, Error> {
+impl FileReader {
+    pub(crate) fn fetch(
+        store: &Store,
+        table: &Table,
+        file: &DataFile,
+    ) -> Result<FileReader, Error> {
         let place = format!("{store}/{}", file.path);
-        let reader = SerializedFileReader::new(store.fetch(&file.path)?).and_then(|reader| {
-            let is_ours =
-                *reader.metadata().file_metadata().schema() == types::schema(&table.columns)?;
-            is_ours.then_some(reader).ok_or_else(cells::foreign)
-        });
-        Ok(Written { reader: reader.map_err(|error| damaged(&place, &error))?, place })
+        let damaged = |error| damaged(&place, error);
+        let reader = SerializedFileReader::new(store.fetch(&file.path)?).map_err(damaged)?;
+        let expected = types::schema(&table.columns).map_err(damaged)?;
+        if *reader.metadata().file_metadata().schema() != expected {
+            return Err(damaged(cells::schema_mismatch()));
+        }
+        Ok(FileReader { reader, place })
     }
 
-    pub(crate) fn groups(&self) -> usize {
-        self.reader.num_row_groups()
-    }
-
-    pub(crate) fn read(
+    /// Reads `columns`, one row group at a time.
+    pub(crate) fn groups(
         &self,
-        group: usize,
-        columns: impl IntoIterator<Item = usize>,
-    ) -> Result<Vec<Cells>, Error> {
-        let cells = self.reader.get_row_group(group).and_then(|group| {
-            columns
-                .into_iter()
-                .map(|column| Cells::read(group.get_column_reader(column)?))
-                .collect()
-        });
-        cells.map_err(|error| damaged(&self.place, &error))
+        columns: impl Iterator<Item = usize> + Clone,
+    ) -> impl Iterator<Item = Result<Vec<Cells>, Error>> {
+        let read = move |group| -> Result<_, ParquetError> {
+            let group = self.reader.get_row_group(group)?;
+            columns.clone().map(|column| Cells::read(group.get_column_reader(column)?)).collect()
+        };
+        let groups = 0..self.reader.num_row_groups();
+        groups.map(move |group| read(group).map_err(|error| damaged(&self.place, error)))
     }
 }
 
-fn damaged(place: &str, error: &ParquetError) -> Error {
-    Error::new(ErrorKind::Damaged, format!("{place} is damaged: {error}"))
+fn damaged(place: &str, error: ParquetError) -> Error {
+    Error::damaged(format!("{place} is damaged: {error}"))
 }

@@ -6,15 +6,17 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 
 use sha2::{Digest, Sha256};
 
-use crate::cells::Cells;
-use crate::{Error, Store};
+use crate::manifest::Record;
+use crate::{Error, Store, Table};
 
 pub(crate) type KeyHash = [u8; 16];
+/// Each hash that several parts have, with those parts in order.
+pub(crate) type Duplicates = BTreeMap<KeyHash, Vec<u32>>;
 
-/// Hashes are dealt into heaps of about this many, each of which is sorted in memory.
-const HEAP_KEYS: u64 = 2_000_000;
-/// Each is an open file.
-const MAX_HEAPS: u64 = 512;
+/// Hashes are partitioned into spill files of about this many, and each is sorted in memory.
+const SPILL_KEYS: u64 = 2_000_000;
+/// All spill files are open at once.
+const MAX_SPILLS: u64 = 512;
 
 pub(crate) fn hash<'a>(key: impl IntoIterator<Item = Option<&'a [u8]>>) -> KeyHash {
     let mut hasher = Sha256::new();
@@ -26,56 +28,53 @@ pub(crate) fn hash<'a>(key: impl IntoIterator<Item = Option<&'a [u8]>>) -> KeyHa
     std::array::from_fn(|position| digest[position])
 }
 
-/// The hash of each row of `columns`.
-pub(crate) fn hashes(columns: &[Cells]) -> Vec<KeyHash> {
-    let mut cells: Vec<_> = columns.iter().map(Cells::iter).collect();
-    let rows = 0..columns.first().map_or(0, Cells::rows);
-    rows.map(|_| hash(cells.iter_mut().map(|column| column.next().flatten()))).collect()
-}
-
-/// Each hash that several of `files` have, with the parts that they are of, in order.
-/// The search ends once `enough` are found.
-pub(crate) fn shared(
+/// Searches the keys of `table` in all parts, until `enough` duplicates are found.
+pub(crate) fn duplicates(
     store: &Store,
-    files: &[(u32, &str)],
-    rows: u64,
+    records: &[Record],
+    table: &str,
     enough: usize,
-) -> Result<BTreeMap<KeyHash, Vec<u32>>, Error> {
-    let heaps = (0..rows.div_ceil(HEAP_KEYS).clamp(1, MAX_HEAPS))
-        .map(|_| tempfile::tempfile().map(BufWriter::new));
-    let mut heaps: Vec<_> = heaps.collect::<Result<_, _>>().map_err(Error::scratch)?;
-    for (part, path) in files {
-        deal(store.fetch(path)?, *part, &mut heaps).map_err(Error::scratch)?;
+) -> Result<Duplicates, Error> {
+    let files = (0..).zip(records).filter_map(|(part, it)| Some((part, it.keys.get(table)?)));
+    if files.clone().count() < 2 {
+        return Ok(Duplicates::new());
     }
-    let mut shared = BTreeMap::new();
-    for heap in heaps {
-        let records = sorted(heap).map_err(Error::scratch)?;
-        let repeated = records.chunk_by(|a, b| a.0 == b.0).filter(|copies| copies.len() > 1);
-        for copies in repeated.take(enough - shared.len()) {
-            shared.insert(copies[0].0, copies.iter().map(|(_, part)| *part).collect());
+    let rows: u64 = records.iter().filter_map(|it| it.tables.get(table)).map(Table::rows).sum();
+    let spills = (0..rows.div_ceil(SPILL_KEYS).clamp(1, MAX_SPILLS))
+        .map(|_| tempfile::tempfile().map(BufWriter::new));
+    let mut spills: Vec<_> = spills.collect::<Result<_, _>>().map_err(Error::scratch)?;
+    for (part, path) in files {
+        partition(store.fetch(path)?, part, &mut spills).map_err(Error::scratch)?;
+    }
+    let mut duplicates = BTreeMap::new();
+    for spill in spills {
+        let hashes = sorted(spill).map_err(Error::scratch)?;
+        let repeated = hashes.chunk_by(|a, b| a.0 == b.0).filter(|copies| copies.len() > 1);
+        for copies in repeated.take(enough - duplicates.len()) {
+            duplicates.insert(copies[0].0, copies.iter().map(|(_, part)| *part).collect());
         }
     }
-    Ok(shared)
+    Ok(duplicates)
 }
 
-fn deal(file: File, part: u32, heaps: &mut [BufWriter<File>]) -> io::Result<()> {
+fn partition(file: File, part: u32, spills: &mut [BufWriter<File>]) -> io::Result<()> {
     let (mut file, mut hash) = (BufReader::new(file), KeyHash::default());
     while !file.fill_buf()?.is_empty() {
         file.read_exact(&mut hash)?;
-        let heap = &mut heaps[usize::from(u16::from_le_bytes([hash[0], hash[1]])) % heaps.len()];
-        heap.write_all(&hash)?;
-        heap.write_all(&part.to_le_bytes())?;
+        let spill = &mut spills[usize::from(u16::from_le_bytes([hash[0], hash[1]])) % spills.len()];
+        spill.write_all(&hash)?;
+        spill.write_all(&part.to_le_bytes())?;
     }
     Ok(())
 }
 
-fn sorted(heap: BufWriter<File>) -> io::Result<Vec<(KeyHash, u32)>> {
-    let mut heap = BufReader::new(heap.into_inner()?);
-    heap.rewind()?;
+fn sorted(spill: BufWriter<File>) -> io::Result<Vec<(KeyHash, u32)>> {
+    let mut spill = BufReader::new(spill.into_inner()?);
+    spill.rewind()?;
     let (mut records, mut hash, mut part) = (Vec::new(), KeyHash::default(), [0; 4]);
-    while !heap.fill_buf()?.is_empty() {
-        heap.read_exact(&mut hash)?;
-        heap.read_exact(&mut part)?;
+    while !spill.fill_buf()?.is_empty() {
+        spill.read_exact(&mut hash)?;
+        spill.read_exact(&mut part)?;
         records.push((hash, u32::from_le_bytes(part)));
     }
     records.sort_unstable();

@@ -14,7 +14,7 @@
 //! let scores = TableInfo::new("scores", [Column::new("player", ColumnType::Text)], [])?;
 //! for (index, player) in (0..).zip(["ada", "grace"]) {
 //!     let part = Part::new(index, 2)?;
-//!     let mut attempt = Attempt::begin(&store, part)?;
+//!     let mut attempt = Attempt::begin(&store, part, None)?;
 //!     let mut table = attempt.table(&scores, true)?;
 //!     table.write(&[player.into()])?;
 //!     table.finish()?;
@@ -35,7 +35,7 @@ mod finish;
 mod keys;
 mod manifest;
 mod names;
-mod placing;
+mod parts;
 mod private;
 mod s3;
 mod store;
@@ -48,7 +48,6 @@ pub use changes::Changes;
 pub use copies::{Choice, Copies};
 pub use error::{Error, ErrorKind, Remedy};
 pub use finish::finish;
-pub use manifest::{Content, DataFile, Field, Manifest, Origin, Table};
-pub use s3::Credentials;
-pub use store::{Object, Store};
-pub use types::FieldType;
+pub use manifest::{Content, DataFile, Field, FieldType, Manifest, Origin, Table};
+pub use s3::{Credentials, Object};
+pub use store::Store;

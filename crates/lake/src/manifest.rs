@@ -6,20 +6,19 @@ use std::ops::Range;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::widen::Magnitudes;
-use crate::{Error, ErrorKind, FieldType, Store, names};
+use crate::{Error, ErrorKind, Remedy, Store, names};
 
 /// A kind of file that is stored as JSON, with its version in the member `format`.
-pub(crate) trait Stored: Serialize + DeserializeOwned {
+pub(crate) trait Versioned: Serialize + DeserializeOwned {
     /// The version that is written. Each from 1 on is read.
     const FORMAT: u32;
 }
 
-impl Stored for Manifest {
+impl Versioned for Manifest {
     const FORMAT: u32 = 1;
 }
 
-impl Stored for Record {
+impl Versioned for Record {
     /// In format 1 the files lay in the tables' folders, and there were no magnitudes.
     const FORMAT: u32 = 2;
 }
@@ -46,11 +45,12 @@ pub struct Manifest {
 }
 
 /// What the tables of an export are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Content {
     /// The rows at one height.
+    #[default]
     State,
     /// The changes over a range of heights.
     Changes,
@@ -59,7 +59,7 @@ pub enum Content {
 }
 
 /// What was exported. All parts of an export have the same.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Origin {
     /// What its tables are.
@@ -83,42 +83,34 @@ pub struct Origin {
 impl Origin {
     /// An origin of which nothing else is known yet.
     pub fn new(content: Content, units: u64) -> Origin {
-        let (first_height, height, app_hash, source_digest, settings_digest) = Default::default();
-        let verified = false;
-        Origin {
-            content,
-            first_height,
-            height,
-            app_hash,
-            verified,
-            source_digest,
-            settings_digest,
-            units,
-        }
+        Origin { content, units, ..Origin::default() }
     }
 
-    /// How `other` differs, in words that follow "as".
-    pub(crate) fn difference(&self, other: &Origin) -> Option<String> {
+    /// The error's message says how `other` differs, in words that can follow "as".
+    pub(crate) fn check_same(&self, other: &Origin) -> Result<(), Error> {
         let heights = |origin: &Origin| match (origin.first_height, origin.height) {
             (Some(first), Some(last)) => format!("heights {first} to {last}"),
-            (_, height) => height.map_or("no height".into(), |height| format!("height {height}")),
+            (_, Some(height)) => format!("height {height}"),
+            (_, None) => "no height".into(),
         };
-        Some(match self {
-            _ if self == other => return None,
-            _ if self.content != other.content => {
-                format!("one holds {:?}, and the other {:?}", self.content, other.content)
-                    .to_lowercase()
-            }
-            _ if heights(self) != heights(other) => format!(
-                "one has {}, and the other {} (for a node that runs, give every part the same --from and --height)",
-                heights(self),
-                heights(other)
-            ),
-            _ if self.app_hash != other.app_hash => "their app hashes differ".into(),
-            _ if self.source_digest != other.source_digest => "their sources differ".into(),
-            _ if self.verified != other.verified => "only one was verified".into(),
-            _ => "their settings, keys or versions of rowcast differ".into(),
-        })
+        if self == other {
+            return Ok(());
+        }
+        let how = if self.content != other.content {
+            &format!("one holds {:?}, and the other {:?}", self.content, other.content)
+        } else if heights(self) != heights(other) {
+            let how = format!("one has {}, and the other {}", heights(self), heights(other));
+            return Err(Error::conflict(how).with(Remedy::FixHeights));
+        } else if self.app_hash != other.app_hash {
+            "their app hashes differ"
+        } else if self.source_digest != other.source_digest {
+            "their sources differ"
+        } else if self.verified != other.verified {
+            "only one was verified"
+        } else {
+            "their settings, keys or versions of rowcast differ"
+        };
+        Err(Error::conflict(how.to_lowercase()))
     }
 }
 
@@ -149,6 +141,15 @@ impl Table {
         let counts = self.files.iter().filter_map(|file| file.overflows.get(column));
         counts.fold(0, |sum, count| sum.saturating_add(*count))
     }
+
+    pub(crate) fn position(&self, column: &str) -> Option<usize> {
+        self.columns.iter().position(|it| it.name == column)
+    }
+
+    /// The position of the overflow column of `column`, if it has one.
+    pub(crate) fn overflow_position(&self, column: &Field) -> Option<usize> {
+        self.position(column.overflow.as_ref()?)
+    }
 }
 
 /// A column of a [`Table`].
@@ -165,11 +166,43 @@ pub struct Field {
     pub overflow: Option<String>,
 }
 
+/// What a column of an export holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FieldType {
+    /// True or false.
+    Boolean,
+    /// A signed 32-bit integer.
+    Int,
+    /// A signed 64-bit integer.
+    Bigint,
+    /// An unsigned 64-bit integer, which not every engine has.
+    #[serde(rename = "decimal(20,0)")]
+    Unsigned,
+    /// A whole amount.
+    #[serde(rename = "decimal(38,0)")]
+    Whole,
+    /// An amount that may have a fraction.
+    #[serde(rename = "decimal(38,18)")]
+    Fractional,
+    /// A binary floating-point number.
+    Double,
+    /// Text.
+    String,
+    /// JSON, as text.
+    Json,
+    /// Bytes.
+    Binary,
+    /// An instant, to the microsecond.
+    Timestamp,
+}
+
 /// A Parquet file of a [`Table`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct DataFile {
-    /// From the manifest's folder.
+    /// Relative to the manifest's folder.
     pub path: String,
     /// How many rows it has.
     pub rows: u64,
@@ -180,8 +213,11 @@ pub struct DataFile {
     pub overflows: BTreeMap<String, u64>,
 }
 
+/// By column, the sum of its numbers' magnitudes, in units of their last digit. It saturates.
+pub(crate) type Magnitudes = BTreeMap<String, u128>;
+
 /// A finished part.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Record {
     pub(crate) format: u32,
     pub(crate) origin: Origin,
@@ -212,7 +248,7 @@ pub(crate) fn paths(tables: &BTreeMap<String, Table>) -> impl Iterator<Item = &S
 }
 
 impl Manifest {
-    /// That of the export in `store`, if it is finished.
+    /// The manifest in `store`, if its export is finished.
     ///
     /// # Errors
     /// If the store fails, or something else or a newer rowcast wrote the file.
@@ -221,43 +257,30 @@ impl Manifest {
     }
 }
 
-pub(crate) fn read<T: Stored>(store: &Store, path: &str) -> Result<Option<T>, Error> {
+pub(crate) fn read<T: Versioned>(store: &Store, path: &str) -> Result<Option<T>, Error> {
     #[derive(Deserialize)]
-    struct Versioned {
+    struct Header {
         format: u32,
     }
     let Some(bytes) = store.read(path)? else { return Ok(None) };
-    let foreign = |error| {
-        Error::new(
-            ErrorKind::Damaged,
-            format!("{store}/{path} is not as rowcast writes it: {error}"),
-        )
-    };
-    match serde_json::from_slice(&bytes).map_err(foreign)? {
-        Versioned { format } if (1..=T::FORMAT).contains(&format) => {
-            serde_json::from_slice(&bytes).map_err(foreign)
-        }
-        Versioned { format } => Err(Error::new(
-            ErrorKind::Conflict,
-            format!(
-                "{store}/{path} is in format {format}, and this rowcast knows format {}; upgrade it",
-                T::FORMAT
-            ),
-        )),
+    let damaged =
+        |error| Error::damaged(format!("{store}/{path} is not as rowcast writes it: {error}"));
+    let Header { format } = serde_json::from_slice(&bytes).map_err(damaged)?;
+    if !(1..=T::FORMAT).contains(&format) {
+        return Err(Error::conflict(format!(
+            "{store}/{path} is in format {format}, and this rowcast knows format {}; upgrade it",
+            T::FORMAT
+        )));
     }
+    serde_json::from_slice(&bytes).map_err(damaged)
 }
 
 /// Writes `own`, unless another process was first. Returns what is there then.
-pub(crate) fn publish<T: Stored>(store: &Store, path: &str, own: T) -> Result<T, Error> {
-    let bytes =
-        serde_json::to_vec_pretty(&own).map_err(|error| Error::new(ErrorKind::Damaged, error))?;
+pub(crate) fn publish<T: Versioned>(store: &Store, path: &str, own: T) -> Result<T, Error> {
+    let bytes = serde_json::to_vec_pretty(&own).map_err(|it| Error::damaged(it.to_string()))?;
     if store.write_new(path, bytes)? {
         return Ok(own);
     }
-    read(store, path)?.ok_or_else(|| {
-        Error::new(
-            ErrorKind::Storage,
-            format!("another process is writing {store}/{path}; try again"),
-        )
-    })
+    let busy = format!("another process is writing {store}/{path}; try again");
+    read(store, path)?.ok_or(Error::new(ErrorKind::Storage, busy))
 }

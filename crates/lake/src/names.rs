@@ -8,7 +8,7 @@ pub(crate) const MANIFEST: &str = "manifest.json";
 pub(crate) const PARTS: &str = "_parts";
 /// The manifest as it will be, with the paths that its files have until then.
 pub(crate) const PLAN: &str = "_parts/plan.json";
-/// An empty file, in an export that was closed to other users.
+/// An empty file that marks an export as private.
 pub(crate) const PRIVATE: &str = "_parts/private";
 
 pub(crate) fn record(part: Part) -> String {
@@ -23,22 +23,22 @@ pub(crate) fn part_of_record(path: &str) -> Option<Part> {
 
 /// Names files that no other process names, so that none is ever overwritten.
 pub(crate) struct Namer {
-    mark: u64,
+    nonce: u64,
     count: u32,
 }
 
 impl Namer {
     pub(crate) fn new() -> Result<Namer, Error> {
-        let mark = getrandom::u64().map_err(|error| Error::new(ErrorKind::Storage, error))?;
-        Ok(Namer { mark, count: 0 })
+        let nonce = getrandom::u64().map_err(|error| Error::new(ErrorKind::Storage, error))?;
+        Ok(Namer { nonce, count: 0 })
     }
 
     fn next(&mut self, part: u32, extension: &str) -> String {
         self.count += 1;
-        format!("{PARTS}/attempt-{part:05}-{:016x}-{:05}.{extension}", self.mark, self.count)
+        format!("{PARTS}/attempt-{part:05}-{:016x}-{:05}.{extension}", self.nonce, self.count)
     }
 
-    /// For a Parquet file, which no glob for those is to meet before it is [`published`].
+    /// Names a Parquet file. Its extension keeps `*.parquet` from matching before it is [`published`].
     pub(crate) fn data(&mut self, part: u32) -> String {
         self.next(part, "rows")
     }
@@ -61,6 +61,6 @@ pub(crate) fn is_ours(path: &str) -> bool {
     let Some((stem, "parquet" | "rows" | "keys")) = path.rsplit_once('.') else { return false };
     let Some((_, name)) = stem.split_once('/') else { return false };
     let words: Vec<&str> = name.split('-').collect();
-    matches!(words[..], ["part" | "attempt", part, mark, _] if part.len() == 5 && mark.len() == 16)
+    matches!(words[..], ["part" | "attempt", part, nonce, _] if part.len() == 5 && nonce.len() == 16)
         && words[1..].concat().bytes().all(|byte| byte.is_ascii_hexdigit())
 }

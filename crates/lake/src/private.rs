@@ -1,6 +1,6 @@
 //! Keeping an export in a folder from the machine's other users.
 //!
-//! Every row is first written under `_parts`, which is closed before that. A mark there tells later
+//! Every row is first written under `_parts`, which is restricted before that. A file there tells later
 //! processes, which may have no keys, that the export is private.
 
 use std::fs;
@@ -14,40 +14,39 @@ use crate::names;
 /// Marks a folder that is meant for all users, such as `/tmp`.
 const STICKY: u32 = 0o1000;
 
-/// Closes what an export has in `root`, and `root` itself if it has nothing else.
+/// Restricts what an export has in `root`, and `root` itself if it has nothing else.
 pub(crate) fn restrict_export(root: &Path) -> io::Result<()> {
     fs::create_dir_all(root.join(names::PARTS))?;
-    let was_closed = root.join(names::PRIVATE).try_exists()?;
+    let was_private = root.join(names::PRIVATE).try_exists()?;
     let mut is_shared = mode(root)? & STICKY != 0;
     for entry in fs::read_dir(root)? {
         let path = entry?.path();
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let mut own = Vec::new();
         for file in fs::read_dir(&path).into_iter().flatten().flatten() {
-            if name == names::PARTS
-                || names::is_ours(&format!("{name}/{}", file.file_name().display()))
-            {
+            let is_ours = names::is_ours(&format!("{name}/{}", file.file_name().display()));
+            if is_ours || name == names::PARTS {
                 own.push(file.path());
             }
         }
         if own.is_empty() && name != names::PARTS && name != names::MANIFEST {
             is_shared = true;
         } else {
-            own.iter().chain([&path]).try_for_each(|path| restrict(path, was_closed))?;
+            own.iter().chain([&path]).try_for_each(|path| restrict(path, was_private))?;
         }
     }
     if !is_shared {
-        // It may be another user's, as a mounted volume is. What it holds is closed anyway.
-        let _ = restrict(root, was_closed);
+        // It may be another user's, as a mounted volume is. Its contents are private anyway.
+        let _ = restrict(root, was_private);
     }
-    if !was_closed {
+    if !was_private {
         fs::write(root.join(names::PRIVATE), [])?;
         inherit(root, names::PRIVATE)?;
     }
     Ok(())
 }
 
-/// Closes the new file at `path` under `root`, and its table's folder, if the export is private.
+/// Restricts the new file at `path` under `root`, and its table's folder, if the export is private.
 pub(crate) fn inherit(root: &Path, path: &str) -> io::Result<()> {
     if !root.join(names::PRIVATE).try_exists()? {
         return Ok(());
@@ -58,10 +57,10 @@ pub(crate) fn inherit(root: &Path, path: &str) -> io::Result<()> {
     restrict(&root.join(path), false)
 }
 
-fn restrict(path: &Path, was_closed: bool) -> io::Result<()> {
-    let restricted = mode(path).and_then(|mode| match private_mode(mode, was_closed) {
+fn restrict(path: &Path, was_private: bool) -> io::Result<()> {
+    let restricted = mode(path).and_then(|mode| match private_mode(mode, was_private) {
         same if same == mode => Ok(()),
-        closed => set_mode(path, closed),
+        private => set_mode(path, private),
     });
     match restricted {
         // Another process may be deleting what attempts have left.

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
-use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, WriteMultipart};
+use object_store::{GetOptions, ObjectStore, ObjectStoreExt, PutMode, WriteMultipart};
 use tokio::runtime::Runtime;
 
 use crate::{Credentials, Error, ErrorKind, private, s3};
@@ -30,17 +30,8 @@ pub struct Store {
     runtime: Runtime,
 }
 
-/// A file in a [`Store`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Object {
-    /// From the store's root, with `/` between folders.
-    pub path: String,
-    /// Its size.
-    pub bytes: u64,
-    /// What changes when it is written again.
-    pub etag: Option<String>,
-}
+/// The size of each file, by its path.
+pub(crate) type Sizes = BTreeMap<String, u64>;
 
 impl Store {
     /// The bucket and the key, if `location` is an `s3://` or `s3a://` URL.
@@ -56,7 +47,7 @@ impl Store {
     /// Also if it cannot be made.
     pub fn create(location: &str, credentials: Credentials) -> Result<Store, Error> {
         if !is_like_url(location) {
-            fs::create_dir_all(location).map_err(|error| unusable(location, error))?;
+            fs::create_dir_all(location).map_err(|error| Error::unusable(location, error))?;
         }
         Store::open(location, credentials)
     }
@@ -66,37 +57,34 @@ impl Store {
     /// # Errors
     /// If there is no such folder, the URL is wrong, or there are no credentials.
     pub fn open(location: &str, credentials: Credentials) -> Result<Store, Error> {
-        let (objects, root): (Box<dyn ObjectStore>, Path) = match Store::split_url(location) {
-            Some((bucket, prefix)) => (
-                Box::new(s3::client(bucket, credentials).map_err(|e| unusable(location, e))?.0),
-                Path::parse(prefix).map_err(|error| unusable(location, error))?,
-            ),
-            None if is_like_url(location) => {
-                return Err(unusable(location, "give a folder, or s3://BUCKET/PREFIX"));
-            }
-            None => {
-                fs::read_dir(location).map_err(|error| unusable(location, error))?;
-                let folder = LocalFileSystem::new_with_prefix(location)
-                    .map_err(|error| unusable(location, error))?;
-                (Box::new(folder.with_fsync(true)), Path::default())
-            }
-        };
-        Store::new(objects, root, location)
+        let unusable = |problem: &dyn fmt::Display| Error::unusable(location, problem);
+        if let Some((bucket, prefix)) = Store::split_url(location) {
+            let (client, _) = s3::client(location, bucket, credentials)?;
+            let root = Path::parse(prefix).map_err(|error| unusable(&error))?;
+            return Store::new(client, root, location);
+        }
+        if is_like_url(location) {
+            return Err(unusable(&"give a folder, or s3://BUCKET/PREFIX"));
+        }
+        fs::read_dir(location).map_err(|error| unusable(&error))?;
+        let folder =
+            LocalFileSystem::new_with_prefix(location).map_err(|error| unusable(&error))?;
+        Store::new(folder.with_fsync(true), Path::default(), location)
     }
 
     pub(crate) fn new(
-        objects: Box<dyn ObjectStore>,
+        objects: impl ObjectStore,
         root: Path,
         location: &str,
     ) -> Result<Store, Error> {
         let folder = (!is_like_url(location)).then(|| location.into());
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.map_err(|error| unusable(location, error))?;
+        let runtime = runtime.map_err(|error| Error::unusable(location, error))?;
         let location = location.trim_end_matches('/').to_owned();
-        Ok(Store { objects, root, folder, location, runtime })
+        Ok(Store { objects: Box::new(objects), root, folder, location, runtime })
     }
 
-    /// Has the export in a folder, with all that any process adds to it later, be for its owner alone.
+    /// Restricts an export in a folder, and all that any process adds to it later, to its owner.
     /// Other files in the folder stay as they are. Who may read a bucket is up to its policy.
     ///
     /// # Errors
@@ -119,41 +107,28 @@ impl Store {
     fn path(&self, path: &str) -> Result<Path, Error> {
         let whole =
             if self.root.as_ref().is_empty() { path } else { &format!("{}/{path}", self.root) };
-        Path::parse(whole).map_err(|error| unusable(&self.location, error))
+        Path::parse(whole).map_err(|error| Error::unusable(&self.location, error))
     }
 
     pub(crate) fn failed(&self, verb: &str, path: &str, error: impl fmt::Display) -> Error {
         let place = format!("{self}/{path}");
-        Error::new(
-            ErrorKind::Storage,
-            format!("cannot {verb} {}: {error}", place.trim_end_matches('/')),
-        )
+        let message = format!("cannot {verb} {}: {error}", place.trim_end_matches('/'));
+        Error::new(ErrorKind::Storage, message)
     }
 
-    fn object(&self, meta: ObjectMeta) -> Object {
-        let path = meta.location.as_ref().strip_prefix(self.root.as_ref()).unwrap_or_default();
-        Object { path: path.trim_start_matches('/').to_owned(), bytes: meta.size, etag: meta.e_tag }
+    /// Lists the files under `folder` at any depth. Their paths start at the store's root.
+    pub(crate) fn sizes(&self, folder: &str) -> Result<Sizes, Error> {
+        let listed = self.objects.list(Some(&self.path(folder)?)).map_ok(|meta| {
+            let path = meta.location.as_ref().strip_prefix(self.root.as_ref()).unwrap_or_default();
+            (path.trim_start_matches('/').to_owned(), meta.size)
+        });
+        self.block_on(listed.try_collect()).map_err(|error| self.failed("list", folder, error))
     }
 
-    /// The files under `folder` at any depth, in no order.
-    ///
-    /// # Errors
-    /// If the store fails.
-    pub fn list(&self, folder: &str) -> Result<Vec<Object>, Error> {
-        let listed = self.objects.list(Some(&self.path(folder)?)).map_ok(|meta| self.object(meta));
-        self.runtime
-            .block_on(listed.try_collect())
-            .map_err(|error| self.failed("list", folder, error))
-    }
-
-    /// The file at `path`, if there is one.
-    ///
-    /// # Errors
-    /// If the store fails.
-    pub fn find(&self, path: &str) -> Result<Option<Object>, Error> {
-        match self.runtime.block_on(self.objects.head(&self.path(path)?)) {
-            Ok(meta) => Ok(Some(self.object(meta))),
-            Err(object_store::Error::NotFound { .. }) => Ok(None),
+    pub(crate) fn has(&self, path: &str) -> Result<bool, Error> {
+        match self.block_on(self.objects.head(&self.path(path)?)) {
+            Ok(_) => Ok(true),
+            Err(object_store::Error::NotFound { .. }) => Ok(false),
             Err(error) => Err(self.failed("read", path, error)),
         }
     }
@@ -174,31 +149,27 @@ impl Store {
         Ok(())
     }
 
-    /// A scratch copy, which goes when it is closed.
+    /// Copies the file to a scratch file, which is deleted when it is closed.
     pub(crate) fn fetch(&self, path: &str) -> Result<File, Error> {
         let mut file = tempfile::tempfile().map_err(Error::scratch)?;
-        self.runtime.block_on(self.download(path, None, &mut file))?;
+        self.block_on(self.download(path, None, &mut file))?;
         file.rewind().map_err(Error::scratch)?;
         Ok(file)
     }
 
     pub(crate) fn read(&self, path: &str) -> Result<Option<Vec<u8>>, Error> {
         let whole = self.path(path)?;
-        match self.runtime.block_on(async { self.objects.get(&whole).await?.bytes().await }) {
+        match self.block_on(async { self.objects.get(&whole).await?.bytes().await }) {
             Ok(bytes) => Ok(Some(bytes.into())),
             Err(object_store::Error::NotFound { .. }) => Ok(None),
             Err(error) => Err(self.failed("read", path, error)),
         }
     }
 
-    /// Writes the file whole, unless it is there. Returns whether it was not.
+    /// Writes the file whole, unless it is there. Returns whether it was written.
     pub(crate) fn write_new(&self, path: &str, bytes: Vec<u8>) -> Result<bool, Error> {
         let whole = self.path(path)?;
-        match self.runtime.block_on(self.objects.put_opts(
-            &whole,
-            bytes.into(),
-            PutMode::Create.into(),
-        )) {
+        match self.block_on(self.objects.put_opts(&whole, bytes.into(), PutMode::Create.into())) {
             Ok(_) => self.keep_private(path).map(|()| true),
             Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
             Err(error) => Err(self.failed("write", path, error)),
@@ -213,16 +184,17 @@ impl Store {
             let read = (&mut file).take(PIECE_BYTES as u64).read_to_end(&mut piece);
             read.map(|_| piece).map_err(Error::scratch)
         };
-        let (whole, failed) = (self.path(path)?, |error| self.failed("write", path, error));
-        self.runtime.block_on(async {
+        let whole = self.path(path)?;
+        let failed = |error| self.failed("write", path, error);
+        self.block_on(async {
             if size <= PIECE_BYTES as u64 {
                 return self.objects.put(&whole, next_piece()?.into()).await.map_err(failed);
             }
             let begun = self.objects.put_multipart(&whole).await.map_err(failed)?;
             let mut upload = WriteMultipart::new_with_chunk_size(begun, PIECE_BYTES);
             for _ in 0..size.div_ceil(PIECE_BYTES as u64) {
-                match upload.wait_for_capacity(2).await.map_err(failed).and_then(|()| next_piece())
-                {
+                let ready = upload.wait_for_capacity(2).await.map_err(failed);
+                match ready.and_then(|()| next_piece()) {
                     Ok(piece) => upload.put(piece.into()),
                     Err(error) => {
                         let _ = upload.abort().await;
@@ -238,7 +210,7 @@ impl Store {
 
     /// Gives each file a second path, at which it appears whole or not at all. No byte passes through
     /// this process: a folder gets a hard link, and S3 copies by itself.
-    pub(crate) fn duplicate(&self, moves: &[(String, String)]) -> Result<(), Error> {
+    pub(crate) fn copy(&self, moves: &[(String, String)]) -> Result<(), Error> {
         let each = stream::iter(moves).map(|(from, to)| async move {
             let (source, target) = (self.path(from)?, self.path(to)?);
             let outcome = match self.folder {
@@ -251,15 +223,14 @@ impl Store {
                 Err(error) => Err(self.failed("write", to, error)),
             }
         });
-        self.runtime.block_on(each.buffer_unordered(COPIES_AT_ONCE).try_collect())
+        self.block_on(each.buffer_unordered(COPIES_AT_ONCE).try_collect())
     }
 
     /// Tries to delete each, and returns the first failure.
-    pub(crate) fn delete(&self, paths: impl IntoIterator<Item = String>) -> Result<(), Error> {
-        let paths: Vec<_> =
-            paths.into_iter().filter_map(|path| self.path(&path).ok()).map(Ok).collect();
+    pub(crate) fn delete<'a>(&self, paths: impl Iterator<Item = &'a String>) -> Result<(), Error> {
+        let paths: Vec<_> = paths.filter_map(|path| self.path(path).ok()).map(Ok).collect();
         let deleted = self.objects.delete_stream(stream::iter(paths).boxed());
-        let outcomes: Vec<_> = self.runtime.block_on(deleted.collect());
+        let outcomes: Vec<_> = self.block_on(deleted.collect());
         let mut failures = outcomes.into_iter().filter_map(Result::err);
         match failures.find(|error| !matches!(error, object_store::Error::NotFound { .. })) {
             Some(error) => Err(self.failed("delete from", "", error)),
@@ -267,14 +238,9 @@ impl Store {
         }
     }
 
-    /// Deletes what it can of files that no reader meets.
-    pub(crate) fn discard(&self, paths: impl IntoIterator<Item = String>) {
+    /// Deletes files that no reader sees, so a failure does not matter.
+    pub(crate) fn discard<'a>(&self, paths: impl Iterator<Item = &'a String>) {
         let _ = self.delete(paths);
-    }
-
-    /// The size of each file, by its path.
-    pub(crate) fn sizes(&self) -> Result<BTreeMap<String, u64>, Error> {
-        Ok(self.list("")?.into_iter().map(|object| (object.path, object.bytes)).collect())
     }
 }
 
@@ -286,13 +252,4 @@ impl fmt::Display for Store {
 
 fn is_like_url(location: &str) -> bool {
     location.contains("://") || location.to_ascii_lowercase().starts_with("s3:")
-}
-
-pub(crate) fn unusable(location: &str, problem: impl fmt::Display) -> Error {
-    // Hadoop once took keys in the URL.
-    let has_keys = location.split_once("://").is_some_and(|(_, rest)| {
-        rest.split('/').next().is_some_and(|authority| authority.contains([':', '@']))
-    });
-    let location = if has_keys { "a URL with a port or credentials" } else { location };
-    Error::new(ErrorKind::Settings, format!("cannot use {location}: {problem}"))
 }

@@ -6,48 +6,15 @@ use parquet::basic::{LogicalType, Repetition, TimeUnit, Type as Physical};
 use parquet::errors::ParquetError;
 use parquet::schema::types::Type;
 use rowcast_table::{ColumnType, Decimal, TableInfo, Value};
-use serde::{Deserialize, Serialize};
 
 use crate::cells::Cells;
-use crate::{Field, Table};
+use crate::{Field, FieldType, Table};
 
-/// The most that Spark, DuckDB and Trino take.
+/// The most digits that Spark, DuckDB and Trino take.
 pub(crate) const PRECISION: usize = 38;
-/// That of the SDK's `Dec`.
+/// The scale of the SDK's `Dec`.
 pub(crate) const SCALE: usize = 18;
 const UINT64_BYTES: usize = 9;
-
-/// What a column of an export holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum FieldType {
-    /// True or false.
-    Boolean,
-    /// A signed 32-bit integer.
-    Int,
-    /// A signed 64-bit integer.
-    Bigint,
-    /// An unsigned 64-bit integer, which not every engine has.
-    #[serde(rename = "decimal(20,0)")]
-    Unsigned,
-    /// A whole amount.
-    #[serde(rename = "decimal(38,0)")]
-    Whole,
-    /// An amount that may have a fraction.
-    #[serde(rename = "decimal(38,18)")]
-    Fractional,
-    /// A binary floating-point number.
-    Double,
-    /// Text.
-    String,
-    /// JSON, as text.
-    Json,
-    /// Bytes.
-    Binary,
-    /// An instant, to the microsecond.
-    Timestamp,
-}
 
 /// A table without files. The overflow columns come last, so that the others keep their places.
 pub(crate) fn describe(info: &TableInfo) -> Table {
@@ -114,7 +81,7 @@ pub(crate) fn schema(columns: &[Field]) -> Result<Type, ParquetError> {
     Type::group_type_builder("schema").with_fields(fields).build()
 }
 
-/// Adds `row` to the cells of `columns`. `None` if it is not a row of theirs.
+/// Adds `row` to the cells of `columns`. Returns `None` if it does not fit them.
 pub(crate) fn encode(row: &[Value], columns: &[Field], cells: &mut [Cells]) -> Option<()> {
     let (cells, overflows) = cells.split_at_mut_checked(row.len())?;
     let mut overflows = overflows.iter_mut();

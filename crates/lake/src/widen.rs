@@ -4,19 +4,14 @@
 //! silence. So a column keeps its type only if its magnitudes add up to a number of that type. No
 //! part can know that, and the last step rewrites the few tables for which it is not so.
 
-use std::collections::BTreeMap;
-
 use crate::cells::Cells;
-use crate::files::{Draft, Written};
-use crate::manifest::Record;
+use crate::files::{FileReader, FileWriter};
+use crate::manifest::{Magnitudes, Record};
 use crate::names::Namer;
 use crate::types::{PRECISION, SCALE};
 use crate::{Error, Field, FieldType, Store, Table};
 
-/// By column, the sum of its numbers' magnitudes, in units of their last digit. It saturates.
-pub(crate) type Magnitudes = BTreeMap<String, u128>;
-
-/// Adds those of a row group.
+/// Adds the magnitudes of a row group.
 pub(crate) fn measure(columns: &[Field], group: &[Cells], magnitudes: &mut Magnitudes) {
     for (column, cells) in columns.iter().zip(group).filter(|(it, _)| greatest(it.ty).is_some()) {
         let sum = magnitudes.entry(column.name.clone()).or_default();
@@ -26,7 +21,7 @@ pub(crate) fn measure(columns: &[Field], group: &[Cells], magnitudes: &mut Magni
     }
 }
 
-/// For the types whose sums can go wrong.
+/// The greatest number of `ty`, if its sums can go wrong.
 fn greatest(ty: FieldType) -> Option<u128> {
     match ty {
         FieldType::Bigint => Some(i64::MAX as u128),
@@ -35,7 +30,7 @@ fn greatest(ty: FieldType) -> Option<u128> {
     }
 }
 
-/// Of a `bigint`, or of a decimal with 38 digits.
+/// Reads a `bigint`, or a decimal of 38 digits without its point.
 fn units(cell: &[u8]) -> i128 {
     match cell.try_into() {
         Ok(bigint) => i64::from_ne_bytes(bigint).into(),
@@ -51,7 +46,8 @@ pub(crate) fn widen(
     records: &mut [Record],
     namer: &mut Namer,
 ) -> Result<(), Error> {
-    let (narrow, magnitudes) = (table.clone(), magnitudes(store, name, records)?);
+    let narrow = table.clone();
+    let magnitudes = magnitudes(store, name, records)?;
     for column in &mut table.columns {
         let sum = magnitudes.get(&column.name).copied().unwrap_or(0);
         if greatest(column.ty).is_some_and(|greatest| sum > greatest) {
@@ -68,20 +64,18 @@ pub(crate) fn widen(
     }
     for (part, record) in (0..).zip(records) {
         for file in record.tables.get_mut(name).into_iter().flat_map(|own| &mut own.files) {
-            let (written, mut draft) = (Written::fetch(store, &narrow, file)?, Draft::new(table)?);
-            for group in 0..written.groups() {
-                let mut cells = written.read(group, 0..narrow.columns.len())?;
-                convert(&narrow.columns, &table.columns, &mut cells);
-                draft.add_group(cells)?;
+            let mut output = FileWriter::new(table)?;
+            for group in FileReader::fetch(store, &narrow, file)?.groups(0..narrow.columns.len()) {
+                output.add_group(convert(&narrow, table, group?))?;
             }
-            *file = draft.upload(store, namer.data(part))?;
+            *file = output.upload(store, namer.data(part))?;
             file.overflows.clear();
         }
     }
     Ok(())
 }
 
-/// Those of a table, over all parts.
+/// The magnitudes of a table, summed over all parts.
 fn magnitudes(store: &Store, name: &str, records: &[Record]) -> Result<Magnitudes, Error> {
     let mut sums = Magnitudes::new();
     for record in records {
@@ -99,50 +93,50 @@ fn magnitudes(store: &Store, name: &str, records: &[Record]) -> Result<Magnitude
     Ok(sums)
 }
 
-/// For a part in format 1, whose record does not have them.
+/// The record of a part in format 1 has no magnitudes, so its files are read.
 fn measure_files(store: &Store, table: &Table) -> Result<Magnitudes, Error> {
     let mut magnitudes = Magnitudes::new();
     for file in &table.files {
-        let written = Written::fetch(store, table, file)?;
-        for group in 0..written.groups() {
-            measure(&table.columns, &written.read(group, 0..table.columns.len())?, &mut magnitudes);
+        for group in FileReader::fetch(store, table, file)?.groups(0..table.columns.len()) {
+            measure(&table.columns, &group?, &mut magnitudes);
         }
     }
     Ok(magnitudes)
 }
 
 /// A decimal that becomes something else has every number, exactly, in its overflow column.
-fn convert(narrow: &[Field], wide: &[Field], group: &mut [Cells]) {
-    for (position, (from, to)) in narrow.iter().zip(wide).enumerate().filter(|(_, (a, b))| a != b) {
-        let (mut values, mut texts) = (Cells::default(), Cells::default());
-        match narrow.iter().position(|it| Some(&it.name) == from.overflow.as_ref()) {
-            None => {
-                for cell in group[position].iter() {
-                    values.push(
-                        cell.map(|cell| units(cell).to_be_bytes()).as_ref().map(|it| &it[..]),
-                    );
+fn convert(narrow: &Table, wide: &Table, mut group: Vec<Cells>) -> Vec<Cells> {
+    for (position, (from, to)) in narrow.columns.iter().zip(&wide.columns).enumerate() {
+        if from == to {
+            continue;
+        }
+        let mut values = Cells::default();
+        if let Some(overflow) = narrow.overflow_position(from) {
+            let scale = if from.ty == FieldType::Whole { 0 } else { SCALE };
+            let mut texts = Cells::default();
+            for (cell, text) in group[position].iter().zip(group[overflow].iter()) {
+                let text = match cell {
+                    Some(cell) => Some(digits(units(cell), scale)),
+                    None => text.map(|text| String::from_utf8_lossy(text).into_owned()),
+                };
+                texts.push(text.as_deref().map(str::as_bytes));
+                if to.ty == FieldType::Double {
+                    let float = text.map(|text| text.parse().unwrap_or(f64::NAN).to_ne_bytes());
+                    values.push(float.as_ref().map(|it| &it[..]));
+                } else {
+                    values.push(texts.last());
                 }
             }
-            Some(overflow) => {
-                let scale = if from.ty == FieldType::Whole { 0 } else { SCALE };
-                for (cell, text) in group[position].iter().zip(group[overflow].iter()) {
-                    let text = match cell {
-                        Some(cell) => Some(digits(units(cell), scale)),
-                        None => text.map(|text| String::from_utf8_lossy(text).into_owned()),
-                    };
-                    texts.push(text.as_deref().map(str::as_bytes));
-                    if to.ty == FieldType::Double {
-                        let float = text.map(|text| text.parse().unwrap_or(f64::NAN).to_ne_bytes());
-                        values.push(float.as_ref().map(|it| &it[..]));
-                    } else {
-                        values.push(texts.last());
-                    }
-                }
-                group[overflow] = texts;
+            group[overflow] = texts;
+        } else {
+            for cell in group[position].iter() {
+                let decimal = cell.map(|cell| units(cell).to_be_bytes());
+                values.push(decimal.as_ref().map(|it| &it[..]));
             }
         }
         group[position] = values;
     }
+    group
 }
 
 /// `units` divided by 10<sup>`scale`</sup>, as an index shows it.

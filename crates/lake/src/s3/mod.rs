@@ -1,14 +1,15 @@
 //! The clients of a bucket, as the `AWS_*` variables configure them.
 
+mod raw;
 mod signature;
-mod verbatim;
 
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::{ClientConfigKey, RetryConfig};
 
-pub(crate) use verbatim::{Address, Verbatim};
+use crate::{Error, Remedy};
+pub(crate) use raw::{Address, RawClient};
 
-/// After a few seconds a failure is the scheduler's to retry.
+/// These take a few seconds in all. A longer failure is left to the job's scheduler.
 const RETRIES: usize = 6;
 
 /// What may sign requests to S3.
@@ -21,14 +22,28 @@ pub enum Credentials {
     Instance,
 }
 
-/// The usual client, and where it sends its requests.
+/// An object in a bucket.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Object {
+    /// Its whole key.
+    pub path: String,
+    /// Its size.
+    pub bytes: u64,
+    /// What changes when it is written again.
+    pub etag: Option<String>,
+}
+
+/// Returns the usual client, and where it sends its requests. `location` is for messages.
 pub(crate) fn client(
+    location: &str,
     bucket: &str,
     credentials: Credentials,
-) -> Result<(AmazonS3, Address), String> {
+) -> Result<(AmazonS3, Address), Error> {
+    let unusable = |problem| Error::unusable(location, problem);
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
     if bucket.is_empty() || !bucket.bytes().all(is_plain) {
-        return Err("it names no bucket; write s3://BUCKET/PREFIX".into());
+        return Err(unusable("it names no bucket; write s3://BUCKET/PREFIX"));
     }
     let builder = AmazonS3Builder::from_env().with_bucket_name(bucket);
     let setting = |key| builder.get_config_value(&key).filter(|value| !value.is_empty());
@@ -39,12 +54,14 @@ pub(crate) fn client(
     let has_keys = setting(AmazonS3ConfigKey::AccessKeyId).is_some();
     let is_public = is_on(AmazonS3ConfigKey::SkipSignature);
     if credentials == Credentials::Keys && !has_keys && !is_public {
-        return Err("set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or pass --instance-credentials to use this machine's role".into());
+        let error =
+            unusable("there are no credentials in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
+        return Err(error.with(Remedy::InstanceCredentials));
     }
     let endpoint = setting(AmazonS3ConfigKey::S3Endpoint).or(setting(AmazonS3ConfigKey::Endpoint));
     let has_scheme = |url: &String| url.starts_with("http://") || url.starts_with("https://");
     if endpoint.as_ref().is_some_and(|url| !has_scheme(url) || url.contains([' ', '@'])) {
-        return Err("AWS_ENDPOINT_URL must be like https://HOST:PORT".into());
+        return Err(unusable("AWS_ENDPOINT_URL must be like https://HOST:PORT"));
     }
 
     let region = setting(AmazonS3ConfigKey::Region).unwrap_or("us-east-1".into());
@@ -63,6 +80,6 @@ pub(crate) fn client(
         .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::ReadTimeout), "60s")
         .with_retry(RetryConfig { max_retries: RETRIES, ..RetryConfig::default() })
         .build()
-        .map_err(|error| error.to_string())?;
+        .map_err(|error| Error::unusable(location, error))?;
     Ok((client, Address { url, region, is_public, requester_pays }))
 }

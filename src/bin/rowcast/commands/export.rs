@@ -53,19 +53,25 @@ fn print_manifest(
     out: &mut dyn Write,
 ) -> Result<(), Error> {
     let Manifest { origin, tables, skipped, warnings, unread, .. } = manifest;
-    warnings.iter().for_each(|warning| tracing::warn!("in the manifest: {warning}"));
+    for warning in warnings {
+        tracing::warn!("in the manifest: {warning}");
+    }
     for (name, table) in tables {
-        if let Some(first) = table.first_height.filter(|first| Some(*first) > origin.first_height) {
+        if let Some(first) = table.first_height
+            && table.first_height > origin.first_height
+        {
             tracing::warn!(
                 "{name} answers only from height {first}; before it, its store was absent or not decoded"
             );
         }
-        table.columns.iter().for_each(|column| explain_type(name, table, column));
+        for column in &table.columns {
+            explain_type(name, table, column);
+        }
     }
     if !skipped.is_empty() {
+        let count = skipped.len();
         tracing::warn!(
-            "what could not be read is left out; the manifest's `skipped` lists {}",
-            skipped.len()
+            "what could not be read is left out; the manifest's `skipped` lists {count}"
         );
     }
     if wants_json(settings) {
@@ -78,25 +84,19 @@ fn print_manifest(
     for (name, table) in &filled {
         let bytes = HumanBytes(table.files.iter().map(|file| file.bytes).sum()).to_string();
         let rows = HumanCount(table.rows()).to_string();
-        writeln!(
-            out,
-            "{:width$}  {rows:>13}  {:>5}  {bytes:>10}",
-            printable(name),
-            table.files.len()
-        )?;
+        let (name, files) = (printable(name), table.files.len());
+        writeln!(out, "{name:width$}  {rows:>13}  {files:>5}  {bytes:>10}")?;
     }
-    writeln!(
-        out,
-        "\nTables    {}, of which {} are empty",
-        tables.len(),
-        tables.len() - filled.len()
-    )?;
+    let empty = tables.len() - filled.len();
+    writeln!(out, "\nTables    {}, of which {empty} are empty", tables.len())?;
     match (origin.first_height, origin.height) {
         (Some(first), Some(last)) => writeln!(out, "Heights   {first} to {last}")?,
         (None, Some(height)) => writeln!(out, "Height    {height}")?,
         _ => {}
     }
-    if let Some(hash) = origin.app_hash.as_ref().filter(|_| origin.content != Content::Workflows) {
+    if let Some(hash) = &origin.app_hash
+        && origin.content != Content::Workflows
+    {
         writeln!(out, "App hash  {}", printable(hash))?;
         writeln!(out, "Verified  {}", if origin.verified { "yes" } else { "no" })?;
     }

@@ -15,9 +15,8 @@ use serde::Deserialize;
 use ureq::http::{StatusCode, Uri};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-use super::RETRIES;
 use super::signature::Get;
-use crate::Object;
+use super::{Object, RETRIES};
 
 const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const IN_PATH: &AsciiSet = &IN_QUERY.remove(b'/');
@@ -26,7 +25,7 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 const SLOWEST_BYTES_PER_SECOND: u64 = 64 << 10;
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 
-/// Where a bucket is, and how it is asked.
+/// Where a bucket is, and how requests to it are made.
 pub(crate) struct Address {
     /// Without a slash at the end.
     pub(super) url: String,
@@ -35,15 +34,15 @@ pub(crate) struct Address {
     pub(super) requester_pays: bool,
 }
 
-pub(crate) struct Verbatim {
+pub(crate) struct RawClient {
     pub(crate) address: Address,
     agent: ureq::Agent,
 }
 
-/// Some of a listing, in the order of the keys.
+/// One page of a listing, in the order of the keys.
 pub(crate) struct Page {
     pub(crate) objects: Vec<Object>,
-    /// What asks for the next page.
+    /// The token for the next page.
     pub(crate) next: Option<String>,
 }
 
@@ -66,16 +65,16 @@ struct Contents {
     etag: Option<String>,
 }
 
-/// The rest of a refusal repeats the request, with its session token.
+/// The rest of an error repeats the request with its session token, so it is not read.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
-struct Refusal {
+struct ErrorReply {
     code: String,
     message: String,
 }
 
-impl Verbatim {
-    pub(crate) fn new(address: Address) -> Verbatim {
+impl RawClient {
+    pub(crate) fn new(address: Address) -> RawClient {
         let roots = rustls_native_certs::load_native_certs().certs;
         let roots: Vec<_> = roots.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
@@ -87,10 +86,10 @@ impl Verbatim {
             .max_idle_connections_per_host(8)
             .max_redirects(0)
             .http_status_as_error(false);
-        Verbatim { address, agent: config.build().new_agent() }
+        RawClient { address, agent: config.build().new_agent() }
     }
 
-    /// The keys that begin with `prefix`, from where `token` says.
+    /// Lists one page of the keys that begin with `prefix`.
     pub(crate) fn list(
         &self,
         prefix: &str,
@@ -119,7 +118,7 @@ impl Verbatim {
         })
     }
 
-    /// Asks for an object or else the bucket, and tries again after failures that may pass.
+    /// Asks for an object or else the bucket, and tries again after temporary failures.
     fn get<T>(
         &self,
         object: Option<&Object>,
@@ -150,21 +149,22 @@ impl Verbatim {
             for (name, value) in get.headers {
                 request = request.header(name, value);
             }
-            let (problem, may_pass) = match request.call() {
+            let (problem, is_retryable) = match request.call() {
                 Ok(mut reply) if reply.status() == StatusCode::OK => match read(reply.body_mut()) {
                     Ok(value) => return Ok(value),
                     Err(error) => (error.to_string(), true),
                 },
                 Ok(mut reply) => {
                     let (status, text) = (reply.status(), reply.body_mut().read_to_string());
-                    let Refusal { code, message } =
+                    let ErrorReply { code, message } =
                         quick_xml::de::from_str(&text.unwrap_or_default()).unwrap_or_default();
-                    let may_pass = status.is_server_error() || matches!(status.as_u16(), 408 | 429);
-                    (format!("the server answers {status}: {code} {message}"), may_pass)
+                    let is_retryable =
+                        status.is_server_error() || matches!(status.as_u16(), 408 | 429);
+                    (format!("the server answers {status}: {code} {message}"), is_retryable)
                 }
                 Err(error) => (error.to_string(), true),
             };
-            if !may_pass || retries == RETRIES {
+            if !is_retryable || retries == RETRIES {
                 return Err(problem.trim_end_matches([':', ' ']).to_owned());
             }
             std::thread::sleep(FIRST_BACKOFF * (1 << retries));
@@ -183,10 +183,8 @@ fn parse_page(xml: &str) -> Result<Page, String> {
     // Not every server encodes when it is asked to.
     let is_encoded = listed.encoding_type.as_deref() == Some("url");
     let object = |Contents { key, size, etag }| {
-        let path = match is_encoded {
-            true => percent_decode_str(&key.replace('+', " ")).decode_utf8_lossy().into_owned(),
-            false => key,
-        };
+        let decode = |key: &str| percent_decode_str(key).decode_utf8_lossy().into_owned();
+        let path = if is_encoded { decode(&key.replace('+', " ")) } else { key };
         Object { path, bytes: size, etag }
     };
     Ok(Page { objects: listed.contents.into_iter().map(object).collect(), next })
