@@ -11,7 +11,7 @@ use crate::Error;
 use crate::forget::has_histories;
 
 /// Each original, once for each set of keys that its payloads had when they were indexed. Those count
-/// too, as `--values` may have left their ciphertext out.
+/// too, as the setting `values` may have left their ciphertext out.
 const RUNS: &str = "select h.namespace, h.workflow_id, h.run_id, h.server_state, h.server, p.key_fingerprints, h.history, h.description
     from temporal_histories h left join (
         select distinct namespace, workflow_id, run_id, key_fingerprints from temporal_payloads where key_fingerprints is not null
@@ -81,11 +81,12 @@ pub(super) struct Index {
 
 impl Index {
     pub(super) fn open(target: &Target) -> Result<Index, Error> {
-        let is_missing = target.path().is_some_and(|file| matches!(file.try_exists(), Ok(false)));
-        let mut reader = match (!is_missing).then(|| Reader::open(target)) {
-            Some(Ok(reader)) => reader,
-            Some(Err(error)) if error.kind() != ErrorKind::NotIndexed => return Err(error.into()),
-            _ => return Ok(Index::default()),
+        if target.path().is_some_and(|file| matches!(file.try_exists(), Ok(false))) {
+            return Ok(Index::default());
+        }
+        let mut reader = match Reader::open(target) {
+            Err(error) if error.kind() == ErrorKind::NotIndexed => return Ok(Index::default()),
+            reader => reader?,
         };
         let streams = reader.streams()?.into_keys().collect();
         Ok(Index { streams, histories: has_histories(&mut reader)?.then_some(reader) })
@@ -103,32 +104,31 @@ impl Index {
         mut place_of: impl FnMut(&Stored) -> Option<P>,
         mut found: impl FnMut(&Holder, P, KeyScan),
     ) -> Result<(), Error> {
-        let mut report = |searched: Option<(Stored, Option<(P, KeyScan)>)>| {
-            if let Some((stored, Some((place, scan)))) = searched {
-                found(&stored.holder, place, scan);
-            }
-        };
         for sql in [RUNS, SCHEDULES] {
-            let mut current: Option<(Stored, Option<(P, KeyScan)>)> = None;
-            self.each_row(
-                sql,
-                |[namespace, id, run_id, state, server, keys, history, description]| {
-                    let stored = Stored::new([namespace, id, run_id, state, server]);
-                    report(current.take_if(|(it, _)| *it != stored));
-                    let (_, searched) = current.get_or_insert_with(|| {
-                        let searched = place_of(&stored).map(|place| {
-                            let parts = [history, description]
-                                .map(|it| hex::decode(it).unwrap_or_default());
-                            (place, KeyScan::of(&parts, keyring))
-                        });
-                        (stored, searched)
-                    });
-                    if let Some((_, scan)) = searched {
-                        scan.keys.extend(keys.split_whitespace().map(str::to_owned));
+            // An original comes in a row for each set of keys, and is searched at the first.
+            let (mut current, mut searched): (_, Option<(Holder, P, KeyScan)>) = (None, None);
+            self.each_row(sql, |row| {
+                let [namespace, id, run_id, state, server, keys, history, description] = row;
+                let stored = Stored::new([namespace, id, run_id, state, server]);
+                if current.as_ref() != Some(&stored) {
+                    if let Some((holder, place, scan)) = searched.take() {
+                        found(&holder, place, scan);
                     }
-                },
-            )?;
-            report(current);
+                    if let Some(place) = place_of(&stored) {
+                        let parts =
+                            [history, description].map(|it| hex::decode(it).unwrap_or_default());
+                        searched =
+                            Some((stored.holder.clone(), place, KeyScan::of(&parts, keyring)));
+                    }
+                    current = Some(stored);
+                }
+                if let Some((.., scan)) = &mut searched {
+                    scan.keys.extend(keys.split_whitespace().map(str::to_owned));
+                }
+            })?;
+            if let Some((holder, place, scan)) = searched {
+                found(&holder, place, scan);
+            }
         }
         Ok(())
     }

@@ -17,7 +17,7 @@ pub use usage::{KeyUse, User};
 
 use crate::{Diagnostic, Error, Remedy, Settings};
 use index::{Index, Origin};
-use servers::{Scope, Unseen};
+use servers::{Omissions, Scope};
 use usage::{Place, Usage};
 
 const CANNOT_SEE: [&str; 3] = [
@@ -74,9 +74,9 @@ impl Audit {
         let (keys, keyring) = file.map(KeyringFile::inventory).unwrap_or_default();
 
         let started = jiff::Timestamp::now();
-        let (mut survey, mut usage) =
-            (Survey::new(keyring.clone(), settings.concurrency()), Usage::new(&keys));
-        let Unseen { mut gaps, leaves_out } =
+        let mut survey = Survey::new(keyring.clone(), settings.concurrency());
+        let mut usage = Usage::new(&keys);
+        let Omissions { mut gaps, leaves_out } =
             scope.read(&mut survey, &mut |it, key| usage.count(key, it, Place::Server))?;
 
         gaps.extend(search_index(&mut index, &keyring, &mut survey, &mut usage)?);
@@ -94,14 +94,8 @@ impl Audit {
         let mut keys = usage.judge(!gaps.is_empty());
         keys.retain(|key| only.is_none_or(|fingerprint| key.fingerprint == fingerprint));
         let covers = survey.covers().map(|url| format!("{url}, as of {started:.0}")).collect();
-        Ok(Audit {
-            covers,
-            leaves_out,
-            keys,
-            in_clear: index.in_clear()?,
-            gaps,
-            cannot_see: CANNOT_SEE,
-        })
+        let in_clear = index.in_clear()?;
+        Ok(Audit { covers, leaves_out, keys, in_clear, gaps, cannot_see: CANNOT_SEE })
     }
 
     /// Why its keys cannot undergo `change`. If there is no reason, they are cleared.

@@ -9,6 +9,12 @@ use crate::{Diagnostic, Error, Remedy, Settings};
 const NO_SERVER: &str =
     "no server has been indexed or named, and files do not show what a server holds";
 
+impl From<rowcast_temporal::ConnectionError> for Error {
+    fn from(error: rowcast_temporal::ConnectionError) -> Error {
+        rowcast_temporal::Error::from(error).into()
+    }
+}
+
 /// The servers to ask, and what the keyring says that it serves.
 pub(super) struct Scope {
     servers: Vec<Connection>,
@@ -33,7 +39,7 @@ struct Wanted {
 
 /// What was not read, apart from the survey's own gaps.
 #[derive(Default)]
-pub(super) struct Unseen {
+pub(super) struct Omissions {
     pub(super) gaps: Vec<Diagnostic>,
     pub(super) leaves_out: Vec<String>,
 }
@@ -70,15 +76,10 @@ impl Scope {
             named.push(Wanted { connection: connection.clone(), must_exist: false });
             servers.push(connection);
         }
-        let served = served.map(|entries| {
-            let (urls, names): (Vec<_>, _) =
-                entries.into_iter().partition(|it| Connection::is_url(it));
-            Ok::<_, Error>(Served {
-                names,
-                urls: urls.iter().map(|url| connect(url)).collect::<Result<_, _>>()?,
-            })
-        });
-        Ok(Scope { servers, named, served: served.transpose()? })
+        let Some(entries) = served else { return Ok(Scope { servers, named, served: None }) };
+        let (urls, names): (Vec<_>, _) = entries.into_iter().partition(|it| Connection::is_url(it));
+        let urls = urls.iter().map(|url| connect(url)).collect::<Result<_, _>>()?;
+        Ok(Scope { servers, named, served: Some(Served { names, urls }) })
     }
 
     fn served_urls(&self) -> &[Connection] {
@@ -88,10 +89,8 @@ impl Scope {
     /// Each address once.
     fn each_server(&self) -> impl Iterator<Item = &Connection> {
         let mut addresses = BTreeSet::new();
-        self.servers
-            .iter()
-            .chain(self.served_urls())
-            .filter(move |it| addresses.insert(&it.address))
+        let all = self.servers.iter().chain(self.served_urls());
+        all.filter(move |it| addresses.insert(&it.address))
     }
 
     /// Whether the keyring says where each of its namespaces is. A bare name fits the wrong server too.
@@ -108,50 +107,47 @@ impl Scope {
         &self,
         survey: &mut Survey,
         on_use: &mut dyn FnMut(&Holder, &str),
-    ) -> Result<Unseen, Error> {
-        let (mut unseen, mut found) = (Unseen::default(), Vec::new());
+    ) -> Result<Omissions, Error> {
+        let (mut omitted, mut found) = (Omissions::default(), Vec::new());
         if self.each_server().next().is_none() {
-            unseen.gaps.push(Diagnostic::new(NO_SERVER).with(Remedy::NameServer));
-            return Ok(unseen);
+            omitted.gaps.push(Diagnostic::new(NO_SERVER).with(Remedy::NameServer));
+            return Ok(omitted);
         }
         for Wanted { connection, must_exist } in self.namespaces(survey)? {
             tracing::info!("Reading {connection}");
             if survey.read(&connection, on_use)? {
                 found.push(connection);
             } else if must_exist {
-                unseen.gaps.push(format!("{connection} is not found").into());
+                omitted.gaps.push(format!("{connection} is not found").into());
             }
         }
-        for name in self
-            .served
-            .iter()
-            .flat_map(|it| &it.names)
-            .filter(|name| found.iter().all(|it| it.namespace != **name))
-        {
-            let gap = format!("the keyring serves namespace `{name}`, and no server has it");
-            unseen.gaps.push(gap.into());
+        for name in self.served.iter().flat_map(|served| &served.names) {
+            if found.iter().all(|it| it.namespace != *name) {
+                let gap = format!("the keyring serves namespace `{name}`, and no server has it");
+                omitted.gaps.push(gap.into());
+            }
         }
         for server in self.each_server() {
             let place = format!("temporal://{}", server.address);
             if self.is_declared() {
                 if found.iter().all(|it| it.address != server.address) {
-                    unseen.gaps.push(format!("{place} is named, and none of its namespaces is; name one in its URL, or in the keyring's `namespaces`").into());
+                    omitted.gaps.push(format!("{place} is named, and none of its namespaces is; name one in its URL, or in the keyring's `namespaces`").into());
                 }
-                unseen.leaves_out.extend(narrowing(&place, survey.unread_namespaces(server)));
+                omitted.leaves_out.extend(narrowing(&place, survey.unread_namespaces(server)));
             }
             match survey.read_endpoints(server, on_use)? {
                 // A keyring with `namespaces` may be audited by a role that has only those.
-                Some(EndpointsUnread::Denied(said)) if !self.is_declared() => unseen.gaps.push(format!(
-                    "{place} does not list its Nexus endpoints: {said}; audit as an administrator, or name what the keyring serves in its `namespaces`"
+                Some(EndpointsUnread::Denied(reason)) if !self.is_declared() => omitted.gaps.push(format!(
+                    "{place} does not list its Nexus endpoints: {reason}; audit as an administrator, or name what the keyring serves in its `namespaces`"
                 ).into()),
-                Some(EndpointsUnread::Denied(said) | EndpointsUnread::NotOffered(said)) => {
-                    let what = format!("any Nexus endpoints of {place}, which does not list them: {said}");
-                    unseen.leaves_out.push(what);
+                Some(EndpointsUnread::Denied(reason) | EndpointsUnread::NotOffered(reason)) => {
+                    let what = format!("any Nexus endpoints of {place}, which does not list them: {reason}");
+                    omitted.leaves_out.push(what);
                 }
                 None => {}
             }
         }
-        Ok(unseen)
+        Ok(omitted)
     }
 
     /// Each namespace once.
@@ -171,7 +167,7 @@ impl Scope {
                 Wanted { connection, must_exist: !self.is_declared() }
             }));
         }
-        // The last of each URL stays.
+        // The map keeps the last of each URL, so `must_exist` wins.
         all.sort_by_key(|it| it.must_exist);
         let by_url: BTreeMap<_, _> =
             all.into_iter().map(|it| (it.connection.to_string(), it)).collect();

@@ -39,12 +39,10 @@ pub(crate) fn open(source: &Path, settings: &Settings) -> Result<Option<Found>, 
     let mut objects = bucket.list(key)?;
     // Some tools make an empty object for each folder, without a slash at its end.
     objects.retain(|object| object.bytes > 0 || Path::new(&object.path).extension().is_some());
+    let is_database = |object: &Object| Path::new(&object.path).ends_with("application.db/CURRENT");
     if objects.is_empty() {
         return Err(Error::settings(format!("there is nothing at {url}")));
-    } else if objects
-        .iter()
-        .any(|object| Path::new(&object.path).ends_with("application.db/CURRENT"))
-    {
+    } else if objects.iter().any(is_database) {
         return Err(Error::settings(format!(
             "{url} has an application.db, which is read at random and so must be on a disk. Copy it to one, or give the snapshots beside it"
         )));
@@ -83,13 +81,12 @@ pub(crate) fn open(source: &Path, settings: &Settings) -> Result<Option<Found>, 
         mirror.remove(chunk)?;
     }
     mirror.fetch(whole)?;
-    // As a listing, so that what is wrong with it is said of the object and not of its copy.
+    // One history is read as a listing too, so that messages name the object and not its copy.
     let is_one_history = mirror.root.is_file()
         && HistoryFiles::begins_with_history(&mirror.root)
         && !ChangeLog::recognises(&mirror.root);
-    let histories = is_one_history
-        .then(|| HistoryFile::find(std::slice::from_ref(&mirror.root)))
-        .transpose()?;
+    let root = [mirror.root.clone()];
+    let histories = if is_one_history { Some(HistoryFile::find(&root)?) } else { None };
     Ok(Some(Found { mirror, histories }))
 }
 

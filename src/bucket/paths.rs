@@ -30,13 +30,11 @@ pub(super) fn of_keys(root: &str, keys: &[&str]) -> Vec<String> {
         let mut names: Vec<String> = key.split('/').map(name).collect();
         // An archive's files are numbered. Its folders are ids, which must not pass for clutter.
         if names.last().is_some_and(|file| file.parse::<u64>().is_ok()) {
-            let is_clutter =
-                |name: &&mut String| *name == ".git" || name.eq_ignore_ascii_case("readme.md");
-            names
-                .iter_mut()
-                .skip(depth)
-                .filter(is_clutter)
-                .for_each(|name| name.insert_str(0, "%="));
+            for name in names.iter_mut().skip(depth) {
+                if name == ".git" || name.eq_ignore_ascii_case("readme.md") {
+                    name.insert_str(0, "%=");
+                }
+            }
         }
         names.join("/")
     };
@@ -80,7 +78,7 @@ fn name(step: &str) -> String {
     let mut cuts = [Some(number), name.rfind('.')].into_iter().flatten();
     let (stem, tail) =
         name.split_at(cuts.find(|cut| name.len() - cut <= KEPT_BYTES).unwrap_or(name.len()));
-    let head = (0..=KEPT_BYTES).rev().find_map(|end| stem.get(..end)).unwrap_or_default();
+    let head = &stem[..stem.floor_char_boundary(KEPT_BYTES)];
     format!("{head}%~{}~{tail}", hex::encode(&Sha256::digest(stem)[..16]))
 }
 

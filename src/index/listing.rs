@@ -27,8 +27,12 @@ impl Listing {
 
     /// The first place from `position` on where the list can be cut without cutting a history.
     pub(crate) fn boundary(&self, mut position: usize) -> Result<usize, Error> {
-        while let Some(file) = self.files.get(position).filter(|_| position > 0) {
-            self.mirror.iter().try_for_each(|mirror| mirror.fetch([file.path()]))?;
+        while position > 0
+            && let Some(file) = self.files.get(position)
+        {
+            if let Some(mirror) = &self.mirror {
+                mirror.fetch([file.path()])?;
+            }
             if !file.continues_another() {
                 break;
             }
@@ -63,8 +67,8 @@ impl Listing {
 
     pub(super) fn name_sources(&self, summary: &mut Summary) {
         let Some(mirror) = &self.mirror else { return };
-        for message in summary.problems.iter_mut().chain(&mut summary.warnings) {
-            *message = mirror.name_sources(message);
+        for diagnostic in summary.problems.iter_mut().chain(&mut summary.warnings) {
+            diagnostic.message = mirror.name_sources(&diagnostic.message);
         }
     }
 }

@@ -6,7 +6,8 @@ use rowcast_payload::encoding;
 use rowcast_proto::wire::Wire;
 use serde_json::Value;
 
-use crate::api::{APPROXIMATE, DAMAGED, LEFT_OUT_TEXT, Member, REDUCED, Role, Shape, View};
+use crate::api::marks::{APPROXIMATE, DAMAGED, LEFT_OUT_TEXT, REDUCED};
+use crate::api::{Field, Member, Role, Shape, View};
 use crate::decode::{PLACEHOLDER, original_size};
 use crate::history::{Event, events};
 
@@ -22,38 +23,39 @@ pub(crate) enum Verdict {
     Differs(i64),
 }
 
-/// Whether indexing `offered` would replace `held`. Both are values of `temporal_histories.history`,
+/// Whether indexing `offered` would replace `stored`. Both are values of `temporal_histories.history`,
 /// for one run. `None` if they are different histories.
-pub fn is_better_copy(offered: &[u8], held: &[u8]) -> Option<bool> {
-    match judge(offered, held) {
+pub fn is_better_copy(offered: &[u8], stored: &[u8]) -> Option<bool> {
+    match compare(offered, stored) {
         Verdict::Differs(_) => None,
         verdict => Some(verdict == Verdict::Better),
     }
 }
 
-/// How `offered` stands to `held`.
-pub(crate) fn judge(offered: &[u8], held: &[u8]) -> Verdict {
-    if offered == held {
+/// How `offered` stands to `stored`.
+pub(crate) fn compare(offered: &[u8], stored: &[u8]) -> Verdict {
+    if offered == stored {
         return Verdict::Same;
     }
-    let [offered, held] = [offered, held].map(|history| events(history).collect::<Vec<_>>());
-    let lengths = [&offered, &held].map(|events| (stored_length(events), events.len()));
+    let [offered, stored] = [offered, stored].map(|history| events(history).collect::<Vec<_>>());
+    let [our_length, their_length] = [&offered, &stored].map(|events| durable_length(events));
     let mut score = Score::default();
-    for (ours, theirs) in offered.iter().zip(&held).take(lengths[0].0.min(lengths[1].0)) {
+    for (ours, theirs) in offered.iter().zip(&stored).take(our_length.min(their_length)) {
         if score.event(*ours, *theirs).is_none() {
             return Verdict::Differs(ours.id());
         }
     }
-    match lengths[0].cmp(&lengths[1]).then(score.exactness.cmp(&0)).then(score.fields.cmp(&0)) {
+    let by_length = (our_length, offered.len()).cmp(&(their_length, stored.len()));
+    match by_length.then(score.exactness.cmp(&0)).then(score.fields.cmp(&0)) {
         Ordering::Greater => Verdict::Better,
         Ordering::Equal => Verdict::Same,
-        Ordering::Less if lengths[0].0 < lengths[1].0 => Verdict::Shorter,
+        Ordering::Less if our_length < their_length => Verdict::Shorter,
         Ordering::Less => Verdict::Worse,
     }
 }
 
 /// A server shows an open run with a workflow task at its end that it may never store.
-fn stored_length(events: &[Event<'_>]) -> usize {
+fn durable_length(events: &[Event<'_>]) -> usize {
     let is_tentative = |event: &&Event<'_>| {
         matches!(&*event.kind(), "WORKFLOW_TASK_SCHEDULED" | "WORKFLOW_TASK_STARTED")
     };
@@ -70,7 +72,7 @@ struct Score {
 
 impl Score {
     fn event(&mut self, a: Event<'_>, b: Event<'_>) -> Option<()> {
-        let is_rebuilt = [a, b].map(|event| event.view.has_flag(APPROXIMATE));
+        let is_rebuilt = [a, b].map(|event| event.view.has_mark(APPROXIMATE));
         if is_rebuilt[0] == is_rebuilt[1] {
             return self.message(a.view, b.view);
         }
@@ -90,53 +92,51 @@ impl Score {
             _ => {}
         }
         // Some tools put a failure's text back, and drop the payload that held it.
-        let is_encoded =
-            [a, b].map(|failure| failure.bytes_at("message") == PLACEHOLDER.as_bytes());
+        let is_encoded = [a, b].map(|it| it.bytes_at("message") == PLACEHOLDER.as_bytes());
         let is_restored = a.ty.role == Role::Failure && is_encoded[0] != is_encoded[1];
-        self.exactness += i64::from(is_restored) * if is_encoded[0] { 1 } else { -1 };
-
+        if is_restored {
+            self.exactness += if is_encoded[0] { 1 } else { -1 };
+        }
         for field in a.ty.fields {
-            if is_restored && matches!(field.name, "message" | "stack_trace" | "encoded_attributes")
-            {
-                continue;
+            let is_text = matches!(field.name, "message" | "stack_trace" | "encoded_attributes");
+            if !(is_restored && is_text) {
+                self.field(field, a, b)?;
             }
-            let [ours, theirs] = [a, b].map(|view| {
-                view.numbered(field.number)
-                    .map(|value| Member::Known(field, value))
-                    .collect::<Vec<_>>()
-            });
-            if ours.len() != theirs.len() {
-                let (only, sign) = match (&ours[..], &theirs[..]) {
-                    (only, []) => (only, 1),
-                    ([], only) => (only, -1),
-                    _ => return None,
-                };
-                // No tool drops a value, or the event's own substance.
-                let is_essential = |inner: View<'_>| {
-                    !inner.bytes.is_empty()
-                        && (inner.ty.role.is_wrapper() || inner.ty.role == Role::Failure)
-                };
-                if a.ty.role.is_wrapper()
-                    || field.shape == Shape::Map && field.name == "details"
-                    || only.iter().filter_map(|member| member.message()).any(is_essential)
-                {
+        }
+        Some(())
+    }
+
+    fn field(&mut self, field: &'static Field, a: View<'_>, b: View<'_>) -> Option<()> {
+        let message = |value| Member::Known(field, value).message();
+        let [ours, theirs] = [a, b].map(|view| view.numbered(field.number).collect::<Vec<_>>());
+        if ours.len() == theirs.len() {
+            for (ours, theirs) in ours.into_iter().zip(theirs) {
+                if let (Some(ours), Some(theirs)) = (message(ours), message(theirs)) {
+                    self.message(ours, theirs)?;
+                } else if ours != theirs && ![ours, theirs].contains(&Wire::Bytes(LEFT_OUT_TEXT)) {
                     return None;
                 }
-                self.fields += sign
-                    * i64::from(only.iter().any(|member| {
-                        member.message().is_none_or(|inner| !inner.bytes.is_empty())
-                    }));
-                continue;
             }
-            for (ours, theirs) in ours.into_iter().zip(theirs) {
-                match (ours, theirs, ours.message().zip(theirs.message())) {
-                    (_, _, Some((ours, theirs))) => self.message(ours, theirs)?,
-                    (Member::Known(_, ours), Member::Known(_, theirs), None)
-                        if ours == theirs
-                            || [ours, theirs].contains(&Wire::Bytes(LEFT_OUT_TEXT)) => {}
-                    _ => return None,
-                }
-            }
+            return Some(());
+        }
+        let (only, sign) = match (&ours[..], &theirs[..]) {
+            (only, []) => (only, 1),
+            ([], only) => (only, -1),
+            _ => return None,
+        };
+        // A tool may drop a field that it does not know, but never values or a failure.
+        let is_essential = |inner: View<'_>| {
+            !inner.bytes.is_empty()
+                && (inner.ty.role.is_wrapper() || inner.ty.role == Role::Failure)
+        };
+        if a.ty.role.is_wrapper()
+            || field.shape == Shape::Map && field.name == "details"
+            || only.iter().filter_map(|value| message(*value)).any(is_essential)
+        {
+            return None;
+        }
+        if only.iter().any(|value| message(*value).is_none_or(|inner| !inner.bytes.is_empty())) {
+            self.fields += sign;
         }
         Some(())
     }
@@ -145,27 +145,22 @@ impl Score {
         let ranks = [a, b].map(Rank::of);
         self.exactness += ranks[0].cmp(&ranks[1]) as i64;
         let data = [a, b].map(|payload| payload.bytes_at("data"));
+        let is_rounded = ranks.contains(&Rank::Approximate);
+        let is_same_encoding = a.metadata("encoding") == b.metadata("encoding");
+        let parse = |data| serde_json::from_slice(if data == b"" { b"null" } else { data });
         let agree = match ranks {
             [Rank::Damaged, _] | [_, Rank::Damaged] => true,
-            _ if a.has_flag(REDUCED) || b.has_flag(REDUCED) => {
-                let is_comparable = !ranks.contains(&Rank::Approximate)
-                    && a.metadata("encoding") == b.metadata("encoding");
-                !is_comparable || original_size(a) == original_size(b)
+            _ if a.has_mark(REDUCED) || b.has_mark(REDUCED) => {
+                is_rounded || !is_same_encoding || original_size(a) == original_size(b)
             }
             // One may have had only its outer layer taken off.
-            [Rank::Encoded, Rank::Encoded] => {
-                a.metadata("encoding") != b.metadata("encoding") || data[0] == data[1]
-            }
-            // Without the key there is no telling.
+            [Rank::Encoded, Rank::Encoded] => !is_same_encoding || data[0] == data[1],
+            // They cannot be compared without the key.
             [Rank::Encoded, _] | [_, Rank::Encoded] => true,
             _ if data[0] == data[1] => true,
-            _ => match data.map(|data| {
-                serde_json::from_slice::<Value>(if data.is_empty() { b"null" } else { data })
-            }) {
-                [Ok(ours), Ok(theirs)] => {
-                    is_alike(&ours, &theirs, ranks.contains(&Rank::Approximate))
-                }
-                [Err(_), Err(_)] => ranks.contains(&Rank::Approximate),
+            _ => match data.map(parse) {
+                [Ok(ours), Ok(theirs)] => is_alike(&ours, &theirs, is_rounded),
+                [Err(_), Err(_)] => is_rounded,
                 _ => false,
             },
         };
@@ -188,11 +183,14 @@ impl Rank {
         let name = payload.metadata("encoding").unwrap_or_default().trim_ascii();
         let is_reference = payload.get("external_payloads").is_some()
             || payload.metadata("temporal.io/remote-codec").is_some();
-        match (payload.has_flag(DAMAGED), payload.has_flag(APPROXIMATE)) {
-            (true, _) => Rank::Damaged,
-            (_, true) => Rank::Approximate,
-            _ if plain.iter().any(|plain| plain.as_bytes() == name) && !is_reference => Rank::Plain,
-            _ => Rank::Encoded,
+        if payload.has_mark(DAMAGED) {
+            Rank::Damaged
+        } else if payload.has_mark(APPROXIMATE) {
+            Rank::Approximate
+        } else if plain.iter().any(|plain| plain.as_bytes() == name) && !is_reference {
+            Rank::Plain
+        } else {
+            Rank::Encoded
         }
     }
 }

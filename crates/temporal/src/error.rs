@@ -2,6 +2,8 @@ use std::fmt::Display;
 
 use rowcast_engine::{RetryPolicy, Retryable, Stopped};
 
+use crate::api::{CallError, ConnectionError};
+
 /// Why histories could not be indexed. The message never holds a credential or a payload's value.
 ///
 /// One bad file, run or payload is not an error: see [`Summary::problems`](crate::Summary).
@@ -31,7 +33,24 @@ pub enum ErrorKind {
 
 /// What a caller can change to get past an error or a warning.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Remedy {}
+pub enum Remedy {
+    /// Correct the authorization that the codec server is sent.
+    CodecAuthorization,
+    /// Give the protobuf definitions that the run was indexed with.
+    GiveEarlierDefinitions,
+    /// Give the keys, definitions or codec server that the run was indexed with.
+    GiveEarlierKeys,
+    /// Name the namespace either in the URL or beside it.
+    OneNamespace,
+    /// Index the file under another namespace, to keep both histories.
+    OtherNamespace,
+    /// [Decode again](crate::Maintenance::redecode), to apply the setting of values.
+    Redecode,
+    /// Decode again through the same codec server, once it works.
+    RedecodeWithCodecServer,
+    /// Decode again with the missing keys.
+    RedecodeWithKeys,
+}
 
 impl Error {
     /// The ways to get past it. Any one of them may do.
@@ -58,16 +77,33 @@ impl Error {
     }
 
     pub(crate) fn newer(what: &str) -> Error {
-        Error::new(
-            ErrorKind::Conflict,
-            format!("{what} was written by a newer rowcast, or is damaged"),
-        )
+        let message = format!("{what} was written by a newer rowcast, or is damaged");
+        Error::new(ErrorKind::Conflict, message)
     }
 }
 
 impl From<Stopped> for Error {
     fn from(stopped: Stopped) -> Error {
         Error::new(ErrorKind::Stopped, stopped)
+    }
+}
+
+impl From<ConnectionError> for Error {
+    fn from(error: ConnectionError) -> Error {
+        match error {
+            ConnectionError::TwoNamespaces(..) => Error::settings(error).with(Remedy::OneNamespace),
+            ConnectionError::Invalid(_) => Error::settings(error),
+        }
+    }
+}
+
+impl From<CallError> for Error {
+    fn from(error: CallError) -> Error {
+        match error {
+            CallError::Cancelled => Stopped.into(),
+            CallError::Unauthenticated(..) => Error::new(ErrorKind::Refused, error),
+            _ => Error::new(ErrorKind::Unavailable, error),
+        }
     }
 }
 

@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use rowcast_proto::wire;
-use rowcast_proto::wire::Wire;
+use rowcast_proto::wire::{self, Wire};
 use rowcast_table::{DecodeError, Key, Text, Timestamp, Value};
 use sha2::{Digest, Sha256};
 
@@ -28,10 +27,8 @@ impl Id {
 
     /// From the leading columns of a row.
     pub(crate) fn of_key(key: &[Value]) -> Id {
-        let parts = key
-            .iter()
-            .map_while(|part| if let Value::Text(text) = part { Some(text.clone()) } else { None });
-        Id(parts.collect())
+        let text = |part: &Value| if let Value::Text(it) = part { Some(it.clone()) } else { None };
+        Id(key.iter().map_while(text).collect())
     }
 
     pub(crate) fn parts(&self) -> &[Text] {
@@ -40,9 +37,8 @@ impl Id {
 
     /// As the server knows it.
     pub(crate) fn part(&self, position: usize) -> String {
-        self.0
-            .get(position)
-            .map_or(String::new(), |part| String::from_utf8_lossy(&part.to_bytes()).into_owned())
+        let bytes = self.0.get(position).map(Text::to_bytes).unwrap_or_default();
+        String::from_utf8_lossy(&bytes).into_owned()
     }
 
     pub(crate) fn key(&self) -> Key {
@@ -79,7 +75,7 @@ pub(crate) struct Event<'a> {
     time: Option<Timestamp>,
     /// Unless the descriptors lack it.
     kind: Option<&'static str>,
-    attributes: Option<View<'a>>,
+    pub(crate) attributes: Option<View<'a>>,
 }
 
 impl<'a> Event<'a> {
@@ -118,10 +114,6 @@ impl<'a> Event<'a> {
 
     pub(crate) fn attributes(self) -> View<'a> {
         self.attributes.unwrap_or(View::empty())
-    }
-
-    pub(crate) fn has_attributes(self) -> bool {
-        self.attributes.is_some()
     }
 
     /// The run's status, if this event ends it.
@@ -173,16 +165,14 @@ impl Events {
     pub(crate) fn extend(&mut self, history: &[u8]) -> Result<(), DecodeError> {
         self.bytes.reserve(history.len());
         for field in wire::fields(history) {
-            let last = self.last;
-            let located = |error: DecodeError| error.within(format_args!("after {last} events"));
-            match field.map_err(|_| located(DecodeError::new("it is cut short or damaged")))? {
-                (1, Wire::Bytes(event)) => self.append(Events::one(event).map_err(located)?)?,
-                _ => {
-                    return Err(located(DecodeError::new(
-                        "there is something other than an event",
-                    )));
-                }
-            }
+            let event = match field {
+                Ok((1, Wire::Bytes(event))) => Events::one(event),
+                Ok(_) => Err(DecodeError::new("there is something other than an event")),
+                Err(_) => Err(DecodeError::new("it is cut short or damaged")),
+            };
+            self.append(
+                event.map_err(|it| it.within(format_args!("after {} events", self.last)))?,
+            )?;
         }
         Ok(())
     }
@@ -195,10 +185,8 @@ impl Events {
         if self.first == 0 {
             self.first = more.first;
         } else if !self.is_followed_by(&more) {
-            return Err(DecodeError::new(format!(
-                "event {} follows event {}",
-                more.first, self.last
-            )));
+            let message = format!("event {} follows event {}", more.first, self.last);
+            return Err(DecodeError::new(message));
         }
         self.last = more.last;
         self.bytes.extend_from_slice(&more.bytes);
@@ -207,22 +195,19 @@ impl Events {
 
     /// The bytes, if they begin where a history does.
     pub(crate) fn into_history(self) -> Result<Vec<u8>, DecodeError> {
-        let first = events(&self.bytes).next();
-        match first {
-            None => Err(DecodeError::new("it has no events")),
-            Some(first) if first.id() != 1 => Err(DecodeError::new(format!(
-                "it begins at event {}, so it is only part of a history",
-                first.id()
-            ))),
-            Some(first) if first.kind() != "WORKFLOW_EXECUTION_STARTED" => {
-                Err(DecodeError::new("its first event does not start a workflow"))
-            }
-            Some(_) => Ok(self.bytes),
+        let first = events(&self.bytes).next().ok_or(DecodeError::new("it has no events"))?;
+        if first.id != 1 {
+            let message =
+                format!("it begins at event {}, so it is only part of a history", first.id);
+            return Err(DecodeError::new(message));
+        } else if first.kind() != "WORKFLOW_EXECUTION_STARTED" {
+            return Err(DecodeError::new("its first event does not start a workflow"));
         }
+        Ok(self.bytes)
     }
 }
 
-/// A reset copies the first event, with the old run's id in it.
+/// A reset copies the first event with the old run's id in it, so the last reset names the run.
 pub(crate) fn run_id(history: &[u8]) -> Option<Text> {
     // An event's type alone is quicker to read than the event.
     let could_be_reset = |event: &View<'_>| {
@@ -234,18 +219,17 @@ pub(crate) fn run_id(history: &[u8]) -> Option<Text> {
     after_reset.or_else(|| events(history).next()?.attributes().text("original_execution_run_id"))
 }
 
-/// Stands in for a missing id. It comes from what every form of a run, and every later copy, has.
-pub(crate) fn made_up_id(history: &[u8], run_id: Option<&Text>) -> Text {
+/// Stands in for a missing id. It is made of what every form of a run, and every later copy, has.
+pub(crate) fn made_up_id(history: &[u8]) -> Text {
     let mut seed = Vec::new();
-    match (run_id, events(history).next().filter(|first| first.time().is_some())) {
-        (Some(run_id), _) => return Text::from_stored(&format!("unknown-{run_id}")),
-        (None, Some(first)) => {
+    match events(history).next() {
+        Some(first) if first.time().is_some() => {
             write::bytes(&mut seed, 1, first.view.bytes_at("event_time"));
             for path in ["workflow_type.name", "task_queue.name", "workflow_id", "identity"] {
                 write::bytes(&mut seed, 1, first.attributes().bytes_at(path));
             }
         }
-        (None, None) => seed.extend_from_slice(history),
+        _ => seed.extend_from_slice(history),
     }
     format!("unknown-{}", hex::encode(&Sha256::digest(seed)[..12])).as_str().into()
 }

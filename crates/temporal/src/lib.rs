@@ -22,12 +22,10 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod api;
 mod compare;
 mod decode;
 mod error;
 mod files;
-mod held;
 mod history;
 mod indexer;
 mod keys;
@@ -35,23 +33,27 @@ mod maintenance;
 mod options;
 mod parallel;
 mod policy;
+mod record;
 mod remote;
-mod repair;
+mod secrets;
 mod server;
+mod stored;
+mod summary;
+mod survey;
 mod tables;
 mod values;
 
+use rowcast_temporal_api as api;
+
+pub use api::{Connection, ConnectionError};
 pub use compare::is_better_copy;
 pub use error::{Error, ErrorKind, Remedy};
 pub use files::{HistoryFile, HistoryFiles};
 pub use keys::{BlindSpot, KeyScan};
 pub use maintenance::Maintenance;
-pub use options::{Options, Summary};
+pub use options::Options;
 pub use remote::CodecEndpoint;
-pub use server::{
-    Connection, Cursor, EndpointsUnread, Gap, Holder, HolderKind, Obstacle, Presence, ServerSource,
-    Survey,
-};
+pub use server::{Cursor, ServerSource};
+pub use summary::Summary;
+pub use survey::{EndpointsUnread, Gap, Holder, HolderKind, Obstacle, Presence, Survey};
 pub use values::Values;
-
-const DEFAULT_NAMESPACE: &str = "default";

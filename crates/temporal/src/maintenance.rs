@@ -1,14 +1,16 @@
 //! Changes to the tables that need no source.
 
-use rowcast_engine::{Checkpoint, Condition, Feed, Source};
+use rowcast_engine::{Checkpoint, Feed, Source};
 use rowcast_table::{Text, Value};
 
-use crate::decode::{free_text, store};
-use crate::held::{Pages, recall, tombstone};
+use crate::decode::free_text;
 use crate::history::Id;
 use crate::indexer::Indexer;
 use crate::policy::Policy;
-use crate::{Error, Options, Summary, Values, tables};
+use crate::record::store;
+use crate::stored::{self, Pages, tombstone};
+use crate::tables::{HISTORIES, PAYLOADS};
+use crate::{Error, Options, Summary, Values};
 
 enum Task {
     /// With each path of a new setting of values.
@@ -36,10 +38,8 @@ impl Maintenance {
     /// Deletes every run of these workflow ids, in one namespace or in all, and keeps them from
     /// being indexed again.
     pub fn forget(namespace: Option<String>, workflow_ids: Vec<String>) -> Maintenance {
-        Maintenance {
-            task: Task::Forget { namespace, workflow_ids },
-            indexer: Indexer::new(Options::default()),
-        }
+        let task = Task::Forget { namespace, workflow_ids };
+        Maintenance { task, indexer: Indexer::new(Options::default()) }
     }
 
     /// What was done since the last call.
@@ -75,36 +75,23 @@ fn forget(
     namespace: Option<&str>,
     workflow_id: &str,
 ) -> Result<(), Error> {
-    let table = &tables::HISTORIES;
-    let mut select =
-        table.select(&[]).and(Condition::Equals(table.column("workflow_id"), workflow_id.into()));
-    select
-        .conditions
-        .extend(namespace.map(|name| Condition::Equals(table.column("namespace"), name.into())));
-    indexer.step(feed, |indexer, feed, block| {
-        let runs = recall(feed, table, select)?;
-        indexer.delete(block, &runs);
-        // In a named namespace, an id can be forgotten before it is met.
-        if !runs.is_empty() || namespace.is_some() {
-            let mark = tombstone(namespace.map(Text::from).as_ref(), Some(&workflow_id.into()));
-            block.set(
-                store::FORGOTTEN,
-                &Id::new(mark.parts().to_vec()).map_err(Error::settings)?.to_bytes(),
-                &[],
-            );
+    let mut select = HISTORIES.select(&[]).and(HISTORIES.equals("workflow_id", workflow_id));
+    select.conditions.extend(namespace.map(|name| HISTORIES.equals("namespace", name)));
+    indexer.step(feed, |indexer, feed| {
+        let runs = stored::rows(feed, &HISTORIES, select)?;
+        let absent = format!("no run of workflow `{workflow_id}` is indexed");
+        if runs.is_empty() && namespace.is_none() {
+            indexer.problem(absent);
+            return Ok(());
+        } else if runs.is_empty() {
+            // In a named namespace, an id can be forgotten before it is met.
+            indexer.warn(absent + ", and none will be");
         }
-        match (runs.is_empty(), namespace) {
-            (true, None) => indexer
-                .summary
-                .problems
-                .push(format!("no run of workflow `{workflow_id}` is indexed")),
-            (true, Some(_)) => indexer
-                .summary
-                .warnings
-                .push(format!("no run of workflow `{workflow_id}` is indexed, and none will be")),
-            (false, _) => {}
-        }
-        Ok(())
+        let mut block = indexer.deletion(&runs);
+        let mark = tombstone(namespace.map(Text::from).as_ref(), Some(&workflow_id.into()));
+        let mark = Id::new(mark.parts().to_vec()).map_err(Error::settings)?;
+        block.set(store::FORGOTTEN, &mark.to_bytes(), &[]);
+        indexer.commit(feed, block)
     })
 }
 
@@ -114,22 +101,21 @@ fn check_paths(feed: &mut Feed, paths: &[Values]) -> Result<(), Error> {
     let mut unseen: Vec<&Values> =
         paths.iter().filter(|path| stored.covers(path) && !path.covers(&stored)).collect();
     unseen.retain(|path| !path.begins_with_any(&free_text::FIELDS));
-    let (mut pages, mut is_all_readable) =
-        (Pages::new(&tables::PAYLOADS, tables::PAYLOADS.select(&["key_id", "value"])), true);
+    let mut pages = Pages::new(&PAYLOADS, PAYLOADS.select(&["key_id", "value"]));
     while !unseen.is_empty()
         && let Some(page) = pages.next(feed)?
     {
         for (_, row) in page {
             match row.get("value") {
                 Value::Json(json) => unseen.retain(|path| path.filter(json.to_string()).is_none()),
-                _ => is_all_readable &= row.text("key_id").is_none(),
+                // Any path may be in a payload that is still encrypted.
+                _ if row.text("key_id").is_some() => return Ok(()),
+                _ => {}
             }
         }
     }
-    match unseen.first().filter(|_| is_all_readable) {
-        Some(path) => Err(Error::settings(format!(
-            "no stored value has `{path}`, so nothing was changed. A path starts inside one payload's value, as in `customer.country`"
-        ))),
-        None => Ok(()),
-    }
+    let Some(path) = unseen.first() else { return Ok(()) };
+    Err(Error::settings(format!(
+        "no stored value has `{path}`, so nothing was changed. A path starts inside one payload's value, as in `customer.country`"
+    )))
 }

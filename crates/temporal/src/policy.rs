@@ -5,9 +5,9 @@ use std::time::{Duration, SystemTime};
 use rowcast_engine::{Block, Feed};
 use rowcast_table::{Timestamp, Value};
 
-use crate::decode::store;
-use crate::tables::{Draft, SETTINGS};
-use crate::{Error, Values};
+use crate::record::store;
+use crate::tables::{NamedRow, SETTINGS};
+use crate::{Error, Values, stored};
 
 /// The rows of `temporal_settings`.
 const VALUES: &str = "values";
@@ -27,12 +27,12 @@ pub(crate) fn timestamp(time: SystemTime) -> Option<Timestamp> {
 impl Policy {
     pub(crate) fn read(feed: &mut Feed) -> Result<Policy, Error> {
         let (mut policy, damaged) = (Policy::default(), || Error::newer("temporal_settings"));
-        for row in feed.select(SETTINGS.select(&["value"]))? {
-            let [Value::Text(name), Value::Text(value)] = &row[..] else { continue };
-            let value = String::from_utf8_lossy(&value.to_bytes()).into_owned();
-            match name.as_str() {
-                VALUES => policy.values = value.parse().map_err(|_| damaged())?,
-                RETENTION if !value.is_empty() => {
+        for (_, row) in stored::rows(feed, &SETTINGS, SETTINGS.select(&["value"]))? {
+            match (row.text("name"), row.string("value")) {
+                (Some(VALUES), Some(value)) => {
+                    policy.values = value.parse().map_err(|_| damaged())?
+                }
+                (Some(RETENTION), Some(value)) if !value.is_empty() => {
                     policy.retention_seconds = Some(value.parse().map_err(|_| damaged())?)
                 }
                 _ => {}
@@ -50,8 +50,8 @@ impl Policy {
     }
 
     pub(crate) fn to_block(&self) -> Block {
-        let (mut block, retention) =
-            (Block::new(), self.retention_seconds.map(|seconds| seconds.to_string()));
+        let retention = self.retention_seconds.map(|seconds| seconds.to_string());
+        let mut block = Block::new();
         block.set(store::SETTING, VALUES.as_bytes(), self.values.to_string().as_bytes());
         block.set(store::SETTING, RETENTION.as_bytes(), retention.unwrap_or_default().as_bytes());
         block
@@ -63,7 +63,7 @@ impl Policy {
     }
 
     /// Whether a row with `stored_values` and `lacks_values` is as this policy would have it.
-    pub(crate) fn is_met_by(&self, original: &Draft) -> bool {
+    pub(crate) fn is_met_by(&self, original: &NamedRow) -> bool {
         *original.get("stored_values") == Value::from(self.values.to_string().as_str())
             && *original.get("lacks_values") != Value::Bool(true)
     }

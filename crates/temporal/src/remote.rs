@@ -7,14 +7,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use rowcast_engine::Diagnostic;
 use rowcast_payload::{Payload, Payloads};
 use ureq::http::{HeaderValue, Uri};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-use crate::api::{self, APPROXIMATE, DAMAGED, REDUCED, Role};
-use crate::decode::{Record, Reply, Subject, digest};
+use crate::api::marks::{APPROXIMATE, DAMAGED, REDUCED};
+use crate::api::{self, Role};
 use crate::history::Id;
-use crate::{Error, ErrorKind};
+use crate::record::{Record, Reply, Subject, digest};
+use crate::{Error, ErrorKind, Remedy};
 
 /// Web frameworks often take no more than 1 MiB, and base64 adds a third.
 const REQUEST_BYTES: usize = 512 << 10;
@@ -26,6 +28,9 @@ const PAUSES_MS: [u64; 4] = [100, 500, 2000, 5000];
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(3600);
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+/// The decoded payloads, or the status with which the server blamed them.
+type Answer = Result<Vec<Payload>, u32>;
 
 /// A codec server that decodes payloads, as it would for Temporal's CLI.
 #[derive(Clone)]
@@ -49,19 +54,17 @@ impl CodecEndpoint {
         let parsed = parsed
             .filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none() && !url.contains('@'))
             .ok_or_else(|| Error::settings("the codec endpoint must be an http:// or https:// URL, with no password or query"))?;
-        let authorization =
-            authorization.map(|value| HeaderValue::from_str(value.trim())).transpose();
-        let authorization = authorization
-            .map_err(|_| Error::settings("the codec server's authorization cannot be a header"))?;
+        let header = authorization.map(|value| HeaderValue::from_str(value.trim()));
+        let Ok(authorization) = header.transpose() else {
+            return Err(Error::settings("the codec server's authorization cannot be a header"));
+        };
 
         let roots = rustls_native_certs::load_native_certs().certs;
-        let roots: Vec<Certificate<'static>> =
-            roots.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
+        let roots: Vec<_> = roots.iter().map(|it| Certificate::from_der(it).to_owned()).collect();
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::new_with_certs(&roots))
-            .unversioned_rustls_crypto_provider(Arc::new(
-                rustls::crypto::aws_lc_rs::default_provider(),
-            ));
+            .unversioned_rustls_crypto_provider(provider);
         let config = ureq::Agent::config_builder()
             .tls_config(tls.build())
             .timeout_global(Some(TIMEOUT))
@@ -81,13 +84,11 @@ impl CodecEndpoint {
     ) -> Result<(), Error> {
         let mut payloads = BTreeMap::new();
         for root in record.roots(subject) {
-            api::visit(root, &mut String::new(), &mut |found, _, is_search_attribute| {
-                let is_original =
-                    ![APPROXIMATE, DAMAGED, REDUCED].into_iter().any(|flag| found.has_flag(flag));
-                if found.ty.role == Role::Payload && is_original && !is_search_attribute {
-                    payloads.extend(
-                        Payload::from_bytes(found.bytes).map(|payload| (digest(found), payload)),
-                    );
+            api::visit(root, "", |found, _, is_search_attribute| {
+                let is_marked =
+                    [APPROXIMATE, DAMAGED, REDUCED].iter().any(|it| found.has_mark(*it));
+                if found.ty.role == Role::Payload && !is_marked && !is_search_attribute {
+                    payloads.extend(Payload::from_bytes(found.bytes).map(|it| (digest(found), it)));
                 }
             });
         }
@@ -121,18 +122,16 @@ impl CodecEndpoint {
         }
         let mut answer = self.post(namespace, payloads)?;
         // Many servers answer 500 to a payload that they cannot decode, as they do when they are
-        // broken. Only one that can answer an empty request is taken to mean the payload.
-        if payloads.len() == 1 && answer.as_ref().is_err_and(|status| *status == 500) {
-            self.check_is_up(namespace)?;
+        // broken. An empty request tells the two apart: it fails only on a broken server.
+        if payloads.len() == 1 && answer == Err(500) {
+            let _ = self.post(namespace, &[])?;
             answer = self.post(namespace, payloads)?;
         }
         match answer {
-            Ok(decoded) => replies.extend(
-                decoded.into_iter().map(|payload| Reply { payload: Some(payload), status: 200 }),
-            ),
-            Err(status) if payloads.len() == 1 => {
-                replies.push(Reply { payload: None, status: status.into() })
+            Ok(all) => {
+                replies.extend(all.into_iter().map(|it| Reply { payload: Some(it), status: 200 }))
             }
+            Err(status) if payloads.len() == 1 => replies.push(Reply { payload: None, status }),
             Err(_) => {
                 let (first, second) = payloads.split_at(payloads.len() / 2);
                 self.decode_each(namespace, first, replies)?;
@@ -142,88 +141,68 @@ impl CodecEndpoint {
         Ok(())
     }
 
-    /// Fails if the server answers 500 even to an empty request. Refusing that as bad shows it is up.
-    fn check_is_up(&self, namespace: &str) -> Result<(), Error> {
-        self.post(namespace, &[]).map(drop)
-    }
-
     /// What to say of payloads that it has answered 500 for.
-    pub(crate) fn failure(&self) -> String {
-        format!(
-            "the codec server {} answers 500, so some payloads have no value. Its log should say why, such as a key that it cannot get. Once it is mended, `rowcast redecode` with the same endpoint fills them in",
+    pub(crate) fn failure(&self) -> Diagnostic<Remedy> {
+        let message = format!(
+            "the codec server {} answers 500, so some payloads have no value. Its log should say why, such as a key that it cannot get",
             self.url
-        )
+        );
+        Diagnostic::new(message).with(Remedy::RedecodeWithCodecServer)
     }
 
-    /// The decoded payloads, or the status with which the server blamed them.
-    fn post(
-        &self,
-        namespace: &str,
-        payloads: &[Payload],
-    ) -> Result<Result<Vec<Payload>, u16>, Error> {
-        let url =
-            self.url.replace("{namespace}", &utf8_percent_encode(namespace, IN_PATH).to_string())
-                + "/decode";
-        let failed = |kind: ErrorKind, problem: &dyn fmt::Display| {
-            // What a server that has worked refuses may pass, as while it is deployed again.
+    fn post(&self, namespace: &str, payloads: &[Payload]) -> Result<Answer, Error> {
+        let in_path = utf8_percent_encode(namespace, IN_PATH).to_string();
+        let url = self.url.replace("{namespace}", &in_path) + "/decode";
+        let failed = |kind: ErrorKind, problem: &str| {
+            // A server that has worked may refuse only for a while, as during a deployment.
             let has_answered = self.has_answered.load(Ordering::Relaxed);
             let kind = if has_answered { ErrorKind::Unavailable } else { kind };
             Error::new(kind, format!("the codec server {url} {problem}"))
         };
+        let refused = |status| failed(ErrorKind::Refused, &format!("answers {status}"));
         let body = match payloads {
             // Protobuf's JSON would leave the empty list out, and not every server expects that.
             [] => r#"{"payloads":[]}"#.to_owned(),
             _ => Payloads::from(payloads.to_vec()).to_json(),
         };
         let mut pauses = PAUSES_MS.into_iter();
-        loop {
-            let mut request = self
-                .agent
-                .post(&url)
-                .header("content-type", "application/json")
-                .header("x-namespace", namespace);
-            if let Some(authorization) = &self.authorization {
-                request = request.header("authorization", authorization);
-            }
-            let reply = request.send(&body).and_then(|mut reply| {
-                Ok((
-                    reply.status().as_u16(),
-                    reply.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec()?,
-                ))
-            });
-            let problem = match reply {
+        let reply = loop {
+            let problem = match self.send(&url, namespace, &body) {
                 Ok((200, _)) if payloads.is_empty() => return Ok(Ok(Vec::new())),
-                Ok((200, reply)) => {
-                    let decoded = Payloads::from_json(&reply)
-                        .ok()
-                        .filter(|list| list.payloads.len() == payloads.len());
-                    let wrong = || {
-                        failed(
-                            ErrorKind::Refused,
-                            &"did not answer with as many payloads as it was sent",
-                        )
-                    };
-                    let decoded = decoded.ok_or_else(wrong)?;
-                    self.has_answered.store(true, Ordering::Relaxed);
-                    return Ok(Ok(decoded.payloads));
-                }
-                Ok((status @ (400 | 413 | 422), _)) => return Ok(Err(status)),
+                Ok((200, reply)) => break reply,
+                Ok((status @ (400 | 413 | 422), _)) => return Ok(Err(status.into())),
                 Ok((500, _)) if !payloads.is_empty() => return Ok(Err(500)),
                 Ok((status @ (408 | 429 | 500 | 502..), _)) => format!("answers {status}"),
                 Ok((status @ (401 | 403), _)) => {
-                    return Err(failed(
-                        ErrorKind::Refused,
-                        &format_args!("answers {status}; check TEMPORAL_CODEC_AUTH"),
-                    ));
+                    return Err(refused(status).with(Remedy::CodecAuthorization));
                 }
-                Ok((status, _)) => {
-                    return Err(failed(ErrorKind::Refused, &format_args!("answers {status}")));
-                }
+                Ok((status, _)) => return Err(refused(status)),
                 Err(error) => format!("cannot be reached: {error}"),
             };
             let pause = pauses.next().ok_or_else(|| failed(ErrorKind::Unavailable, &problem))?;
             std::thread::sleep(Duration::from_millis(pause));
+        };
+        match Payloads::from_json(&reply) {
+            Ok(decoded) if decoded.payloads.len() == payloads.len() => {
+                self.has_answered.store(true, Ordering::Relaxed);
+                Ok(Ok(decoded.payloads))
+            }
+            _ => Err(failed(
+                ErrorKind::Refused,
+                "did not answer with as many payloads as it was sent",
+            )),
         }
+    }
+
+    /// The status and the body of the reply.
+    fn send(&self, url: &str, namespace: &str, body: &str) -> Result<(u16, Vec<u8>), ureq::Error> {
+        let mut request = self.agent.post(url).header("content-type", "application/json");
+        if let Some(authorization) = &self.authorization {
+            request = request.header("authorization", authorization);
+        }
+        let mut reply = request.header("x-namespace", namespace).send(body)?;
+        let body = reply.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec()?;
+        Ok((reply.status().as_u16(), body))
     }
 }
 
@@ -234,19 +213,13 @@ pub(crate) struct Retries(BTreeMap<(Subject, Id), (Instant, Duration)>);
 
 impl Retries {
     /// Takes note of the replies in `record`. Returns whether any is to be asked for again.
-    pub(crate) fn note(
-        &mut self,
-        subject: Subject,
-        id: &Id,
-        record: &Record,
-        now: Instant,
-    ) -> bool {
+    pub(crate) fn note(&mut self, subject: Subject, id: &Id, record: &Record) -> bool {
         let key = (subject, id.clone());
         let earlier = self.0.remove(&key);
         let has_failed = record.replies.values().any(|reply| reply.status == 500);
         if has_failed {
             let pause = earlier.map_or(FIRST_RETRY, |(_, pause)| LONGEST_RETRY.min(pause * 2));
-            self.0.insert(key, (now + pause, pause));
+            self.0.insert(key, (Instant::now() + pause, pause));
         }
         has_failed
     }

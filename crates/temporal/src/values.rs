@@ -7,6 +7,7 @@ use std::str::FromStr;
 use serde_json::value::RawValue;
 
 use crate::Error;
+use crate::api::json::write_object;
 
 /// How much of each payload's value is stored.
 ///
@@ -37,12 +38,8 @@ impl Values {
 
     /// Each path by itself.
     pub(crate) fn each_path(&self) -> Vec<Values> {
-        match &self.0 {
-            Kept::All => Vec::new(),
-            Kept::Paths(paths) => {
-                paths.iter().map(|path| Values(Kept::Paths(vec![path.clone()]))).collect()
-            }
-        }
+        let Kept::Paths(paths) = &self.0 else { return Vec::new() };
+        paths.iter().map(|path| Values(Kept::Paths(vec![path.clone()]))).collect()
     }
 
     /// Whether it keeps all that `other` does.
@@ -76,13 +73,8 @@ impl Values {
 
     /// What may be stored of `json`.
     pub(crate) fn filter(&self, json: String) -> Option<String> {
-        match &self.0 {
-            Kept::All => Some(json),
-            Kept::Paths(paths) if paths.is_empty() => None,
-            Kept::Paths(paths) => {
-                keep(&json, &paths.iter().map(Vec::as_slice).collect::<Vec<_>>(), 0)
-            }
-        }
+        let Kept::Paths(paths) = &self.0 else { return Some(json) };
+        keep(&json, &paths.iter().map(Vec::as_slice).collect::<Vec<_>>(), 0)
     }
 }
 
@@ -95,31 +87,22 @@ fn keep(json: &str, paths: &[&[String]], depth: usize) -> Option<String> {
         let kept: Vec<Option<String>> =
             items.iter().map(|item| keep(item.get(), paths, depth + 1)).collect();
         // The other items keep their positions.
-        let shown = kept.iter().map(|item| item.as_deref().unwrap_or("{}"));
-        return kept
-            .iter()
-            .any(Option::is_some)
-            .then(|| format!("[{}]", shown.collect::<Vec<_>>().join(",")));
+        let shown: Vec<&str> = kept.iter().map(|item| item.as_deref().unwrap_or("{}")).collect();
+        return kept.iter().any(Option::is_some).then(|| format!("[{}]", shown.join(",")));
     }
-    let members = serde_json::from_str::<BTreeMap<String, &RawValue>>(json).ok()?;
-    let kept = members.into_iter().filter_map(|(name, json)| {
-        let steps = paths.iter().filter_map(|path| path.split_first());
-        let rests: Vec<&[String]> = steps
-            .filter(|(first, _)| **first == name || *first == "*")
-            .map(|step| step.1)
-            .collect();
-        Some(format!("{}:{}", serde_json::Value::from(name), keep(json.get(), &rests, depth + 1)?))
-    });
-    Some(kept.collect::<Vec<_>>())
-        .filter(|kept| !kept.is_empty())
-        .map(|kept| format!("{{{}}}", kept.join(",")))
+    let mut kept = Vec::new();
+    for (name, json) in serde_json::from_str::<BTreeMap<String, &RawValue>>(json).ok()? {
+        let matching = paths.iter().filter(|path| path[0] == name || path[0] == "*");
+        let rests: Vec<&[String]> = matching.map(|path| &path[1..]).collect();
+        kept.extend(keep(json.get(), &rests, depth + 1).map(|json| (name, json)));
+    }
+    (!kept.is_empty()).then(|| write_object(kept))
 }
 
-/// A word that was hardly meant for a member's name. With `$.` before it, it is one.
+/// Whether `word` was more likely meant as a switch than as a member's name, which takes `$.` then.
 fn is_switch(word: &str) -> bool {
-    ["all", "none", "on", "off", "yes", "no", "true", "false"]
-        .iter()
-        .any(|switch| word.eq_ignore_ascii_case(switch))
+    let switches = ["all", "none", "on", "off", "yes", "no", "true", "false"];
+    switches.iter().any(|switch| word.eq_ignore_ascii_case(switch))
 }
 
 impl FromStr for Values {
@@ -131,17 +114,20 @@ impl FromStr for Values {
             "none" => return Ok(Values(Kept::Paths(Vec::new()))),
             _ => {}
         }
-        let paths = text.split(',').map(str::trim).map(|written| {
+        let is_bad_step = |step: &str| {
+            step.bytes().all(|byte| byte.is_ascii_digit())
+                || step.contains(['[', ']', '"', '\'', ';'])
+        };
+        let mut paths: Vec<Vec<String>> = Vec::new();
+        for written in text.split(',').map(str::trim) {
             let path = written.strip_prefix("$.").unwrap_or(written).replace("[*]", "");
-            let steps: Vec<String> = path.split('.').map(str::to_owned).collect();
-            match steps.iter().any(|step| step.bytes().all(|byte| byte.is_ascii_digit()) || step.contains(['[', ']', '"', '\'', ';'])) || is_switch(written) {
-                true => Err(Error::settings(format!(
+            if is_switch(written) || path.split('.').any(is_bad_step) {
+                return Err(Error::settings(format!(
                     "`{written}` does not say which values to store: write all, none, or paths such as `id, customer.country`"
-                ))),
-                false => Ok(steps),
+                )));
             }
-        });
-        let mut paths: Vec<Vec<String>> = paths.collect::<Result<_, _>>()?;
+            paths.push(path.split('.').map(str::to_owned).collect());
+        }
         paths.sort();
         paths.dedup();
         Ok(Values(Kept::Paths(paths)))

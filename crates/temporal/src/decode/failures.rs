@@ -4,7 +4,7 @@ use rowcast_table::Text;
 
 use super::payloads::Contents;
 use crate::api::{Member, View};
-use crate::tables::Draft;
+use crate::tables::NamedRow;
 
 /// What stands in the clear in place of an encoded failure's message.
 pub(crate) const PLACEHOLDER: &str = "Encoded failure";
@@ -12,10 +12,10 @@ pub(crate) const PLACEHOLDER: &str = "Encoded failure";
 /// Its kind, such as `APPLICATION`, and the message that describes that kind.
 pub(super) fn info(failure: View<'_>) -> Option<(String, View<'_>)> {
     failure.members().find_map(|member| match member {
-        Member::Known(field, _) => Some((
-            field.name.strip_suffix("_failure_info")?.to_ascii_uppercase(),
-            member.message()?,
-        )),
+        Member::Known(field, _) => {
+            let kind = field.name.strip_suffix("_failure_info")?;
+            Some((kind.to_ascii_uppercase(), member.message()?))
+        }
         _ => None,
     })
 }
@@ -38,7 +38,7 @@ impl Contents<'_> {
     }
 
     /// Sets the two columns that sum a failure up in other tables.
-    pub(super) fn summarise(&self, failure: Option<View<'_>>, row: &mut Draft) {
+    pub(super) fn summarise(&self, failure: Option<View<'_>>, row: &mut NamedRow) {
         row.set("failure_type", failure.and_then(failure_type));
         row.set("failure_message", self.failure_message(failure));
     }
@@ -47,16 +47,15 @@ impl Contents<'_> {
         self.failure_text(failure?, "message")
     }
 
-    pub(super) fn describe_failure(&self, failure: View<'_>, path: &str, row: &mut Draft) {
+    pub(super) fn describe_failure(&self, failure: View<'_>, path: &str, row: &mut NamedRow) {
         let (kind, info) = info(failure).unzip();
-        let says_whether = info.filter(|info| info.ty.by_name("non_retryable").is_some());
-        let details =
-            info.and_then(|info| info.get("details").or(info.get("last_heartbeat_details")));
+        let with_flag = info.filter(|info| info.ty.by_name("non_retryable").is_some());
+        let details = info.and_then(|it| it.get("details").or(it.get("last_heartbeat_details")));
         row.set("depth", path.rsplit('.').take_while(|step| *step == "cause").count() as i64)
             .set("is_root_cause", failure.get("cause").is_none())
             .set("kind", kind.as_deref())
             .set("failure_type", failure_type(failure))
-            .set("is_retryable", says_whether.map(|info| !info.flag("non_retryable")))
+            .set("is_retryable", with_flag.map(|info| info.int("non_retryable") == 0))
             .set("is_encoded", failure.get("encoded_attributes").is_some())
             .set("source", failure.text("source"))
             .set("message", self.failure_text(failure, "message"))

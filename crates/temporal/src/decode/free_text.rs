@@ -4,7 +4,8 @@ use rowcast_proto::wire::Wire;
 
 use super::failures::PLACEHOLDER;
 use crate::Values;
-use crate::api::{Field, Kind, LEFT_OUT_TEXT, Member, Role, Shape, View, write};
+use crate::api::marks::LEFT_OUT_TEXT;
+use crate::api::{Field, Kind, Member, Role, Shape, View, write};
 
 /// A path of one of these names keeps the fields that have it.
 pub(crate) const FIELDS: [&str; 9] = [
@@ -25,13 +26,12 @@ pub(super) fn reduce(view: View<'_>, values: &Values, out: &mut Vec<u8>) {
         match (member, member.message()) {
             (Member::Known(field, _), Some(entry)) if is_header(field, entry) => {
                 let name = String::from_utf8_lossy(entry.bytes_at("key"));
+                let is_kept = values.keeps(&[field.name, &name]);
                 write::nested(out, field.number, |out| {
                     for part in entry.members() {
                         match part {
-                            Member::Known(Field { number: 2, .. }, _)
-                                if !values.keeps(&[field.name, &name]) =>
-                            {
-                                write::bytes(out, 2, LEFT_OUT_TEXT)
+                            Member::Known(value, _) if value.name == "value" && !is_kept => {
+                                write::bytes(out, value.number, LEFT_OUT_TEXT)
                             }
                             _ => write::member(out, part),
                         }

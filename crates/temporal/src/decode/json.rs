@@ -8,19 +8,9 @@ use base64::engine::general_purpose::STANDARD;
 use rowcast_proto::wire::Wire;
 use rowcast_table::{Json, JsonWriter};
 
-use super::payloads::{Contents, LEFT_OUT, is_removal};
-use crate::api::{Kind, LEFT_OUT_TEXT, Member, Role, Shape, View};
-
-pub(super) fn written(write: impl FnOnce(&mut JsonWriter)) -> Json {
-    let mut json = JsonWriter::with_capacity(64);
-    write(&mut json);
-    json.finish()
-}
-
-/// What stands in a value's place.
-pub(super) fn unavailable(why: &str, json: &mut JsonWriter) {
-    json.object(|json| json.key("_unavailable").text(why));
-}
+use super::payloads::{Contents, LEFT_OUT, is_removal, unavailable, written};
+use crate::api::marks::LEFT_OUT_TEXT;
+use crate::api::{Kind, Member, Role, Shape, View};
 
 /// A memo or search attributes, as upserts leave them.
 #[derive(Default)]
@@ -50,13 +40,10 @@ impl Contents<'_> {
     /// An array of the arguments; nothing if there are some and none has a value.
     pub(super) fn arguments(&self, list: Option<View<'_>>) -> Option<Json> {
         let payloads = || list.into_iter().flat_map(View::payloads);
-        let has_values =
-            payloads().next().is_none() || payloads().any(|payload| self.value(payload).is_ok());
-        has_values.then(|| {
-            written(|json| {
-                json.array(|json| payloads().for_each(|payload| self.message(payload, json)))
-            })
-        })
+        if payloads().next().is_some() && payloads().all(|payload| self.value(payload).is_err()) {
+            return None;
+        }
+        Some(written(|json| json.array(|json| payloads().for_each(|it| self.message(it, json)))))
     }
 
     /// The one value that a result nearly always is.
@@ -69,11 +56,12 @@ impl Contents<'_> {
     }
 
     pub(super) fn map(&self, map: &PayloadMap<'_>) -> Json {
-        written(|json| {
-            json.object(|json| {
-                map.0.iter().for_each(|(key, payload)| self.message(*payload, json.key(key)))
-            })
-        })
+        let members = |json: &mut JsonWriter| {
+            for (key, payload) in &map.0 {
+                self.message(*payload, json.key(key));
+            }
+        };
+        written(|json| json.object(members))
     }
 
     pub(super) fn message(&self, view: View<'_>, json: &mut JsonWriter) {
@@ -93,37 +81,27 @@ impl Contents<'_> {
         }
     }
 
-    pub(super) fn object<'m>(
-        &self,
-        members: impl Iterator<Item = Member<'m>>,
-        json: &mut JsonWriter,
-    ) {
+    pub(super) fn object<'m>(&self, all: impl Iterator<Item = Member<'m>>, json: &mut JsonWriter) {
         let number = |member: &Member<'_>| match *member {
             Member::Known(field, _) => Some(field.number),
             Member::Numbered(number, _) => Some(number),
             Member::Named(..) => None,
         };
-        let mut members = members.peekable();
+        let mut members = all.peekable();
         json.object(|json| {
             while let Some(first) = members.next() {
                 let is_same_field = |next: &Member<'_>| number(next) == number(&first);
+                match first {
+                    Member::Known(field, _) => json.key(field.name),
+                    Member::Named(name, _) => json.key(name),
+                    Member::Numbered(number, _) => json.key(format!("_{number}")),
+                };
                 let shape = match first {
-                    Member::Known(field, _) => {
-                        json.key(field.name);
-                        field.shape
+                    Member::Known(field, _) => field.shape,
+                    Member::Numbered(..) if members.peek().is_some_and(is_same_field) => {
+                        Shape::List
                     }
-                    Member::Named(name, _) => {
-                        json.key(name);
-                        Shape::Optional
-                    }
-                    Member::Numbered(number, _) => {
-                        json.key(format!("_{number}"));
-                        if members.peek().is_some_and(is_same_field) {
-                            Shape::List
-                        } else {
-                            Shape::Optional
-                        }
-                    }
+                    _ => Shape::Optional,
                 };
                 if matches!(shape, Shape::List | Shape::Map) {
                     let rest = std::iter::from_fn(|| members.next_if(is_same_field));
@@ -135,22 +113,16 @@ impl Contents<'_> {
         });
     }
 
-    fn field(
-        &self,
-        shape: Shape,
-        items: &mut dyn Iterator<Item = Member<'_>>,
-        json: &mut JsonWriter,
-    ) {
+    fn field(&self, shape: Shape, items: &mut dyn Iterator<Item = Member>, json: &mut JsonWriter) {
         if shape != Shape::Map {
             return json.array(|json| items.for_each(|item| self.item(item, json)));
         }
         json.object(|json| {
             for entry in items.filter_map(Member::message) {
                 json.key(entry.bytes_at("key"));
-                match entry
-                    .members()
-                    .find(|member| matches!(member, Member::Known(field, _) if field.number == 2))
-                {
+                let is_value =
+                    |it: &Member<'_>| matches!(it, Member::Known(own, _) if own.number == 2);
+                match entry.members().find(is_value) {
                     Some(value) => self.item(value, json),
                     None => json.text(""),
                 }
@@ -159,7 +131,9 @@ impl Contents<'_> {
     }
 
     pub(super) fn item(&self, member: Member<'_>, json: &mut JsonWriter) {
-        member.opaque().inspect(|bytes| self.note_hidden(bytes));
+        if let Some(bytes) = member.opaque() {
+            self.note_hidden(bytes);
+        }
         let (kind, value) = match self.censor(member) {
             Member::Known(field, value) => (Some(field.kind), value),
             Member::Numbered(_, value) => (None, value),
@@ -171,9 +145,7 @@ impl Contents<'_> {
             }
         };
         match (kind, value) {
-            (Some(Kind::Message(ty)), Wire::Bytes(bytes)) => {
-                self.message(View::new(ty, bytes), json)
-            }
+            (Some(Kind::Message(ty)), Wire::Bytes(it)) => self.message(View::new(ty, it), json),
             (Some(Kind::Text), Wire::Bytes(LEFT_OUT_TEXT)) => unavailable(LEFT_OUT, json),
             (Some(Kind::Text), Wire::Bytes(bytes)) => json.text(bytes),
             (_, Wire::Bytes(bytes)) => json.text(STANDARD.encode(bytes)),
@@ -195,10 +167,6 @@ impl Contents<'_> {
 
 fn duration(nanos: i128) -> String {
     let (sign, nanos) = (if nanos < 0 { "-" } else { "" }, nanos.unsigned_abs());
-    match (nanos / 1_000_000_000, nanos % 1_000_000_000) {
-        (seconds, 0) => format!("{sign}{seconds}s"),
-        (seconds, nanos) => {
-            format!("{sign}{seconds}.{nanos:09}").trim_end_matches('0').to_owned() + "s"
-        }
-    }
+    let number = format!("{sign}{}.{:09}", nanos / 1_000_000_000, nanos % 1_000_000_000);
+    number.trim_end_matches('0').trim_end_matches('.').to_owned() + "s"
 }

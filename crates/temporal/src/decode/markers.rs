@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::failures;
 use super::payloads::Contents;
 use crate::api::View;
-use crate::tables::Draft;
+use crate::tables::NamedRow;
 
 /// The details in which SDKs describe a local activity, as opposed to its input and result.
 const BOOKKEEPING: [&str; 5] = ["data", "activityId", "type", "time", "meta"];
@@ -31,13 +31,11 @@ fn result_key(marker: View<'_>) -> &'static str {
     if is_java && detail(marker, "result").is_none() { "data" } else { "result" }
 }
 
-pub(super) fn describe(contents: &Contents<'_>, marker: View<'_>, row: &mut Draft) {
+pub(super) fn describe(contents: &Contents<'_>, marker: View<'_>, row: &mut NamedRow) {
     let detail = |key: &str| detail(marker, key);
     let parsed = |key: &str| -> Value {
-        contents
-            .result(detail(key))
-            .and_then(|json| serde_json::from_str(json.as_str()).ok())
-            .unwrap_or_default()
+        let json = contents.result(detail(key));
+        json.and_then(|json| serde_json::from_str(json.as_str()).ok()).unwrap_or_default()
     };
     let data = if result_key(marker) == "data" { Value::Null } else { parsed("data") };
     let meta = parsed("meta");
@@ -55,10 +53,8 @@ pub(super) fn describe(contents: &Contents<'_>, marker: View<'_>, row: &mut Draf
     let outcome = failure.map(|failure| {
         failure.get("activity_failure_info").and(failure.get("cause")).unwrap_or(failure)
     });
-    let status = match outcome
-        .map(|failure| failures::info(failure).map(|info| info.0).unwrap_or_default())
-        .as_deref()
-    {
+    let kind = outcome.map(|failure| failures::info(failure).map(|it| it.0).unwrap_or_default());
+    let status = match kind.as_deref() {
         None => "COMPLETED",
         Some("CANCELED") => "CANCELED",
         Some("TIMEOUT") => "TIMED_OUT",
@@ -81,9 +77,8 @@ pub(super) fn describe(contents: &Contents<'_>, marker: View<'_>, row: &mut Draf
 
 fn scheduled_time(core: &Value, java_millis: &Value) -> Option<Timestamp> {
     let (seconds, nanos) = match java_millis.as_i64() {
-        Some(millis) => {
-            (millis.checked_div(1000).filter(|_| millis > 0)?, millis % 1000 * 1_000_000)
-        }
+        Some(..=0) => return None,
+        Some(millis) => (millis / 1000, millis % 1000 * 1_000_000),
         None => (core["seconds"].as_i64()?, core["nanos"].as_i64().unwrap_or(0)),
     };
     Timestamp::from_unix(seconds, nanos.try_into().ok()?).ok()

@@ -8,8 +8,9 @@ use super::markers;
 use super::payloads::Contents;
 use crate::api::View;
 use crate::history::{Event, Id};
-use crate::tables::{self, Draft, Table};
+use crate::tables::{self, NamedRow, Table};
 
+/// The kinds of operation, each with a table of its own.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Family {
     Activity,
@@ -36,7 +37,7 @@ impl Family {
 pub(super) struct Operations<'a> {
     run: &'a Id,
     /// By the id of the first event.
-    rows: BTreeMap<(Family, i64), Draft>,
+    rows: BTreeMap<(Family, i64), NamedRow>,
     /// The first event of the latest activity and update with each id.
     activities: HashMap<&'a [u8], i64>,
     updates: HashMap<&'a [u8], i64>,
@@ -44,17 +45,16 @@ pub(super) struct Operations<'a> {
 
 pub(super) fn seconds_between(start: &Value, end: Option<Timestamp>) -> Option<f64> {
     let Value::Time(start) = start else { return None };
-    let [start, end] = [*start, end?]
-        .map(Timestamp::to_unix)
-        .map(|(seconds, nanos)| i128::from(seconds) * 1_000_000_000 + i128::from(nanos));
-    Some((end - start) as f64 / 1e9)
+    let [start, end] = [start.to_unix(), end?.to_unix()];
+    let nanos = i128::from(end.0 - start.0) * 1_000_000_000 + i128::from(end.1 - start.1);
+    Some(nanos as f64 / 1e9)
 }
 
 fn variant(view: View<'_>, path: &str) -> Option<Text> {
     view.variant(path).map(|name| (*name).into())
 }
 
-fn close(row: &mut Draft, event: Event<'_>, status: &str, since: &str) {
+fn close(row: &mut NamedRow, event: Event<'_>, status: &str, since: &str) {
     let duration = seconds_between(row.get(since), event.time());
     row.set("status", status)
         .set("close_time", event.time())
@@ -62,7 +62,7 @@ fn close(row: &mut Draft, event: Event<'_>, status: &str, since: &str) {
         .set("duration_seconds", duration);
 }
 
-fn conclude(contents: &Contents<'_>, row: &mut Draft, event: Event<'_>, status: &str) {
+fn conclude(contents: &Contents<'_>, row: &mut NamedRow, event: Event<'_>, status: &str) {
     close(row, event, status, "scheduled_time");
     row.set("result", contents.result(event.attributes().get("result")));
     contents.summarise(event.attributes().get("failure"), row);
@@ -70,32 +70,32 @@ fn conclude(contents: &Contents<'_>, row: &mut Draft, event: Event<'_>, status: 
 
 impl<'a> Operations<'a> {
     pub(super) fn new(run: &'a Id) -> Operations<'a> {
-        Operations {
-            run,
-            rows: BTreeMap::new(),
-            activities: HashMap::new(),
-            updates: HashMap::new(),
-        }
+        let (activities, updates) = Default::default();
+        Operations { run, rows: BTreeMap::new(), activities, updates }
     }
 
-    fn add(&mut self, family: Family, event: Event<'_>) -> &mut Draft {
-        let row =
-            self.rows.entry((family, event.id())).or_insert_with(|| family.table().draft(self.run));
-        row.set("event_id", event.id())
+    fn add(&mut self, family: Family, event: Event<'_>) -> &mut NamedRow {
+        let row = self.rows.entry((family, event.id()));
+        row.or_insert_with(|| family.table().row(self.run)).set("event_id", event.id())
     }
 
-    fn schedule(&mut self, family: Family, event: Event<'_>) -> &mut Draft {
+    fn schedule(&mut self, family: Family, event: Event<'_>) -> &mut NamedRow {
         self.add(family, event).set("status", "SCHEDULED").set("scheduled_time", event.time())
     }
 
-    fn earlier(&mut self, family: Family, event: Event<'_>, pointer: &str) -> Option<&mut Draft> {
+    fn earlier(
+        &mut self,
+        family: Family,
+        event: Event<'_>,
+        pointer: &str,
+    ) -> Option<&mut NamedRow> {
         self.rows.get_mut(&(family, event.attributes().int(pointer)))
     }
 
     /// An event that points at nothing has only its row in the table of events.
     pub(super) fn apply(
         &mut self,
-        contents: &Contents<'_>,
+        contents: &Contents,
         event: Event<'a>,
         kind: &str,
     ) -> Option<()> {
@@ -114,22 +114,17 @@ impl<'a> Operations<'a> {
             self.nexus(contents, event, step)
         } else if kind == "MARKER_RECORDED" && markers::is_local_activity(attributes) {
             let row = self.add(Family::Activity, event);
-            markers::describe(
-                contents,
-                attributes,
-                row.set("close_time", event.time()).set("close_event_id", event.id()),
-            );
+            row.set("close_time", event.time()).set("close_event_id", event.id());
+            markers::describe(contents, attributes, row);
             Some(())
         } else if kind == "WORKFLOW_EXECUTION_SIGNALED" {
+            let sender = attributes.get("external_workflow_execution").unwrap_or(View::empty());
             self.add(Family::Signal, event)
                 .set("signal_name", attributes.text("signal_name"))
                 .set("event_time", event.time())
                 .set("identity", attributes.text("identity"))
-                .set(
-                    "sender_workflow_id",
-                    attributes.text("external_workflow_execution.workflow_id"),
-                )
-                .set("sender_run_id", attributes.text("external_workflow_execution.run_id"))
+                .set("sender_workflow_id", sender.text("workflow_id"))
+                .set("sender_run_id", sender.text("run_id"))
                 .set("input", contents.arguments(attributes.get("input")));
             Some(())
         } else {
@@ -152,14 +147,12 @@ impl<'a> Operations<'a> {
         let row = self.earlier(Family::Activity, event, "scheduled_event_id")?;
         match step {
             "STARTED" => {
+                let last_failure = contents.failure_message(attributes.get("last_failure"));
                 row.set("status", step)
                     .set("start_time", event.time())
                     .set("attempt", attributes.nonzero("attempt"))
                     .set("worker", attributes.text("identity"))
-                    .set(
-                        "last_failure_message",
-                        contents.failure_message(attributes.get("last_failure")),
-                    );
+                    .set("last_failure_message", last_failure);
             }
             "COMPLETED" | "FAILED" | "TIMED_OUT" | "CANCELED" => {
                 conclude(contents, row, event, step);
@@ -173,21 +166,16 @@ impl<'a> Operations<'a> {
     }
 
     fn timer(&mut self, event: Event<'_>, step: &str) -> Option<()> {
-        match step {
-            "STARTED" => {
-                self.add(Family::Timer, event)
-                    .set("status", step)
-                    .set("timer_id", event.attributes().text("timer_id"))
-                    .set("timeout_seconds", event.attributes().seconds("start_to_fire_timeout"))
-                    .set("start_time", event.time());
-            }
-            "FIRED" | "CANCELED" => close(
-                self.earlier(Family::Timer, event, "started_event_id")?,
-                event,
-                step,
-                "start_time",
-            ),
-            _ => {}
+        if step == "STARTED" {
+            let timeout = event.attributes().get("start_to_fire_timeout");
+            self.add(Family::Timer, event)
+                .set("status", step)
+                .set("timer_id", event.attributes().text("timer_id"))
+                .set("timeout_seconds", timeout.map(|timeout| timeout.nanos() as f64 / 1e9))
+                .set("start_time", event.time());
+        } else if matches!(step, "FIRED" | "CANCELED") {
+            let row = self.earlier(Family::Timer, event, "started_event_id")?;
+            close(row, event, step, "start_time");
         }
         Some(())
     }
@@ -195,21 +183,15 @@ impl<'a> Operations<'a> {
     /// An update that a reset carried over is admitted first, and then accepted without its request.
     fn update(&mut self, contents: &Contents<'_>, event: Event<'a>, step: &str) -> Option<()> {
         let attributes = event.attributes();
-        let request = ["request", "accepted_request", "rejected_request"]
-            .into_iter()
-            .find_map(|name| attributes.get(name));
-        let ids = [
-            request.unwrap_or(attributes).bytes_at("meta.update_id"),
-            attributes.bytes_at("protocol_instance_id"),
-        ];
-        let id = ids.into_iter().find(|id| !id.is_empty()).unwrap_or_default();
-        let is_open = |first: &i64| {
-            self.rows
-                .get(&(Family::Update, *first))
-                .is_some_and(|row| row.int("close_event_id") == 0)
+        let names = ["request", "accepted_request", "rejected_request"];
+        let request = names.into_iter().find_map(|name| attributes.get(name));
+        let id = match request.unwrap_or(attributes).bytes_at("meta.update_id") {
+            [] => attributes.bytes_at("protocol_instance_id"),
+            id => id,
         };
-        let known = self.updates.get(id).copied().filter(|_| !id.is_empty()).filter(is_open);
-        let first = known.or(attributes.nonzero("accepted_event_id").filter(is_open));
+        let known = if id.is_empty() { None } else { self.updates.get(id).copied() };
+        let mut firsts = known.into_iter().chain(attributes.nonzero("accepted_event_id"));
+        let first = firsts.find(|first| self.is_open(Family::Update, *first));
         let row = match first {
             Some(first) => self.rows.get_mut(&(Family::Update, first))?,
             None if matches!(step, "ADMITTED" | "ACCEPTED" | "REJECTED" | "COMPLETED") => {
@@ -229,16 +211,10 @@ impl<'a> Operations<'a> {
             "REJECTED" => conclude(contents, row, event, step),
             "COMPLETED" => {
                 let failure = attributes.get("outcome.failure");
-                close(
-                    row,
-                    event,
-                    if failure.is_some() { "FAILED" } else { step },
-                    "scheduled_time",
-                );
-                contents.summarise(
-                    failure,
-                    row.set("result", contents.result(attributes.get("outcome.success"))),
-                );
+                let status = if failure.is_some() { "FAILED" } else { step };
+                close(row, event, status, "scheduled_time");
+                row.set("result", contents.result(attributes.get("outcome.success")));
+                contents.summarise(failure, row);
             }
             _ => {}
         }
@@ -304,16 +280,19 @@ impl<'a> Operations<'a> {
             Some(first) => (Family::Nexus, first),
             None => (Family::Activity, *self.activities.get(pending.bytes_at("activity_id"))?),
         };
-        (self.rows.get(&(family, first))?.int("close_event_id") == 0).then_some(first)
+        self.is_open(family, first).then_some(first)
+    }
+
+    fn is_open(&self, family: Family, first: i64) -> bool {
+        self.rows.get(&(family, first)).is_some_and(|row| row.int("close_event_id") == 0)
     }
 
     /// A history shows nothing of an activity's attempts until the last one ends.
     pub(super) fn apply_pending(&mut self, contents: &Contents<'_>, first: i64, pending: View<'_>) {
         if let Some(row) = self.rows.get_mut(&(Family::Nexus, first)) {
-            row.set("pending_attempt", pending.nonzero("attempt")).set(
-                "last_failure_message",
-                contents.failure_message(pending.get("last_attempt_failure")),
-            );
+            let failure = contents.failure_message(pending.get("last_attempt_failure"));
+            row.set("pending_attempt", pending.nonzero("attempt"))
+                .set("last_failure_message", failure);
         } else if let Some(row) = self.rows.get_mut(&(Family::Activity, first)) {
             let heartbeat = pending.get("heartbeat_details");
             row.set("status", variant(pending, "state").unwrap_or("SCHEDULED".into()))

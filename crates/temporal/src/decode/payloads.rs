@@ -6,16 +6,16 @@ use std::collections::{BTreeMap, HashMap};
 use prost::Message;
 use rowcast_payload::{Payload, Renderer, encoding};
 use rowcast_proto::wire::Wire;
-use rowcast_table::{Json, PayloadReading, Text};
+use rowcast_table::{Json, JsonWriter, PayloadReading, Text};
 use sha2::{Digest, Sha256};
 
-use super::Reply;
-use super::json::{unavailable, written};
 use super::reduced::{Reduced, reduce};
-use super::secrets::SecretIds;
 use crate::Values;
-use crate::api::{self, APPROXIMATE, DAMAGED, HISTORY, Member, REDUCED, Rewrite, View, write};
-use crate::tables::Draft;
+use crate::api::marks::{APPROXIMATE, DAMAGED, REDUCED};
+use crate::api::{self, HISTORY, Member, Rewrite, View, write};
+use crate::record::{KEY_ID, Reply, digest};
+use crate::secrets::SecretIds;
+use crate::tables::NamedRow;
 
 /// With the ids, a path must fit a primary key.
 const MAX_PATH_BYTES: usize = 600;
@@ -31,8 +31,8 @@ const MAX_RATIO: usize = 100;
 /// An encrypted payload's encoding, as it reads in binary and in JSON.
 const ENCRYPTION_MARKS: [&str; 2] = [encoding::ENCRYPTED, "YmluYXJ5L2VuY3J5cHRlZ"];
 
-/// Stored with the payloads that it is said of.
-pub(super) const NEEDS_DEFINITION: &str = "the paths of --values need the message's definition";
+/// The stored error of a payload whose fields have no names for the paths to match.
+const NEEDS_DEFINITION: &str = "the paths of the setting `values` need the message's definition";
 
 /// Why a payload has no value in the tables.
 pub(super) type Unavailable = &'static str;
@@ -40,8 +40,10 @@ pub(super) const UNREADABLE: Unavailable = "unreadable";
 pub(super) const LEFT_OUT: Unavailable = "left out";
 const NOT_REPEATED: Unavailable = "too large to repeat; it is in the table of payloads";
 
+type Kept = Result<Json, Unavailable>;
+
 struct Slot {
-    value: Result<Json, Unavailable>,
+    value: Kept,
     /// The fields to store in place of the payload's own.
     stored: Option<Vec<u8>>,
 }
@@ -61,8 +63,20 @@ pub(super) struct Contents<'a> {
     pub(super) hidden: Cell<i64>,
 }
 
-pub(crate) fn digest(payload: View<'_>) -> String {
-    hex::encode(Sha256::digest(payload.bytes))
+/// Whether `error` is [`NEEDS_DEFINITION`]. Earlier versions stored another name for the setting.
+pub(super) fn needs_definition(error: &str) -> bool {
+    error.starts_with("the paths of ") && error.ends_with(" need the message's definition")
+}
+
+pub(super) fn written(write: impl FnOnce(&mut JsonWriter)) -> Json {
+    let mut json = JsonWriter::with_capacity(64);
+    write(&mut json);
+    json.finish()
+}
+
+/// Writes what stands in a value's place.
+pub(super) fn unavailable(why: &str, json: &mut JsonWriter) {
+    json.object(|json| json.key("_unavailable").text(why));
 }
 
 /// `path`, or if that is too long, its start and its hash.
@@ -84,7 +98,7 @@ pub(super) fn is_removal(payload: View<'_>) -> bool {
     let (name, data) = (payload.metadata("encoding").unwrap_or_default(), payload.bytes_at("data"));
     let is_empty_json = name == encoding::JSON.as_bytes() && matches!(data, b"null" | b"[]");
     (is_empty_json || name == encoding::NULL.as_bytes() && data.is_empty())
-        && !payload.has_flag(REDUCED)
+        && !payload.has_mark(REDUCED)
 }
 
 impl<'a> Contents<'a> {
@@ -108,7 +122,7 @@ impl<'a> Contents<'a> {
     }
 
     /// Fills `row` in. An SDK's `bookkeeping` holds nothing of the application's, and is always stored.
-    pub(super) fn open(&mut self, view: View<'_>, is_bookkeeping: bool, row: &mut Draft) {
+    pub(super) fn open(&mut self, view: View<'_>, is_bookkeeping: bool, row: &mut NamedRow) {
         let payload = Payload::from_bytes(view.bytes).unwrap_or_default();
         let mut reading = self.read(view, &payload);
         if let Ok(json) = &mut reading.value
@@ -117,11 +131,12 @@ impl<'a> Contents<'a> {
             self.secrets.conceal_value(json);
         }
         let is_json = payload.encoding().is_some_and(|name| name.starts_with("json/"));
-        let is_foreign =
-            reading.value.is_err() && !is_json || self.was_changed_remotely(view, &payload);
+        let decoded = self.reply(view).and_then(|reply| reply.payload.as_ref());
+        let was_changed_remotely = decoded.is_some_and(|decoded| *decoded != payload);
+        let is_foreign = reading.value.is_err() && !is_json || was_changed_remotely;
         let is_ciphertext = payload.encoding().is_some_and(names_encryption)
             || reading.layers.iter().any(|name| names_encryption(name))
-            || is_foreign && payload.metadata.contains_key("encryption-key-id");
+            || is_foreign && payload.metadata.contains_key(KEY_ID);
         let is_opaque = reading.value.is_err() && !is_json && reading.key_fingerprints.is_empty();
         if reading.kind == Some("external") || is_opaque {
             self.hidden.update(|count| count + 1);
@@ -129,44 +144,12 @@ impl<'a> Contents<'a> {
             self.note_hidden(json.as_bytes());
         }
 
-        self.unpacked += reading.value.as_ref().map_or(0, String::len);
-        if self.unpacked > MAX_UNPACKED_BYTES {
-            let limit = MAX_UNPACKED_BYTES >> 20;
-            (reading.value, reading.kind) =
-                (Err(format!("the run's values take more than {limit} MiB")), None);
-        }
-        // Once no value is wanted, none is missed.
-        if self.values.is_none() && reading.value.as_ref().is_err_and(|why| why == NEEDS_DEFINITION)
-        {
-            reading.value = Ok(String::new());
-        }
-        let mut is_left_out = false;
-        if let Ok(json) = &mut reading.value {
-            let whole = std::mem::take(json);
-            let kept = if is_bookkeeping { Some(whole) } else { self.values.filter(whole) };
-            *json = kept.unwrap_or_default();
-            is_left_out = json.is_empty();
-        }
-        // Paths name fields, so whether they would keep any of it is not known.
-        if is_left_out && reading.kind == Some("fields") && self.values.has_paths() {
-            (reading.value, is_left_out) = (Err(NEEDS_DEFINITION.to_owned()), false);
-        }
-        let (value, error) = match is_left_out {
-            true => (Err(LEFT_OUT), None),
-            false => reading
-                .json()
-                .map_or_else(|error| (Err(UNREADABLE), Some(error)), |json| (Ok(json), None)),
-        };
+        let (value, error) = self.keep(&mut reading, is_bookkeeping);
         self.unreadable += i64::from(error.is_some());
 
-        let is_plain = reading.kind.is_some() || is_json;
-        let is_clear = if is_ciphertext {
-            Some(false)
-        } else {
-            (is_plain && !self.was_changed_remotely(view, &payload)).then_some(true)
-        };
-        let repeated =
-            value.as_ref().map(|json| self.repeat(json, reading.size)).map_err(|why| *why);
+        let is_plain = (reading.kind.is_some() || is_json) && !was_changed_remotely;
+        let is_clear = if is_ciphertext { Some(false) } else { is_plain.then_some(true) };
+        let repeated = value.as_ref().map(|it| self.repeat(it, reading.size)).map_err(|why| *why);
         let fingerprints = reading.key_fingerprints.join(" ");
         row.set("encoding", reading.encoding.clone())
             .set("layers", reading.layers_json())
@@ -174,23 +157,51 @@ impl<'a> Contents<'a> {
             .set("key_fingerprints", Some(fingerprints.as_str()).filter(|list| !list.is_empty()))
             .set("size", i64::try_from(reading.size).ok())
             .set("is_clear", is_clear)
-            .set("is_exact", !view.has_flag(APPROXIMATE))
+            .set("is_exact", !view.has_mark(APPROXIMATE))
             .set("message_type", reading.message_type.as_deref())
             .set("kind", reading.kind)
             .set("error", error.as_deref())
             .set("value", value.ok());
 
         let is_kept_whole = self.values.is_all() || is_bookkeeping || is_removal(view);
-        let stored = match is_kept_whole || is_ciphertext && !view.has_flag(DAMAGED) {
-            true => None,
-            false => Some(reduce(&payload, reading, error)),
-        };
-        let stored = stored.map(|mut stored| {
-            let flags = [APPROXIMATE, DAMAGED].into_iter().filter(|flag| view.has_flag(*flag));
-            flags.for_each(|flag| write::field(&mut stored, flag, Wire::Varint(1)));
-            stored
-        });
+        let mut stored = None;
+        if !is_kept_whole && (!is_ciphertext || view.has_mark(DAMAGED)) {
+            let reduced = stored.insert(reduce(&payload, reading, error));
+            for mark in [APPROXIMATE, DAMAGED].into_iter().filter(|mark| view.has_mark(*mark)) {
+                write::mark(reduced, mark);
+            }
+        }
         self.slots.insert(view.bytes.as_ptr(), Slot { value: repeated, stored });
+    }
+
+    /// Cuts `reading` down to what may be stored. Returns that value, and the error if it has one.
+    fn keep(
+        &mut self,
+        reading: &mut PayloadReading,
+        is_bookkeeping: bool,
+    ) -> (Kept, Option<String>) {
+        self.unpacked += reading.value.as_ref().map_or(0, String::len);
+        if self.unpacked > MAX_UNPACKED_BYTES {
+            let limit = MAX_UNPACKED_BYTES >> 20;
+            reading.value = Err(format!("the run's values take more than {limit} MiB"));
+            reading.kind = None;
+        }
+        // A definition is no longer needed once no value is wanted.
+        if self.values.is_none() && reading.value.as_ref().is_err_and(|it| needs_definition(it)) {
+            reading.value = Ok(String::new());
+        }
+        if let Ok(json) = &mut reading.value {
+            if !is_bookkeeping {
+                *json = self.values.filter(std::mem::take(json)).unwrap_or_default();
+            }
+            // Paths name fields, so whether they would keep any of it is not known.
+            if json.is_empty() && reading.kind == Some("fields") && self.values.has_paths() {
+                reading.value = Err(NEEDS_DEFINITION.to_owned());
+            } else if json.is_empty() {
+                return (Err(LEFT_OUT), None);
+            }
+        }
+        reading.json().map_or_else(|error| (Err(UNREADABLE), Some(error)), |json| (Ok(json), None))
     }
 
     /// What other tables show of a value whose payload has `size` bytes.
@@ -206,24 +217,18 @@ impl<'a> Contents<'a> {
     }
 
     fn reply(&self, view: View<'_>) -> Option<&'a Reply> {
-        (!self.replies.is_empty()).then(|| self.replies.get(&digest(view)))?
-    }
-
-    fn was_changed_remotely(&self, view: View<'_>, payload: &Payload) -> bool {
-        self.reply(view)
-            .and_then(|reply| reply.payload.as_ref())
-            .is_some_and(|decoded| decoded != payload)
+        if self.replies.is_empty() { None } else { self.replies.get(&digest(view)) }
     }
 
     fn read(&self, view: View<'_>, payload: &Payload) -> PayloadReading {
         let mut reading = PayloadReading::new(self.renderer, payload);
         if let Some(reduced) = Reduced::of(view) {
             reduced.restore(payload, &mut reading);
-        } else if view.has_flag(DAMAGED)
+        } else if view.has_mark(DAMAGED)
             || payload.encoded_len() == 0 && view.get("metadata").is_some()
         {
-            (reading.value, reading.kind) =
-                (Err("the payload is not well-formed".to_owned()), None);
+            reading.value = Err("the payload is not well-formed".to_owned());
+            reading.kind = None;
         } else if let Some(reply) = self.reply(view) {
             match &reply.payload {
                 Some(decoded) if decoded != payload => {
@@ -233,8 +238,9 @@ impl<'a> Contents<'a> {
                     if reading.layers.is_empty() && decoded.encoding() != payload.encoding() {
                         reading.layers.extend(payload.encoding().map(str::to_owned));
                     }
-                    (reading.value, reading.kind, reading.message_type) =
-                        (inner.value, inner.kind, inner.message_type);
+                    reading.value = inner.value;
+                    reading.kind = inner.kind;
+                    reading.message_type = inner.message_type;
                 }
                 None if reading.value.is_err() => {
                     reading.value = Err(format!("the codec server answered {}", reply.status));
@@ -283,7 +289,7 @@ impl<'a> Contents<'a> {
 
 impl<'v> Rewrite<'v> for &Contents<'_> {
     fn payload(&mut self, payload: View<'v>, out: &mut Vec<u8>) {
-        // Of one without a row, nothing has said that it may stay.
+        // A payload without a row was never checked against the setting, so it is dropped.
         if let Some(slot) = self.slots.get(&payload.bytes.as_ptr()) {
             out.extend_from_slice(slot.stored.as_deref().unwrap_or(payload.bytes));
         }

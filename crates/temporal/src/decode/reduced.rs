@@ -5,7 +5,8 @@ use rowcast_payload::Payload;
 use rowcast_proto::wire;
 use rowcast_table::PayloadReading;
 
-use crate::api::{self, HISTORY, LEFT_OUT_TEXT, REDUCED, Role, View, write};
+use crate::api::marks::{LEFT_OUT_TEXT, REDUCED};
+use crate::api::{self, HISTORY, View, write};
 
 const KINDS: [&str; 6] = ["json", "null", "bytes", "fields", "list", "external"];
 
@@ -53,8 +54,8 @@ pub(crate) fn is_reduced(history: &[u8]) -> bool {
     write::bytes(&mut field, REDUCED, &[]);
     // Nearly no history has the field's tag anywhere, and looking is faster than walking.
     if memchr::memmem::find(history, &field[..field.len() - 1]).is_some() {
-        api::visit(View::new(HISTORY, history), &mut String::new(), &mut |found, _, _| {
-            is_reduced |= found.ty.role == Role::Payload && Reduced::of(found).is_some();
+        api::each_payload(View::new(HISTORY, history), |it| {
+            is_reduced |= Reduced::of(it).is_some()
         });
     }
     is_reduced || memchr::memmem::find(history, LEFT_OUT_TEXT).is_some()
@@ -62,10 +63,12 @@ pub(crate) fn is_reduced(history: &[u8]) -> bool {
 
 pub(super) fn reduce(payload: &Payload, reading: PayloadReading, error: Option<String>) -> Vec<u8> {
     let mut kept = Payload::default();
-    kept.metadata.extend(
-        payload.metadata.get_key_value("encoding").map(|(key, name)| (key.clone(), name.clone())),
-    );
-    kept.data = reading.value.ok().filter(|_| error.is_none()).unwrap_or_default().into();
+    if let Some(name) = payload.metadata.get("encoding") {
+        kept = kept.with("encoding", name.clone());
+    }
+    if let (Ok(json), None) = (reading.value, &error) {
+        kept.data = json.into();
+    }
     let reduced = Reduced {
         size: reading.size as u64,
         layers: reading.layers,

@@ -2,29 +2,32 @@
 
 use rowcast_table::{JsonWriter, Timestamp, Updates};
 
-use super::json::{PayloadMap, written};
+use super::json::PayloadMap;
+use super::markers;
 use super::operations::{Operations, seconds_between};
-use super::payloads::{Contents, path_key};
-use super::{Record, markers, state};
-use crate::api::{self, APPROXIMATE, HISTORY, Member, RUN_DESCRIPTION, Role, View, same_words};
+use super::payloads::{Contents, path_key, written};
+use crate::api::marks::APPROXIMATE;
+use crate::api::{self, HISTORY, Member, RUN_DESCRIPTION, Role, View, same_words};
 use crate::history::{Event, Id, events};
-use crate::tables::{self, Draft};
+use crate::record::{Record, state};
+use crate::tables::{self, NamedRow};
 
-/// Of a run that was open when it was last seen, and that its server then deleted.
-pub(super) const UNKNOWN_STATUS: &str = "UNKNOWN";
+/// The status of a run that was open when it was last seen, and that its server then deleted.
+pub(super) const UNKNOWN: &str = "UNKNOWN";
 
 pub(super) fn decode(
     id: &Id,
     record: &Record,
     contents: &mut Contents<'_>,
-    original: &mut Draft,
+    original: &mut NamedRow,
     out: &mut Updates,
 ) {
     let (mut workflow, mut operations) = (Workflow::new(id), Operations::new(id));
     for event in events(&record.history) {
         let kind = event.kind();
-        let place = Place { run: id, event_id: event.id(), kind: &kind, time: event.time() };
-        place.scan(event.view, "", event.attributes(), contents, out);
+        let (event_id, time) = (event.id(), event.time());
+        let place = Place { run: id, event_id, kind: &kind, time, attributes: event.attributes() };
+        place.scan(event.view, "", contents, out);
         event_row(id, event, &kind, contents).finish(out);
         workflow.apply(contents, event, &kind);
         operations.apply(contents, event, &kind);
@@ -32,37 +35,28 @@ pub(super) fn decode(
     }
 
     let description = View::new(RUN_DESCRIPTION, &record.description);
-    for pending in
-        description.list("pending_activities").chain(description.list("pending_nexus_operations"))
-    {
-        if let Some(event_id) = operations.still_open(pending) {
-            let time = pending.time("last_attempt_complete_time");
-            Place { run: id, event_id, kind: "PENDING", time }.scan(
-                pending,
-                "pending",
-                View::empty(),
-                contents,
-                out,
-            );
-            operations.apply_pending(contents, event_id, pending);
-        }
+    let lists = ["pending_activities", "pending_nexus_operations"];
+    for pending in lists.into_iter().flat_map(|name| description.list(name)) {
+        let Some(event_id) = operations.still_open(pending) else { continue };
+        let time = pending.time("last_attempt_complete_time");
+        let place = Place { run: id, event_id, kind: "PENDING", time, attributes: View::empty() };
+        place.scan(pending, "pending", contents, out);
+        operations.apply_pending(contents, event_id, pending);
     }
     workflow.row.set("pending_task_attempt", description.nonzero("pending_workflow_task.attempt"));
 
-    if record.server_state.as_deref() == Some(state::DELETED)
-        && workflow.row.text("status") == Some("RUNNING")
-    {
-        workflow.row.set("status", UNKNOWN_STATUS);
+    let is_deleted = record.server_state.as_deref() == Some(state::DELETED);
+    if is_deleted && workflow.row.text("status") == Some("RUNNING") {
+        workflow.row.set("status", UNKNOWN);
     }
 
     operations.finish(out);
     workflow.finish(contents, out);
     let history = contents.storable(View::new(HISTORY, &record.history));
     original.set("size", history.len() as i64).set("history", history);
-    original.set(
-        "description",
-        (!record.description.is_empty()).then(|| contents.storable(description)),
-    );
+    if !record.description.is_empty() {
+        original.set("description", contents.storable(description));
+    }
 }
 
 /// The event that payloads and failures are filed under.
@@ -71,31 +65,25 @@ struct Place<'a> {
     event_id: i64,
     kind: &'a str,
     time: Option<Timestamp>,
+    attributes: View<'a>,
 }
 
 impl Place<'_> {
-    fn scan(
-        &self,
-        view: View<'_>,
-        root: &str,
-        attributes: View<'_>,
-        contents: &mut Contents<'_>,
-        out: &mut Updates,
-    ) {
+    fn scan(&self, view: View<'_>, root: &str, contents: &mut Contents<'_>, out: &mut Updates) {
         // A failure's text may be in a payload that comes after it.
         let mut failures = Vec::new();
-        api::visit(view, &mut root.to_owned(), &mut |found, path, is_search_attribute| {
+        api::visit(view, root, |found, path, is_search_attribute| {
             if found.ty.role == Role::Failure {
                 return failures.push((found, path.to_owned()));
             }
-            let mut row = tables::PAYLOADS.draft(self.run);
+            let mut row = tables::PAYLOADS.row(self.run);
             row.set("event_id", self.event_id);
             locate(&mut row, self.kind, path, is_search_attribute);
-            contents.open(found, markers::is_bookkeeping(attributes, path), &mut row);
+            contents.open(found, markers::is_bookkeeping(self.attributes, path), &mut row);
             row.finish(out);
         });
         for (failure, path) in failures {
-            let mut row = tables::FAILURES.draft(self.run);
+            let mut row = tables::FAILURES.row(self.run);
             row.set("event_id", self.event_id)
                 .set("path", path_key(&path))
                 .set("event_type", self.kind)
@@ -107,18 +95,18 @@ impl Place<'_> {
 }
 
 /// Sets the columns that say where a payload is.
-pub(super) fn locate(row: &mut Draft, holder: &str, path: &str, is_search_attribute: bool) {
-    let position = path.strip_suffix(']').and_then(|path| path.rsplit_once('['));
-    let field = position
-        .filter(|(_, digits)| digits.parse::<u32>().is_ok())
-        .map_or(path, |(field, _)| field);
+pub(super) fn locate(row: &mut NamedRow, holder: &str, path: &str, is_search_attribute: bool) {
+    let field = match path.strip_suffix(']').and_then(|path| path.rsplit_once('[')) {
+        Some((field, position)) if position.parse::<u32>().is_ok() => field,
+        _ => path,
+    };
     let field = [holder, field.strip_prefix("pending.").unwrap_or(field)].join(".");
     row.set("path", path_key(path))
         .set("field", path_key(&field))
         .set("is_search_attribute", is_search_attribute);
 }
 
-fn event_row(run: &Id, event: Event<'_>, kind: &str, contents: &Contents<'_>) -> Draft {
+fn event_row(run: &Id, event: Event<'_>, kind: &str, contents: &Contents<'_>) -> NamedRow {
     let has_column = |name: &str| {
         matches!(name, "event_id" | "event_time" | "event_type" | "version" | "task_id")
     };
@@ -148,30 +136,28 @@ fn event_row(run: &Id, event: Event<'_>, kind: &str, contents: &Contents<'_>) ->
         json.finish()
     });
 
-    let mut row = tables::EVENTS.draft(run);
+    let mut row = tables::EVENTS.row(run);
     row.set("event_id", event.id())
         .set("event_type", kind)
         .set("event_time", event.time())
         .set("version", event.view.int("version"))
         .set("task_id", event.view.int("task_id"))
-        .set("attributes", attributes)
-        .set(
-            "other_fields",
-            (!others.is_empty())
-                .then(|| written(|json| contents.object(others.iter().copied(), json))),
-        );
+        .set("attributes", attributes);
+    if !others.is_empty() {
+        row.set("other_fields", written(|json| contents.object(others.into_iter(), json)));
+    }
     row
 }
 
 struct Workflow<'a> {
-    row: Draft,
+    row: NamedRow,
     memo: PayloadMap<'a>,
     search_attributes: PayloadMap<'a>,
 }
 
 impl<'a> Workflow<'a> {
     fn new(id: &Id) -> Workflow<'a> {
-        let mut row = tables::WORKFLOWS.draft(id);
+        let mut row = tables::WORKFLOWS.row(id);
         row.set("status", "RUNNING").set("is_paused", false);
         Workflow { row, memo: PayloadMap::default(), search_attributes: PayloadMap::default() }
     }
@@ -180,16 +166,14 @@ impl<'a> Workflow<'a> {
         let (row, attributes) = (self.row.set("event_count", event.id()), event.attributes());
         match (kind, event.closing_status()) {
             ("WORKFLOW_EXECUTION_STARTED", _) if event.id() == 1 => {
+                let parent = attributes.get("parent_workflow_execution").unwrap_or(View::empty());
                 row.set("workflow_type", attributes.text("workflow_type.name"))
                     .set("task_queue", attributes.text("task_queue.name"))
                     .set("start_time", event.time())
                     .set("attempt", attributes.nonzero("attempt"))
                     .set("parent_namespace", attributes.text("parent_workflow_namespace"))
-                    .set(
-                        "parent_workflow_id",
-                        attributes.text("parent_workflow_execution.workflow_id"),
-                    )
-                    .set("parent_run_id", attributes.text("parent_workflow_execution.run_id"))
+                    .set("parent_workflow_id", parent.text("workflow_id"))
+                    .set("parent_run_id", parent.text("run_id"))
                     .set("first_run_id", attributes.text("first_execution_run_id"))
                     .set("previous_run_id", attributes.text("continued_execution_run_id"))
                     .set("input", contents.arguments(attributes.get("input")));
@@ -225,9 +209,8 @@ impl<'a> Workflow<'a> {
     }
 
     fn finish(mut self, contents: &Contents<'_>, out: &mut Updates) {
-        self.row
-            .set("memo", contents.map(&self.memo))
-            .set("search_attributes", contents.map(&self.search_attributes));
+        self.row.set("memo", contents.map(&self.memo));
+        self.row.set("search_attributes", contents.map(&self.search_attributes));
         self.row.finish(out);
     }
 }

@@ -3,13 +3,13 @@
 
 use std::collections::BTreeMap;
 
-use rowcast_proto::wire::Wire;
 use rowcast_table::DecodeError;
-use serde::de::DeserializeSeed;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::api::{APPROXIMATE, EVENT, Member, MessageSeed, same_words, write};
+use crate::api::json::{MessageSeed, write_object};
+use crate::api::marks::APPROXIMATE;
+use crate::api::{EVENT, Member, same_words, write};
 use crate::history::{Events, events};
 
 const MAX_DEPTH: usize = 128;
@@ -21,40 +21,32 @@ type Object<'a> = BTreeMap<String, &'a RawValue>;
 
 /// One event, with its attributes where the API has them.
 pub(super) fn standard(one: Events) -> Result<Events, DecodeError> {
-    let Some(event) = events(&one.bytes).next().filter(|event| !event.has_attributes()) else {
+    let Some(event) = events(&one.bytes).next().filter(|event| event.attributes.is_none()) else {
         return Ok(one);
     };
     let name = format!("{}_event_attributes", event.kind().to_ascii_lowercase());
-    let objects: Vec<(&[u8], &[u8])> = event
-        .view
-        .members()
-        .filter_map(|member| match member {
-            Member::Named(name, json @ [b'{', ..]) => Some((name, json)),
-            _ => None,
-        })
-        .collect();
-    let named = |wanted: &str| {
-        let found =
-            objects.iter().find(|(own, _)| same_words(&String::from_utf8_lossy(own), wanted));
-        found.map(|(own, json)| (*own, String::from_utf8_lossy(json).into_owned()))
-    };
-    // Go's `encoding/json` writes a oneof as an object around its field.
-    let go_form = named("attributes").filter(|(_, json)| {
-        object(json).is_some_and(|inner| inner.keys().any(|key| same_words(key, &name)))
+    let objects = event.view.members().filter_map(|member| match member {
+        Member::Named(name, json @ [b'{', ..]) => Some((name, String::from_utf8_lossy(json))),
+        _ => None,
     });
-    let (holder, json, is_web) = match (named("details"), go_form, objects.first()) {
-        (Some((holder, json)), ..) => {
-            (holder, format!("{{{}:{}}}", Value::from(name), from_web(&json, 0)), true)
-        }
-        (None, Some((holder, json)), _) => (holder, json, false),
-        (None, None, Some((other, _))) if EVENT.by_name(&name).is_some() => {
-            return Err(DecodeError::new(format!(
-                "event {} has `{:.60}` in place of its attributes, which is not a known form of history",
-                event.id(),
-                other.escape_ascii().to_string()
-            )));
-        }
-        _ => return Ok(one),
+    let objects: Vec<_> = objects.collect();
+    let named = |name| objects.iter().find(|it| same_words(&String::from_utf8_lossy(it.0), name));
+    let is_web = named("details").is_some();
+    let (holder, json) = if let Some((holder, json)) = named("details") {
+        (*holder, write_object([(name, from_web(json, 0))]))
+    } else if let Some((holder, json)) = named("attributes")
+        // Go's `encoding/json` writes a oneof as an object around its field.
+        && object(json).is_some_and(|inner| inner.keys().any(|key| same_words(key, &name)))
+    {
+        (*holder, json.to_string())
+    } else if let (Some((other, _)), Some(_)) = (objects.first(), EVENT.by_name(&name)) {
+        return Err(DecodeError::new(format!(
+            "event {} has `{:.60}` in place of its attributes, which is not a known form of history",
+            event.id(),
+            other.escape_ascii().to_string()
+        )));
+    } else {
+        return Ok(one);
     };
     let mut out = Vec::new();
     for member in event.view.members() {
@@ -62,17 +54,18 @@ pub(super) fn standard(one: Events) -> Result<Events, DecodeError> {
             write::member(&mut out, member);
         }
     }
-    MessageSeed { ty: EVENT, out: &mut out, is_shorthand: is_web }
-        .deserialize(&mut serde_json::Deserializer::from_str(&json))
-        .map_err(|error| {
-            let text = error.to_string();
-            let reason = text.rsplit_once(" at line ").map_or(&*text, |parts| parts.0);
-            DecodeError::new(format!("in event {}: {reason}", event.id()))
-        })?;
+    let read = MessageSeed { ty: EVENT, out: &mut out, is_shorthand: is_web }.read(&json);
+    read.map_err(|it| DecodeError::new(format!("in event {}: {}", event.id(), reason(&it))))?;
     if is_web {
-        write::field(&mut out, APPROXIMATE, Wire::Varint(1));
+        write::mark(&mut out, APPROXIMATE);
     }
     Events::one(&out)
+}
+
+/// The message without its position, which is not one in the file.
+pub(super) fn reason(error: &serde_json::Error) -> String {
+    let text = error.to_string();
+    text.rsplit_once(" at line ").map_or(&*text, |(reason, _)| reason).to_owned()
 }
 
 fn object(json: &str) -> Option<Object<'_>> {
@@ -81,11 +74,6 @@ fn object(json: &str) -> Option<Object<'_>> {
 
 fn items(json: &str) -> Option<Vec<&RawValue>> {
     serde_json::from_str(json).ok()
-}
-
-fn write_object(members: impl IntoIterator<Item = (String, String)>) -> String {
-    let members = members.into_iter().map(|(name, json)| format!("{}:{json}", Value::from(name)));
-    format!("{{{}}}", members.collect::<Vec<_>>().join(","))
 }
 
 fn write_list(items: impl Iterator<Item = String>) -> String {
@@ -108,15 +96,14 @@ fn from_web(json: &str, depth: usize) -> String {
     }
     // A oneof comes with a member that names its field.
     let names_a_oneof = |json: &RawValue| {
-        let field =
-            serde_json::from_str::<&str>(json.get()).ok().and_then(|name| members.get(name));
+        let field = serde_json::from_str::<&str>(json.get()).ok().and_then(|it| members.get(it));
         field.is_some_and(|field| field.get().starts_with('{'))
     };
     let fields = members.iter().filter(|(_, json)| !names_a_oneof(json));
     write_object(fields.map(|(name, json)| {
         let translated = match name.as_str() {
             "payloads" => {
-                items(json.get()).map(|all| write_list(all.into_iter().map(listed_payload)))
+                items(json.get()).map(|it| write_list(it.into_iter().map(listed_payload)))
             }
             "memo" => payload_map("fields", json),
             "searchAttributes" => payload_map("indexedFields", json),
@@ -185,10 +172,8 @@ pub(super) fn is_of_cadence(json: &str) -> bool {
         }
         members.iter().any(|(name, inner)| {
             let name = name.replace('_', "").to_ascii_lowercase();
-            let has_task_list = |fields: &serde_json::Map<String, Value>| {
-                fields.keys().any(|field| same_words(field, "task_list"))
-            };
-            name.starts_with("decisiontask") || inner.as_object().is_some_and(has_task_list)
+            let mut fields = inner.as_object().into_iter().flat_map(|fields| fields.keys());
+            name.starts_with("decisiontask") || fields.any(|field| same_words(field, "task_list"))
         })
     }
     let has = |word: &str| memchr::memmem::find(json.as_bytes(), word.as_bytes()).is_some();

@@ -9,7 +9,8 @@ use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, Seq
 
 use super::dialect;
 use super::pieces::Piece;
-use crate::api::{EVENT, MessageSeed, Name, decode_base64, same_words};
+use crate::api::json::{MessageSeed, Name, decode_base64};
+use crate::api::{EVENT, same_words};
 use crate::history::Events;
 
 /// A history, or consecutive events of one.
@@ -18,7 +19,7 @@ pub(super) struct Fragment {
     pub(super) events: Events,
     /// The namespace, workflow id and run id, where the wrapping gives them.
     pub(super) ids: [Option<Text>; 3],
-    pub(super) sequel: Sequel,
+    pub(super) continuation: Continuation,
     pub(super) is_json: bool,
     /// Whether its events came newest first.
     is_descending: bool,
@@ -28,11 +29,17 @@ pub(super) struct Fragment {
 
 /// Whether more events of the run follow.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Sequel {
+pub(super) enum Continuation {
     #[default]
     None,
     Possible,
     Promised,
+}
+
+impl Continuation {
+    fn promised_if(has_more: bool) -> Continuation {
+        if has_more { Continuation::Promised } else { Continuation::None }
+    }
 }
 
 impl Fragment {
@@ -42,7 +49,7 @@ impl Fragment {
         let ascends = !self.is_descending && self.events.is_followed_by(&next.events);
         let descends =
             may_descend(self) && may_descend(next) && next.events.is_followed_by(&self.events);
-        self.sequel != Sequel::None && self.ids == next.ids && (ascends || descends)
+        self.continuation != Continuation::None && self.ids == next.ids && (ascends || descends)
     }
 
     pub(super) fn join(&mut self, next: Fragment) {
@@ -53,7 +60,7 @@ impl Fragment {
             self.later.push(std::mem::replace(&mut self.events.bytes, next.events.bytes));
             (self.events.first, self.is_descending) = (next.events.first, true);
         }
-        self.sequel = next.sequel;
+        self.continuation = next.continuation;
     }
 
     pub(super) fn into_history(mut self) -> Result<Vec<u8>, DecodeError> {
@@ -94,9 +101,9 @@ fn arrange(mut parts: Vec<Events>) -> Result<Vec<Fragment>, DecodeError> {
     }
     let mut fragments: Vec<Fragment> = Vec::new();
     for events in parts {
-        match fragments.last_mut().filter(|_| !is_start(&events)) {
-            Some(last) => last.events.append(events)?,
-            None => fragments.push(Fragment { events, is_descending, ..Fragment::default() }),
+        match fragments.last_mut() {
+            Some(last) if !is_start(&events) => last.events.append(events)?,
+            _ => fragments.push(Fragment { events, is_descending, ..Fragment::default() }),
         }
     }
     Ok(fragments)
@@ -104,51 +111,42 @@ fn arrange(mut parts: Vec<Events>) -> Result<Vec<Fragment>, DecodeError> {
 
 fn parse_json(json: &[u8], lines_before: usize) -> Result<Vec<Fragment>, DecodeError> {
     let json = str::from_utf8(json).map_err(|error| {
-        let line = lines_before
-            + 1
-            + json[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
+        let line =
+            lines_before + 1 + memchr::memchr_iter(b'\n', &json[..error.valid_up_to()]).count();
         DecodeError::new(format!("at line {line}: it is not UTF-8 text"))
     })?;
     if dialect::is_of_cadence(json) {
-        return Err(DecodeError::new(
-            "it is a history of Cadence, and only Temporal's can be read",
-        ));
+        let message = "it is a history of Cadence, and only Temporal's can be read";
+        return Err(DecodeError::new(message));
     }
     let read = |shape: Shape| {
         let mut found = Found::default();
         let seed = Seed { found: &mut found, shape, is_shorthand: false };
-        seed.deserialize(&mut serde_json::Deserializer::from_str(json)).map(|()| found).map_err(
-            |error| {
-                let text = error.to_string();
-                let reason = if error.is_eof() {
-                    "the JSON is cut short"
-                } else {
-                    text.rsplit_once(" at line ").map_or(&*text, |parts| parts.0)
-                };
-                DecodeError::new(format!(
-                    "at line {}, column {}: {reason}",
-                    lines_before + error.line(),
-                    error.column()
-                ))
-            },
-        )
+        let Err(error) = seed.deserialize(&mut serde_json::Deserializer::from_str(json)) else {
+            return Ok(found);
+        };
+        let (line, column) = (lines_before + error.line(), error.column());
+        let why = if error.is_eof() { "the JSON is cut short" } else { &dialect::reason(&error) };
+        Err(DecodeError::new(format!("at line {line}, column {column}: {why}")))
     };
     let is_list = json.starts_with('[');
-    let mut found = read(if is_list { Shape::Wrappers } else { Shape::Wrapper })?;
+    let mut found = read(Shape::Wrapper)?;
     if found.has_bare_events {
         found = read(if is_list { Shape::Events } else { Shape::Event })?;
-        found.sequel = Sequel::Possible;
-    } else if is_list && found.sequel == Sequel::None {
+        found.continuation = Continuation::Possible;
+    } else if is_list && found.continuation == Continuation::None {
         // Google's archive cuts such a list over several files, and says nothing of it.
-        found.sequel = Sequel::Possible;
+        found.continuation = Continuation::Possible;
     }
-    let Found { parts, ids, sequel, .. } = found;
+    let Found { parts, ids, continuation, .. } = found;
     let mut fragments = arrange(parts)?;
-    fragments.iter_mut().for_each(|fragment| fragment.is_json = true);
+    for fragment in &mut fragments {
+        fragment.is_json = true;
+    }
     let last = fragments.last_mut().ok_or_else(|| {
         DecodeError::new(format!("at line {}: it is JSON, but has no events", lines_before + 1))
     })?;
-    (last.ids, last.sequel) = (ids, sequel);
+    (last.ids, last.continuation) = (ids, continuation);
     Ok(fragments)
 }
 
@@ -157,17 +155,16 @@ struct Found {
     /// Events, and batches of them.
     parts: Vec<Events>,
     ids: [Option<Text>; 3],
-    sequel: Sequel,
+    continuation: Continuation,
     /// What was taken for a wrapper is an event.
     has_bare_events: bool,
     scratch: Vec<u8>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Shape {
-    /// A `History`, or an object around some.
+    /// A `History`, an object around some, or a list of those.
     Wrapper,
-    Wrappers,
     Event,
     Events,
 }
@@ -209,7 +206,7 @@ impl<'de> Visitor<'de> for Seed<'_> {
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self.shape {
-            Shape::Wrapper | Shape::Wrappers => "a history",
+            Shape::Wrapper => "a history",
             Shape::Event => "an event",
             Shape::Events => "a list of events",
         })
@@ -221,57 +218,44 @@ impl<'de> Visitor<'de> for Seed<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
         let Seed { found, shape, is_shorthand } = self;
-        let shape = if matches!(shape, Shape::Event | Shape::Events) {
-            Shape::Event
-        } else {
-            Shape::Wrapper
-        };
+        let shape = if shape == Shape::Events { Shape::Event } else { shape };
         while items.next_element_seed(Seed { found, shape, is_shorthand })?.is_some() {}
         Ok(())
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
         let Seed { found, shape, is_shorthand } = self;
-        if matches!(shape, Shape::Event | Shape::Events) {
+        if shape != Shape::Wrapper {
             found.scratch.clear();
             MessageSeed { ty: EVENT, out: &mut found.scratch, is_shorthand }.visit_map(members)?;
-            return Events::one(&found.scratch)
-                .and_then(dialect::standard)
-                .map(|event| found.parts.push(event))
-                .map_err(A::Error::custom);
+            let event = Events::one(&found.scratch).and_then(dialect::standard);
+            found.parts.push(event.map_err(A::Error::custom)?);
+            return Ok(());
         }
         while let Some(Name(name)) = members.next_key()? {
             let is = |word: &str| same_words(&name, word);
             if is("events") {
                 members.next_value_seed(Seed { found, shape: Shape::Events, is_shorthand })?;
             } else if is("history") {
-                members.next_value_seed(Seed {
-                    found,
-                    shape: Shape::Wrapper,
-                    is_shorthand: true,
-                })?;
+                members.next_value_seed(Seed { found, shape, is_shorthand: true })?;
             } else if is("body") || is("items") {
-                members.next_value_seed(Seed { found, shape: Shape::Wrappers, is_shorthand })?;
+                members.next_value_seed(Seed { found, shape, is_shorthand })?;
             } else if is("header") {
                 let Header { namespace, workflow_id, run_id, is_last } = members.next_value()?;
                 found.ids = [namespace, workflow_id, run_id]
                     .map(|id| id.as_deref().filter(|id| !id.is_empty()).map(Text::from));
-                found.sequel = if is_last == Some(true) { Sequel::None } else { Sequel::Promised };
+                found.continuation = Continuation::promised_if(is_last != Some(true));
             } else if is("raw_history") {
-                for Blob { data } in members.next_value::<Option<Vec<Blob>>>()?.unwrap_or_default()
-                {
+                for blob in members.next_value::<Option<Vec<Blob>>>()?.unwrap_or_default() {
+                    let batch = decode_base64(blob.data.as_bytes());
+                    let batch = batch.ok_or_else(|| A::Error::custom("`data` is not base64"))?;
                     let mut events = Events::default();
-                    let batch = decode_base64(data.as_bytes())
-                        .ok_or(DecodeError::new("`data` is not base64"));
-                    batch
-                        .and_then(|batch| events.extend(&batch))
-                        .map(|()| found.parts.push(events))
-                        .map_err(A::Error::custom)?;
+                    events.extend(&batch).map_err(A::Error::custom)?;
+                    found.parts.push(events);
                 }
             } else if is("next_page_token") {
-                let has_more =
-                    members.next_value::<Option<String>>()?.is_some_and(|token| !token.is_empty());
-                found.sequel = if has_more { Sequel::Promised } else { Sequel::None };
+                let token = members.next_value::<Option<String>>()?.unwrap_or_default();
+                found.continuation = Continuation::promised_if(!token.is_empty());
             } else {
                 found.has_bare_events |= is("event_id") && found.parts.is_empty();
                 members.next_value::<IgnoredAny>()?;

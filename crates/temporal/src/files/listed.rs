@@ -9,9 +9,13 @@ use super::{document, pieces};
 /// A file that [`HistoryFiles`](super::HistoryFiles) would look at.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HistoryFile {
-    pub(super) path: PathBuf,
-    /// If so it is an error, and not passed over, should it be no history.
-    pub(super) is_named: bool,
+    path: PathBuf,
+    /// A file that was named itself and is no history is an error. Any other is skipped.
+    is_named: bool,
+}
+
+pub(super) fn files(list: &[HistoryFile]) -> Files {
+    Files::listed(list.iter().map(|file| (file.path.clone(), file.is_named)))
 }
 
 impl HistoryFile {
@@ -37,10 +41,7 @@ impl HistoryFile {
             Some((a, b)) => walk::numbered(a.as_ref()).cmp(&walk::numbered(b.as_ref())),
             None => a.cmp(b),
         });
-        paths
-            .into_iter()
-            .map(|path| HistoryFile { path: folder.join(path), is_named: false })
-            .collect()
+        paths.iter().map(|path| HistoryFile { path: folder.join(path), is_named: false }).collect()
     }
 
     /// Where it is.
@@ -51,7 +52,7 @@ impl HistoryFile {
     /// Whether it may lie in the middle of a history, and so must be read along with the file before it.
     /// That is so for a later page, and for a file that is passed over.
     pub fn continues_another(&self) -> bool {
-        let piece = pieces::Pieces::new(Files::of(std::slice::from_ref(self))).next();
+        let piece = pieces::Pieces::new(files(std::slice::from_ref(self))).next();
         let Some((_, piece)) = piece else { return true };
         let fragments = piece.and_then(|piece| document::parse(&piece)).ok();
         fragments.is_some_and(|all| all.first().is_some_and(|first| first.events.first > 1))

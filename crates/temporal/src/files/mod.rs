@@ -10,26 +10,31 @@ mod walk;
 use std::path::{Path, PathBuf};
 use std::thread;
 
-use rowcast_engine::{Checkpoint, Feed, Source};
+use rowcast_engine::{Checkpoint, Feed, Source, Stopped};
 use rowcast_table::{DecodeError, Text};
 
-use crate::api::APPROXIMATE;
-use crate::decode::{Record, Subject};
+use crate::api::marks::APPROXIMATE;
+use crate::api::{self, DEFAULT_NAMESPACE, HISTORY, View};
 use crate::history::{self, Id, events};
-use crate::indexer::{Copy, Indexer};
-use crate::{DEFAULT_NAMESPACE, Error, Options, Summary, api, parallel};
-use document::{Fragment, Sequel};
+use crate::indexer::{Candidate, Indexer};
+use crate::record::{Record, Subject};
+use crate::{Error, Options, Summary, parallel};
+use document::{Continuation, Fragment};
 pub use listed::HistoryFile;
 use pieces::{Piece, Place};
 
 /// A [`Source`] of the histories in files, in any form that Temporal's tools write.
 ///
 /// A file that cannot be read is among the [`Summary::problems`], and does not stop the others.
+/// A shutdown ends the read between two histories, and those before it are committed.
 pub struct HistoryFiles {
     files: walk::Files,
     namespace: Option<String>,
     indexer: Indexer,
 }
+
+/// The last history that was seen, which the next piece may continue.
+type Unfinished = Option<(Place, Fragment)>;
 
 struct Parsed {
     place: Place,
@@ -46,7 +51,7 @@ impl HistoryFiles {
 
     /// The same for some files of a list, in its order.
     pub fn of(files: &[HistoryFile], namespace: Option<String>, options: Options) -> HistoryFiles {
-        HistoryFiles { files: walk::Files::of(files), namespace, indexer: Indexer::new(options) }
+        HistoryFiles { files: listed::files(files), namespace, indexer: Indexer::new(options) }
     }
 
     /// Whether `path`, or the first file under it, begins as a history does.
@@ -57,16 +62,15 @@ impl HistoryFiles {
 
     /// Whether `path` is, or holds, a file that was meant to be a history.
     pub fn recognises(path: &Path) -> bool {
-        match path.is_dir() {
-            true => walk::Files::new(&[path.to_owned()])
-                .flatten()
-                .any(|(file, _)| pieces::begins_like_history(&file)),
+        if path.is_dir() {
+            let mut files = walk::Files::new(&[path.to_owned()]).flatten();
+            files.any(|(file, _)| pieces::begins_like_history(&file))
+        } else if path.is_file() {
+            walk::is_named_like_history(path) && !path.to_string_lossy().contains(".tar")
+                || pieces::begins_like_history(path)
+        } else {
             // A pipe can be read only once.
-            false if !path.is_file() => path == Path::new("-") || path.exists(),
-            false => {
-                walk::is_named_like_history(path) && !path.to_string_lossy().contains(".tar")
-                    || pieces::begins_like_history(path)
-            }
+            path == Path::new("-") || path.exists()
         }
     }
 
@@ -80,11 +84,10 @@ impl HistoryFiles {
         self.indexer.take_summary()
     }
 
-    fn copy_of(&self, place: &Place, fragment: Fragment) -> Result<Copy, DecodeError> {
-        if fragment.sequel == Sequel::Promised {
-            return Err(DecodeError::new(
-                "it says that more events follow, and no file after it has them",
-            ));
+    fn candidate(&self, place: &Place, fragment: Fragment) -> Result<Candidate, DecodeError> {
+        if fragment.continuation == Continuation::Promised {
+            let message = "it says that more events follow, and no file after it has them";
+            return Err(DecodeError::new(message));
         }
         let [namespace, workflow_id, run_id] = fragment.ids.clone();
         let history = fragment.into_history()?;
@@ -93,48 +96,43 @@ impl HistoryFiles {
             .or_else(|| walk::run_id_in_name(&place.file));
         let workflow_id = workflow_id
             .or_else(|| events(&history).next()?.attributes().text("workflow_id"))
-            .unwrap_or_else(|| history::made_up_id(&history, run_id.as_ref()));
-        let run_id = run_id.unwrap_or_else(|| history::made_up_id(&history, None));
-        let namespace = self
-            .namespace
-            .as_deref()
-            .map(Text::from)
-            .or(namespace)
-            .or_else(|| walk::namespace_in_path(&place.file));
+            .or_else(|| Some(Text::from_stored(&format!("unknown-{}", run_id.as_ref()?))));
+        let [workflow_id, run_id] =
+            [workflow_id, run_id].map(|id| id.unwrap_or_else(|| history::made_up_id(&history)));
+        let namespace = self.namespace.as_deref().map(Text::from).or(namespace);
+        let namespace = namespace.or_else(|| walk::namespace_in_path(&place.file));
         let id = Id::new([namespace.unwrap_or(DEFAULT_NAMESPACE.into()), workflow_id, run_id])?;
-        Ok(Copy { id, record: Record { history, ..Record::default() }, origin: place.to_string() })
+        let record = Record { history, ..Record::default() };
+        Ok(Candidate { id, record, origin: place.to_string() })
     }
 
     /// The histories that `batch` completes. One that may go on is left in `last`.
-    fn assemble(&mut self, batch: Vec<Parsed>, last: &mut Option<(Place, Fragment)>) -> Vec<Copy> {
+    fn assemble(&mut self, batch: Vec<Parsed>, last: &mut Unfinished) -> Vec<Candidate> {
         let mut copies = Vec::new();
         for Parsed { place, fragments, .. } in batch {
-            let fragments = fragments.unwrap_or_else(|error| {
-                self.indexer.summary.problems.push(format!("{place}: {error}"));
-                Vec::new()
-            });
-            for fragment in fragments {
-                match last {
-                    Some((start, earlier))
-                        if earlier.is_continued_by(&fragment)
-                            && walk::are_of_one_series(&start.file, &place.file) =>
-                    {
-                        earlier.join(fragment);
-                    }
-                    _ => self.conclude(last.replace((place.clone(), fragment)), &mut copies),
+            if let Err(error) = &fragments {
+                self.indexer.problem(format!("{place}: {error}"));
+            }
+            for fragment in fragments.unwrap_or_default() {
+                if let Some((start, earlier)) = last
+                    && earlier.is_continued_by(&fragment)
+                    && walk::are_of_one_series(&start.file, &place.file)
+                {
+                    earlier.join(fragment);
+                } else {
+                    copies.extend(self.conclude(last.replace((place.clone(), fragment))));
                 }
             }
         }
-        self.conclude(last.take_if(|(_, last)| last.sequel == Sequel::None), &mut copies);
+        let ended = last.take_if(|(_, last)| last.continuation == Continuation::None);
+        copies.extend(self.conclude(ended));
         copies
     }
 
-    fn conclude(&mut self, unfinished: Option<(Place, Fragment)>, copies: &mut Vec<Copy>) {
-        let Some((place, fragment)) = unfinished else { return };
-        match self.copy_of(&place, fragment) {
-            Ok(copy) => copies.push(copy),
-            Err(error) => self.indexer.summary.problems.push(format!("{place}: {error}")),
-        }
+    fn conclude(&mut self, unfinished: Unfinished) -> Option<Candidate> {
+        let (place, fragment) = unfinished?;
+        let candidate = self.candidate(&place, fragment);
+        candidate.map_err(|error| self.indexer.problem(format!("{place}: {error}"))).ok()
     }
 }
 
@@ -153,44 +151,40 @@ impl Source for HistoryFiles {
             let is_approximate = fragments.iter().flatten().any(is_approximate);
             Parsed { place, fragments, is_approximate }
         };
-        let mut batches = std::iter::from_fn(|| {
-            let batch = parallel::batch(&mut pieces, threads, parse, |parsed| {
-                parsed.fragments.iter().flatten().map(|fragment| fragment.events.bytes.len()).sum()
-            });
-            (!batch.is_empty()).then_some(batch)
+        let shutdown = feed.shutdown().clone();
+        let until_stopped = pieces.by_ref().take_while(|_| !shutdown.is_stopped());
+        let batches = parallel::batches(until_stopped, threads, parse, |parsed| {
+            parsed.fragments.iter().flatten().map(|fragment| fragment.events.bytes.len()).sum()
         });
-        // The last history that was seen, which the next piece may continue.
-        let mut last: Option<(Place, Fragment)> = None;
-        let mut approximate: Option<String> = None;
-        // A pipe may fall silent, and a failure would then wait for the thread that reads it.
-        let reads_ahead = !self.files.has_pipe();
+        let (mut last, mut first_approximate, has_pipe) = (None, None, self.files.has_pipe());
         let offer = |batch: Vec<Parsed>| {
-            let first = batch.iter().find(|parsed| parsed.is_approximate);
-            approximate = approximate.take().or(first.map(|parsed| parsed.place.to_string()));
+            if let Some(parsed) = batch.iter().find(|parsed| parsed.is_approximate) {
+                first_approximate.get_or_insert_with(|| parsed.place.clone());
+            }
             let copies = self.assemble(batch, &mut last);
             self.indexer.offer(feed, Subject::Run, copies)?;
-            if !reads_ahead {
-                feed.flush()?;
-            }
-            Ok::<_, Error>(())
+            if has_pipe { feed.flush().map_err(Error::from) } else { Ok(()) }
         };
-        match reads_ahead {
-            true => parallel::one_ahead(batches, offer)?,
-            false => batches.try_for_each(offer)?,
+        // A pipe may fall silent, and a failure would then wait for a thread that reads ahead.
+        if has_pipe {
+            batches.into_iter().try_for_each(offer)?;
+        } else {
+            parallel::one_ahead(batches, offer)?;
         }
-        let mut copies = Vec::new();
-        self.conclude(last, &mut copies);
+        // The rest of `last` may be in a file that was not reached.
+        if shutdown.is_stopped() {
+            return Err(Stopped.into());
+        }
+        let copies = Vec::from_iter(self.conclude(last));
         self.indexer.offer(feed, Subject::Run, copies)?;
 
-        let warnings = &mut self.indexer.summary.warnings;
-        warnings.extend(approximate.map(|first| {
-            format!("{first} has payloads in a readable or shorthand form, in which large numbers may have lost digits. Such rows have is_exact false, until an exact copy is indexed")
-        }));
-        if let Some(first) = &pieces.first_passed_over {
-            warnings.push(format!(
-                "files that are not histories were passed over: {}, the first being {}",
-                pieces.passed_over,
-                first.display()
+        if let Some(first) = first_approximate {
+            self.indexer.warn(format!("{first} has payloads in a readable or shorthand form, in which large numbers may have lost digits. Such rows have is_exact false, until an exact copy is indexed"));
+        }
+        if let Some(first) = &pieces.first_skipped {
+            let (count, first) = (pieces.skipped, first.display());
+            self.indexer.warn(format!(
+                "files that are not histories were passed over: {count}, the first being {first}"
             ));
         }
         self.indexer.finish(feed)
@@ -200,10 +194,41 @@ impl Source for HistoryFiles {
 fn is_approximate(fragment: &Fragment) -> bool {
     let mut found = false;
     if fragment.is_json {
-        let history = api::View::new(api::HISTORY, &fragment.events.bytes);
-        api::visit(history, &mut String::new(), &mut |payload, _, _| {
-            found |= payload.has_flag(APPROXIMATE)
-        });
+        let history = View::new(HISTORY, &fragment.events.bytes);
+        api::each_payload(history, |payload| found |= payload.has_mark(APPROXIMATE));
     }
     found
+}
+
+#[cfg(test)]
+mod tests {
+    use rowcast_engine::{Discard, Engine, Event, Shutdown};
+
+    use super::*;
+
+    #[test]
+    fn a_shutdown_ends_the_read_and_keeps_what_was_fed() {
+        const RUNS: u64 = 5000;
+        let run = |id| {
+            let start =
+                format!(r#""workflowExecutionStartedEventAttributes":{{"workflowId":"{id}"}}"#);
+            format!(
+                r#"{{"events":[{{"eventId":1,"eventType":"WorkflowExecutionStarted",{start}}}]}}"#
+            )
+        };
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, (0..RUNS).map(run).collect::<String>()).unwrap();
+
+        let shutdown = Shutdown::new();
+        let engine = Engine::new().shutdown(&shutdown).watch(|event| {
+            if matches!(event, Event::Committed { .. }) {
+                shutdown.stop();
+            }
+        });
+        let mut files = HistoryFiles::new(vec![file.path().into()], None, Options::default());
+        let error = engine.run(&mut files, &mut Discard).unwrap_err();
+        assert_eq!(error.to_string(), Stopped.to_string());
+        let summary = files.take_summary();
+        assert!((1..RUNS).contains(&summary.added) && summary.problems.is_empty(), "{summary:?}");
+    }
 }

@@ -28,11 +28,12 @@ pub(super) struct Place {
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &*self.file == Path::new("-") {
-            true => f.write_str("standard input")?,
-            false => self.file.display().fmt(f)?,
+        let is_stdin = &*self.file == Path::new("-");
+        let name = if is_stdin { Path::new("standard input") } else { &self.file }.display();
+        match &self.within {
+            Some(within) => write!(f, "{name}, {within}"),
+            None => name.fmt(f),
         }
-        self.within.iter().try_for_each(|within| write!(f, ", {within}"))
     }
 }
 
@@ -55,58 +56,58 @@ fn form_of(head: &[u8]) -> Option<Form> {
             _ => {}
         }
     }
-    let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start();
-    (text.starts_with(b"{") || text.starts_with(b"[") || text.is_empty() && head.len() > 4000)
-        .then_some(Form::Json)
+    let is_json = match head.trim_ascii_start() {
+        [] => head.len() > 4000,
+        text => matches!(text, [b'{' | b'[', ..]),
+    };
+    is_json.then_some(Form::Json)
 }
 
 fn is_like_history(head: &[u8]) -> bool {
-    let words = || String::from_utf8_lossy(head).to_ascii_lowercase().replace('_', "");
-    match form_of(head) {
-        Some(Form::Json) => ["\"eventid\"", "\"eventtype\"", "\"rawhistory\"", "\"events\""]
-            .iter()
-            .any(|word| words().contains(word)),
-        form => form.is_some(),
+    let form = form_of(head);
+    if form != Some(Form::Json) {
+        return form.is_some();
     }
+    let text = String::from_utf8_lossy(head).to_ascii_lowercase().replace('_', "");
+    ["\"eventid\"", "\"eventtype\"", "\"rawhistory\"", "\"events\""]
+        .iter()
+        .any(|it| text.contains(it))
 }
 
 pub(super) fn begins_like_history(file: &Path) -> bool {
-    text::open(file, false).is_ok_and(|content| is_like_history(&content.head))
+    text::head(file).is_ok_and(|head| is_like_history(&head))
 }
 
 pub(super) struct Pieces {
     files: Files,
-    current: Option<Cutter>,
-    pub(super) passed_over: u64,
-    pub(super) first_passed_over: Option<PathBuf>,
+    current: Option<Splitter>,
+    pub(super) skipped: u64,
+    pub(super) first_skipped: Option<PathBuf>,
 }
 
 impl Pieces {
     pub(super) fn new(files: Files) -> Pieces {
-        Pieces { files, current: None, passed_over: 0, first_passed_over: None }
+        Pieces { files, current: None, skipped: 0, first_skipped: None }
     }
 
     fn open(&mut self, file: &Path, is_named: bool) -> io::Result<()> {
-        let Content { head, all } = text::open(file, true)?;
+        let Content { head, all } = text::open(file)?;
+        let form = form_of(&head);
         // Archives and exports give their files no extension.
-        let has_no_extension = file.extension().is_none();
         let is_meant = is_named
             || walk::is_named_like_history(file)
             || is_like_history(&head)
-            || has_no_extension && form_of(&head).is_some();
-        match form_of(&head) {
-            _ if !is_meant => {
-                self.passed_over += 1;
-                self.first_passed_over.get_or_insert_with(|| file.to_owned());
-            }
-            Some(form) => {
-                self.current = Some(Cutter { file: file.into(), form, all, count: 0, lines: 0 })
-            }
-            None if head.trim_ascii().is_empty() => return Err(io::Error::other("it is empty")),
-            None => {
-                return Err(io::Error::other("at byte 0: it is not a history, in JSON or binary"));
-            }
+            || file.extension().is_none() && form.is_some();
+        if !is_meant {
+            self.skipped += 1;
+            self.first_skipped.get_or_insert_with(|| file.to_owned());
+            return Ok(());
+        } else if head.trim_ascii().is_empty() && form.is_none() {
+            return Err(io::Error::other("it is empty"));
         }
+        let unknown = || io::Error::other("at byte 0: it is not a history, in JSON or binary");
+        let form = form.ok_or_else(unknown)?;
+        self.current = Some(Splitter { file: file.into(), form, all, count: 0, lines: 0 });
         Ok(())
     }
 }
@@ -115,31 +116,31 @@ impl Iterator for Pieces {
     type Item = (Place, Result<Piece, DecodeError>);
 
     fn next(&mut self) -> Option<Self::Item> {
-        let failed = |place: Place, error: io::Error| {
-            Some((place, Err(DecodeError::new(error.to_string()))))
+        let failed = |file: Arc<Path>, error: io::Error| {
+            Some((Place { file, within: None }, Err(DecodeError::new(error.to_string()))))
         };
         loop {
-            if let Some(mut cutter) = self.current.take() {
-                match cutter.next() {
+            if let Some(mut splitter) = self.current.take() {
+                match splitter.next() {
                     Ok(Some(piece)) => {
-                        let place = self.current.insert(cutter).place(&piece);
+                        let place = self.current.insert(splitter).place(&piece);
                         return Some((place, Ok(piece)));
                     }
                     Ok(None) => {}
-                    Err(error) => return failed(Place { file: cutter.file, within: None }, error),
+                    Err(error) => return failed(splitter.file, error),
                 }
             }
             let opened = self.files.next()?.and_then(|(file, is_named)| {
                 self.open(&file, is_named).map_err(|error| (file, error))
             });
             if let Err((file, error)) = opened {
-                return failed(Place { file: file.into(), within: None }, error);
+                return failed(file.into(), error);
             }
         }
     }
 }
 
-struct Cutter {
+struct Splitter {
     file: Arc<Path>,
     form: Form,
     all: Box<dyn BufRead + Send>,
@@ -148,7 +149,7 @@ struct Cutter {
     lines: usize,
 }
 
-impl Cutter {
+impl Splitter {
     fn place(&self, piece: &Piece) -> Place {
         let within = match piece {
             Piece::Json(_, lines) if self.count > 1 => Some(format!("from line {}", lines + 1)),
@@ -179,8 +180,7 @@ impl Cutter {
 
     fn up_to(&mut self, length: usize) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        let read =
-            self.all.by_ref().take(length.min(MAX_BYTES + 1) as u64).read_to_end(&mut bytes)?;
+        let read = self.all.by_ref().take(length as u64).read_to_end(&mut bytes)?;
         if read > MAX_BYTES { Err(too_large()) } else { Ok(bytes) }
     }
 
@@ -215,13 +215,12 @@ impl Cutter {
     /// Up to where the brackets balance. What is wrong within is for the parser to say.
     fn json_value(&mut self) -> io::Result<Vec<u8>> {
         if !matches!(self.all.fill_buf()?.first(), Some(b'{' | b'[')) {
-            return Err(io::Error::other(format!(
-                "at line {}: there is something other than a history",
-                self.lines + 1
-            )));
+            let message =
+                format!("at line {}: there is something other than a history", self.lines + 1);
+            return Err(io::Error::other(message));
         }
-        let (mut value, mut depth, mut in_string, mut is_escaped) =
-            (Vec::new(), 0_usize, false, false);
+        let (mut value, mut depth) = (Vec::new(), 0_usize);
+        let (mut in_string, mut is_escaped) = (false, false);
         loop {
             let buffer = self.all.fill_buf()?;
             let end = buffer.iter().position(|&byte| {

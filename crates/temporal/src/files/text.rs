@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
 use std::path::Path;
 use std::sync::Arc;
 
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use flate2::read::MultiGzDecoder;
 
 /// The most that is held in memory at once. Temporal ends a run whose history reaches 50 MiB.
@@ -31,38 +32,55 @@ fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
     Ok((head.clone(), Box::new(Cursor::new(head).chain(stream))))
 }
 
-/// A gzip's checksum is at its end. With `verifies`, it is checked before anything is given out.
-pub(super) fn open(path: &Path, verifies: bool) -> io::Result<Content> {
-    let file = (path != Path::new("-")).then(|| File::open(path)).transpose()?.map(Arc::new);
-    let (mut head, mut stream) =
-        peek(file.clone().map_or_else(|| Box::new(io::stdin()) as Stream, |file| Box::new(file)))?;
-    if head.starts_with(&GZIP) {
-        let packed = match file.filter(|file| file.metadata().is_ok_and(|about| about.is_file())) {
-            _ if !verifies => stream,
-            Some(file) => verified(file)?,
-            None => {
-                let mut packed = Vec::new();
-                if stream.take(MAX_BYTES as u64 + 1).read_to_end(&mut packed)? > MAX_BYTES {
-                    return Err(too_large());
-                }
-                verified(Cursor::new(packed))?
-            }
-        };
-        (head, stream) = peek(Box::new(MultiGzDecoder::new(packed)))?;
+/// The first bytes of the content. It is cheap, as a gzip is not verified.
+pub(super) fn head(file: &Path) -> io::Result<Vec<u8>> {
+    Ok(decode(Box::new(File::open(file)?), Ok)?.head)
+}
+
+/// A gzip's checksum is at its end, so it is checked before anything is given out.
+pub(super) fn open(path: &Path) -> io::Result<Content> {
+    if path == Path::new("-") {
+        return decode(Box::new(io::stdin()), buffered_and_verified);
     }
-    let is_big_endian = match head[..] {
-        [0xff, 0xfe, ..] | [b'{' | b'[', 0, ..] => Some(false),
-        [0xfe, 0xff, ..] | [0, b'{' | b'[', ..] => Some(true),
-        _ => None,
+    let file = Arc::new(File::open(path)?);
+    if file.metadata()?.is_file() {
+        decode(Box::new(Arc::clone(&file)), |_| verified(file))
+    } else {
+        decode(Box::new(file), buffered_and_verified)
+    }
+}
+
+fn decode(
+    stream: Stream,
+    check_gzip: impl FnOnce(Stream) -> io::Result<Stream>,
+) -> io::Result<Content> {
+    let (mut head, mut stream) = peek(stream)?;
+    if head.starts_with(&GZIP) {
+        (head, stream) = peek(Box::new(MultiGzDecoder::new(check_gzip(stream)?)))?;
+    }
+    let encoding = match head[..] {
+        [b'{' | b'[', 0, ..] => Some((UTF_16LE, 0)),
+        [0, b'{' | b'[', ..] => Some((UTF_16BE, 0)),
+        _ => Encoding::for_bom(&head),
     };
-    if let Some(is_big_endian) = is_big_endian {
-        (head, stream) = peek(Box::new(Utf16 {
-            units: BufReader::new(stream),
-            is_big_endian,
-            ready: Cursor::default(),
-        }))?;
+    if let Some((encoding, mark_length)) = encoding {
+        stream.read_exact(&mut head[..mark_length])?;
+        if encoding != UTF_8 {
+            let decoder = Some(encoding.new_decoder_without_bom_handling());
+            stream = Box::new(Transcoder { stream, decoder, ready: Cursor::default() });
+        }
+        (head, stream) = peek(stream)?;
     }
     Ok(Content { head, all: Box::new(BufReader::with_capacity(16 << 10, stream)) })
+}
+
+/// For a pipe, which cannot be read twice.
+fn buffered_and_verified(stream: Stream) -> io::Result<Stream> {
+    let mut packed = Vec::new();
+    if stream.take(MAX_BYTES as u64 + 1).read_to_end(&mut packed)? > MAX_BYTES {
+        return Err(too_large());
+    }
+    verified(Cursor::new(packed))
 }
 
 fn verified(mut packed: impl Read + Seek + Send + 'static) -> io::Result<Stream> {
@@ -73,36 +91,60 @@ fn verified(mut packed: impl Read + Seek + Send + 'static) -> io::Result<Stream>
     Ok(Box::new(packed))
 }
 
-/// UTF-16 as UTF-8. Libraries put a replacement character where this fails.
-struct Utf16 {
-    units: BufReader<Stream>,
-    is_big_endian: bool,
-    ready: Cursor<Vec<u8>>,
+/// Reads UTF-16 as UTF-8. It fails where `encoding_rs_io` would put a replacement character.
+struct Transcoder {
+    stream: Stream,
+    /// `None` once the stream has ended.
+    decoder: Option<Decoder>,
+    ready: Cursor<String>,
 }
 
-impl Read for Utf16 {
+impl Read for Transcoder {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        if self.ready.fill_buf()?.is_empty() {
-            let unit = |pair: &[u8; 2]| {
-                if self.is_big_endian {
-                    u16::from_be_bytes(*pair)
-                } else {
-                    u16::from_le_bytes(*pair)
-                }
-            };
+        while self.ready.fill_buf()?.is_empty()
+            && let Some(mut decoder) = self.decoder.take()
+        {
             let mut bytes = Vec::new();
-            self.units.by_ref().take(64 << 10).read_to_end(&mut bytes)?;
-            if bytes.last_chunk().is_some_and(|last| (0xd800..0xdc00).contains(&unit(last))) {
-                self.units.by_ref().take(2).read_to_end(&mut bytes)?;
+            let mut chunk = self.stream.by_ref().take(64 << 10);
+            chunk.read_to_end(&mut bytes)?;
+            let is_last = chunk.limit() > 0;
+            // Two bytes become at most three, and a few may be left over from the chunk before.
+            let mut text = String::with_capacity(2 * bytes.len() + 16);
+            let (result, _) =
+                decoder.decode_to_string_without_replacement(&bytes, &mut text, is_last);
+            if result != DecoderResult::InputEmpty {
+                return Err(io::Error::other("it is not whole UTF-16"));
             }
-            let (pairs, odd) = bytes.as_chunks();
-            let text = char::decode_utf16(pairs.iter().map(unit)).collect::<Result<String, _>>();
-            let text = text
-                .ok()
-                .filter(|_| odd.is_empty())
-                .ok_or(io::Error::other("it is not whole UTF-16"))?;
-            self.ready = Cursor::new(text.into());
+            self.ready = Cursor::new(text);
+            self.decoder = (!is_last).then_some(decoder);
         }
         self.ready.read(out)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(bytes: Vec<u8>) -> io::Result<String> {
+        io::read_to_string(decode(Box::new(Cursor::new(bytes)), Ok)?.all)
+    }
+
+    #[test]
+    fn utf16_is_read_whole_or_not_at_all() {
+        // Pairs of surrogates lie across the ends of chunks, whether or not there is a mark.
+        let text = format!("[\"{}\"]\u{feff}[]", "😀é".repeat(40_000));
+        for unit in [u16::to_le_bytes, u16::to_be_bytes] {
+            for mark in ["", "\u{feff}"] {
+                let bytes: Vec<u8> =
+                    format!("{mark}{text}").encode_utf16().flat_map(unit).collect();
+                assert!(read(bytes.clone()).unwrap() == text);
+                let lone = [unit(0xd800), unit(0x20)].concat();
+                for bad in [&lone[..], &lone[..2], &unit(0xdc00), b"x"] {
+                    assert!(read([&bytes, bad].concat()).is_err());
+                    assert!(read([&bytes[..4], bad].concat()).is_err());
+                }
+            }
+        }
     }
 }

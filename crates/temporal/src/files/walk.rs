@@ -7,8 +7,6 @@ use std::path::{Path, PathBuf};
 
 use rowcast_table::Text;
 
-use super::HistoryFile;
-
 const EXTENSIONS: [&str; 9] =
     ["json", "jsonl", "ndjson", "bin", "pb", "binpb", "protobuf", "history", "gz"];
 
@@ -39,11 +37,8 @@ impl Files {
         Files::listed(paths.into_iter().map(|path| (path, true)))
     }
 
-    pub(super) fn of(files: &[HistoryFile]) -> Files {
-        Files::listed(files.iter().map(|file| (file.path.clone(), file.is_named)))
-    }
-
-    fn listed(paths: impl DoubleEndedIterator<Item = (PathBuf, bool)>) -> Files {
+    /// Each path comes with whether it was named itself.
+    pub(super) fn listed(paths: impl DoubleEndedIterator<Item = (PathBuf, bool)>) -> Files {
         let waiting = paths.rev().map(|(path, is_named)| Waiting { path, is_named, kind: None });
         Files { waiting: waiting.collect(), followed: HashSet::new() }
     }

@@ -6,23 +6,19 @@
 
 #[cfg(test)]
 mod tests;
-mod text;
+pub(crate) mod text;
 mod unpack;
 
 use std::collections::BTreeSet;
-use std::fmt;
 
 use memchr::memmem;
 use rowcast_payload::{Keyring, Payload, encoding};
 use rowcast_proto::wire::{self, Wire};
 
-use text::Word;
+use crate::record::KEY_ID;
+use text::{MIN_CIPHERTEXT, Word};
 use unpack::Unpacked;
 
-/// The metadata that names a payload's key. Wherever this text occurs, ciphertext is near.
-const KEY_ID: &str = "encryption-key-id";
-/// A nonce and a tag.
-const MIN_CIPHERTEXT: usize = 28;
 const MAX_DEPTH: usize = 128;
 /// A scan examines at most this many bytes, and so many more for each byte of its input.
 const BASE_WORK: usize = 1 << 30;
@@ -47,31 +43,24 @@ pub struct KeyScan {
 }
 
 /// Data that may hide ciphertext.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 #[non_exhaustive]
 pub enum BlindSpot {
     /// No key at hand opens it, and another layer may be inside.
+    #[error("a payload that this keyring does not decrypt")]
     Undecrypted,
     /// It is kept outside Temporal.
+    #[error("a payload in external storage")]
     ExternalStorage,
     /// A codec that rowcast does not know wrote it.
+    #[error("a payload in an unknown encoding")]
     UnknownEncoding,
     /// A zip, xz, bzip2, 7z or LZ4 file.
+    #[error("a payload that holds a packed archive")]
     Archive,
     /// It unpacks to too much, or nests too deep.
+    #[error("a payload that is too large or too deep to search")]
     TooLarge,
-}
-
-impl fmt::Display for BlindSpot {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            BlindSpot::Undecrypted => "a payload that this keyring does not decrypt",
-            BlindSpot::ExternalStorage => "a payload in external storage",
-            BlindSpot::UnknownEncoding => "a payload in an unknown encoding",
-            BlindSpot::Archive => "a payload that holds a packed archive",
-            BlindSpot::TooLarge => "a payload that is too large or too deep to search",
-        })
-    }
 }
 
 impl KeyScan {
@@ -128,9 +117,8 @@ fn id_and_data(rest: &[u8]) -> Option<(&[u8], &[u8])> {
 }
 
 fn count_embedded_payloads(bytes: &[u8]) -> usize {
-    memmem::find_iter(bytes, KEY_ID)
-        .filter_map(|at| id_and_data(&bytes[at + KEY_ID.len()..]))
-        .count()
+    let ends = memmem::find_iter(bytes, KEY_ID).map(|at| at + KEY_ID.len());
+    ends.filter_map(|end| id_and_data(&bytes[end..])).count()
 }
 
 /// The length-delimited fields, if `bytes` is a well-formed message.
@@ -370,8 +358,8 @@ impl Scanner<'_> {
         self.decrypt(Some(id), data)
     }
 
-    /// For bytes that are also read in another way. This one may cut a payload short, so it is the
-    /// other that says whether all was decrypted.
+    /// Reads bytes that are also read in another way. This reading may cut a payload short, so only
+    /// the other one may report a payload as undecrypted.
     fn second_reading<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
         let was_blind = self.found.blind_spots.contains(&BlindSpot::Undecrypted);
         let result = read(self);
@@ -381,7 +369,7 @@ impl Scanner<'_> {
         result
     }
 
-    /// Each key id belongs to some ciphertext.
+    /// Each key id belongs to some ciphertext, so with fewer opened than ids, one was missed.
     fn check_all_opened(&mut self, key_ids: usize, opened: usize) {
         if opened < key_ids {
             self.found.blind_spots.insert(BlindSpot::Undecrypted);

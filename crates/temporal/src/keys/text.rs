@@ -2,17 +2,20 @@
 
 use std::borrow::Cow;
 
-use base64::Engine;
-use base64::engine::general_purpose::{GeneralPurpose, NO_PAD};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use serde::de::IgnoredAny;
 
-use super::MIN_CIPHERTEXT;
+use crate::api::json::decode_base64;
 
+/// A nonce and a tag.
+pub(super) const MIN_CIPHERTEXT: usize = 28;
 /// The shortest base64 that can hold ciphertext.
 const MIN_WORD: usize = (MIN_CIPHERTEXT * 4).div_ceil(3);
 
-static BASE64: GeneralPurpose =
-    GeneralPurpose::new(&base64::alphabet::STANDARD, NO_PAD.with_decode_allow_trailing_bits(true));
+/// Whether it is a digit in either alphabet.
+pub(crate) fn is_base64(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"+/-_".contains(byte)
+}
 
 pub(super) fn is_printable(bytes: &[u8]) -> bool {
     bytes.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace())
@@ -90,9 +93,8 @@ pub(super) enum Word {
 /// percent-encoded.
 pub(super) fn each_decoded_word(text: &[u8], mut found: impl FnMut(&[u8], Word)) {
     let is_line_end = |byte: &u8| b"\r\n".contains(byte);
-    let is_digit = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/-_".contains(byte);
     let text: Cow<'_, [u8]> = percent_encoding::percent_decode(text).into();
-    for block in text.split(|byte| !is_digit(byte) && !is_line_end(byte)) {
+    for block in text.split(|byte| !is_base64(byte) && !is_line_end(byte)) {
         if block.len() < MIN_WORD {
             continue;
         }
@@ -100,9 +102,7 @@ pub(super) fn each_decoded_word(text: &[u8], mut found: impl FnMut(&[u8], Word))
         let word: Vec<u8> = lines.clone().flatten().copied().collect();
         decode_word(&word, &mut found);
         each_part(&word, |part| {
-            if let Some(bytes) = from_hex(part).or_else(|| from_base64(part)) {
-                found(&bytes, Word::Part);
-            }
+            found(&from_hex(part).unwrap_or_else(|| from_base64(part)), Word::Part);
         });
         if lines.clone().nth(1).is_some() {
             for line in lines.filter(|line| line.len() >= MIN_WORD) {
@@ -138,9 +138,7 @@ fn decode_word(word: &[u8], found: &mut impl FnMut(&[u8], Word)) {
         return found(&bytes, Word::Whole);
     }
     for start in 0..word.len().min(4) {
-        if let Some(bytes) = from_base64(&word[start..]) {
-            found(&bytes, if start == 0 { Word::Whole } else { Word::Shifted });
-        }
+        found(&from_base64(&word[start..]), if start == 0 { Word::Whole } else { Word::Shifted });
     }
 }
 
@@ -148,7 +146,8 @@ fn from_hex(word: &[u8]) -> Option<Vec<u8>> {
     hex::decode(word.strip_prefix(b"0x").unwrap_or(word)).ok()
 }
 
-fn from_base64(word: &[u8]) -> Option<Vec<u8>> {
+/// Decodes any run of the digits of [`is_base64`], in any mix of the two alphabets.
+pub(crate) fn from_base64(word: &[u8]) -> Vec<u8> {
     // One digit by itself is less than a byte.
     let digits = &word[..word.len() - usize::from(word.len() % 4 == 1)];
     let standard = digits.iter().map(|&byte| match byte {
@@ -156,18 +155,16 @@ fn from_base64(word: &[u8]) -> Option<Vec<u8>> {
         b'_' => b'/',
         other => other,
     });
-    BASE64.decode(standard.collect::<Vec<u8>>()).ok()
+    decode_base64(&standard.collect::<Vec<u8>>()).unwrap_or_default()
 }
 
 /// The text, if `bytes` begin as UTF-16 does: with its mark, or with two ASCII characters.
-pub(super) fn from_utf16(bytes: &[u8]) -> Option<String> {
-    let (units, unit): (_, fn([u8; 2]) -> u16) = match bytes {
-        [0xff, 0xfe, units @ ..] => (units, u16::from_le_bytes),
-        [0xfe, 0xff, units @ ..] => (units, u16::from_be_bytes),
-        [1..128, 0, 1..128, 0, ..] => (bytes, u16::from_le_bytes),
-        [0, 1..128, 0, 1..128, ..] => (bytes, u16::from_be_bytes),
-        _ => return None,
+pub(super) fn from_utf16(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let encoding = match bytes {
+        [1..128, 0, 1..128, 0, ..] => UTF_16LE,
+        [0, 1..128, 0, 1..128, ..] => UTF_16BE,
+        _ => Encoding::for_bom(bytes).filter(|(marked, _)| *marked != UTF_8)?.0,
     };
-    let (units, []) = units.as_chunks() else { return None };
-    char::decode_utf16(units.iter().copied().map(unit)).collect::<Result<_, _>>().ok()
+    let (text, _, is_malformed) = encoding.decode(bytes);
+    (!is_malformed).then_some(text)
 }

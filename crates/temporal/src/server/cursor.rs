@@ -40,10 +40,10 @@ impl Cursor {
     /// # Errors
     /// If a newer rowcast wrote it.
     pub fn from_checkpoint(checkpoint: &Checkpoint) -> Result<Cursor, Error> {
-        let cursor = serde_json::from_slice::<Cursor>(&checkpoint.cursor).ok();
-        cursor
-            .filter(|cursor| cursor.format == FORMAT)
-            .ok_or_else(|| Error::newer("the cursor of a Temporal namespace"))
+        match serde_json::from_slice::<Cursor>(&checkpoint.cursor) {
+            Ok(cursor) if cursor.format == FORMAT => Ok(cursor),
+            _ => Err(Error::newer("the cursor of a Temporal namespace")),
+        }
     }
 
     pub(super) fn to_checkpoint(&self) -> Checkpoint {

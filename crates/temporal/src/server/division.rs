@@ -4,12 +4,12 @@
 //! query names that attribute. The server hides its own workflows so, and any client may do the same.
 //! What is no workflow at all has the number of its kind, its *archetype*, as its division.
 
-use temporalio_protos::temporal::api::workflow::v1::WorkflowExecutionInfo;
+use crate::api::generated::workflow::v1::WorkflowExecutionInfo;
 
 const DIVISION: &str = "TemporalNamespaceDivision";
 
 /// Matches everything. The server uses it when it deletes a namespace.
-pub(super) const ANY_DIVISION: &str =
+pub(crate) const ANY_DIVISION: &str =
     "TemporalNamespaceDivision IS NULL OR TemporalNamespaceDivision IS NOT NULL";
 
 // The server stores FarmHash's Fingerprint32 of `activity.activity`, `nexusoperation.operation`
@@ -18,13 +18,13 @@ const ACTIVITY: &str = "3332429922";
 const NEXUS_OPERATION: &str = "131748067";
 const SCHEDULE: &str = "403648407";
 
-pub(super) const SCHEDULER_TYPE: &str = "temporal-sys-scheduler-workflow";
+pub(crate) const SCHEDULER_TYPE: &str = "temporal-sys-scheduler-workflow";
 /// Before a Schedule's id, in the id of the workflow that runs it.
-pub(super) const SCHEDULER_PREFIX: &str = "temporal-sys-scheduler:";
+pub(crate) const SCHEDULER_PREFIX: &str = "temporal-sys-scheduler:";
 
 /// What an entry of a listing stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Archetype {
+pub(crate) enum Archetype {
     Workflow,
     /// A workflow of the server's own, such as a batch operation.
     SystemWorkflow,
@@ -38,7 +38,7 @@ pub(super) enum Archetype {
 }
 
 impl Archetype {
-    pub(super) fn of(entry: &WorkflowExecutionInfo) -> Archetype {
+    pub(crate) fn of(entry: &WorkflowExecutionInfo) -> Archetype {
         let attribute =
             entry.search_attributes.as_ref().and_then(|it| it.indexed_fields.get(DIVISION));
         let division = attribute.and_then(|it| serde_json::from_slice::<String>(&it.data).ok());

@@ -3,37 +3,31 @@
 //! A pass looks at the runs that were open, then lists, and then reads the Schedules. Listings are
 //! updated late, with no bound, so no window of close times is enough: the whole listing is *swept*
 //! whenever that takes a small share of the time since the last sweep. Either way, only what is not
-//! held yet is fetched, which is also how an interrupted pass resumes.
+//! stored yet is fetched, which is also how an interrupted pass resumes.
 
-mod client;
-mod connection;
+mod bloom;
 mod cursor;
-mod division;
-mod namespace;
-mod seen;
-mod survey;
+pub(crate) mod division;
+pub(crate) mod namespace;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-use rowcast_engine::{Block, Checkpoint, Condition, Feed, Select, Source};
+use rowcast_engine::{Block, Checkpoint, Feed, Select, Source};
 use rowcast_table::{DecodeError, Timestamp};
 
-pub use connection::Connection;
 pub use cursor::Cursor;
-pub use survey::{EndpointsUnread, Gap, Holder, HolderKind, Obstacle, Presence, Survey};
 
-use crate::decode::{Record, Subject, state, store};
-use crate::held::{self, Pages, recall};
+use crate::api::{CallError, Client, Connection};
 use crate::history::Id;
-use crate::indexer::{Copy, Indexer};
+use crate::indexer::{Candidate, Indexer};
 use crate::policy::timestamp;
-use crate::tables::{Draft, HISTORIES, SCHEDULES, Table, WORKFLOWS};
+use crate::record::{Record, Subject, state, store};
+use crate::stored::{self, Pages};
+use crate::tables::{HISTORIES, NamedRow, SCHEDULES, Table, WORKFLOWS};
 use crate::{Error, ErrorKind, Options, Summary, parallel};
-use client::{Client, Failure};
-use namespace::{Listed, Namespace};
-use seen::Seen;
+use bloom::BloomFilter;
+use namespace::{Listed, Namespace, all_pages, pages};
 
 /// How far before the latest close time that was seen a listing starts, in seconds.
 const OVERLAP: i64 = 60;
@@ -45,8 +39,11 @@ const FEW_PAGES: u64 = 10;
 const SCHEDULES_PER_SECOND: usize = 2;
 const LONGEST_SCHEDULE_INTERVAL: usize = 300;
 
-/// What says whether a held copy is current.
-const STANDING: &[&str] = &["server", "server_state", "revision", "stored_values", "lacks_values"];
+/// What says whether a stored copy is current.
+const FRESHNESS: &[&str] = &["server", "server_state", "revision", "stored_values", "lacks_values"];
+
+/// Nothing if the stored copy is current.
+type Fetched = Result<Option<Record>, CallError>;
 
 /// A [`Source`] of the runs and Schedules of one namespace. Each read is one pass, which brings the
 /// tables up to date; to follow the server, read again.
@@ -56,7 +53,7 @@ pub struct ServerSource {
     concurrency: usize,
     indexer: Indexer,
     is_first_pass: bool,
-    /// Whether what is held unread has yet to be tried with the present keys.
+    /// Whether what is stored unread has yet to be tried with the present keys.
     has_untried_keys: bool,
     schedules_due_at: i64,
 }
@@ -73,7 +70,7 @@ impl ServerSource {
     ) -> Result<ServerSource, Error> {
         Ok(ServerSource {
             stream: connection.to_string(),
-            namespace: Namespace { client: Client::new(&connection)?, connection },
+            namespace: Namespace { client: Client::new(&connection)? },
             concurrency,
             indexer: Indexer::new(options),
             is_first_pass: true,
@@ -94,43 +91,40 @@ impl ServerSource {
     }
 
     /// For a call without which the pass cannot go on.
-    fn essential(&self, failure: Failure) -> Error {
-        let kind = match failure {
-            Failure::Fatal(error) => return error,
+    fn abort_pass(&self, error: CallError) -> Error {
+        let kind = match error {
+            _ if error.is_fatal() => return error.into(),
             // Before the first pass is through, it is most likely a mistake in what was asked.
-            Failure::NotFound(_) | Failure::Denied(_) if self.is_first_pass => ErrorKind::Refused,
+            CallError::NotFound(_) | CallError::Denied(..) if self.is_first_pass => {
+                ErrorKind::Refused
+            }
             _ => ErrorKind::Unavailable,
         };
-        Error::new(kind, format!("{} answers: {failure}", self.stream))
+        Error::new(kind, format!("{} answers: {error}", self.stream))
     }
 
     fn check_namespace(&self) -> Result<(), Error> {
-        match self.namespace.describe_namespace() {
+        match self.namespace.describe() {
             // A role may be allowed to read runs and nothing else.
-            Ok(_) | Err(Failure::Denied(_)) => Ok(()),
-            Err(failure) => Err(self.essential(failure)),
+            Ok(_) | Err(CallError::Denied(..)) => Ok(()),
+            Err(error) => Err(self.abort_pass(error)),
         }
     }
 
+    /// Selects the rows that came from this server and namespace.
     fn ours(&self, table: &Table, columns: &[&str]) -> Select {
-        let Connection { address, namespace, .. } = &self.namespace.connection;
-        table
-            .select(columns)
-            .and(Condition::Equals(table.column("server"), address.as_str().into()))
-            .and(Condition::Equals(table.column("namespace"), namespace.as_str().into()))
+        let of_server = table.select(columns).and(table.equals("server", self.namespace.address()));
+        of_server.and(table.equals("namespace", &self.namespace.name()))
     }
 
     fn runs_in_state(&self, server_state: &str) -> Pages {
-        let is_in_state = Condition::Equals(HISTORIES.column("server_state"), server_state.into());
-        Pages::new(&HISTORIES, self.ours(&HISTORIES, STANDING).and(is_in_state))
+        let is_in_state = HISTORIES.equals("server_state", server_state);
+        Pages::new(&HISTORIES, self.ours(&HISTORIES, FRESHNESS).and(is_in_state))
     }
 
-    /// A held copy's revision, unless it was stored under another setting of values.
-    fn revision(&self, (id, row): (Id, Draft)) -> (Id, Option<String>) {
-        (
-            id,
-            row.text("revision").filter(|_| self.indexer.policy.is_met_by(&row)).map(str::to_owned),
-        )
+    /// A stored copy's revision, unless it was stored under another setting of values.
+    fn revision(&self, (id, row): (Id, NamedRow)) -> (Id, Option<String>) {
+        (id, if self.indexer.policy.is_met_by(&row) { row.string("revision") } else { None })
     }
 
     /// Indexes what `get` finds for each of `wanted`. Returns how many could not be indexed.
@@ -138,42 +132,31 @@ impl ServerSource {
         &mut self,
         feed: &mut Feed,
         subject: Subject,
-        wanted: Vec<(Id, T)>,
-        get: impl Fn(&Namespace, &Id, T) -> Result<Option<Record>, Failure> + Sync,
+        wanted: impl IntoIterator<Item = (Id, T), IntoIter: Send>,
+        get: impl Fn(&Namespace, &Id, T) -> Fetched + Sync,
     ) -> Result<u64, Error> {
-        let (has_failed, problems) = (AtomicBool::new(false), self.indexer.summary.problems.len());
-        let mut wanted = wanted.into_iter().take_while(|_| !has_failed.load(Ordering::Relaxed));
-        let work = |(id, hint): (Id, T)| {
-            let result = get(&self.namespace, &id, hint);
-            has_failed.fetch_or(matches!(result, Err(Failure::Fatal(_))), Ordering::Relaxed);
-            (id, result)
+        let (problems, mut gone) = (self.indexer.summary.problems.len(), Vec::new());
+        let work = |(id, hint)| (get(&self.namespace, &id, hint), id);
+        let weight = |(fetched, _): &(Fetched, Id)| match fetched {
+            // A floor, so that a batch is committed every second or so.
+            Ok(Some(record)) => record.history.len().max(16 << 10),
+            Err(error) if error.is_fatal() => parallel::FULL_BATCH,
+            _ => 0,
         };
-        let mut gone = Vec::new();
-        loop {
-            let batch = parallel::batch(&mut wanted, self.concurrency, work, |(_, result)| {
-                // A floor, so that a batch is committed every second or so.
-                result.iter().flatten().map(|record| record.history.len().max(16 << 10)).sum()
-            });
-            if batch.is_empty() {
-                break;
-            }
-            let (mut copies, mut fatal) = (Vec::new(), None);
-            for (id, result) in batch {
-                match result {
-                    Ok(record) => copies.extend(record.map(|record| Copy {
-                        id,
-                        record,
-                        origin: self.stream.clone(),
-                    })),
-                    Err(Failure::NotFound(_)) => gone.push(id),
-                    Err(Failure::Denied(said) | Failure::Transient(said)) => {
-                        self.indexer.summary.problems.push(format!("{}: {id}: {said}", self.stream))
-                    }
-                    Err(Failure::Fatal(error)) => fatal = Some(error),
+        for batch in parallel::batches(wanted, self.concurrency, work, weight) {
+            let (mut copies, mut outcome) = (Vec::new(), Ok(()));
+            for (fetched, id) in batch {
+                let origin = self.stream.clone();
+                match fetched {
+                    Ok(Some(record)) => copies.push(Candidate { id, record, origin }),
+                    Ok(None) => {}
+                    Err(CallError::NotFound(_)) => gone.push(id),
+                    Err(error) if error.is_fatal() => outcome = Err(error),
+                    Err(error) => self.indexer.problem(format!("{origin}: {id}: {error}")),
                 }
             }
             self.indexer.offer(feed, subject, copies)?;
-            fatal.map_or(Ok(()), Err)?;
+            outcome?;
         }
         if !gone.is_empty() {
             self.note_gone(feed, subject, &gone)?;
@@ -181,39 +164,37 @@ impl ServerSource {
         Ok((self.indexer.summary.problems.len() - problems) as u64)
     }
 
-    /// A run's rows stay, and a Schedule's go.
+    /// Keeps the rows of a run that the server has deleted, and deletes those of such a Schedule.
     fn note_gone(&mut self, feed: &mut Feed, subject: Subject, gone: &[Id]) -> Result<(), Error> {
         // A namespace that is not there yet, as after a restart, is "not found" too.
         self.check_namespace()?;
         let ours = self.ours(subject.originals(), &[]).among(gone.iter().map(Id::key));
-        self.indexer.step(feed, |indexer, feed, block| {
-            let ours = recall(feed, subject.originals(), ours)?;
+        self.indexer.step(feed, |indexer, feed| {
+            let ours = stored::rows(feed, subject.originals(), ours)?;
+            let (ids, mut block) = (ours.iter().map(|(id, _)| id), Block::new());
             if subject == Subject::Schedule {
-                ours.iter().for_each(|(id, _)| block.delete(store::SCHEDULE, &id.to_bytes()));
                 indexer.summary.schedules += ours.len() as u64;
-                return Ok(());
+                ids.for_each(|id| block.delete(store::SCHEDULE, &id.to_bytes()));
+            } else {
+                let statuses = WORKFLOWS.select_of(ids, &["status"]);
+                for (id, row) in stored::rows(feed, &WORKFLOWS, statuses)? {
+                    let status = row.text("status").unwrap_or_default();
+                    block.set(store::DELETED, &id.to_bytes(), status.as_bytes());
+                }
             }
-            let statuses = WORKFLOWS.select(&["status"]).among(ours.iter().map(|(id, _)| id.key()));
-            for (id, row) in recall(feed, &WORKFLOWS, statuses)? {
-                block.set(
-                    store::DELETED,
-                    &id.to_bytes(),
-                    row.text("status").unwrap_or_default().as_bytes(),
-                );
-            }
-            Ok(())
+            indexer.commit(feed, block)
         })
     }
 
     /// Returns whether the server gave an answer for each run that it was asked for.
     fn restore_key_ids(&mut self, feed: &mut Feed) -> Result<bool, Error> {
-        let (namespace, mut is_complete) = (&self.namespace, true);
-        self.indexer.restore_key_ids(feed, &namespace.connection.namespace, |id| {
-            match namespace.with_history(id, None) {
+        let mut is_complete = true;
+        self.indexer.restore_key_ids(feed, &self.namespace.name(), |id| {
+            match self.namespace.with_history(id, None) {
                 Ok(record) => return Ok(Some(record.history)),
-                Err(Failure::Fatal(error)) => return Err(error),
-                Err(Failure::Transient(_)) => is_complete = false,
-                Err(Failure::NotFound(_) | Failure::Denied(_)) => {}
+                Err(error) if error.is_fatal() => return Err(error.into()),
+                Err(CallError::Transient(_)) => is_complete = false,
+                Err(_) => {}
             }
             Ok(None)
         })?;
@@ -223,13 +204,14 @@ impl ServerSource {
     fn refresh_open_runs(&mut self, feed: &mut Feed) -> Result<u64, Error> {
         let (mut pages, mut missing) = (self.runs_in_state(state::OPEN), 0);
         while let Some(page) = pages.next(feed)? {
-            let wanted = page.into_iter().map(|held| self.revision(held)).collect();
-            missing += self.fetch(feed, Subject::Run, wanted, |namespace, id, revision| {
-                let described = namespace.describe(id)?;
-                (described.revision != revision)
-                    .then(|| namespace.with_history(id, Some(described)))
-                    .transpose()
-            })?;
+            let wanted: Vec<_> = page.into_iter().map(|stored| self.revision(stored)).collect();
+            missing +=
+                self.fetch(feed, Subject::Run, wanted, |namespace, id, revision| match namespace
+                    .open_run(id)?
+                {
+                    open if open.revision == revision => Ok(None),
+                    open => namespace.with_history(id, Some(open)).map(Some),
+                })?;
         }
         Ok(missing)
     }
@@ -245,14 +227,14 @@ impl ServerSource {
             match run {
                 Ok(Listed { id, close_time }) => drop(runs.insert(id, close_time)),
                 Err(error) => {
-                    self.indexer.summary.problems.push(format!("{}: {error}", self.stream));
+                    self.indexer.problem(format!("{}: {error}", self.stream));
                     missing += 1;
                 }
             }
         }
-        let select = HISTORIES.select(STANDING).among(runs.keys().map(Id::key));
-        for (id, row) in recall(feed, &HISTORIES, select)? {
-            let is_ours = row.text("server") == Some(&self.namespace.connection.address);
+        let select = HISTORIES.select_of(runs.keys(), FRESHNESS);
+        for (id, row) in stored::rows(feed, &HISTORIES, select)? {
+            let is_ours = row.text("server") == Some(self.namespace.address());
             let is_current = match row.text("server_state") {
                 Some(state::CLOSED) => self.indexer.policy.is_met_by(&row),
                 Some(state::OPEN) => is_ours && runs.get(&id) == Some(&None),
@@ -262,106 +244,81 @@ impl ServerSource {
                 runs.remove(&id);
             }
         }
-        let (count, cutoff, forgotten) =
-            (runs.len(), self.indexer.policy.cutoff(), held::forgotten(feed, runs.keys())?);
+        let (count, cutoff) = (runs.len(), self.indexer.policy.cutoff());
+        let forgotten = stored::forgotten(feed, runs.keys())?;
         runs.retain(|id, closed| {
-            !forgotten.contains(id)
-                && closed.zip(cutoff).is_none_or(|(closed, cutoff)| closed >= cutoff)
+            !forgotten.contains(id) && (closed.is_none() || *closed >= cutoff)
         });
         let left_out = (count - runs.len()) as u64;
         self.indexer.summary.left_out += if self.is_first_pass { left_out } else { 0 };
 
-        let failed =
-            self.fetch(feed, Subject::Run, runs.into_iter().collect(), |namespace, id, closed| {
-                let described = closed.is_none().then(|| namespace.describe(id)).transpose()?;
-                namespace.with_history(id, described).map(Some)
-            })?;
+        let failed = self.fetch(feed, Subject::Run, runs, |namespace, id, closed| {
+            let open = if closed.is_none() { Some(namespace.open_run(id)?) } else { None };
+            namespace.with_history(id, open).map(Some)
+        })?;
         Ok(missing + left_out + failed)
     }
 
     fn list(&mut self, feed: &mut Feed, cursor: &mut Cursor, now: i64) -> Result<(), Error> {
-        let is_due =
-            |swept_at: i64| now.abs_diff(swept_at) >= cursor.pages.saturating_mul(SECONDS_PER_PAGE);
-        let is_sweep =
-            cursor.swept_at.is_none_or(is_due) || self.is_first_pass && cursor.pages <= FEW_PAGES;
-        let since = cursor
-            .closed_through
-            .filter(|_| !is_sweep)
-            .and_then(|time| Timestamp::from_unix(time.saturating_sub(OVERLAP), 0).ok());
+        let interval = cursor.pages.saturating_mul(SECONDS_PER_PAGE);
+        let is_sweep = cursor.swept_at.is_none_or(|swept_at| now.abs_diff(swept_at) >= interval)
+            || self.is_first_pass && cursor.pages <= FEW_PAGES;
+        let since = match cursor.closed_through {
+            Some(time) if !is_sweep => Timestamp::from_unix(time.saturating_sub(OVERLAP), 0).ok(),
+            _ => None,
+        };
         let recent = since.map(|since| format!("CloseTime IS NULL OR CloseTime >= \"{since}\""));
 
-        let (mut seen, mut token, mut pages, mut missing) =
-            (is_sweep.then(Seen::new), Vec::new(), 0, 0);
-        while pages == 0 || !token.is_empty() {
-            let listed;
-            (listed, token) = self
-                .namespace
-                .list(recent.as_deref(), token)
-                .map_err(|failure| self.essential(failure))?;
-            for run in listed.iter().flatten() {
-                seen.iter_mut().for_each(|seen| seen.insert(&run.id));
+        let (namespace, mut seen) = (self.namespace.clone(), is_sweep.then(BloomFilter::new));
+        let (mut count, mut missing) = (0, 0);
+        for listed in pages(|token| namespace.list_runs(recent.as_deref(), token)) {
+            let listed = listed.map_err(|error| self.abort_pass(error))?;
+            for Listed { id, close_time } in listed.iter().flatten() {
+                if let Some(seen) = &mut seen {
+                    seen.insert(id);
+                }
                 cursor.closed_through =
-                    cursor.closed_through.max(run.close_time.map(|time| time.to_unix().0));
+                    cursor.closed_through.max(close_time.map(|it| it.to_unix().0));
             }
             missing += self.index_listed(feed, listed)?;
-            pages += 1;
+            count += 1;
         }
         let Some(seen) = seen else {
             cursor.missing_runs = cursor.missing_runs.max(missing);
             return Ok(());
         };
-        (cursor.swept_at, cursor.pages, cursor.missing_runs) = (Some(now), pages, missing);
+        (cursor.swept_at, cursor.pages, cursor.missing_runs) = (Some(now), count, missing);
 
         // Under a query, a run that is not listed may simply not match.
-        let mut held = self.runs_in_state(state::CLOSED);
-        while let Some(page) = held.next(feed)?.filter(|_| cursor.query.is_none()) {
-            let unlisted =
-                page.into_iter().filter(|(id, _)| !seen.may_contain(id)).map(|(id, _)| (id, ()));
-            self.fetch(feed, Subject::Run, unlisted.collect(), |namespace, id, ()| {
-                namespace.describe(id).map(|_| None)
+        let mut closed = self.runs_in_state(state::CLOSED);
+        while cursor.query.is_none()
+            && let Some(mut page) = closed.next(feed)?
+        {
+            page.retain(|(id, _)| !seen.may_contain(id));
+            self.fetch(feed, Subject::Run, page, |server, id, _| {
+                server.open_run(id).map(|_| None)
             })?;
         }
         Ok(())
     }
 
     fn refresh_schedules(&mut self, feed: &mut Feed, now: i64) -> Result<(), Error> {
-        let (mut ids, mut token) = (BTreeSet::new(), Vec::new());
-        loop {
-            match self.namespace.list_schedules(token) {
-                Ok((page, next)) => {
-                    ids.extend(page);
-                    token = next;
-                }
-                Err(failure @ (Failure::Fatal(_) | Failure::Transient(_))) => {
-                    return Err(self.essential(failure));
-                }
-                Err(Failure::Denied(said) | Failure::NotFound(said)) => {
-                    self.indexer
-                        .summary
-                        .warnings
-                        .push(format!("{} does not list its Schedules: {said}", self.stream));
-                    self.schedules_due_at = now + 60;
-                    return Ok(());
-                }
+        let listed = match all_pages(|token| self.namespace.list_schedules(token)) {
+            Err(CallError::Denied(_, reason) | CallError::NotFound(reason)) => {
+                self.indexer.warn(format!("{} does not list its Schedules: {reason}", self.stream));
+                self.schedules_due_at = now + 60;
+                return Ok(());
             }
-            if token.is_empty() {
-                break;
-            }
-        }
-        let mut wanted: BTreeMap<Id, Option<String>> =
-            ids.into_iter().map(|id| (id, None)).collect();
-        let held = recall(feed, &SCHEDULES, self.ours(&SCHEDULES, STANDING))?;
-        wanted.extend(held.into_iter().map(|held| self.revision(held)));
-        self.schedules_due_at =
-            now + 2 + (wanted.len() / SCHEDULES_PER_SECOND).min(LONGEST_SCHEDULE_INTERVAL) as i64;
-        self.fetch(
-            feed,
-            Subject::Schedule,
-            wanted.into_iter().collect(),
-            |namespace, id, revision| {
-                Ok(Some(namespace.schedule(id)?).filter(|record| record.revision != revision))
-            },
-        )?;
+            listed => listed.map_err(|error| self.abort_pass(error))?,
+        };
+        let mut wanted: BTreeMap<_, _> = listed.into_iter().map(|id| (id, None)).collect();
+        let stored = stored::rows(feed, &SCHEDULES, self.ours(&SCHEDULES, FRESHNESS))?;
+        wanted.extend(stored.into_iter().map(|stored| self.revision(stored)));
+        let interval = (wanted.len() / SCHEDULES_PER_SECOND).min(LONGEST_SCHEDULE_INTERVAL);
+        self.schedules_due_at = now + 2 + interval as i64;
+        self.fetch(feed, Subject::Schedule, wanted, |namespace, id, revision| {
+            Ok(Some(namespace.schedule(id)?).filter(|record| record.revision != revision))
+        })?;
         Ok(())
     }
 }
@@ -374,24 +331,25 @@ impl Source for ServerSource {
     }
 
     fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), Error> {
-        self.namespace.client.stop = feed.shutdown().flag();
-        let query =
-            self.namespace.connection.query.clone().filter(|query| !query.trim().is_empty());
-        let resumed =
-            resume.map(Cursor::from_checkpoint).transpose()?.filter(|cursor| cursor.query == query);
-        let mut cursor = resumed.unwrap_or_else(|| Cursor::new(query));
+        self.namespace.client.cancel = feed.shutdown().flag();
+        let query = self.namespace.client.connection().query.clone();
+        let query = query.filter(|query| !query.trim().is_empty());
+        let mut cursor = match resume.map(Cursor::from_checkpoint).transpose()? {
+            Some(cursor) if cursor.query == query => cursor,
+            _ => Cursor::new(query),
+        };
         self.indexer.checkpoint = cursor.to_checkpoint();
         let now = timestamp(SystemTime::now()).map_or(0, |now| now.to_unix().0);
 
         if self.is_first_pass {
             self.check_namespace()?;
         }
-        self.indexer.step(feed, |_, _, _| Ok(()))?;
+        self.indexer.refresh_policy(feed)?;
         if self.is_first_pass && !cursor.has_restored_key_ids {
             cursor.has_restored_key_ids = self.restore_key_ids(feed)?;
         }
         if self.has_untried_keys && self.indexer.has_keys() {
-            self.indexer.redecode(feed, Some(&self.namespace.connection.namespace))?;
+            self.indexer.redecode(feed, Some(&self.namespace.name()))?;
         }
         self.has_untried_keys = false;
         let stale = self.refresh_open_runs(feed)?;
@@ -404,6 +362,6 @@ impl Source for ServerSource {
 
         (cursor.passed_at, self.is_first_pass) = (Some(now), false);
         self.indexer.checkpoint = cursor.to_checkpoint();
-        self.indexer.commit(feed, Block::new())
+        self.indexer.commit_checkpoint(feed, Block::new())
     }
 }

@@ -2,7 +2,8 @@
 
 use rowcast_proto::wire::Wire;
 
-use super::Member;
+use crate::Member;
+use crate::marks::UNKNOWN_MEMBER;
 
 #[inline]
 fn encode_varint(mut number: u64, out: &mut Vec<u8>) {
@@ -13,10 +14,10 @@ fn encode_varint(mut number: u64, out: &mut Vec<u8>) {
     out.push(number as u8);
 }
 
+/// Appends a field.
 #[inline]
-pub(crate) fn field(out: &mut Vec<u8>, number: u32, value: Wire<'_>) {
-    let tag =
-        |out: &mut Vec<u8>, wire_type: u64| encode_varint(u64::from(number) << 3 | wire_type, out);
+pub fn field(out: &mut Vec<u8>, number: u32, value: Wire<'_>) {
+    let tag = |out: &mut _, wire_type: u64| encode_varint(u64::from(number) << 3 | wire_type, out);
     match value {
         Wire::Varint(value) => {
             tag(out, 0);
@@ -38,16 +39,19 @@ pub(crate) fn field(out: &mut Vec<u8>, number: u32, value: Wire<'_>) {
     }
 }
 
-pub(crate) fn bytes(out: &mut Vec<u8>, number: u32, bytes: &[u8]) {
+/// Appends one of the [`marks`](crate::marks) that have no content.
+pub fn mark(out: &mut Vec<u8>, number: u32) {
+    field(out, number, Wire::Varint(1));
+}
+
+/// Appends a string, bytes or a serialized message.
+#[inline]
+pub fn bytes(out: &mut Vec<u8>, number: u32, bytes: &[u8]) {
     field(out, number, Wire::Bytes(bytes));
 }
 
-/// A field that holds whatever `content` writes.
-pub(crate) fn nested<T>(
-    out: &mut Vec<u8>,
-    number: u32,
-    content: impl FnOnce(&mut Vec<u8>) -> T,
-) -> T {
+/// Appends a field that holds whatever `content` writes.
+pub fn nested<T>(out: &mut Vec<u8>, number: u32, content: impl FnOnce(&mut Vec<u8>) -> T) -> T {
     // Most lengths take the one byte that this leaves.
     bytes(out, number, &[]);
     let start = out.len();
@@ -64,7 +68,8 @@ pub(crate) fn nested<T>(
     result
 }
 
-pub(crate) fn member(out: &mut Vec<u8>, member: Member<'_>) {
+/// Appends a member as it was read.
+pub fn member(out: &mut Vec<u8>, member: Member<'_>) {
     match member {
         Member::Known(known, value) => field(out, known.number, value),
         Member::Numbered(number, value) => field(out, number, value),
@@ -73,7 +78,7 @@ pub(crate) fn member(out: &mut Vec<u8>, member: Member<'_>) {
 }
 
 pub(crate) fn unknown_member(out: &mut Vec<u8>, name: &[u8], json: &[u8]) {
-    nested(out, super::UNKNOWN_MEMBER, |out| {
+    nested(out, UNKNOWN_MEMBER, |out| {
         bytes(out, 1, name);
         bytes(out, 2, json);
     });

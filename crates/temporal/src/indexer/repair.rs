@@ -2,23 +2,20 @@
 //!
 //! Only the stored original changes, so this needs no key and can lose no value.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use prost::Message;
 use rowcast_engine::{Block, Feed};
 use rowcast_payload::key_id;
 
+use super::Indexer;
 use crate::Error;
-use crate::decode::secrets::{KEY_ID, SecretIds, key_ids, key_ids_where, rewrite_payloads};
-use crate::decode::{Record, Subject};
-use crate::held;
 use crate::history::Id;
-use crate::indexer::Indexer;
+use crate::record::{KEY_ID, Record, Subject};
+use crate::secrets::{SecretIds, key_ids, key_ids_where, rewrite_payloads};
+use crate::stored::{self, Batches, Stored};
 
-/// The key ids that sources have shown, by their hashes. One that is a key is `None`.
-pub(crate) type KnownIds = BTreeMap<Vec<u8>, Option<Vec<u8>>>;
-
-/// Nearly no history has one, and looking is faster than walking.
+/// Nearly no history has one, and a search of its bytes is faster than a walk of its payloads.
 pub(crate) fn may_have_concealed_ids(record: &Record) -> bool {
     let has_hash = |bytes: &Vec<u8>| memchr::memmem::find(bytes, b"sha256:").is_some();
     has_hash(&record.history) || has_hash(&record.description)
@@ -85,42 +82,28 @@ impl Indexer {
         namespace: &str,
         mut fetch: impl FnMut(&Id) -> Result<Option<Vec<u8>>, Error>,
     ) -> Result<(), Error> {
-        let mut affected: Vec<(Subject, Vec<Id>)> = Vec::new();
-        let mut asked_for = BTreeSet::new();
-        for subject in [Subject::Run, Subject::Schedule] {
-            held::each_batch(
-                feed,
-                subject,
-                Some(namespace),
-                |_, _| true,
-                |feed, ids| {
-                    let mut stored = held::originals(feed, subject, ids.iter().map(Id::key))?;
-                    stored.retain(|_, held| may_have_concealed_ids(&held.record));
-                    for (id, held) in stored.iter().filter(|_| subject == Subject::Run) {
-                        let mut hashes = key_ids(subject, &held.record);
-                        hashes.retain(|hash| {
-                            key_id::is_concealed(hash) && !asked_for.contains(*hash)
-                        });
-                        if !hashes.is_empty()
-                            && let Some(history) = fetch(id)?
-                        {
-                            self.learn_key_ids(
-                                subject,
-                                id,
-                                &Record { history, ..Record::default() },
-                            );
-                            asked_for.extend(hashes.into_iter().map(<[u8]>::to_vec));
-                        }
+        let (mut affected, mut asked_for) = (Vec::new(), BTreeSet::new());
+        for subject in Subject::ALL {
+            let mut batches = Batches::new(subject, Some(namespace), |_| true);
+            while let Some(ids) = batches.next(feed)? {
+                let mut batch = stored::originals(feed, subject, &ids)?;
+                batch.retain(|_, stored| may_have_concealed_ids(&stored.record));
+                for (id, Stored { record, .. }) in &batch {
+                    let mut hashes = key_ids(subject, record);
+                    hashes.retain(|hash| key_id::is_concealed(hash) && !asked_for.contains(*hash));
+                    let is_needed = subject == Subject::Run && !hashes.is_empty();
+                    if is_needed && let Some(history) = fetch(id)? {
+                        self.learn_key_ids(subject, id, &Record { history, ..Record::default() });
+                        asked_for.extend(hashes.into_iter().map(<[u8]>::to_vec));
                     }
-                    affected.push((subject, stored.into_keys().collect()));
-                    Ok(())
-                },
-            )?;
+                }
+                affected.push((subject, batch.into_keys().collect::<Vec<Id>>()));
+            }
         }
         for (subject, ids) in affected.into_iter().filter(|(_, ids)| !ids.is_empty()) {
-            self.step(feed, |indexer, feed, _| {
-                for (id, mut held) in held::originals(feed, subject, ids.iter().map(Id::key))? {
-                    let is_restored = indexer.restore(feed, subject, &id, &mut held.record)?;
+            self.step(feed, |indexer, feed| {
+                for (id, mut stored) in stored::originals(feed, subject, &ids)? {
+                    let is_restored = indexer.restore(feed, subject, &id, &mut stored.record)?;
                     indexer.summary.updated += u64::from(is_restored && subject == Subject::Run);
                 }
                 Ok(())

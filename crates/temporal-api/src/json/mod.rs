@@ -1,27 +1,36 @@
 //! Protobuf's JSON, as loosely as Temporal's tools have written it, straight to the wire format.
 
-use std::borrow::Cow;
+mod payload;
+mod text;
+
 use std::fmt;
 
+use rowcast_proto::Timestamp;
 use rowcast_proto::wire::Wire;
-use rowcast_table::Timestamp;
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::json_payload::{self, decode_base64};
-use super::{Field, Kind, Message, Role, Shape, write};
+pub use text::{Name, decode_base64, write_object};
 
-/// A member's name, borrowed where it has no escapes.
-#[derive(Deserialize)]
-pub(crate) struct Name<'a>(#[serde(borrow)] pub(crate) Cow<'a, str>);
+use crate::{Field, Kind, Message, Role, Shape, write};
+use payload::{PayloadReader, unknown_member};
 
 /// Appends the fields of one message. The result is not canonical yet.
-pub(crate) struct MessageSeed<'o> {
-    pub(crate) ty: &'static Message,
-    pub(crate) out: &'o mut Vec<u8>,
+pub struct MessageSeed<'o> {
+    /// The message's type.
+    pub ty: &'static Message,
+    /// Where its fields go.
+    pub out: &'o mut Vec<u8>,
     /// Whether the document is of the HTTP API, whose payloads are usually bare values.
-    pub(crate) is_shorthand: bool,
+    pub is_shorthand: bool,
+}
+
+impl MessageSeed<'_> {
+    /// Reads the message from `json`, and fails if a known field has the wrong type.
+    pub fn read(self, json: &str) -> serde_json::Result<()> {
+        self.deserialize(&mut serde_json::Deserializer::from_str(json))
+    }
 }
 
 impl<'de> DeserializeSeed<'de> for MessageSeed<'_> {
@@ -43,35 +52,12 @@ impl<'de> Visitor<'de> for MessageSeed<'_> {
         let MessageSeed { ty, out, is_shorthand } = self;
         while let Some(Name(name)) = members.next_key()? {
             match ty.by_any_name(&name) {
-                Some(field) => members.next_value_seed(FieldSeed {
-                    field,
-                    is_item: false,
-                    out,
-                    is_shorthand,
-                })?,
+                Some(field) => members.next_value_seed(FieldSeed::all(field, out, is_shorthand))?,
                 None => unknown_member(&name, members.next_value()?, out),
             }
         }
         Ok(())
     }
-}
-
-pub(super) fn unknown_member(name: &str, json: &RawValue, out: &mut Vec<u8>) {
-    if json.get() != "null" {
-        write::unknown_member(out, name.as_bytes(), &minify(json.get()));
-    }
-}
-
-/// So that how a file is indented changes nothing that is stored.
-pub(super) fn minify(json: &str) -> Vec<u8> {
-    let (mut in_string, mut is_escaped) = (false, false);
-    let mut bytes = json.as_bytes().to_vec();
-    bytes.retain(|&byte| {
-        in_string ^= byte == b'"' && !is_escaped;
-        is_escaped = byte == b'\\' && !is_escaped;
-        in_string || !byte.is_ascii_whitespace()
-    });
-    bytes
 }
 
 struct FieldSeed<'o> {
@@ -82,7 +68,15 @@ struct FieldSeed<'o> {
     is_shorthand: bool,
 }
 
-impl FieldSeed<'_> {
+impl<'o> FieldSeed<'o> {
+    fn all(field: &'static Field, out: &'o mut Vec<u8>, is_shorthand: bool) -> Self {
+        FieldSeed { field, is_item: false, out, is_shorthand }
+    }
+
+    fn item(field: &'static Field, out: &'o mut Vec<u8>, is_shorthand: bool) -> Self {
+        FieldSeed { field, is_item: true, out, is_shorthand }
+    }
+
     fn is_collection(&self) -> bool {
         matches!(self.field.shape, Shape::List | Shape::Map) && !self.is_item
     }
@@ -101,22 +95,24 @@ impl<'de> DeserializeSeed<'de> for FieldSeed<'_> {
         }
         let FieldSeed { field, is_item, out, is_shorthand } = self;
         let json = <&RawValue>::deserialize(json)?;
+        let payloads = PayloadReader {
+            is_shorthand,
+            read_field: |field, json, out| FieldSeed::all(field, out, false).deserialize(json),
+        };
         let fits = match role {
             Some(Role::Payload) if is_item || json.get() != "null" => {
-                write::nested(out, field.number, |out| json_payload::one(json, is_shorthand, out));
+                write::nested(out, field.number, |out| payloads.one(json, out));
                 Some(())
             }
             _ if json.get() == "null" => Some(()),
-            Some(_) => {
-                write::nested(out, field.number, |out| json_payload::list(json, is_shorthand, out))
-            }
+            Some(_) => write::nested(out, field.number, |out| payloads.list(json, out)),
             None => scalar(field, json.get(), out),
         };
-        fits.ok_or_else(|| misfit(field))
+        fits.ok_or_else(|| type_mismatch(field))
     }
 }
 
-fn misfit<E: Error>(field: &Field) -> E {
+fn type_mismatch<E: Error>(field: &Field) -> E {
     let expected = match (field.shape, field.kind) {
         (Shape::List, _) => "a list of its type",
         (_, Kind::Bool) => "true or false",
@@ -124,12 +120,12 @@ fn misfit<E: Error>(field: &Field) -> E {
         (_, Kind::Float | Kind::Double) => "a number",
         (_, Kind::Text | Kind::Enum(_)) => "text",
         (_, Kind::Bytes) => "base64",
-        (_, Kind::Message(Message { role: Role::Timestamp, .. })) => {
-            "a time like 2024-06-01T12:00:00Z"
-        }
-        (_, Kind::Message(Message { role: Role::Duration, .. })) => "a duration like 1.5s",
-        (_, Kind::Message(Message { role: Role::Payloads, .. })) => "a list of payloads",
-        (_, Kind::Message(_)) => "an object",
+        (_, Kind::Message(ty)) => match ty.role {
+            Role::Timestamp => "a time like 2024-06-01T12:00:00Z",
+            Role::Duration => "a duration like 1.5s",
+            Role::Payloads => "a list of payloads",
+            _ => "an object",
+        },
     };
     E::custom(format_args!("`{}` is not {expected}", field.json_name))
 }
@@ -148,13 +144,13 @@ impl<'de> Visitor<'de> for FieldSeed<'_> {
 
     fn visit_str<E: Error>(self, text: &str) -> Result<(), E> {
         let parts = match self.field.kind {
-            Kind::Message(Message { role: Role::Timestamp, .. }) => {
+            Kind::Message(ty) if ty.role == Role::Timestamp => {
                 text.parse().ok().map(Timestamp::to_unix)
             }
-            Kind::Message(Message { role: Role::Duration, .. }) => duration(text),
+            Kind::Message(ty) if ty.role == Role::Duration => duration(text),
             _ => None,
         };
-        let (seconds, nanos) = parts.ok_or_else(|| misfit(self.field))?;
+        let (seconds, nanos) = parts.ok_or_else(|| type_mismatch(self.field))?;
         write::nested(self.out, self.field.number, |out| {
             write::field(out, 1, Wire::Varint(seconds.cast_unsigned()));
             write::field(out, 2, Wire::Varint(i64::from(nanos).cast_unsigned()));
@@ -164,13 +160,10 @@ impl<'de> Visitor<'de> for FieldSeed<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
         if !self.is_collection() || self.field.shape != Shape::List {
-            return Err(misfit(self.field));
+            return Err(type_mismatch(self.field));
         }
         let FieldSeed { field, out, is_shorthand, .. } = self;
-        while items
-            .next_element_seed(FieldSeed { field, is_item: true, out, is_shorthand })?
-            .is_some()
-        {}
+        while items.next_element_seed(FieldSeed::item(field, out, is_shorthand))?.is_some() {}
         Ok(())
     }
 
@@ -185,45 +178,22 @@ impl<'de> Visitor<'de> for FieldSeed<'_> {
                 while let Some(Name(key)) = members.next_key()? {
                     write::nested(out, field.number, |out| {
                         write::bytes(out, 1, key.as_bytes());
-                        members.next_value_seed(FieldSeed {
-                            field: value,
-                            is_item: true,
-                            out,
-                            is_shorthand,
-                        })
+                        members.next_value_seed(FieldSeed::item(value, out, is_shorthand))
                     })?;
                 }
                 Ok(())
             }
-            _ => Err(misfit(field)),
+            _ => Err(type_mismatch(field)),
         }
-    }
-}
-
-/// The content of a string literal. A lone surrogate stays as its three bytes.
-pub(super) fn string(json: &str) -> Option<Cow<'_, [u8]>> {
-    struct Bytes;
-    impl Visitor<'_> for Bytes {
-        type Value = Vec<u8>;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("text")
-        }
-
-        fn visit_bytes<E: Error>(self, bytes: &[u8]) -> Result<Vec<u8>, E> {
-            Ok(bytes.to_vec())
-        }
-    }
-    match json.strip_prefix('"')?.strip_suffix('"')? {
-        plain if !plain.contains('\\') => Some(plain.as_bytes().into()),
-        _ => serde_json::Deserializer::from_str(json).deserialize_bytes(Bytes).ok().map(Cow::Owned),
     }
 }
 
 fn scalar(field: &Field, json: &str, out: &mut Vec<u8>) -> Option<()> {
     // Numbers come bare or in quotes.
-    let content =
-        string(json).or_else(|| (!json.starts_with(['{', '['])).then(|| json.as_bytes().into()))?;
+    let content = match text::string(json) {
+        None if !json.starts_with(['{', '[']) => json.as_bytes().into(),
+        quoted => quoted?,
+    };
     let text = || str::from_utf8(&content).ok();
     let decoded;
     let value = match field.kind {
@@ -240,18 +210,12 @@ fn scalar(field: &Field, json: &str, out: &mut Vec<u8>) -> Option<()> {
         Kind::Enum(names) => match names.number(text()?).or_else(|| text()?.parse().ok()) {
             Some(number) => Wire::Varint(i64::from(number).cast_unsigned()),
             None => {
-                let name = serde_json::Value::from(names.respell(text()?)).to_string();
+                let (mut name, variant) = (field.name.to_owned(), names.respell(text()?));
                 // An item of a list needs a name that no other item has.
-                let suffix = if field.shape == Shape::List {
-                    format!("_{}", names.respell(text()?))
-                } else {
-                    String::new()
-                };
-                write::unknown_member(
-                    out,
-                    (field.name.to_owned() + &suffix).as_bytes(),
-                    name.as_bytes(),
-                );
+                if field.shape == Shape::List {
+                    name = format!("{name}_{variant}");
+                }
+                write::unknown_member(out, name.as_bytes(), &serde_json::to_vec(&variant).ok()?);
                 return Some(());
             }
         },

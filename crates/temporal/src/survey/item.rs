@@ -1,14 +1,13 @@
 //! Reading all the payloads of one thing on a server.
 
+use crate::api::generated::common::v1::WorkflowExecution;
+use crate::api::generated::workflowservice::v1 as service;
 use bytes::Bytes;
 use rowcast_payload::encoding;
 use rowcast_proto::wire::{self, Wire};
-use temporalio_protos::temporal::api::common::v1::WorkflowExecution;
-use temporalio_protos::temporal::api::workflowservice::v1 as service;
 
-use super::{Holder, HolderKind, Obstacle};
-use crate::api::{HISTORY, RUN_DESCRIPTION, SCHEDULE_DESCRIPTION, View};
-use crate::server::client::Failure;
+use super::report::{Holder, HolderKind, Obstacle};
+use crate::api::{CallError, HISTORY, RUN_DESCRIPTION, SCHEDULE_DESCRIPTION, View};
 use crate::server::division::{SCHEDULER_PREFIX, SCHEDULER_TYPE};
 use crate::server::namespace::Namespace;
 
@@ -59,18 +58,9 @@ impl Item {
     }
 }
 
-impl Reading {
-    pub(super) fn size(&self) -> usize {
-        match self {
-            Reading::Content { parts, .. } => parts.iter().map(Bytes::len).sum(),
-            _ => 0,
-        }
-    }
-}
-
 impl Namespace {
     /// Its description, with every optional part.
-    pub(super) fn describe_item(&self, item: &Item) -> Result<Bytes, Failure> {
+    pub(super) fn describe_item(&self, item: &Item) -> Result<Bytes, CallError> {
         let (namespace, id, run_id) = (self.name(), item.id.clone(), item.run_id.clone());
         match item.kind {
             Kind::Run | Kind::Unknown => self.describe_run(item.execution()).map(Bytes::from),
@@ -86,7 +76,7 @@ impl Namespace {
                     include_last_failure: true,
                     long_poll_token: Vec::new(),
                 };
-                self.client.call("DescribeActivityExecution", &request)
+                self.client.call_raw("DescribeActivityExecution", &request)
             }
             Kind::NexusOperation => {
                 let request = service::DescribeNexusOperationExecutionRequest {
@@ -97,12 +87,12 @@ impl Namespace {
                     include_outcome: true,
                     long_poll_token: Vec::new(),
                 };
-                self.client.call("DescribeNexusOperationExecution", &request)
+                self.client.call_raw("DescribeNexusOperationExecution", &request)
             }
         }
     }
 
-    pub(super) fn read_item(&self, item: &Item, may_wait: bool) -> Result<Reading, Failure> {
+    pub(super) fn read_item(&self, item: &Item, may_wait: bool) -> Result<Reading, CallError> {
         let kind = match item.kind {
             Kind::Run => return self.read_run(item, may_wait),
             Kind::Schedule => return self.read_schedule(item, may_wait),
@@ -114,7 +104,7 @@ impl Namespace {
     }
 
     /// The description comes first: what leaves it meanwhile is then in the history.
-    fn read_run(&self, item: &Item, may_wait: bool) -> Result<Reading, Failure> {
+    fn read_run(&self, item: &Item, may_wait: bool) -> Result<Reading, CallError> {
         let description = self.describe_item(item)?;
         let run = View::new(RUN_DESCRIPTION, &description);
         let obstacle = match blocking_task(run, item) {
@@ -128,12 +118,12 @@ impl Namespace {
 
     /// A Schedule passes its last result and failure on to its next run, and its description shows
     /// neither.
-    fn read_schedule(&self, item: &Item, may_wait: bool) -> Result<Reading, Failure> {
+    fn read_schedule(&self, item: &Item, may_wait: bool) -> Result<Reading, CallError> {
         let mut parts = vec![self.describe_item(item)?];
         let workflow_id = format!("{SCHEDULER_PREFIX}{}", item.id);
         let current = WorkflowExecution { workflow_id, run_id: String::new() };
         let description = match self.describe_run(current) {
-            Err(Failure::NotFound(_)) => Vec::new(),
+            Err(CallError::NotFound(_)) => Vec::new(),
             described => described?,
         };
         let run = View::new(RUN_DESCRIPTION, &description);
@@ -155,7 +145,7 @@ impl Namespace {
 
     /// For a Schedule that has no workflow. What it keeps are copies from the last run that completed
     /// and from later ones, so the survey sees them for as long as the server has those runs.
-    fn holds_last_result(&self, schedule: View<'_>) -> Result<bool, Failure> {
+    fn holds_last_result(&self, schedule: View<'_>) -> Result<bool, CallError> {
         let actions: Vec<View<'_>> = schedule.list("info.recent_actions").collect();
         let has_completed = |action: &View<'_>| {
             action.variant("start_workflow_status").is_some_and(|it| it == "COMPLETED")
@@ -167,7 +157,7 @@ impl Namespace {
         };
         for action in &actions[first..] {
             match self.describe_run(execution_at(*action, "start_workflow_result")) {
-                Err(Failure::NotFound(_)) => return Ok(false),
+                Err(CallError::NotFound(_)) => return Ok(false),
                 described => drop(described?),
             }
         }
@@ -197,23 +187,23 @@ fn blocking_task(run: View<'_>, item: &Item) -> Option<TaskStart> {
 /// A scheduler's history without the Schedule's definitions, of which only the described one is used.
 /// They are in its `update` signals, and in field 1 of the `StartScheduleArgs` that it starts with.
 fn scheduler_state(history: &Bytes) -> Vec<Bytes> {
-    let mut parts: Vec<&[u8]> = Vec::new();
+    let mut parts = Vec::new();
     for event in View::new(HISTORY, history).list("events") {
         if event.bytes_at("workflow_execution_signaled_event_attributes.signal_name") == b"update" {
             continue;
         }
         let input = event.list("workflow_execution_started_event_attributes.input.payloads").next();
-        match input.filter(|it| it.metadata("encoding") == Some(encoding::PROTOBUF.as_bytes())) {
-            Some(arguments) => {
-                parts.extend(wire::fields(arguments.bytes_at("data")).filter_map(
-                    |field| match field {
-                        Ok((2.., Wire::Bytes(part))) => Some(part),
-                        _ => None,
-                    },
-                ));
+        let is_binary =
+            |it: &View<'_>| it.metadata("encoding") == Some(encoding::PROTOBUF.as_bytes());
+        let Some(arguments) = input.filter(is_binary) else {
+            parts.push(history.slice_ref(event.bytes));
+            continue;
+        };
+        for field in wire::fields(arguments.bytes_at("data")) {
+            if let Ok((2.., Wire::Bytes(part))) = field {
+                parts.push(history.slice_ref(part));
             }
-            None => parts.push(event.bytes),
         }
     }
-    parts.into_iter().map(|part| history.slice_ref(part)).collect()
+    parts
 }

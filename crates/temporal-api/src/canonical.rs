@@ -2,40 +2,39 @@
 //! in order of their numbers, maps in order of their keys, lists unpacked, and no implicit zeros.
 
 use rowcast_proto::wire::{self, Wire};
-use rowcast_table::{DecodeError, Timestamp};
+use rowcast_proto::{DecodeError, Timestamp};
 
-use super::{DAMAGED, Field, Kind, Message, Role, Shape, UNKNOWN_MEMBER, View, write};
+use crate::marks::{DAMAGED, UNKNOWN_MEMBER};
+use crate::{Field, Kind, Message, Role, Shape, View, write};
 
 /// A failure's chain of causes is the only thing that nests far.
 const MAX_DEPTH: usize = 120;
 
-/// Appends the canonical form of `bytes`, on which a [`View`] cannot fail.
-pub(crate) fn canonical(
-    ty: &'static Message,
-    bytes: &[u8],
-    out: &mut Vec<u8>,
-) -> Result<(), DecodeError> {
-    Sorter { stack: Vec::with_capacity(32) }.message(ty, bytes, out, 0)
+type Outcome = Result<(), DecodeError>;
+
+/// Appends the canonical form of `bytes`, in which equal messages have equal bytes.
+///
+/// # Errors
+/// If they are not a `ty`. A payload that is not well-formed is marked [`DAMAGED`] instead.
+pub fn canonical(ty: &'static Message, bytes: &[u8], out: &mut Vec<u8>) -> Result<(), DecodeError> {
+    Sorter { stack: Vec::with_capacity(32), depth: 0 }.message(ty, bytes, out)
 }
 
 struct Sorter<'a> {
+    depth: usize,
     /// The fields of each message that is being written, the innermost last.
     stack: Vec<(u32, Wire<'a>)>,
 }
 
 impl<'a> Sorter<'a> {
-    fn message(
-        &mut self,
-        ty: &'static Message,
-        bytes: &'a [u8],
-        out: &mut Vec<u8>,
-        depth: usize,
-    ) -> Result<(), DecodeError> {
-        if depth == MAX_DEPTH {
+    fn message(&mut self, ty: &'static Message, bytes: &'a [u8], out: &mut Vec<u8>) -> Outcome {
+        if self.depth == MAX_DEPTH {
             return Err(DecodeError::new(format!("it nests more than {MAX_DEPTH} deep")));
         }
         let (base, start) = (self.stack.len(), out.len());
-        let result = self.fields(ty, bytes, out, depth);
+        self.depth += 1;
+        let result = self.fields(ty, bytes, out);
+        self.depth -= 1;
         self.stack.truncate(base);
         match (ty.role, result) {
             (Role::Payload, Err(_)) => {
@@ -52,13 +51,7 @@ impl<'a> Sorter<'a> {
         }
     }
 
-    fn fields(
-        &mut self,
-        ty: &'static Message,
-        bytes: &'a [u8],
-        out: &mut Vec<u8>,
-        depth: usize,
-    ) -> Result<(), DecodeError> {
+    fn fields(&mut self, ty: &'static Message, bytes: &'a [u8], out: &mut Vec<u8>) -> Outcome {
         let base = self.stack.len();
         for field in wire::fields(bytes) {
             self.stack.push(field?);
@@ -86,12 +79,9 @@ impl<'a> Sorter<'a> {
                 Some(field) if is_repeated && field.shape != Shape::List => {
                     return Err(DecodeError::new(format!("`{}` is given twice", field.name)));
                 }
-                Some(field) => {
-                    self.value(field, value, out, depth).map_err(|error| match field.name {
-                        "cause" => error,
-                        name => error.within(name),
-                    })?
-                }
+                // A chain of causes would otherwise repeat that word in the message.
+                Some(field) if field.name == "cause" => self.value(field, value, out)?,
+                Some(field) => self.value(field, value, out).map_err(|it| it.within(field.name))?,
                 None if is_repeated && number == UNKNOWN_MEMBER => {
                     return Err(DecodeError::new("an unknown member is given twice"));
                 }
@@ -101,18 +91,10 @@ impl<'a> Sorter<'a> {
         Ok(())
     }
 
-    fn value(
-        &mut self,
-        field: &Field,
-        value: Wire<'a>,
-        out: &mut Vec<u8>,
-        depth: usize,
-    ) -> Result<(), DecodeError> {
+    fn value(&mut self, field: &Field, value: Wire<'a>, out: &mut Vec<u8>) -> Outcome {
         match (field.kind, value) {
             (Kind::Message(ty), Wire::Bytes(bytes)) => {
-                return write::nested(out, field.number, |out| {
-                    self.message(ty, bytes, out, depth + 1)
-                });
+                return write::nested(out, field.number, |out| self.message(ty, bytes, out));
             }
             (Kind::Bool | Kind::Int | Kind::Uint | Kind::Enum(_), Wire::Bytes(mut packed))
                 if field.shape == Shape::List =>

@@ -1,4 +1,4 @@
-//! Turns the descriptors of Temporal's API into the static tables of `src/api`, so that a newer
+//! Turns the descriptors of Temporal's API into the static tables of `schema.rs`, so that a newer
 //! `temporalio-protos` brings its new events and fields with it, and start-up parses nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,12 +9,13 @@ use std::{env, fs};
 
 use prost_reflect::{DescriptorPool, EnumDescriptor, FieldDescriptor, Kind, MessageDescriptor};
 
-const ROOTS: [(&str, &str); 6] = [
+const ROOTS: [(&str, &str); 7] = [
     ("HISTORY", "temporal.api.history.v1.History"),
     ("EVENT", "temporal.api.history.v1.HistoryEvent"),
     ("PAYLOAD", "temporal.api.common.v1.Payload"),
     ("RUN_DESCRIPTION", "temporal.api.workflowservice.v1.DescribeWorkflowExecutionResponse"),
     ("SCHEDULE_DESCRIPTION", "temporal.api.workflowservice.v1.DescribeScheduleResponse"),
+    ("NEXUS_ENDPOINT", "temporal.api.nexus.v1.Endpoint"),
     ("EMPTY", "google.protobuf.Empty"),
 ];
 
@@ -26,7 +27,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let (mut code, mut messages, mut enums) = (String::new(), BTreeMap::new(), BTreeMap::new());
     for (alias, name) in ROOTS {
         messages.extend(reachable(pool.get_message_by_name(name).ok_or(name)?));
-        writeln!(code, "pub(crate) static {alias}: &Message = &{};", identifier(name))?;
+        writeln!(code, "/// `{name}`.\npub static {alias}: &Message = &{};", identifier(name))?;
     }
     for (name, message) in &messages {
         let mut fields: Vec<FieldDescriptor> = message.fields().collect();
@@ -77,6 +78,8 @@ fn role(full_name: &str) -> &'static str {
 
 /// A field of a kind that the API does not use today is left out, and so is kept as unknown.
 fn field(field: &FieldDescriptor) -> Option<String> {
+    let has_text_key =
+        |entry: &MessageDescriptor| entry.map_entry_key_field().kind() == Kind::String;
     let kind = match field.kind() {
         Kind::Bool => "Bool".to_owned(),
         Kind::Int32 | Kind::Int64 => "Int".to_owned(),
@@ -86,11 +89,7 @@ fn field(field: &FieldDescriptor) -> Option<String> {
         Kind::String => "Text".to_owned(),
         Kind::Bytes => "Bytes".to_owned(),
         Kind::Enum(kind) => format!("Enum(&{})", identifier(kind.full_name())),
-        Kind::Message(map)
-            if field.is_map() && map.map_entry_key_field().kind() != Kind::String =>
-        {
-            return None;
-        }
+        Kind::Message(entry) if field.is_map() && !has_text_key(&entry) => return None,
         Kind::Message(kind) => format!("Message(&{})", identifier(kind.full_name())),
         _ => return None,
     };
@@ -112,11 +111,7 @@ fn field(field: &FieldDescriptor) -> Option<String> {
 fn enumeration(kind: &EnumDescriptor) -> String {
     let zero = kind.default_value();
     let prefix = zero.name().strip_suffix("UNSPECIFIED").unwrap_or_default();
-    let values: BTreeSet<(i32, String)> = kind
-        .values()
-        .map(|value| {
-            (value.number(), value.name().strip_prefix(prefix).unwrap_or(value.name()).to_owned())
-        })
-        .collect();
+    let short = |name: &str| name.strip_prefix(prefix).unwrap_or(name).to_owned();
+    let values: BTreeSet<_> = kind.values().map(|it| (it.number(), short(it.name()))).collect();
     format!("Enum {{ prefix: {prefix:?}, values: &{:?} }}", Vec::from_iter(values))
 }

@@ -3,21 +3,25 @@
 use std::borrow::Cow;
 
 use rowcast_proto::wire::{self, Wire};
-use rowcast_table::{Text, Timestamp};
+use rowcast_proto::{Text, Timestamp};
 
-use super::{EMPTY, Field, Kind, LEFT_OUT_TEXT, Message, Role, UNKNOWN_MEMBER};
+use crate::marks::{LEFT_OUT_TEXT, UNKNOWN_MEMBER};
+use crate::{EMPTY, Field, Kind, Message, Role};
 
-/// Its getters take a path such as `activity_type.name`. What is absent, or is not in this type of
-/// message, reads as empty.
+/// A canonical message. Its getters take a path such as `activity_type.name`. What is absent, or is
+/// not in this type of message, reads as empty.
 #[derive(Clone, Copy)]
-pub(crate) struct View<'a> {
-    pub(crate) ty: &'static Message,
-    pub(crate) bytes: &'a [u8],
+pub struct View<'a> {
+    /// Its type.
+    pub ty: &'static Message,
+    /// Its canonical form.
+    pub bytes: &'a [u8],
 }
 
 /// One field of a message; a list has one for each item.
 #[derive(Clone, Copy)]
-pub(crate) enum Member<'a> {
+pub enum Member<'a> {
+    /// One that the descriptors have.
     Known(&'static Field, Wire<'a>),
     /// From a binary history, or one of our private fields.
     Numbered(u32, Wire<'a>),
@@ -26,8 +30,9 @@ pub(crate) enum Member<'a> {
 }
 
 impl<'a> Member<'a> {
+    /// Its value, if that is a message.
     #[inline]
-    pub(crate) fn message(self) -> Option<View<'a>> {
+    pub fn message(self) -> Option<View<'a>> {
         match self {
             Member::Known(&Field { kind: Kind::Message(ty), .. }, Wire::Bytes(bytes)) => {
                 Some(View { ty, bytes })
@@ -35,11 +40,20 @@ impl<'a> Member<'a> {
             _ => None,
         }
     }
+
+    /// The content of an unknown member, if that could hold a payload.
+    #[inline]
+    pub fn opaque(self) -> Option<&'a [u8]> {
+        match self {
+            Member::Numbered(_, Wire::Bytes(bytes))
+            | Member::Named(_, bytes @ [b'{' | b'[', ..]) => Some(bytes),
+            _ => None,
+        }
+    }
 }
 
-/// Those of a message that are still to come.
-#[derive(Clone)]
-pub(crate) struct Members<'a>(View<'a>);
+/// The members of a message that are still to come.
+struct Members<'a>(View<'a>);
 
 impl<'a> Iterator for Members<'a> {
     type Item = Member<'a>;
@@ -59,22 +73,26 @@ impl<'a> Iterator for Members<'a> {
 }
 
 impl<'a> View<'a> {
-    pub(crate) fn new(ty: &'static Message, bytes: &'a [u8]) -> View<'a> {
+    /// Reads `bytes`, which came from [`canonical`](crate::canonical).
+    #[inline]
+    pub fn new(ty: &'static Message, bytes: &'a [u8]) -> View<'a> {
         View { ty, bytes }
     }
 
-    pub(crate) fn empty() -> View<'a> {
+    /// A message with no fields.
+    pub fn empty() -> View<'a> {
         View::new(EMPTY, &[])
     }
 
+    /// Its fields, known or not, in order.
     #[inline]
-    pub(crate) fn members(self) -> Members<'a> {
+    pub fn members(self) -> impl Iterator<Item = Member<'a>> {
         Members(self)
     }
 
     /// The values of the field with this number.
     #[inline]
-    pub(crate) fn numbered(self, number: u32) -> impl Iterator<Item = Wire<'a>> {
+    pub fn numbered(self, number: u32) -> impl Iterator<Item = Wire<'a>> {
         let mut rest = self.bytes;
         std::iter::from_fn(move || {
             loop {
@@ -87,7 +105,8 @@ impl<'a> View<'a> {
         })
     }
 
-    pub(crate) fn has_flag(self, number: u32) -> bool {
+    /// Whether it has one of the [`marks`](crate::marks).
+    pub fn has_mark(self, number: u32) -> bool {
         self.numbered(number).next().is_some()
     }
 
@@ -105,45 +124,45 @@ impl<'a> View<'a> {
     }
 
     /// The messages of a list, or the entries of a map.
-    pub(crate) fn list(self, path: &str) -> impl Iterator<Item = View<'a>> + use<'a> {
+    pub fn list(self, path: &str) -> impl Iterator<Item = View<'a>> + use<'a> {
         self.holder(path).into_iter().flat_map(|(holder, field)| {
-            holder
-                .numbered(field.number)
-                .filter_map(move |value| Member::Known(field, value).message())
+            let values = holder.numbered(field.number);
+            values.filter_map(move |value| Member::Known(field, value).message())
         })
     }
 
-    pub(crate) fn get(self, path: &str) -> Option<View<'a>> {
+    /// A message.
+    pub fn get(self, path: &str) -> Option<View<'a>> {
         let (holder, field) = self.holder(path)?;
         Member::Known(field, holder.numbered(field.number).next()?).message()
     }
 
     /// The keys and values of a map of messages.
-    pub(crate) fn entries(
-        self,
-        path: &str,
-    ) -> impl Iterator<Item = (&'a [u8], View<'a>)> + use<'a> {
+    pub fn entries(self, path: &str) -> impl Iterator<Item = (&'a [u8], View<'a>)> + use<'a> {
         self.list(path).filter_map(|entry| Some((entry.bytes_at("key"), entry.get("value")?)))
     }
 
     /// The payloads of a `Payloads`, or the one that this is.
-    pub(crate) fn payloads(self) -> impl Iterator<Item = View<'a>> {
+    pub fn payloads(self) -> impl Iterator<Item = View<'a>> {
         self.list("payloads").chain((self.ty.role == Role::Payload).then_some(self))
     }
 
-    pub(crate) fn bytes_at(self, path: &str) -> &'a [u8] {
+    /// The content of a string or bytes.
+    pub fn bytes_at(self, path: &str) -> &'a [u8] {
         match self.value(path) {
             Some(Wire::Bytes(bytes)) => bytes,
             _ => &[],
         }
     }
 
-    pub(crate) fn text(self, path: &str) -> Option<Text> {
+    /// A string, unless it is empty or was left out.
+    pub fn text(self, path: &str) -> Option<Text> {
         let text = self.bytes_at(path);
         (!text.is_empty() && text != LEFT_OUT_TEXT).then(|| Text::from_bytes(text))
     }
 
-    pub(crate) fn int(self, path: &str) -> i64 {
+    /// An integer, or a bool as 0 or 1.
+    pub fn int(self, path: &str) -> i64 {
         match self.value(path) {
             Some(Wire::Varint(number)) => number.cast_signed(),
             _ => 0,
@@ -151,23 +170,17 @@ impl<'a> View<'a> {
     }
 
     /// For numbers that count from 1.
-    pub(crate) fn nonzero(self, path: &str) -> Option<i64> {
+    pub fn nonzero(self, path: &str) -> Option<i64> {
         Some(self.int(path)).filter(|&number| number != 0)
     }
 
-    pub(crate) fn flag(self, path: &str) -> bool {
-        self.int(path) != 0
-    }
-
     /// The name of an enum's value without its prefix, or failing that its number.
-    pub(crate) fn variant(self, path: &str) -> Option<Cow<'static, str>> {
+    pub fn variant(self, path: &str) -> Option<Cow<'static, str>> {
         let (holder, field) = self.holder(path)?;
         let Kind::Enum(names) = field.kind else { return None };
         if let Some(Wire::Varint(number)) = holder.numbered(field.number).next() {
-            let number = number as i32;
-            return Some(
-                names.name(number).map_or_else(|| number.to_string().into(), Cow::Borrowed),
-            );
+            let name = names.name(number as i32).map(Cow::Borrowed);
+            return name.or_else(|| Some((number as i32).to_string().into()));
         }
         holder.members().find_map(|member| match member {
             Member::Named(name, json) if name == field.name.as_bytes() => {
@@ -188,31 +201,30 @@ impl<'a> View<'a> {
         parts
     }
 
-    pub(crate) fn nanos(self) -> i128 {
+    /// This `Timestamp` or `Duration` in nanoseconds.
+    pub fn nanos(self) -> i128 {
         let [seconds, nanos] = self.seconds_and_nanos().map(i128::from);
         seconds * 1_000_000_000 + nanos
     }
 
-    pub(crate) fn as_time(self) -> Option<Timestamp> {
+    /// This `Timestamp`.
+    pub fn as_time(self) -> Option<Timestamp> {
         let [seconds, nanos] = self.seconds_and_nanos();
         Timestamp::from_unix(seconds, nanos.try_into().ok()?).ok()
     }
 
-    /// Go writes the year 1 for a time that is not set.
-    pub(crate) fn as_set_time(self) -> Option<Timestamp> {
+    /// The same, unless it is the year 1, which Go writes for a time that is not set.
+    pub fn as_set_time(self) -> Option<Timestamp> {
         self.as_time().filter(|time| time.to_unix() != (-62_135_596_800, 0))
     }
 
-    pub(crate) fn time(self, path: &str) -> Option<Timestamp> {
+    /// A `Timestamp` that is set.
+    pub fn time(self, path: &str) -> Option<Timestamp> {
         self.get(path)?.as_set_time()
     }
 
-    pub(crate) fn seconds(self, path: &str) -> Option<f64> {
-        Some(self.get(path)?.nanos() as f64 / 1e9)
-    }
-
     /// An item of a payload's metadata.
-    pub(crate) fn metadata(self, key: &str) -> Option<&'a [u8]> {
+    pub fn metadata(self, key: &str) -> Option<&'a [u8]> {
         let entry = self.list("metadata").find(|entry| entry.bytes_at("key") == key.as_bytes());
         entry.map(|entry| entry.bytes_at("value"))
     }

@@ -1,38 +1,33 @@
-//! The tables, and rows of them under construction.
+//! The tables and their columns.
 
-use std::sync::LazyLock;
-
-use rowcast_engine::Select;
 use rowcast_table::ColumnType::{self, Bool, Bytes, Float, Int64, Json, Text, Time};
-use rowcast_table::{Column, ColumnId, Key, Row, TableId, TableInfo, TableSchema, Updates, Value};
-
-use crate::history::Id;
 
 type Columns = &'static [(&'static str, ColumnType)];
 
 pub(crate) struct Table {
-    name: &'static str,
+    pub(super) name: &'static str,
     /// The id of the run or Schedule that a row belongs to. It leads the key.
     pub(crate) owner: Columns,
-    key: Columns,
-    values: &'static [Columns],
-    indexes: &'static [&'static [&'static str]],
+    pub(super) key: Columns,
+    pub(super) values: &'static [Columns],
+    pub(super) indexes: &'static [&'static [&'static str]],
 }
 
-pub(crate) const RUN: Columns = &[("namespace", Text), ("workflow_id", Text), ("run_id", Text)];
-pub(crate) const SCHEDULE: Columns = &[("namespace", Text), ("schedule_id", Text)];
-const EVENT: Columns = &[("event_id", Int64)];
+const RUN: Columns = &[("namespace", Text), ("workflow_id", Text), ("run_id", Text)];
+const SCHEDULE: Columns = &[("namespace", Text), ("schedule_id", Text)];
 const PLACE: Columns = &[("event_id", Int64), ("path", Text)];
 
+/// Most tables have a row for some of a run's events.
+const PER_EVENT: Table =
+    Table { name: "", owner: RUN, key: &[("event_id", Int64)], values: &[], indexes: &[] };
+
 /// What a workflow asks for and waits on.
-#[rustfmt::skip]
 const OPERATION: Columns = &[
     ("status", Text), ("scheduled_time", Time), ("start_time", Time), ("close_time", Time),
     ("close_event_id", Int64), ("duration_seconds", Float), ("failure_type", Text),
     ("failure_message", Text), ("input", Json), ("result", Json),
 ];
 
-#[rustfmt::skip]
 const PAYLOAD: Columns = &[
     ("encoding", Text), ("layers", Json), ("key_id", Text), ("key_fingerprints", Text), ("size", Int64),
     ("field", Text), ("is_search_attribute", Bool), ("is_clear", Bool), ("is_exact", Bool),
@@ -40,14 +35,12 @@ const PAYLOAD: Columns = &[
 ];
 
 /// What sources read back, with the large columns last.
-#[rustfmt::skip]
 const ORIGINAL: Columns = &[
     ("format", Int64), ("server", Text), ("server_state", Text), ("revision", Text),
     ("stored_values", Text), ("lacks_values", Bool), ("unreadable_payloads", Int64),
     ("hidden_payloads", Int64), ("size", Int64),
 ];
 
-#[rustfmt::skip]
 pub(crate) static WORKFLOWS: Table = Table {
     name: "temporal_workflows",
     owner: RUN,
@@ -65,23 +58,17 @@ pub(crate) static WORKFLOWS: Table = Table {
     indexes: &[&["workflow_type", "start_time"], &["status", "close_time"]],
 };
 
-#[rustfmt::skip]
 pub(crate) static EVENTS: Table = Table {
     name: "temporal_events",
-    owner: RUN,
-    key: EVENT,
     values: &[&[
         ("event_type", Text), ("event_time", Time), ("version", Int64), ("task_id", Int64),
         ("attributes", Json), ("other_fields", Json),
     ]],
-    indexes: &[],
+    ..PER_EVENT
 };
 
-#[rustfmt::skip]
 pub(crate) static ACTIVITIES: Table = Table {
     name: "temporal_activities",
-    owner: RUN,
-    key: EVENT,
     values: &[
         &[
             ("activity_id", Text), ("activity_type", Text), ("is_local", Bool), ("task_queue", Text),
@@ -92,46 +79,35 @@ pub(crate) static ACTIVITIES: Table = Table {
         OPERATION,
     ],
     indexes: &[&["activity_type", "status", "close_time"]],
+    ..PER_EVENT
 };
 
-#[rustfmt::skip]
 pub(crate) static TIMERS: Table = Table {
     name: "temporal_timers",
-    owner: RUN,
-    key: EVENT,
     values: &[&[
         ("timer_id", Text), ("status", Text), ("timeout_seconds", Float), ("start_time", Time),
         ("close_time", Time), ("close_event_id", Int64), ("duration_seconds", Float),
     ]],
-    indexes: &[],
+    ..PER_EVENT
 };
 
-#[rustfmt::skip]
 pub(crate) static SIGNALS: Table = Table {
     name: "temporal_signals",
-    owner: RUN,
-    key: EVENT,
     values: &[&[
         ("signal_name", Text), ("event_time", Time), ("identity", Text), ("sender_workflow_id", Text),
         ("sender_run_id", Text), ("input", Json),
     ]],
-    indexes: &[],
+    ..PER_EVENT
 };
 
-#[rustfmt::skip]
 pub(crate) static UPDATES: Table = Table {
     name: "temporal_updates",
-    owner: RUN,
-    key: EVENT,
     values: &[&[("update_id", Text), ("update_name", Text), ("identity", Text)], OPERATION],
-    indexes: &[],
+    ..PER_EVENT
 };
 
-#[rustfmt::skip]
 pub(crate) static CHILDREN: Table = Table {
     name: "temporal_child_workflows",
-    owner: RUN,
-    key: EVENT,
     values: &[
         &[
             ("child_namespace", Text), ("child_workflow_id", Text), ("child_run_id", Text),
@@ -139,22 +115,18 @@ pub(crate) static CHILDREN: Table = Table {
         ],
         OPERATION,
     ],
-    indexes: &[],
+    ..PER_EVENT
 };
 
-#[rustfmt::skip]
 pub(crate) static NEXUS_OPERATIONS: Table = Table {
     name: "temporal_nexus_operations",
-    owner: RUN,
-    key: EVENT,
     values: &[
         &[("endpoint", Text), ("service", Text), ("operation", Text), ("pending_attempt", Int64), ("last_failure_message", Text)],
         OPERATION,
     ],
-    indexes: &[],
+    ..PER_EVENT
 };
 
-#[rustfmt::skip]
 pub(crate) static FAILURES: Table = Table {
     name: "temporal_failures",
     owner: RUN,
@@ -168,9 +140,8 @@ pub(crate) static FAILURES: Table = Table {
 };
 
 pub(crate) static PAYLOADS: Table =
-    Table { name: "temporal_payloads", owner: RUN, key: PLACE, values: &[PAYLOAD], indexes: &[] };
+    Table { name: "temporal_payloads", key: PLACE, values: &[PAYLOAD], ..PER_EVENT };
 
-#[rustfmt::skip]
 pub(crate) static HISTORIES: Table = Table {
     name: "temporal_histories",
     owner: RUN,
@@ -179,7 +150,6 @@ pub(crate) static HISTORIES: Table = Table {
     indexes: &[&["server", "server_state", "namespace", "workflow_id", "run_id"], &["last_event_time"]],
 };
 
-#[rustfmt::skip]
 pub(crate) static SCHEDULES: Table = Table {
     name: "temporal_schedules",
     owner: SCHEDULE,
@@ -196,7 +166,6 @@ pub(crate) static SCHEDULES: Table = Table {
     indexes: &[],
 };
 
-#[rustfmt::skip]
 pub(crate) static SCHEDULE_PAYLOADS: Table = Table {
     name: "temporal_schedule_payloads",
     owner: SCHEDULE,
@@ -205,7 +174,6 @@ pub(crate) static SCHEDULE_PAYLOADS: Table = Table {
     indexes: &[],
 };
 
-#[rustfmt::skip]
 pub(crate) static FORGOTTEN: Table = Table {
     name: "temporal_forgotten",
     owner: &[],
@@ -214,7 +182,6 @@ pub(crate) static FORGOTTEN: Table = Table {
     indexes: &[],
 };
 
-#[rustfmt::skip]
 pub(crate) static SETTINGS: Table = Table {
     name: "temporal_settings",
     owner: &[],
@@ -223,116 +190,7 @@ pub(crate) static SETTINGS: Table = Table {
     indexes: &[],
 };
 
-#[rustfmt::skip]
 pub(crate) static ALL: [&Table; 15] = [
     &WORKFLOWS, &EVENTS, &ACTIVITIES, &TIMERS, &SIGNALS, &UPDATES, &CHILDREN, &NEXUS_OPERATIONS,
     &FAILURES, &PAYLOADS, &HISTORIES, &SCHEDULES, &SCHEDULE_PAYLOADS, &FORGOTTEN, &SETTINGS,
 ];
-
-pub(crate) static SCHEMA: LazyLock<TableSchema> = LazyLock::new(|| {
-    let column = |&(name, ty): &(&str, ColumnType)| Column::new(name, ty);
-    let mut schema = TableSchema::new();
-    for table in ALL {
-        let key = table.owner.iter().chain(table.key).map(column);
-        let values = table.values.iter().copied().flatten().map(column);
-        TableInfo::new(table.name, key, values)
-            .and_then(|info| schema.add(info))
-            .and_then(|_| {
-                table.indexes.iter().try_for_each(|parts| schema.add_index(table.name, parts))
-            })
-            .expect("the tables above are valid");
-    }
-    schema
-});
-
-impl Table {
-    pub(crate) fn id(&self) -> TableId {
-        let position = ALL.iter().position(|table| std::ptr::eq(*table, self));
-        SCHEMA.iter().nth(position.expect("every table is in ALL")).expect("and so in the schema").0
-    }
-
-    pub(crate) fn column(&self, name: &str) -> ColumnId {
-        SCHEMA[self.id()].column(name).expect("columns are named only by this crate")
-    }
-
-    pub(crate) fn select(&self, columns: &[&str]) -> Select {
-        Select::new(
-            SCHEMA[self.id()].clone(),
-            columns.iter().map(|name| self.column(name)).collect(),
-        )
-    }
-
-    /// A row of `owner` whose other columns are null.
-    pub(crate) fn draft(&self, owner: &Id) -> Draft {
-        let table = self.id();
-        let columns = SCHEMA[table].columns();
-        let mut cells = Vec::with_capacity(columns.len());
-        cells.extend(owner.parts().iter().cloned().map(Value::Text));
-        cells.resize_with(columns.len(), Value::default);
-        Draft { table, columns, cells, last: 0 }
-    }
-
-    /// A row as [`Table::select`] gave it back.
-    pub(crate) fn recall(&self, select: &Select, row: Row) -> (Id, Draft) {
-        let owner = Id::of_key(&row[..self.owner.len()]);
-        let mut draft = self.draft(&owner);
-        let positions = (0..self.owner.len() + self.key.len())
-            .chain(select.columns.iter().map(|column| column.index()));
-        positions.zip(row).for_each(|(position, cell)| draft.cells[position] = cell);
-        (owner, draft)
-    }
-}
-
-/// A row whose cells go by name.
-pub(crate) struct Draft {
-    table: TableId,
-    columns: &'static [Column],
-    cells: Row,
-    /// The last that was set. Cells are mostly set in order.
-    last: usize,
-}
-
-impl Draft {
-    #[inline(always)]
-    fn position(&self, name: &str) -> usize {
-        let mut positions = (self.last..self.columns.len()).chain(0..self.last);
-        let position = positions.find(|position| self.columns[*position].name == name);
-        position.expect("columns are named only by this crate")
-    }
-
-    #[inline(always)]
-    pub(crate) fn set(&mut self, name: &str, value: impl Into<Value>) -> &mut Draft {
-        self.last = self.position(name);
-        self.cells[self.last] = value.into();
-        self
-    }
-
-    pub(crate) fn get(&self, name: &str) -> &Value {
-        &self.cells[self.position(name)]
-    }
-
-    pub(crate) fn key(&self) -> Key {
-        Key(self.cells[..SCHEMA[self.table].key_columns().len()].to_vec())
-    }
-
-    pub(crate) fn text(&self, name: &str) -> Option<&str> {
-        if let Value::Text(text) = self.get(name) { Some(text.as_str()) } else { None }
-    }
-
-    pub(crate) fn int(&self, name: &str) -> i64 {
-        if let Value::Int(number) = self.get(name) { *number } else { 0 }
-    }
-
-    pub(crate) fn take_bytes(&mut self, name: &str) -> Vec<u8> {
-        let position = self.position(name);
-        if let Value::Bytes(bytes) = std::mem::take(&mut self.cells[position]) {
-            bytes
-        } else {
-            Vec::new()
-        }
-    }
-
-    pub(crate) fn finish(self, out: &mut Updates) {
-        out.replace(self.table, self.cells);
-    }
-}

@@ -2,19 +2,22 @@
 
 use std::fmt::Write;
 
-use rowcast_proto::wire::Wire;
+use crate::{Member, Role, Shape, View, write};
 
-use super::{Member, Role, Shape, View, write};
-
-/// Calls `found` with each payload and each failure in `view`, its path after `path`, and whether
+/// Calls `found` with each payload and each failure in `view`, its path after `root`, and whether
 /// it is a search attribute. A path reads like `failure.cause.encoded_attributes`, `input[0]` or
 /// `memo["a b"]`; it leaves out wrappers, and the name of an event's attributes.
-pub(crate) fn visit<'a>(
-    view: View<'a>,
-    path: &mut String,
-    found: &mut impl FnMut(View<'a>, &str, bool),
-) {
-    within(view, path, false, found);
+pub fn visit<'a>(view: View<'a>, root: &str, mut found: impl FnMut(View<'a>, &str, bool)) {
+    within(view, &mut root.to_owned(), false, &mut found);
+}
+
+/// Calls `found` with each payload in `view`.
+pub fn each_payload<'a>(view: View<'a>, mut found: impl FnMut(View<'a>)) {
+    visit(view, "", |view, _, _| {
+        if view.ty.role == Role::Payload {
+            found(view);
+        }
+    });
 }
 
 fn within<'a>(
@@ -29,16 +32,15 @@ fn within<'a>(
     let is_search = is_search || view.ty.role == Role::SearchAttributes;
     let (length, mut previous, mut position, mut has_attributes) = (path.len(), 0, 0, false);
     for member in view.members() {
-        let (Member::Known(field, _), Some(mut inner)) = (member, member.message()) else {
-            continue;
-        };
-        let is_silent = field.is_attributes() && !std::mem::replace(&mut has_attributes, true);
+        let Member::Known(field, _) = member else { continue };
+        let Some(mut inner) = member.message() else { continue };
+        let is_unnamed = field.is_attributes() && !std::mem::replace(&mut has_attributes, true);
         if !inner.ty.has_payloads {
             continue;
         }
         position = if previous == field.number { position + 1 } else { 0 };
         previous = field.number;
-        if !view.ty.role.is_wrapper() && !is_silent {
+        if !view.ty.role.is_wrapper() && !is_unnamed {
             path.extend([if length == 0 { "" } else { "." }, field.name]);
         }
         match field.shape {
@@ -64,7 +66,8 @@ fn push_key(path: &mut String, key: &[u8]) {
     };
 }
 
-pub(crate) trait Rewrite<'a> {
+/// What [`rewrite`] makes of the parts of a message that may hold values.
+pub trait Rewrite<'a> {
     /// Writes the fields that take the place of a payload's.
     fn payload(&mut self, payload: View<'a>, out: &mut Vec<u8>);
 
@@ -74,7 +77,8 @@ pub(crate) trait Rewrite<'a> {
     }
 }
 
-pub(crate) fn rewrite<'a>(view: View<'a>, out: &mut Vec<u8>, change: &mut impl Rewrite<'a>) {
+/// Appends `view`, with each payload and each unknown member as `change` leaves it.
+pub fn rewrite<'a>(view: View<'a>, out: &mut Vec<u8>, change: &mut impl Rewrite<'a>) {
     if view.ty.role == Role::Payload {
         return change.payload(view, out);
     }
@@ -85,17 +89,6 @@ pub(crate) fn rewrite<'a>(view: View<'a>, out: &mut Vec<u8>, change: &mut impl R
                 write::nested(out, field.number, |out| rewrite(inner, out, change))
             }
             _ => write::member(out, member),
-        }
-    }
-}
-
-impl<'a> Member<'a> {
-    /// The content of an unknown member, if that could hold a payload.
-    pub(crate) fn opaque(self) -> Option<&'a [u8]> {
-        match self {
-            Member::Numbered(_, Wire::Bytes(bytes))
-            | Member::Named(_, bytes @ [b'{' | b'[', ..]) => Some(bytes),
-            _ => None,
         }
     }
 }

@@ -1,3 +1,5 @@
+//! A set of runs in constant memory.
+
 use std::hash::{BuildHasher, RandomState};
 
 use crate::history::Id;
@@ -7,14 +9,14 @@ const BITS: u64 = 1 << 27;
 
 /// The runs that a listing showed, in 16 MiB however many they are. It may err towards "seen", and
 /// each one errs on other runs.
-pub(super) struct Seen {
+pub(super) struct BloomFilter {
     words: Vec<u64>,
     hasher: RandomState,
 }
 
-impl Seen {
-    pub(super) fn new() -> Seen {
-        Seen { words: vec![0; (BITS / 64) as usize], hasher: RandomState::new() }
+impl BloomFilter {
+    pub(super) fn new() -> BloomFilter {
+        BloomFilter { words: vec![0; (BITS / 64) as usize], hasher: RandomState::new() }
     }
 
     fn place(&self, run: &Id) -> (usize, u64) {

@@ -14,10 +14,10 @@ use memchr::memmem::{self, Finder};
 use rowcast_payload::{Codec, Codecs, Compression, Keyring, Payload, key_id};
 use rowcast_proto::wire::{self, Wire};
 
-use super::{Record, Subject, digest};
-use crate::api::{self, PAYLOAD, Rewrite, Role, View, decode_base64, write};
-
-pub(crate) const KEY_ID: &str = "encryption-key-id";
+use crate::api::json::decode_base64;
+use crate::api::{self, PAYLOAD, Rewrite, View, write};
+use crate::keys::text::{from_base64, is_base64};
+use crate::record::{KEY_ID, Record, Subject, digest};
 
 static MARK: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(KEY_ID));
 /// The same in base64, at each of the three alignments.
@@ -46,14 +46,9 @@ impl<'a> SecretIds<'a> {
         let mut secrets = SecretIds { keyring, ids: BTreeSet::new(), checked: BTreeSet::new() };
         for root in record.roots(subject) {
             secrets.search(root.bytes, 0);
-            if memmem::find(root.bytes, b"binary/").is_none() {
-                continue;
+            if memmem::find(root.bytes, b"binary/").is_some() {
+                api::each_payload(root, |payload| secrets.search_compressed(payload));
             }
-            api::visit(root, &mut String::new(), &mut |found, _, _| {
-                if found.ty.role == Role::Payload {
-                    secrets.search_compressed(found);
-                }
-            });
         }
         secrets
     }
@@ -93,9 +88,10 @@ impl<'a> SecretIds<'a> {
         }
         let has_mark = |text: &[u8]| BASE64_MARKS.iter().any(|mark| mark.find(text).is_some());
         if depth < MAX_DEPTH && has_mark(bytes) {
-            for range in base64_ranges(bytes).into_iter().filter(|at| has_mark(&bytes[at.clone()]))
-            {
-                self.search(&decode_any(&bytes[range]), depth + 1);
+            for range in base64_ranges(bytes) {
+                if has_mark(&bytes[range.clone()]) {
+                    self.search(&from_base64(&bytes[range]), depth + 1);
+                }
             }
         }
     }
@@ -149,12 +145,10 @@ impl<'a> SecretIds<'a> {
         if self.ids.is_empty() {
             return None;
         }
-        let mut concealed =
-            rewrite_payloads(subject, record, |payload| self.conceal_in(payload, 0));
+        let mut concealed = rewrite_payloads(subject, record, |it| self.conceal_in(it, 0));
         self.mask(&mut concealed.history, 0);
         self.mask(&mut concealed.description, 0);
-        (concealed.history != record.history || concealed.description != record.description)
-            .then_some(concealed)
+        (!concealed.has_same_roots(record)).then_some(concealed)
     }
 
     fn conceal_in(&self, payload: &mut Payload, depth: usize) -> bool {
@@ -197,12 +191,12 @@ impl<'a> SecretIds<'a> {
         }
         for range in base64_ranges(bytes) {
             let text = &mut bytes[range];
-            let mut decoded = decode_any(text);
+            let mut decoded = from_base64(text);
             if !self.mask(&mut decoded, depth + 1) {
                 continue;
             }
             // The other characters stay, as they may be of the other alphabet or no base64 at all.
-            let [old, new] = [decode_any(text), decoded].map(|it| STANDARD_NO_PAD.encode(it));
+            let [old, new] = [from_base64(text), decoded].map(|it| STANDARD_NO_PAD.encode(it));
             for (byte, (old, new)) in text.iter_mut().zip(old.bytes().zip(new.bytes())) {
                 if old != new {
                     *byte = new;
@@ -244,7 +238,7 @@ pub(crate) fn rewrite_payloads(
         }
     }
     let mut rewriter = Rewriter { change, digests: BTreeMap::new() };
-    let mut changed = record.rewritten(subject, |root, out| api::rewrite(root, out, &mut rewriter));
+    let mut changed = record.map(subject, |root, out| api::rewrite(root, out, &mut rewriter));
     for (new, old) in rewriter.digests {
         changed.replies.extend(record.replies.get(&old).map(|reply| (new, reply.clone())));
     }
@@ -264,8 +258,8 @@ pub(crate) fn key_ids_where(
 ) -> BTreeSet<&[u8]> {
     let mut ids = BTreeSet::new();
     for root in record.roots(subject) {
-        api::visit(root, &mut String::new(), &mut |found, _, _| {
-            ids.extend(found.metadata(KEY_ID).filter(|_| is_wanted(found.bytes_at("data"))))
+        api::each_payload(root, |payload| {
+            ids.extend(payload.metadata(KEY_ID).filter(|_| is_wanted(payload.bytes_at("data"))))
         });
     }
     ids
@@ -292,10 +286,6 @@ fn strings(json: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     parts.filter(|part| part.iter().any(u8::is_ascii_alphanumeric))
 }
 
-fn is_base64(byte: &u8) -> bool {
-    byte.is_ascii_alphanumeric() || b"+/-_".contains(byte)
-}
-
 /// Each long run of base64's characters, at each of its four alignments: what comes before a
 /// value, such as its length, may look like base64 too.
 fn base64_ranges(bytes: &[u8]) -> Vec<Range<usize>> {
@@ -307,15 +297,4 @@ fn base64_ranges(bytes: &[u8]) -> Vec<Range<usize>> {
         start += run.len() + 1;
     }
     ranges
-}
-
-/// Decodes a run in any mix of the two alphabets, without a last character that makes no byte.
-fn decode_any(run: &[u8]) -> Vec<u8> {
-    let standard =
-        run[..run.len() - usize::from(run.len() % 4 == 1)].iter().map(|byte| match byte {
-            b'-' => b'+',
-            b'_' => b'/',
-            other => *other,
-        });
-    decode_base64(&standard.collect::<Vec<u8>>()).unwrap_or_default()
 }
