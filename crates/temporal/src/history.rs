@@ -170,9 +170,8 @@ impl Events {
                 Ok(_) => Err(DecodeError::new("there is something other than an event")),
                 Err(_) => Err(DecodeError::new("it is cut short or damaged")),
             };
-            self.append(
-                event.map_err(|it| it.within(format_args!("after {} events", self.last)))?,
-            )?;
+            let event = event.map_err(|it| it.within(format_args!("after {} events", self.last)));
+            self.append(event?)?;
         }
         Ok(())
     }

@@ -43,6 +43,7 @@ mod survey;
 mod tables;
 mod values;
 
+use error::Result;
 use rowcast_temporal_api as api;
 
 pub use api::{Connection, ConnectionError};

@@ -10,7 +10,7 @@ use crate::policy::Policy;
 use crate::record::store;
 use crate::stored::{self, Pages, tombstone};
 use crate::tables::{HISTORIES, PAYLOADS};
-use crate::{Error, Options, Summary, Values};
+use crate::{Error, Options, Result, Summary, Values};
 
 enum Task {
     /// With each path of a new setting of values.
@@ -55,7 +55,7 @@ impl Source for Maintenance {
         "temporal/upkeep"
     }
 
-    fn read(&mut self, _: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), Error> {
+    fn read(&mut self, _: Option<&Checkpoint>, feed: &mut Feed) -> Result<()> {
         match &self.task {
             Task::Redecode(paths) => {
                 check_paths(feed, paths)?;
@@ -74,7 +74,7 @@ fn forget(
     feed: &mut Feed,
     namespace: Option<&str>,
     workflow_id: &str,
-) -> Result<(), Error> {
+) -> Result<()> {
     let mut select = HISTORIES.select(&[]).and(HISTORIES.equals("workflow_id", workflow_id));
     select.conditions.extend(namespace.map(|name| HISTORIES.equals("namespace", name)));
     indexer.step(feed, |indexer, feed| {
@@ -96,7 +96,7 @@ fn forget(
 }
 
 /// A mistyped path would erase what it was meant to keep, perhaps the last copy of it.
-fn check_paths(feed: &mut Feed, paths: &[Values]) -> Result<(), Error> {
+fn check_paths(feed: &mut Feed, paths: &[Values]) -> Result<()> {
     let stored = Policy::read(feed)?.values;
     let mut unseen: Vec<&Values> =
         paths.iter().filter(|path| stored.covers(path) && !path.covers(&stored)).collect();

@@ -7,7 +7,7 @@ use rowcast_table::{Timestamp, Value};
 
 use crate::record::store;
 use crate::tables::{NamedRow, SETTINGS};
-use crate::{Error, Values, stored};
+use crate::{Error, Result, Values, stored};
 
 /// The rows of `temporal_settings`.
 const VALUES: &str = "values";
@@ -25,7 +25,7 @@ pub(crate) fn timestamp(time: SystemTime) -> Option<Timestamp> {
 }
 
 impl Policy {
-    pub(crate) fn read(feed: &mut Feed) -> Result<Policy, Error> {
+    pub(crate) fn read(feed: &mut Feed) -> Result<Policy> {
         let (mut policy, damaged) = (Policy::default(), || Error::newer("temporal_settings"));
         for (_, row) in stored::rows(feed, &SETTINGS, SETTINGS.select(&["value"]))? {
             match (row.text("name"), row.string("value")) {

@@ -15,13 +15,12 @@ pub(crate) const KEY_ID: &str = "encryption-key-id";
 /// The version of the `history` and `description` columns.
 pub(crate) const FORMAT: i64 = 1;
 
-/// The stores that entries are in. The first four hold a [`Record`].
+/// The stores that entries are in. The first three hold a [`Record`].
 pub(crate) mod store {
     pub(crate) const RUN: &str = "temporal/run";
     pub(crate) const SCHEDULE: &str = "temporal/schedule";
     /// Originals whose key ids were put back, which changes no other row.
-    pub(crate) const RESTORED_RUN: &str = "temporal/restored-run";
-    pub(crate) const RESTORED_SCHEDULE: &str = "temporal/restored-schedule";
+    pub(crate) const RESTORED: &str = "temporal/restored";
     /// Runs that their server no longer has, each with its last known status.
     pub(crate) const DELETED: &str = "temporal/deleted";
     pub(crate) const FORGOTTEN: &str = "temporal/forgotten";
@@ -36,10 +35,10 @@ pub(crate) mod state {
 }
 
 /// What has rows of its own, and an original that they can be made from again.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
 pub(crate) enum Subject {
-    Run,
-    Schedule,
+    Run = 0,
+    Schedule = 1,
 }
 
 impl Subject {
@@ -49,13 +48,6 @@ impl Subject {
         match self {
             Subject::Run => store::RUN,
             Subject::Schedule => store::SCHEDULE,
-        }
-    }
-
-    pub(crate) fn restored_store(self) -> &'static str {
-        match self {
-            Subject::Run => store::RESTORED_RUN,
-            Subject::Schedule => store::RESTORED_SCHEDULE,
         }
     }
 
@@ -107,12 +99,14 @@ pub(crate) struct Record {
     pub(crate) lacks_values: bool,
     #[prost(enumeration = "SizeClass", tag = "11")]
     pub(crate) size_class: i32,
+    #[prost(enumeration = "Subject", tag = "12")]
+    pub(crate) subject: i32,
 }
 
 impl Record {
     /// The history and the description.
-    pub(crate) fn roots(&self, subject: Subject) -> [View<'_>; 2] {
-        let described = match subject {
+    pub(crate) fn roots(&self) -> [View<'_>; 2] {
+        let described = match self.subject() {
             Subject::Run => RUN_DESCRIPTION,
             Subject::Schedule => SCHEDULE_DESCRIPTION,
         };
@@ -135,12 +129,8 @@ impl Record {
     }
 
     /// A copy with what `rewrite` makes of each root.
-    pub(crate) fn map(
-        &self,
-        subject: Subject,
-        mut rewrite: impl FnMut(View, &mut Vec<u8>),
-    ) -> Record {
-        let [history, description] = self.roots(subject).map(|root| {
+    pub(crate) fn map(&self, mut rewrite: impl FnMut(View, &mut Vec<u8>)) -> Record {
+        let [history, description] = self.roots().map(|root| {
             let mut out = Vec::with_capacity(root.bytes.len());
             rewrite(root, &mut out);
             out

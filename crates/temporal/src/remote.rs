@@ -16,7 +16,7 @@ use crate::api::marks::{APPROXIMATE, DAMAGED, REDUCED};
 use crate::api::{self, Role};
 use crate::history::Id;
 use crate::record::{Record, Reply, Subject, digest};
-use crate::{Error, ErrorKind, Remedy};
+use crate::{Error, ErrorKind, Remedy, Result};
 
 /// Web frameworks often take no more than 1 MiB, and base64 adds a third.
 const REQUEST_BYTES: usize = 512 << 10;
@@ -48,12 +48,15 @@ impl CodecEndpoint {
     ///
     /// # Errors
     /// If the URL is not HTTP's, or the header is not text.
-    pub fn new(url: &str, authorization: Option<&str>) -> Result<CodecEndpoint, Error> {
+    pub fn new(url: &str, authorization: Option<&str>) -> Result<CodecEndpoint> {
         let url = url.trim().trim_end_matches('/').to_owned();
-        let parsed = url.replace("{namespace}", "n").parse::<Uri>().ok();
-        let parsed = parsed
-            .filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none() && !url.contains('@'))
-            .ok_or_else(|| Error::settings("the codec endpoint must be an http:// or https:// URL, with no password or query"))?;
+        let parsed = url.replace("{namespace}", "n").parse::<Uri>().unwrap_or_default();
+        let is_http = matches!(parsed.scheme_str(), Some("http" | "https"));
+        if !is_http || parsed.query().is_some() || url.contains('@') {
+            let message =
+                "the codec endpoint must be an http:// or https:// URL, with no password or query";
+            return Err(Error::settings(message));
+        }
         let header = authorization.map(|value| HeaderValue::from_str(value.trim()));
         let Ok(authorization) = header.transpose() else {
             return Err(Error::settings("the codec server's authorization cannot be a header"));
@@ -76,14 +79,9 @@ impl CodecEndpoint {
     }
 
     /// Fills in the record's replies. Search attributes never pass through a codec.
-    pub(crate) fn decode(
-        &self,
-        subject: Subject,
-        namespace: &str,
-        record: &mut Record,
-    ) -> Result<(), Error> {
+    pub(crate) fn decode(&self, namespace: &str, record: &mut Record) -> Result<()> {
         let mut payloads = BTreeMap::new();
-        for root in record.roots(subject) {
+        for root in record.roots() {
             api::visit(root, "", |found, _, is_search_attribute| {
                 let is_marked =
                     [APPROXIMATE, DAMAGED, REDUCED].iter().any(|it| found.has_mark(*it));
@@ -114,7 +112,7 @@ impl CodecEndpoint {
         namespace: &str,
         payloads: &[Payload],
         replies: &mut Vec<Reply>,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         let length = |reply: &Reply| reply.payload.as_ref().map_or(0, |payload| payload.data.len());
         if replies.iter().map(length).sum::<usize>() > MAX_RUN_BYTES {
             replies.extend(payloads.iter().map(|_| Reply { payload: None, status: 413 }));
@@ -150,7 +148,7 @@ impl CodecEndpoint {
         Diagnostic::new(message).with(Remedy::RedecodeWithCodecServer)
     }
 
-    fn post(&self, namespace: &str, payloads: &[Payload]) -> Result<Answer, Error> {
+    fn post(&self, namespace: &str, payloads: &[Payload]) -> Result<Answer> {
         let in_path = utf8_percent_encode(namespace, IN_PATH).to_string();
         let url = self.url.replace("{namespace}", &in_path) + "/decode";
         let failed = |kind: ErrorKind, problem: &str| {
@@ -182,16 +180,13 @@ impl CodecEndpoint {
             let pause = pauses.next().ok_or_else(|| failed(ErrorKind::Unavailable, &problem))?;
             std::thread::sleep(Duration::from_millis(pause));
         };
-        match Payloads::from_json(&reply) {
-            Ok(decoded) if decoded.payloads.len() == payloads.len() => {
-                self.has_answered.store(true, Ordering::Relaxed);
-                Ok(Ok(decoded.payloads))
-            }
-            _ => Err(failed(
-                ErrorKind::Refused,
-                "did not answer with as many payloads as it was sent",
-            )),
+        let decoded = Payloads::from_json(&reply).map(|list| list.payloads).unwrap_or_default();
+        if decoded.len() != payloads.len() {
+            let problem = "did not answer with as many payloads as it was sent";
+            return Err(failed(ErrorKind::Refused, problem));
         }
+        self.has_answered.store(true, Ordering::Relaxed);
+        Ok(Ok(decoded))
     }
 
     /// The status and the body of the reply.
@@ -209,32 +204,29 @@ impl CodecEndpoint {
 /// What a codec server answered 500 for. The cause may pass, as when its key service is down, so
 /// each is asked for again after a pause that doubles.
 #[derive(Default)]
-pub(crate) struct Retries(BTreeMap<(Subject, Id), (Instant, Duration)>);
+pub(crate) struct Retries(BTreeMap<Id, (Subject, Instant, Duration)>);
 
 impl Retries {
     /// Takes note of the replies in `record`. Returns whether any is to be asked for again.
-    pub(crate) fn note(&mut self, subject: Subject, id: &Id, record: &Record) -> bool {
-        let key = (subject, id.clone());
-        let earlier = self.0.remove(&key);
+    pub(crate) fn note(&mut self, id: &Id, record: &Record) -> bool {
+        let earlier = self.0.remove(id);
         let has_failed = record.replies.values().any(|reply| reply.status == 500);
         if has_failed {
-            let pause = earlier.map_or(FIRST_RETRY, |(_, pause)| LONGEST_RETRY.min(pause * 2));
-            self.0.insert(key, (Instant::now() + pause, pause));
+            let pause = earlier.map_or(FIRST_RETRY, |(.., pause)| LONGEST_RETRY.min(pause * 2));
+            self.0.insert(id.clone(), (record.subject(), Instant::now() + pause, pause));
         }
         has_failed
     }
 
     pub(crate) fn due(&self, now: Instant) -> Vec<(Subject, Id)> {
-        self.0.iter().filter(|(_, (time, _))| *time <= now).map(|(key, _)| key.clone()).collect()
+        let due = self.0.iter().filter(|(_, (_, time, _))| *time <= now);
+        due.map(|(id, (subject, ..))| (*subject, id.clone())).collect()
     }
 
-    /// Call this after a retry. Asking again would have moved or removed the entry, so if it is still
-    /// due, its run was deleted meanwhile and there is nothing left to ask for.
-    pub(crate) fn forget_if_due(&mut self, subject: Subject, id: &Id, now: Instant) {
-        let key = (subject, id.clone());
-        if self.0.get(&key).is_some_and(|(time, _)| *time <= now) {
-            self.0.remove(&key);
-        }
+    /// Call this after the retries. Asking again moves or removes an entry, so one that is still due
+    /// is of a run that was deleted meanwhile.
+    pub(crate) fn forget_due(&mut self, now: Instant) {
+        self.0.retain(|_, (_, time, _)| *time > now);
     }
 }
 

@@ -17,7 +17,7 @@ use rowcast_proto::wire::{self, Wire};
 use crate::api::json::decode_base64;
 use crate::api::{self, PAYLOAD, Rewrite, View, write};
 use crate::keys::text::{from_base64, is_base64};
-use crate::record::{KEY_ID, Record, Subject, digest};
+use crate::record::{KEY_ID, Record, digest};
 
 static MARK: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(KEY_ID));
 /// The same in base64, at each of the three alignments.
@@ -42,9 +42,9 @@ pub(crate) struct SecretIds<'a> {
 }
 
 impl<'a> SecretIds<'a> {
-    pub(crate) fn of(subject: Subject, record: &Record, keyring: &'a Keyring) -> SecretIds<'a> {
+    pub(crate) fn of(record: &Record, keyring: &'a Keyring) -> SecretIds<'a> {
         let mut secrets = SecretIds { keyring, ids: BTreeSet::new(), checked: BTreeSet::new() };
-        for root in record.roots(subject) {
+        for root in record.roots() {
             secrets.search(root.bytes, 0);
             if memmem::find(root.bytes, b"binary/").is_some() {
                 api::each_payload(root, |payload| secrets.search_compressed(payload));
@@ -141,11 +141,11 @@ impl<'a> SecretIds<'a> {
     }
 
     /// `record` without these ids, if it has any.
-    pub(crate) fn conceal(&self, subject: Subject, record: &Record) -> Option<Record> {
+    pub(crate) fn conceal(&self, record: &Record) -> Option<Record> {
         if self.ids.is_empty() {
             return None;
         }
-        let mut concealed = rewrite_payloads(subject, record, |it| self.conceal_in(it, 0));
+        let mut concealed = rewrite_payloads(record, |it| self.conceal_in(it, 0));
         self.mask(&mut concealed.history, 0);
         self.mask(&mut concealed.description, 0);
         (!concealed.has_same_roots(record)).then_some(concealed)
@@ -210,7 +210,6 @@ impl<'a> SecretIds<'a> {
 
 /// `record` with each payload as `change` leaves it, which says whether it changed anything.
 pub(crate) fn rewrite_payloads(
-    subject: Subject,
     record: &Record,
     change: impl FnMut(&mut Payload) -> bool,
 ) -> Record {
@@ -238,7 +237,7 @@ pub(crate) fn rewrite_payloads(
         }
     }
     let mut rewriter = Rewriter { change, digests: BTreeMap::new() };
-    let mut changed = record.map(subject, |root, out| api::rewrite(root, out, &mut rewriter));
+    let mut changed = record.map(|root, out| api::rewrite(root, out, &mut rewriter));
     for (new, old) in rewriter.digests {
         changed.replies.extend(record.replies.get(&old).map(|reply| (new, reply.clone())));
     }
@@ -246,18 +245,14 @@ pub(crate) fn rewrite_payloads(
 }
 
 /// The key id of each payload's outermost layer.
-pub(crate) fn key_ids(subject: Subject, record: &Record) -> BTreeSet<&[u8]> {
-    key_ids_where(subject, record, |_| true)
+pub(crate) fn key_ids(record: &Record) -> BTreeSet<&[u8]> {
+    key_ids_where(record, |_| true)
 }
 
 /// The same, of the payloads whose data is wanted.
-pub(crate) fn key_ids_where(
-    subject: Subject,
-    record: &Record,
-    is_wanted: fn(&[u8]) -> bool,
-) -> BTreeSet<&[u8]> {
+pub(crate) fn key_ids_where(record: &Record, is_wanted: fn(&[u8]) -> bool) -> BTreeSet<&[u8]> {
     let mut ids = BTreeSet::new();
-    for root in record.roots(subject) {
+    for root in record.roots() {
         api::each_payload(root, |payload| {
             ids.extend(payload.metadata(KEY_ID).filter(|_| is_wanted(payload.bytes_at("data"))))
         });

@@ -6,10 +6,10 @@ use rowcast_engine::{Condition, Feed, Select};
 use rowcast_table::{Key, Text, Value};
 use sha2::{Digest, Sha256};
 
-use crate::Error;
 use crate::history::Id;
 use crate::record::{FORMAT, Record, Subject};
 use crate::tables::{FORGOTTEN, NamedRow, Table};
+use crate::{Error, Result};
 
 /// The histories that one step reads back.
 const BATCH_BYTES: i64 = 4 << 20;
@@ -26,7 +26,7 @@ pub(crate) struct Stored {
     pub(crate) origin: Option<String>,
 }
 
-pub(crate) fn rows(feed: &mut Feed, table: &Table, select: Select) -> Result<Rows, Error> {
+pub(crate) fn rows(feed: &mut Feed, table: &Table, select: Select) -> Result<Rows> {
     Ok(feed.select(select.clone())?.into_iter().map(|row| table.named(&select, row)).collect())
 }
 
@@ -42,7 +42,7 @@ impl Pages {
         Pages { table, select: select.limit(PAGE_ROWS), after: None }
     }
 
-    pub(crate) fn next(&mut self, feed: &mut Feed) -> Result<Option<Rows>, Error> {
+    pub(crate) fn next(&mut self, feed: &mut Feed) -> Result<Option<Rows>> {
         let mut select = self.select.clone();
         select.conditions.extend(self.after.take().map(Condition::After));
         let rows = rows(feed, self.table, select)?;
@@ -70,7 +70,7 @@ impl Batches {
         Batches { pages: Pages::new(table, select), is_wanted, rest: Default::default() }
     }
 
-    pub(crate) fn next(&mut self, feed: &mut Feed) -> Result<Option<Vec<Id>>, Error> {
+    pub(crate) fn next(&mut self, feed: &mut Feed) -> Result<Option<Vec<Id>>> {
         while self.rest.len() == 0 {
             let Some(mut page) = self.pages.next(feed)? else { return Ok(None) };
             page.retain(|(_, row)| (self.is_wanted)(row));
@@ -91,7 +91,7 @@ pub(crate) fn originals<'a>(
     feed: &mut Feed,
     subject: Subject,
     ids: impl IntoIterator<Item = &'a Id>,
-) -> Result<BTreeMap<Id, Stored>, Error> {
+) -> Result<BTreeMap<Id, Stored>> {
     let mut columns = vec!["format", "server", "server_state", "revision", "stored_values"];
     columns.extend(["lacks_values", "unreadable_payloads", "hidden_payloads", "description"]);
     columns.extend((subject == Subject::Run).then_some("history"));
@@ -110,6 +110,7 @@ pub(crate) fn originals<'a>(
             description: row.take_bytes("description"),
             history: if subject == Subject::Run { row.take_bytes("history") } else { Vec::new() },
             is_stored: true,
+            subject: subject.into(),
             ..Record::default()
         };
         let has_unreadable_payloads = row.int("unreadable_payloads") > 0;
@@ -129,7 +130,7 @@ pub(crate) fn tombstone(namespace: Option<&Text>, workflow_id: Option<&Text>) ->
 pub(crate) fn forgotten<'a>(
     feed: &mut Feed,
     runs: impl Iterator<Item = &'a Id>,
-) -> Result<BTreeSet<Id>, Error> {
+) -> Result<BTreeSet<Id>> {
     let both = |run: &'a Id| {
         [run.parts().first(), None].map(|namespace| (tombstone(namespace, run.parts().get(1)), run))
     };

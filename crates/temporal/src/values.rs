@@ -6,8 +6,8 @@ use std::str::FromStr;
 
 use serde_json::value::RawValue;
 
-use crate::Error;
 use crate::api::json::write_object;
+use crate::{Error, Result};
 
 /// How much of each payload's value is stored.
 ///
@@ -108,7 +108,7 @@ fn is_switch(word: &str) -> bool {
 impl FromStr for Values {
     type Err = Error;
 
-    fn from_str(text: &str) -> Result<Values, Error> {
+    fn from_str(text: &str) -> Result<Values> {
         match text.trim().to_ascii_lowercase().as_str() {
             "all" => return Ok(Values(Kept::All)),
             "none" => return Ok(Values(Kept::Paths(Vec::new()))),

@@ -70,5 +70,5 @@ fn an_exports_item_is_refused_by_its_length() {
         .unwrap();
     let mut files = HistoryFiles::new(vec![path], None, Default::default());
     Engine::new().run(&mut files, &mut Discard).unwrap();
-    assert!(files.take_summary().problems[0].contains("larger than 512 MiB"));
+    assert!(files.take_summary().problems[0].message.contains("larger than 512 MiB"));
 }

@@ -28,7 +28,7 @@ pub(crate) use reduced::{is_reduced, original_size};
 use crate::history::Id;
 use crate::record::{FORMAT, Record, SizeClass, Subject, state, store};
 use crate::secrets::SecretIds;
-use crate::tables::{self, Table};
+use crate::tables::{self, HISTORIES, Table, WORKFLOWS};
 use crate::{Options, Values};
 use payloads::{Contents, needs_definition};
 
@@ -73,10 +73,10 @@ impl Decoder {
     }
 
     /// Whether a stored record has a key or free text that would not be stored today.
-    pub(crate) fn needs_redaction(&self, subject: Subject, id: &Id, record: &Record) -> bool {
-        let secrets = SecretIds::of(subject, record, self.keyring(id));
+    pub(crate) fn needs_redaction(&self, id: &Id, record: &Record) -> bool {
+        let secrets = SecretIds::of(record, self.keyring(id));
         let values = record.values.parse().unwrap_or_default();
-        redact(subject, record, &secrets, &values).is_some()
+        redact(record, &secrets, &values).is_some()
     }
 
     pub(crate) fn has_keys(&self) -> bool {
@@ -84,16 +84,12 @@ impl Decoder {
     }
 
     /// The keys of the rows of payloads that would have an error.
-    pub(crate) fn unreadable(
-        &self,
-        subject: Subject,
-        id: &Id,
-        record: &Record,
-    ) -> BTreeMap<Key, Missing> {
-        let (table, error) = (subject.payloads().id(), subject.payloads().column("error"));
+    pub(crate) fn unreadable(&self, id: &Id, record: &Record) -> BTreeMap<Key, Missing> {
+        let payloads = record.subject().payloads();
+        let (table, error) = (payloads.id(), payloads.column("error"));
         let (mut updates, mut keys) = (Updates::new(), BTreeMap::new());
         // It fails only on a setting of values that did not parse.
-        let _ = self.rows(subject, id, record, &Allowance::new(), &mut updates);
+        let _ = self.rows(id, record, &Allowance::new(), &mut updates);
         let key_length = tables::SCHEMA[table].key_columns().len();
         for update in updates.drain().filter(|update| update.table == table) {
             let Change::Replace(row) = update.change else { continue };
@@ -110,20 +106,19 @@ impl Decoder {
     /// Returns how many payloads were unreadable.
     fn rows(
         &self,
-        subject: Subject,
         id: &Id,
         record: &Record,
         allowance: &Allowance,
         out: &mut Updates,
     ) -> Result<i64, DecodeError> {
         let values: Values = record.values.parse().map_err(|_| DecodeError::new("bad values"))?;
-        let secrets = SecretIds::of(subject, record, self.keyring(id));
-        let redacted = redact(subject, record, &secrets, &values);
+        let secrets = SecretIds::of(record, self.keyring(id));
+        let redacted = redact(record, &secrets, &values);
         let record = redacted.as_ref().unwrap_or(record);
         let renderer = self.renderer(id).clone().allowance(allowance.clone());
         let mut contents = Contents::new(&renderer, &values, &record.replies, secrets);
-        let mut original = subject.originals().row(id);
-        match subject {
+        let mut original = record.subject().originals().row(id);
+        match record.subject() {
             Subject::Run => run::decode(id, record, &mut contents, &mut original, out),
             Subject::Schedule => schedule::decode(id, record, &mut contents, &mut original, out),
         }
@@ -156,7 +151,7 @@ impl Decoder {
         }
         let Some(mut record) = record else { return Ok(()) };
         let allowance = record.allowance();
-        let unreadable = self.rows(subject, &id, &record, &allowance, out)?;
+        let unreadable = self.rows(&id, &record, &allowance, out)?;
         if allowance.fell_short() && record.size_class() != SizeClass::Large {
             out.drain().for_each(drop);
             record.size_class += 1;
@@ -169,18 +164,13 @@ impl Decoder {
 }
 
 /// `record` without its secret key ids and the free text that `values` leaves out, if it has any.
-fn redact(
-    subject: Subject,
-    record: &Record,
-    secrets: &SecretIds<'_>,
-    values: &Values,
-) -> Option<Record> {
-    let concealed = secrets.conceal(subject, record);
+fn redact(record: &Record, secrets: &SecretIds<'_>, values: &Values) -> Option<Record> {
+    let concealed = secrets.conceal(record);
     if values.is_all() {
         return concealed;
     }
     let source = concealed.as_ref().unwrap_or(record);
-    let reduced = source.map(subject, |root, out| free_text::reduce(root, values, out));
+    let reduced = source.map(|root, out| free_text::reduce(root, values, out));
     (!reduced.has_same_roots(record)).then_some(reduced)
 }
 
@@ -191,8 +181,9 @@ fn patch(table: &Table, id: &Id, cells: Vec<(&str, Value)>) -> TableUpdate {
     TableUpdate { table: table.id(), change }
 }
 
-fn replace_original(subject: Subject, id: &Id, record: &[u8]) -> Result<TableUpdate, DecodeError> {
-    let Record { history, description, .. } = Record::decode(record)?;
+fn replace_original(id: &Id, record: Record) -> TableUpdate {
+    let subject = record.subject();
+    let Record { history, description, .. } = record;
     let size = if subject == Subject::Run { history.len() } else { description.len() };
     let mut cells = vec![("size", Value::Int(size as i64))];
     for (column, bytes) in [("description", description), ("history", history)] {
@@ -200,7 +191,7 @@ fn replace_original(subject: Subject, id: &Id, record: &[u8]) -> Result<TableUpd
             cells.push((column, bytes.into()));
         }
     }
-    Ok(patch(subject.originals(), id, cells))
+    patch(subject.originals(), id, cells)
 }
 
 impl TableDecoder for Decoder {
@@ -213,21 +204,14 @@ impl TableDecoder for Decoder {
         match (entry.store, entry.value) {
             (store::RUN, _) => self.replace(Subject::Run, entry, out)?,
             (store::SCHEDULE, _) => self.replace(Subject::Schedule, entry, out)?,
-            (store::RESTORED_RUN, Some(new)) => {
-                out.push(replace_original(Subject::Run, &id()?, new)?)
-            }
-            (store::RESTORED_SCHEDULE, Some(new)) => {
-                out.push(replace_original(Subject::Schedule, &id()?, new)?)
+            (store::RESTORED, Some(new)) => {
+                out.push(replace_original(&id()?, Record::decode(new)?))
             }
             (store::DELETED, Some(status)) => {
                 let id = id()?;
-                out.push(patch(
-                    &tables::HISTORIES,
-                    &id,
-                    vec![("server_state", state::DELETED.into())],
-                ));
+                out.push(patch(&HISTORIES, &id, vec![("server_state", state::DELETED.into())]));
                 if status == b"RUNNING" {
-                    out.push(patch(&tables::WORKFLOWS, &id, vec![("status", run::UNKNOWN.into())]));
+                    out.push(patch(&WORKFLOWS, &id, vec![("status", run::UNKNOWN.into())]));
                 }
             }
             (store::FORGOTTEN, Some(_)) => out.replace(tables::FORGOTTEN.id(), id()?.key().0),

@@ -17,8 +17,8 @@ use crate::api::marks::APPROXIMATE;
 use crate::api::{self, DEFAULT_NAMESPACE, HISTORY, View};
 use crate::history::{self, Id, events};
 use crate::indexer::{Candidate, Indexer};
-use crate::record::{Record, Subject};
-use crate::{Error, Options, Summary, parallel};
+use crate::record::Record;
+use crate::{Error, Options, Result, Summary, parallel};
 use document::{Continuation, Fragment};
 pub use listed::HistoryFile;
 use pieces::{Piece, Place};
@@ -143,7 +143,7 @@ impl Source for HistoryFiles {
         "temporal/files"
     }
 
-    fn read(&mut self, _: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), Error> {
+    fn read(&mut self, _: Option<&Checkpoint>, feed: &mut Feed) -> Result<()> {
         let threads = thread::available_parallelism().map_or(1, usize::from);
         let mut pieces = pieces::Pieces::new(self.files.clone());
         let parse = |(place, piece): (Place, Result<Piece, DecodeError>)| {
@@ -162,7 +162,7 @@ impl Source for HistoryFiles {
                 first_approximate.get_or_insert_with(|| parsed.place.clone());
             }
             let copies = self.assemble(batch, &mut last);
-            self.indexer.offer(feed, Subject::Run, copies)?;
+            self.indexer.offer(feed, copies)?;
             if has_pipe { feed.flush().map_err(Error::from) } else { Ok(()) }
         };
         // A pipe may fall silent, and a failure would then wait for a thread that reads ahead.
@@ -176,7 +176,7 @@ impl Source for HistoryFiles {
             return Err(Stopped.into());
         }
         let copies = Vec::from_iter(self.conclude(last));
-        self.indexer.offer(feed, Subject::Run, copies)?;
+        self.indexer.offer(feed, copies)?;
 
         if let Some(first) = first_approximate {
             self.indexer.warn(format!("{first} has payloads in a readable or shorthand form, in which large numbers may have lost digits. Such rows have is_exact false, until an exact copy is indexed"));

@@ -31,9 +31,9 @@ impl Files {
     pub(super) fn new(paths: &[PathBuf]) -> Files {
         let mut paths = paths.to_vec();
         // A shell puts `part10` before `part2`.
-        paths
-            .chunk_by_mut(|a, b| are_of_one_series(a, b))
-            .for_each(|series| series.sort_by_cached_key(|path| numbered(path)));
+        for series in paths.chunk_by_mut(|a, b| are_of_one_series(a, b)) {
+            series.sort_by_cached_key(|path| numbered(path));
+        }
         Files::listed(paths.into_iter().map(|path| (path, true)))
     }
 

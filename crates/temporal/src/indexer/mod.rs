@@ -19,7 +19,7 @@ pub(crate) use offer::Candidate;
 use crate::decode::Decoder;
 use crate::policy::Policy;
 use crate::remote::Retries;
-use crate::{Error, Options, Remedy, Summary};
+use crate::{Error, Options, Remedy, Result, Summary};
 
 const TURN: &str = "temporal";
 
@@ -70,8 +70,8 @@ impl Indexer {
     pub(crate) fn step<T>(
         &mut self,
         feed: &mut Feed,
-        work: impl FnOnce(&mut Indexer, &mut Feed) -> Result<T, Error>,
-    ) -> Result<T, Error> {
+        work: impl FnOnce(&mut Indexer, &mut Feed) -> Result<T>,
+    ) -> Result<T> {
         feed.turn(TURN, |feed| {
             self.policy = Policy::read(feed)?;
             let given = self.policy.with(self.options.values.as_ref(), self.options.retention);
@@ -88,17 +88,17 @@ impl Indexer {
     }
 
     /// Reads the policy, and stores the options' changes to it.
-    pub(crate) fn refresh_policy(&mut self, feed: &mut Feed) -> Result<(), Error> {
+    pub(crate) fn refresh_policy(&mut self, feed: &mut Feed) -> Result<()> {
         self.step(feed, |_, _| Ok(()))
     }
 
     /// Feeds `block`, unless it is empty.
-    pub(crate) fn commit(&self, feed: &mut Feed, block: Block) -> Result<(), Error> {
+    pub(crate) fn commit(&self, feed: &mut Feed, block: Block) -> Result<()> {
         if block.is_empty() { Ok(()) } else { self.commit_checkpoint(feed, block) }
     }
 
     /// Feeds `block` even if it is empty, for the sake of the checkpoint.
-    pub(crate) fn commit_checkpoint(&self, feed: &mut Feed, block: Block) -> Result<(), Error> {
+    pub(crate) fn commit_checkpoint(&self, feed: &mut Feed, block: Block) -> Result<()> {
         let decoder: Arc<dyn TableDecoder> = Arc::<Decoder>::clone(&self.decoder);
         Ok(feed.block(&decoder, block, self.checkpoint.clone())?)
     }

@@ -14,7 +14,7 @@ use crate::history::{Id, event_count, events};
 use crate::record::{Record, Subject, state};
 use crate::secrets::{SecretIds, key_ids};
 use crate::stored::{self, Stored};
-use crate::{Error, Remedy};
+use crate::{Error, Remedy, Result};
 
 /// A run or a Schedule as a source found it.
 pub(crate) struct Candidate {
@@ -25,26 +25,20 @@ pub(crate) struct Candidate {
 }
 
 impl Indexer {
-    /// Indexes those of `copies` that are better than what is stored.
-    pub(crate) fn offer(
-        &mut self,
-        feed: &mut Feed,
-        subject: Subject,
-        mut copies: Vec<Candidate>,
-    ) -> Result<(), Error> {
-        if copies.is_empty() {
-            return Ok(());
-        }
+    /// Indexes those of `copies` that are better than what is stored. They are of one subject.
+    pub(crate) fn offer(&mut self, feed: &mut Feed, mut copies: Vec<Candidate>) -> Result<()> {
+        let Some(subject) = copies.first().map(|it| it.record.subject()) else { return Ok(()) };
         self.step(feed, |indexer, feed| {
             if subject == Subject::Run {
                 indexer.drop_unwanted(feed, &mut copies)?;
             }
-            let winners = indexer.choose(feed, subject, copies)?;
-            indexer.write(feed, subject, winners)
+            let stored = stored::originals(feed, subject, copies.iter().map(|copy| &copy.id))?;
+            let winners = indexer.choose(feed, copies, stored)?;
+            indexer.write(feed, winners)
         })
     }
 
-    fn drop_unwanted(&mut self, feed: &mut Feed, copies: &mut Vec<Candidate>) -> Result<(), Error> {
+    fn drop_unwanted(&mut self, feed: &mut Feed, copies: &mut Vec<Candidate>) -> Result<()> {
         let (count, cutoff) = (copies.len(), self.policy.cutoff());
         let forgotten = stored::forgotten(feed, copies.iter().map(|copy| &copy.id))?;
         let is_expired = |record: &Record| {
@@ -61,21 +55,20 @@ impl Indexer {
     fn choose(
         &mut self,
         feed: &mut Feed,
-        subject: Subject,
         copies: Vec<Candidate>,
-    ) -> Result<Vec<Pending>, Error> {
-        let mut best = stored::originals(feed, subject, copies.iter().map(|copy| &copy.id))?;
+        mut best: BTreeMap<Id, Stored>,
+    ) -> Result<Vec<Pending>> {
         // Learn from all copies first, as a later one may prove an id to be a key.
         if best.values().any(|known| may_have_concealed_ids(&known.record)) {
             for copy in &copies {
-                self.learn_key_ids(subject, &copy.id, &copy.record);
+                self.learn_key_ids(&copy.id, &copy.record);
             }
         }
         let mut rules = BTreeMap::new();
         for mut copy in copies {
             copy.record.lacks_values |= is_reduced(&copy.record.history);
             let rule = match best.get_mut(&copy.id) {
-                Some(known) => self.contest(feed, subject, &mut copy, known)?,
+                Some(known) => self.contest(feed, &mut copy, known)?,
                 None => Some(Rule::New),
             };
             let Some(rule) = rule else { continue };
@@ -83,10 +76,8 @@ impl Indexer {
             let rule = if record.is_stored { rule } else { Rule::New };
             // An earlier winner among these copies has now lost.
             self.summary.unchanged += u64::from(rules.insert(id.clone(), rule).is_some());
-            best.insert(
-                id,
-                Stored { record, has_unreadable_payloads: false, origin: Some(origin) },
-            );
+            let origin = Some(origin);
+            best.insert(id, Stored { record, has_unreadable_payloads: false, origin });
         }
         let winner = |(id, rule)| Some(Pending { record: best.remove(&id)?.record, id, rule });
         Ok(rules.into_iter().filter_map(winner).collect())
@@ -96,14 +87,12 @@ impl Indexer {
     fn contest(
         &mut self,
         feed: &mut Feed,
-        subject: Subject,
         Candidate { id, record, origin }: &mut Candidate,
         known: &mut Stored,
-    ) -> Result<Option<Rule>, Error> {
-        let is_restored =
-            known.origin.is_none() && self.restore(feed, subject, id, &mut known.record)?;
-        let verdict = self.verdict(subject, id, record, &known.record);
-        let rule = self.rule(subject, id, verdict, record, known);
+    ) -> Result<Option<Rule>> {
+        let is_restored = known.origin.is_none() && self.restore(feed, id, &mut known.record)?;
+        let verdict = self.verdict(id, record, &known.record);
+        let rule = self.rule(id, verdict, record, known);
         if let Verdict::Differs(event) = verdict {
             let other = known.origin.as_deref().unwrap_or("a history that is indexed already");
             let message = format!(
@@ -117,7 +106,7 @@ impl Indexer {
         Ok(rule)
     }
 
-    fn verdict(&self, subject: Subject, id: &Id, offered: &Record, known: &Record) -> Verdict {
+    fn verdict(&self, id: &Id, offered: &Record, known: &Record) -> Verdict {
         // After a failover, the same server may give other events for an open run, and they count.
         if offered.server.is_some() && offered.server == known.server {
             return Verdict::Better;
@@ -125,31 +114,27 @@ impl Indexer {
         let mut verdict = compare(&offered.history, &known.history);
         if let Verdict::Differs(_) = verdict {
             // A key id that only one of the two conceals is no difference.
-            let (known_ids, mut hidden) = (key_ids(subject, known), key_ids(subject, offered));
+            let (known_ids, mut hidden) = (key_ids(known), key_ids(offered));
             hidden.retain(|name| {
                 !key_id::is_concealed(name)
                     && known_ids.contains(key_id::concealed(name).as_bytes())
             });
             let [ours, theirs] = [offered, known].map(|record| {
-                let mut secrets = SecretIds::of(subject, record, self.decoder.keyring(id));
+                let mut secrets = SecretIds::of(record, self.decoder.keyring(id));
                 secrets.assume(hidden.iter().copied());
-                secrets.conceal(subject, record).unwrap_or_else(|| record.clone())
+                secrets.conceal(record).unwrap_or_else(|| record.clone())
             });
             verdict = compare(&ours.history, &theirs.history);
         }
-        let is_as_long = || event_count(&offered.history) == event_count(&known.history);
-        match verdict {
-            Verdict::Better | Verdict::Same if offered.lacks_values && is_as_long() => {
-                Verdict::Worse
-            }
-            verdict => verdict,
-        }
+        let has_only_less = offered.lacks_values
+            && matches!(verdict, Verdict::Better | Verdict::Same)
+            && event_count(&offered.history) == event_count(&known.history);
+        if has_only_less { Verdict::Worse } else { verdict }
     }
 
     /// Whether `record` is to be written. It takes over what only the stored copy knows.
     fn rule(
         &self,
-        subject: Subject,
         id: &Id,
         verdict: Verdict,
         record: &mut Record,
@@ -177,13 +162,13 @@ impl Indexer {
                 record.hidden_payloads = known.hidden_payloads;
                 if known.values != self.policy.values.to_string()
                     || known.lacks_values
-                    || self.decoder.needs_redaction(subject, id, known)
+                    || self.decoder.needs_redaction(id, known)
                 {
                     return Some(Rule::UnlessValuesAreLost);
                 }
-                let may_gain = self.has_keys() || self.policy.values.has_paths();
-                return (stored.has_unreadable_payloads && may_gain)
-                    .then_some(Rule::IfValuesAreGained);
+                let has_means = self.has_keys() || self.policy.values.has_paths();
+                let may_gain = stored.has_unreadable_payloads && has_means;
+                return may_gain.then_some(Rule::IfValuesAreGained);
             }
             Verdict::Same | Verdict::Worse | Verdict::Shorter => return None,
         }

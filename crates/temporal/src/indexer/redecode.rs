@@ -10,16 +10,12 @@ use crate::history::Id;
 use crate::record::{Subject, state, store};
 use crate::stored::{self, Batches, Pages, Stored};
 use crate::tables::{HISTORIES, NamedRow};
-use crate::{Error, Remedy, Values};
+use crate::{Error, Remedy, Result, Values};
 
 impl Indexer {
     /// Makes all rows again from their originals; or with `namespace`, those of its runs that gain
     /// values by it.
-    pub(crate) fn redecode(
-        &mut self,
-        feed: &mut Feed,
-        namespace: Option<&str>,
-    ) -> Result<(), Error> {
+    pub(crate) fn redecode(&mut self, feed: &mut Feed, namespace: Option<&str>) -> Result<()> {
         let (rule, is_wanted): (_, fn(&NamedRow) -> bool) = match namespace {
             Some(_) => (Rule::IfValuesAreGained, |row| row.int("unreadable_payloads") > 0),
             None => (Rule::UnlessValuesAreLost, |_| true),
@@ -39,7 +35,7 @@ impl Indexer {
         subject: Subject,
         ids: &[Id],
         rule: Rule,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         self.step(feed, |indexer, feed| {
             let mut all = Vec::new();
             for (id, Stored { mut record, .. }) in stored::originals(feed, subject, ids)? {
@@ -49,21 +45,21 @@ impl Indexer {
                     let warning = "values that were left out, and were not encrypted, come back only when their source is indexed again";
                     indexer.warn(warning.to_owned());
                 }
-                indexer.restore(feed, subject, &id, &mut record)?;
+                indexer.restore(feed, &id, &mut record)?;
                 all.push(Pending { id, record, rule });
             }
-            indexer.write(feed, subject, all)
+            indexer.write(feed, all)
         })
     }
 
     /// Ends a source's read: retries what a codec server failed on, and applies the policy.
-    pub(crate) fn finish(&mut self, feed: &mut Feed) -> Result<(), Error> {
+    pub(crate) fn finish(&mut self, feed: &mut Feed) -> Result<()> {
         self.refresh_policy(feed)?;
         let (now, unchanged) = (Instant::now(), self.summary.unchanged);
         for (subject, id) in self.retries.due(now) {
             self.redecode_some(feed, subject, std::slice::from_ref(&id), Rule::IfValuesAreGained)?;
-            self.retries.forget_if_due(subject, &id, now);
         }
+        self.retries.forget_due(now);
         self.summary.unchanged = unchanged;
         self.delete_expired(feed)?;
         if std::mem::take(&mut self.has_changed_values) && self.stores_more_than_policy(feed)? {
@@ -83,7 +79,7 @@ impl Indexer {
         block
     }
 
-    fn delete_expired(&mut self, feed: &mut Feed) -> Result<(), Error> {
+    fn delete_expired(&mut self, feed: &mut Feed) -> Result<()> {
         let Some(cutoff) = self.policy.cutoff() else { return Ok(()) };
         let is_old = Condition::Below(HISTORIES.column("last_event_time"), cutoff.into());
         let mut pages = Pages::new(&HISTORIES, HISTORIES.select(&["server_state"]).and(is_old));
@@ -97,7 +93,7 @@ impl Indexer {
         Ok(())
     }
 
-    fn stores_more_than_policy(&self, feed: &mut Feed) -> Result<bool, Error> {
+    fn stores_more_than_policy(&self, feed: &mut Feed) -> Result<bool> {
         for table in Subject::ALL.map(Subject::originals) {
             let mut pages = Pages::new(table, table.select(&["stored_values"]));
             while let Some(page) = pages.next(feed)? {

@@ -9,11 +9,11 @@ use rowcast_engine::{Block, Feed};
 use rowcast_payload::key_id;
 
 use super::Indexer;
-use crate::Error;
 use crate::history::Id;
-use crate::record::{KEY_ID, Record, Subject};
+use crate::record::{KEY_ID, Record, Subject, store};
 use crate::secrets::{SecretIds, key_ids, key_ids_where, rewrite_payloads};
 use crate::stored::{self, Batches, Stored};
+use crate::{Error, Result};
 
 /// Nearly no history has one, and a search of its bytes is faster than a walk of its payloads.
 pub(crate) fn may_have_concealed_ids(record: &Record) -> bool {
@@ -24,10 +24,10 @@ pub(crate) fn may_have_concealed_ids(record: &Record) -> bool {
 impl Indexer {
     /// An id that has proved to be a key in one run stays hidden in all. One with no ciphertext to
     /// try it on is not learned, as it may be a key too.
-    pub(crate) fn learn_key_ids(&mut self, subject: Subject, id: &Id, source: &Record) {
-        let secrets = SecretIds::of(subject, source, self.decoder.keyring(id));
-        let tried = key_ids_where(subject, source, key_id::can_be_whole);
-        for name in key_ids(subject, source) {
+    pub(crate) fn learn_key_ids(&mut self, id: &Id, source: &Record) {
+        let secrets = SecretIds::of(source, self.decoder.keyring(id));
+        let tried = key_ids_where(source, key_id::can_be_whole);
+        for name in key_ids(source) {
             if key_id::is_concealed(name) || !tried.contains(name) && !secrets.contains(name) {
                 continue;
             }
@@ -39,13 +39,7 @@ impl Indexer {
 
     /// Restores in `stored`, and in the sink, the ids that a source or the keyring has named.
     /// Returns whether there were any.
-    pub(crate) fn restore(
-        &self,
-        feed: &mut Feed,
-        subject: Subject,
-        id: &Id,
-        stored: &mut Record,
-    ) -> Result<bool, Error> {
+    pub(crate) fn restore(&self, feed: &mut Feed, id: &Id, stored: &mut Record) -> Result<bool> {
         if !may_have_concealed_ids(stored) {
             return Ok(false);
         }
@@ -55,19 +49,19 @@ impl Indexer {
             None => keyring.full_id(hash).map(str::as_bytes),
         };
         let with_names = |is_key: &dyn Fn(&[u8]) -> bool| {
-            rewrite_payloads(subject, stored, |payload| {
+            rewrite_payloads(stored, |payload| {
                 let Some(hash) = payload.metadata.get_mut(KEY_ID) else { return false };
                 let name = name_of(hash).filter(|name| name != hash && !is_key(name));
                 name.map(|name| *hash = name.to_vec()).is_some()
             })
         };
         // A trial shows which ids indexing would conceal again, by any payload of the record.
-        let secrets = SecretIds::of(subject, &with_names(&|_| false), keyring);
+        let secrets = SecretIds::of(&with_names(&|_| false), keyring);
         let restored = with_names(&|name| secrets.contains(name) || keyring.has_key_within(name));
-        let has_changed = key_ids(subject, &restored) != key_ids(subject, stored);
+        let has_changed = key_ids(&restored) != key_ids(stored);
         if has_changed {
             let mut block = Block::new();
-            block.set(subject.restored_store(), &id.to_bytes(), &restored.encode_to_vec());
+            block.set(store::RESTORED, &id.to_bytes(), &restored.encode_to_vec());
             self.commit(feed, block)?;
             *stored = restored;
         }
@@ -80,8 +74,8 @@ impl Indexer {
         &mut self,
         feed: &mut Feed,
         namespace: &str,
-        mut fetch: impl FnMut(&Id) -> Result<Option<Vec<u8>>, Error>,
-    ) -> Result<(), Error> {
+        mut fetch: impl FnMut(&Id) -> Result<Option<Vec<u8>>>,
+    ) -> Result<()> {
         let (mut affected, mut asked_for) = (Vec::new(), BTreeSet::new());
         for subject in Subject::ALL {
             let mut batches = Batches::new(subject, Some(namespace), |_| true);
@@ -89,11 +83,11 @@ impl Indexer {
                 let mut batch = stored::originals(feed, subject, &ids)?;
                 batch.retain(|_, stored| may_have_concealed_ids(&stored.record));
                 for (id, Stored { record, .. }) in &batch {
-                    let mut hashes = key_ids(subject, record);
+                    let mut hashes = key_ids(record);
                     hashes.retain(|hash| key_id::is_concealed(hash) && !asked_for.contains(*hash));
                     let is_needed = subject == Subject::Run && !hashes.is_empty();
                     if is_needed && let Some(history) = fetch(id)? {
-                        self.learn_key_ids(subject, id, &Record { history, ..Record::default() });
+                        self.learn_key_ids(id, &Record { history, ..Record::default() });
                         asked_for.extend(hashes.into_iter().map(<[u8]>::to_vec));
                     }
                 }
@@ -103,7 +97,7 @@ impl Indexer {
         for (subject, ids) in affected.into_iter().filter(|(_, ids)| !ids.is_empty()) {
             self.step(feed, |indexer, feed| {
                 for (id, mut stored) in stored::originals(feed, subject, &ids)? {
-                    let is_restored = indexer.restore(feed, subject, &id, &mut stored.record)?;
+                    let is_restored = indexer.restore(feed, &id, &mut stored.record)?;
                     indexer.summary.updated += u64::from(is_restored && subject == Subject::Run);
                 }
                 Ok(())

@@ -10,7 +10,7 @@ use super::Indexer;
 use crate::decode::Missing;
 use crate::history::{Id, event_count};
 use crate::record::{Record, SizeClass, Subject};
-use crate::{Error, Remedy, parallel};
+use crate::{Error, Remedy, Result, parallel};
 
 const CODEC_REQUESTS: usize = 4;
 /// The engine holds a block's rows all at once, and they may take some 200 times this.
@@ -44,49 +44,40 @@ struct StoredPayloads {
 }
 
 impl Indexer {
-    pub(super) fn write(
-        &mut self,
-        feed: &mut Feed,
-        subject: Subject,
-        all: Vec<Pending>,
-    ) -> Result<(), Error> {
+    pub(super) fn write(&mut self, feed: &mut Feed, all: Vec<Pending>) -> Result<()> {
         let Some(endpoint) = self.options.codec_endpoint.clone() else {
-            return self.write_decoded(feed, subject, all);
+            return self.write_decoded(feed, all);
         };
         let ask = |mut pending: Pending| {
-            endpoint.decode(subject, &pending.id.part(0), &mut pending.record).map(|()| pending)
+            endpoint.decode(&pending.id.part(0), &mut pending.record).map(|()| pending)
         };
         // Replies are unpacked, so their size ends a batch. So does a failure, so that a server that
         // is down is waited for only once.
-        let weight = |asked: &Result<Pending, Error>| {
+        let weight = |asked: &Result<Pending>| {
             asked.as_ref().map_or(parallel::FULL_BATCH, |pending| pending.record.encoded_len())
         };
         for batch in parallel::batches(all, CODEC_REQUESTS, ask, weight) {
             let batch = batch.into_iter().collect::<Result<Vec<_>, _>>()?;
             for Pending { id, record, .. } in &batch {
-                let will_retry = self.retries.note(subject, id, record);
-                if will_retry && self.has_unreadable(subject, id, record) {
+                let will_retry = self.retries.note(id, record);
+                if will_retry && self.has_unreadable(id, record) {
                     self.summary.codec_failures += 1;
                     self.warn(endpoint.failure());
                 }
             }
-            self.write_decoded(feed, subject, batch)?;
+            self.write_decoded(feed, batch)?;
         }
         Ok(())
     }
 
     /// Whether a payload of `record` would have an error under the current policy.
-    fn has_unreadable(&self, subject: Subject, id: &Id, record: &Record) -> bool {
+    fn has_unreadable(&self, id: &Id, record: &Record) -> bool {
         let record = Record { values: self.policy.values.to_string(), ..record.clone() };
-        !self.decoder.unreadable(subject, id, &record).is_empty()
+        !self.decoder.unreadable(id, &record).is_empty()
     }
 
-    fn write_decoded(
-        &mut self,
-        feed: &mut Feed,
-        subject: Subject,
-        all: Vec<Pending>,
-    ) -> Result<(), Error> {
+    fn write_decoded(&mut self, feed: &mut Feed, all: Vec<Pending>) -> Result<()> {
+        let Some(subject) = all.first().map(|it| it.record.subject()) else { return Ok(()) };
         let table = subject.payloads();
         let replaced = all.iter().filter(|it| it.rule != Rule::New).map(|it| &it.id);
         let payloads = table.select_of(replaced, &[]);
@@ -107,7 +98,7 @@ impl Indexer {
         for mut pending in all {
             let values = self.policy.values.to_string();
             let old_values = std::mem::replace(&mut pending.record.values, values);
-            if !self.may_replace(subject, &pending, &old_values, &before) {
+            if !self.may_replace(&pending, &old_values, &before) {
                 continue;
             }
             match subject {
@@ -121,7 +112,7 @@ impl Indexer {
         // An earlier step that failed may have left some, which other writers may have replaced since.
         self.decoder.take_deferred();
         while !accepted.is_empty() {
-            self.feed(feed, subject, accepted)?;
+            self.feed(feed, accepted)?;
             feed.wait_until_decoded()?;
             accepted = self.decoder.take_deferred();
         }
@@ -129,20 +120,14 @@ impl Indexer {
     }
 
     /// Applies the rule, by weighing the payloads that cannot be read now against those `before`.
-    fn may_replace(
-        &mut self,
-        subject: Subject,
-        &Pending { ref id, ref record, rule }: &Pending,
-        old_values: &str,
-        before: &StoredPayloads,
-    ) -> bool {
+    fn may_replace(&mut self, new: &Pending, old_values: &str, before: &StoredPayloads) -> bool {
+        let (id, rule) = (&new.id, new.rule);
         if rule == Rule::New {
             return true;
         }
-        let mut lost = self.decoder.unreadable(subject, id, record);
-        let own =
-            before.unreadable.range(id.key()..).take_while(|key| key.0.starts_with(&id.key().0));
-        let is_gain = lost.len() < own.count();
+        let mut lost = self.decoder.unreadable(id, &new.record);
+        let own = before.unreadable.range(id.key()..);
+        let is_gain = lost.len() < own.take_while(|key| key.0.starts_with(&id.key().0)).count();
         lost.retain(|key, _| {
             let was_there = match (rule, &key.0[..]) {
                 (Rule::Always(events), [.., Value::Int(event), Value::Text(path)]) => {
@@ -178,10 +163,10 @@ impl Indexer {
     }
 
     /// Cuts the records into blocks whose rows fit in memory.
-    fn feed(&self, feed: &mut Feed, subject: Subject, all: Vec<(Id, Record)>) -> Result<(), Error> {
+    fn feed(&self, feed: &mut Feed, all: Vec<(Id, Record)>) -> Result<()> {
         let (mut block, mut bytes, mut uncommitted) = (Block::new(), 0, 0);
         for (id, record) in all {
-            block.set(subject.store(), &id.to_bytes(), &record.encode_to_vec());
+            block.set(record.subject().store(), &id.to_bytes(), &record.encode_to_vec());
             let weight = record.encoded_len().max(match record.size_class() {
                 SizeClass::Small => 0,
                 SizeClass::Medium => UNCOMMITTED_BYTES / 4,

@@ -3,7 +3,7 @@
 use rowcast_engine::Checkpoint;
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::{Error, Result};
 
 const FORMAT: u32 = 1;
 
@@ -39,7 +39,7 @@ impl Cursor {
     ///
     /// # Errors
     /// If a newer rowcast wrote it.
-    pub fn from_checkpoint(checkpoint: &Checkpoint) -> Result<Cursor, Error> {
+    pub fn from_checkpoint(checkpoint: &Checkpoint) -> Result<Cursor> {
         match serde_json::from_slice::<Cursor>(&checkpoint.cursor) {
             Ok(cursor) if cursor.format == FORMAT => Ok(cursor),
             _ => Err(Error::newer("the cursor of a Temporal namespace")),

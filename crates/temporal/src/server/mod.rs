@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use rowcast_engine::{Block, Checkpoint, Feed, Select, Source};
-use rowcast_table::{DecodeError, Timestamp};
+use rowcast_table::Timestamp;
 
 pub use cursor::Cursor;
 
@@ -25,7 +25,7 @@ use crate::policy::timestamp;
 use crate::record::{Record, Subject, state, store};
 use crate::stored::{self, Pages};
 use crate::tables::{HISTORIES, NamedRow, SCHEDULES, Table, WORKFLOWS};
-use crate::{Error, ErrorKind, Options, Summary, parallel};
+use crate::{Error, ErrorKind, Options, Result, Summary, parallel};
 use bloom::BloomFilter;
 use namespace::{Listed, Namespace, all_pages, pages};
 
@@ -67,7 +67,7 @@ impl ServerSource {
         connection: Connection,
         concurrency: usize,
         options: Options,
-    ) -> Result<ServerSource, Error> {
+    ) -> Result<ServerSource> {
         Ok(ServerSource {
             stream: connection.to_string(),
             namespace: Namespace { client: Client::new(&connection)? },
@@ -103,7 +103,7 @@ impl ServerSource {
         Error::new(kind, format!("{} answers: {error}", self.stream))
     }
 
-    fn check_namespace(&self) -> Result<(), Error> {
+    fn check_namespace(&self) -> Result<()> {
         match self.namespace.describe() {
             // A role may be allowed to read runs and nothing else.
             Ok(_) | Err(CallError::Denied(..)) => Ok(()),
@@ -134,7 +134,7 @@ impl ServerSource {
         subject: Subject,
         wanted: impl IntoIterator<Item = (Id, T), IntoIter: Send>,
         get: impl Fn(&Namespace, &Id, T) -> Fetched + Sync,
-    ) -> Result<u64, Error> {
+    ) -> Result<u64> {
         let (problems, mut gone) = (self.indexer.summary.problems.len(), Vec::new());
         let work = |(id, hint)| (get(&self.namespace, &id, hint), id);
         let weight = |(fetched, _): &(Fetched, Id)| match fetched {
@@ -155,7 +155,7 @@ impl ServerSource {
                     Err(error) => self.indexer.problem(format!("{origin}: {id}: {error}")),
                 }
             }
-            self.indexer.offer(feed, subject, copies)?;
+            self.indexer.offer(feed, copies)?;
             outcome?;
         }
         if !gone.is_empty() {
@@ -165,7 +165,7 @@ impl ServerSource {
     }
 
     /// Keeps the rows of a run that the server has deleted, and deletes those of such a Schedule.
-    fn note_gone(&mut self, feed: &mut Feed, subject: Subject, gone: &[Id]) -> Result<(), Error> {
+    fn note_gone(&mut self, feed: &mut Feed, subject: Subject, gone: &[Id]) -> Result<()> {
         // A namespace that is not there yet, as after a restart, is "not found" too.
         self.check_namespace()?;
         let ours = self.ours(subject.originals(), &[]).among(gone.iter().map(Id::key));
@@ -187,7 +187,7 @@ impl ServerSource {
     }
 
     /// Returns whether the server gave an answer for each run that it was asked for.
-    fn restore_key_ids(&mut self, feed: &mut Feed) -> Result<bool, Error> {
+    fn restore_key_ids(&mut self, feed: &mut Feed) -> Result<bool> {
         let mut is_complete = true;
         self.indexer.restore_key_ids(feed, &self.namespace.name(), |id| {
             match self.namespace.with_history(id, None) {
@@ -201,31 +201,27 @@ impl ServerSource {
         Ok(is_complete)
     }
 
-    fn refresh_open_runs(&mut self, feed: &mut Feed) -> Result<u64, Error> {
+    fn refresh_open_runs(&mut self, feed: &mut Feed) -> Result<u64> {
         let (mut pages, mut missing) = (self.runs_in_state(state::OPEN), 0);
         while let Some(page) = pages.next(feed)? {
             let wanted: Vec<_> = page.into_iter().map(|stored| self.revision(stored)).collect();
-            missing +=
-                self.fetch(feed, Subject::Run, wanted, |namespace, id, revision| match namespace
-                    .open_run(id)?
-                {
-                    open if open.revision == revision => Ok(None),
-                    open => namespace.with_history(id, Some(open)).map(Some),
-                })?;
+            missing += self.fetch(feed, Subject::Run, wanted, |server, id, revision| {
+                let open = server.open_run(id)?;
+                if open.revision == revision {
+                    return Ok(None);
+                }
+                server.with_history(id, Some(open)).map(Some)
+            })?;
         }
         Ok(missing)
     }
 
     /// Indexes what a page of the listing shows and the sink lacks. Returns how many it could not.
-    fn index_listed(
-        &mut self,
-        feed: &mut Feed,
-        listed: Vec<Result<Listed, DecodeError>>,
-    ) -> Result<u64, Error> {
+    fn index_listed(&mut self, feed: &mut Feed, listed: Vec<Listed>) -> Result<u64> {
         let (mut runs, mut missing) = (BTreeMap::new(), 0);
         for run in listed {
             match run {
-                Ok(Listed { id, close_time }) => drop(runs.insert(id, close_time)),
+                Ok((id, close_time)) => drop(runs.insert(id, close_time)),
                 Err(error) => {
                     self.indexer.problem(format!("{}: {error}", self.stream));
                     missing += 1;
@@ -259,7 +255,7 @@ impl ServerSource {
         Ok(missing + left_out + failed)
     }
 
-    fn list(&mut self, feed: &mut Feed, cursor: &mut Cursor, now: i64) -> Result<(), Error> {
+    fn list(&mut self, feed: &mut Feed, cursor: &mut Cursor, now: i64) -> Result<()> {
         let interval = cursor.pages.saturating_mul(SECONDS_PER_PAGE);
         let is_sweep = cursor.swept_at.is_none_or(|swept_at| now.abs_diff(swept_at) >= interval)
             || self.is_first_pass && cursor.pages <= FEW_PAGES;
@@ -273,7 +269,7 @@ impl ServerSource {
         let (mut count, mut missing) = (0, 0);
         for listed in pages(|token| namespace.list_runs(recent.as_deref(), token)) {
             let listed = listed.map_err(|error| self.abort_pass(error))?;
-            for Listed { id, close_time } in listed.iter().flatten() {
+            for (id, close_time) in listed.iter().flatten() {
                 if let Some(seen) = &mut seen {
                     seen.insert(id);
                 }
@@ -302,7 +298,7 @@ impl ServerSource {
         Ok(())
     }
 
-    fn refresh_schedules(&mut self, feed: &mut Feed, now: i64) -> Result<(), Error> {
+    fn refresh_schedules(&mut self, feed: &mut Feed, now: i64) -> Result<()> {
         let listed = match all_pages(|token| self.namespace.list_schedules(token)) {
             Err(CallError::Denied(_, reason) | CallError::NotFound(reason)) => {
                 self.indexer.warn(format!("{} does not list its Schedules: {reason}", self.stream));
@@ -330,7 +326,7 @@ impl Source for ServerSource {
         &self.stream
     }
 
-    fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), Error> {
+    fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<()> {
         self.namespace.client.cancel = feed.shutdown().flag();
         let query = self.namespace.client.connection().query.clone();
         let query = query.filter(|query| !query.trim().is_empty());

@@ -13,7 +13,7 @@ use crate::api::generated::workflowservice::v1 as service;
 use crate::api::{self, CallError, Client, Code, Message, Rewrite, View, write};
 use crate::api::{RUN_DESCRIPTION, SCHEDULE_DESCRIPTION};
 use crate::history::{Events, Id, events};
-use crate::record::{Record, state};
+use crate::record::{Record, Subject, state};
 
 const LISTING_PAGE: i32 = 1000;
 const HISTORY_PAGE: i32 = 256;
@@ -25,10 +25,8 @@ pub(crate) struct Namespace {
     pub(crate) client: Client,
 }
 
-pub(super) struct Listed {
-    pub(super) id: Id,
-    pub(super) close_time: Option<Timestamp>,
-}
+/// A run with its close time, or why it cannot be indexed.
+pub(super) type Listed = Result<(Id, Option<Timestamp>), DecodeError>;
 
 /// One page and the token of the next, or why there is none.
 pub(crate) type Page<T> = Result<(Vec<T>, Vec<u8>), CallError>;
@@ -93,7 +91,7 @@ impl Namespace {
 
     pub(crate) fn describe(&self) -> Result<service::DescribeNamespaceResponse, CallError> {
         let request =
-            service::DescribeNamespaceRequest { namespace: self.name(), ..<_>::default() };
+            service::DescribeNamespaceRequest { namespace: self.name(), ..Default::default() };
         self.client.call("DescribeNamespace", &request)
     }
 
@@ -114,27 +112,19 @@ impl Namespace {
         self.client.call(method, &request)
     }
 
-    pub(crate) fn list_executions(
-        &self,
-        query: &str,
-        token: Vec<u8>,
-    ) -> Page<WorkflowExecutionInfo> {
-        let service::ListWorkflowExecutionsResponse { executions, next_page_token } =
+    pub(crate) fn executions(&self, query: &str, token: Vec<u8>) -> Page<WorkflowExecutionInfo> {
+        let page: service::ListWorkflowExecutionsResponse =
             self.list("ListWorkflowExecutions", query, token)?;
-        Ok((executions, next_page_token))
+        Ok((page.executions, page.next_page_token))
     }
 
     /// The runs to index: those that match the connection's query, and `condition` if there is one.
-    pub(super) fn list_runs(
-        &self,
-        condition: Option<&str>,
-        token: Vec<u8>,
-    ) -> Page<Result<Listed, DecodeError>> {
+    pub(super) fn list_runs(&self, condition: Option<&str>, token: Vec<u8>) -> Page<Listed> {
         let given = self.client.connection().query.as_deref();
         let query = division::workflows(given.into_iter().chain(condition));
-        let (mut entries, next) = match self.list_executions(&query, token.clone()) {
+        let (mut entries, next) = match self.executions(&query, token.clone()) {
             Err(CallError::Denied(Code::InvalidArgument, _)) => {
-                self.list_executions(&division::undivided(given, condition), token)?
+                self.executions(&division::undivided(given, condition), token)?
             }
             page => page?,
         };
@@ -144,8 +134,7 @@ impl Namespace {
             let id = self.id(&[&workflow_id, &run_id]);
             let id = id.map_err(|error| error.within(format_args!("run {run_id:.40}")))?;
             let closed = info.close_time.filter(|time| time.seconds > 0);
-            let close_time = closed.and_then(|it| Timestamp::from_unix(it.seconds, it.nanos).ok());
-            Ok(Listed { id, close_time })
+            Ok((id, closed.and_then(|time| Timestamp::from_unix(time.seconds, time.nanos).ok())))
         });
         Ok((listed.collect(), next))
     }
@@ -177,7 +166,8 @@ impl Namespace {
     pub(super) fn schedule(&self, id: &Id) -> Result<Record, CallError> {
         let description = self.describe_schedule(id.part(1))?;
         let revision = revision(View::new(SCHEDULE_DESCRIPTION, &description), &[]);
-        Ok(Record { description, ..self.record(state::OPEN, Some(revision)) })
+        let subject = Subject::Schedule.into();
+        Ok(Record { subject, description, ..self.record(state::OPEN, Some(revision)) })
     }
 
     /// An open run's record without its history.

@@ -92,7 +92,7 @@ impl Namespace {
     pub(super) fn list_items(&self, listing: Listing, token: Vec<u8>) -> Page<Item> {
         Ok(match listing {
             Listing::AnyDivision => {
-                let (entries, next) = self.list_executions(ANY_DIVISION, token)?;
+                let (entries, next) = self.executions(ANY_DIVISION, token)?;
                 (entries.iter().map(item_of).collect(), next)
             }
             Listing::Schedules => {
@@ -100,20 +100,19 @@ impl Namespace {
                 (ids.iter().map(|id| Item::new(Kind::Schedule, &id.part(1), "")).collect(), next)
             }
             Listing::Activities => {
-                let service::ListActivityExecutionsResponse { executions, next_page_token } =
+                let page: service::ListActivityExecutionsResponse =
                     self.list("ListActivityExecutions", "", token)?;
-                let items = executions
-                    .iter()
-                    .map(|it| Item::new(Kind::Activity, &it.activity_id, &it.run_id));
-                (items.collect(), next_page_token)
+                let entries = page.executions.iter();
+                let items =
+                    entries.map(|it| Item::new(Kind::Activity, &it.activity_id, &it.run_id));
+                (items.collect(), page.next_page_token)
             }
             Listing::NexusOperations => {
-                let service::ListNexusOperationExecutionsResponse { operations, next_page_token } =
+                let page: service::ListNexusOperationExecutionsResponse =
                     self.list("ListNexusOperationExecutions", "", token)?;
-                let items = operations
-                    .iter()
-                    .map(|it| Item::new(Kind::NexusOperation, &it.operation_id, &it.run_id));
-                (items.collect(), next_page_token)
+                let (entries, kind) = (page.operations.iter(), Kind::NexusOperation);
+                let items = entries.map(|it| Item::new(kind, &it.operation_id, &it.run_id));
+                (items.collect(), page.next_page_token)
             }
         })
     }

@@ -16,7 +16,7 @@ pub use report::{EndpointsUnread, Gap, Holder, HolderKind, Obstacle, Presence};
 
 use crate::api::{CallError, Client, Connection, NEXUS_ENDPOINT, View};
 use crate::server::namespace::{Namespace, canonical, pages};
-use crate::{Error, KeyScan, parallel};
+use crate::{Error, KeyScan, Result, parallel};
 use item::{Item, Kind, Reading};
 use listing::Listing;
 
@@ -68,7 +68,7 @@ impl Survey {
     ///
     /// # Errors
     /// If the address, a certificate or a header cannot be used.
-    pub fn list_namespaces(&mut self, connection: &Connection) -> Result<Vec<String>, Error> {
+    pub fn list_namespaces(&mut self, connection: &Connection) -> Result<Vec<String>> {
         let server = self.connect(connection)?;
         let place = format!("temporal://{}", connection.address);
         match server.list_namespaces() {
@@ -89,7 +89,7 @@ impl Survey {
     ///
     /// # Errors
     /// If the address, a certificate or a header cannot be used.
-    pub fn read(&mut self, connection: &Connection, on_use: OnUse<'_>) -> Result<bool, Error> {
+    pub fn read(&mut self, connection: &Connection, on_use: OnUse<'_>) -> Result<bool> {
         let namespace = self.connect(connection)?;
         let (listings, obstacles) = match namespace.examine() {
             Ok(examined) => examined,
@@ -119,7 +119,7 @@ impl Survey {
         &mut self,
         connection: &Connection,
         on_use: OnUse<'_>,
-    ) -> Result<Option<EndpointsUnread>, Error> {
+    ) -> Result<Option<EndpointsUnread>> {
         let Some(server) = self.unless_failed(connection)? else { return Ok(None) };
         let place = format!("temporal://{}", connection.address);
         let endpoints = match server.list_endpoints() {
@@ -204,7 +204,7 @@ impl Survey {
         }
     }
 
-    fn connect(&self, connection: &Connection) -> Result<Namespace, Error> {
+    fn connect(&self, connection: &Connection) -> Result<Namespace> {
         let client = match self.servers.get(&connection.address) {
             Some(server) => server.client.with_namespace(&connection.namespace),
             None => Client::new(connection)?,
@@ -213,7 +213,7 @@ impl Survey {
     }
 
     /// Nothing for a server that has only failed so far: that is a gap already.
-    fn unless_failed(&self, connection: &Connection) -> Result<Option<Namespace>, Error> {
+    fn unless_failed(&self, connection: &Connection) -> Result<Option<Namespace>> {
         if let Some(server) = self.servers.get(&connection.address) {
             return Ok(Some(server.clone()));
         }
