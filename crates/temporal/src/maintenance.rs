@@ -62,37 +62,33 @@ impl Source for Maintenance {
                 self.indexer.redecode(feed, None)?;
                 self.indexer.finish(feed)
             }
-            Task::Forget { namespace, workflow_ids } => workflow_ids
-                .iter()
-                .try_for_each(|id| forget(&mut self.indexer, feed, namespace.as_deref(), id)),
+            Task::Forget { namespace, workflow_ids } => {
+                for id in workflow_ids {
+                    self.indexer
+                        .step(feed, |it, feed| forget(it, feed, namespace.as_deref(), id))?;
+                }
+                Ok(())
+            }
         }
     }
 }
 
-fn forget(
-    indexer: &mut Indexer,
-    feed: &mut Feed,
-    namespace: Option<&str>,
-    workflow_id: &str,
-) -> Result<()> {
-    let mut select = HISTORIES.select(&[]).and(HISTORIES.equals("workflow_id", workflow_id));
+fn forget(indexer: &mut Indexer, feed: &mut Feed, namespace: Option<&str>, id: &str) -> Result<()> {
+    let mut select = HISTORIES.select(&[]).and(HISTORIES.equals("workflow_id", id));
     select.conditions.extend(namespace.map(|name| HISTORIES.equals("namespace", name)));
-    indexer.step(feed, |indexer, feed| {
-        let runs = stored::rows(feed, &HISTORIES, select)?;
-        let absent = format!("no run of workflow `{workflow_id}` is indexed");
-        if runs.is_empty() && namespace.is_none() {
-            indexer.problem(absent);
-            return Ok(());
-        } else if runs.is_empty() {
-            // In a named namespace, an id can be forgotten before it is met.
-            indexer.warn(absent + ", and none will be");
-        }
-        let mut block = indexer.deletion(&runs);
-        let mark = tombstone(namespace.map(Text::from).as_ref(), Some(&workflow_id.into()));
-        let mark = Id::new(mark.parts().to_vec()).map_err(Error::settings)?;
-        block.set(store::FORGOTTEN, &mark.to_bytes(), &[]);
-        indexer.commit(feed, block)
-    })
+    let runs = stored::rows(feed, &HISTORIES, select)?;
+    if runs.is_empty() && namespace.is_none() {
+        indexer.problem(format!("no run of workflow `{id}` is indexed"));
+        return Ok(());
+    } else if runs.is_empty() {
+        // In a named namespace, an id can be forgotten before it is met.
+        indexer.warn(format!("no run of workflow `{id}` is indexed, and none will be"));
+    }
+    let mut block = indexer.deletion(&runs);
+    let mark = tombstone(namespace.map(Text::from).as_ref(), Some(&id.into()));
+    let mark = Id::new(mark.parts().to_vec()).map_err(Error::settings)?;
+    block.set(store::FORGOTTEN, &mark.to_bytes(), &[]);
+    indexer.commit(feed, block)
 }
 
 /// A mistyped path would erase what it was meant to keep, perhaps the last copy of it.

@@ -57,9 +57,9 @@ impl<'a> SecretIds<'a> {
         self.ids.contains(id)
     }
 
-    /// Counts `ids` as keys, without proof.
-    pub(crate) fn assume<'i>(&mut self, ids: impl IntoIterator<Item = &'i [u8]>) {
-        self.ids.extend(ids.into_iter().map(<[u8]>::to_vec));
+    /// Counts `id` as a key, without proof.
+    pub(crate) fn assume(&mut self, id: &[u8]) {
+        self.ids.insert(id.to_vec());
     }
 
     fn search_compressed(&mut self, payload: View<'_>) {
@@ -220,12 +220,11 @@ pub(crate) fn rewrite_payloads(
     }
     impl<F: FnMut(&mut Payload) -> bool> Rewrite<'_> for Rewriter<F> {
         fn payload(&mut self, view: View<'_>, out: &mut Vec<u8>) {
-            let Ok(mut payload) = Payload::from_bytes(view.bytes) else {
+            // `take_if` lets the change work on the payload in place.
+            let Some(payload) = Payload::from_bytes(view.bytes).ok().take_if(&mut self.change)
+            else {
                 return out.extend_from_slice(view.bytes);
             };
-            if !(self.change)(&mut payload) {
-                return out.extend_from_slice(view.bytes);
-            }
             let start = out.len();
             out.extend(payload.to_bytes());
             for (number, value) in wire::fields(view.bytes).flatten() {
@@ -244,17 +243,13 @@ pub(crate) fn rewrite_payloads(
     changed
 }
 
-/// The key id of each payload's outermost layer.
-pub(crate) fn key_ids(record: &Record) -> BTreeSet<&[u8]> {
-    key_ids_where(record, |_| true)
-}
-
-/// The same, of the payloads whose data is wanted.
-pub(crate) fn key_ids_where(record: &Record, is_wanted: fn(&[u8]) -> bool) -> BTreeSet<&[u8]> {
-    let mut ids = BTreeSet::new();
+/// The key id of each payload's outermost layer, and whether some ciphertext under it can be whole.
+pub(crate) fn key_ids(record: &Record) -> BTreeMap<&[u8], bool> {
+    let mut ids = BTreeMap::new();
     for root in record.roots() {
         api::each_payload(root, |payload| {
-            ids.extend(payload.metadata(KEY_ID).filter(|_| is_wanted(payload.bytes_at("data"))))
+            let Some(id) = payload.metadata(KEY_ID) else { return };
+            *ids.entry(id).or_default() |= key_id::can_be_whole(payload.bytes_at("data"));
         });
     }
     ids

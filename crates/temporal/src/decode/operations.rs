@@ -83,22 +83,9 @@ impl<'a> Operations<'a> {
         self.add(family, event).set("status", "SCHEDULED").set("scheduled_time", event.time())
     }
 
-    fn earlier(
-        &mut self,
-        family: Family,
-        event: Event<'_>,
-        pointer: &str,
-    ) -> Option<&mut NamedRow> {
-        self.rows.get_mut(&(family, event.attributes().int(pointer)))
-    }
-
     /// An event that points at nothing has only its row in the table of events.
-    pub(super) fn apply(
-        &mut self,
-        contents: &Contents,
-        event: Event<'a>,
-        kind: &str,
-    ) -> Option<()> {
+    pub(super) fn apply(&mut self, contents: &Contents<'_>, event: Event<'a>) -> Option<()> {
+        let kind = &*event.kind();
         let attributes = event.attributes();
         if let Some(step) = kind.strip_prefix("ACTIVITY_TASK_") {
             self.activity(contents, event, step)
@@ -144,7 +131,7 @@ impl<'a> Operations<'a> {
                 .set("input", contents.arguments(attributes.get("input")));
             return Some(());
         }
-        let row = self.earlier(Family::Activity, event, "scheduled_event_id")?;
+        let row = self.rows.get_mut(&(Family::Activity, attributes.int("scheduled_event_id")))?;
         match step {
             "STARTED" => {
                 let last_failure = contents.failure_message(attributes.get("last_failure"));
@@ -166,15 +153,16 @@ impl<'a> Operations<'a> {
     }
 
     fn timer(&mut self, event: Event<'_>, step: &str) -> Option<()> {
+        let attributes = event.attributes();
         if step == "STARTED" {
-            let timeout = event.attributes().get("start_to_fire_timeout");
+            let timeout = attributes.get("start_to_fire_timeout");
             self.add(Family::Timer, event)
                 .set("status", step)
-                .set("timer_id", event.attributes().text("timer_id"))
+                .set("timer_id", attributes.text("timer_id"))
                 .set("timeout_seconds", timeout.map(|timeout| timeout.nanos() as f64 / 1e9))
                 .set("start_time", event.time());
         } else if matches!(step, "FIRED" | "CANCELED") {
-            let row = self.earlier(Family::Timer, event, "started_event_id")?;
+            let row = self.rows.get_mut(&(Family::Timer, attributes.int("started_event_id")))?;
             close(row, event, step, "start_time");
         }
         Some(())
@@ -233,7 +221,7 @@ impl<'a> Operations<'a> {
                 .set("input", contents.arguments(attributes.get("input")));
             return Some(());
         }
-        let row = self.earlier(Family::Child, event, "initiated_event_id")?;
+        let row = self.rows.get_mut(&(Family::Child, attributes.int("initiated_event_id")))?;
         match step {
             "STARTED" => {
                 row.set("status", step)
@@ -262,7 +250,7 @@ impl<'a> Operations<'a> {
                 .set("input", contents.arguments(attributes.get("input")));
             return Some(());
         }
-        let row = self.earlier(Family::Nexus, event, "scheduled_event_id")?;
+        let row = self.rows.get_mut(&(Family::Nexus, attributes.int("scheduled_event_id")))?;
         match step {
             "STARTED" => _ = row.set("status", step).set("start_time", event.time()),
             "COMPLETED" | "FAILED" | "TIMED_OUT" | "CANCELED" => {

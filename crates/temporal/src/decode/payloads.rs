@@ -56,6 +56,7 @@ pub(super) struct Contents<'a> {
     secrets: SecretIds<'a>,
     /// By where the payload's bytes are.
     slots: HashMap<*const u8, Slot>,
+    /// The bytes of all values so far, and of those that were large for their payloads and repeated.
     unpacked: usize,
     repeated: usize,
     pub(super) unreadable: i64,

@@ -30,7 +30,7 @@ pub(super) fn decode(
         place.scan(event.view, "", contents, out);
         event_row(id, event, &kind, contents).finish(out);
         workflow.apply(contents, event, &kind);
-        operations.apply(contents, event, &kind);
+        operations.apply(contents, event);
         original.set("last_event_time", event.time());
     }
 

@@ -24,12 +24,11 @@ impl HistoryFile {
     /// # Errors
     /// If a folder cannot be listed.
     pub fn find(paths: &[PathBuf]) -> io::Result<Vec<HistoryFile>> {
-        let found = Files::new(paths).map(|found| match found {
-            Ok((path, is_named)) => Ok(HistoryFile { path, is_named }),
-            Err((folder, error)) => Err(io::Error::new(
-                error.kind(),
-                format!("cannot read {}: {error}", folder.display()),
-            )),
+        let found = Files::new(paths).map(|found| {
+            let (path, is_named) = found.map_err(|(folder, error)| {
+                io::Error::new(error.kind(), format!("cannot read {}: {error}", folder.display()))
+            })?;
+            Ok(HistoryFile { path, is_named })
         });
         found.collect()
     }

@@ -19,7 +19,7 @@ pub(crate) use offer::Candidate;
 use crate::decode::Decoder;
 use crate::policy::Policy;
 use crate::remote::Retries;
-use crate::{Error, Options, Remedy, Result, Summary};
+use crate::{Options, Remedy, Result, Summary};
 
 const TURN: &str = "temporal";
 

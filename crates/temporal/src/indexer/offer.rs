@@ -14,7 +14,7 @@ use crate::history::{Id, event_count, events};
 use crate::record::{Record, Subject, state};
 use crate::secrets::{SecretIds, key_ids};
 use crate::stored::{self, Stored};
-use crate::{Error, Remedy, Result};
+use crate::{Remedy, Result};
 
 /// A run or a Schedule as a source found it.
 pub(crate) struct Candidate {
@@ -114,14 +114,14 @@ impl Indexer {
         let mut verdict = compare(&offered.history, &known.history);
         if let Verdict::Differs(_) = verdict {
             // A key id that only one of the two conceals is no difference.
-            let (known_ids, mut hidden) = (key_ids(known), key_ids(offered));
-            hidden.retain(|name| {
-                !key_id::is_concealed(name)
-                    && known_ids.contains(key_id::concealed(name).as_bytes())
-            });
+            let (known_ids, offered_ids) = (key_ids(known), key_ids(offered));
             let [ours, theirs] = [offered, known].map(|record| {
                 let mut secrets = SecretIds::of(record, self.decoder.keyring(id));
-                secrets.assume(hidden.iter().copied());
+                for name in offered_ids.keys().filter(|name| !key_id::is_concealed(name)) {
+                    if known_ids.contains_key(key_id::concealed(name).as_bytes()) {
+                        secrets.assume(name);
+                    }
+                }
                 secrets.conceal(record).unwrap_or_else(|| record.clone())
             });
             verdict = compare(&ours.history, &theirs.history);

@@ -10,7 +10,7 @@ use crate::history::Id;
 use crate::record::{Subject, state, store};
 use crate::stored::{self, Batches, Pages, Stored};
 use crate::tables::{HISTORIES, NamedRow};
-use crate::{Error, Remedy, Result, Values};
+use crate::{Remedy, Result, Values};
 
 impl Indexer {
     /// Makes all rows again from their originals; or with `namespace`, those of its runs that gain

@@ -9,11 +9,11 @@ use rowcast_engine::{Block, Feed};
 use rowcast_payload::key_id;
 
 use super::Indexer;
+use crate::Result;
 use crate::history::Id;
 use crate::record::{KEY_ID, Record, Subject, store};
-use crate::secrets::{SecretIds, key_ids, key_ids_where, rewrite_payloads};
+use crate::secrets::{SecretIds, key_ids, rewrite_payloads};
 use crate::stored::{self, Batches, Stored};
-use crate::{Error, Result};
 
 /// Nearly no history has one, and a search of its bytes is faster than a walk of its payloads.
 pub(crate) fn may_have_concealed_ids(record: &Record) -> bool {
@@ -26,9 +26,8 @@ impl Indexer {
     /// try it on is not learned, as it may be a key too.
     pub(crate) fn learn_key_ids(&mut self, id: &Id, source: &Record) {
         let secrets = SecretIds::of(source, self.decoder.keyring(id));
-        let tried = key_ids_where(source, key_id::can_be_whole);
-        for name in key_ids(source) {
-            if key_id::is_concealed(name) || !tried.contains(name) && !secrets.contains(name) {
+        for (name, has_ciphertext) in key_ids(source) {
+            if key_id::is_concealed(name) || !has_ciphertext && !secrets.contains(name) {
                 continue;
             }
             let known = self.key_ids.entry(key_id::concealed(name).into());
@@ -58,7 +57,7 @@ impl Indexer {
         // A trial shows which ids indexing would conceal again, by any payload of the record.
         let secrets = SecretIds::of(&with_names(&|_| false), keyring);
         let restored = with_names(&|name| secrets.contains(name) || keyring.has_key_within(name));
-        let has_changed = key_ids(&restored) != key_ids(stored);
+        let has_changed = key_ids(&restored).keys().ne(key_ids(stored).keys());
         if has_changed {
             let mut block = Block::new();
             block.set(store::RESTORED, &id.to_bytes(), &restored.encode_to_vec());
@@ -83,7 +82,7 @@ impl Indexer {
                 let mut batch = stored::originals(feed, subject, &ids)?;
                 batch.retain(|_, stored| may_have_concealed_ids(&stored.record));
                 for (id, Stored { record, .. }) in &batch {
-                    let mut hashes = key_ids(record);
+                    let mut hashes = Vec::from_iter(key_ids(record).into_keys());
                     hashes.retain(|hash| key_id::is_concealed(hash) && !asked_for.contains(*hash));
                     let is_needed = subject == Subject::Run && !hashes.is_empty();
                     if is_needed && let Some(history) = fetch(id)? {

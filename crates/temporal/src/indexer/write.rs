@@ -10,7 +10,7 @@ use super::Indexer;
 use crate::decode::Missing;
 use crate::history::{Id, event_count};
 use crate::record::{Record, SizeClass, Subject};
-use crate::{Error, Remedy, Result, parallel};
+use crate::{Remedy, Result, parallel};
 
 const CODEC_REQUESTS: usize = 4;
 /// The engine holds a block's rows all at once, and they may take some 200 times this.

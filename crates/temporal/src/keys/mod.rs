@@ -19,6 +19,8 @@ use crate::record::KEY_ID;
 use text::{MIN_CIPHERTEXT, Word};
 use unpack::Unpacked;
 
+/// The number of a payload's `data`. Its `metadata` is 1, and its last known field is 3.
+const DATA_FIELD: u32 = 2;
 const MAX_DEPTH: usize = 128;
 /// A scan examines at most this many bytes, and so many more for each byte of its input.
 const BASE_WORK: usize = 1 << 30;
@@ -111,7 +113,7 @@ fn count_key_ids(bytes: &[u8]) -> usize {
 fn id_and_data(rest: &[u8]) -> Option<(&[u8], &[u8])> {
     let mut fields = leading_fields(rest);
     match (fields.next()?, fields.take(16).find(|(number, _)| *number != 1)?) {
-        ((2, id), (2, data)) => Some((id, data)),
+        ((2, id), (DATA_FIELD, data)) => Some((id, data)),
         _ => None,
     }
 }
@@ -150,8 +152,7 @@ fn pickled_bytes(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 fn as_payload(bytes: &[u8]) -> Option<Payload> {
     // Two payloads in a row would read as the second alone.
-    let mut data_fields = message_fields(bytes)?.filter(|(number, _)| *number == 2);
-    if data_fields.nth(1).is_some() {
+    if message_fields(bytes)?.filter(|(number, _)| *number == DATA_FIELD).count() > 1 {
         return None;
     }
     let payload = Payload::from_bytes(bytes).ok()?;

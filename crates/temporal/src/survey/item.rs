@@ -137,7 +137,7 @@ impl Namespace {
             parts.extend(scheduler_state(&self.history(execution)?.into()));
             obstacle
         } else {
-            let is_seen = self.holds_last_result(View::new(SCHEDULE_DESCRIPTION, &parts[0]))?;
+            let is_seen = self.has_last_result(View::new(SCHEDULE_DESCRIPTION, &parts[0]))?;
             (!is_seen).then_some(Obstacle::LastResult)
         };
         Ok(Reading::Content { kind: HolderKind::Schedule, parts, obstacle })
@@ -145,7 +145,7 @@ impl Namespace {
 
     /// For a Schedule that has no workflow. What it keeps are copies from the last run that completed
     /// and from later ones, so the survey sees them for as long as the server has those runs.
-    fn holds_last_result(&self, schedule: View<'_>) -> Result<bool, CallError> {
+    fn has_last_result(&self, schedule: View<'_>) -> Result<bool, CallError> {
         let actions: Vec<View<'_>> = schedule.list("info.recent_actions").collect();
         let has_completed = |action: &View<'_>| {
             action.variant("start_workflow_status").is_some_and(|it| it == "COMPLETED")

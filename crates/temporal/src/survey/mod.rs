@@ -16,7 +16,7 @@ pub use report::{EndpointsUnread, Gap, Holder, HolderKind, Obstacle, Presence};
 
 use crate::api::{CallError, Client, Connection, NEXUS_ENDPOINT, View};
 use crate::server::namespace::{Namespace, canonical, pages};
-use crate::{Error, KeyScan, Result, parallel};
+use crate::{KeyScan, Result, parallel};
 use item::{Item, Kind, Reading};
 use listing::Listing;
 
