@@ -7,7 +7,7 @@ use rowcast_proto::{DecodeError, Timestamp};
 use crate::marks::{DAMAGED, UNKNOWN_MEMBER};
 use crate::{Field, Kind, Message, Role, Shape, View, write};
 
-/// A failure's chain of causes is the only thing that nests far.
+/// Deep enough for a failure's chain of causes, the only thing that nests far.
 const MAX_DEPTH: usize = 120;
 
 type Outcome = Result<(), DecodeError>;

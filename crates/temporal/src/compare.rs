@@ -32,7 +32,7 @@ pub fn is_better_copy(offered: &[u8], stored: &[u8]) -> Option<bool> {
     }
 }
 
-/// How `offered` stands to `stored`.
+/// How `offered` compares with `stored`.
 pub(crate) fn compare(offered: &[u8], stored: &[u8]) -> Verdict {
     if offered == stored {
         return Verdict::Same;
@@ -54,7 +54,7 @@ pub(crate) fn compare(offered: &[u8], stored: &[u8]) -> Verdict {
     }
 }
 
-/// A server shows an open run with a workflow task at its end that it may never store.
+/// The events that will stay. A server shows an open run with a last task that it may never store.
 fn durable_length(events: &[Event<'_>]) -> usize {
     let is_tentative = |event: &&Event<'_>| {
         matches!(&*event.kind(), "WORKFLOW_TASK_SCHEDULED" | "WORKFLOW_TASK_STARTED")
@@ -66,7 +66,7 @@ fn durable_length(events: &[Event<'_>]) -> usize {
 #[derive(Default)]
 struct Score {
     exactness: i64,
-    /// An older tool drops the fields that it does not know.
+    /// Fields that only one copy has, as an older tool drops those that it does not know.
     fields: i64,
 }
 
@@ -168,7 +168,7 @@ impl Score {
     }
 }
 
-/// The further up, the nearer to what the server stored.
+/// How near a payload is to what the server stored. Later variants are nearer.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {
     Damaged,

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use crate::api::{self, EVENT, HISTORY, Kind, Member, View, write};
 
-/// With a path, they must fit a primary key. Temporal's own limit is 1,000 bytes for an id.
+/// The ids and a path must fit a primary key. Temporal's own limit is 1,000 bytes for an id.
 const MAX_ID_BYTES: usize = 1700;
 
 /// A namespace, a workflow id and a run id; or a namespace and a Schedule's id.
@@ -35,7 +35,7 @@ impl Id {
         &self.0
     }
 
-    /// As the server knows it.
+    /// One part as the server knows it, without the escapes of stored text.
     pub(crate) fn part(&self, position: usize) -> String {
         let bytes = self.0.get(position).map(Text::to_bytes).unwrap_or_default();
         String::from_utf8_lossy(&bytes).into_owned()
@@ -73,7 +73,7 @@ pub(crate) struct Event<'a> {
     pub(crate) view: View<'a>,
     id: i64,
     time: Option<Timestamp>,
-    /// Unless the descriptors lack it.
+    /// `None` if the descriptors lack it.
     kind: Option<&'static str>,
     pub(crate) attributes: Option<View<'a>>,
 }

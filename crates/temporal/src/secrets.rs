@@ -20,12 +20,12 @@ use crate::keys::text::{from_base64, is_base64};
 use crate::record::{KEY_ID, Record, digest};
 
 static MARK: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(KEY_ID));
-/// The same in base64, at each of the three alignments.
+/// `KEY_ID` in base64, at each of the three alignments.
 static BASE64_MARKS: LazyLock<[Finder<'static>; 3]> = LazyLock::new(|| {
     ["ZW5jcnlwdGlvbi1rZXktaW", "VuY3J5cHRpb24ta2V5LWlk", "lbmNyeXB0aW9uLWtleS1pZ"].map(Finder::new)
 });
 
-/// Of base64 within base64, and of compression within compression.
+/// How deep the search goes into base64 within base64, and compression within compression.
 const MAX_DEPTH: usize = 3;
 /// Twice the largest payload that Temporal takes. Ciphertext does not compress, so a layer that
 /// holds little else is never larger.
@@ -37,7 +37,7 @@ const MIN_BASE64_BYTES: usize = 22;
 pub(crate) struct SecretIds<'a> {
     keyring: &'a Keyring,
     ids: BTreeSet<Vec<u8>>,
-    /// Those that the keyring has been asked about.
+    /// The ids that the keyring has been asked about.
     checked: BTreeSet<Vec<u8>>,
 }
 
@@ -129,7 +129,7 @@ impl<'a> SecretIds<'a> {
         }
     }
 
-    /// For a value that was hidden from the first search, as under encryption.
+    /// Searches and masks a value that the first search could not see, such as a decrypted one.
     pub(super) fn conceal_value(&mut self, json: &mut String) {
         self.search(json.as_bytes(), 0);
         if !self.ids.is_empty() {
@@ -208,7 +208,8 @@ impl<'a> SecretIds<'a> {
     }
 }
 
-/// `record` with each payload as `change` leaves it, which says whether it changed anything.
+/// `record` with each payload as `change` leaves it. `change` returns whether it changed anything,
+/// and gets a malformed payload as an empty one.
 pub(crate) fn rewrite_payloads(
     record: &Record,
     change: impl FnMut(&mut Payload) -> bool,
@@ -220,11 +221,10 @@ pub(crate) fn rewrite_payloads(
     }
     impl<F: FnMut(&mut Payload) -> bool> Rewrite<'_> for Rewriter<F> {
         fn payload(&mut self, view: View<'_>, out: &mut Vec<u8>) {
-            // `take_if` lets the change work on the payload in place.
-            let Some(payload) = Payload::from_bytes(view.bytes).ok().take_if(&mut self.change)
-            else {
+            let mut payload = Payload::from_bytes(view.bytes).unwrap_or_default();
+            if !(self.change)(&mut payload) {
                 return out.extend_from_slice(view.bytes);
-            };
+            }
             let start = out.len();
             out.extend(payload.to_bytes());
             for (number, value) in wire::fields(view.bytes).flatten() {

@@ -27,7 +27,7 @@ fn failure_type(failure: View<'_>) -> Option<Text> {
 }
 
 impl Contents<'_> {
-    /// `message` or `stack_trace`. Nothing if it is encoded and cannot be had.
+    /// Its `message` or `stack_trace`; `None` if that is encoded and unreadable.
     pub(super) fn failure_text(&self, failure: View<'_>, part: &str) -> Option<Text> {
         let Some(encoded) = failure.get("encoded_attributes") else { return failure.text(part) };
         let restored = self.value(encoded).ok().and_then(|json| {

@@ -25,7 +25,7 @@ fn detail<'a>(marker: View<'a>, key: &str) -> Option<View<'a>> {
     marker.entries("details").find(|entry| entry.0 == key.as_bytes()).map(|entry| entry.1)
 }
 
-/// Java once kept the result in `data`.
+/// The detail that holds the result. Java once kept the result in `data`.
 fn result_key(marker: View<'_>) -> &'static str {
     let is_java = detail(marker, "activityId").or(detail(marker, "type")).is_some();
     if is_java && detail(marker, "result").is_none() { "data" } else { "result" }

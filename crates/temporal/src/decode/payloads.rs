@@ -20,7 +20,7 @@ use crate::tables::NamedRow;
 /// With the ids, a path must fit a primary key.
 const MAX_PATH_BYTES: usize = 600;
 
-/// Of all values of one run. A history is at most 50 MiB before they are unpacked.
+/// The limit on all values of one run. A history is at most 50 MiB before they are unpacked.
 const MAX_UNPACKED_BYTES: usize = 128 << 20;
 
 /// A value is in up to three rows. So that a small history cannot fill memory with those, a run's
@@ -54,7 +54,7 @@ pub(super) struct Contents<'a> {
     pub(super) values: &'a Values,
     replies: &'a BTreeMap<String, Reply>,
     secrets: SecretIds<'a>,
-    /// By where the payload's bytes are.
+    /// Keyed by the address of the payload's bytes.
     slots: HashMap<*const u8, Slot>,
     /// The bytes of all values so far, and of those that were large for their payloads and repeated.
     unpacked: usize,
@@ -88,7 +88,7 @@ pub(super) fn path_key(path: &str) -> Text {
     }
 }
 
-/// As `binary/encrypted` does, and `json/unencrypted` or `text/javascript` do not.
+/// Whether it says "encrypted", as `binary/encrypted` does and `json/unencrypted` does not.
 fn names_encryption(encoding: &str) -> bool {
     let mut words = encoding.split(|c: char| !c.is_ascii_alphanumeric());
     words.any(|word| word.get(..7).is_some_and(|start| start.eq_ignore_ascii_case("encrypt")))

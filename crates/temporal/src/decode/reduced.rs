@@ -52,7 +52,7 @@ pub(crate) fn original_size(payload: View<'_>) -> u64 {
 pub(crate) fn is_reduced(history: &[u8]) -> bool {
     let (mut field, mut is_reduced) = (Vec::new(), false);
     write::bytes(&mut field, REDUCED, &[]);
-    // Nearly no history has the field's tag anywhere, and looking is faster than walking.
+    // Nearly no history has the field's tag anywhere, and a search is faster than a walk.
     if memchr::memmem::find(history, &field[..field.len() - 1]).is_some() {
         api::each_payload(View::new(HISTORY, history), |it| {
             is_reduced |= Reduced::of(it).is_some()

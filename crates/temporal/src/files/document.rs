@@ -23,7 +23,7 @@ pub(super) struct Fragment {
     pub(super) is_json: bool,
     /// Whether its events came newest first.
     is_descending: bool,
-    /// The bytes of the events after those of `events`, if they came first; the newest lead.
+    /// Pages that were read before `events` and follow it in the history, the newest first.
     later: Vec<Vec<u8>>,
 }
 
@@ -156,7 +156,7 @@ struct Found {
     parts: Vec<Events>,
     ids: [Option<Text>; 3],
     continuation: Continuation,
-    /// What was taken for a wrapper is an event.
+    /// Whether what was read as a wrapper turned out to be an event.
     has_bare_events: bool,
     scratch: Vec<u8>,
 }
@@ -175,7 +175,7 @@ struct Seed<'a> {
     is_shorthand: bool,
 }
 
-/// Of an archive in S3.
+/// The header of an archive in S3.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Header {

@@ -200,7 +200,7 @@ impl Splitter {
         Some(self.up_to(length)?).filter(|item| item.len() == length).ok_or_else(damaged)
     }
 
-    /// Files that were joined have a byte-order mark before each value.
+    /// Skips white space and marks, as files that were joined have a byte-order mark before each value.
     fn skip_space(&mut self) -> io::Result<()> {
         while let Some(&byte) = self.all.fill_buf()?.first() {
             if !byte.is_ascii_whitespace() && !"\u{feff}".as_bytes().contains(&byte) {
@@ -212,7 +212,7 @@ impl Splitter {
         Ok(())
     }
 
-    /// Up to where the brackets balance. What is wrong within is for the parser to say.
+    /// Reads up to where the brackets balance. The parser finds any other mistake.
     fn json_value(&mut self) -> io::Result<Vec<u8>> {
         if !matches!(self.all.fill_buf()?.first(), Some(b'{' | b'[')) {
             let message =

@@ -50,13 +50,10 @@ pub(super) fn open(path: &Path) -> io::Result<Content> {
     }
 }
 
-fn decode(
-    stream: Stream,
-    check_gzip: impl FnOnce(Stream) -> io::Result<Stream>,
-) -> io::Result<Content> {
+fn decode(stream: Stream, check: impl FnOnce(Stream) -> io::Result<Stream>) -> io::Result<Content> {
     let (mut head, mut stream) = peek(stream)?;
     if head.starts_with(&GZIP) {
-        (head, stream) = peek(Box::new(MultiGzDecoder::new(check_gzip(stream)?)))?;
+        (head, stream) = peek(Box::new(MultiGzDecoder::new(check(stream)?)))?;
     }
     let encoding = match head[..] {
         [b'{' | b'[', 0, ..] => Some((UTF_16LE, 0)),

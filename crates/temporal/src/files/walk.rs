@@ -13,7 +13,7 @@ const EXTENSIONS: [&str; 9] =
 /// Each file, and whether it was named itself. Parts of one history come in order.
 #[derive(Clone)]
 pub(super) struct Files {
-    /// The next is last.
+    /// A stack, whose last entry comes next.
     waiting: Vec<Waiting>,
     /// Guards against folders that link to themselves.
     followed: HashSet<PathBuf>,
@@ -23,7 +23,7 @@ pub(super) struct Files {
 struct Waiting {
     path: PathBuf,
     is_named: bool,
-    /// If its folder's listing told, which saves asking.
+    /// Known from its folder's listing, which saves a call of `stat`.
     kind: Option<FileType>,
 }
 

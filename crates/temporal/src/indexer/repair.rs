@@ -1,4 +1,4 @@
-//! Puts back the key ids that version 0.1 stored as hashes, for no more than being as long as a key.
+//! Puts back the key ids that version 0.1 stored as hashes only because they were as long as a key.
 //!
 //! Only the stored original changes, so this needs no key and can lose no value.
 

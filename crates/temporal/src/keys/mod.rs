@@ -224,7 +224,7 @@ impl Scanner<'_> {
         self.unstructured(bytes)
     }
 
-    /// For what is only guessed to be a piece. Guesses overlap, so they are not taken apart further.
+    /// Tries the keys on what may be a piece. Such guesses overlap, so they are not taken apart.
     fn try_piece(&mut self, bytes: &[u8]) {
         if self.spend(bytes.len()) && !self.decrypt(None, bytes) {
             self.unpacked(unpack::by_signature(bytes, self.room_left));

@@ -59,7 +59,7 @@ pub(super) fn each_json_value(mut json: &[u8], mut found: impl FnMut(&[u8])) {
     }
 }
 
-/// With both quotes.
+/// The length of the string that `json` begins with, both quotes included.
 fn string_length(json: &[u8]) -> usize {
     let mut at = 1;
     while let Some(next) = json.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {

@@ -4,11 +4,11 @@ use std::hash::{BuildHasher, RandomState};
 
 use crate::history::Id;
 
-/// Of ten million runs, one in fourteen that is gone passes for seen; a later sweep notices it.
+/// With ten million runs, one in fourteen deleted runs seems listed. A later sweep notices it.
 const BITS: u64 = 1 << 27;
 
-/// The runs that a listing showed, in 16 MiB however many they are. It may err towards "seen", and
-/// each one errs on other runs.
+/// The runs that a listing showed, in 16 MiB however many they are. Each filter has its own random
+/// hash, so two do not have the same false positives.
 pub(super) struct BloomFilter {
     words: Vec<u64>,
     hasher: RandomState,

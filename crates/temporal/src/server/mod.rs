@@ -39,7 +39,7 @@ const FEW_PAGES: u64 = 10;
 const SCHEDULES_PER_SECOND: usize = 2;
 const LONGEST_SCHEDULE_INTERVAL: usize = 300;
 
-/// What says whether a stored copy is current.
+/// The columns that say whether a stored copy is current.
 const FRESHNESS: &[&str] = &["server", "server_state", "revision", "stored_values", "lacks_values"];
 
 /// Nothing if the stored copy is current.
@@ -53,7 +53,7 @@ pub struct ServerSource {
     concurrency: usize,
     indexer: Indexer,
     is_first_pass: bool,
-    /// Whether what is stored unread has yet to be tried with the present keys.
+    /// Whether the stored payloads that are unreadable have yet to be tried with the present keys.
     has_untried_keys: bool,
     schedules_due_at: i64,
 }
@@ -90,7 +90,7 @@ impl ServerSource {
         self.indexer.take_summary()
     }
 
-    /// For a call without which the pass cannot go on.
+    /// The error of a call without which the pass cannot go on.
     fn abort_pass(&self, error: CallError) -> Error {
         let kind = match error {
             _ if error.is_fatal() => return error.into(),

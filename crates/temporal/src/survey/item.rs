@@ -103,7 +103,7 @@ impl Namespace {
         Ok(Reading::Content { kind, parts: vec![self.describe_item(item)?], obstacle: None })
     }
 
-    /// The description comes first: what leaves it meanwhile is then in the history.
+    /// The description is read first, so a payload that leaves it meanwhile is found in the history.
     fn read_run(&self, item: &Item, may_wait: bool) -> Result<Reading, CallError> {
         let description = self.describe_item(item)?;
         let run = View::new(RUN_DESCRIPTION, &description);
@@ -143,8 +143,8 @@ impl Namespace {
         Ok(Reading::Content { kind: HolderKind::Schedule, parts, obstacle })
     }
 
-    /// For a Schedule that has no workflow. What it keeps are copies from the last run that completed
-    /// and from later ones, so the survey sees them for as long as the server has those runs.
+    /// Whether the survey sees the last result of a Schedule that has no workflow. That is a copy from
+    /// the last run that completed or a later one, so it is seen while the server has those runs.
     fn has_last_result(&self, schedule: View<'_>) -> Result<bool, CallError> {
         let actions: Vec<View<'_>> = schedule.list("info.recent_actions").collect();
         let has_completed = |action: &View<'_>| {

@@ -23,8 +23,8 @@ struct EndpointPage {
     endpoints: Vec<Bytes>,
 }
 
-/// The first shows everything on a server that one runs oneself. The others are read too, as a
-/// hosted one need not be so open.
+/// On a self-hosted server the first listing shows everything. A hosted one may leave things out of
+/// it, so the others are read too.
 #[derive(Clone, Copy)]
 pub(super) enum Listing {
     AnyDivision,
@@ -134,7 +134,8 @@ fn item_of(entry: &WorkflowExecutionInfo) -> Item {
     }
 }
 
-/// An archive's address stays when archiving is turned off. Visibility records hold memos.
+/// Whether it has or had one: the address stays when archiving is turned off. An archive of visibility
+/// records counts too, as those hold memos.
 fn has_archive(description: &service::DescribeNamespaceResponse) -> bool {
     description.config.as_ref().is_some_and(|config| {
         let states = [config.history_archival_state(), config.visibility_archival_state()];

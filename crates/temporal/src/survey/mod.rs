@@ -35,10 +35,10 @@ pub struct Survey {
     keyring: Keyring,
     concurrency: usize,
     started: Instant,
-    /// By address, those that have answered.
+    /// The servers that have answered, by address.
     servers: BTreeMap<String, Namespace>,
     namespaces: Vec<(Namespace, Vec<Listing>)>,
-    /// Digests, as there may be millions.
+    /// The items that were read, as digests because there may be millions.
     visited: HashSet<[u8; 16]>,
     gaps: BTreeMap<(String, Obstacle), Gap>,
 }
@@ -212,7 +212,7 @@ impl Survey {
         Ok(Namespace { client })
     }
 
-    /// Nothing for a server that has only failed so far: that is a gap already.
+    /// Connects, unless the server has only failed so far, which is a gap already.
     fn unless_failed(&self, connection: &Connection) -> Result<Option<Namespace>> {
         if let Some(server) = self.servers.get(&connection.address) {
             return Ok(Some(server.clone()));
