@@ -1,4 +1,4 @@
-//! The manual's commands run, and its table reference is what the schemas say.
+//! The manual's commands run, its Rust compiles, and its table reference is what the schemas say.
 
 use std::fmt::Write;
 use std::fs;
@@ -84,6 +84,58 @@ fn other_commands_have_flags_that_exist() {
         }
     }
     assert!(commands >= 20);
+}
+
+/// The lines that are not blank, without their indentation.
+fn code_lines(text: &str) -> Vec<&str> {
+    text.lines().map(str::trim).filter(|line| !line.is_empty()).collect()
+}
+
+/// Whether `block` is lines of `source` in a row. A line `// ...` stands for any that are left out.
+fn is_excerpt(block: &[&str], mut source: &[&str]) -> bool {
+    for run in block.split(|line| *line == "// ...").filter(|run| !run.is_empty()) {
+        let Some(start) = source.windows(run.len()).position(|lines| lines == run) else {
+            return false;
+        };
+        source = &source[start + run.len()..];
+    }
+    true
+}
+
+/// `cargo test` compiles every example, and runs the ORM's manual.
+#[test]
+fn rust_blocks_are_excerpts_of_compiled_code() {
+    let crates = fs::read_dir(repository("crates")).unwrap().map(|entry| entry.unwrap().path());
+    let folders = crates.chain([repository("")]).map(|package| package.join("examples"));
+    let sources: Vec<String> = folders
+        .flat_map(|folder| fs::read_dir(folder).into_iter().flatten())
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().is_some_and(|ending| ending == "rs"))
+        .chain([repository("crates/orm/tests/orm/manual.rs")])
+        .map(|path| fs::read_to_string(path).unwrap())
+        .collect();
+
+    let mut blocks = 0;
+    for page in pages() {
+        let text = fs::read_to_string(repository(&page)).unwrap();
+        let mut lines = code_lines(&text).into_iter();
+        while lines.any(|line| line.starts_with("```rust") || line.starts_with("```rs")) {
+            let block: Vec<&str> = lines.by_ref().take_while(|line| *line != "```").collect();
+            let is_compiled = sources.iter().any(|source| is_excerpt(&block, &code_lines(source)));
+            assert!(is_compiled, "{page}: no example has these lines:\n{}", block.join("\n"));
+            blocks += 1;
+        }
+    }
+    assert!(blocks >= 3);
+}
+
+#[test]
+fn an_excerpt_changes_nothing_and_marks_what_it_leaves_out() {
+    let source = ["a", "b", "c"];
+    assert!(is_excerpt(&["b", "c"], &source) && is_excerpt(&["a", "// ...", "c"], &source));
+    for block in [&["a", "c"][..], &["b", "x"], &["c", "// ...", "a"]] {
+        assert!(!is_excerpt(block, &source), "{block:?}");
+    }
 }
 
 #[test]

@@ -159,17 +159,29 @@ fn a_key_comes_from_the_environment() {
 #[test]
 fn bad_input_prints_no_part_of_any_value() {
     let folder = Folder::with_keyring();
-    let mut list =
-        folder.pipe("\"one\" \"two\"", "payload encode --format wire").output().unwrap().stdout;
+    let refuses = |input: &[u8], command: &str, phrases: &[&str]| {
+        folder.pipe(input, command).fails(phrases);
+        // `fails` returns only the error, and a warning before it could have the value too.
+        let stderr = folder.pipe(input, command).output().unwrap().stderr;
+        let stderr = String::from_utf8(stderr).unwrap();
+        for part in ["walrus", "zebra", "90071992"] {
+            assert!(!stderr.contains(part), "{command}: {stderr}");
+        }
+    };
+    let mut encode = folder.pipe(r#""walrus" "zebra""#, "payload encode --format wire");
+    let mut list = encode.output().unwrap().stdout;
     *list.last_mut().unwrap() ^= 1;
+    let plain = Payload::new("json/plain", r#""walrus and zebra""#).to_bytes();
     for command in ["payload decode", "payload migrate"] {
-        folder.pipe(&list, command).fails(&["argument 2", "does not decrypt"]);
-        folder.pipe(&list[..list.len() - 5], command).fails(&["not a whole Payload"]);
+        refuses(&list, command, &["argument 2", "does not decrypt"]);
+        refuses(&list[..list.len() - 5], command, &["not a whole Payload"]);
+        refuses(&plain[..plain.len() - 1], command, &["not a whole Payload"]);
+        refuses(br#"{"metadata": "walrus", "data": 90071992}"#, command, &["not a Payload"]);
+        refuses(br#"{"data": "zebra!"}"#, command, &["not base64"]);
     }
-    folder
-        .pipe("{\"id\": 1,}", "payload encode --message-type a.B")
-        .fails(&["no definition of a.B"]);
-    folder.pipe("{\"secret\": oops}", "payload encode").fails(&["line 1, column 12", "--as bytes"]);
+    let message = br#"{"walrus": 90071992,}"#;
+    refuses(message, "payload encode --message-type a.B", &["no definition of a.B"]);
+    refuses(br#"{"walrus": zebra}"#, "payload encode", &["line 1, column 12", "--as bytes"]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! A copy of a store without its past.
+//! Copies a store without its change log and free pages.
 
 use crate::journal;
 use crate::migrate::BATCH_BYTES;
@@ -30,9 +30,8 @@ impl Database {
             let (key, mut value) = entry?;
             if let Some((table, Role::Row(_))) = view.schema.locate(&key) {
                 let table = &view.schema.tables[table];
-                let rewritten = (view.values.migrate(table, &key, &value))
-                    .map_err(|error| Error::Payload { table: table.name(), error })?;
-                value = rewritten.unwrap_or(value);
+                let rewritten = view.values.migrate(table, &key, &value);
+                value = rewritten.map_err(|error| table.payload_error(error))?.unwrap_or(value);
             }
             bytes += key.len() + value.len();
             writes.put(Space::Data, key, Some(value));

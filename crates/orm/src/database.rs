@@ -19,7 +19,7 @@ const TRIM_STEP: usize = 4096;
 pub struct Database {
     store: Arc<dyn Store>,
     schema: Schema,
-    /// Says which rows SQL could not take.
+    /// Checks that SQL can hold each row that is written.
     decoder: OrmDecoder,
     values: RwLock<Arc<Values>>,
     writer: WriterLock,
@@ -75,7 +75,7 @@ impl Database {
     /// # Errors
     /// If the store cannot be read.
     pub fn view(&self) -> Result<View<'_>, Error> {
-        // Held over the snapshot, which must not have rows under a key that these codecs lack.
+        // The lock lasts until the snapshot is taken, so that no row is under a key these codecs lack.
         let values = self.values.read().unwrap_or_else(PoisonError::into_inner);
         let snapshot = self.store.snapshot()?;
         Ok(View { schema: &self.schema, values: values.clone(), snapshot, pending: Changes::new() })
@@ -86,9 +86,9 @@ impl Database {
     /// # Errors
     /// If this thread [has one open](Error::TransactionOpen), or the store cannot be read.
     pub fn begin(&self) -> Result<Transaction<'_>, Error> {
-        let _only_writer = self.writer.wait()?;
+        let _writer = self.writer.acquire()?;
         let (view, store, decoder) = (self.view()?, &*self.store, &self.decoder);
-        Ok(Transaction { view, store, decoder, journal: Changes::new(), _only_writer })
+        Ok(Transaction { view, store, decoder, journal: Changes::new(), _writer })
     }
 
     /// Writes values under `codecs` from now on, as after a new key is made active. They need the
@@ -113,7 +113,7 @@ impl Database {
         let (mut transaction, values) = (self.begin()?, Arc::new(Values::payloads(codecs)));
         transaction.view.values = Arc::clone(&values);
         setup::prepare(&mut transaction, encryption)?;
-        // Taken before the commit lets the next writer in, which must find the new codecs.
+        // The lock is taken before the commit lets the next writer in, which must find the new codecs.
         let mut current = self.values.write().unwrap_or_else(PoisonError::into_inner);
         transaction.commit()?;
         *current = values;

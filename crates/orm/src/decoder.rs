@@ -1,15 +1,15 @@
 use rowcast_payload::Codecs;
-use rowcast_table::document::DocumentError;
+
 use rowcast_table::{
-    Column, ColumnType, DecodeError, Descriptors, Entry, Layout, Outcome, Row, TableDecoder,
-    TableId, TableInfo, TableSchema, Types, Updates, Value,
+    Column, ColumnType, DecodeError, Descriptors, Entry, Outcome, Row, TableDecoder, TableId,
+    TableInfo, TableSchema, Types, Updates, Value,
 };
 
 use crate::key::{self, KeyField};
 use crate::schema::{IndexFormat, Role, TableFormat, decode_sequence};
 use crate::sql_table::SqlTable;
 use crate::values::Values;
-use crate::{Schema, SchemaBuilder, SchemaError};
+use crate::{Schema, SchemaError};
 
 /// The [`TableDecoder`] of ORM tables, from [`Schema::decoder`] or from a chain's layout.
 ///
@@ -25,56 +25,30 @@ pub struct OrmDecoder {
     values: Values,
 }
 
-impl OrmDecoder {
-    /// The decoder for a layout's `[orm]` section, if it has one. `types` must have been made from
-    /// `descriptors`, in the same order.
-    ///
-    /// ```
-    /// use rowcast_orm::OrmDecoder;
-    /// use rowcast_table::{Layout, Linker, TableDecoder, Types};
-    ///
-    /// let mut linker = Linker::new(&[]);
-    /// linker.add_source("shop/state.proto", r#"
-    ///     syntax = "proto3";
-    ///     message Item {
-    ///         option (cosmos.orm.v1.table) = { id: 1, primary_key: { fields: "sku" } };
-    ///         string sku = 1;
-    ///     }
-    /// "#)?;
-    /// let (descriptors, _) = linker.finish();
-    /// let layout = Layout::parse("shop.toml", r#"
-    ///     store = "shop"
-    ///     orm = { prefix = "0x07", files = { 1 = "shop/state.proto" } }
-    /// "#)?;
-    ///
-    /// let decoder = OrmDecoder::from_layout(&layout, [&descriptors], &Types::new([&descriptors]))?;
-    /// assert_eq!(decoder.unwrap().schema().tables()[0].name(), "shop_items");
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
+impl Schema {
+    /// The decoder of its entries, in a store that has the schema's name.
     ///
     /// # Errors
-    /// If the section does not fit the descriptors, or their tables are not valid.
-    pub fn from_layout<'a>(
-        layout: &Layout,
-        descriptors: impl IntoIterator<Item = &'a Descriptors>,
-        types: &Types,
-    ) -> Result<Option<OrmDecoder>, DocumentError> {
-        let Some(section) = layout.orm() else { return Ok(None) };
-        SchemaBuilder::of_layout(layout.store(), section, descriptors)
-            .compile()
-            .and_then(|schema| OrmDecoder::new(layout.store(), schema, types).map(Some))
-            .map_err(|error| layout.orm_mistake(error.culprit.as_deref(), &error))
+    /// None for a schema that [`SchemaBuilder::build`] gave.
+    pub fn decoder(&self) -> Result<OrmDecoder, SchemaError> {
+        self.decoder_of(self.name())
     }
 
+    pub(crate) fn decoder_of(&self, store: &str) -> Result<OrmDecoder, SchemaError> {
+        let descriptors =
+            Descriptors::decode(&self.definition.descriptors).map_err(SchemaError::new)?;
+        OrmDecoder::new(store, self.clone(), &Types::new([&descriptors]))
+    }
+}
+
+impl OrmDecoder {
     pub(crate) fn new(store: &str, orm: Schema, types: &Types) -> Result<OrmDecoder, SchemaError> {
         let mut schema = TableSchema::new();
         let mut sequences = None;
         if orm.tables.iter().any(|table| table.sequence.is_some()) {
-            let table = TableInfo::new(
-                format!("{}_sequences", orm.name()),
-                [Column::new("table_name", ColumnType::Text)],
-                [Column::new("last_id", ColumnType::Uint64)],
-            );
+            let key = [Column::new("table_name", ColumnType::Text)];
+            let values = [Column::new("last_id", ColumnType::Uint64)];
+            let table = TableInfo::new(format!("{}_sequences", orm.name()), key, values);
             sequences = Some(table.and_then(|it| schema.add(it)).map_err(SchemaError::new)?);
         }
         let tables = orm.tables.iter().map(|table| SqlTable::new(table, types, &mut schema));
@@ -92,10 +66,8 @@ impl OrmDecoder {
 
     /// Fails if a field of the whole row would keep it out of its SQL table.
     pub(crate) fn check(&self, table: &TableFormat, row: &[u8]) -> Result<(), String> {
-        let mut tables = self.orm.tables.iter().zip(&self.tables);
-        tables
-            .find(|(own, _)| own.prefix == table.prefix)
-            .map_or(Ok(()), |(_, sql)| sql.check(table, row))
+        let position = self.orm.tables.iter().position(|own| own.prefix == table.prefix);
+        position.map_or(Ok(()), |position| self.tables[position].check(table, row))
     }
 
     fn row(&self, table: usize, rest: &[u8], entry: Entry<'_>) -> Result<Row, DecodeError> {
@@ -107,7 +79,7 @@ impl OrmDecoder {
     }
 }
 
-/// Only what has the shape of an index entry is skipped, so a wrong prefix or id loses nothing.
+/// The shape is checked, so that a wrong prefix or id in a layout does not skip real rows.
 fn is_index_entry(index: &IndexFormat, rest: &[u8], value: Option<&[u8]>) -> bool {
     let fits = |fields: &[KeyField], bytes: &[u8]| {
         fields.iter().any(KeyField::lacks_time_encoding) || key::decode(fields, bytes).is_some()
@@ -121,8 +93,10 @@ impl TableDecoder for OrmDecoder {
     }
 
     fn decode(&self, entry: Entry<'_>, out: &mut Updates) -> Result<Outcome, DecodeError> {
-        let found = self.orm.locate(entry.key).filter(|_| entry.store == self.store);
-        let Some((table, role)) = found else { return Ok(Outcome::Unknown) };
+        if entry.store != self.store {
+            return Ok(Outcome::Unknown);
+        }
+        let Some((table, role)) = self.orm.locate(entry.key) else { return Ok(Outcome::Unknown) };
         let name = self.orm.tables[table].definition.sql_name.as_str();
         let (id, row) = match (role, self.sequences) {
             (Role::Row(rest), _) => {

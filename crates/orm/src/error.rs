@@ -2,6 +2,8 @@ use std::fmt;
 
 use crate::StoreError;
 
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
 /// Why an operation on a [`Database`](crate::Database) failed. The operation has then changed
 /// nothing, and its transaction can go on. No message quotes a row.
 #[derive(Debug, thiserror::Error)]

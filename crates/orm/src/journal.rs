@@ -13,11 +13,12 @@ use std::collections::BTreeMap;
 
 use prost::Message;
 
+use crate::error::Result;
 use crate::schema::Definition;
 use crate::{Error, Snapshot, Space, StoreError, Writes};
 
 const FORMAT: &str = "1";
-/// In place of the format, so that half a copy is not adopted as a whole store.
+/// Stored in place of the format, so that half a copy is not adopted as a whole store.
 const COPYING: &[u8] = b"copying";
 
 const FORMAT_KEY: &[u8] = b"format";
@@ -84,19 +85,19 @@ fn random() -> Result<u64, StoreError> {
     getrandom::u64().map_err(|error| StoreError::new(format!("no random bytes: {error}")))
 }
 
-fn decode<M: Message + Default>(what: &str, bytes: Option<Vec<u8>>) -> Result<M, Error> {
+fn decode<M: Message + Default>(what: &str, bytes: Option<Vec<u8>>) -> Result<M> {
     let message = bytes.and_then(|bytes| M::decode(&bytes[..]).ok());
     message.ok_or_else(|| Error::Damaged(format!("{what} cannot be read")))
 }
 
 impl Header {
-    pub(crate) fn new(definition: Definition) -> Result<Header, Error> {
+    pub(crate) fn new(definition: Definition) -> Result<Header> {
         let identity = format!("{:016x}{:016x}", random()?, random()?);
         Ok(Header { identity, definition, ..Header::default() })
     }
 
-    /// Nothing if no [`Database`](crate::Database) has opened the store.
-    pub(crate) fn read(snapshot: &dyn Snapshot) -> Result<Option<Header>, Error> {
+    /// `None` if no [`Database`](crate::Database) has opened the store.
+    pub(crate) fn read(snapshot: &dyn Snapshot) -> Result<Option<Header>> {
         let Some(format) = snapshot.get(Space::Journal, FORMAT_KEY)? else { return Ok(None) };
         if format == COPYING {
             return Err(Error::UnfinishedCopy);
@@ -115,33 +116,30 @@ impl Header {
 }
 
 impl Position {
-    pub(crate) fn head(snapshot: &dyn Snapshot) -> Result<Position, Error> {
-        decode(
-            "its latest commit",
-            Some(snapshot.get(Space::Journal, HEAD_KEY)?.unwrap_or_default()),
-        )
+    pub(crate) fn head(snapshot: &dyn Snapshot) -> Result<Position> {
+        let head = snapshot.get(Space::Journal, HEAD_KEY)?.unwrap_or_default();
+        decode("its latest commit", Some(head))
     }
 
     pub(crate) fn write_as_head(self, writes: &mut Writes) {
         writes.put(Space::Journal, HEAD_KEY.into(), Some(self.encode_to_vec()));
     }
 
-    pub(crate) fn next(self) -> Result<Position, Error> {
-        let commit = self.commit.checked_add(1);
-        let commit =
-            commit.ok_or_else(|| Error::Damaged("it has no commit numbers left".into()))?;
+    pub(crate) fn next(self) -> Result<Position> {
+        let exhausted = || Error::Damaged("it has no commit numbers left".into());
+        let commit = self.commit.checked_add(1).ok_or_else(exhausted)?;
         Ok(Position { commit, mark: random()? })
     }
 }
 
-/// Keeps the definition that `commit` replaces, as rows that it wrote stay.
+/// Records the definition that `commit` replaces, as the store may still have rows written under it.
 pub(crate) fn retire(definition: &Definition, commit: u64, writes: &mut Writes) {
     let key = [SCHEMA_PREFIX, &commit.to_be_bytes()].concat();
     writes.put(Space::Journal, key, Some(definition.encode_to_vec()));
 }
 
 /// The definitions before the header's, the latest first.
-pub(crate) fn retired(snapshot: &dyn Snapshot) -> Result<Vec<Definition>, Error> {
+pub(crate) fn retired(snapshot: &dyn Snapshot) -> Result<Vec<Definition>> {
     let records = snapshot.range(Space::Journal, SCHEMA_PREFIX, Some(SCHEMA_END))?;
     records.rev().map(|record| decode("an earlier schema", Some(record?.1))).collect()
 }
@@ -155,7 +153,7 @@ pub(crate) fn record(
     previous: Position,
     changes: Vec<Change>,
     writes: &mut Writes,
-) -> Result<Position, Error> {
+) -> Result<Position> {
     let position = previous.next()?;
     let commit = Commit { previous, position, changes };
     writes.put(Space::Journal, log_key(position.commit), Some(commit.encode_to_vec()));
@@ -167,14 +165,14 @@ pub(crate) fn record(
 pub(crate) fn commits_after(
     snapshot: &dyn Snapshot,
     commit: u64,
-) -> Result<impl Iterator<Item = Result<Commit, Error>>, Error> {
+) -> Result<impl Iterator<Item = Result<Commit, Error>>> {
     let start = crate::key::after_key(&log_key(commit));
     let records = snapshot.range(Space::Journal, &start, Some(LOG_END))?;
     Ok(records.map(|record| decode("a commit in its log", Some(record?.1))))
 }
 
 /// The deletion of the `most` oldest commits up to number `through`.
-pub(crate) fn trim(snapshot: &dyn Snapshot, through: u64, most: usize) -> Result<Writes, Error> {
+pub(crate) fn trim(snapshot: &dyn Snapshot, through: u64, most: usize) -> Result<Writes> {
     let (mut writes, end) = (Writes::new(), crate::key::after_key(&log_key(through)));
     for record in snapshot.range(Space::Journal, LOG_PREFIX, Some(&end))?.take(most) {
         writes.put(Space::Journal, record?.0, None);
@@ -187,7 +185,7 @@ pub(crate) fn begin_copy(writes: &mut Writes) {
 }
 
 /// Adds to `writes` all that `snapshot` records but its log and its migration.
-pub(crate) fn finish_copy(snapshot: &dyn Snapshot, writes: &mut Writes) -> Result<(), Error> {
+pub(crate) fn finish_copy(snapshot: &dyn Snapshot, writes: &mut Writes) -> Result<()> {
     for key in [FORMAT_KEY, HEADER_KEY, HEAD_KEY] {
         writes.put(Space::Journal, key.into(), snapshot.get(Space::Journal, key)?);
     }

@@ -60,6 +60,8 @@
 //!
 //! `redb`, a default, adds the store in a file and the reading of such files.
 
+mod access_path;
+mod builder;
 mod copy;
 mod database;
 mod decoder;
@@ -80,6 +82,7 @@ mod values;
 mod view;
 mod writer;
 
+pub use builder::SchemaBuilder;
 pub use database::Database;
 pub use decoder::OrmDecoder;
 pub use error::{Error, SchemaError};
@@ -88,7 +91,7 @@ pub use key::{Key, KeyOf, PrefixOf};
 pub use migrate::MigrationStep;
 pub use rowcast_table::TimeEncoding;
 pub use scan::{Cursor, Page, Scan};
-pub use schema::{Declaration, Schema, SchemaBuilder};
+pub use schema::{Declaration, Schema};
 pub use source::{OrmSource, OrmSourceError};
 #[cfg(feature = "redb")]
 pub use store::RedbStore;

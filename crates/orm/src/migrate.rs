@@ -46,15 +46,15 @@ impl Database {
                     break 'tables;
                 }
                 step.examined += 1;
-                let rewritten = (transaction.values.migrate(table, &key, &value))
-                    .map_err(|error| Error::Payload { table: table.name(), error })?;
-                if let Some(value) = rewritten {
+                let rewritten = transaction.values.migrate(table, &key, &value);
+                if let Some(value) = rewritten.map_err(|error| table.payload_error(error))? {
                     bytes += value.len();
                     changes.insert(key, Some(value));
                 }
             }
         }
-        (step.rewritten, step.is_done) = (changes.len(), next.is_none());
+        step.rewritten = changes.len();
+        step.is_done = next.is_none();
         transaction.view.pending = changes;
         transaction.journal.insert(MIGRATION_KEY.into(), next);
         transaction.commit()?;

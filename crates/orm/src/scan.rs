@@ -6,9 +6,10 @@ use std::str::FromStr;
 
 use prost::Message;
 
-use crate::handles::Order;
+use crate::access_path::AccessPath;
 use crate::key::{Part, after_key, after_prefix, parts_of};
-use crate::{Error, Pair, PrefixOf, View};
+use crate::view::Entries;
+use crate::{Error, PrefixOf, View};
 
 /// The first byte of a cursor.
 const CURSOR_FORMAT: u8 = 1;
@@ -23,7 +24,7 @@ const CURSOR_FORMAT: u8 = 1;
 /// would start or end within such a field is [`Error::Unordered`].
 #[must_use]
 pub struct Scan<M, K> {
-    order: Order,
+    path: AccessPath,
     prefix: Vec<Part>,
     lower: Option<Limit>,
     upper: Option<Limit>,
@@ -75,9 +76,9 @@ impl FromStr for Cursor {
 }
 
 impl<M: Message + Default, K> Scan<M, K> {
-    pub(crate) fn new(order: Order) -> Self {
+    pub(crate) fn new(path: AccessPath) -> Self {
         let (prefix, types) = (Vec::new(), PhantomData);
-        Scan { order, prefix, lower: None, upper: None, is_reversed: false, types }
+        Scan { path, prefix, lower: None, upper: None, is_reversed: false, types }
     }
 
     /// Only the rows whose keys start with these values.
@@ -118,8 +119,8 @@ impl<M: Message + Default, K> Scan<M, K> {
         &self,
         view: &'v View<'a>,
     ) -> Result<impl Iterator<Item = Result<M, Error>> + use<'v, 'a, M, K>, Error> {
-        let order = self.order.clone();
-        Ok(self.entries(view, None)?.map(move |entry| order.row(view, &entry?)))
+        let path = self.path.clone();
+        Ok(self.entries(view, None)?.map(move |entry| path.row(view, &entry?)))
     }
 
     /// The first `rows` rows, at least one, that come after `cursor`.
@@ -136,7 +137,7 @@ impl<M: Message + Default, K> Scan<M, K> {
         let mut page = Page { rows: Vec::new(), next: None };
         for entry in entries.by_ref().take(rows.max(1)) {
             let entry = entry?;
-            page.rows.push(self.order.row(view, &entry)?);
+            page.rows.push(self.path.row(view, &entry)?);
             page.next = Some(Cursor { is_reversed: self.is_reversed, key: entry.0 });
         }
         if entries.next().transpose()?.is_none() {
@@ -149,8 +150,8 @@ impl<M: Message + Default, K> Scan<M, K> {
         &self,
         view: &'v View<'_>,
         cursor: Option<&Cursor>,
-    ) -> Result<Box<dyn Iterator<Item = Result<Pair, Error>> + 'v>, Error> {
-        view.admit(&self.order.table)?;
+    ) -> Result<Entries<'v>, Error> {
+        view.check_handle(&self.path.table)?;
         let (mut start, mut end) = self.span(&self.prefix)?;
         if let Some(lower) = &self.lower {
             self.check_order(lower, self.upper.as_ref())?;
@@ -162,29 +163,25 @@ impl<M: Message + Default, K> Scan<M, K> {
             let (first, past) = self.span(&upper.parts)?;
             end = end.min(if upper.is_included { past } else { first });
         }
-        match cursor {
-            Some(Cursor { is_reversed, key })
-                if *is_reversed != self.is_reversed
-                    || !key.starts_with(&self.order.format().prefix) =>
-            {
-                return Err(Error::ForeignCursor { table: self.order.table.name() });
+        if let Some(Cursor { is_reversed, key }) = cursor {
+            if *is_reversed != self.is_reversed || !key.starts_with(&self.path.format().prefix) {
+                return Err(Error::ForeignCursor { table: self.path.table.name() });
+            } else if self.is_reversed {
+                end = end.min(key.clone());
+            } else {
+                start = start.max(after_key(key));
             }
-            Some(Cursor { key, .. }) if self.is_reversed => end = end.min(key.clone()),
-            Some(Cursor { key, .. }) => start = start.max(after_key(key)),
-            None => {}
         }
         view.range(&start, Some(&end), self.is_reversed)
     }
 
     /// The first key that starts with `parts`, and the first after all those.
     fn span(&self, parts: &[Part]) -> Result<(Vec<u8>, Vec<u8>), Error> {
-        let index = self.order.format();
-        let first = self.order.table.key(index, parts)?;
+        let index = self.path.format();
+        let first = self.path.table.key(index, parts)?;
         // A last field has no terminator, so longer values start with its bytes.
-        let past = match parts.len() == index.key.len() {
-            true => None,
-            false => after_prefix(&first),
-        };
+        let is_whole_key = parts.len() == index.key.len();
+        let past = if is_whole_key { None } else { after_prefix(&first) };
         // There always is a key past a prefix, whose ids end in a byte below 0x80.
         let past = past.unwrap_or_else(|| after_key(&first));
         Ok((first, past))
@@ -195,10 +192,10 @@ impl<M: Message + Default, K> Scan<M, K> {
         let shared =
             |parts: &[Part]| limit.parts.iter().zip(parts).take_while(|(a, b)| a == b).count();
         let fixed = shared(&self.prefix).max(other.map_or(0, |other| shared(&other.parts)));
-        let fields = &self.order.format().key;
+        let fields = &self.path.format().key;
         for (position, (field, part)) in fields.iter().zip(&limit.parts).enumerate().skip(fixed) {
             if !field.is_ordered_at(part, position + 1 == fields.len()) {
-                let (table, field) = (self.order.table.name(), field.name.clone());
+                let (table, field) = (self.path.table.name(), field.name.clone());
                 return Err(Error::Unordered { table, field });
             }
         }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::error::Result;
 use crate::journal::{self, Header, MIGRATION_KEY, Position};
-use crate::key::after_prefix;
+
 use crate::schema::{IndexFormat, TableFormat, compatibility};
 use crate::store::Changes;
 use crate::{Error, Schema, Space, Transaction, View, Writes};
@@ -16,11 +17,8 @@ pub(crate) enum Encryption {
     MayEnd,
 }
 
-/// Adds to `transaction` whatever that takes, which is usually nothing.
-pub(crate) fn prepare(
-    transaction: &mut Transaction<'_>,
-    encryption: Encryption,
-) -> Result<(), Error> {
+/// Adds the needed writes to `transaction`. Usually there are none.
+pub(crate) fn prepare(transaction: &mut Transaction<'_>, encryption: Encryption) -> Result<()> {
     let (schema, mut writes) = (transaction.schema, Writes::new());
     let recorded = Header::read(&*transaction.snapshot)?;
     let is_adopted = recorded.is_none() && transaction.entries()?.next().transpose()?.is_some();
@@ -78,12 +76,11 @@ pub(crate) fn prepare(
     Ok(())
 }
 
-/// Rows stand in for the probes that an adopted store lacks.
-fn value_of_each_key(view: &View<'_>) -> Result<BTreeMap<String, Vec<u8>>, Error> {
+/// One value under each encryption key. They stand in for the probes that an adopted store lacks.
+fn value_of_each_key(view: &View<'_>) -> Result<BTreeMap<String, Vec<u8>>> {
     let mut samples = BTreeMap::new();
     for table in &view.schema.tables {
-        let prefix = &table.primary.prefix;
-        for entry in view.range(prefix, after_prefix(prefix).as_deref(), false)? {
+        for entry in view.under(&table.primary.prefix)? {
             let (_, value) = entry?;
             if let Some(fingerprint) = view.values.fingerprint(&value) {
                 samples.entry(fingerprint).or_insert(value);
@@ -94,26 +91,22 @@ fn value_of_each_key(view: &View<'_>) -> Result<BTreeMap<String, Vec<u8>>, Error
 }
 
 /// Builds the indexes that `old` lacks, and deletes those that only it has.
-fn rebuild_indexes(
-    transaction: &mut Transaction<'_>,
-    old: &[Arc<TableFormat>],
-) -> Result<(), Error> {
+fn rebuild_indexes(transaction: &mut Transaction<'_>, old: &[Arc<TableFormat>]) -> Result<()> {
     let lacks =
         |all: &[IndexFormat], one: &IndexFormat| !all.iter().any(|it| it.has_entries_of(one));
-    let under = |prefix: &[u8]| transaction.range(prefix, after_prefix(prefix).as_deref(), false);
     let mut changes = Changes::new();
     for table in &transaction.schema.tables {
         let before = old.iter().find(|before| before.prefix == table.prefix);
         let before = before.map_or(&[][..], |before| &before.indexes);
         for dropped in before.iter().filter(|index| lacks(&table.indexes, index)) {
-            for entry in under(&dropped.prefix)? {
+            for entry in transaction.under(&dropped.prefix)? {
                 changes.insert(entry?.0, None);
             }
         }
         for added in table.indexes.iter().filter(|index| lacks(before, index)) {
             // An adopted store can have entries here. Under a mistaken id they are another
             // table's rows, so only what has the shape of this index is deleted.
-            for entry in under(&added.prefix)? {
+            for entry in transaction.under(&added.prefix)? {
                 let entry = entry?;
                 if !changes.contains_key(&entry.0) && table.row_key(added, &entry).is_err() {
                     return Err(Error::IncompatibleSchema(format!(
@@ -125,7 +118,7 @@ fn rebuild_indexes(
                 }
                 changes.insert(entry.0, None);
             }
-            for entry in under(&table.primary.prefix)? {
+            for entry in transaction.under(&table.primary.prefix)? {
                 let (key, value) = entry?;
                 let row = transaction.open_row(table, &key, &value)?;
                 transaction.index(table, added, &row, &mut changes)?;

@@ -24,7 +24,7 @@ pub(crate) struct SqlTable {
 enum KeyColumn {
     /// As the field at this position is.
     Field(usize),
-    /// As its name, and not at all without one: a number would give way to the name later.
+    /// As its name. A value without one fails, as its key would change once it gained a name.
     Enum(usize, Vec<i64>),
     /// To the microsecond, and the nanoseconds in a column of their own.
     Time(usize),
@@ -54,7 +54,9 @@ impl SqlTable {
         let columns = fields.columns();
 
         let (mut key, mut key_columns) = (Vec::new(), Vec::new());
-        key_columns.extend(definition.is_singleton.then(|| Column::new("_id", ColumnType::Int32)));
+        if definition.is_singleton {
+            key_columns.push(Column::new("_id", ColumnType::Int32));
+        }
         let mut values: Vec<usize> = (0..columns.len()).collect();
         for field in &table.primary.key {
             let name = &field.name;
@@ -90,9 +92,9 @@ impl SqlTable {
 
         let original = Column::new(ORIGINAL_COLUMN, ColumnType::Bytes);
         let value_columns = values.iter().map(|position| columns[*position].clone());
-        let mut info =
-            TableInfo::new(&definition.sql_name, key_columns, value_columns.chain([original]))
-                .map_err(|error| SchemaError::new(error).blaming(&definition.sql_name))?;
+        let name = &definition.sql_name;
+        let info = TableInfo::new(name, key_columns, value_columns.chain([original]));
+        let mut info = info.map_err(|error| SchemaError::new(error).blaming(name))?;
         for index in &table.indexes {
             // JSON cannot be indexed whole, and what follows it would be of no use.
             let is_indexable = |name: &&str| {
@@ -120,7 +122,9 @@ impl SqlTable {
         let message = table.whole_row(key, value.unwrap_or_default())?;
         let (mut fields, is_complete) = self.fields.read(&message)?;
         let mut row = Row::with_capacity(fields.len() + 2);
-        row.extend(key.is_empty().then_some(Value::Int(1)));
+        if key.is_empty() {
+            row.push(Value::Int(1));
+        }
         for (column, part) in self.key.iter().zip(key) {
             match (column, part) {
                 (_, Part::Time(None)) => return Err(unset_time()),

@@ -1,14 +1,16 @@
 //! Writing. Each operation works out all that it changes, and checks it, before it changes any.
 
 use std::ops::Deref;
+use std::sync::Arc;
 
-use prost::encoding::encode_varint;
+use rowcast_proto::wire;
 
+use crate::error::Result;
 use crate::journal::{self, Change, Position};
-use crate::key::{Part, after_prefix};
+use crate::key::Part;
 use crate::schema::{IndexFormat, Role, TableFormat};
 use crate::store::Changes;
-use crate::writer::Turn;
+use crate::writer::WriterGuard;
 use crate::{Error, OrmDecoder, Store, View, Writes, message};
 
 /// Writes that become visible and durable together, at [`commit`](Transaction::commit). Dropping it
@@ -20,7 +22,7 @@ pub struct Transaction<'a> {
     pub(crate) decoder: &'a OrmDecoder,
     /// Bookkeeping that commits with the rows.
     pub(crate) journal: Changes,
-    pub(crate) _only_writer: Turn<'a>,
+    pub(crate) _writer: WriterGuard<'a>,
 }
 
 /// What a write expects to find under its key.
@@ -48,14 +50,13 @@ impl Transaction<'_> {
     pub fn commit(self) -> Result<u64, Error> {
         let View { schema, snapshot, pending, .. } = self.view;
         let mut head = Position::head(&*snapshot)?;
-        // Open, it would keep the store from reusing what this commit replaces.
+        // An open snapshot would keep the store from reusing what this commit replaces.
         drop(snapshot);
-        let changes: Vec<Change> = (pending.iter())
-            .filter(|(key, _)| {
-                matches!(schema.locate(key), Some((_, Role::Row(_) | Role::Sequence)))
-            })
-            .map(|(key, value)| Change { key: key.clone(), value: value.clone() })
-            .collect();
+        let is_logged =
+            |key| matches!(schema.locate(key), Some((_, Role::Row(_) | Role::Sequence)));
+        let logged = pending.iter().filter(|(key, _)| is_logged(key));
+        let changes: Vec<_> =
+            logged.map(|(key, value)| Change { key: key.clone(), value: value.clone() }).collect();
         let mut writes = Writes { data: pending, journal: self.journal };
         if !changes.is_empty() {
             head = journal::record(head, changes, &mut writes)?;
@@ -66,13 +67,13 @@ impl Transaction<'_> {
         Ok(head.commit)
     }
 
-    /// For writing a canonical message: the whole row as it will be read, and all that changes.
+    /// Plans the write of a canonical message. Returns the row as it will be read, and all changes.
     pub(crate) fn plan_put(
         &self,
         table: &TableFormat,
         row: &[u8],
         mut expect: Expect,
-    ) -> Result<(Vec<u8>, Changes), Error> {
+    ) -> Result<(Vec<u8>, Changes)> {
         let fields = message::split(row).map_err(|error| table.damaged(error))?;
         let mut parts = table.parts(&table.primary.key, &fields)?;
         let mut changes = Changes::new();
@@ -82,7 +83,7 @@ impl Transaction<'_> {
                     let id = (self.last_id(table)?.checked_add(1))
                         .ok_or_else(|| Error::IdsExhausted { table: table.name() })?;
                     let mut counter = Vec::new();
-                    encode_varint(id, &mut counter);
+                    wire::put_varint(&mut counter, id);
                     changes.insert(sequence.clone(), Some(counter));
                     parts[0] = Part::Unsigned(id);
                     Expect::Nothing
@@ -102,21 +103,20 @@ impl Transaction<'_> {
         }
 
         let value = message::join(fields.into_iter().filter(|it| !table.is_key_field(it.0)));
-        // Through the key, which may not tell an unset time from zero.
+        // The row is read back through its key, which may not tell an unset time from zero.
         let row = self.open_row(table, &key, &value)?;
         for index in &table.indexes {
             self.index(table, index, &row, &mut changes)?;
         }
-        (self.decoder.check(table, &row))
-            .map_err(|problem| Error::InvalidRow { table: table.name(), problem })?;
-        let value = (self.values.seal(table, &key, value))
-            .map_err(|error| Error::Payload { table: table.name(), error })?;
+        self.decoder.check(table, &row).map_err(|problem| table.invalid_row(problem))?;
+        let value = self.values.seal(table, &key, value).map_err(|it| table.payload_error(it))?;
         changes.insert(key, Some(value));
         Ok((row, changes))
     }
 
     /// Deletes the row at `key`, and returns whether there was one.
-    pub(crate) fn remove(&mut self, table: &TableFormat, key: Vec<u8>) -> Result<bool, Error> {
+    pub(crate) fn remove(&mut self, table: &Arc<TableFormat>, key: Vec<u8>) -> Result<bool> {
+        self.check_handle(table)?;
         let Some(old) = self.get(&key)? else { return Ok(false) };
         let mut changes = Changes::new();
         match self.unindex(table, &key, &old, &mut changes) {
@@ -135,7 +135,7 @@ impl Transaction<'_> {
         index: &IndexFormat,
         row: &[u8],
         changes: &mut Changes,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         let (key, value) = table.entry(index, row)?;
         let is_taken = match changes.get(&key) {
             Some(changed) => changed.is_some(),
@@ -148,15 +148,15 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// For a row that cannot be opened, whose entries only the indexes themselves can tell.
+    /// Searches the indexes for the entries of a row that cannot be opened.
     fn unindex_by_search(
         &self,
         table: &TableFormat,
         key: &[u8],
         changes: &mut Changes,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         for index in &table.indexes {
-            for entry in self.range(&index.prefix, after_prefix(&index.prefix).as_deref(), false)? {
+            for entry in self.under(&index.prefix)? {
                 let entry = entry?;
                 if table.row_key(index, &entry)? == key {
                     changes.insert(entry.0, None);
@@ -173,7 +173,7 @@ impl Transaction<'_> {
         key: &[u8],
         value: &[u8],
         changes: &mut Changes,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         if !table.indexes.is_empty() {
             let row = self.open_row(table, key, value)?;
             for index in &table.indexes {

@@ -10,7 +10,7 @@ use rowcast_payload::{Codec, Codecs, Error, ErrorKind, Payload, Renderer, encodi
 use crate::schema::TableFormat;
 
 const PAYLOAD_START: [u8; 2] = [0, 1];
-/// Under the encryption, so that a value cannot be moved to another row.
+/// Metadata that is encrypted with the value, so that a value cannot be moved to another row.
 const ROW_KEY: &str = "rowcast-row-key";
 
 #[derive(Clone, Debug, Default)]
@@ -38,18 +38,18 @@ impl Values {
 
     /// If values are encrypted, their key's fingerprint and a value that only that key opens.
     pub(crate) fn probe(&self) -> Result<Option<(String, Vec<u8>)>, Error> {
-        let probe = stored(&self.codecs.encode(Payload::new(encoding::BYTES, [0; 16]))?);
+        let probe = to_stored(&self.codecs.encode(Payload::new(encoding::BYTES, [0; 16]))?);
         Ok(self.fingerprint(&probe).map(|fingerprint| (fingerprint, probe)))
     }
 
-    /// That of the id of the key that encrypted `value`, if one did.
+    /// The fingerprint of the id of the key that encrypted `value`, if one did.
     pub(crate) fn fingerprint(&self, value: &[u8]) -> Option<String> {
-        self.codecs.outer_layer(&payload(value).ok()??)?.fingerprint
+        self.codecs.outer_layer(&from_stored(value).ok()??)?.fingerprint
     }
 
     /// The name of the key that encrypted `value`, if the keyring has other bytes under that name.
     pub(crate) fn wrong_key(&self, value: &[u8]) -> Option<String> {
-        let payload = payload(value).ok()??;
+        let payload = from_stored(value).ok()??;
         let key = self.codecs.outer_layer(&payload)?.key?;
         (self.codecs.decode(payload).err()?.kind() == ErrorKind::Authentication).then_some(key)
     }
@@ -66,11 +66,11 @@ impl Values {
         let payload = Payload::new(encoding::PROTOBUF, plain)
             .with("messageType", table.name())
             .with(ROW_KEY, key);
-        Ok(stored(&self.codecs.encode(payload)?))
+        Ok(to_stored(&self.codecs.encode(payload)?))
     }
 
     pub(crate) fn open<'a>(&self, key: &[u8], value: &'a [u8]) -> Result<Cow<'a, [u8]>, Error> {
-        let Some(payload) = payload(value)? else { return Ok(Cow::Borrowed(value)) };
+        let Some(payload) = from_stored(value)? else { return Ok(Cow::Borrowed(value)) };
         let plain = self.codecs.decode(payload)?;
         if plain.encoding() != Some(encoding::PROTOBUF) {
             let name = plain.encoding().unwrap_or_default().escape_debug().to_string();
@@ -90,22 +90,22 @@ impl Values {
         key: &[u8],
         value: &[u8],
     ) -> Result<Option<Vec<u8>>, Error> {
-        match payload(value)? {
+        match from_stored(value)? {
             _ if !self.writes_payloads => Ok(None),
             None => self.seal(table, key, value.to_vec()).map(Some),
             Some(payload) => {
                 let migration = self.codecs.migrate(payload)?;
-                Ok(migration.changed.then(|| stored(&migration.payload)))
+                Ok(migration.changed.then(|| to_stored(&migration.payload)))
             }
         }
     }
 }
 
-fn stored(payload: &Payload) -> Vec<u8> {
+fn to_stored(payload: &Payload) -> Vec<u8> {
     [&PAYLOAD_START[..], &payload.to_bytes()].concat()
 }
 
-fn payload(value: &[u8]) -> Result<Option<Payload>, Error> {
+fn from_stored(value: &[u8]) -> Result<Option<Payload>, Error> {
     match value.strip_prefix(&PAYLOAD_START) {
         Some(payload) => Payload::from_bytes(payload).map(Some),
         None if value.first() == Some(&0) => Err(Error::new(

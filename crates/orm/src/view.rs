@@ -4,11 +4,17 @@ use std::cmp::Ordering;
 use std::ops::Bound;
 use std::sync::Arc;
 
+use itertools::{Either, EitherOrBoth, Itertools};
+
+use crate::error::Result;
 use crate::journal::Position;
+use crate::key::after_prefix;
 use crate::schema::{TableFormat, decode_sequence};
 use crate::store::Changes;
 use crate::values::Values;
 use crate::{Error, Pair, Schema, Snapshot, Space};
+
+pub(crate) type Entries<'v> = Box<dyn Iterator<Item = Result<Pair, Error>> + 'v>;
 
 /// A [`Database`](crate::Database) as of one commit. Writers neither wait for it nor show in it.
 pub struct View<'a> {
@@ -35,15 +41,13 @@ impl View<'_> {
         self.range(&[], None, false)
     }
 
-    /// Another schema's handle would write rows without this one's indexes.
-    pub(crate) fn admit(&self, table: &Arc<TableFormat>) -> Result<(), Error> {
-        match self.schema.tables.iter().any(|own| Arc::ptr_eq(own, table)) {
-            true => Ok(()),
-            false => Err(Error::ForeignTable { table: table.name() }),
-        }
+    /// Refuses another schema's handle, which would write rows without this one's indexes.
+    pub(crate) fn check_handle(&self, table: &Arc<TableFormat>) -> Result<()> {
+        let is_own = self.schema.tables.iter().any(|own| Arc::ptr_eq(own, table));
+        if is_own { Ok(()) } else { Err(Error::ForeignTable { table: table.name() }) }
     }
 
-    pub(crate) fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
+    pub(crate) fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
         match self.pending.get(key) {
             Some(value) => Ok(value.clone()),
             None => Ok(self.snapshot.get(Space::Data, key)?),
@@ -51,7 +55,7 @@ impl View<'_> {
     }
 
     /// The whole message of the row at `key`.
-    pub(crate) fn row(&self, table: &TableFormat, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
+    pub(crate) fn row(&self, table: &TableFormat, key: &[u8]) -> Result<Option<Vec<u8>>> {
         self.get(key)?.map(|value| self.open_row(table, key, &value)).transpose()
     }
 
@@ -60,55 +64,48 @@ impl View<'_> {
         table: &TableFormat,
         key: &[u8],
         value: &[u8],
-    ) -> Result<Vec<u8>, Error> {
-        let value = (self.values.open(key, value))
-            .map_err(|error| Error::Payload { table: table.name(), error })?;
+    ) -> Result<Vec<u8>> {
+        let value = self.values.open(key, value).map_err(|error| table.payload_error(error))?;
         let parts = table.key_parts(key.get(table.primary.prefix.len()..).unwrap_or_default());
         parts.and_then(|parts| table.whole_row(&parts, &value)).map_err(|it| table.damaged(it))
     }
 
-    pub(crate) fn last_id(&self, table: &TableFormat) -> Result<u64, Error> {
+    pub(crate) fn last_id(&self, table: &TableFormat) -> Result<u64> {
         let Some(key) = &table.sequence else { return Ok(0) };
         decode_sequence(&self.get(key)?.unwrap_or_default())
             .ok_or_else(|| table.damaged("the counter cannot be read"))
     }
 
+    /// The entries whose keys start with `prefix`.
+    pub(crate) fn under(&self, prefix: &[u8]) -> Result<Entries<'_>> {
+        self.range(prefix, after_prefix(prefix).as_deref(), false)
+    }
+
     /// The entries from `start` up to but not including `end`.
-    pub(crate) fn range<'v>(
-        &'v self,
+    pub(crate) fn range(
+        &self,
         start: &[u8],
         end: Option<&[u8]>,
         is_reversed: bool,
-    ) -> Result<Box<dyn Iterator<Item = Result<Pair, Error>> + 'v>, Error> {
+    ) -> Result<Entries<'_>> {
         let end = end.map(|end| end.max(start));
         let bounds = (Bound::Included(start), end.map_or(Bound::Unbounded, Bound::Excluded));
-        let mut stored =
-            directed(self.snapshot.range(Space::Data, start, end)?, is_reversed).peekable();
-        let mut pending = directed(self.pending.range::<[u8], _>(bounds), is_reversed).peekable();
-        Ok(Box::new(std::iter::from_fn(move || {
-            loop {
-                let order = match (stored.peek(), pending.peek()) {
-                    (Some(Ok((old, _))), Some((new, _))) if is_reversed => (*new).cmp(old),
-                    (Some(Ok((old, _))), Some((new, _))) => old.cmp(new),
-                    (Some(_), _) => Ordering::Less,
-                    (None, _) => Ordering::Greater,
-                };
-                match order {
-                    Ordering::Less => return Some(stored.next()?.map_err(Error::Store)),
-                    Ordering::Equal => drop(stored.next()),
-                    Ordering::Greater => {}
-                }
-                if let (key, Some(value)) = pending.next()? {
-                    return Some(Ok((key.clone(), value.clone())));
-                }
+        let stored = directed(self.snapshot.range(Space::Data, start, end)?, is_reversed);
+        let pending = directed(self.pending.range::<[u8], _>(bounds), is_reversed);
+        let merged = stored.merge_join_by(pending, move |stored, (new, _)| match stored {
+            Ok((old, _)) if is_reversed => (*new).cmp(old),
+            Ok((old, _)) => old.cmp(new),
+            Err(_) => Ordering::Less,
+        });
+        Ok(Box::new(merged.filter_map(|entry| match entry {
+            EitherOrBoth::Left(stored) => Some(stored.map_err(Error::Store)),
+            EitherOrBoth::Right((key, value)) | EitherOrBoth::Both(_, (key, value)) => {
+                value.clone().map(|value| Ok((key.clone(), value)))
             }
         })))
     }
 }
 
-fn directed<T>(
-    mut items: impl DoubleEndedIterator<Item = T>,
-    is_reversed: bool,
-) -> impl Iterator<Item = T> {
-    std::iter::from_fn(move || if is_reversed { items.next_back() } else { items.next() })
+fn directed<I: DoubleEndedIterator>(items: I, is_reversed: bool) -> impl Iterator<Item = I::Item> {
+    if is_reversed { Either::Left(items.rev()) } else { Either::Right(items) }
 }

@@ -1,4 +1,4 @@
-//! The lock that gives writers their turns.
+//! The lock that admits one writer at a time.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ThreadId};
@@ -7,34 +7,34 @@ use crate::Error;
 
 #[derive(Default)]
 pub(crate) struct WriterLock {
-    turn: Mutex<()>,
+    mutex: Mutex<()>,
     holder: Mutex<Option<ThreadId>>,
 }
 
-/// It cannot leave its thread, so that thread would wait for ever for a second one.
-pub(crate) struct Turn<'a> {
+pub(crate) struct WriterGuard<'a> {
     lock: &'a WriterLock,
     _guard: MutexGuard<'a, ()>,
 }
 
-/// A writer that panicked has left nothing behind.
+/// Poisoning is ignored, as a writer that panicked has committed nothing.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl WriterLock {
-    pub(crate) fn wait(&self) -> Result<Turn<'_>, Error> {
+    /// Fails if this thread holds the lock. A guard cannot leave its thread, so that would deadlock.
+    pub(crate) fn acquire(&self) -> Result<WriterGuard<'_>, Error> {
         let this_thread = Some(thread::current().id());
         if *lock(&self.holder) == this_thread {
             return Err(Error::TransactionOpen);
         }
-        let _guard = lock(&self.turn);
+        let _guard = lock(&self.mutex);
         *lock(&self.holder) = this_thread;
-        Ok(Turn { lock: self, _guard })
+        Ok(WriterGuard { lock: self, _guard })
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for WriterGuard<'_> {
     fn drop(&mut self) {
         *lock(&self.lock.holder) = None;
     }

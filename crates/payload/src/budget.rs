@@ -9,12 +9,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 
-use crate::codec::DEFAULT_MAX_BYTES;
+/// What one call may unpack. Temporal takes 2 MiB after compression, and external storage more.
+pub(crate) const DEFAULT_MAX_BYTES: usize = 64 << 20;
 
 /// What an [`Allowance`] may unpack without a reservation. The number of threads bounds the sum.
 const UNRESERVED_BYTES: usize = 1 << 20;
 
-/// Ordinary work has a pool of its own, so that it never waits behind a bomb.
+/// Ordinary work has a pool of its own, so that it never waits behind a decompression bomb.
 static ORDINARY: Pool = Pool::new(8 * Reservation::ORDINARY_BYTES);
 /// Has room for one large job, beside the results of earlier ones that are still being sent.
 static LARGE: Pool = Pool::new(Reservation::LARGE_BYTES / 2 * 3);
@@ -157,7 +158,7 @@ impl Drop for Reservation {
 #[derive(Clone, Debug)]
 pub struct Allowance {
     job: Arc<Mutex<Job>>,
-    limit: usize,
+    pub(crate) limit: usize,
 }
 
 #[derive(Debug)]
@@ -200,10 +201,6 @@ impl Allowance {
         lock(&self.job).fell_short = true;
     }
 
-    pub(crate) fn limit(&self) -> usize {
-        self.limit
-    }
-
     /// What can be unpacked without waiting.
     pub(crate) fn room(&self) -> usize {
         let job = lock(&self.job);
@@ -219,13 +216,10 @@ impl Allowance {
         }
         // The ordinary share is held while the large one is awaited. That cannot deadlock, as the
         // holder of the large one never waits again.
-        let (share, granted) = if needed <= Reservation::ORDINARY_BYTES {
-            (Reservation::ORDINARY_BYTES, Reservation::ORDINARY_BYTES)
-        } else {
-            (Reservation::LARGE_BYTES, usize::MAX)
-        };
+        let is_large = needed > Reservation::ORDINARY_BYTES;
+        let share = if is_large { Reservation::LARGE_BYTES } else { Reservation::ORDINARY_BYTES };
         job.reservation = Some(Reservation::wait(share));
-        job.granted = granted;
+        job.granted = if is_large { usize::MAX } else { share };
     }
 
     pub(crate) fn spend(&self, bytes: usize) {
@@ -253,13 +247,13 @@ mod tests {
         static POOL: Pool = Pool::new(10);
         let [mut first, mut large, mut small, mut last] =
             [6, 10, 4, 5].map(|bytes| Box::pin(POOL.reserve(bytes)));
-        let mut held = poll(&mut first).unwrap();
-        assert!(!held.is_contended());
-        assert!(poll(&mut large).is_none() && poll(&mut small).is_none() && held.is_contended());
+        let mut share = poll(&mut first).unwrap();
+        assert!(!share.is_contended());
+        assert!(poll(&mut large).is_none() && poll(&mut small).is_none() && share.is_contended());
         drop(large);
         let _small = poll(&mut small).unwrap();
         assert!(poll(&mut last).is_none());
-        held.shrink_to(1);
+        share.shrink_to(1);
         assert!(poll(&mut last).is_some());
         assert_eq!(lock(&POOL.0).free, 5);
     }

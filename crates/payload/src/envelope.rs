@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use prost::Message;
+use rowcast_proto::wire::{self, Wire};
 
-use crate::wire::{self, Wire};
-use crate::{Error, ErrorKind, encoding};
+use crate::{Error, encoding};
 
 /// Real payloads have a handful. An empty field is 2 bytes on the wire and many more in memory, so
 /// counts are checked before anything is built.
@@ -14,6 +14,7 @@ pub(crate) const MAX_FIELDS: usize = 1000;
 const MAX_PAYLOADS: usize = 100_000;
 
 pub(crate) const MESSAGE_TYPE: &str = "messageType";
+pub(crate) const SEARCH_TYPE: &str = "type";
 pub(crate) const KEY_ID: &str = "encryption-key-id";
 pub(crate) const PAYLOADS_TYPE: &str = "temporal.api.common.v1.Payloads";
 
@@ -115,18 +116,19 @@ impl Payload {
             .ok_or_else(|| Error::malformed("the bytes are not a serialized Payload"))
     }
 
-    /// Metadata and data as the SDKs write them, and nothing else. Prost would copy each twice.
+    /// The fast path, for just metadata and data as the SDKs write them. Prost would copy each twice.
     fn parse_usual(bytes: &[u8]) -> Option<(Payload, Option<Range<usize>>)> {
         let (mut payload, mut range) = (Payload::default(), None);
         for field in wire::fields(bytes) {
-            match field? {
-                (1, Wire::Bytes(entry)) => {
-                    let mut parts = wire::fields(entry);
-                    let ((1, Wire::Bytes(key)), (2, Wire::Bytes(value)), None) =
-                        (parts.next()??, parts.next()??, parts.next())
-                    else {
+            match field.ok()? {
+                (1, Wire::Bytes(mut entry)) => {
+                    let (1, Wire::Bytes(key)) = wire::take_field(&mut entry)? else { return None };
+                    let (2, Wire::Bytes(value)) = wire::take_field(&mut entry)? else {
                         return None;
                     };
+                    if !entry.is_empty() {
+                        return None;
+                    }
                     payload.metadata.insert(str::from_utf8(key).ok()?.to_owned(), value.to_vec());
                 }
                 (2, Wire::Bytes(data)) => {
@@ -149,6 +151,19 @@ impl Payload {
         self.message_type() == Some("temporal.api.sdk.v1.ExternalStorageReference")
             || self.encoding() == Some("json/external-storage-reference")
             || self.metadata.contains_key("temporal.io/remote-codec")
+    }
+
+    /// Whether it is a search attribute, which the server must be able to read.
+    pub(crate) fn is_search_attribute(&self) -> bool {
+        const TYPES: [&str; 7] =
+            ["Text", "Keyword", "Int", "Double", "Bool", "Datetime", "KeywordList"];
+        self.text(SEARCH_TYPE).is_some_and(|ty| TYPES.contains(&ty))
+            && self.encoding() == Some(encoding::JSON)
+    }
+
+    /// Roughly the memory that it takes beyond its bytes.
+    pub(crate) fn overhead(&self) -> usize {
+        128 * (1 + self.metadata.len())
     }
 
     /// The payloads inside, if its metadata says that it holds a [`Payloads`].
@@ -178,11 +193,9 @@ impl Payloads {
         let mut list = Collector::default();
         for field in wire::fields(bytes) {
             match field {
-                Some((1, Wire::Bytes(payload))) => list.push(Payload::from_bytes(payload)?)?,
-                None | Some((1, _)) => {
-                    return Err(Error::malformed("the bytes are not a serialized Payloads"));
-                }
-                Some(_) => {}
+                Ok((1, Wire::Bytes(payload))) => list.push(Payload::from_bytes(payload)?)?,
+                Ok((2..=wire::MAX_FIELD_NUMBER, _)) => {}
+                _ => return Err(Error::malformed("the bytes are not a serialized Payloads")),
             }
         }
         Ok(list.payloads.into())
@@ -192,6 +205,11 @@ impl Payloads {
     pub fn to_bytes(&self) -> Vec<u8> {
         self.encode_to_vec()
     }
+}
+
+impl prost::Name for Payloads {
+    const NAME: &str = "Payloads";
+    const PACKAGE: &str = "temporal.api.common.v1";
 }
 
 impl From<Vec<Payload>> for Payloads {
@@ -227,7 +245,7 @@ impl Collector {
 }
 
 pub(crate) fn too_many(limit: usize, what: &str) -> Error {
-    Error::new(ErrorKind::TooLarge, format!("there are more than {limit} {what}"))
+    Error::too_large(format!("there are more than {limit} {what}"))
 }
 
 /// A protobuf message as Temporal's server stores it, with its encoding in a field.
@@ -263,10 +281,8 @@ impl TryFrom<DataBlob> for Payload {
             Ok(BlobEncoding::Proto3) => encoding::PROTOBUF,
             Ok(BlobEncoding::Json) => encoding::PROTOBUF_JSON,
             Err(_) => {
-                return Err(Error::new(
-                    ErrorKind::Unsupported,
-                    format!("a DataBlob has the unknown encoding {}", blob.encoding_type),
-                ));
+                let problem = format!("a DataBlob has the unknown encoding {}", blob.encoding_type);
+                return Err(Error::unsupported(problem));
             }
         };
         Ok(Payload::new(encoding, blob.data))
@@ -283,10 +299,8 @@ impl TryFrom<Payload> for DataBlob {
             Some(encoding::PROTOBUF) => BlobEncoding::Proto3,
             Some(encoding::PROTOBUF_JSON | encoding::JSON) => BlobEncoding::Json,
             other => {
-                return Err(Error::new(
-                    ErrorKind::Unsupported,
-                    format!("a DataBlob cannot have the encoding {other:?}"),
-                ));
+                let problem = format!("a DataBlob cannot have the encoding {other:?}");
+                return Err(Error::unsupported(problem));
             }
         };
         Ok(DataBlob { encoding_type: encoding.into(), data: payload.data })

@@ -4,7 +4,8 @@ use std::fmt;
 ///
 /// Errors of codecs and keyrings never hold a key, a secret key id or any of a payload's data. An
 /// error of [`ErrorKind::Conversion`] may quote the value that did not fit its type.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
 pub struct Error {
     kind: ErrorKind,
     argument: Option<usize>,
@@ -31,6 +32,8 @@ pub enum ErrorKind {
     MissingArgument,
     /// A keyring cannot be read or changed as asked, or the system gave no random bytes.
     Keyring,
+    /// A keyring file has no key of the id or fingerprint that the caller gave.
+    NoSuchKey,
 }
 
 impl Error {
@@ -53,8 +56,20 @@ impl Error {
         Error::new(ErrorKind::Malformed, message)
     }
 
+    pub(crate) fn unsupported(message: impl fmt::Display) -> Error {
+        Error::new(ErrorKind::Unsupported, message)
+    }
+
+    pub(crate) fn too_large(message: impl fmt::Display) -> Error {
+        Error::new(ErrorKind::TooLarge, message)
+    }
+
     pub(crate) fn conversion(message: impl fmt::Display) -> Error {
         Error::new(ErrorKind::Conversion, message)
+    }
+
+    pub(crate) fn needs_feature(feature: &str) -> Error {
+        Error::unsupported(format!("this needs the `{feature}` feature of rowcast-payload"))
     }
 
     pub(crate) fn within(self, place: impl fmt::Display) -> Error {
@@ -63,17 +78,7 @@ impl Error {
 
     pub(crate) fn at_argument(self, position: usize, name: Option<&str>) -> Error {
         let name = name.map_or(String::new(), |name| format!(" (`{}`)", name.escape_debug()));
-        Error {
-            argument: Some(position),
-            ..self.within(format_args!("argument {}{name}", position + 1))
-        }
+        let error = self.within(format_args!("argument {}{name}", position + 1));
+        Error { argument: Some(position), ..error }
     }
 }
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Error {}

@@ -1,11 +1,11 @@
-//! Payloads as people come by them: wire bytes, base64 or JSON, of one payload or of a list.
+//! Payloads in the forms that files have: wire bytes, base64 or JSON, of one payload or of a list.
 
 use std::collections::BTreeMap;
 
+use rowcast_proto::wire::{self, Wire};
 use serde_json::value::RawValue;
 
 use crate::json::{decode_base64, encode_base64};
-use crate::wire::{self, Wire};
 use crate::{Error, Payload, Payloads};
 
 /// How a [`Document`] is written.
@@ -38,12 +38,9 @@ impl Document {
         if let Some(document) = Document::from_wire(bytes) {
             return Ok((document, Form::Wire));
         }
-        let none_of_them = || {
-            Error::malformed(
-                "this is not a whole Payload or Payloads, as wire bytes, base64 or JSON",
-            )
-        };
-        let text = unicode(bytes).ok_or_else(none_of_them)?;
+        let problem = "this is not a whole Payload or Payloads, as wire bytes, base64 or JSON";
+        let none_of_them = || Error::malformed(problem);
+        let text = decode_text(bytes).ok_or_else(none_of_them)?;
         let text = text.trim();
         if text.is_empty() {
             return Err(Error::malformed("it is empty"));
@@ -55,12 +52,12 @@ impl Document {
         Ok((document.ok_or_else(none_of_them)?, Form::Base64))
     }
 
-    /// Both start with field 1, and a list also parses as one payload: one whose metadata keys are
-    /// serialized entries, and so start with a control character.
+    /// A list also parses as one payload, as both start with field 1. Its metadata keys are then
+    /// serialized entries, which start with a control character.
     fn from_wire(bytes: &[u8]) -> Option<Document> {
-        let has_fields_to = |last: u64| {
+        let has_fields_to = |last: u32| {
             wire::fields(bytes)
-                .all(|field| matches!(field, Some((number, Wire::Bytes(_))) if number <= last))
+                .all(|it| matches!(it, Ok((number, Wire::Bytes(_))) if number <= last))
         };
         let is_sane = |payload: &Payload| {
             payload.metadata.keys().all(|key| !key.is_empty() && !key.contains(char::is_control))
@@ -68,13 +65,11 @@ impl Document {
         if bytes.is_empty() || !has_fields_to(3) {
             return None;
         }
-        let one = Payload::from_bytes(bytes).ok().filter(is_sane).map(Document::One);
-        one.or_else(|| {
-            Payloads::from_bytes(bytes)
-                .ok()
-                .filter(|list| has_fields_to(1) && list.payloads.iter().all(is_sane))
-                .map(Document::Many)
-        })
+        if let Some(payload) = Payload::from_bytes(bytes).ok().filter(is_sane) {
+            return Some(Document::One(payload));
+        }
+        let list = Payloads::from_bytes(bytes).ok()?;
+        (has_fields_to(1) && list.payloads.iter().all(is_sane)).then_some(Document::Many(list))
     }
 
     fn from_json(text: &str) -> Result<Document, Error> {
@@ -90,11 +85,8 @@ impl Document {
             }
             _ if is_payload(text) => Payload::from_json(text.as_bytes()).map(Document::One),
             _ if let Err(error) = serde_json::from_str::<&RawValue>(text) => {
-                Err(Error::malformed(format!(
-                    "this is not whole JSON: see line {}, column {}",
-                    error.line(),
-                    error.column()
-                )))
+                let place = format!("line {}, column {}", error.line(), error.column());
+                Err(Error::malformed(format!("this is not whole JSON: see {place}")))
             }
             _ => Err(Error::malformed(
                 "this is not whole JSON with `payloads`, or with `metadata` and `data`, and nothing else",
@@ -124,20 +116,12 @@ impl Document {
 
 /// Whether `json` is an object of some of these members. Any other would be lost.
 fn has_only(json: &str, names: &[&str]) -> bool {
-    let members = serde_json::from_str::<BTreeMap<String, &RawValue>>(json);
-    members.is_ok_and(|members| {
-        !members.is_empty() && members.keys().all(|name| names.contains(&name.as_str()))
-    })
+    let members: BTreeMap<String, &RawValue> = serde_json::from_str(json).unwrap_or_default();
+    !members.is_empty() && members.keys().all(|name| names.contains(&name.as_str()))
 }
 
 /// UTF-8, or with a byte-order mark UTF-16, which is what a redirect in PowerShell writes.
-pub(crate) fn unicode(bytes: &[u8]) -> Option<String> {
-    type ReadUnit = fn([u8; 2]) -> u16;
-    let (units, read): (&[u8], ReadUnit) = match bytes {
-        [0xff, 0xfe, rest @ ..] => (rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => (rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => return String::from_utf8(rest.to_vec()).ok(),
-    };
-    let (units, []) = units.as_chunks() else { return None };
-    char::decode_utf16(units.iter().copied().map(read)).collect::<Result<_, _>>().ok()
+pub(crate) fn decode_text(bytes: &[u8]) -> Option<String> {
+    let (text, _, had_errors) = encoding_rs::UTF_8.decode(bytes);
+    (!had_errors).then(|| text.into_owned())
 }

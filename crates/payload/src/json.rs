@@ -65,7 +65,7 @@ pub(crate) fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
-/// serde would also take an array for a struct.
+/// Reads a JSON object. By itself, serde would also take an array for a struct.
 fn object<'a, T: Deserialize<'a>>(json: &'a [u8], what: &str) -> Result<T, Error> {
     let wrong = |place: String| Error::malformed(format!("the text is not {what} in JSON{place}"));
     match serde_json::from_slice(json) {
@@ -90,20 +90,17 @@ impl Payload {
         let bytes = |Base64(text): Base64<'_>, what: &str| {
             decode_base64(&text).ok_or_else(|| Error::malformed(format!("{what} is not base64")))
         };
-        let size = |details: DetailsForm<'_>| {
-            let size =
-                details.size_bytes.map_or(Ok(0), |size| size.get().trim_matches('"').parse());
-            size.map(|size_bytes| ExternalPayloadDetails { size_bytes })
-                .map_err(|_| Error::malformed("sizeBytes is not an integer"))
-        };
-        Ok(Payload {
-            metadata: metadata
-                .into_iter()
-                .map(|(key, value)| Ok((key, bytes(value, "a metadata value")?)))
-                .collect::<Result<_, Error>>()?,
-            data: form.data.map_or(Ok(Vec::new()), |data| bytes(data, "the data"))?,
-            external_payloads: details.into_iter().map(size).collect::<Result<_, _>>()?,
-        })
+        let mut payload = Payload::default();
+        for (key, value) in metadata {
+            payload.metadata.insert(key, bytes(value, "a metadata value")?);
+        }
+        payload.data = form.data.map_or(Ok(Vec::new()), |data| bytes(data, "the data"))?;
+        for DetailsForm { size_bytes } in details {
+            let size = size_bytes.map_or(Ok(0), |size| size.get().trim_matches('"').parse());
+            let size_bytes = size.map_err(|_| Error::malformed("sizeBytes is not an integer"))?;
+            payload.external_payloads.push(ExternalPayloadDetails { size_bytes });
+        }
+        Ok(payload)
     }
 
     /// The JSON form. Empty fields are left out, as protobuf does.
@@ -136,10 +133,8 @@ impl Payload {
             bytes(out, &self.data);
         }
         if !self.external_payloads.is_empty() {
-            let sizes = self
-                .external_payloads
-                .iter()
-                .map(|details| format!("{{\"sizeBytes\":\"{}\"}}", details.size_bytes));
+            let sizes = self.external_payloads.iter().map(|details| details.size_bytes);
+            let sizes = sizes.map(|size| format!(r#"{{"sizeBytes":"{size}"}}"#));
             key(out, "externalPayloads");
             out.extend(["[", &sizes.collect::<Vec<_>>().join(","), "]"]);
         }
@@ -168,10 +163,8 @@ impl Payloads {
     pub(crate) fn from_members(members: &[&RawValue]) -> Result<Payloads, Error> {
         let mut list = Collector::default();
         for (position, member) in members.iter().enumerate() {
-            list.push(
-                Payload::from_json(member.get().as_bytes())
-                    .map_err(|error| error.at_argument(position, None))?,
-            )?;
+            let payload = Payload::from_json(member.get().as_bytes());
+            list.push(payload.map_err(|error| error.at_argument(position, None))?)?;
         }
         Ok(list.payloads.into())
     }

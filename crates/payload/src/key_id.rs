@@ -4,11 +4,11 @@
 use sha2::{Digest, Sha256};
 
 const PREFIX: &str = "sha256:";
-/// Of a hash that is cut to the length of the id.
+/// The prefix of a hash that is cut to the length of the id.
 const MASK_PREFIX: &str = "sha256#";
 const FINGERPRINT_DIGITS: usize = 12;
 const NONCE_BYTES: usize = 12;
-const TAG_BYTES: usize = 16;
+pub(crate) const TAG_BYTES: usize = 16;
 
 /// Whether `id` is a stand-in.
 pub fn is_concealed(id: &[u8]) -> bool {
@@ -25,7 +25,7 @@ pub fn concealed(id: &[u8]) -> String {
         text.extend(id[PREFIX.len()..].iter().take(64).map(|digit| char::from(*digit)));
         return text;
     }
-    // Each encrypted payload comes by here, and formatting byte by byte takes longer than decrypting.
+    // This runs for each encrypted payload, and `format!` for each byte is slower than decrypting.
     let digits = Sha256::digest(id).into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
     text.extend(digits.filter_map(|digit| char::from_digit(digit.into(), 16)));
     text
@@ -49,19 +49,14 @@ pub(crate) fn fingerprint(id: &[u8]) -> String {
 fn spelled_keys(id: &[u8]) -> impl Iterator<Item = aws_lc_rs::aead::UnboundKey> {
     use aws_lc_rs::aead::{AES_128_GCM, AES_192_GCM, AES_256_GCM, UnboundKey};
 
-    let hex = |text: &[u8]| -> Option<Vec<u8>> {
-        let digit = |byte: &u8| char::from(*byte).to_digit(16);
-        let byte = |pair: &[u8]| Some((digit(pair.first()?)? << 4 | digit(pair.get(1)?)?) as u8);
-        text.chunks(2).map(byte).collect()
-    };
     let base64 = |text: &[u8]| crate::json::decode_base64(str::from_utf8(text).ok()?);
     let tail = id.rsplit(|byte| *byte == b':').next().filter(|tail| tail.len() < id.len());
     let spellings = [id].into_iter().chain(tail).filter(|text| (16..=64).contains(&text.len()));
-    let keys = spellings.flat_map(move |text| [Some(text.to_vec()), hex(text), base64(text)]);
+    let keys =
+        spellings.flat_map(move |text| [Some(text.to_vec()), hex::decode(text).ok(), base64(text)]);
     keys.flatten().filter_map(|key| {
-        let ciphers = [&AES_128_GCM, &AES_192_GCM, &AES_256_GCM];
-        UnboundKey::new(ciphers.into_iter().find(|cipher| cipher.key_len() == key.len())?, &key)
-            .ok()
+        let mut ciphers = [&AES_128_GCM, &AES_192_GCM, &AES_256_GCM].into_iter();
+        ciphers.find_map(|cipher| UnboundKey::new(cipher, &key).ok())
     })
 }
 
@@ -104,8 +99,8 @@ pub fn decrypts(id: &[u8], data: &[u8]) -> bool {
     })
 }
 
-/// Whether `data` has room for a nonce and a tag. That less does not [decrypt](decrypts) says
-/// nothing of an id.
+/// Whether `data` has room for a nonce and a tag. If it has not, a failure to [decrypt](decrypts)
+/// it proves nothing about an id.
 pub fn can_be_whole(data: &[u8]) -> bool {
     data.len() >= NONCE_BYTES + TAG_BYTES
 }

@@ -50,12 +50,13 @@ mod json;
 pub mod key_id;
 #[cfg(feature = "aes")]
 mod keyring;
+#[cfg(feature = "keyring-file")]
+mod keyring_file;
 mod maps;
 mod marker;
 #[cfg(feature = "protobuf-json")]
 mod message_types;
 mod render;
-mod wire;
 
 pub use budget::{Allowance, Reservation};
 pub use codec::{Codec, Codecs, Compression, Layer, LayerInfo, Migration};
@@ -69,7 +70,7 @@ pub use forms::{Document, Form};
 #[cfg(feature = "aes")]
 pub use keyring::{Key, Keyring};
 #[cfg(feature = "keyring-file")]
-pub use keyring::{KeyInfo, KeyringFile, NewKey};
+pub use keyring_file::{KeyInfo, KeyringFile, NewKey};
 pub use maps::{Header, Memo, SearchAttributes, SearchValue};
 pub use marker::{LocalActivity, LocalActivityMarker};
 #[cfg(feature = "protobuf-json")]

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use prost::Message;
 
+use crate::envelope::SEARCH_TYPE;
 use crate::{DataConverter, Error, FromPayload, Payload, ToPayload};
 
 macro_rules! payload_map {
@@ -80,15 +81,6 @@ pub enum SearchValue {
     KeywordList(Vec<String>),
 }
 
-const TYPE: &str = "type";
-
-pub(crate) fn is_search_attribute(payload: &Payload) -> bool {
-    matches!(
-        payload.text(TYPE),
-        Some("Text" | "Keyword" | "Int" | "Double" | "Bool" | "Datetime" | "KeywordList")
-    ) && payload.encoding() == Some(crate::encoding::JSON)
-}
-
 impl SearchAttributes {
     /// Sets `key` to `value`.
     ///
@@ -105,7 +97,8 @@ impl SearchAttributes {
             SearchValue::Datetime(text) => ("Datetime", plain.encode(text)),
             SearchValue::KeywordList(texts) => ("KeywordList", plain.encode(texts)),
         };
-        self.indexed_fields.insert(key.to_owned(), payload.map_err(in_field(key))?.with(TYPE, ty));
+        let payload = payload.map_err(in_field(key))?.with(SEARCH_TYPE, ty);
+        self.indexed_fields.insert(key.to_owned(), payload);
         Ok(())
     }
 
@@ -114,9 +107,7 @@ impl SearchAttributes {
     /// # Errors
     /// If it is not a `T`; the error names the key.
     pub fn get<T: FromPayload>(&self, key: &str) -> Result<Option<T>, Error> {
-        self.indexed_fields
-            .get(key)
-            .map(|payload| DataConverter::new().decode(payload).map_err(in_field(key)))
-            .transpose()
+        let Some(payload) = self.indexed_fields.get(key) else { return Ok(None) };
+        DataConverter::new().decode(payload).map(Some).map_err(in_field(key))
     }
 }

@@ -39,21 +39,16 @@ impl LocalActivityMarker {
     /// # Errors
     /// If the converter's codecs fail.
     pub fn encode(self, converter: &DataConverter) -> Result<Payloads, Error> {
-        converter.encode_arguments(&(
-            Named("data", self.data),
-            Named("result", self.result),
-            Named("error", self.error),
-        ))
+        let LocalActivityMarker { data, result, error } = self;
+        let items = (Named("data", data), Named("result", result), Named("error", error));
+        converter.encode_arguments(&items)
     }
 
     /// Reads the three items. The members of `result` and `error` stay encoded.
     ///
     /// # Errors
     /// If `items` are not a marker's.
-    pub fn decode(
-        converter: &DataConverter,
-        items: &Payloads,
-    ) -> Result<LocalActivityMarker, Error> {
+    pub fn decode(converter: &DataConverter, items: &Payloads) -> Result<Self, Error> {
         let (data, result, error) = converter.decode_arguments(items)?;
         Ok(LocalActivityMarker { data, result, error })
     }

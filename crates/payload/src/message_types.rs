@@ -3,10 +3,11 @@
 use prost::Message;
 use prost_reflect::{
     DescriptorPool, DeserializeOptions, DynamicMessage, MessageDescriptor, ReflectMessage,
+    Value as FieldValue,
 };
 
 use crate::envelope::MESSAGE_TYPE;
-use crate::{Converter, Error, ErrorKind, Payload, Target, Value, encoding};
+use crate::{Converter, Error, Payload, Target, Value, encoding};
 
 const MAX_DEPTH: usize = 64;
 
@@ -49,69 +50,54 @@ impl MessageTypes {
         serde_json::to_string(&message).map_err(Error::conversion)
     }
 
-    fn parse(
-        &self,
-        message_type: &str,
-        json: &[u8],
-        options: &DeserializeOptions,
-    ) -> Result<Vec<u8>, Error> {
+    fn parse(&self, name: &str, json: &[u8], how: &DeserializeOptions) -> Result<Vec<u8>, Error> {
         let mut json = serde_json::Deserializer::from_slice(json);
-        let message =
-            DynamicMessage::deserialize_with_options(self.find(message_type)?, &mut json, options);
-        message
-            .and_then(|message| json.end().map(|()| message.encode_to_vec()))
-            .map_err(Error::conversion)
+        let message = DynamicMessage::deserialize_with_options(self.find(name)?, &mut json, how);
+        let message = message.and_then(|message| json.end().map(|()| message));
+        Ok(message.map_err(Error::conversion)?.encode_to_vec())
     }
 
-    pub(crate) fn find(&self, name: &str) -> Result<MessageDescriptor, Error> {
+    fn find(&self, name: &str) -> Result<MessageDescriptor, Error> {
         let found = self.0.iter().find_map(|pool| pool.get_message_by_name(name));
-        found.ok_or_else(|| {
-            Error::new(
-                ErrorKind::Unsupported,
-                format!("there is no definition of {}", name.escape_debug()),
-            )
-        })
+        let name = name.escape_debug();
+        found.ok_or_else(|| Error::unsupported(format!("there is no definition of {name}")))
     }
 }
 
 /// Refuses what JSON would lose, and nesting that would overflow the stack: prost-reflect limits
 /// the depth of a message, but starts counting anew inside each `Any`.
 fn check(message: &DynamicMessage, depth: usize) -> Result<(), Error> {
-    fn within(value: &prost_reflect::Value, depth: usize) -> Result<(), Error> {
-        match value {
-            prost_reflect::Value::Message(message) => check(message, depth + 1),
-            prost_reflect::Value::List(items) => {
-                items.iter().try_for_each(|item| within(item, depth))
-            }
-            prost_reflect::Value::Map(members) => {
-                members.values().try_for_each(|member| within(member, depth))
-            }
-            _ => Ok(()),
-        }
-    }
     let descriptor = message.descriptor();
+    let name = descriptor.full_name();
     if depth > MAX_DEPTH {
-        return Err(Error::new(
-            ErrorKind::TooLarge,
-            format!("the message nests more than {MAX_DEPTH} deep"),
-        ));
-    } else if message.unknown_fields().next().is_some() {
-        return Err(Error::conversion(format!(
-            "a {} has fields that its definition lacks",
-            descriptor.full_name()
-        )));
-    } else if descriptor.full_name() == "google.protobuf.Any" {
-        let (url, value) = (message.get_field_by_number(1), message.get_field_by_number(2));
-        let name = url.as_ref().and_then(|url| url.as_str()?.rsplit('/').next());
-        let inner = name.and_then(|name| descriptor.parent_pool().get_message_by_name(name));
-        if let Some((inner, bytes)) = inner.zip(value.as_ref().and_then(|value| value.as_bytes())) {
-            return check(
-                &DynamicMessage::decode(inner, bytes.clone()).map_err(Error::conversion)?,
-                depth + 1,
-            );
-        }
+        return Err(Error::too_large(format!("the message nests more than {MAX_DEPTH} deep")));
     }
-    message.fields().try_for_each(|(_, value)| within(value, depth))
+    if message.unknown_fields().next().is_some() {
+        return Err(Error::conversion(format!("a {name} has fields that its definition lacks")));
+    }
+    if name == "google.protobuf.Any"
+        && let Some(inner) = unpack(message)
+    {
+        return check(&inner.map_err(Error::conversion)?, depth + 1);
+    }
+    message.fields().try_for_each(|(_, value)| check_field(value, depth))
+}
+
+fn check_field(value: &FieldValue, depth: usize) -> Result<(), Error> {
+    match value {
+        FieldValue::Message(message) => check(message, depth + 1),
+        FieldValue::List(items) => items.iter().try_for_each(|it| check_field(it, depth)),
+        FieldValue::Map(members) => members.values().try_for_each(|it| check_field(it, depth)),
+        _ => Ok(()),
+    }
+}
+
+/// The message in an `Any`, if its type is known.
+fn unpack(any: &DynamicMessage) -> Option<Result<DynamicMessage, prost::DecodeError>> {
+    let (url, value) = (any.get_field_by_number(1)?, any.get_field_by_number(2)?);
+    let name = url.as_str()?.rsplit('/').next()?;
+    let inner = any.descriptor().parent_pool().get_message_by_name(name)?;
+    Some(DynamicMessage::decode(inner, value.as_bytes()?.clone()))
 }
 
 /// The [`Converter`] for `json/protobuf`, which the official SDKs prefer to the binary form. It
@@ -121,27 +107,22 @@ pub struct ProtobufJson(pub MessageTypes);
 
 impl Converter for ProtobufJson {
     fn encode(&self, value: &Value<'_>) -> Result<Option<Payload>, Error> {
-        let message = value.message.map(|message| (message.type_name(), message));
-        let Some((name, message)) = message.filter(|(name, _)| self.0.find(name).is_ok()) else {
+        let Some(message) = value.message else { return Ok(None) };
+        let name = message.type_name();
+        if self.0.find(&name).is_err() {
             return Ok(None);
-        };
-        Ok(Some(
-            Payload::new(encoding::PROTOBUF_JSON, self.0.to_json(&name, &message.bytes())?)
-                .with(MESSAGE_TYPE, name),
-        ))
+        }
+        let json = self.0.to_json(&name, &message.bytes())?;
+        Ok(Some(Payload::new(encoding::PROTOBUF_JSON, json).with(MESSAGE_TYPE, name)))
     }
 
     fn decode(&self, payload: &Payload, target: &mut Target<'_>) -> Result<(), Error> {
-        match target.wants_message_of(payload)? {
-            Some(name)
-                if payload.encoding() == Some(encoding::PROTOBUF_JSON)
-                    && self.0.find(&name).is_ok() =>
-            {
-                // As in the binary form, a newer writer's fields must not break an older reader.
-                let options = DeserializeOptions::new().deny_unknown_fields(false);
-                target.0.read_message(&self.0.parse(&name, &payload.data, &options)?)
-            }
-            _ => Ok(()),
+        let Some(name) = target.wanted_message(payload)? else { return Ok(()) };
+        if payload.encoding() != Some(encoding::PROTOBUF_JSON) || self.0.find(&name).is_err() {
+            return Ok(());
         }
+        // As in the binary form, a newer writer's fields must not break an older reader.
+        let options = DeserializeOptions::new().deny_unknown_fields(false);
+        target.0.read_message(&self.0.parse(&name, &payload.data, &options)?)
     }
 }

@@ -1,3 +1,4 @@
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::{
@@ -16,12 +17,13 @@ pub struct DecoderSet {
 #[derive(Clone)]
 struct Member {
     decoder: Arc<dyn TableDecoder>,
-    first_table: usize,
+    /// The ids that its tables have in the set's schema.
+    tables: Range<usize>,
     store: Option<Box<str>>,
 }
 
 impl Member {
-    /// A chain has dozens of members, and each entry passes most of them.
+    /// Compares only the length and the first byte, as each entry passes dozens of members.
     #[inline]
     fn may_know(&self, store: &str) -> bool {
         self.store.as_ref().is_none_or(|own| {
@@ -33,11 +35,11 @@ impl Member {
     fn decode(&self, entry: Entry<'_>, out: &mut Updates) -> Result<Outcome, DecodeError> {
         let start = out.len();
         let outcome = self.decoder.decode(entry, out);
-        match outcome {
-            Ok(Outcome::Decoded) => {
-                out.0[start..].iter_mut().for_each(|update| update.table.0 += self.first_table)
-            }
-            _ => out.0.truncate(start),
+        if !matches!(outcome, Ok(Outcome::Decoded)) {
+            out.0.truncate(start);
+        }
+        for update in &mut out.0[start..] {
+            update.table.0 += self.tables.start;
         }
         outcome
     }
@@ -60,8 +62,11 @@ impl DecoderSet {
             let store = given.store.as_deref().or(decoder.store()).map(str::to_owned);
             *origin = Origin { store, ..given.clone() };
         }
-        decoder.schema().views().iter().for_each(|view| self.schema.add_view(view.clone()));
-        Ok(Member { store: decoder.store().map(Into::into), decoder, first_table })
+        for view in decoder.schema().views() {
+            self.schema.add_view(view.clone());
+        }
+        let tables = first_table..self.schema.tables().len();
+        Ok(Member { store: decoder.store().map(Into::into), decoder, tables })
     }
 
     /// Adds a decoder after those already there.
@@ -113,10 +118,9 @@ impl TableDecoder for DecoderSet {
                 Outcome::Unknown => {}
                 Outcome::Skipped => return Ok(Outcome::Skipped),
                 Outcome::Decoded => {
-                    self.observers
-                        .iter()
-                        .filter(|observer| observer.may_know(entry.store))
-                        .try_for_each(|observer| observer.decode(entry, out).map(drop))?;
+                    for observer in self.observers.iter().filter(|it| it.may_know(entry.store)) {
+                        observer.decode(entry, out)?;
+                    }
                     return Ok(Outcome::Decoded);
                 }
             }
@@ -125,12 +129,8 @@ impl TableDecoder for DecoderSet {
     }
 
     fn redo(&self, table: TableId, row: &[Value], original: &[u8]) -> Option<Row> {
-        self.members.iter().chain(&self.observers).find_map(|member| {
-            let own = table
-                .0
-                .checked_sub(member.first_table)
-                .filter(|own| *own < member.decoder.schema().tables().len())?;
-            member.decoder.redo(TableId(own), row, original)
-        })
+        let mut members = self.members.iter().chain(&self.observers);
+        let member = members.find(|it| it.tables.contains(&table.0))?;
+        member.decoder.redo(TableId(table.0 - member.tables.start), row, original)
     }
 }

@@ -1,7 +1,6 @@
 //! Reads files that people write, however their editor saved them.
 
 use std::borrow::Cow;
-use std::fmt;
 
 use serde::de::DeserializeOwned;
 use toml::Spanned;
@@ -18,17 +17,22 @@ pub struct DocumentError {
     pub line: Option<usize>,
     /// What is wrong.
     pub message: String,
+    /// What would help, if that is a setting and not a change to the file.
+    pub remedy: Option<Remedy>,
+}
+
+/// A setting that would resolve a [`DocumentError`]. The program words it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Remedy {
+    /// Load the definition of the protobuf message that the file names.
+    LoadDefinitions,
 }
 
 impl DocumentError {
-    pub(crate) fn at(
-        file: &str,
-        text: &str,
-        offset: Option<usize>,
-        message: impl fmt::Display,
-    ) -> Self {
-        let line = offset.map(|at| text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1);
-        DocumentError { file: file.to_owned(), line, message: message.to_string() }
+    /// `at` is an offset in `text`.
+    pub(crate) fn at(file: &str, text: &str, at: Option<usize>, message: impl ToString) -> Self {
+        let line = at.map(|at| text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1);
+        DocumentError { file: file.to_owned(), line, message: message.to_string(), remedy: None }
     }
 }
 
@@ -37,18 +41,11 @@ impl DocumentError {
 /// # Errors
 /// If the bytes are neither.
 pub fn text(file: &str, bytes: &[u8]) -> Result<String, DocumentError> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (units, rest) = bytes.as_chunks();
-        let text = char::decode_utf16(units.iter().copied().map(unit)).collect::<Result<_, _>>();
-        text.ok().filter(|_| rest.is_empty())
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => str::from_utf8(rest).ok().map(str::to_owned),
-    };
-    let unreadable = || DocumentError::at(file, "", None, "not UTF-8 text; save it as UTF-8");
-    Ok(text.ok_or_else(unreadable)?.replace("\r\n", "\n").replace('\r', "\n"))
+    let (text, _, had_errors) = encoding_rs::UTF_8.decode(bytes);
+    if had_errors {
+        return Err(DocumentError::at(file, "", None, "not UTF-8 text; save it as UTF-8"));
+    }
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// Reads TOML into `T`. Keys match in any case and with `-` for `_`, except inside the tables

@@ -29,13 +29,16 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod codec;
 mod decoder;
 mod decoder_set;
 pub mod document;
 mod layout;
+mod message_columns;
+mod message_table;
 mod payload;
-mod proto;
 mod schema;
+mod types;
 mod update;
 
 pub use decoder::{Entry, NamedDecoder, Outcome, TableDecoder};
@@ -43,14 +46,16 @@ pub use decoder_set::DecoderSet;
 pub use layout::{
     ContractSelector, Layout, LayoutDecoder, LayoutSignature, OrmLayout, TimeEncoding,
 };
+pub use message_columns::MessageColumns;
+pub use message_table::{MessageTable, MessageTableBuilder};
 pub use payload::PayloadReading;
-pub use proto::{
-    BytesFormat, Descriptors, Dialect, FieldOptions, Fit, Linker, Meaning, MessageColumns,
-    MessageJson, MessageTable, MessageTableBuilder, ProtoError, Types,
+pub use rowcast_proto::{
+    BytesFormat, Decimal, DecodeError, Descriptors, Dialect, FieldOptions, Fit, Json, JsonWriter,
+    Linker, Meaning, MessageJson, ProtoError, Text, Timestamp, Value, ValueType as ColumnType,
 };
-pub use rowcast_proto::{Decimal, DecodeError, Json, JsonWriter, Text, Timestamp, Value};
 pub use schema::{
-    Column, ColumnId, ColumnType, Index, IndexPart, Keeps, MAX_NAME_BYTES, ORIGINAL_COLUMN, Origin,
+    Column, ColumnId, Index, IndexPart, Keeps, MAX_NAME_BYTES, ORIGINAL_COLUMN, Origin,
     SchemaError, TableId, TableInfo, TableSchema, View,
 };
+pub use types::Types;
 pub use update::{Change, Key, MAX_KEY_BYTES, Row, SchemaMismatch, TableUpdate, Updates};

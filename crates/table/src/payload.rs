@@ -79,6 +79,7 @@ fn collect_keys(rendering: &Rendering, keys: &mut Vec<String>) {
 
 fn value_of(rendering: Rendering) -> Result<(&'static str, String), String> {
     let encoding = rendering.encoding.as_deref();
+    let is_json = encoding.is_some_and(|name| name.starts_with("json/"));
     Ok(match rendering.content {
         Content::Unreadable(error) => return Err(error.to_string()),
         Content::Null => ("null", "null".to_owned()),
@@ -95,19 +96,14 @@ fn value_of(rendering: Rendering) -> Result<(&'static str, String), String> {
             ("bytes", rendering.value_json().map_err(|error| error.to_string())?)
         }
         Content::Text(text) if encoding.is_none() && text.is_empty() => ("null", "null".to_owned()),
-        content if encoding.is_some_and(|name| name.starts_with("json/")) => match content {
-            Content::Text(text) => quote_non_finite(&text).map(|json| ("json", json)),
-            _ => None,
+        Content::Text(text) if is_json && let Some(json) = quote_non_finite(&text) => {
+            ("json", json)
         }
-        .ok_or("the data is not JSON")?,
-        // Whatever this shows could be ciphertext that passes for a value.
+        _ if is_json => return Err("the data is not JSON".to_owned()),
+        // The data of an unknown encoding is not shown, as it could be ciphertext.
         _ => {
-            return Err(match encoding {
-                Some(name) => {
-                    format!("the encoding `{:.80}` is not known", name.escape_debug().to_string())
-                }
-                None => "the payload names no encoding".to_owned(),
-            });
+            let name = encoding.ok_or("the payload names no encoding")?.escape_debug().to_string();
+            return Err(format!("the encoding `{name:.80}` is not known"));
         }
     })
 }
@@ -117,7 +113,7 @@ fn quote_non_finite(mut text: &str) -> Option<String> {
     let (mut json, mut in_string, mut is_escaped) = (String::new(), false, false);
     while let Some(c) = text.chars().next() {
         let word = ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| text.starts_with(word));
-        if let Some(word) = word.filter(|_| !in_string) {
+        if !in_string && let Some(word) = word {
             json.extend(["\"", word, "\""]);
             text = &text[word.len()..];
             continue;

@@ -3,6 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
+use rowcast_proto::FieldInfo;
+
+use crate::ColumnType;
+
 /// The longest name of a table or column. PostgreSQL silently cuts longer ones.
 pub const MAX_NAME_BYTES: usize = 63;
 
@@ -33,31 +37,6 @@ impl ColumnId {
     pub fn index(self) -> usize {
         self.0
     }
-}
-
-/// What a column holds. Exhaustive, like [`Value`](crate::Value).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum ColumnType {
-    /// True or false.
-    Bool,
-    /// A signed 32-bit integer.
-    Int32,
-    /// A signed 64-bit integer.
-    Int64,
-    /// An unsigned 64-bit integer.
-    Uint64,
-    /// A binary floating-point number.
-    Float,
-    /// An exact number of any size, whole or not: every amount.
-    Decimal,
-    /// Text, addresses and the names of enum values.
-    Text,
-    /// Bytes.
-    Bytes,
-    /// An instant, to the microsecond.
-    Time,
-    /// Nested messages, lists, maps and JSON documents.
-    Json,
 }
 
 /// A named, typed column. Only key columns are never null.
@@ -95,6 +74,12 @@ impl Column {
     }
 }
 
+impl From<FieldInfo> for Column {
+    fn from(field: FieldInfo) -> Column {
+        Column { name: field.name, ty: field.ty, is_whole: field.is_whole }
+    }
+}
+
 /// One indexed expression: a column, or the text at a path of object keys in a JSON column.
 ///
 /// It is written `denom` or `description.moniker`.
@@ -111,12 +96,9 @@ impl FromStr for IndexPart {
     type Err = SchemaError;
 
     fn from_str(text: &str) -> Result<IndexPart, SchemaError> {
-        let is_key = |key: &str| {
-            key.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_' || c == '@')
-                && key[1..]
-                    .bytes()
-                    .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
-        };
+        let is_first = |c: char| c.is_ascii_alphabetic() || c == '_' || c == '@';
+        let is_later = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+        let is_key = |key: &str| key.starts_with(is_first) && key[1..].chars().all(is_later);
         if !text.split('.').all(is_key) {
             return Err(SchemaError::IndexPart(text.to_owned()));
         }
@@ -189,17 +171,16 @@ impl TableInfo {
             return Err(SchemaError::ColumnCount(name));
         }
         for (position, column) in columns.iter().enumerate() {
-            let problem = if !is_plain_name(&column.name) {
-                "is not a name of at most 63 letters, digits and underscores"
-            } else if columns[..position].iter().any(|c| c.name.eq_ignore_ascii_case(&column.name))
-            {
-                "appears twice"
-            } else if position < key_len
-                && matches!(column.ty, ColumnType::Float | ColumnType::Json)
-            {
-                "cannot be part of the key, as it holds floats or JSON"
-            } else {
-                continue;
+            let is_repeated = |other: &Column| other.name.eq_ignore_ascii_case(&column.name);
+            let problem = match column.ty {
+                _ if !is_plain_name(&column.name) => {
+                    "is not a name of at most 63 letters, digits and underscores"
+                }
+                _ if columns[..position].iter().any(is_repeated) => "appears twice",
+                ColumnType::Float | ColumnType::Json if position < key_len => {
+                    "cannot be part of the key, as it holds floats or JSON"
+                }
+                _ => continue,
             };
             return Err(SchemaError::Column { table: name, column: column.name.clone(), problem });
         }
@@ -318,7 +299,7 @@ pub struct TableSchema {
     views: Vec<View>,
 }
 
-/// Where a table's rows come from. By this a sink tells an empty table from one that was not read.
+/// Where a table's rows come from. A sink uses it to tell an empty table from one that was not read.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Origin {

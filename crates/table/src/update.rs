@@ -145,16 +145,14 @@ impl Change {
             Change::Patch { key, set, cleared } => {
                 check_key(&key.0, key_columns)?;
                 let nulls = cleared.iter().map(|id| (id, &Value::Null));
-                set.iter().map(|(id, value)| (id, value)).chain(nulls).try_for_each(
-                    |(id, value)| {
-                        let column =
-                            table.columns().get(id.0).filter(|_| id.0 >= key_columns.len());
-                        let unknown = || {
-                            SchemaMismatch::Schema("a patch names a key column or no column".into())
-                        };
-                        check_value(value, column.ok_or_else(unknown)?)
-                    },
-                )
+                for (id, value) in set.iter().map(|(id, value)| (id, value)).chain(nulls) {
+                    if !(key_columns.len()..table.columns().len()).contains(&id.0) {
+                        let problem = "a patch names a key column or no column";
+                        return Err(SchemaMismatch::Schema(problem.into()));
+                    }
+                    check_value(value, &table.columns()[id.0])?;
+                }
+                Ok(())
             }
             Change::Delete(key) => check_key(&key.0, key_columns),
             Change::DeletePrefix(key) => {
@@ -180,9 +178,8 @@ impl Change {
 #[inline]
 fn check_count(values: usize, columns: usize) -> Result<(), SchemaMismatch> {
     if values != columns {
-        return Err(SchemaMismatch::Schema(format!(
-            "{values} values were given for {columns} columns"
-        )));
+        let problem = format!("{values} values were given for {columns} columns");
+        return Err(SchemaMismatch::Schema(problem));
     }
     Ok(())
 }
@@ -198,12 +195,18 @@ fn check_key(key: &[Value], columns: &[Column]) -> Result<(), SchemaMismatch> {
         };
         return Err(SchemaMismatch::Unstorable(format!("key column `{}` {problem}", column.name)));
     }
-    if key.iter().map(Value::size).sum::<usize>() > MAX_KEY_BYTES {
-        return Err(SchemaMismatch::Unstorable(format!(
-            "the key is longer than {MAX_KEY_BYTES} bytes"
-        )));
+    check_size(key, "the key is")
+}
+
+#[inline]
+fn check_size<'a>(
+    values: impl IntoIterator<Item = &'a Value>,
+    subject: &str,
+) -> Result<(), SchemaMismatch> {
+    if values.into_iter().map(Value::size).sum::<usize>() <= MAX_KEY_BYTES {
+        return Ok(());
     }
-    Ok(())
+    Err(SchemaMismatch::Unstorable(format!("{subject} longer than {MAX_KEY_BYTES} bytes")))
 }
 
 /// One row that is too long for an index would fail every later run.
@@ -214,11 +217,7 @@ fn check_indexed(row: &Row, table: &TableInfo) -> Result<(), SchemaMismatch> {
     for index in table.indexes() {
         let columns = index.parts.iter().filter(|part| part.path.is_empty());
         let values = columns.filter_map(|part| row.get(table.column(&part.column).ok()?.0));
-        if values.map(Value::size).sum::<usize>() > MAX_KEY_BYTES {
-            return Err(SchemaMismatch::Unstorable(format!(
-                "the fields of an index are longer than {MAX_KEY_BYTES} bytes"
-            )));
-        }
+        check_size(values, "the fields of an index are")?;
     }
     Ok(())
 }
@@ -237,12 +236,12 @@ fn check_value(value: &Value, column: &Column) -> Result<(), SchemaMismatch> {
         | (Value::Bytes(_), ColumnType::Bytes)
         | (Value::Time(_), ColumnType::Time)
         | (Value::Json(_), ColumnType::Json) => Ok(()),
-        _ => Err(misfit(value, column)),
+        _ => Err(wrong_type(value, column)),
     }
 }
 
 #[cold]
-fn misfit(value: &Value, Column { name, ty, .. }: &Column) -> SchemaMismatch {
+fn wrong_type(value: &Value, Column { name, ty, .. }: &Column) -> SchemaMismatch {
     match (value, ty) {
         (Value::Float(_), ColumnType::Float) => {
             SchemaMismatch::Unstorable(format!("`{name}` is NaN, which SQLite cannot hold"))

@@ -262,3 +262,14 @@ fn what_would_leave_rows_as_they_would_not_be_made_now_is_objected_to() {
         assert_eq!(found, (objects, restarts), "{old}\nto\n{new}");
     }
 }
+
+#[test]
+fn only_an_unknown_value_type_suggests_loading_definitions() {
+    let remedy = |key: &str, value: &str| {
+        let text = format!("store = 's'\n[[entry]]\ntable = 't'\nkey = '{key}'\nvalue = '{value}'");
+        let layout = Layout::parse("s.toml", &text).unwrap();
+        layout.decoder(&Types::default(), None).err().unwrap().remedy
+    };
+    assert_eq!(remedy("a:u8", "no.Such"), Some(rowcast_table::document::Remedy::LoadDefinitions));
+    assert_eq!(remedy("a:nothing", "u8"), None);
+}

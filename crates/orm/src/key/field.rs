@@ -1,48 +1,13 @@
 //! One field of a key: its value in a message, and its bytes in the key.
 
 use prost::Message;
-use prost::encoding::encode_varint;
+
 use prost_reflect::{FieldDescriptor, Kind as Declared};
-use rowcast_proto::wire::{self, Wire};
+use rowcast_proto::wire::{self, Wire, put_varint, zigzag};
 use rowcast_table::TimeEncoding;
 
-use super::time::{self, Time};
-use crate::message::put_field;
-
-/// The value of a key field.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Part {
-    /// Text too, which Go does not check to be UTF-8 in a primary key.
-    Bytes(Vec<u8>),
-    /// Booleans too.
-    Unsigned(u64),
-    /// Enums too.
-    Signed(i64),
-    /// A timestamp or a duration.
-    Time(Time),
-}
-
-/// The protobuf types that a key field can have.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs, reason = "they are protobuf's names")]
-pub enum Kind {
-    String,
-    Bytes,
-    Bool,
-    Uint32,
-    Uint64,
-    Fixed32,
-    Fixed64,
-    Int32,
-    Sint32,
-    Sfixed32,
-    Int64,
-    Sint64,
-    Sfixed64,
-    Enum,
-    Timestamp,
-    Duration,
-}
+use super::part::{Kind, Part, take};
+use super::time;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct KeyField {
@@ -58,7 +23,7 @@ const COMPACT_32: [usize; 4] = [2, 3, 4, 5];
 const COMPACT_64: [usize; 4] = [2, 4, 6, 9];
 
 impl KeyField {
-    /// Nothing if such a field cannot be in a key.
+    /// `None` if such a field cannot be in a key.
     pub(crate) fn new(field: &FieldDescriptor, time: Option<TimeEncoding>) -> Option<KeyField> {
         if field.is_list() || field.is_map() || field.containing_oneof().is_some() {
             return None;
@@ -85,13 +50,10 @@ impl KeyField {
             },
             Declared::Float | Declared::Double => return None,
         };
-        let time_encoding = time.filter(|_| matches!(kind, Kind::Timestamp | Kind::Duration));
-        Some(KeyField {
-            name: field.name().to_owned(),
-            number: field.number(),
-            kind,
-            time_encoding,
-        })
+        let time_encoding =
+            if matches!(kind, Kind::Timestamp | Kind::Duration) { time } else { None };
+        let name = field.name().to_owned();
+        Some(KeyField { name, number: field.number(), kind, time_encoding })
     }
 
     pub(crate) fn lacks_time_encoding(&self) -> bool {
@@ -162,13 +124,13 @@ impl KeyField {
             (Kind::Sint32 | Kind::Sint64, &Part::Signed(number)) => Wire::Varint(zigzag(number)),
             (_, &Part::Signed(number)) => Wire::Varint(number.cast_unsigned()),
         };
-        put_field(self.number, value, out);
+        wire::put_field(out, self.number, value);
     }
 
     fn encode(&self, part: &Part, is_last: bool, out: &mut Vec<u8>) -> Result<(), &'static str> {
-        const MISFIT: &str = "does not fit its type";
-        let u32_of = |number: u64| u32::try_from(number).map_err(|_| MISFIT);
-        let i32_of = |number: i64| i32::try_from(number).map_err(|_| MISFIT);
+        const WRONG_TYPE: &str = "does not fit its type";
+        let u32_of = |number: u64| u32::try_from(number).map_err(|_| WRONG_TYPE);
+        let i32_of = |number: i64| i32::try_from(number).map_err(|_| WRONG_TYPE);
         match (self.kind, part) {
             (Kind::String | Kind::Bytes, Part::Bytes(bytes)) if is_last => out.extend(bytes),
             (Kind::String, Part::Bytes(text)) if text.contains(&0) => {
@@ -176,7 +138,7 @@ impl KeyField {
             }
             (Kind::String, Part::Bytes(text)) => out.extend(text.iter().chain(&[0])),
             (Kind::Bytes, Part::Bytes(bytes)) => {
-                encode_varint(bytes.len() as u64, out);
+                put_varint(out, bytes.len() as u64);
                 out.extend(bytes);
             }
             (Kind::Bool, &Part::Unsigned(number @ 0..=1)) => out.push(number as u8),
@@ -190,13 +152,11 @@ impl KeyField {
             (Kind::Int64 | Kind::Sint64 | Kind::Sfixed64, &Part::Signed(number)) => {
                 out.extend((number ^ i64::MIN).to_be_bytes());
             }
-            (Kind::Enum, &Part::Signed(number)) => {
-                encode_varint(zigzag(i32_of(number)?.into()), out)
-            }
+            (Kind::Enum, &Part::Signed(number)) => put_varint(out, zigzag(i32_of(number)?.into())),
             (Kind::Timestamp | Kind::Duration, &Part::Time(value)) => {
                 time::encode(self.kind, self.time_encoding, value, out)?;
             }
-            _ => return Err(MISFIT),
+            _ => return Err(WRONG_TYPE),
         }
         Ok(())
     }
@@ -236,9 +196,8 @@ pub(crate) fn encode(
 ) -> Result<Vec<u8>, String> {
     let mut key = prefix.to_vec();
     for (position, (field, part)) in fields.iter().zip(parts).enumerate() {
-        field
-            .encode(part, position + 1 == fields.len(), &mut key)
-            .map_err(|problem| format!("`{}` {problem}", field.name))?;
+        let encoded = field.encode(part, position + 1 == fields.len(), &mut key);
+        encoded.map_err(|problem| format!("`{}` {problem}", field.name))?;
     }
     Ok(key)
 }
@@ -250,15 +209,6 @@ pub(crate) fn decode(fields: &[KeyField], key: &[u8]) -> Option<Vec<Part>> {
     let parts = (1..).zip(fields).map(|(count, it)| it.decode(&mut rest, count == fields.len()));
     let parts: Vec<Part> = parts.collect::<Option<_>>()?;
     (encode(&[], fields, &parts).ok()? == key).then_some(parts)
-}
-
-/// Takes a big-endian number of at most 8 bytes.
-pub(super) fn take(input: &mut &[u8], length: usize) -> Option<u64> {
-    Some(input.split_off(..length)?.iter().fold(0, |number, byte| number << 8 | u64::from(*byte)))
-}
-
-fn zigzag(number: i64) -> u64 {
-    (number << 1 ^ number >> 63).cast_unsigned()
 }
 
 /// The longest form moves the two bits that its mark displaces into a byte of their own.

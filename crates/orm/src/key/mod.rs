@@ -1,10 +1,12 @@
 //! Keys: the bytes of each field, and the Rust types that stand for them.
 
 mod field;
+mod part;
 mod time;
 mod typed;
 
-pub(crate) use field::{KeyField, Kind, Part, decode, encode};
+pub(crate) use field::{KeyField, decode, encode};
+pub(crate) use part::{Kind, Part};
 pub use typed::{Key, KeyOf, PrefixOf};
 pub(crate) use typed::{fits, parts_of};
 

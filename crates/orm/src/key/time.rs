@@ -2,11 +2,7 @@
 
 use rowcast_table::TimeEncoding;
 
-use super::Kind;
-use super::field::take;
-
-/// Seconds and nanoseconds; `None` for a field that is not set.
-pub(super) type Time = Option<(i64, i32)>;
+use super::part::{Kind, Time, take};
 
 const UNSET: u8 = 0xff;
 const SECOND: i32 = 1_000_000_000;
@@ -20,7 +16,7 @@ fn limits(kind: Kind) -> (i64, i64) {
     }
 }
 
-/// Also keeps two keys from standing for one value, as 1 s - 1 ns and 999,999,999 ns would.
+/// The signs must agree, or 1 s - 1 ns and 999,999,999 ns would be two keys for one value.
 fn is_valid(kind: Kind, seconds: i64, nanos: i32) -> bool {
     let (least, most) = limits(kind);
     let has_right_sign = match kind {

@@ -12,7 +12,7 @@ use prost_reflect::{
 use super::Schema;
 
 /// What each earlier schema had in one place, the latest first.
-type Past<T> = [Option<T>];
+type History<T> = [Option<T>];
 /// The messages that were compared, as they can contain themselves.
 type Seen = BTreeSet<(Vec<Option<String>>, String)>;
 
@@ -20,19 +20,17 @@ type Seen = BTreeSet<(Vec<Option<String>>, String)>;
 pub(crate) fn check(earlier: &[Schema], new: &Schema) -> Result<(), String> {
     let Some(old) = earlier.first() else { return Ok(()) };
     if old.name() != new.name() {
-        return Err(format!(
-            "the store is `{}`, not `{}`; keep its name, or open another",
-            old.name(),
-            new.name()
-        ));
+        let (old, new) = (old.name(), new.name());
+        return Err(format!("the store is `{old}`, not `{new}`; keep its name, or open another"));
     }
     let mut seen = Seen::new();
     for before in &old.tables {
         let name = before.name();
-        let after =
-            (new.tables.iter().find(|table| table.prefix == before.prefix)).ok_or_else(|| {
-                format!("`{name}` is gone, or has another id or prefix; declare it as before")
-            })?;
+        let Some(after) = new.tables.iter().find(|table| table.prefix == before.prefix) else {
+            return Err(format!(
+                "`{name}` is gone, or has another id or prefix; declare it as before"
+            ));
+        };
         if !after.primary.has_entries_of(&before.primary) || after.sequence != before.sequence {
             return Err(format!(
                 "the primary key of `{name}` has changed; keep it, and add an index or a new table"
@@ -51,22 +49,22 @@ pub(crate) fn check(earlier: &[Schema], new: &Schema) -> Result<(), String> {
     Ok(())
 }
 
-fn within<T, U>(past: &Past<T>, part: impl Fn(&T) -> Option<U>) -> Vec<Option<U>> {
-    past.iter().map(|whole| whole.as_ref().and_then(&part)).collect()
+fn project<T, U>(history: &History<T>, part: impl Fn(&T) -> Option<U>) -> Vec<Option<U>> {
+    history.iter().map(|whole| whole.as_ref().and_then(&part)).collect()
 }
 
-/// The last that there was, and whether it has been removed since.
-fn last<T>(past: &Past<T>) -> Option<(&T, bool)> {
-    past.iter().enumerate().find_map(|(age, it)| Some((it.as_ref()?, age > 0)))
+/// The latest that a schema had, and whether it has been removed since.
+fn last<T>(history: &History<T>) -> Option<(&T, bool)> {
+    history.iter().enumerate().find_map(|(age, it)| Some((it.as_ref()?, age > 0)))
 }
 
 fn check_message(
-    past: &Past<MessageDescriptor>,
+    history: &History<MessageDescriptor>,
     new: &MessageDescriptor,
     seen: &mut Seen,
 ) -> Result<(), String> {
-    let Some((old, _)) = last(past) else { return Ok(()) };
-    let names = within(past, |it| Some(it.full_name().to_owned()));
+    let Some((old, _)) = last(history) else { return Ok(()) };
+    let names = project(history, |it| Some(it.full_name().to_owned()));
     if !seen.insert((names, new.full_name().to_owned())) {
         return Ok(());
     }
@@ -77,15 +75,15 @@ fn check_message(
         }
     }
     for field in new.fields() {
-        check_field(&within(past, |it| it.get_field(field.number())), &field, seen)?;
+        check_field(&project(history, |it| it.get_field(field.number())), &field, seen)?;
     }
     // Of two members of a oneof only one is read, so rows must never have held both.
     for oneof in new.oneofs() {
-        for old in past.iter().flatten() {
+        for old in history.iter().flatten() {
             let members = oneof.fields().filter_map(|field| old.get_field(field.number()));
-            let mut homes = members.map(|field| (oneof_of(&field), field));
-            if let Some((home, first)) = homes.next()
-                && let Some((_, other)) = homes.find(|(other, _)| *other != home)
+            let mut oneofs = members.map(|field| (oneof_of(&field), field));
+            if let Some((first_oneof, first)) = oneofs.next()
+                && let Some((_, other)) = oneofs.find(|(other, _)| *other != first_oneof)
             {
                 return Err(format!(
                     "`{}` and `{}` were not in one oneof; keep them apart, and add new fields",
@@ -103,21 +101,21 @@ fn oneof_of(field: &FieldDescriptor) -> Option<OneofDescriptor> {
 }
 
 fn check_field(
-    past: &Past<FieldDescriptor>,
+    history: &History<FieldDescriptor>,
     new: &FieldDescriptor,
     seen: &mut Seen,
 ) -> Result<(), String> {
-    let Some((old, was_removed)) = last(past) else { return Ok(()) };
+    let Some((old, was_removed)) = last(history) else { return Ok(()) };
     let refuse = |problem: &str| {
         let name = new.full_name();
-        Err(match was_removed {
-            true => format!(
-                "`{name}` has the number of the removed field `{}`, which old rows can still \
-                 hold, and {problem}; give it a number that was never used",
-                old.name()
-            ),
-            false => format!("`{name}` {problem}; keep it as it was, and add a new field"),
-        })
+        if !was_removed {
+            return Err(format!("`{name}` {problem}; keep it as it was, and add a new field"));
+        }
+        Err(format!(
+            "`{name}` has the number of the removed field `{}`, which old rows can still hold, and \
+             {problem}; give it a number that was never used",
+            old.name()
+        ))
     };
     if !has_type_of(old, new) {
         return refuse("has another type");
@@ -141,9 +139,9 @@ fn check_field(
     }
     match new.kind() {
         Kind::Message(new) => {
-            check_message(&within(past, |it| it.kind().as_message().cloned()), &new, seen)
+            check_message(&project(history, |it| it.kind().as_message().cloned()), &new, seen)
         }
-        Kind::Enum(new) => check_enum(&within(past, |it| it.kind().as_enum().cloned()), &new)
+        Kind::Enum(new) => check_enum(&project(history, |it| it.kind().as_enum().cloned()), &new)
             .or_else(|problem| refuse(&format!("has another type: {problem}"))),
         _ => Ok(()),
     }
@@ -160,8 +158,8 @@ fn has_type_of(old: &FieldDescriptor, new: &FieldDescriptor) -> bool {
     shape(old) == shape(new)
 }
 
-fn check_enum(past: &Past<EnumDescriptor>, new: &EnumDescriptor) -> Result<(), String> {
-    let Some((old, _)) = last(past) else { return Ok(()) };
+fn check_enum(history: &History<EnumDescriptor>, new: &EnumDescriptor) -> Result<(), String> {
+    let Some((old, _)) = last(history) else { return Ok(()) };
     for before in old.values() {
         if new.get_value_by_name(before.name()).is_some_and(|it| it.number() != before.number()) {
             return Err(format!("`{}` was number {}", before.name(), before.number()));
@@ -174,7 +172,7 @@ fn check_enum(past: &Past<EnumDescriptor>, new: &EnumDescriptor) -> Result<(), S
         return Err(format!("`{}` lacks the values of `{}`", new.full_name(), old.full_name()));
     }
     for number in new.values().map(|value| value.number()) {
-        if let Some((before, true)) = last(&within(past, |it| it.get_value(number)))
+        if let Some((before, true)) = last(&project(history, |it| it.get_value(number)))
             && new.get_value_by_name(before.name()).is_none()
         {
             return Err(format!("{number} was the number of `{}`", before.name()));

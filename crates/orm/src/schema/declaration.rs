@@ -4,7 +4,7 @@ use super::definition::{IndexDefinition, PrimaryKeyDefinition, TableDefinition};
 /// as in the options: `"owner,denom"`.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Declaration(pub(super) TableDefinition);
+pub struct Declaration(pub(crate) TableDefinition);
 
 impl Declaration {
     /// A table of the fully named message, with its id and the fields of its primary key.

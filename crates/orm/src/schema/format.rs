@@ -1,11 +1,14 @@
 //! Where a table's rows, index entries and counter lie, and what their bytes are.
 
-use prost::encoding::encode_varint;
+use std::fmt::Display;
+
+use itertools::Itertools;
 use prost_reflect::MessageDescriptor;
 use rowcast_proto::wire;
 use rowcast_table::DecodeError;
 
 use super::definition::{Definition, IndexDefinition, TableDefinition};
+use crate::error::Result;
 use crate::key::{self, KeyField, Kind, Part};
 use crate::message::{self, Field};
 use crate::{Error, Pair, SchemaError};
@@ -46,7 +49,7 @@ pub(crate) enum Role<'a> {
 
 fn with_id(prefix: &[u8], id: u32) -> Vec<u8> {
     let mut prefix = prefix.to_vec();
-    encode_varint(id.into(), &mut prefix);
+    wire::put_varint(&mut prefix, id.into());
     prefix
 }
 
@@ -60,8 +63,8 @@ impl TableFormat {
         let fields = |names: &str| {
             let mut fields: Vec<KeyField> = Vec::new();
             for name in names.split(',').map(str::trim) {
-                let field = (message.get_field_by_name(name))
-                    .ok_or_else(|| wrong(&format!("has no field `{name}` for a key")))?;
+                let missing = || wrong(&format!("has no field `{name}` for a key"));
+                let field = message.get_field_by_name(name).ok_or_else(missing)?;
                 let field = KeyField::new(&field, schema.time_encoding()).ok_or_else(|| {
                     wrong(&format!(
                         "cannot have `{name}` in a key, which takes no list, map, oneof, optional \
@@ -95,9 +98,8 @@ impl TableFormat {
             ));
         }
         let is_numbered = table.primary_key.as_ref().is_some_and(|key| key.auto_increment);
-        if is_numbered
-            && !matches!(primary.key[..], [KeyField { kind: Kind::Uint64 | Kind::Fixed64, .. }, ..])
-        {
+        let first_kind = primary.key.first().map(|field| field.kind);
+        if is_numbered && !matches!(first_kind, Some(Kind::Uint64 | Kind::Fixed64)) {
             return Err(wrong("can number its rows only if its primary key starts with a uint64"));
         }
 
@@ -113,7 +115,8 @@ impl TableFormat {
             }
             let rest: Vec<KeyField> =
                 primary.key.iter().filter(|field| !index.key.contains(field)).cloned().collect();
-            if *unique { &mut index.value } else { &mut index.key }.extend(rest);
+            let rest_goes_to = if *unique { &mut index.value } else { &mut index.key };
+            rest_goes_to.extend(rest);
             indexes.push(index);
         }
         let sequence = is_numbered.then(|| with_id(&prefix, SEQUENCE_ID));
@@ -123,6 +126,10 @@ impl TableFormat {
     /// The message's full name, by which errors name the table.
     pub(crate) fn name(&self) -> String {
         self.definition.message.clone()
+    }
+
+    pub(crate) fn kind(&self) -> &'static str {
+        if self.definition.is_singleton { "singleton" } else { "table" }
     }
 
     pub(crate) fn role<'a>(&'a self, key: &'a [u8]) -> Option<Role<'a>> {
@@ -136,11 +143,11 @@ impl TableFormat {
     }
 
     /// The key of `index` that starts with `parts`.
-    pub(crate) fn key(&self, index: &IndexFormat, parts: &[Part]) -> Result<Vec<u8>, Error> {
+    pub(crate) fn key(&self, index: &IndexFormat, parts: &[Part]) -> Result<Vec<u8>> {
         key::encode(&index.prefix, &index.key, parts).map_err(|it| self.invalid_key(it))
     }
 
-    pub(crate) fn parts(&self, fields: &[KeyField], row: &[Field<'_>]) -> Result<Vec<Part>, Error> {
+    pub(crate) fn parts(&self, fields: &[KeyField], row: &[Field<'_>]) -> Result<Vec<Part>> {
         let part = |field: &KeyField| {
             let wrong = || self.invalid_key(format!("`{}` does not fit its type", field.name));
             field.read(message::find(row, field.number)).ok_or_else(wrong)
@@ -149,7 +156,7 @@ impl TableFormat {
     }
 
     /// The entry that a whole row has in `index`.
-    pub(crate) fn entry(&self, index: &IndexFormat, row: &[u8]) -> Result<Pair, Error> {
+    pub(crate) fn entry(&self, index: &IndexFormat, row: &[u8]) -> Result<Pair> {
         let row = message::split(row).map_err(|error| self.damaged(error))?;
         let value = key::encode(&[], &index.value, &self.parts(&index.value, &row)?);
         let key = self.key(index, &self.parts(&index.key, &row)?)?;
@@ -157,17 +164,11 @@ impl TableFormat {
     }
 
     /// The key of the row that an entry of `index` points at.
-    pub(crate) fn row_key(
-        &self,
-        index: &IndexFormat,
-        (key, value): &Pair,
-    ) -> Result<Vec<u8>, Error> {
+    pub(crate) fn row_key(&self, index: &IndexFormat, (key, value): &Pair) -> Result<Vec<u8>> {
         let parts = key.strip_prefix(&index.prefix[..]).and_then(|rest| index.decode(rest, value));
         let parts = parts.ok_or_else(|| {
-            self.damaged(format!(
-                "an entry of the index on `{}` cannot be read",
-                index.field_names()
-            ))
+            let fields = index.field_names();
+            self.damaged(format!("an entry of the index on `{fields}` cannot be read"))
         })?;
         let part = |field: &KeyField| {
             let mut known = index.key.iter().chain(&index.value).zip(&parts);
@@ -195,12 +196,22 @@ impl TableFormat {
             }
         }
         let mut row = value.to_vec();
-        self.primary.key.iter().zip(key).for_each(|(field, part)| field.write(part, &mut row));
+        for (field, part) in self.primary.key.iter().zip(key) {
+            field.write(part, &mut row);
+        }
         Ok(row)
     }
 
-    pub(crate) fn damaged(&self, problem: impl std::fmt::Display) -> Error {
+    pub(crate) fn damaged(&self, problem: impl Display) -> Error {
         Error::Damaged(format!("in `{}`: {problem}", self.definition.message))
+    }
+
+    pub(crate) fn invalid_row(&self, problem: impl Display) -> Error {
+        Error::InvalidRow { table: self.name(), problem: problem.to_string() }
+    }
+
+    pub(crate) fn payload_error(&self, error: rowcast_payload::Error) -> Error {
+        Error::Payload { table: self.name(), error }
     }
 
     fn invalid_key(&self, problem: String) -> Error {
@@ -218,7 +229,7 @@ impl IndexFormat {
     }
 
     pub(crate) fn field_names(&self) -> String {
-        self.declared().iter().map(|field| field.name.as_str()).collect::<Vec<_>>().join(",")
+        self.declared().iter().map(|field| field.name.as_str()).join(",")
     }
 
     /// Whether the declared fields name at most one row.

@@ -2,13 +2,13 @@
 
 use super::definition::TableDefinition;
 
-pub(super) fn sql_name(module: &str, table: &TableDefinition) -> String {
+pub(crate) fn sql_name(module: &str, table: &TableDefinition) -> String {
     let noun = snake_case(table.message.rsplit('.').next().unwrap_or_default());
     format!("{module}_{}", if table.is_singleton { noun } else { plural(&noun) })
 }
 
 /// Whether `short` is the full name, or its end from a dot on.
-pub(super) fn is_short_for(short: &str, full: &str) -> bool {
+pub(crate) fn is_short_for(short: &str, full: &str) -> bool {
     full.strip_suffix(short).is_some_and(|start| start.is_empty() || start.ends_with('.'))
 }
 
@@ -20,7 +20,9 @@ fn snake_case(name: &str) -> String {
         let starts_word = before.is_some_and(|before| {
             !before.is_uppercase() || letters.get(at + 1).is_some_and(|next| next.is_lowercase())
         });
-        snake.extend((letter.is_uppercase() && starts_word).then_some('_'));
+        if letter.is_uppercase() && starts_word {
+            snake.push('_');
+        }
         snake.push(letter.to_ascii_lowercase());
     }
     snake

@@ -1,4 +1,4 @@
-//! Where a reader stands, as a sink keeps it.
+//! A reader's position, as a sink stores it.
 
 use rowcast_engine::Checkpoint;
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ pub(super) struct Cursor {
     format: u32,
     /// The store's identity.
     pub(super) store: String,
-    /// That of the commit whose number is the checkpoint's height.
+    /// The mark of the commit whose number is the checkpoint's height.
     mark: u64,
     /// The commit that brought in the schema by which the tables were made.
     pub(super) defined_at: u64,
@@ -21,12 +21,12 @@ pub(super) struct Cursor {
 
 impl Cursor {
     pub(super) fn read(checkpoint: &Checkpoint) -> Result<(Cursor, Position), OrmSourceError> {
-        let cursor = serde_json::from_slice::<Cursor>(&checkpoint.cursor).ok();
-        let cursor = cursor.filter(|cursor| cursor.format == FORMAT);
-        let (cursor, commit) =
-            cursor.zip(checkpoint.height).ok_or(OrmSourceError::UnknownCursor)?;
-        let position = Position { commit, mark: cursor.mark };
-        Ok((cursor, position))
+        match (serde_json::from_slice(&checkpoint.cursor), checkpoint.height) {
+            (Ok(cursor @ Cursor { format: FORMAT, mark, .. }), Some(commit)) => {
+                Ok((cursor, Position { commit, mark }))
+            }
+            _ => Err(OrmSourceError::UnknownCursor),
+        }
     }
 }
 

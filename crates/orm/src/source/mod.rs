@@ -103,8 +103,10 @@ impl OrmSource {
 
     /// Gives a source that is in use other [`codecs`](OrmSource::codecs), and has it [redecode](OrmSource::redecode).
     pub fn rekey(&mut self, codecs: Codecs) {
-        (self.codecs, self.decoder, self.redecodes, self.caught_up_with) =
-            (codecs, None, true, None);
+        self.codecs = codecs;
+        self.decoder = None;
+        self.redecodes = true;
+        self.caught_up_with = None;
     }
 
     /// The number of the store's latest commit.
@@ -149,49 +151,45 @@ impl Source for OrmSource {
         let shutdown = feed.shutdown().clone();
         let run = Run { snapshot, header, head, decoder, store: &self.stream, shutdown };
 
-        let held = resume.map(Cursor::read).transpose()?;
-        if held.as_ref().is_some_and(|(cursor, _)| cursor.store != run.header.identity) {
-            return Err(OrmSourceError::OtherStore { name: run.header.definition.name });
-        }
-        let defined_at =
-            held.as_ref().map_or(run.header.defined_at, |(cursor, _)| cursor.defined_at);
-        let start = held.map(|(_, at)| at).or(self.replays.then(Position::default));
-        let reached = match (start.map(|start| run.continues_from(start)), resume) {
-            (None, _) | (Some(Err(OrmSourceError::Gap { .. })), None) => run.load(false, feed)?,
-            (Some(Err(OrmSourceError::Gap { .. })), _) if self.resyncs => run.load(false, feed)?,
-            (Some(Err(OrmSourceError::Diverged { .. })), _) if self.resyncs => {
-                run.load(true, feed)?
+        let stored = resume.map(Cursor::read).transpose()?;
+        let (start, defined_at) = match stored {
+            Some((cursor, _)) if cursor.store != run.header.identity => {
+                return Err(OrmSourceError::OtherStore { name: run.header.definition.name });
             }
-            (Some(Err(error)), _) => return Err(error),
-            (Some(Ok(_)), _) if !feed.lost_tables().is_empty() => run.load(false, feed)?,
-            (Some(Ok(start)), None) => {
-                let empty = feed.state(&run.decoder, Some(0))?;
-                empty.finish(
-                    cursor::checkpoint(&run.header, defined_at, start),
-                    vec![run.store.to_owned()],
-                )?;
-                run.commits_after(start, defined_at, feed)?
-            }
-            (Some(Ok(start)), Some(checkpoint)) => {
-                // A table that the schema has gained had no rows.
-                feed.backdate(true);
-                // Even with no commit to feed, this builds the indexes and histories that were added.
-                if is_first_read {
-                    feed.block(&run.decoder, Block::new(), checkpoint.clone())?;
-                }
-                if self.redecodes {
-                    Redecoder::begin(feed, Arc::clone(&run.decoder), checkpoint.clone())?
-                        .raw_entries(feed, run.store)?;
-                }
-                match run.commits_after(start, defined_at, feed)? {
-                    reached if reached == head && defined_at != run.header.defined_at => {
-                        run.load(false, feed)?
-                    }
-                    reached => reached,
-                }
-            }
+            Some((cursor, position)) => (Some(position), cursor.defined_at),
+            None => (self.replays.then(Position::default), run.header.defined_at),
         };
-        (self.caught_up_with, self.redecodes) = (Some(reached), false);
+        let reached = match start.map(|start| run.continues_from(start)).transpose() {
+            Ok(Some(start)) if feed.lost_tables().is_empty() => {
+                if let Some(checkpoint) = resume {
+                    // A table that the schema has gained had no rows.
+                    feed.backdate(true);
+                    // Even with no commit to feed, this builds new indexes and histories.
+                    if is_first_read {
+                        feed.block(&run.decoder, Block::new(), checkpoint.clone())?;
+                    }
+                    if self.redecodes {
+                        Redecoder::begin(feed, Arc::clone(&run.decoder), checkpoint.clone())?
+                            .raw_entries(feed, run.store)?;
+                    }
+                } else {
+                    let checkpoint = cursor::checkpoint(&run.header, defined_at, start);
+                    feed.state(&run.decoder, Some(0))?
+                        .finish(checkpoint, vec![run.store.into()])?;
+                }
+                let reached = run.commits_after(start, defined_at, feed)?;
+                let has_new_schema = reached == head && defined_at != run.header.defined_at;
+                if has_new_schema { run.load(false, feed)? } else { reached }
+            }
+            Ok(_) => run.load(false, feed)?,
+            Err(OrmSourceError::Gap { .. }) if self.resyncs || resume.is_none() => {
+                run.load(false, feed)?
+            }
+            Err(OrmSourceError::Diverged { .. }) if self.resyncs => run.load(true, feed)?,
+            Err(error) => return Err(error),
+        };
+        self.caught_up_with = Some(reached);
+        self.redecodes = false;
         Ok(())
     }
 }
@@ -220,7 +218,8 @@ impl Run<'_> {
         }
     }
 
-    /// Where a store that `has_diverged` went its own way is not known, so none of the history holds.
+    /// Loads the whole state. If the store `has_diverged`, it is not known at which commit, so the
+    /// history starts again.
     fn load(&self, has_diverged: bool, feed: &mut Feed) -> Result<Position, OrmSourceError> {
         let mut state = feed.state(&self.decoder, None)?;
         if has_diverged {
@@ -234,10 +233,8 @@ impl Run<'_> {
             let (key, value) = entry?;
             state.put(self.store, &key, &value)?;
         }
-        state.finish(
-            cursor::checkpoint(&self.header, self.header.defined_at, self.head),
-            vec![self.store.to_owned()],
-        )?;
+        let checkpoint = cursor::checkpoint(&self.header, self.header.defined_at, self.head);
+        state.finish(checkpoint, vec![self.store.to_owned()])?;
         Ok(self.head)
     }
 
@@ -261,11 +258,8 @@ impl Run<'_> {
                 }
             }
             reached = commit.position;
-            feed.block(
-                &self.decoder,
-                block,
-                cursor::checkpoint(&self.header, defined_at, reached),
-            )?;
+            let checkpoint = cursor::checkpoint(&self.header, defined_at, reached);
+            feed.block(&self.decoder, block, checkpoint)?;
         }
         Ok(reached)
     }

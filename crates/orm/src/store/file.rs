@@ -139,10 +139,8 @@ impl Store for ReadOnlyFile {
     fn snapshot(&self) -> Result<Box<dyn Snapshot + '_>, StoreError> {
         // A follower would otherwise wait for ever on a file that nobody writes.
         if !self.path.metadata().is_ok_and(|now| inode(&now) == self.inode) {
-            return Err(failed(
-                &self.path,
-                "the file was removed or replaced while it was read; start again",
-            ));
+            let problem = "the file was removed or replaced while it was read; start again";
+            return Err(failed(&self.path, problem));
         }
         FileSnapshot::begin(&self.path, &self.database)
     }

@@ -1,6 +1,7 @@
-//! The Rust in the manual compiles, and does what its comments say.
+//! The Rust in the manual does what its comments say. `tests/cli/docs.rs` checks that it is all here.
 
-use rowcast_orm::{Database, Declaration, RedbStore, Schema};
+use rowcast_orm::{Database, Declaration, Schema, StoreError};
+use tempfile::TempDir;
 
 const MANUAL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/orm.md");
 
@@ -22,6 +23,17 @@ struct Params {
     owner: String,
 }
 
+thread_local!(static FOLDER: TempDir = TempDir::new().unwrap());
+
+/// Puts the manual's files in a scratch folder.
+struct RedbStore;
+
+impl RedbStore {
+    fn open(name: &str) -> Result<rowcast_orm::RedbStore, StoreError> {
+        FOLDER.with(|folder| rowcast_orm::RedbStore::open(folder.path().join(name)))
+    }
+}
+
 fn blocks(language: &str) -> String {
     let manual = std::fs::read_to_string(MANUAL).unwrap();
     let fence = format!("```{language}\n");
@@ -32,8 +44,6 @@ fn blocks(language: &str) -> String {
 #[rustfmt::skip]
 #[allow(non_snake_case, unused_variables, reason = "the lines are the manual's")]
 fn its_lines_run() -> Result<(), Box<dyn std::error::Error>> {
-    let folder = tempfile::tempdir()?;
-    let file = |name: &str| folder.path().join(name);
     let PROTO = &format!(
         "syntax = 'proto3'; package shop; {}
          message Balance {{ string owner = 1; string denom = 2; }}
@@ -48,7 +58,7 @@ fn its_lines_run() -> Result<(), Box<dyn std::error::Error>> {
         .column("Item.price", "decimal")                                // an exact amount in SQL
         .build()?;
     let items = schema.table::<Item, u64>("shop.Item")?;
-    let database = Database::open(RedbStore::open(file("shop.redb"))?, &schema)?;
+    let database = Database::open(RedbStore::open("shop.redb")?, &schema)?;
     let params = schema.singleton::<Params>("shop.Params")?;
     let by_sku = items.unique_index::<String>("sku")?;
 
@@ -67,20 +77,10 @@ fn its_lines_run() -> Result<(), Box<dyn std::error::Error>> {
     if let Some(cursor) = first.next {                   // to text and back by `to_string` and `parse`
         let second = items.scan().page(&view, 100, Some(&cursor))?;
     }
-    database.copy_to(&RedbStore::open(file("clean.redb"))?)?;
+    database.copy_to(&RedbStore::open("clean.redb")?)?;
 
-    let copy = Database::open(RedbStore::open(file("clean.redb"))?, &schema)?;
+    let copy = Database::open(RedbStore::open("clean.redb")?, &schema)?;
     let patched = Item { id: 1, sku: "green tea".into(), price: String::new() };
     assert_eq!(by_sku.get(&copy.view()?, "green tea")?, Some(patched));
     Ok(())
-}
-
-#[test]
-fn its_lines_are_those_above() {
-    let (here, lines) = (include_str!("manual.rs"), blocks("rust"));
-    assert!(lines.lines().count() > 20);
-    for line in lines.lines() {
-        let line = line.replace("open(\"", "open(file(\"").replace(".redb\")", ".redb\"))");
-        assert!(here.contains(&line), "{line}");
-    }
 }

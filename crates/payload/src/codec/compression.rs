@@ -4,8 +4,7 @@ use std::str::FromStr;
 
 use prost::Message;
 
-use super::needs_feature;
-use crate::{Error, ErrorKind, Payload};
+use crate::{Error, Payload};
 
 /// How to compress. Each algorithm needs its feature.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,13 +41,10 @@ const SNAPPY_FRAMES: &[u8] = b"\xff\x06\x00\x00sNaPpY";
 
 impl Compression {
     pub(super) fn of_encoding(encoding: &str) -> Option<Compression> {
-        NAMES
-            .iter()
-            .map(|(compression, _)| *compression)
-            .find(|compression| compression.encoding() == Some(encoding))
+        NAMES.iter().map(|(it, _)| *it).find(|it| it.encoding() == Some(encoding))
     }
 
-    /// Tells the two snappy formats apart too.
+    /// Unlike [`Compression::of_encoding`], this tells the two snappy formats apart.
     pub(super) fn of(payload: &Payload) -> Option<Compression> {
         match Compression::of_encoding(payload.encoding()?)? {
             Compression::Snappy if payload.data.starts_with(SNAPPY_FRAMES) => {
@@ -69,7 +65,7 @@ impl Compression {
     }
 
     fn unavailable(self) -> Error {
-        needs_feature(match self {
+        Error::needs_feature(match self {
             Compression::Zstd => "zstd",
             Compression::Snappy | Compression::SnappyFramed => "snappy",
             _ => "deflate",
@@ -82,36 +78,34 @@ impl Compression {
             return Ok(None);
         };
         let inner = &payload.to_bytes()[..];
-        let compressed: Option<io::Result<Vec<u8>>> = match self {
+        let outer = Payload::new(encoding, self.compress(inner)?.map_err(Error::too_large)?);
+        Ok((outer.encoded_len() < inner.len()).then_some(outer))
+    }
+
+    /// The outer error is that this build lacks the algorithm.
+    #[allow(unused_variables, reason = "a build may have no algorithm")]
+    fn compress(self, data: &[u8]) -> Result<io::Result<Vec<u8>>, Error> {
+        match self {
             #[cfg(feature = "deflate")]
-            Compression::Zlib => Some(super::zlib::deflate(inner)),
+            Compression::Zlib => Ok(super::zlib::deflate(data)),
             #[cfg(feature = "deflate")]
-            Compression::Gzip => Some(read_all(flate2::bufread::GzEncoder::new(
-                inner,
-                flate2::Compression::default(),
-            ))),
+            Compression::Gzip => {
+                Ok(read_all(flate2::bufread::GzEncoder::new(data, <_>::default())))
+            }
             #[cfg(feature = "zstd")]
             Compression::Zstd => {
-                Some(zstd::bulk::Compressor::new(zstd::DEFAULT_COMPRESSION_LEVEL).and_then(
-                    |mut compressor| {
-                        compressor.include_checksum(true)?;
-                        compressor.compress(inner)
-                    },
-                ))
+                let state = zstd::bulk::Compressor::new(zstd::DEFAULT_COMPRESSION_LEVEL);
+                Ok(state
+                    .and_then(|mut it| it.include_checksum(true).and_then(|()| it.compress(data))))
             }
             #[cfg(feature = "snappy")]
             Compression::Snappy => {
-                Some(snap::raw::Encoder::new().compress_vec(inner).map_err(io::Error::from))
+                Ok(snap::raw::Encoder::new().compress_vec(data).map_err(Into::into))
             }
             #[cfg(feature = "snappy")]
-            Compression::SnappyFramed => Some(read_all(snap::read::FrameEncoder::new(inner))),
-            _ => None,
-        };
-        let compressed = compressed
-            .ok_or_else(|| self.unavailable())?
-            .map_err(|error| Error::new(ErrorKind::TooLarge, error))?;
-        Ok(Some(Payload::new(encoding, compressed))
-            .filter(|outer| outer.encoded_len() < inner.len()))
+            Compression::SnappyFramed => Ok(read_all(snap::read::FrameEncoder::new(data))),
+            _ => Err(self.unavailable()),
+        }
     }
 
     /// `None` if the content is longer than `limit`, which is found without making all of it.
@@ -119,33 +113,32 @@ impl Compression {
     pub(super) fn expand(self, data: &[u8], limit: usize) -> Result<Option<Vec<u8>>, Error> {
         let bounded =
             |reader: &mut dyn Read| read_all(reader.take((limit as u64).saturating_add(1)));
-        let expanded: Option<io::Result<Vec<u8>>> = match self {
+        let expanded: Result<io::Result<Vec<u8>>, Error> = match self {
             #[cfg(feature = "deflate")]
             Compression::Zlib => match super::zlib::inflate(data, limit).transpose() {
                 None => return Ok(None),
-                inflated => inflated,
+                Some(inflated) => Ok(inflated),
             },
             #[cfg(feature = "deflate")]
-            Compression::Gzip => Some(bounded(&mut flate2::bufread::MultiGzDecoder::new(data))),
+            Compression::Gzip => Ok(bounded(&mut flate2::bufread::MultiGzDecoder::new(data))),
             #[cfg(feature = "zstd")]
-            Compression::Zstd => Some(
-                zstd::stream::read::Decoder::with_buffer(data)
-                    .and_then(|mut reader| bounded(&mut reader)),
-            ),
-            #[cfg(feature = "snappy")]
-            Compression::Snappy if data.starts_with(SNAPPY_FRAMES) => {
-                Some(bounded(&mut snap::read::FrameDecoder::new(data)))
+            Compression::Zstd => {
+                Ok(zstd::Decoder::with_buffer(data).and_then(|mut it| bounded(&mut it)))
             }
             #[cfg(feature = "snappy")]
-            Compression::Snappy => Some(match snap::raw::decompress_len(data) {
+            Compression::Snappy if data.starts_with(SNAPPY_FRAMES) => {
+                Ok(bounded(&mut snap::read::FrameDecoder::new(data)))
+            }
+            #[cfg(feature = "snappy")]
+            Compression::Snappy => Ok(match snap::raw::decompress_len(data) {
                 Ok(length) if length > limit => return Ok(None),
                 // A block states its length, and cannot truly be more than 22 times its own.
                 Ok(length) if length / 32 > data.len() => Err(io::ErrorKind::InvalidData.into()),
                 _ => snap::raw::Decoder::new().decompress_vec(data).map_err(io::Error::from),
             }),
-            _ => None,
+            _ => Err(self.unavailable()),
         };
-        match expanded.ok_or_else(|| self.unavailable())? {
+        match expanded? {
             Ok(inner) if inner.len() > limit => Ok(None),
             Ok(inner) if !inner.is_empty() => Ok(Some(inner)),
             _ => Err(Error::malformed(format!("the {self} data is corrupt or cut short"))),
@@ -160,9 +153,7 @@ fn read_all(mut reader: impl Read) -> io::Result<Vec<u8>> {
 
 impl fmt::Display for Compression {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(
-            NAMES.iter().find(|(compression, _)| compression == self).map_or("", |(_, name)| name),
-        )
+        f.write_str(NAMES.iter().find(|(it, _)| it == self).map_or("", |(_, name)| name))
     }
 }
 
@@ -170,18 +161,11 @@ impl FromStr for Compression {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Compression, Error> {
-        let found = NAMES
-            .iter()
-            .find(|(_, name)| name.eq_ignore_ascii_case(&text.trim().replace('_', "-")));
-        let unknown = || {
-            Error::new(
-                ErrorKind::Unsupported,
-                format!(
-                    "the compression must be one of {}",
-                    NAMES.map(|(_, name)| name).join(", ")
-                ),
-            )
-        };
-        found.map(|(compression, _)| *compression).ok_or_else(unknown)
+        let text = text.trim().replace('_', "-");
+        if let Some((found, _)) = NAMES.iter().find(|(_, name)| name.eq_ignore_ascii_case(&text)) {
+            return Ok(*found);
+        }
+        let names = NAMES.map(|(_, name)| name).join(", ");
+        Err(Error::unsupported(format!("the compression must be one of {names}")))
     }
 }

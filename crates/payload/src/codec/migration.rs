@@ -1,7 +1,7 @@
 //! Rewrites a payload to the current key and codecs, without knowing what it holds.
 
-use super::{Budget, Codecs, Compression, MAX_DEPTH, each, too_deep};
-use crate::maps::is_search_attribute;
+use super::{Budget, Codecs, Compression, each};
+
 use crate::{Error, Payload, Payloads, encoding};
 
 /// What [`Codecs::migrate`] made of a payload.
@@ -50,7 +50,7 @@ impl Codecs {
         budget: &mut Budget,
         depth: usize,
     ) -> Result<Migration, Error> {
-        if is_search_attribute(&payload) || payload.is_external_reference() {
+        if payload.is_search_attribute() || payload.is_external_reference() {
             return Ok(Migration { payload, changed: false });
         }
         let (mut layers, mut are_current) = (Vec::new(), true);
@@ -60,18 +60,15 @@ impl Codecs {
         })?;
         let members_changed = self.migrate_members(&mut plain, budget, depth)?;
 
-        let compressed = layers.pop_if(|innermost| Compression::of_encoding(innermost).is_some());
-        let encryption = self.encrypts.then_some(encoding::ENCRYPTED);
-        are_current &= layers.iter().eq(encryption
-            .into_iter()
-            .chain(self.layers.iter().rev().map(|layer| layer.encoding())));
         // A member without layers is covered by those of its list.
-        let is_covered = depth > 0 && layers.is_empty() && compressed.is_none();
-        if !members_changed
-            && (is_covered
-                || (are_current
-                    && (compressed.is_some() || self.compression.shrink(&plain)?.is_none())))
-        {
+        let is_covered = depth > 0 && layers.is_empty();
+        let compressed = layers.pop_if(|innermost| Compression::of_encoding(innermost).is_some());
+        let own = self.layers.iter().rev().map(|layer| layer.encoding());
+        are_current &=
+            layers.iter().eq(self.encrypts.then_some(encoding::ENCRYPTED).into_iter().chain(own));
+        let is_small =
+            || Ok::<_, Error>(compressed.is_some() || self.compression.shrink(&plain)?.is_none());
+        if !members_changed && (is_covered || are_current && is_small()?) {
             return Ok(Migration { payload, changed: false });
         }
         Ok(Migration { payload: self.wrap(plain, &mut self.budget())?, changed: true })
@@ -81,10 +78,8 @@ impl Codecs {
     fn would_write(&self, layer: &Payload) -> bool {
         #[cfg(feature = "aes")]
         if layer.encoding() == Some(encoding::ENCRYPTED) {
-            return self
-                .keyring
-                .active()
-                .is_some_and(|active| layer.text(crate::envelope::KEY_ID) == Some(active));
+            let active = self.keyring.active();
+            return active.is_some() && active == layer.text(crate::envelope::KEY_ID);
         }
         Compression::of(layer).is_none_or(|compression| compression == self.compression)
     }
@@ -95,21 +90,14 @@ impl Codecs {
         budget: &mut Budget,
         depth: usize,
     ) -> Result<bool, Error> {
-        let Some(list) = outer.nested().transpose()? else { return Ok(false) };
-        if depth == MAX_DEPTH {
-            return Err(too_deep());
-        }
-        budget.spend_on_list(outer, &list)?;
+        let Some(list) = budget.open_list(outer, depth)? else { return Ok(false) };
         let members: Vec<Migration> =
             each(list, |member| self.migrate_within(member, budget, depth + 1))?;
         let changed = members.iter().any(|member| member.changed);
         if changed {
             let list: Payloads = members.into_iter().map(|member| member.payload).collect();
-            outer.data = if outer.encoding() == Some(encoding::PROTOBUF) {
-                list.to_bytes()
-            } else {
-                list.to_json().into()
-            };
+            let is_binary = outer.encoding() == Some(encoding::PROTOBUF);
+            outer.data = if is_binary { list.to_bytes() } else { list.to_json().into() };
         }
         Ok(changed)
     }

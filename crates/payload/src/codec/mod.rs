@@ -1,5 +1,6 @@
 //! Layers around a payload. Each holds the whole serialized payload beneath it, metadata included.
 
+mod budget;
 mod compression;
 #[cfg(feature = "aes")]
 mod encryption;
@@ -10,18 +11,17 @@ mod zlib;
 use std::fmt;
 use std::sync::Arc;
 
+use prost::Message;
+
+pub(crate) use budget::Budget;
 pub use compression::Compression;
 pub use migration::Migration;
 
 #[cfg(feature = "aes")]
 use crate::Keyring;
+use crate::budget::DEFAULT_MAX_BYTES;
 use crate::envelope::KEY_ID;
-use crate::{Allowance, Error, ErrorKind, Payload, Payloads, encoding};
-
-/// Temporal takes 2 MiB after compression, and external storage somewhat more.
-pub(crate) const DEFAULT_MAX_BYTES: usize = 64 << 20;
-/// Of layers, and of lists within lists. Real payloads have two or three.
-pub(crate) const MAX_DEPTH: usize = 16;
+use crate::{Allowance, Error, Payload, Payloads, encoding};
 
 /// Turns a payload into another, and back.
 pub trait Codec: Send + Sync {
@@ -88,7 +88,7 @@ pub struct LayerInfo {
 /// A chain of layers: compression, then one's own, then encryption.
 ///
 /// The settings say only how to encode. Decoding takes off whatever layers the metadata names.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 #[must_use]
 pub struct Codecs {
     compression: Compression,
@@ -96,103 +96,8 @@ pub struct Codecs {
     #[cfg(feature = "aes")]
     keyring: Keyring,
     encrypts: bool,
-    max_bytes: usize,
+    max_bytes: Option<usize>,
     allowance: Option<Allowance>,
-}
-
-/// The bytes that one call may still unpack. Layers, members and nested lists all draw on it, so
-/// many small bombs get no further than one large one.
-pub(crate) struct Budget {
-    left: usize,
-    limit: usize,
-    fell_short: bool,
-    /// Whether `left` is what the allowance had left, as that was less than one call may unpack.
-    is_allowance_binding: bool,
-    allowance: Option<Allowance>,
-}
-
-impl Budget {
-    pub(crate) fn spend(&mut self, bytes: usize) -> Result<(), Error> {
-        self.left = self.left.checked_sub(bytes).ok_or_else(|| self.exhaust())?;
-        if let Some(allowance) = &self.allowance {
-            allowance.spend(bytes);
-        }
-        Ok(())
-    }
-
-    /// Most data states no length, so it is first tried within the room that needs no waiting.
-    fn expand(&mut self, compression: Compression, data: &[u8]) -> Result<Vec<u8>, Error> {
-        loop {
-            let room = self.allowance.as_ref().map_or(usize::MAX, Allowance::room);
-            if let Some(inner) = compression.expand(data, room.min(self.left))? {
-                return Ok(inner);
-            }
-            match &self.allowance {
-                Some(allowance) if room < self.left => allowance.make_room(room + 1),
-                _ => return Err(self.exhaust()),
-            }
-        }
-    }
-
-    /// Spends only if that much is left.
-    pub(crate) fn affords(&mut self, bytes: usize) -> bool {
-        if bytes > self.left {
-            self.note_shortfall();
-        }
-        bytes <= self.left && self.spend(bytes).is_ok()
-    }
-
-    /// Fails if a limit below the default has made something less readable, so that the caller can
-    /// try again with a higher one.
-    pub(crate) fn check_shortfall(&mut self) -> Result<(), Error> {
-        if self.fell_short && self.limit < DEFAULT_MAX_BYTES { Err(self.exhaust()) } else { Ok(()) }
-    }
-
-    /// For building `list` out of `outer`.
-    pub(crate) fn spend_on_list(&mut self, outer: &Payload, list: &Payloads) -> Result<(), Error> {
-        self.spend(outer.data.len() + list.payloads.iter().map(overhead).sum::<usize>())
-    }
-
-    fn note_shortfall(&mut self) {
-        self.fell_short = true;
-        if let Some(allowance) = &self.allowance
-            && self.is_allowance_binding
-        {
-            allowance.note_shortfall();
-        }
-    }
-
-    fn exhaust(&mut self) -> Error {
-        self.note_shortfall();
-        self.left = 0;
-        Error::new(
-            ErrorKind::TooLarge,
-            format!("the payloads unpack to more than {} bytes", self.limit),
-        )
-    }
-}
-
-/// Roughly the memory that a payload takes beyond its bytes.
-fn overhead(payload: &Payload) -> usize {
-    128 * (1 + payload.metadata.len())
-}
-
-pub(crate) fn too_deep() -> Error {
-    Error::new(ErrorKind::TooLarge, format!("the payload nests more than {MAX_DEPTH} deep"))
-}
-
-impl Default for Codecs {
-    fn default() -> Codecs {
-        Codecs {
-            compression: Compression::None,
-            layers: Vec::new(),
-            #[cfg(feature = "aes")]
-            keyring: Keyring::new(),
-            encrypts: false,
-            max_bytes: DEFAULT_MAX_BYTES,
-            allowance: None,
-        }
-    }
 }
 
 impl Codecs {
@@ -227,7 +132,7 @@ impl Codecs {
 
     /// The most that one call may unpack, over all its layers and payloads; 64 MiB by default.
     pub fn max_bytes(self, max_bytes: usize) -> Codecs {
-        Codecs { max_bytes, ..self }
+        Codecs { max_bytes: Some(max_bytes), ..self }
     }
 
     /// Counts all that later calls unpack against `allowance`. They may then block, until the
@@ -260,27 +165,8 @@ impl Codecs {
         Compression::of_encoding(payload.encoding()?)?.expand(&payload.data, limit).ok()?
     }
 
-    #[cfg(feature = "aes")]
-    pub(crate) fn has_keys(&self) -> bool {
-        !self.keyring.is_empty()
-    }
-
     pub(crate) fn budget(&self) -> Budget {
-        let mut budget = Budget {
-            left: self.max_bytes,
-            limit: self.max_bytes,
-            fell_short: false,
-            is_allowance_binding: false,
-            allowance: self.allowance.clone(),
-        };
-        if let Some(allowance) = &self.allowance {
-            let left = allowance.limit().saturating_sub(allowance.spent());
-            if left < budget.left {
-                (budget.left, budget.limit) = (left, allowance.limit());
-                budget.is_allowance_binding = true;
-            }
-        }
-        budget
+        Budget::new(self.max_bytes.unwrap_or(DEFAULT_MAX_BYTES), self.allowance.clone())
     }
 
     fn own_layer(&self, encoding: &str) -> Option<&dyn Layer> {
@@ -296,12 +182,12 @@ impl Codecs {
     /// Spends what decoding will, so that nothing is written that could not be read back.
     fn wrap(&self, mut payload: Payload, budget: &mut Budget) -> Result<Payload, Error> {
         if let Some(smaller) = self.compression.shrink(&payload)? {
-            budget.spend(prost::Message::encoded_len(&payload) + overhead(&payload))?;
+            budget.spend(payload.encoded_len() + payload.overhead())?;
             payload = smaller;
         }
         let mut serialized = |payload: &Payload| {
             let bytes = payload.to_bytes();
-            budget.spend(bytes.len() + overhead(payload)).map(|()| bytes)
+            budget.spend(bytes.len() + payload.overhead()).map(|()| bytes)
         };
         for layer in &self.layers {
             payload = layer.wrap(&serialized(&payload)?)?;
@@ -320,14 +206,10 @@ impl Codecs {
         budget: &mut Budget,
         mut on_layer: impl FnMut(&Payload, &str),
     ) -> Result<Payload, Error> {
-        for depth in 0.. {
-            let Some(encoding) = payload.encoding().filter(|encoding| self.is_layer(encoding))
-            else {
-                break;
-            };
-            if depth == MAX_DEPTH {
-                return Err(too_deep());
-            }
+        let mut depth = 0;
+        while let Some(encoding) = payload.encoding().filter(|encoding| self.is_layer(encoding)) {
+            budget::check_depth(depth)?;
+            depth += 1;
             on_layer(&payload, encoding);
             let inner = match (self.own_layer(encoding), Compression::of_encoding(encoding)) {
                 (Some(layer), _) => layer.unwrap(payload, budget.left)?,
@@ -335,30 +217,23 @@ impl Codecs {
                 #[cfg(feature = "aes")]
                 (None, None) => encryption::decrypt(&self.keyring, payload)?,
                 #[cfg(not(feature = "aes"))]
-                (None, None) => return Err(needs_feature("aes")),
+                (None, None) => return Err(Error::needs_feature("aes")),
             };
             let length = inner.len();
             budget.spend(length)?;
             payload = Payload::from_vec(inner).map_err(|error| error.within("inside a layer"))?;
             // Protobuf skips unknown fields, so other bytes could pass for an empty payload.
-            if payload.encoding().is_none() && prost::Message::encoded_len(&payload) != length {
-                return Err(Error::malformed(
-                    "inside a layer: the bytes are not a serialized Payload",
-                ));
+            if payload.encoding().is_none() && payload.encoded_len() != length {
+                let problem = "inside a layer: the bytes are not a serialized Payload";
+                return Err(Error::malformed(problem));
             }
-            budget.spend(overhead(&payload))?;
+            budget.spend(payload.overhead())?;
         }
         Ok(payload)
     }
 }
 
-fn needs_feature(feature: &str) -> Error {
-    Error::new(
-        ErrorKind::Unsupported,
-        format!("this needs the `{feature}` feature of rowcast-payload"),
-    )
-}
-
+/// Changes each payload, all or none. An error names the argument.
 pub(crate) fn each<T, C: FromIterator<T>>(
     list: Payloads,
     mut change: impl FnMut(Payload) -> Result<T, Error>,

@@ -11,15 +11,15 @@ thread_local! {
     static INFLATER: Cell<Option<Decompressor>> = const { Cell::new(None) };
 }
 
-/// Room for how many times its size a stream is first given, and how that grows.
+/// The output buffer starts at this many times the input's size, and grows by this factor.
 const GROWTH: usize = 8;
 
 pub(super) fn deflate(data: &[u8]) -> io::Result<Vec<u8>> {
-    let kept = DEFLATER.try_with(Cell::take).ok().flatten();
-    let mut state = kept.unwrap_or_else(|| Compressor::new(CompressionLvl::default()));
+    let cached = DEFLATER.try_with(Cell::take).ok().flatten();
+    let mut state = cached.unwrap_or_else(|| Compressor::new(CompressionLvl::default()));
     let mut out = vec![0; state.zlib_compress_bound(data.len())];
     let length = state.zlib_compress(data, &mut out).map_err(io::Error::other)?;
-    let _ = DEFLATER.try_with(|kept| kept.set(Some(state)));
+    let _ = DEFLATER.try_with(|cached| cached.set(Some(state)));
     Ok(cut(out, length))
 }
 
@@ -38,7 +38,7 @@ pub(super) fn inflate(data: &[u8], limit: usize) -> io::Result<Option<Vec<u8>>> 
             Err(error) => break Err(io::Error::other(error)),
         }
     };
-    let _ = INFLATER.try_with(|kept| kept.set(Some(state)));
+    let _ = INFLATER.try_with(|cached| cached.set(Some(state)));
     inflated
 }
 

@@ -5,6 +5,7 @@ mod finite;
 mod standard;
 mod value;
 
+use std::any::type_name;
 use std::sync::Arc;
 
 pub use arguments::{FromArguments, ToArguments};
@@ -92,9 +93,8 @@ impl DataConverter {
         let convert = |(position, value): (usize, &Value<'_>)| {
             self.convert(value).map_err(|error| error.at_argument(position, value.name))
         };
-        self.codecs.encode_all(
-            arguments.values().iter().enumerate().map(convert).collect::<Result<_, _>>()?,
-        )
+        let plain = arguments.values().iter().enumerate().map(convert).collect::<Result<_, _>>();
+        self.codecs.encode_all(plain?)
     }
 
     /// A tuple of the arguments, by position. Names play no part, so renaming one is safe.
@@ -110,11 +110,9 @@ impl DataConverter {
     }
 
     fn convert(&self, value: &Value<'_>) -> Result<Payload, Error> {
+        let payload = self.converters.iter().find_map(|it| it.encode(value).transpose());
         let payload =
-            self.converters.iter().find_map(|converter| converter.encode(value).transpose());
-        let payload = payload.unwrap_or_else(|| {
-            Err(Error::new(ErrorKind::Unsupported, "no converter takes the value"))
-        })?;
+            payload.ok_or_else(|| Error::unsupported("no converter takes the value"))??;
         Ok(match value.name {
             Some(name) => payload.with("name", name),
             None => payload,
@@ -123,34 +121,27 @@ impl DataConverter {
 
     fn read<T: FromPayload>(&self, payload: &Payload) -> Result<T, Error> {
         let value = T::fill(&mut |target| {
-            let mut converters = self.converters.iter();
-            while let Some(converter) = converters.next().filter(|_| !target.is_filled()) {
+            for converter in &self.converters {
                 converter.decode(payload, target)?;
+                if target.is_filled() {
+                    break;
+                }
             }
             Ok(())
         });
         value?.ok_or_else(|| {
-            let (encoding, wanted) =
-                (payload.encoding().unwrap_or_default(), std::any::type_name::<T>());
-            Error::new(
-                ErrorKind::Unsupported,
-                format!("no converter reads the encoding {encoding:?} as {wanted}"),
-            )
+            let (encoding, wanted) = (payload.encoding().unwrap_or_default(), type_name::<T>());
+            Error::unsupported(format!("no converter reads the encoding {encoding:?} as {wanted}"))
         })
     }
 
     fn argument<T: FromPayload>(&self, payloads: &[Payload], position: usize) -> Result<T, Error> {
-        match payloads.get(position) {
-            Some(payload) => {
-                self.read(payload).map_err(|error| error.at_argument(position, payload.name()))
-            }
-            None => self.read(&Payload::new(encoding::NULL, [])).map_err(|_| {
-                Error::new(
-                    ErrorKind::MissingArgument,
-                    format!("it is required, and there are only {}", payloads.len()),
-                )
-                .at_argument(position, None)
-            }),
+        if let Some(payload) = payloads.get(position) {
+            return self.read(payload).map_err(|error| error.at_argument(position, payload.name()));
         }
+        self.read(&Payload::new(encoding::NULL, [])).map_err(|_| {
+            let problem = format!("it is required, and there are only {}", payloads.len());
+            Error::new(ErrorKind::MissingArgument, problem).at_argument(position, None)
+        })
     }
 }

@@ -80,14 +80,13 @@ struct Protobuf;
 
 impl Converter for Protobuf {
     fn encode(&self, value: &Value<'_>) -> Result<Option<Payload>, Error> {
-        Ok(value.message.map(|message| {
-            Payload::new(encoding::PROTOBUF, message.bytes())
-                .with(MESSAGE_TYPE, message.type_name())
-        }))
+        let Some(message) = value.message else { return Ok(None) };
+        let payload = Payload::new(encoding::PROTOBUF, message.bytes());
+        Ok(Some(payload.with(MESSAGE_TYPE, message.type_name())))
     }
 
     fn decode(&self, payload: &Payload, target: &mut Target<'_>) -> Result<(), Error> {
-        if target.wants_message_of(payload)?.is_none() {
+        if target.wanted_message(payload)?.is_none() {
             return Ok(());
         }
         match (payload.encoding(), target.downcast()) {
@@ -106,12 +105,9 @@ struct Json;
 
 impl Converter for Json {
     fn encode(&self, value: &Value<'_>) -> Result<Option<Payload>, Error> {
-        let json = value
-            .serializable()
-            .map(|value| value.serialize(Finite).and_then(|()| serde_json::to_vec(&value)))
-            .transpose()
-            .map_err(Error::conversion)?;
-        Ok(json.map(|json| Payload::new(encoding::JSON, json)))
+        let Some(value) = value.serializable() else { return Ok(None) };
+        let json = value.serialize(Finite).and_then(|()| serde_json::to_vec(&value));
+        Ok(Some(Payload::new(encoding::JSON, json.map_err(Error::conversion)?)))
     }
 
     fn decode(&self, payload: &Payload, target: &mut Target<'_>) -> Result<(), Error> {

@@ -32,9 +32,7 @@ pub trait FromPayload: Sized {
     ///
     /// # Errors
     /// Those of `decode`.
-    fn fill(
-        decode: &mut dyn FnMut(&mut Target<'_>) -> Result<(), Error>,
-    ) -> Result<Option<Self>, Error>;
+    fn fill(decode: &mut Decode<'_>) -> Result<Option<Self>, Error>;
 }
 
 /// A value on its way to a payload.
@@ -74,18 +72,9 @@ pub struct Target<'a>(pub(crate) &'a mut dyn Slot);
 pub(crate) trait Slot {
     fn option(&mut self) -> &mut dyn Any;
     fn is_filled(&self) -> bool;
-
-    fn deserialize(&mut self, _: &mut dyn erased_serde::Deserializer<'_>) -> Result<(), Error> {
-        Ok(())
-    }
-
-    fn message_type(&self) -> Option<String> {
-        None
-    }
-
-    fn read_message(&mut self, _: &[u8]) -> Result<(), Error> {
-        Ok(())
-    }
+    fn deserialize(&mut self, from: &mut dyn erased_serde::Deserializer<'_>) -> Result<(), Error>;
+    fn message_type(&self) -> Option<String>;
+    fn read_message(&mut self, bytes: &[u8]) -> Result<(), Error>;
 }
 
 struct Holder<T> {
@@ -136,9 +125,7 @@ impl Target<'_> {
     ///
     /// # Errors
     /// Those of `decode`.
-    pub fn opaque<T: Any>(
-        decode: &mut dyn FnMut(&mut Target<'_>) -> Result<(), Error>,
-    ) -> Result<Option<T>, Error> {
+    pub fn opaque<T: Any>(decode: &mut Decode<'_>) -> Result<Option<T>, Error> {
         Holder::EMPTY.fill(decode)
     }
 
@@ -159,8 +146,9 @@ impl Target<'_> {
         self.0.is_filled()
     }
 
-    /// Whether it wants a message. Most messages parse as any other, so a name that differs is an error.
-    pub(crate) fn wants_message_of(&self, payload: &Payload) -> Result<Option<String>, Error> {
+    /// The name of the message that it wants, if it wants one. Most messages parse as any other, so
+    /// it is an error if `payload` names another.
+    pub(crate) fn wanted_message(&self, payload: &Payload) -> Result<Option<String>, Error> {
         match (self.0.message_type(), payload.message_type()) {
             (Some(wanted), Some(found)) if wanted != found => {
                 Err(Error::conversion(format!("expected a {wanted}, and found a {found}")))
@@ -189,38 +177,27 @@ impl<T: ToPayload> ToPayload for Named<'_, T> {
     }
 }
 
-impl<M: prost::Name> Message for Proto<M> {
+impl<M: prost::Name> Message for M {
     fn type_name(&self) -> String {
         M::full_name()
     }
 
     fn bytes(&self) -> Vec<u8> {
-        self.0.encode_to_vec()
+        self.encode_to_vec()
     }
 }
 
 impl<M: prost::Name + Any> ToPayload for Proto<M> {
     fn value(&self) -> Value<'_> {
-        Value { message: Some(self), ..Value::opaque(&self.0) }
+        Value { message: Some(&self.0), ..Value::opaque(&self.0) }
     }
 }
 
 impl<M: prost::Name + Default + Any> FromPayload for Proto<M> {
     fn fill(decode: &mut Decode<'_>) -> Result<Option<Self>, Error> {
         let read: ReadMessage<M> = |bytes| M::decode(bytes).map_err(Error::conversion);
-        Ok(Holder { message: Some((M::full_name(), read)), ..Holder::EMPTY }
-            .fill(decode)?
-            .map(Proto))
-    }
-}
-
-impl Message for Payloads {
-    fn type_name(&self) -> String {
-        PAYLOADS_TYPE.to_owned()
-    }
-
-    fn bytes(&self) -> Vec<u8> {
-        self.to_bytes()
+        let holder = Holder { message: Some((M::full_name(), read)), ..Holder::EMPTY };
+        Ok(holder.fill(decode)?.map(Proto))
     }
 }
 

@@ -2,34 +2,29 @@
 
 use std::collections::BTreeMap;
 
+use rowcast_proto::wire::{self, Wire};
+
 use crate::envelope::KEY_ID;
 use crate::json::{encode_base64, quoted};
 use crate::key_id::fingerprint;
-use crate::wire::{self, Wire};
 
 const MAX_DEPTH: usize = 32;
 
 /// A JSON object, in which a repeated field is an array; `None` if the bytes are not a message.
-pub(super) fn dump(message: &[u8]) -> Option<String> {
-    dump_within(message, 0)
-}
-
-fn dump_within(message: &[u8], depth: usize) -> Option<String> {
+pub(super) fn dump(message: &[u8], depth: usize) -> Option<String> {
     // All of it must parse before any part is looked into, or failed guesses would multiply.
-    let fields: Vec<(u64, Wire<'_>)> =
-        wire::fields(message).collect::<Option<_>>().filter(|_| depth < MAX_DEPTH)?;
-    let mut values: BTreeMap<u64, Vec<String>> = BTreeMap::new();
+    let fields: Vec<(u32, Wire<'_>)> = wire::fields(message).collect::<Result<_, _>>().ok()?;
+    if depth >= MAX_DEPTH || fields.iter().any(|(number, _)| *number > wire::MAX_FIELD_NUMBER) {
+        return None;
+    }
+    let mut values: BTreeMap<u32, Vec<String>> = BTreeMap::new();
     // A payload may hide in any message, and its key id is a secret there too.
-    let is_key_id = fields
-        .iter()
-        .any(|field| matches!(field, (1, Wire::Bytes(name)) if *name == KEY_ID.as_bytes()));
+    let is_key_id = fields.contains(&(1, Wire::Bytes(KEY_ID.as_bytes())));
     for (number, value) in fields {
         values.entry(number).or_default().push(match value {
             Wire::Varint(number) => number.to_string(),
-            Wire::Fixed(bytes) => format!(
-                "\"0x{}\"",
-                bytes.iter().rev().map(|byte| format!("{byte:02x}")).collect::<String>()
-            ),
+            Wire::Fixed32(bits) => format!("\"{bits:#010x}\""),
+            Wire::Fixed64(bits) => format!("\"{bits:#018x}\""),
             Wire::Bytes(id) if is_key_id && number == 2 => quoted(&fingerprint(id)),
             Wire::Bytes(bytes) => guess(bytes, depth),
         });
@@ -41,13 +36,16 @@ fn dump_within(message: &[u8], depth: usize) -> Option<String> {
     Some(format!("{{{}}}", members.collect::<Vec<_>>().join(",")))
 }
 
+/// Bytes as plain text, or else as a message, as text with line breaks, or in base64.
 fn guess(bytes: &[u8], depth: usize) -> String {
-    let text = str::from_utf8(bytes).ok();
-    let printable = text.filter(|text| !text.contains(char::is_control)).map(quoted);
-    let with_line_breaks = || {
-        text.filter(|text| !text.contains(|c: char| c.is_control() && !c.is_whitespace()))
-            .map(quoted)
-    };
-    let found = printable.or_else(|| dump_within(bytes, depth + 1)).or_else(with_line_breaks);
-    found.unwrap_or_else(|| format!("{{\"base64\":\"{}\"}}", encode_base64(bytes)))
+    match str::from_utf8(bytes) {
+        Ok(text) if !text.contains(char::is_control) => quoted(text),
+        _ if let Some(message) = dump(bytes, depth + 1) => message,
+        Ok(text) if is_readable(text) => quoted(text),
+        _ => format!("{{\"base64\":\"{}\"}}", encode_base64(bytes)),
+    }
+}
+
+pub(super) fn is_readable(text: &str) -> bool {
+    !text.contains(|c: char| c.is_control() && !c.is_whitespace())
 }

@@ -5,7 +5,7 @@ mod text;
 
 use serde_json::value::RawValue;
 
-use crate::codec::{Budget, MAX_DEPTH, each, too_deep};
+use crate::codec::{Budget, each};
 use crate::{Allowance, Codecs, Error, LayerInfo, Payload, Payloads, encoding};
 
 /// How many times its size a message counts against the limit, for the work of taking it apart.
@@ -97,7 +97,7 @@ impl Renderer {
     /// Whether it has any key to decrypt with.
     #[cfg(feature = "aes")]
     pub fn has_keys(&self) -> bool {
-        self.codecs.has_keys()
+        !self.codecs.keyring().is_empty()
     }
 
     /// Renders one payload. What cannot be read is [`Content::Unreadable`].
@@ -143,36 +143,22 @@ impl Renderer {
             layers.extend(self.codecs.outer_layer(layer));
             name = layer.name().map(str::to_owned).or(name.take());
         });
-        let text = |get: fn(&Payload) -> Option<&str>| {
-            plain.as_ref().ok().and_then(get).map(str::to_owned)
-        };
-        let (name, encoding, message_type) =
-            (text(Payload::name).or(name), text(Payload::encoding), text(Payload::message_type));
-        let content = plain
-            .and_then(|plain| self.content(plain, budget, depth))
-            .unwrap_or_else(Content::Unreadable);
+        let text = |get: fn(&Payload) -> Option<&str>| get(plain.as_ref().ok()?).map(str::to_owned);
+        let name = text(Payload::name).or(name);
+        let (encoding, message_type) = (text(Payload::encoding), text(Payload::message_type));
+        let content = plain.and_then(|plain| self.content(plain, budget, depth));
+        let content = content.unwrap_or_else(Content::Unreadable);
         Rendering { layers, name, encoding, message_type, size, content }
     }
 
     fn content(&self, plain: Payload, budget: &mut Budget, depth: usize) -> Result<Content, Error> {
-        if let Some(list) = plain.nested().transpose()? {
-            if depth == MAX_DEPTH {
-                return Err(too_deep());
-            }
-            budget.spend_on_list(&plain, &list)?;
-            return Ok(Content::List(
-                list.payloads
-                    .into_iter()
-                    .map(|member| self.render_within(member, budget, depth + 1))
-                    .collect(),
-            ));
+        if let Some(list) = budget.open_list(&plain, depth)? {
+            let render = |member| self.render_within(member, budget, depth + 1);
+            return Ok(Content::List(list.payloads.into_iter().map(render).collect()));
         }
         let encoding = plain.encoding().unwrap_or_default();
         let is_json = serde_json::from_slice::<&RawValue>(&plain.data).is_ok();
-        let is_text = |text: &str| {
-            encoding.starts_with("json/")
-                || !text.contains(|c: char| c.is_control() && !c.is_whitespace())
-        };
+        let is_text = |text: &str| encoding.starts_with("json/") || fields::is_readable(text);
         Ok(match encoding {
             encoding::NULL => Content::Null,
             encoding::BYTES => Content::Bytes(plain.data),
@@ -190,7 +176,7 @@ impl Renderer {
     }
 
     fn message(&self, plain: Payload, budget: &mut Budget) -> Content {
-        if !budget.affords(plain.data.len().saturating_mul(MESSAGE_COST)) {
+        if !budget.try_spend(plain.data.len().saturating_mul(MESSAGE_COST)) {
             return Content::Bytes(plain.data);
         }
         #[cfg(feature = "protobuf-json")]
@@ -199,7 +185,7 @@ impl Renderer {
         {
             return Content::Json(json);
         }
-        fields::dump(&plain.data).map_or(Content::Bytes(plain.data), Content::Fields)
+        fields::dump(&plain.data, 0).map_or(Content::Bytes(plain.data), Content::Fields)
     }
 }
 

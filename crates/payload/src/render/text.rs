@@ -23,7 +23,7 @@ impl Rendering {
     /// # Errors
     /// If any of it is unreadable.
     pub fn value_json(&self) -> Result<String, Error> {
-        self.error().map_or_else(|| Ok(self.value(Rendering::bare_value)), Err)
+        self.error().map_or_else(|| Ok(self.bare_value()), Err)
     }
 
     /// Like [`Rendering::value_json`], without copying a value that is JSON already.
@@ -37,6 +37,7 @@ impl Rendering {
         }
     }
 
+    /// The value, with the members of a list as their values alone.
     fn bare_value(&self) -> String {
         self.value(Rendering::bare_value)
     }
@@ -60,11 +61,8 @@ impl Rendering {
     pub fn to_json(&self) -> String {
         let optional = |text: Option<&str>| text.map_or("null".to_owned(), quoted);
         let layer = |layer: &LayerInfo| {
-            format!(
-                "{{\"encoding\":{},\"key\":{}}}",
-                quoted(&layer.encoding),
-                optional(layer.key.as_deref())
-            )
+            let (encoding, key) = (quoted(&layer.encoding), optional(layer.key.as_deref()));
+            format!(r#"{{"encoding":{encoding},"key":{key}}}"#)
         };
         let (kind, error) = match &self.content {
             Content::Null => ("null", None),
@@ -100,27 +98,20 @@ impl Rendering {
             (_, Some(encoding), Some(message_type)) => Some(format!("{encoding} ({message_type})")),
         };
         let name = self.name.as_ref().map_or(String::new(), |name| format!("{name}: "));
-        let heading = format!(
-            "{name}{}, {} bytes",
-            layers.chain(inner).collect::<Vec<_>>().join(" > "),
-            self.size
-        );
-        write!(f, "{:indent$}{}", "", printable(&heading))?;
+        let layers = layers.chain(inner).collect::<Vec<_>>().join(" > ");
+        write!(f, "{:indent$}{}, {} bytes", "", printable(&(name + &layers)), self.size)?;
 
         let body = match &self.content {
             Content::List(members) => {
-                return members
-                    .iter()
-                    .try_for_each(|member| writeln!(f).and_then(|()| member.write(f, indent + 2)));
+                let write = |it: &Rendering| writeln!(f).and_then(|()| it.write(f, indent + 2));
+                return members.iter().try_for_each(write);
             }
             Content::Text(text) => text.clone(),
             Content::Bytes(bytes) => format!("base64 {}", encode_base64(bytes)),
             Content::Fields(json) => format!("by field number: {json}"),
-            Content::External { reference, size: Some(size) } => {
-                format!("in external storage, {size} bytes: {reference}")
-            }
-            Content::External { reference, size: None } => {
-                format!("in external storage: {reference}")
+            Content::External { reference, size } => {
+                let size = size.map_or(String::new(), |size| format!(", {size} bytes"));
+                format!("in external storage{size}: {reference}")
             }
             Content::Unreadable(error) => format!("unreadable: {error}"),
             Content::Null | Content::Json(_) => self.bare_value(),
@@ -133,11 +124,11 @@ impl Rendering {
 fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        match c.is_control()
-            || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-        {
-            true => shown.extend(c.escape_default()),
-            false => shown.push(c),
+        let is_layout = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if c.is_control() || is_layout {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
         }
     }
     shown

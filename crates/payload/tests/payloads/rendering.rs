@@ -1,5 +1,5 @@
 use rowcast_payload::{
-    Codecs, Compression, Content, DataConverter, ErrorKind, Named, Payload, Renderer,
+    Codecs, Compression, Content, DataConverter, ErrorKind, Named, Payload, Payloads, Renderer,
 };
 use rowcast_testkit::proto::Message;
 
@@ -113,4 +113,14 @@ fn messages_past_the_limit_are_shown_as_bytes() {
         (&renderings[0].content, &renderings[1].content),
         (Content::Fields(_), Content::Bytes(_))
     ));
+}
+
+#[test]
+fn bytes_with_a_field_number_beyond_protobufs_are_no_message() {
+    let content =
+        |data: &[u8]| Renderer::default().render(&Payload::new("binary/protobuf", data)).content;
+    let (greatest, beyond) = (b"\xfd\xff\xff\xff\x0f\x01\0\0\0", b"\x85\x80\x80\x80\x10\x01\0\0\0");
+    assert_eq!(content(greatest), Content::Fields(r#"{"536870911":"0x00000001"}"#.into()));
+    assert_eq!(content(beyond), Content::Bytes(beyond.to_vec()));
+    assert!(Payloads::from_bytes(greatest).is_ok() && Payloads::from_bytes(beyond).is_err());
 }

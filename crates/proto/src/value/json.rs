@@ -27,10 +27,7 @@ impl Json {
     /// If it is not JSON; if it nests deeper than 256 levels; if a number is beyond 1,000 digits or
     /// 10<sup>±1000</sup>; or if an object repeats a key, which databases resolve differently.
     pub fn parse(bytes: &[u8]) -> Result<Json, DecodeError> {
-        let text = serde_json::from_slice::<&RawValue>(bytes)
-            .map_err(|error| DecodeError::new(format!("not JSON: {error}")))?
-            .get();
-        compact(text).map(Json)
+        compact(serde_json::from_slice::<&RawValue>(bytes).map_err(not_json)?.get()).map(Json)
     }
 
     /// A document that a sink read back, and whose strings are therefore escaped already.
@@ -40,13 +37,12 @@ impl Json {
     pub fn from_stored(stored: &str) -> Result<Json, DecodeError> {
         // The limits of `parse` do not apply: PostgreSQL writes `1e1000` out, and a document may
         // have been stored inside a message's.
-        serde_json::from_str::<&RawValue>(stored)
-            .map(|_| Json(stored.to_owned()))
-            .map_err(|error| DecodeError::new(format!("not JSON: {error}")))
+        serde_json::from_str::<&RawValue>(stored).map_err(not_json)?;
+        Ok(Json(stored.to_owned()))
     }
 
     /// For text that this crate wrote.
-    pub fn trusted(text: String) -> Json {
+    pub(crate) fn trusted(text: String) -> Json {
         Json(text)
     }
 
@@ -62,12 +58,17 @@ impl fmt::Display for Json {
     }
 }
 
-/// Numbers are compared exactly, as floats could make two of them one. PostgreSQL stores `1e3` as `1000`.
-pub(super) fn says_the_same(a: &str, b: &str) -> bool {
+fn not_json(error: serde_json::Error) -> DecodeError {
+    DecodeError::new(format!("not JSON: {error}"))
+}
+
+/// Whether two documents have the same value, as `1e3` and the `1000` that PostgreSQL stores do.
+/// Numbers are compared exactly, as floats could make two of them equal.
+pub(super) fn is_equivalent(a: &str, b: &str) -> bool {
     fn both<'a, T: serde::Deserialize<'a>>(a: &'a str, b: &'a str) -> Option<(T, T)> {
         serde_json::from_str(a).ok().zip(serde_json::from_str(b).ok())
     }
-    let same = |(a, b): (&&RawValue, &&RawValue)| says_the_same(a.get(), b.get());
+    let same = |(a, b): (&&RawValue, &&RawValue)| is_equivalent(a.get(), b.get());
     match a.as_bytes().first() {
         _ if a == b => true,
         Some(b'{') => both::<BTreeMap<String, &RawValue>>(a, b)
@@ -91,14 +92,13 @@ fn compact(mut text: &str) -> Result<String, DecodeError> {
                 (string, length) = read_string(text);
                 write_string(&mut out, &string);
                 let is_key = text[length..].trim_start().starts_with(':');
-                if let Some(keys) = keys_by_depth.last_mut().filter(|_| is_key) {
+                if is_key && let Some(keys) = keys_by_depth.last_mut() {
                     keys.push(string);
                 }
             }
             '-' | '0'..='9' => {
-                length = text
-                    .find(|c| !matches!(c, '0'..='9' | '-' | '+' | '.' | 'e' | 'E'))
-                    .unwrap_or(text.len());
+                let is_end = |c| !matches!(c, '0'..='9' | '-' | '+' | '.' | 'e' | 'E');
+                length = text.find(is_end).unwrap_or(text.len());
                 out.push_str(checked_number(&text[..length])?);
             }
             '{' | '[' if keys_by_depth.len() == MAX_DEPTH => {
@@ -112,10 +112,8 @@ fn compact(mut text: &str) -> Result<String, DecodeError> {
                 let mut keys = keys_by_depth.pop().unwrap_or_default();
                 keys.sort_unstable();
                 if let Some(pair) = keys.windows(2).find(|pair| pair[0] == pair[1]) {
-                    return Err(DecodeError::new(format!(
-                        "a JSON object repeats the key {:?}",
-                        pair[0]
-                    )));
+                    let problem = format!("a JSON object repeats the key {:?}", pair[0]);
+                    return Err(DecodeError::new(problem));
                 }
                 out.push(first);
             }
@@ -155,15 +153,15 @@ fn read_string(text: &str) -> (Cow<'_, str>, usize) {
             push_escaped(&mut string, c);
             at += c.len_utf8();
         } else if let Some(unit) = unit_at(at) {
-            match char::decode_utf16([unit].into_iter().chain(unit_at(at + 6))).next() {
-                Some(Ok(c)) => {
-                    push_escaped(&mut string, c);
-                    at += 6 * c.len_utf16();
-                }
-                _ => {
-                    let _ = write!(string, "{ESCAPE}u{unit:04x}");
-                    at += 6;
-                }
+            // A surrogate pair is two escapes.
+            if let Some(Ok(c)) =
+                char::decode_utf16([unit].into_iter().chain(unit_at(at + 6))).next()
+            {
+                push_escaped(&mut string, c);
+                at += 6 * c.len_utf16();
+            } else {
+                let _ = write!(string, "{ESCAPE}u{unit:04x}");
+                at += 6;
             }
         } else {
             string.push(match text.as_bytes()[at + 1] {
@@ -181,10 +179,10 @@ fn read_string(text: &str) -> (Cow<'_, str>, usize) {
 }
 
 /// Appends `text`, already in stored form, as a string literal.
-pub fn write_string(out: &mut String, text: &str) {
+pub(crate) fn write_string(out: &mut String, text: &str) {
     out.push('"');
-    let (mut rest, is_special) =
-        (text, |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\'));
+    let is_special = |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\');
+    let mut rest = text;
     // Folding, unlike searching, is vectorised.
     let has_any = text.bytes().fold(false, |seen, byte| seen | is_special(byte));
     while has_any && let Some(at) = rest.bytes().position(is_special) {

@@ -8,12 +8,37 @@ mod time;
 
 pub use decimal::Decimal;
 pub use json::Json;
-pub use json::write_string as write_json_string;
+pub(crate) use json::write_string as write_json_string;
 pub use json_writer::JsonWriter;
 pub use text::Text;
 pub use time::Timestamp;
 
 use std::cmp::Ordering;
+
+/// The type of a column, or of a field's values. Exhaustive, like [`Value`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ValueType {
+    /// True or false.
+    Bool,
+    /// A signed 32-bit integer.
+    Int32,
+    /// A signed 64-bit integer.
+    Int64,
+    /// An unsigned 64-bit integer.
+    Uint64,
+    /// A binary floating-point number.
+    Float,
+    /// An exact number of any size, whole or not: every amount.
+    Decimal,
+    /// Text, addresses and the names of enum values.
+    Text,
+    /// Bytes.
+    Bytes,
+    /// An instant, to the microsecond.
+    Time,
+    /// Nested messages, lists, maps and JSON documents.
+    Json,
+}
 
 /// One cell of a row.
 ///
@@ -23,23 +48,23 @@ pub enum Value {
     /// No value. Not allowed in a key.
     #[default]
     Null,
-    /// For [`Bool`](crate::ColumnType::Bool) columns.
+    /// For [`Bool`](ValueType::Bool) columns.
     Bool(bool),
-    /// For [`Int32`](crate::ColumnType::Int32) and [`Int64`](crate::ColumnType::Int64) columns.
+    /// For [`Int32`](ValueType::Int32) and [`Int64`](ValueType::Int64) columns.
     Int(i64),
-    /// For [`Uint64`](crate::ColumnType::Uint64) columns.
+    /// For [`Uint64`](ValueType::Uint64) columns.
     Uint(u64),
-    /// For [`Float`](crate::ColumnType::Float) columns. Never an amount, and never NaN.
+    /// For [`Float`](ValueType::Float) columns. Never an amount, and never NaN.
     Float(f64),
-    /// For [`Decimal`](crate::ColumnType::Decimal) columns.
+    /// For [`Decimal`](ValueType::Decimal) columns.
     Decimal(Decimal),
-    /// For [`Text`](crate::ColumnType::Text) columns.
+    /// For [`Text`](ValueType::Text) columns.
     Text(Text),
-    /// For [`Bytes`](crate::ColumnType::Bytes) columns.
+    /// For [`Bytes`](ValueType::Bytes) columns.
     Bytes(Vec<u8>),
-    /// For [`Time`](crate::ColumnType::Time) columns.
+    /// For [`Time`](ValueType::Time) columns.
     Time(Timestamp),
-    /// For [`Json`](crate::ColumnType::Json) columns.
+    /// For [`Json`](ValueType::Json) columns.
     Json(Json),
 }
 
@@ -61,7 +86,7 @@ impl Value {
     pub fn is_stored_as(&self, other: &Value) -> bool {
         match (self, other) {
             (Value::Time(a), Value::Time(b)) => a == b || a.sortable() == b.sortable(),
-            (Value::Json(a), Value::Json(b)) => json::says_the_same(a.as_str(), b.as_str()),
+            (Value::Json(a), Value::Json(b)) => json::is_equivalent(a.as_str(), b.as_str()),
             _ => self == other,
         }
     }

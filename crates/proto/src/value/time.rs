@@ -27,13 +27,11 @@ impl Timestamp {
     /// If it is outside the years 1 to 9999, or `nanos` is not a fraction of a second.
     #[inline]
     pub fn from_unix(seconds: i64, nanos: i32) -> Result<Timestamp, DecodeError> {
-        (YEARS_1_TO_9999.contains(&seconds) && (0..1_000_000_000).contains(&nanos))
-            .then_some(Timestamp { seconds, nanos })
-            .ok_or_else(|| {
-                DecodeError::new(format!(
-                    "{seconds} s and {nanos} ns is not a time in years 1 to 9999"
-                ))
-            })
+        if YEARS_1_TO_9999.contains(&seconds) && (0..1_000_000_000).contains(&nanos) {
+            return Ok(Timestamp { seconds, nanos });
+        }
+        let problem = format!("{seconds} s and {nanos} ns is not a time in years 1 to 9999");
+        Err(DecodeError::new(problem))
     }
 
     /// The seconds and nanoseconds since the Unix epoch.

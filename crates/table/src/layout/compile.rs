@@ -4,18 +4,40 @@ use std::fmt::Display;
 
 use toml::Spanned;
 
-use super::codec::{self, Codec};
 use super::decoder::{LayoutDecoder, PAYLOAD_COLUMNS, Rule, Skip, Target, ValueCodec};
 use super::key::{KeyPattern, is_column_of};
 use super::members::Members;
-use super::{EntrySpec, LayoutFile, admits};
-use crate::{Column, ColumnType, ORIGINAL_COLUMN, TableInfo, TableSchema, Types, Value};
+use super::{EntrySpec, Layout, LayoutFile, admits};
+use crate::codec::{self, Codec};
+use crate::document::{DocumentError, Remedy};
+use crate::{Column, ColumnType, ORIGINAL_COLUMN, TableId, TableInfo, TableSchema, Types, Value};
 
-/// A message, and the place in the file that it is about.
-type Mistake = Spanned<String>;
+impl Layout {
+    /// The decoder for one version of the module, or for all of them. Its tables are the same
+    /// whatever the version.
+    ///
+    /// # Errors
+    /// If a key, value, table or index has a mistake; the error gives its line.
+    pub fn decoder(
+        &self,
+        types: &Types,
+        version: Option<u64>,
+    ) -> Result<LayoutDecoder, DocumentError> {
+        compile(&self.file, types, version).map_err(|Mistake { at, message, remedy }| {
+            DocumentError { remedy, ..DocumentError::at(&self.name, &self.text, Some(at), message) }
+        })
+    }
+}
+
+/// What is wrong at an offset in the file.
+struct Mistake {
+    at: usize,
+    message: String,
+    remedy: Option<Remedy>,
+}
 
 fn at<E: Display>(place: &Spanned<String>) -> impl Fn(E) -> Mistake {
-    move |message| Spanned::new(place.span(), message.to_string())
+    move |message| Mistake { at: place.span().start, message: message.to_string(), remedy: None }
 }
 
 /// An `[[entry]]` whose table is not settled yet, as later entries may add columns.
@@ -30,7 +52,7 @@ struct Draft<'a> {
     value_columns: Vec<Column>,
 }
 
-pub(super) fn compile(
+fn compile(
     file: &LayoutFile,
     types: &Types,
     version: Option<u64>,
@@ -45,11 +67,8 @@ pub(super) fn compile(
             "a contract's tables start with the contract, so they take no `constants` or `primary_key`",
         ));
     }
-    let drafts: Vec<Draft<'_>> = file
-        .entry
-        .iter()
-        .map(|spec| draft(spec, key_of(&spec.key)?, types))
-        .collect::<Result<_, _>>()?;
+    let drafts = file.entry.iter().map(|spec| draft(spec, key_of(&spec.key)?, types));
+    let drafts: Vec<Draft<'_>> = drafts.collect::<Result<_, _>>()?;
 
     let names_contract =
         |draft: &&Draft<'_>| draft.value_columns.iter().any(|column| column.name == "contract");
@@ -60,33 +79,41 @@ pub(super) fn compile(
     }
 
     let mut schema = TableSchema::new();
-    for draft in &drafts {
-        if schema.find(draft.spec.table.get_ref()).is_none() {
-            schema.add(table_of(draft, &drafts)?).map_err(at(&draft.spec.table))?;
+    let mut tables = Vec::new();
+    for draft @ Draft { spec, .. } in &drafts {
+        let table = match schema.find(spec.table.get_ref()) {
+            Some(table) => table,
+            None => schema.add(table_of(draft, &drafts)?).map_err(at(&spec.table))?,
+        };
+        if spec.history {
+            schema.keep_history(table);
         }
-    }
-    for spec in file.entry.iter().filter(|spec| spec.history) {
-        schema.find(spec.table.get_ref()).into_iter().for_each(|table| schema.keep_history(table));
+        tables.push(table);
     }
     for index in &file.index {
         schema.add_index(index.table.get_ref(), &index.on).map_err(at(&index.table))?;
     }
 
+    // Entries and skips of other versions are compiled too, so that their mistakes show.
     let mut rules = Vec::new();
-    for draft in drafts {
+    for (draft, table) in drafts.into_iter().zip(tables) {
         let applies = admits(draft.spec.versions.as_deref(), version);
-        rules.extend(Some(rule(draft, &schema)?).filter(|_| applies));
+        let rule = rule(draft, table, &schema[table])?;
+        rules.extend(applies.then_some(rule));
     }
     let mut skips = Vec::new();
     for spec in &file.skip {
         let key = key_of(&spec.key)?;
-        let value =
-            spec.value.as_ref().map(|value| parse_value(value.get_ref(), types).map_err(at(value)));
-        let skip = Skip { key, value: value.transpose()?.map(|(codec, _)| codec) };
-        skips.extend(admits(spec.versions.as_deref(), version).then_some(skip));
+        let value = spec.value.as_ref().map(|value| parse_value(value, types)).transpose()?;
+        if admits(spec.versions.as_deref(), version) {
+            skips.push(Skip { key, value: value.map(|(codec, _)| codec) });
+        }
     }
-    schema.origins_mut().for_each(|(_, origin)| origin.store = Some(file.store.clone()));
-    Ok(LayoutDecoder { store: file.store.clone(), schema, types: types.clone(), rules, skips })
+    for (_, origin) in schema.origins_mut() {
+        origin.store = Some(file.store.clone());
+    }
+    let (store, renderer) = (file.store.clone(), types.1.clone());
+    Ok(LayoutDecoder { store, schema, types: types.clone(), renderer, rules, skips })
 }
 
 fn draft<'a>(spec: &'a EntrySpec, key: KeyPattern, types: &Types) -> Result<Draft<'a>, Mistake> {
@@ -94,18 +121,15 @@ fn draft<'a>(spec: &'a EntrySpec, key: KeyPattern, types: &Types) -> Result<Draf
         spec.constants.values().map(|text| text.as_str().into()).collect();
     let mut key_columns: Vec<Column> =
         spec.constants.keys().map(|name| Column::new(name, ColumnType::Text)).collect();
-    let is_primary = |column: &Column| {
-        spec.primary_key
-            .as_ref()
-            .is_none_or(|names| names.iter().any(|name| is_column_of(name, &column.name)))
+    let is_primary = |column: &Column| match &spec.primary_key {
+        Some(names) => names.iter().any(|name| is_column_of(name, &column.name)),
+        None => true,
     };
     let named = key.columns().map_err(at(&spec.key))?;
-    if let Some(name) =
-        spec.primary_key.iter().flatten().find(|name| !named.iter().any(|part| part.name == **name))
-    {
-        return Err(at(&spec.key)(format!(
-            "`primary_key` names `{name}`, which is not a part of the key"
-        )));
+    let is_unknown = |name: &&String| !named.iter().any(|part| part.name == **name);
+    if let Some(name) = spec.primary_key.iter().flatten().find(is_unknown) {
+        let problem = format!("`primary_key` names `{name}`, which is not a part of the key");
+        return Err(at(&spec.key)(problem));
     }
     key_columns.extend(named.iter().filter(|part| is_primary(part)).cloned());
     if key_columns.is_empty() {
@@ -115,8 +139,7 @@ fn draft<'a>(spec: &'a EntrySpec, key: KeyPattern, types: &Types) -> Result<Draf
 
     let parts: Vec<Column> = key_columns[..constants.len()].iter().cloned().chain(named).collect();
 
-    let (value, mut value_columns) =
-        parse_value(spec.value.get_ref(), types).map_err(at(&spec.value))?;
+    let (value, mut value_columns) = parse_value(&spec.value, types)?;
     let missing = |name: &&String| !value_columns.iter().any(|column| column.name == **name);
     if let Some(name) = spec.rename.keys().find(missing) {
         return Err(at(&spec.value)(format!("the value has no field `{name}` to rename")));
@@ -128,52 +151,61 @@ fn draft<'a>(spec: &'a EntrySpec, key: KeyPattern, types: &Types) -> Result<Draf
     }
     // Later entries may share columns with this one, but it must not have two of one name itself.
     let is_new = |column: &&Column| !key_columns.iter().any(|key| key.name == column.name);
-    TableInfo::new(
-        spec.table.get_ref(),
-        key_columns.clone(),
-        value_columns.iter().filter(is_new).cloned(),
-    )
-    .map_err(at(&spec.table))?;
+    let values = value_columns.iter().filter(is_new).cloned();
+    TableInfo::new(spec.table.get_ref(), key_columns.clone(), values).map_err(at(&spec.table))?;
     Ok(Draft { spec, constants, key, key_columns, parts, value, value_columns })
 }
 
-fn parse_value(text: &str, types: &Types) -> Result<(ValueCodec, Vec<Column>), String> {
-    if let Some((head, list)) = text.trim().strip_suffix(')').and_then(|text| text.split_once('('))
-    {
+fn parse_value(
+    value: &Spanned<String>,
+    types: &Types,
+) -> Result<(ValueCodec, Vec<Column>), Mistake> {
+    let text = value.get_ref().trim();
+    if let Some((head, list)) = text.strip_suffix(')').and_then(|text| text.split_once('(')) {
         let (name, codec) = head.split_once(':').unwrap_or(("value", head));
         if codec.trim().eq_ignore_ascii_case("json") {
-            let (members, columns) = Members::parse(name.trim(), list, types.dialect())?;
+            let (members, columns) =
+                Members::parse(name.trim(), list, types.dialect()).map_err(at(value))?;
             return Ok((ValueCodec::Members(members), columns));
         }
     }
-    let (name, ty) = text
-        .split_once(':')
-        .map_or((None, text.trim()), |(name, ty)| (Some(name.trim()), ty.trim()));
-    let one_column = |ty: ColumnType| vec![Column::new(name.unwrap_or("value"), ty)];
-    match (Codec::named(ty, types.dialect()), types.find(ty)) {
-        (_, Some(message)) if name.is_some() => {
-            Ok((ValueCodec::Whole(message), one_column(types.message_type(message))))
+    let (name, ty) = text.split_once(':').unwrap_or(("value", text));
+    let (name, ty) = (name.trim(), ty.trim());
+    Ok(match (types.find(ty), Codec::named(ty, types.dialect())) {
+        (Some(message), _) if text.contains(':') => {
+            (ValueCodec::Whole(message), vec![Column::new(name, types.message_type(message))])
         }
-        (_, Some(message)) => Ok((ValueCodec::Fields(message), types.columns(message))),
-        (Some(codec), None) => {
-            let columns = vec![codec.column(name.unwrap_or("value"))];
-            Ok((ValueCodec::Bare(codec), columns))
+        (Some(message), _) => {
+            (ValueCodec::Fields(message), types.fields(message).map(Column::from).collect())
         }
-        (None, None) if ty.eq_ignore_ascii_case("empty") => Ok((ValueCodec::Empty, Vec::new())),
-        (None, None) if ty.eq_ignore_ascii_case("payload") => {
-            let mut columns = one_column(ColumnType::Json);
-            columns.extend(PAYLOAD_COLUMNS.map(|(name, ty)| Column::new(name, ty)));
-            Ok((ValueCodec::Payload, columns))
+        (_, Some(codec)) => (ValueCodec::Bare(codec.clone()), vec![codec.column(name)]),
+        _ if ty.eq_ignore_ascii_case("empty") => (ValueCodec::Empty, Vec::new()),
+        _ if ty.eq_ignore_ascii_case("payload") => {
+            let columns = [(name, ColumnType::Json)].into_iter().chain(PAYLOAD_COLUMNS);
+            (ValueCodec::Payload, columns.map(|(name, ty)| Column::new(name, ty)).collect())
         }
-        (None, None) if let Some(meant) = types.nearest(ty) => {
-            Err(format!("there is no message `{ty}`; did you mean `{meant}`?"))
+        _ if let Some(meant) = nearest_message(types, ty) => {
+            return Err(at(value)(format!("there is no message `{ty}`; did you mean `{meant}`?")));
         }
-        (None, None) => Err(format!(
-            "`{ty}` is not a value type: give the full name of a protobuf message whose definition \
-             is loaded (as by --proto), an address format, or one of empty, payload, {}",
-            codec::NAMES
-        )),
-    }
+        _ => {
+            let problem = format!(
+                "`{ty}` is not a value type: give the full name of a protobuf message whose \
+                 definition is loaded, an address format, or one of empty, payload, {}",
+                codec::NAMES
+            );
+            return Err(Mistake { remedy: Some(Remedy::LoadDefinitions), ..at(value)(problem) });
+        }
+    })
+}
+
+/// A message that `name` may be a misspelling of.
+fn nearest_message<'t>(types: &'t Types, name: &str) -> Option<&'t str> {
+    let last = |name: &str| name.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
+    let likeness = |known: &str| strsim::normalized_damerau_levenshtein(known, name);
+    let close = types.names().filter(|known| {
+        likeness(known) > 0.85 || last(known) == last(name) && name.contains(char::is_uppercase)
+    });
+    close.max_by(|a, b| likeness(a).total_cmp(&likeness(b)).then(b.cmp(a)))
 }
 
 /// The table of `first`, with the columns of all entries that fill it.
@@ -208,18 +240,16 @@ fn table_of(first: &Draft<'_>, drafts: &[Draft<'_>]) -> Result<TableInfo, Mistak
             }
         }
     }
-    columns.extend(keeps_original.then(|| Column::new(ORIGINAL_COLUMN, ColumnType::Bytes)));
+    if keeps_original {
+        columns.push(Column::new(ORIGINAL_COLUMN, ColumnType::Bytes));
+    }
     let values = columns.split_off(first.key_columns.len());
     TableInfo::new(name, columns, values).map_err(at(&first.spec.table))
 }
 
-fn rule(draft: Draft<'_>, schema: &TableSchema) -> Result<Rule, Mistake> {
+fn rule(draft: Draft<'_>, table: TableId, info: &TableInfo) -> Result<Rule, Mistake> {
     let spec = draft.spec;
-    let table = schema
-        .find(spec.table.get_ref())
-        .ok_or("the table is not defined")
-        .map_err(at(&spec.table))?;
-    let column = |name: &str| schema[table].column(name).map_err(at(&spec.value));
+    let column = |name: &str| info.column(name).map_err(at(&spec.value));
     let targets = draft.value_columns.iter().map(|Column { name, .. }| {
         let column = column(name)?;
         Ok(if draft.parts.iter().any(|part| part.name == *name) {

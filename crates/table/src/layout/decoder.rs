@@ -1,9 +1,11 @@
-use rowcast_payload::Payload;
+use std::sync::Arc;
 
-use super::codec::Codec;
+use rowcast_payload::{Payload, Renderer};
+use rowcast_proto::MessageId;
+
 use super::key::KeyPattern;
 use super::members::Members;
-use crate::proto::{MessageId, Reader};
+use crate::codec::Codec;
 use crate::{
     ColumnId, ColumnType, DecodeError, Entry, Outcome, PayloadReading, Row, TableDecoder, TableId,
     TableSchema, Types, Updates, Value,
@@ -14,6 +16,7 @@ pub struct LayoutDecoder {
     pub(super) store: String,
     pub(super) schema: TableSchema,
     pub(super) types: Types,
+    pub(super) renderer: Arc<Renderer>,
     pub(super) rules: Vec<Rule>,
     pub(super) skips: Vec<Skip>,
 }
@@ -70,75 +73,71 @@ pub(super) enum Target {
     },
 }
 
-impl ValueCodec {
-    /// Emits each column as [`Reader::fields`] does. Returns whether all bytes were understood.
+impl LayoutDecoder {
+    /// Reads the values that the layout declares as `payload` with this renderer and its keys.
+    #[must_use]
+    pub fn with_renderer(self, renderer: Renderer) -> LayoutDecoder {
+        LayoutDecoder { renderer: Arc::new(renderer), ..self }
+    }
+
+    /// Emits each column's position, its value, and whether `bytes` carried it. Returns whether all
+    /// of them were understood.
     fn read(
         &self,
-        types: &Types,
+        codec: &ValueCodec,
         bytes: &[u8],
         mut emit: impl FnMut(usize, Value, bool),
     ) -> Result<bool, DecodeError> {
-        let mut reader = Reader::new(types);
-        match self {
-            ValueCodec::Empty if bytes.is_empty() => {}
+        let (value, is_complete) = match codec {
+            ValueCodec::Empty if bytes.is_empty() => return Ok(true),
             ValueCodec::Empty => return Err(DecodeError::new("expected an empty value")),
-            ValueCodec::Bare(codec) => emit(0, codec.decode(bytes)?, true),
-            ValueCodec::Whole(message) => emit(0, reader.message_value(*message, bytes)?, true),
-            ValueCodec::Fields(message) => reader.fields(*message, bytes, emit)?,
+            ValueCodec::Fields(message) => return self.types.read_fields(*message, bytes, emit),
             ValueCodec::Members(members) => return members.read(bytes, emit),
+            ValueCodec::Bare(codec) => (codec.decode(bytes)?, true),
+            ValueCodec::Whole(message) => self.types.read_value(*message, bytes)?,
             ValueCodec::Payload => {
                 // Protobuf skips unknown fields, so other bytes could pass for an empty payload.
                 let payload = Payload::from_bytes(bytes).ok().filter(|it| it.encoding().is_some());
                 let payload = payload.ok_or(DecodeError::new("not a payload with an encoding"))?;
-                let reading = PayloadReading::new(types.renderer(), &payload);
-                let value = reading.json();
-                reader.complete = value.is_ok();
-                let cells: [Value; 6] = [
-                    value.as_ref().ok().cloned().into(),
-                    reading.encoding.clone().into(),
-                    reading.layers_json().into(),
-                    reading.key_id.as_deref().into(),
-                    i64::try_from(reading.size).ok().into(),
-                    value.err().as_deref().into(),
-                ];
-                cells.into_iter().enumerate().for_each(|(at, cell)| emit(at, cell, true));
+                let reading = PayloadReading::new(&self.renderer, &payload);
+                let json = reading.json();
+                emit(1, reading.encoding.clone().into(), true);
+                emit(2, reading.layers_json().into(), true);
+                emit(3, reading.key_id.as_deref().into(), true);
+                emit(4, i64::try_from(reading.size).ok().into(), true);
+                emit(5, json.as_ref().err().map(String::as_str).into(), true);
+                json.map_or((Value::Null, false), |json| (json.into(), true))
             }
-        }
-        Ok(reader.complete)
+        };
+        emit(0, value, true);
+        Ok(is_complete)
     }
-}
 
-impl LayoutDecoder {
     /// Completes `row`, which holds the key, from `value`.
     fn fill(&self, rule: &Rule, value: &[u8], row: &mut Row) -> Result<(), DecodeError> {
         let columns = self.schema[rule.table].columns();
         row.resize_with(columns.len(), Value::default);
         let (mut disagreement, mut missing) = (None, None);
-        let complete =
-            rule.value.read(&self.types, value, |position, value, present| {
-                match rule.targets[position] {
-                    Target::Column(column) => row[column.0] = value,
-                    Target::Key { column, is_address } => {
-                        if present && !agree(&row[column.0], &value, is_address) {
-                            disagreement = Some(column);
-                        } else if !present && rule.required.contains(&column) {
-                            missing = Some(column);
-                        }
-                    }
+        let store = |position: usize, value: Value, is_present: bool| match rule.targets[position] {
+            Target::Column(column) => row[column.0] = value,
+            Target::Key { column, is_address } => {
+                if is_present && !agree(&row[column.0], &value, is_address) {
+                    disagreement = Some(column);
+                } else if !is_present && rule.required.contains(&column) {
+                    missing = Some(column);
                 }
-            })?;
+            }
+        };
+        let is_complete = self.read(&rule.value, value, store)?;
         if let Some(column) = disagreement {
             let name = &columns[column.0].name;
             return Err(DecodeError::new(format!("the key and the value disagree on `{name}`")));
         }
-        if let Some(column) = missing
-            .iter()
-            .chain(&rule.required)
-            .find(|column| Some(**column) == missing || row[column.0] == Value::Null)
-        {
+        let first_null = || rule.required.iter().copied().find(|it| row[it.0] == Value::Null);
+        if let Some(column) = missing.or_else(first_null) {
             return Err(DecodeError::new(format!("the value has no `{}`", columns[column.0].name)));
         }
-        if !complete {
+        if !is_complete {
             let unknown = DecodeError::new("the value has fields that its definition lacks");
             row[rule.original.ok_or(unknown)?.0] = value.into();
         }
@@ -146,11 +145,11 @@ impl LayoutDecoder {
     }
 
     fn skips(&self, entry: Entry<'_>) -> bool {
-        self.skips.iter().any(|skip| {
-            skip.key.read(entry.key, &mut Vec::new()).is_some()
-                && skip.value.as_ref().zip(entry.value).is_none_or(|(codec, value)| {
-                    codec.read(&self.types, value, |_, _, _| {}).is_ok()
-                })
+        let mut skips =
+            self.skips.iter().filter(|it| it.key.read(entry.key, &mut vec![]).is_some());
+        skips.any(|skip| match (&skip.value, entry.value) {
+            (Some(codec), Some(value)) => self.read(codec, value, |_, _, _| {}).is_ok(),
+            _ => true,
         })
     }
 }
@@ -186,21 +185,21 @@ impl TableDecoder for LayoutDecoder {
 
         for rule in &self.rules {
             // The key alone chooses the table, or a deletion could not find its row.
-            if failure.as_ref().is_some_and(|(table, _)| *table != rule.table) {
-                continue;
-            }
-            if !rule.key.may_match(entry.key) {
-                continue;
-            }
-            let mut row = Row::with_capacity(self.schema[rule.table].columns().len());
-            rule.constants.iter().for_each(|constant| row.push(constant.clone()));
-            if rule.key.read(entry.key, &mut row).is_none() {
+            let is_other_table = failure.as_ref().is_some_and(|(table, _)| *table != rule.table);
+            if is_other_table || !rule.key.may_match(entry.key) {
                 continue;
             }
             let table = &self.schema[rule.table];
+            let mut row = Row::with_capacity(table.columns().len());
+            row.extend_from_slice(&rule.constants);
+            if rule.key.read(entry.key, &mut row).is_none() {
+                continue;
+            }
             if let Some(positions) = &rule.positions {
                 let parts = std::mem::replace(&mut row, vec![Value::Null; table.columns().len()]);
-                positions.iter().zip(parts).for_each(|(column, part)| row[column.0] = part);
+                for (column, part) in positions.iter().zip(parts) {
+                    row[column.0] = part;
+                }
             }
             match entry.value.map(|value| self.fill(rule, value, &mut row)) {
                 None => {
@@ -227,17 +226,14 @@ impl TableDecoder for LayoutDecoder {
     }
 
     fn redo(&self, table: TableId, row: &[Value], original: &[u8]) -> Option<Row> {
-        self.rules
-            .iter()
-            .filter(|rule| rule.table == table && row.starts_with(&rule.constants))
-            .find_map(|rule| {
-                let mut fresh = row[..self.schema[table].key_columns().len()].to_vec();
-                fresh.resize(row.len(), Value::Null);
-                rule.positions
-                    .iter()
-                    .flatten()
-                    .for_each(|column| fresh[column.0] = row[column.0].clone());
-                self.fill(rule, original, &mut fresh).ok().map(|()| fresh)
-            })
+        let rules = self.rules.iter().filter(|rule| rule.table == table);
+        rules.filter(|rule| row.starts_with(&rule.constants)).find_map(|rule| {
+            let mut fresh = row[..self.schema[table].key_columns().len()].to_vec();
+            fresh.resize(row.len(), Value::Null);
+            for column in rule.positions.iter().flatten() {
+                fresh[column.0] = row[column.0].clone();
+            }
+            self.fill(rule, original, &mut fresh).ok().map(|()| fresh)
+        })
     }
 }

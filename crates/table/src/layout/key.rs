@@ -1,8 +1,9 @@
 //! Key patterns, such as `0x02 address:account(lp) denom:text`.
 
-use super::codec::{self, Codec};
-use crate::{Column, ColumnType, Dialect, Text, Value};
 use rowcast_proto::wire;
+
+use crate::codec::{self, Codec};
+use crate::{Column, ColumnType, Dialect, Text, Value};
 
 pub(super) struct KeyPattern {
     parts: Vec<Part>,
@@ -44,7 +45,7 @@ fn nanos_of(part: &str) -> String {
     format!("_{part}_nanos")
 }
 
-/// So must `1.5` and `1.50`.
+/// `1.5` and `1.50` are one number, and as keys they must stay apart too.
 fn spelling_of(part: &str) -> String {
     format!("_{part}_spelling")
 }
@@ -94,13 +95,11 @@ impl KeyPattern {
             let name =
                 name.as_ref().ok_or("each part of an entry's key needs a name, as in `id:u64`")?;
             columns.push(codec.column(name));
-            columns.extend(match codec {
-                Codec::Time => Some(Column::new(nanos_of(name), ColumnType::Int32)),
-                Codec::Scaled(_) | Codec::Decimal => {
-                    Some(Column::new(spelling_of(name), ColumnType::Text))
-                }
-                _ => None,
-            });
+            if let Codec::Time = codec {
+                columns.push(Column::new(nanos_of(name), ColumnType::Int32));
+            } else if let Codec::Scaled(_) | Codec::Decimal = codec {
+                columns.push(Column::new(spelling_of(name), ColumnType::Text));
+            }
         }
         Ok(columns)
     }
@@ -155,14 +154,10 @@ impl KeyPattern {
 
 fn parse_word(word: &str, dialect: &dyn Dialect) -> Result<Part, String> {
     if let Some(digits) = word.strip_prefix("0x").or_else(|| word.strip_prefix("0X")) {
-        let (pairs, odd) = digits.as_bytes().as_chunks();
-        let nibble = |digit: u8| u8::try_from(char::from(digit).to_digit(16)?).ok();
-        let bytes = pairs.iter().map(|&[high, low]| Some(nibble(high)? << 4 | nibble(low)?));
-        let bytes =
-            bytes.collect::<Option<Vec<u8>>>().filter(|bytes| odd.is_empty() && !bytes.is_empty());
-        return bytes
-            .map(Part::Literal)
-            .ok_or_else(|| format!("`{word}` is not whole bytes in hex"));
+        return match hex::decode(digits) {
+            Ok(bytes) if !bytes.is_empty() => Ok(Part::Literal(bytes)),
+            _ => Err(format!("`{word}` is not whole bytes in hex")),
+        };
     }
     let (head, extent) = match word.strip_suffix(')').and_then(|word| word.split_once('(')) {
         Some((head, extent)) => (head, Some(Extent::parse(extent)?)),

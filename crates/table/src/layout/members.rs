@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
-use super::codec::Codec;
+use crate::codec::Codec;
 use crate::{Column, ColumnType, Decimal, DecodeError, Dialect, Json, Text, Value};
 
+/// The path and the type of each column.
 pub(super) struct Members(Vec<(Vec<String>, Codec)>);
 
 type Object<'a> = BTreeMap<String, &'a RawValue>;
@@ -21,30 +22,13 @@ impl Members {
         let (mut members, mut columns) = (Vec::new(), Vec::new());
         for word in list.split([' ', ',', '\n', '\t']).filter(|word| !word.is_empty()) {
             let (path, ty) = word.split_once(':').unwrap_or(("", word));
-            let is_json_type = |codec: &Codec| {
-                matches!(
-                    codec,
-                    Codec::Unsigned(_)
-                        | Codec::Signed(_)
-                        | Codec::Bool
-                        | Codec::Scaled(0)
-                        | Codec::Decimal
-                        | Codec::Text
-                        | Codec::Json
-                )
-            };
             let codec = Codec::named(ty, dialect).filter(is_json_type).ok_or_else(|| {
-                format!("`{word}` is not a member of JSON: write name:type, with text, bool, int, decimal, json or a type such as u64")
-            })?;
-            columns.push(codec.column(if path.is_empty() {
-                name.to_owned()
-            } else {
-                path.replace('.', "_")
-            }));
-            members.push((
-                path.split('.').filter(|step| !step.is_empty()).map(str::to_owned).collect(),
-                codec,
-            ));
+format!("`{word}` is not a member of JSON: write name:type, with text, bool, int, decimal, json or a type such as u64")
+})?;
+            let name = if path.is_empty() { name.to_owned() } else { path.replace('.', "_") };
+            let steps = path.split('.').filter(|step| !step.is_empty()).map(str::to_owned);
+            columns.push(codec.column(name));
+            members.push((steps.collect(), codec));
         }
         if members.is_empty() {
             return Err("`json()` names no member".into());
@@ -63,24 +47,11 @@ impl Members {
         let whole: &RawValue =
             serde_json::from_slice(bytes).map_err(|error| DecodeError::new(error.to_string()))?;
         for (position, (path, codec)) in self.0.iter().enumerate() {
-            let found = path.iter().try_fold(Some(whole), |json, step| {
-                match json.filter(|json| json.get() != "null") {
-                    Some(json) => object(json)
-                        .map(|mut members| members.remove(step))
-                        .ok_or(DecodeError::new("not an object")),
-                    None => Ok(None),
-                }
-            });
-            let cell = found.and_then(|found| {
-                found
-                    .filter(|json| json.get() != "null")
-                    .map(|json| cell(codec, json.get()))
-                    .transpose()
-            });
-            let cell =
-                cell.map_err(
-                    |error| if path.is_empty() { error } else { error.within(path.join(".")) },
-                )?;
+            let read = || member(whole, path)?.map(|json| cell(codec, json.get())).transpose();
+            let cell = match read() {
+                Err(error) if !path.is_empty() => return Err(error.within(path.join("."))),
+                cell => cell?,
+            };
             let is_present = cell.is_some();
             emit(position, cell.unwrap_or_default(), is_present);
         }
@@ -88,21 +59,35 @@ impl Members {
     }
 }
 
+fn is_json_type(codec: &Codec) -> bool {
+    use Codec::*;
+    matches!(codec, Unsigned(_) | Signed(_) | Bool | Scaled(0) | Decimal | Text | Json)
+}
+
+/// The member at `path`, unless it or one on the way is missing or null.
+fn member<'a>(json: &'a RawValue, path: &[String]) -> Result<Option<&'a RawValue>, DecodeError> {
+    if json.get() == "null" {
+        return Ok(None);
+    }
+    let Some((first, rest)) = path.split_first() else { return Ok(Some(json)) };
+    let members = object(json).ok_or(DecodeError::new("not an object"))?;
+    members.get(first).map_or(Ok(None), |inner| member(inner, rest))
+}
+
 fn object(json: &RawValue) -> Option<Object<'_>> {
     serde_json::from_str(json.get()).ok()
 }
 
+/// Whether `paths` take all of `json` that is not null.
 fn is_covered(json: &RawValue, paths: &[&[String]]) -> bool {
+    if json.get() == "null" || paths.iter().any(|path| path.is_empty()) {
+        return true;
+    }
     let is_member_covered = |(name, json): (String, &RawValue)| {
-        let below =
-            paths.iter().filter_map(|path| path.split_first()).filter(|(first, _)| **first == name);
-        let below: Vec<&[String]> = below.map(|(_, rest)| rest).collect();
-        is_covered(json, &below)
+        let below = paths.iter().filter(|path| path[0] == name).map(|path| &path[1..]);
+        is_covered(json, &below.collect::<Vec<_>>())
     };
-    json.get() == "null"
-        || paths.iter().any(|path| path.is_empty())
-        || !paths.is_empty()
-            && object(json).is_some_and(|members| members.into_iter().all(is_member_covered))
+    !paths.is_empty() && object(json).is_some_and(|it| it.into_iter().all(is_member_covered))
 }
 
 /// Numbers may be bare or in quotes, as contracts write wide ones.

@@ -1,6 +1,5 @@
 //! Layout files: decoders written as TOML. `docs/layouts.md` describes the language.
 
-mod codec;
 mod compile;
 mod decoder;
 mod key;
@@ -13,12 +12,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use toml::Spanned;
 
-pub(crate) use codec::Codec;
 pub use decoder::LayoutDecoder;
 pub use orm::{OrmLayout, TimeEncoding};
 pub use signature::LayoutSignature;
 
-use crate::Types;
 use crate::document::{self, DocumentError};
 
 /// The version of the layout language.
@@ -135,49 +132,40 @@ impl Layout {
         struct Header {
             format: Option<u32>,
         }
+        let mistake = |at, message: &str| Err(DocumentError::at(name, text, at, message));
         let verbatim = &["columns", "constants", "rename"];
         let Header { format } = document::from_toml(name, text, verbatim)?;
         if let Some(format) = format.filter(|&format| format != FORMAT) {
             let message =
                 format!("this is layout format {format}, and this rowcast reads {FORMAT}");
-            return Err(DocumentError::at(name, text, None, message));
+            return mistake(None, &message);
         }
         let whole: LayoutFile = document::from_toml(name, text, verbatim)?;
-        let named = whole
-            .entry
-            .iter()
-            .map(|entry| &entry.store)
-            .chain(whole.skip.iter().map(|skip| &skip.store));
+        let of_entries = whole.entry.iter().map(|entry| &entry.store);
+        let named = of_entries.chain(whole.skip.iter().map(|skip| &skip.store));
         let mut stores: BTreeSet<&String> =
             named.map(|store| store.as_ref().unwrap_or(&whole.store)).collect();
-        stores.extend((stores.is_empty() || whole.orm.is_some()).then_some(&whole.store));
+        if stores.is_empty() || whole.orm.is_some() {
+            stores.insert(&whole.store);
+        }
         if whole.orm.is_some() && whole.contract.is_some() {
             let message = "a contract has no ORM tables; give `[orm]` a file of its own";
-            return Err(DocumentError::at(name, text, find_word(text, "contract"), message));
+            return mistake(find_word(text, "contract"), message);
         }
         if stores.contains(&String::new()) {
-            return Err(DocumentError::at(
-                name,
-                text,
-                None,
-                "missing field `store`; name it at the top, as in store = \"bank\"",
-            ));
+            let message = "missing field `store`; name it at the top, as in store = \"bank\"";
+            return mistake(None, message);
         }
         let part = |store: &String| {
-            let (mut file, is_own) = (whole.clone(), |named: &Option<String>| {
-                named.as_ref().unwrap_or(&whole.store) == store
-            });
-            let is_anothers = |table: &String| {
-                whole
-                    .entry
-                    .iter()
-                    .any(|entry| !is_own(&entry.store) && entry.table.get_ref() == table)
-            };
+            let is_own = |named: &Option<String>| named.as_ref().unwrap_or(&whole.store) == store;
+            let others = whole.entry.iter().filter(|entry| !is_own(&entry.store));
+            let other_tables: Vec<&String> = others.map(|entry| entry.table.get_ref()).collect();
+            let mut file = whole.clone();
             file.store.clone_from(store);
             file.orm.take_if(|_| *store != whole.store);
             file.entry.retain(|entry| is_own(&entry.store));
             file.skip.retain(|skip| is_own(&skip.store));
-            file.index.retain(|index| !is_anothers(index.table.get_ref()));
+            file.index.retain(|index| !other_tables.contains(&index.table.get_ref()));
             Layout { name: name.to_owned(), text: text.to_owned(), file }
         };
         Ok(stores.into_iter().map(part).collect())
@@ -206,11 +194,7 @@ impl Layout {
 
     /// An error for a mistake that is found later in the `[orm]` section, at the line that has
     /// `word`, or else at the section's first.
-    pub fn orm_mistake(
-        &self,
-        word: Option<&str>,
-        message: impl std::fmt::Display,
-    ) -> DocumentError {
+    pub fn orm_error(&self, word: Option<&str>, message: impl ToString) -> DocumentError {
         let start = find_word(&self.text, "orm").unwrap_or(0);
         let within = word.and_then(|word| find_word(&self.text[start..], word)).unwrap_or(0);
         DocumentError::at(&self.name, &self.text, Some(start + within), message)
@@ -229,25 +213,5 @@ impl Layout {
     /// Whether the layout describes this version of its module.
     pub fn describes(&self, version: u64) -> bool {
         admits(self.file.versions.as_deref(), Some(version))
-    }
-
-    /// The decoder for one version of the module, or for all of them. Its tables are the same
-    /// whatever the version.
-    ///
-    /// # Errors
-    /// If a key, value, table or index has a mistake; the error gives its line.
-    pub fn decoder(
-        &self,
-        types: &Types,
-        version: Option<u64>,
-    ) -> Result<LayoutDecoder, DocumentError> {
-        compile::compile(&self.file, types, version).map_err(|mistake| {
-            DocumentError::at(
-                &self.name,
-                &self.text,
-                Some(mistake.span().start),
-                mistake.into_inner(),
-            )
-        })
     }
 }

@@ -1,5 +1,9 @@
 //! Reading a keyring file. No error quotes it.
 
+mod command;
+mod edit;
+mod source;
+
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -7,18 +11,20 @@ use std::time::Duration;
 use toml_edit::{DocumentMut, Item};
 use zeroize::Zeroizing;
 
-use super::source::Source;
-use super::{Key, Keyring, keyring_error, looks_like_a_name};
-use crate::forms::unicode;
-use crate::key_id::fingerprint;
-use crate::{Error, json};
+pub use edit::NewKey;
+use source::{Source, may_be_a_key, strings};
 
-pub(super) const FORMAT: i64 = 1;
+use crate::forms::decode_text;
+use crate::key_id::fingerprint;
+use crate::keyring::{keyring_error, looks_like_a_name};
+use crate::{Error, Key, Keyring};
+
+const FORMAT: i64 = 1;
 /// The table of the keys in use.
-pub(super) const KEYS: &str = "keys";
-/// The table of the keys that are kept and not used. The example codecs pass it by, and rowcast 0.1
+const KEYS: &str = "keys";
+/// The table of the keys that are kept and not used. The example codecs ignore it, and rowcast 0.1
 /// refuses a file that has it.
-pub(super) const RETIRED: &str = "retired";
+const RETIRED: &str = "retired";
 
 const FIELDS: [&str; 6] = ["format", "active", "namespaces", "command_timeout", KEYS, RETIRED];
 const DEFAULT_COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
@@ -36,10 +42,10 @@ const DEFAULT_COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 /// "2026-01" = { file = "2026-01.key" }
 /// ```
 pub struct KeyringFile {
-    pub(super) path: PathBuf,
-    pub(super) document: DocumentMut,
+    path: PathBuf,
+    document: DocumentMut,
     /// Held while it is open for editing.
-    pub(super) lock: Option<File>,
+    lock: Option<File>,
 }
 
 /// One key of a [`KeyringFile`], in words that are safe to show.
@@ -70,18 +76,10 @@ impl Keyring {
     }
 }
 
-/// Whether `text` has the length of a key, as it is, in base64 or in hex.
-pub(super) fn may_be_a_key(text: &str) -> bool {
-    text.len() == 32 || [32, 48].contains(&json::decode_base64(text).map_or(0, |bytes| bytes.len()))
-}
-
-/// For an id whose key is not at hand to compare it with.
-pub(super) fn cautious_label(id: &str) -> String {
-    if looks_like_a_name(id) && !may_be_a_key(id) {
-        id.to_owned()
-    } else {
-        fingerprint(id.as_bytes())
-    }
+/// A form of `id` that is safe to show, where there is no key to compare it with.
+fn cautious_label(id: &str) -> String {
+    let is_safe = looks_like_a_name(id) && !may_be_a_key(id);
+    if is_safe { id.to_owned() } else { fingerprint(id.as_bytes()) }
 }
 
 impl KeyringFile {
@@ -94,22 +92,18 @@ impl KeyringFile {
         let bytes = fs::read(path).map_err(|error| {
             keyring_error(format!("cannot read the keyring {}: {error}", path.display()))
         })?;
-        let text = unicode(&Zeroizing::new(bytes)).ok_or_else(|| {
+        let text = decode_text(&Zeroizing::new(bytes)).ok_or_else(|| {
             keyring_error(format!("keyring {}: it is not UTF-8 text", path.display()))
         })?;
         KeyringFile::parse(path, &Zeroizing::new(text))
     }
 
-    pub(super) fn parse(path: &Path, text: &str) -> Result<KeyringFile, Error> {
+    fn parse(path: &Path, text: &str) -> Result<KeyringFile, Error> {
         let mut file =
             KeyringFile { path: path.to_owned(), document: DocumentMut::new(), lock: None };
         file.document = text.parse().map_err(|error: toml_edit::TomlError| {
-            let line = text
-                .bytes()
-                .take(error.span().map_or(0, |span| span.start))
-                .filter(|&byte| byte == b'\n')
-                .count()
-                + 1;
+            let before = text.bytes().take(error.span().map_or(0, |span| span.start));
+            let line = before.filter(|&byte| byte == b'\n').count() + 1;
             file.error(format!("line {line} is not valid TOML, or repeats a name"))
         })?;
         file.check()?;
@@ -118,8 +112,8 @@ impl KeyringFile {
 
     fn check(&self) -> Result<(), Error> {
         if self.field("format").is_some_and(|format| format.as_integer() != Some(FORMAT)) {
-            return Err(self
-                .error(format!("its `format` is not {FORMAT}, the one that this version reads")));
+            let problem = format!("its `format` is not {FORMAT}, the one that this version reads");
+            return Err(self.error(problem));
         }
         let is_table = |name| self.field(name).is_none_or(Item::is_table_like);
         let known = FIELDS.iter().filter(|name| self.field(name).is_some());
@@ -141,9 +135,8 @@ impl KeyringFile {
                 return Err(self.error(format!("key {label} is in both [keys] and [retired]")));
             }
         }
-        if self.field("active").is_some()
-            && !sources.iter().any(|(id, _)| Some(*id) == self.active())
-        {
+        let has_active = sources.iter().any(|(id, _)| Some(*id) == self.active());
+        if self.field("active").is_some() && !has_active {
             return Err(self.error("`active` must be the id of one of its keys, in quotes"));
         }
         Ok(())
@@ -151,15 +144,12 @@ impl KeyringFile {
 
     /// The Temporal namespaces that it says it serves, as names or URLs. Without them, it may serve any.
     pub fn namespaces(&self) -> Option<Vec<String>> {
-        let names = self.field("namespaces")?.as_array().filter(|names| !names.is_empty())?;
-        names.iter().map(|name| name.as_str().map(str::to_owned)).collect()
+        strings(self.field("namespaces")?)
     }
 
     fn command_timeout(&self) -> Option<Duration> {
-        match self.field("command_timeout")?.as_integer()? {
-            seconds @ 1..=3600 => Some(Duration::from_secs(seconds.unsigned_abs())),
-            _ => None,
-        }
+        let seconds = self.field("command_timeout")?.as_integer()?;
+        (1..=3600).contains(&seconds).then(|| Duration::from_secs(seconds.unsigned_abs()))
     }
 
     /// Fetches every key that is not retired.
@@ -171,7 +161,7 @@ impl KeyringFile {
         for (id, source) in self.sources(KEYS)? {
             keyring.insert(id, self.fetch(&source).map_err(|error| self.key_error(id, &error))?);
         }
-        if keyring.keys.is_empty() {
+        if keyring.is_empty() {
             return Err(self.error("it has no keys"));
         }
         self.active().map_or(Ok(()), |id| keyring.activate(id))?;
@@ -192,17 +182,17 @@ impl KeyringFile {
     /// If there is no such key.
     pub fn key(&self, id: &str) -> Result<KeyInfo, Error> {
         let wanted = self.fingerprint(id)?;
-        let (mut keys, _) = self.fetch_those(|id| fingerprint(id.as_bytes()) == wanted);
+        let (mut keys, _) = self.fetch_where(|id| fingerprint(id.as_bytes()) == wanted);
         keys.pop().ok_or_else(|| self.error("it has no such key"))
     }
 
     /// What [`KeyringFile::keys`] gives, and a keyring of all those keys that can be had, retired
     /// ones too. It is for finding out what needs a key, and has none that is active.
     pub fn inventory(&self) -> (Vec<KeyInfo>, Keyring) {
-        self.fetch_those(|_| true)
+        self.fetch_where(|_| true)
     }
 
-    fn fetch_those(&self, is_wanted: impl Fn(&str) -> bool) -> (Vec<KeyInfo>, Keyring) {
+    fn fetch_where(&self, is_wanted: impl Fn(&str) -> bool) -> (Vec<KeyInfo>, Keyring) {
         let (mut keyring, mut fetched) = (Keyring::new(), Vec::new());
         for table in [KEYS, RETIRED] {
             let sources = self.sources(table).unwrap_or_default();
@@ -225,13 +215,13 @@ impl KeyringFile {
 
     /// The file itself and those that hold its keys: what to watch for changes.
     pub fn files(&self) -> Vec<PathBuf> {
-        let key_files = self.sources(KEYS).unwrap_or_default().into_iter().filter_map(
-            |(_, source)| match source {
-                Source::File(path) => Some(path),
-                _ => None,
-            },
-        );
-        [self.path.clone()].into_iter().chain(key_files).collect()
+        let mut files = vec![self.path.clone()];
+        for (_, source) in self.sources(KEYS).unwrap_or_default() {
+            if let Source::File(path) = source {
+                files.push(path);
+            }
+        }
+        files
     }
 
     fn fetch(&self, source: &Source) -> Result<Key, Error> {
@@ -239,43 +229,34 @@ impl KeyringFile {
     }
 
     /// The keys of `table`, which is [`KEYS`] or [`RETIRED`].
-    pub(super) fn sources(&self, table: &str) -> Result<Vec<(&str, Source)>, Error> {
-        let keys = self
-            .field(table)
-            .and_then(Item::as_table_like)
-            .into_iter()
-            .flat_map(|keys| keys.iter());
-        keys.map(|(id, item)| {
-            Ok((
-                id,
-                Source::parse(item, self.folder()).map_err(|error| self.key_error(id, &error))?,
-            ))
-        })
-        .collect()
+    fn sources(&self, table: &str) -> Result<Vec<(&str, Source)>, Error> {
+        let Some(keys) = self.field(table).and_then(Item::as_table_like) else {
+            return Ok(Vec::new());
+        };
+        let parse =
+            |id, item| Source::parse(item, self.folder()).map_err(|it| self.key_error(id, &it));
+        keys.iter().map(|(id, item)| Ok((id, parse(id, item)?))).collect()
     }
 
-    pub(super) fn active(&self) -> Option<&str> {
+    fn active(&self) -> Option<&str> {
         self.field("active")?.as_str()
     }
 
     /// The file's own spelling of a top-level name.
-    pub(super) fn spelling<'a>(&'a self, name: &'a str) -> &'a str {
-        self.document
-            .iter()
-            .map(|(written, _)| written)
-            .find(|written| written.eq_ignore_ascii_case(name))
-            .unwrap_or(name)
+    fn spelling<'a>(&'a self, name: &'a str) -> &'a str {
+        let mut written = self.document.iter().map(|(written, _)| written);
+        written.find(|written| written.eq_ignore_ascii_case(name)).unwrap_or(name)
     }
 
     fn field(&self, name: &str) -> Option<&Item> {
         self.document.get(self.spelling(name))
     }
 
-    pub(super) fn folder(&self) -> &Path {
+    fn folder(&self) -> &Path {
         self.path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
     }
 
-    pub(super) fn error(&self, problem: impl std::fmt::Display) -> Error {
+    fn error(&self, problem: impl std::fmt::Display) -> Error {
         keyring_error(format!("keyring {}: {problem}", self.path.display()))
     }
 

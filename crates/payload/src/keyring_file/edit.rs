@@ -4,14 +4,15 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
+use tempfile::Builder;
 use toml_edit::{DocumentMut, InlineTable, Item, TableLike, value};
 use zeroize::Zeroizing;
 
-use super::file::{FORMAT, KEYS, KeyringFile, RETIRED, cautious_label};
 use super::source::Source;
-use super::{Key, looks_like_a_name};
+use super::{FORMAT, KEYS, KeyringFile, RETIRED, cautious_label};
 use crate::key_id::fingerprint;
-use crate::{Error, json};
+use crate::keyring::looks_like_a_name;
+use crate::{Error, ErrorKind, Key};
 
 /// Where the key that [`KeyringFile::add_new`] adds is kept.
 #[derive(Clone, Copy)]
@@ -37,15 +38,15 @@ impl KeyringFile {
     /// As for [`KeyringFile::read`].
     pub fn edit(path: impl AsRef<Path>) -> Result<KeyringFile, Error> {
         // Saving replaces the file, which must not cut a link to it.
-        let path = if path.as_ref().is_symlink() { fs::canonicalize(&path).ok() } else { None }
-            .unwrap_or_else(|| path.as_ref().to_owned());
+        let mut path = path.as_ref().to_owned();
+        if path.is_symlink() {
+            path = fs::canonicalize(&path).unwrap_or(path);
+        }
         let mut file = KeyringFile { path, document: DocumentMut::new(), lock: None };
         // The lock is the folder's, as it must outlast the file.
-        let lock = cfg!(unix)
-            .then(|| File::open(file.folder()).and_then(|folder| folder.lock().map(|()| folder)));
-        let lock = lock
-            .transpose()
-            .map_err(|error| file.error(format!("cannot open its folder: {error}")))?;
+        let lock_folder = || File::open(file.folder()).and_then(|it| it.lock().map(|()| it));
+        let lock = cfg!(unix).then(lock_folder).transpose();
+        let lock = lock.map_err(|error| file.error(format!("cannot open its folder: {error}")))?;
         if file.path.symlink_metadata().is_ok() {
             file = KeyringFile::read(&file.path)?;
         } else {
@@ -96,7 +97,7 @@ impl KeyringFile {
     /// # Errors
     /// If the id is taken, or is not a plain name.
     pub fn add(&mut self, id: &str, key: &Key) -> Result<(), Error> {
-        self.insert(id, "base64", &Zeroizing::new(json::encode_base64(&key.0.bytes)))
+        self.insert(id, "base64", &key.to_base64())
     }
 
     /// Adds a key for reading: a fresh one, or the place of one.
@@ -105,21 +106,21 @@ impl KeyringFile {
     /// As for [`KeyringFile::add`], and for [`NewKey::Generated`] if the keyring has an
     /// [external source](KeyringFile::external_source): such a file is not guarded as a secret.
     pub fn add_new(&mut self, id: &str, key: NewKey<'_>) -> Result<(), Error> {
-        match (key, self.external_source()) {
-            (NewKey::Generated, Some(source)) => Err(self.error(format!(
-                "its keys are given by `{source}`, so no key is written into the file"
-            ))),
-            (NewKey::Generated | NewKey::Base64, _) => self.add(id, &Key::generate()?),
-            (NewKey::Env(text) | NewKey::File(text) | NewKey::Command(text), _)
-                if text.trim().is_empty()
-                    || text.ends_with('=') && Key::from_base64(text).is_ok() =>
-            {
-                Err(self.error("give the place where the key is kept, and not the key itself"))
+        let (kind, place) = match key {
+            NewKey::Generated if let Some(source) = self.external_source() => {
+                let problem =
+                    format!("its keys are given by `{source}`, so no key is written into the file");
+                return Err(self.error(problem));
             }
-            (NewKey::Env(variable), _) => self.insert(id, "env", variable),
-            (NewKey::File(path), _) => self.insert(id, "file", path),
-            (NewKey::Command(line), _) => self.insert(id, "command", line),
+            NewKey::Generated | NewKey::Base64 => return self.add(id, &Key::generate()?),
+            NewKey::Env(variable) => ("env", variable),
+            NewKey::File(path) => ("file", path),
+            NewKey::Command(line) => ("command", line),
+        };
+        if place.trim().is_empty() || place.ends_with('=') && Key::from_base64(place).is_ok() {
+            return Err(self.error("give the place where the key is kept, and not the key itself"));
         }
+        self.insert(id, kind, place)
     }
 
     fn insert(&mut self, id: &str, kind: &str, text: &str) -> Result<(), Error> {
@@ -157,8 +158,8 @@ impl KeyringFile {
     pub fn retire(&mut self, id: &str) -> Result<(), Error> {
         let id = self.find_in(KEYS, id)?;
         if self.active() == Some(&id) {
-            return Err(self
-                .error(format!("key {} is active; rotate to another first", cautious_label(&id))));
+            let label = cautious_label(&id);
+            return Err(self.error(format!("key {label} is active; rotate to another first")));
         }
         self.move_key(&id, KEYS, RETIRED)
     }
@@ -189,7 +190,7 @@ impl KeyringFile {
         let (Some(mut name), Some(item)) = (origin.key(id).cloned(), origin.remove(id)) else {
             return Ok(());
         };
-        let mut item = Item::Value(match item {
+        let mut source = match item {
             Item::Value(source) if source.as_inline_table().is_none_or(|it| !it.is_dotted()) => {
                 source
             }
@@ -202,14 +203,13 @@ impl KeyringFile {
                 name.fmt();
                 source.into()
             }
-        });
-        let to_name = self.spelling(to).to_owned();
-        if self.document.get(&to_name).is_some_and(Item::is_inline_table) {
+        };
+        if self.field(to).is_some_and(Item::is_inline_table) {
             // An inline table has no room for comments.
             name.fmt();
-            item.as_value_mut().into_iter().for_each(|source| source.decor_mut().clear());
+            source.decor_mut().clear();
         }
-        self.table(to)?.entry_format(&name).or_insert(item);
+        self.table(to)?.entry_format(&name).or_insert(Item::Value(source));
         self.drop_empty_retired()
     }
 
@@ -233,33 +233,24 @@ impl KeyringFile {
     /// If it cannot be written. The old file is then as it was.
     pub fn save(self) -> Result<(), Error> {
         // What is about to replace the only copy of the keys must itself read as a keyring.
-        KeyringFile::parse(&self.path, &Zeroizing::new(self.document.to_string()))?;
-        let mut suffix = [0; 8];
-        super::random(&mut suffix)?;
-        let draft = self.folder().join(format!(".keyring-{:016x}.tmp", u64::from_le_bytes(suffix)));
-        self.replace_by_way_of(&draft).map_err(|error| {
-            let _ = fs::remove_file(&draft);
-            self.error(format!("cannot write it: {error}"))
-        })
+        let text = Zeroizing::new(self.document.to_string());
+        KeyringFile::parse(&self.path, &text)?;
+        self.replace_with(&text).map_err(|error| self.error(format!("cannot write it: {error}")))
     }
 
-    fn replace_by_way_of(&self, draft: &Path) -> io::Result<()> {
-        let mut options = File::options();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let mut file = options.write(true).create_new(true).open(draft)?;
+    fn replace_with(&self, text: &str) -> io::Result<()> {
+        // The draft has mode 0600, and is deleted if a step fails.
+        let mut draft =
+            Builder::new().prefix(".keyring-").suffix(".tmp").tempfile_in(self.folder())?;
         // A service must still be able to read its keyring after root has rotated it.
         #[cfg(unix)]
         if let Ok(old) = fs::metadata(&self.path) {
-            std::os::unix::fs::fchown(
-                &file,
-                Some(std::os::unix::fs::MetadataExt::uid(&old)),
-                None,
-            )?;
+            use std::os::unix::fs::{MetadataExt, fchown};
+            fchown(&draft, Some(old.uid()), None)?;
         }
-        file.write_all(Zeroizing::new(self.document.to_string()).as_bytes())?;
-        file.sync_all()?;
-        fs::rename(draft, &self.path)?;
+        draft.write_all(text.as_bytes())?;
+        draft.as_file().sync_all()?;
+        draft.persist(&self.path)?;
         self.lock.as_ref().map_or(Ok(()), File::sync_all)
     }
 
@@ -269,16 +260,13 @@ impl KeyringFile {
         for table in [KEYS, RETIRED] {
             ids.extend(self.sources(table)?.into_iter().map(|(id, _)| (table, id)));
         }
-        let found = ids
-            .into_iter()
-            .filter(|(_, id)| *id == wanted || fingerprint(id.as_bytes()) == wanted)
-            .max_by_key(|(_, id)| *id == wanted);
-        found.map(|(table, id)| (table, id.to_owned())).ok_or_else(|| {
-            self.error(format!(
-                "it has no key {}; `rowcast keys list` shows those that it has",
-                cautious_label(wanted)
-            ))
-        })
+        let by_fingerprint = || ids.iter().rfind(|(_, id)| fingerprint(id.as_bytes()) == wanted);
+        if let Some((table, id)) = ids.iter().find(|(_, id)| *id == wanted).or_else(by_fingerprint)
+        {
+            return Ok((table, id.to_string()));
+        }
+        let problem = self.error(format!("it has no key {}", cautious_label(wanted)));
+        Err(Error::new(ErrorKind::NoSuchKey, problem))
     }
 
     fn find_in(&self, table: &str, wanted: &str) -> Result<String, Error> {

@@ -7,11 +7,11 @@ use std::fmt::Write;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
-use super::read::{Occurrence, Reader, merged, mismatch};
-use super::types::{Field, Kind, MessageId, Shape, Special};
+use super::{Occurrence, Reader, Result, duration, merged, mismatch, timestamp};
+use crate::types::{Field, Kind, MessageId, Shape, WellKnown};
+use crate::value::write_json_string;
+use crate::wire::{self, Wire};
 use crate::{DecodeError, Json, Text, Types, Value};
-use rowcast_proto::wire::{self, Wire};
-use rowcast_proto::write_json_string;
 
 /// A message as JSON.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,9 +41,8 @@ impl Types {
     /// # Errors
     /// If there is no such type, or the bytes are not of it.
     pub fn message_to_json(&self, name: &str, bytes: &[u8]) -> Result<MessageJson, DecodeError> {
-        let id = self
-            .find(name)
-            .ok_or_else(|| DecodeError::new(format!("no message is called `{name}`")))?;
+        let unknown = || DecodeError::new(format!("no message is called `{name}`"));
+        let id = self.find(name).ok_or_else(unknown)?;
         let (mut reader, mut text) = (Reader::new(self), String::with_capacity(2 * bytes.len()));
         reader.write_message(&mut text, id, bytes)?;
         Ok(MessageJson { json: Json::trusted(text), complete: reader.complete })
@@ -56,15 +55,13 @@ impl<'t> Reader<'t> {
         out: &mut String,
         id: MessageId,
         bytes: &[u8],
-    ) -> Result<(), DecodeError> {
+    ) -> Result<()> {
         let message = self.types.message(id);
-        match message.special {
-            Some(Special::Any) => self.write_any(out, bytes)?,
-            Some(Special::Timestamp) => write_quoted(out, self.timestamp(bytes)?),
-            Some(Special::Duration) => {
-                write_quoted(out, format_args!("{}s", self.duration(bytes)?))
-            }
-            Some(Special::Wrapper) => {
+        match message.well_known {
+            Some(WellKnown::Any) => self.write_any(out, bytes)?,
+            Some(WellKnown::Timestamp) => write_quoted(out, timestamp(bytes)?),
+            Some(WellKnown::Duration) => write_quoted(out, format_args!("{}s", duration(bytes)?)),
+            Some(WellKnown::Wrapper) => {
                 self.each_field(message, bytes, |reader, _, field, found| {
                     reader.write_field(out, field, found)
                 })?;
@@ -78,12 +75,7 @@ impl<'t> Reader<'t> {
         Ok(())
     }
 
-    fn write_members(
-        &mut self,
-        out: &mut String,
-        id: MessageId,
-        bytes: &[u8],
-    ) -> Result<(), DecodeError> {
+    fn write_members(&mut self, out: &mut String, id: MessageId, bytes: &[u8]) -> Result<()> {
         self.each_field(self.types.message(id), bytes, |reader, _, field, found| {
             if field.oneof.is_some() && found.is_empty() {
                 return Ok(());
@@ -95,7 +87,7 @@ impl<'t> Reader<'t> {
         })
     }
 
-    fn write_any(&mut self, out: &mut String, bytes: &[u8]) -> Result<(), DecodeError> {
+    fn write_any(&mut self, out: &mut String, bytes: &[u8]) -> Result<()> {
         let (mut url, mut value): (&[u8], &[u8]) = (&[], &[]);
         for field in wire::fields(bytes) {
             match field? {
@@ -111,7 +103,7 @@ impl<'t> Reader<'t> {
         let start = out.len();
         let known = url.as_str().rsplit('/').next().and_then(|name| self.types.find(name));
         let unpacked = known.is_some_and(|id| {
-            let written = if self.types.message(id).special.is_some() {
+            let written = if self.types.message(id).well_known.is_some() {
                 out.push_str(",\"value\":");
                 self.nested(|reader| reader.write_message(out, id, value))
             } else {
@@ -134,15 +126,13 @@ impl<'t> Reader<'t> {
         out: &mut String,
         field: &'t Field,
         found: &[Occurrence<'_>],
-    ) -> Result<(), DecodeError> {
+    ) -> Result<()> {
         match (field.shape, &field.kind) {
             (Shape::Map, Kind::Message(entry)) => self.write_map(out, *entry, found)?,
             (Shape::List | Shape::Map, kind) => self.write_list(out, kind, found)?,
             (Shape::Optional, _) if found.is_empty() => out.push_str("null"),
             (_, Kind::Message(id)) => self.write_message(out, *id, &merged(found)?)?,
-            (_, kind) => {
-                self.write_item(out, kind, found.last().map_or(kind.zero(), |found| found.1))?
-            }
+            (_, kind) => self.write_item(out, kind, found.last().map_or(kind.zero(), |it| it.1))?,
         }
         Ok(())
     }
@@ -152,23 +142,18 @@ impl<'t> Reader<'t> {
         out: &mut String,
         kind: &Kind,
         found: &[Occurrence<'_>],
-    ) -> Result<(), DecodeError> {
-        let packed_wire_type = match kind.zero() {
-            Wire::Varint(_) => Some(0),
-            Wire::Fixed64(_) => Some(1),
-            Wire::Fixed32(_) => Some(5),
-            Wire::Bytes(_) => None,
-        };
+    ) -> Result<()> {
+        let item_type = kind.zero().wire_type();
         out.push('[');
         for &(_, occurrence) in found {
-            if let (Wire::Bytes(mut packed), Some(wire_type)) = (occurrence, packed_wire_type) {
+            // Numbers may be packed, many to one field.
+            if let Wire::Bytes(mut packed) = occurrence
+                && occurrence.wire_type() != item_type
+            {
                 while !packed.is_empty() {
+                    let item = wire::take_value(&mut packed, item_type).ok_or_else(mismatch)?;
                     separate(out);
-                    self.write_item(
-                        out,
-                        kind,
-                        wire::take_value(&mut packed, wire_type).ok_or_else(mismatch)?,
-                    )?;
+                    self.write_item(out, kind, item)?;
                 }
             } else {
                 separate(out);
@@ -184,7 +169,7 @@ impl<'t> Reader<'t> {
         out: &mut String,
         entry: MessageId,
         found: &[Occurrence<'_>],
-    ) -> Result<(), DecodeError> {
+    ) -> Result<()> {
         // The last entry of a key wins, and each key must appear once.
         let mut members = BTreeMap::new();
         for &(_, occurrence) in found {
@@ -208,12 +193,7 @@ impl<'t> Reader<'t> {
         Ok(())
     }
 
-    fn write_item(
-        &mut self,
-        out: &mut String,
-        kind: &Kind,
-        wire: Wire<'_>,
-    ) -> Result<(), DecodeError> {
+    fn write_item(&mut self, out: &mut String, kind: &Kind, wire: Wire<'_>) -> Result<()> {
         if let (Kind::Message(id), Wire::Bytes(bytes)) = (kind, wire) {
             return self.write_message(out, *id, bytes);
         }

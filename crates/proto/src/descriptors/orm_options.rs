@@ -8,12 +8,13 @@ use prost::Message;
 use prost_reflect::prost_types::UninterpretedOption;
 use prost_reflect::{DynamicMessage, MessageDescriptor};
 
-use super::Descriptors;
-use rowcast_proto::wire::{self, Wire};
+use super::{Descriptors, candidate_names};
+use crate::wire::{self, Wire};
 
 const TABLE: u32 = 104_503_790;
 const SINGLETON: u32 = 104_503_791;
-const UNINTERPRETED: u32 = 999;
+/// The field of an option that was parsed, and whose name is not resolved yet.
+pub(super) const UNINTERPRETED: u32 = 999;
 
 const SHAPES: &str = "
     syntax = 'proto3';
@@ -50,7 +51,7 @@ impl OrmOptions {
             let pieces: Vec<Option<Vec<u8>>> = pieces.collect();
             if !pieces.is_empty() {
                 let whole = pieces.into_iter().collect::<Option<Vec<_>>>().unwrap_or_default();
-                prost::encoding::bytes::encode(own, &whole.concat(), &mut kept);
+                wire::put_field(&mut kept, own, Wire::Bytes(&whole.concat()));
             }
         }
         kept
@@ -59,39 +60,33 @@ impl OrmOptions {
     /// Without the extension's definition there is only its name to go by, which forks change
     /// around the word `orm`.
     fn number(&self, scope: &str, name: &str) -> Option<u32> {
-        let mut scopes =
-            std::iter::successors(Some(scope), |scope| Some(scope.rsplit_once('.')?.0));
-        let declared =
-            self.0.get(name).or_else(|| scopes.find_map(|it| self.0.get(&format!("{it}.{name}"))));
-        declared.copied().or_else(|| {
-            let (package, last) = name.rsplit_once('.')?;
-            let number = match last {
-                "table" => TABLE,
-                "singleton" => SINGLETON,
-                _ => return None,
-            };
-            package.split('.').any(|word| word == "orm").then_some(number)
-        })
+        if let Some(declared) = candidate_names(scope, name).iter().find_map(|it| self.0.get(it)) {
+            return Some(*declared);
+        }
+        match name.rsplit_once('.')? {
+            (package, _) if !package.split('.').any(|word| word == "orm") => None,
+            (_, "table") => Some(TABLE),
+            (_, "singleton") => Some(SINGLETON),
+            _ => None,
+        }
     }
 }
 
 /// Reads `(table) = { id: 1 }`, and also `(table).id = 1`, as protobuf's text format.
 fn interpret(number: u32, option: &UninterpretedOption) -> Option<Vec<u8>> {
     let path: Vec<&str> = option.name[1..].iter().map(|name| name.name_part.as_str()).collect();
-    let text = match (path.split_last(), &option.aggregate_value) {
-        (None, aggregate) => aggregate.clone()?,
-        (Some((last, outer)), aggregate) => {
-            let value = (aggregate.as_ref().map(|fields| format!("{{ {fields} }}")))
-                .or_else(|| option.identifier_value.clone())
-                .or_else(|| option.positive_int_value.map(|number| number.to_string()))
-                .or_else(|| {
-                    Some(format!("\"{}\"", option.string_value.as_ref()?.escape_ascii()))
-                })?;
-            let innermost = format!("{last}: {value}");
-            outer.iter().rfold(innermost, |inner, name| format!("{name} {{ {inner} }}"))
-        }
-    };
-    Some(DynamicMessage::parse_text_format(shape(number)?, &text).ok()?.encode_to_vec())
+    let mut text = option.aggregate_value.clone();
+    if let Some((last, outer)) = path.split_last() {
+        let value = match (text, &option.identifier_value, option.positive_int_value) {
+            (Some(fields), ..) => format!("{{ {fields} }}"),
+            (_, Some(identifier), _) => identifier.clone(),
+            (.., Some(number)) => number.to_string(),
+            _ => format!("\"{}\"", option.string_value.as_ref()?.escape_ascii()),
+        };
+        let innermost = format!("{last}: {value}");
+        text = Some(outer.iter().rfold(innermost, |inner, name| format!("{name} {{ {inner} }}")));
+    }
+    Some(DynamicMessage::parse_text_format(shape(number)?, &text?).ok()?.encode_to_vec())
 }
 
 fn shape(number: u32) -> Option<MessageDescriptor> {

@@ -4,7 +4,7 @@ use crate::{
     BytesFormat, Column, ColumnType, Decimal, DecodeError, Dialect, Json, Text, Timestamp, Value,
 };
 
-pub(super) const NAMES: &str = "u8, u16, u32, u64, u64le, u128, i8, i16, i32, i64, i128, bool, time, \
+pub(crate) const NAMES: &str = "u8, u16, u32, u64, u64le, u128, i8, i16, i32, i64, i128, bool, time, \
                                 digits, int, dec, decimal, text, ident, bytes, hex, json";
 
 #[derive(Clone)]
@@ -118,10 +118,7 @@ impl Codec {
             }
             Codec::Scaled(scale) => Decimal::from_scaled(bytes, *scale)?.into(),
             Codec::Decimal => Decimal::from_ascii(bytes)?.into(),
-            Codec::Identifier
-                if bytes.is_empty()
-                    || !bytes.iter().all(|byte| byte.is_ascii_graphic() && *byte != b'/') =>
-            {
+            Codec::Identifier if !is_identifier(bytes) => {
                 return Err(DecodeError::new("not an identifier"));
             }
             Codec::Text | Codec::Identifier => Text::from_bytes(bytes).into(),
@@ -131,4 +128,8 @@ impl Codec {
             Codec::Formatted(format) => format(bytes)?.into(),
         })
     }
+}
+
+fn is_identifier(bytes: &[u8]) -> bool {
+    !bytes.is_empty() && bytes.iter().all(|byte| byte.is_ascii_graphic() && *byte != b'/')
 }

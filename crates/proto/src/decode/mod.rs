@@ -1,42 +1,76 @@
-//! Wire bytes to column values.
+//! Wire bytes to values.
 //!
 //! This is stricter than protobuf requires: a number that overflows its declared type is an error
 //! and is not cut, as it more likely belongs to another message than to a careless writer.
+
+mod fit;
+mod json;
 
 use std::borrow::Cow;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
-use super::types::{Field, Kind, Message, MessageId, Shape, Special};
+pub use fit::Fit;
+pub use json::MessageJson;
+
+use crate::types::{Field, Kind, Message, MessageId, Shape, WellKnown};
+use crate::wire::{self, Wire};
 use crate::{Decimal, DecodeError, Json, Text, Timestamp, Types, Value};
-use rowcast_proto::wire::{self, Wire};
+
+type Result<T, E = DecodeError> = std::result::Result<T, E>;
 
 const MAX_DEPTH: usize = 64;
 
-/// The reading of one message and all that nests in it.
-pub(crate) struct Reader<'t> {
-    pub(super) types: &'t Types,
+impl Types {
+    /// Calls `emit` with each field's position, its value, and whether the wire carried it. Returns
+    /// whether the definitions describe all of `bytes`.
+    ///
+    /// # Errors
+    /// If the bytes are not such a message.
+    pub fn read_fields(
+        &self,
+        id: MessageId,
+        bytes: &[u8],
+        emit: impl FnMut(usize, Value, bool),
+    ) -> Result<bool, DecodeError> {
+        let mut reader = Reader::new(self);
+        reader.fields(id, bytes, emit).map(|()| reader.complete)
+    }
+
+    /// The whole message as one value, and whether the definitions describe all of `bytes`.
+    ///
+    /// # Errors
+    /// If the bytes are not such a message.
+    pub fn read_value(&self, id: MessageId, bytes: &[u8]) -> Result<(Value, bool), DecodeError> {
+        let mut reader = Reader::new(self);
+        Ok((reader.message_value(id, bytes)?, reader.complete))
+    }
+}
+
+/// The state of reading one message and all that nests in it.
+struct Reader<'t> {
+    types: &'t Types,
     /// Cleared once something is met that the definitions do not describe.
-    pub(crate) complete: bool,
+    complete: bool,
     depth: usize,
 }
 
 /// A field's position in its message type, and one value that the wire gives it.
-pub(super) type Occurrence<'a> = (usize, Wire<'a>);
+type Occurrence<'a> = (usize, Wire<'a>);
 
 impl<'t> Reader<'t> {
-    pub(crate) fn new(types: &'t Types) -> Reader<'t> {
+    #[inline]
+    fn new(types: &'t Types) -> Reader<'t> {
         Reader { types, complete: true, depth: 0 }
     }
 
-    /// Calls `emit` with each field's position, its value, and whether the wire carried it.
-    pub(crate) fn fields(
+    fn fields(
         &mut self,
         id: MessageId,
         bytes: &[u8],
         mut emit: impl FnMut(usize, Value, bool),
-    ) -> Result<(), DecodeError> {
+    ) -> Result<()> {
         let message = self.types.message(id);
         self.each_field(message, bytes, |reader, position, field, found| {
             emit(position, reader.field_value(field, found)?, !found.is_empty());
@@ -45,22 +79,17 @@ impl<'t> Reader<'t> {
         .map_err(|error| error.within(&message.name))
     }
 
-    /// The whole message as one value, of the type that [`Types::message_type`] gives.
-    pub(crate) fn message_value(
-        &mut self,
-        id: MessageId,
-        bytes: &[u8],
-    ) -> Result<Value, DecodeError> {
+    fn message_value(&mut self, id: MessageId, bytes: &[u8]) -> Result<Value> {
         let message = self.types.message(id);
-        match message.special {
-            Some(Special::Timestamp) => self.timestamp(bytes).map(Value::Time),
-            Some(Special::Duration) => self.duration(bytes).map(Value::Decimal),
-            Some(Special::Wrapper) => {
+        match message.well_known {
+            Some(WellKnown::Timestamp) => timestamp(bytes).map(Value::Time),
+            Some(WellKnown::Duration) => duration(bytes).map(Value::Decimal),
+            Some(WellKnown::Wrapper) => {
                 let mut inner = Value::Null;
                 self.fields(id, bytes, |_, value, _| inner = value)?;
                 Ok(inner)
             }
-            Some(Special::Any) | None => {
+            Some(WellKnown::Any) | None => {
                 let mut text = String::new();
                 self.write_message(&mut text, id, bytes)?;
                 Ok(Value::Json(Json::trusted(text)))
@@ -69,12 +98,12 @@ impl<'t> Reader<'t> {
     }
 
     /// Visits every declared field of `message`, in order, with its occurrences in `bytes`.
-    pub(super) fn each_field(
+    fn each_field(
         &mut self,
         message: &'t Message,
         bytes: &[u8],
-        mut visit: impl FnMut(&mut Self, usize, &'t Field, &[Occurrence<'_>]) -> Result<(), DecodeError>,
-    ) -> Result<(), DecodeError> {
+        mut visit: impl FnMut(&mut Self, usize, &'t Field, &[Occurrence<'_>]) -> Result<()>,
+    ) -> Result<()> {
         let found = self.occurrences(message, bytes)?;
         let mut rest = &found[..];
         self.nested(|reader| {
@@ -86,10 +115,7 @@ impl<'t> Reader<'t> {
         })
     }
 
-    pub(super) fn nested(
-        &mut self,
-        read: impl FnOnce(&mut Self) -> Result<(), DecodeError>,
-    ) -> Result<(), DecodeError> {
+    fn nested(&mut self, read: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         if self.depth == MAX_DEPTH {
             return Err(DecodeError::new(format!("messages nest deeper than {MAX_DEPTH} levels")));
         }
@@ -99,11 +125,12 @@ impl<'t> Reader<'t> {
         result
     }
 
+    #[inline]
     fn occurrences<'a>(
         &mut self,
         message: &Message,
         bytes: &'a [u8],
-    ) -> Result<Vec<Occurrence<'a>>, DecodeError> {
+    ) -> Result<Vec<Occurrence<'a>>> {
         let mut found = Vec::with_capacity(message.fields.len());
         for field in wire::fields(bytes) {
             let (number, value) = field?;
@@ -119,12 +146,9 @@ impl<'t> Reader<'t> {
         Ok(found)
     }
 
-    pub(super) fn field_value(
-        &mut self,
-        field: &'t Field,
-        found: &[Occurrence<'_>],
-    ) -> Result<Value, DecodeError> {
-        if matches!(field.shape, Shape::List | Shape::Map) {
+    #[inline]
+    fn field_value(&mut self, field: &'t Field, found: &[Occurrence<'_>]) -> Result<Value> {
+        if field.is_repeated() {
             let mut text = String::new();
             self.write_field(&mut text, field, found)?;
             return Ok(Value::Json(Json::trusted(text)));
@@ -137,7 +161,7 @@ impl<'t> Reader<'t> {
         }
     }
 
-    pub(super) fn scalar(&mut self, kind: &Kind, wire: Wire<'_>) -> Result<Value, DecodeError> {
+    fn scalar(&mut self, kind: &Kind, wire: Wire<'_>) -> Result<Value> {
         let int32 = |number: i64| i32::try_from(number).map_err(|_| mismatch());
         Ok(match (kind, wire) {
             (Kind::Bool, Wire::Varint(number @ 0..=1)) => Value::Bool(number == 1),
@@ -159,12 +183,11 @@ impl<'t> Reader<'t> {
             (Kind::Double, Wire::Fixed64(bits)) => f64::from_bits(bits).into(),
             (Kind::Enum(names), Wire::Varint(number)) => {
                 let number = int32(number.cast_signed())?;
-                let name = names.iter().find(|(other, _)| *other == number);
-                self.complete &= name.is_some();
-                name.map_or_else(
-                    || number.to_string().as_str().into(),
-                    |(_, name)| name.as_str().into(),
-                )
+                if let Some((_, name)) = names.iter().find(|(other, _)| *other == number) {
+                    return Ok(name.as_str().into());
+                }
+                self.complete = false;
+                number.to_string().as_str().into()
             }
             (Kind::Text, Wire::Bytes(bytes)) => Text::from_bytes(bytes).into(),
             (Kind::Bytes, Wire::Bytes(bytes)) => bytes.into(),
@@ -179,64 +202,57 @@ impl<'t> Reader<'t> {
                 Decimal::from_scaled(bytes, 18)?.into()
             }
             (Kind::Decimal | Kind::Share, Wire::Bytes(bytes)) => Decimal::from_ascii(bytes)?.into(),
-            (Kind::Json, Wire::Bytes(bytes)) => Json::parse(bytes)
-                .unwrap_or_else(|_| {
-                    self.complete = false;
-                    Json::trusted(format!("\"{}\"", BASE64.encode(bytes)))
-                })
-                .into(),
+            (Kind::Json, Wire::Bytes(bytes)) if let Ok(json) = Json::parse(bytes) => json.into(),
+            (Kind::Json, Wire::Bytes(bytes)) => {
+                self.complete = false;
+                Json::trusted(format!("\"{}\"", BASE64.encode(bytes))).into()
+            }
             (Kind::Formatted(format), Wire::Bytes(bytes)) => format(bytes)?.into(),
             _ => return Err(mismatch()),
         })
     }
+}
 
-    pub(super) fn timestamp(&mut self, bytes: &[u8]) -> Result<Timestamp, DecodeError> {
-        let (seconds, nanos) = self.seconds_and_nanos(bytes)?;
-        Timestamp::from_unix(seconds, nanos)
-    }
+fn timestamp(bytes: &[u8]) -> Result<Timestamp> {
+    let (seconds, nanos) = seconds_and_nanos(bytes)?;
+    Timestamp::from_unix(seconds, nanos)
+}
 
-    /// In seconds.
-    pub(super) fn duration(&mut self, bytes: &[u8]) -> Result<Decimal, DecodeError> {
-        let (seconds, nanos) = self.seconds_and_nanos(bytes)?;
-        let total = i128::from(seconds) * 1_000_000_000 + i128::from(nanos);
-        Decimal::from_scaled(itoa::Buffer::new().format(total).as_bytes(), 9)
-    }
+/// In seconds.
+fn duration(bytes: &[u8]) -> Result<Decimal> {
+    let (seconds, nanos) = seconds_and_nanos(bytes)?;
+    let total = i128::from(seconds) * 1_000_000_000 + i128::from(nanos);
+    Decimal::from_scaled(itoa::Buffer::new().format(total).as_bytes(), 9)
+}
 
-    fn seconds_and_nanos(&mut self, bytes: &[u8]) -> Result<(i64, i32), DecodeError> {
-        let (mut seconds, mut nanos) = (0, 0);
-        for field in wire::fields(bytes) {
-            match field? {
-                (1, Wire::Varint(number)) => seconds = number.cast_signed(),
-                (2, Wire::Varint(number)) => nanos = number.cast_signed(),
-                _ => return Err(mismatch()),
-            }
+fn seconds_and_nanos(bytes: &[u8]) -> Result<(i64, i32)> {
+    let (mut seconds, mut nanos) = (0, 0);
+    for field in wire::fields(bytes) {
+        match field? {
+            (1, Wire::Varint(number)) => seconds = number.cast_signed(),
+            (2, Wire::Varint(number)) => nanos = number.cast_signed(),
+            _ => return Err(mismatch()),
         }
-        Ok((seconds, nanos.try_into().map_err(|_| mismatch())?))
     }
+    Ok((seconds, nanos.try_into().map_err(|_| mismatch())?))
 }
 
 impl Kind {
     /// What an absent field stands for. Its variant is also the kind's wire type.
-    pub(super) fn zero(&self) -> Wire<'static> {
+    fn zero(&self) -> Wire<'static> {
         match self {
             Kind::Fixed32 | Kind::Sfixed32 | Kind::Float => Wire::Fixed32(0),
             Kind::Fixed64 | Kind::Sfixed64 | Kind::Double => Wire::Fixed64(0),
-            Kind::Text
-            | Kind::Bytes
-            | Kind::Scaled(_)
-            | Kind::Decimal
-            | Kind::Share
-            | Kind::Json
-            | Kind::Formatted(_)
-            | Kind::Message(_) => Wire::Bytes(&[]),
-            _ => Wire::Varint(0),
+            Kind::Bool | Kind::Enum(_) | Kind::Int32 | Kind::Int64 => Wire::Varint(0),
+            Kind::Uint32 | Kind::Uint64 | Kind::Sint32 | Kind::Sint64 => Wire::Varint(0),
+            _ => Wire::Bytes(&[]),
         }
     }
 }
 
 /// Setting a member of a oneof clears whatever the oneof held before.
 fn keep_last_of_each_oneof(message: &Message, found: &mut Vec<Occurrence<'_>>) {
-    // Walking backwards: each oneof's final member, until another member is met.
+    // Going backwards, this has each oneof's last member, and `None` once another was met.
     let mut last: Vec<(usize, Option<usize>)> = Vec::new();
     found.reverse();
     found.retain(|&(position, _)| {
@@ -252,7 +268,7 @@ fn keep_last_of_each_oneof(message: &Message, found: &mut Vec<Occurrence<'_>>) {
 }
 
 /// Several occurrences of one message field are one message, written in pieces.
-pub(super) fn merged<'a>(found: &[Occurrence<'a>]) -> Result<Cow<'a, [u8]>, DecodeError> {
+fn merged<'a>(found: &[Occurrence<'a>]) -> Result<Cow<'a, [u8]>> {
     let mut bytes = Cow::Borrowed(&[][..]);
     for (_, wire) in found {
         match wire {
@@ -264,6 +280,6 @@ pub(super) fn merged<'a>(found: &[Occurrence<'a>]) -> Result<Cow<'a, [u8]>, Deco
     Ok(bytes)
 }
 
-pub(super) fn mismatch() -> DecodeError {
+fn mismatch() -> DecodeError {
     DecodeError::new("the value does not have the declared type")
 }

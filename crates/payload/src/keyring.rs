@@ -1,27 +1,13 @@
 //! Keys, and the keyring that names them.
 
-#[cfg(feature = "keyring-file")]
-mod command;
-#[cfg(feature = "keyring-file")]
-mod edit;
-#[cfg(feature = "keyring-file")]
-mod file;
-#[cfg(feature = "keyring-file")]
-mod source;
-
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
-use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
+use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use zeroize::Zeroizing;
 
-#[cfg(feature = "keyring-file")]
-pub use edit::NewKey;
-#[cfg(feature = "keyring-file")]
-pub use file::{KeyInfo, KeyringFile};
-
-use crate::json::decode_base64;
+use crate::json::{decode_base64, encode_base64};
 use crate::key_id::{self, fingerprint};
 use crate::{Error, ErrorKind};
 
@@ -37,7 +23,7 @@ struct Secret {
     cipher: LessSafeKey,
 }
 
-fn keyring_error(message: impl fmt::Display) -> Error {
+pub(crate) fn keyring_error(message: impl fmt::Display) -> Error {
     Error::new(ErrorKind::Keyring, message)
 }
 
@@ -65,10 +51,8 @@ impl Key {
         let key = UnboundKey::new(&AES_256_GCM, bytes).map_err(|_| {
             keyring_error(format!("a key has 32 bytes, and this has {}", bytes.len()))
         })?;
-        Ok(Key(Arc::new(Secret {
-            bytes: Zeroizing::new(bytes.to_vec()),
-            cipher: LessSafeKey::new(key),
-        })))
+        let bytes = Zeroizing::new(bytes.to_vec());
+        Ok(Key(Arc::new(Secret { bytes, cipher: LessSafeKey::new(key) })))
     }
 
     /// A key from base64 text, such as `openssl rand -base64 32` prints.
@@ -76,9 +60,21 @@ impl Key {
     /// # Errors
     /// If the text is not 32 bytes in base64.
     pub fn from_base64(text: &str) -> Result<Key, Error> {
-        Key::from_bytes(&Zeroizing::new(
-            decode_base64(text.trim()).ok_or_else(|| keyring_error("the key is not base64"))?,
-        ))
+        let bytes = decode_base64(text.trim()).map(Zeroizing::new);
+        Key::from_bytes(&bytes.ok_or_else(|| keyring_error("the key is not base64"))?)
+    }
+
+    pub(crate) fn to_base64(&self) -> Zeroizing<String> {
+        Zeroizing::new(encode_base64(&self.0.bytes))
+    }
+
+    /// Decrypts a nonce, ciphertext and tag in place.
+    pub(crate) fn open(&self, mut data: Vec<u8>) -> Option<Vec<u8>> {
+        let nonce = Nonce::assume_unique_for_key(*data.first_chunk()?);
+        let length =
+            self.cipher().open_within(nonce, Aad::empty(), &mut data, NONCE_LEN..).ok()?.len();
+        data.truncate(length);
+        Some(data)
     }
 
     pub(crate) fn cipher(&self) -> &LessSafeKey {
@@ -87,10 +83,7 @@ impl Key {
 
     /// Whether `id` has the key in it, as it is, in hex or in base64.
     fn is_spelled_by(&self, id: &str) -> bool {
-        let base64 = Zeroizing::new(crate::json::encode_base64(&self.0.bytes));
-        let hex = Zeroizing::new(
-            self.0.bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>(),
-        );
+        let (base64, hex) = (self.to_base64(), Zeroizing::new(hex::encode(&*self.0.bytes)));
         id.as_bytes().windows(KEY_BYTES).any(|window| window == &self.0.bytes[..])
             || id.replace('-', "+").replace('_', "/").contains(base64.trim_end_matches('='))
             || id.to_ascii_lowercase().contains(&*hex)
@@ -110,10 +103,10 @@ pub struct Keyring {
     keys: BTreeMap<String, (Key, bool)>,
     active: Option<String>,
     /// The fingerprints of its file's retired keys, so that an error can say where the key is.
-    retired: BTreeSet<String>,
+    pub(crate) retired: BTreeSet<String>,
 }
 
-fn looks_like_a_name(id: &str) -> bool {
+pub(crate) fn looks_like_a_name(id: &str) -> bool {
     (1..=128).contains(&id.len())
         && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:/@".contains(&byte))
 }
@@ -135,13 +128,9 @@ impl Keyring {
     /// Adds a key for reading, or replaces the key of that id.
     pub fn insert(&mut self, id: impl Into<String>, key: Key) {
         let id = id.into();
-        let is_ordinary = looks_like_a_name(&id)
-            && !self
-                .keys
-                .values()
-                .map(|(key, _)| key)
-                .chain([&key])
-                .any(|key| key.is_spelled_by(&id));
+        let keys = self.keys.values().map(|(key, _)| key);
+        let is_ordinary =
+            looks_like_a_name(&id) && !keys.chain([&key]).any(|it| it.is_spelled_by(&id));
         for (other, (_, is_ordinary)) in &mut self.keys {
             *is_ordinary &= !key.is_spelled_by(other);
         }
@@ -193,14 +182,10 @@ impl Keyring {
     /// Tries each key on the data of an encrypted payload, beginning with the one that `id` names.
     /// Returns the fingerprint of the key that fits, and the plaintext.
     pub fn try_keys(&self, id: Option<&[u8]>, data: &[u8]) -> Option<(String, Vec<u8>)> {
-        let (nonce, sealed) = data.split_first_chunk()?;
-        let named = id.and_then(|id| self.find(id));
-        named.into_iter().chain(&self.keys).find_map(|(name, (key, _))| {
-            let (nonce, mut buffer) = (Nonce::assume_unique_for_key(*nonce), sealed.to_vec());
-            let length = key.cipher().open_in_place(nonce, Aad::empty(), &mut buffer).ok()?.len();
-            buffer.truncate(length);
-            Some((fingerprint(name.as_bytes()), buffer))
-        })
+        let mut keys = id.and_then(|id| self.find(id)).into_iter().chain(&self.keys);
+        let (name, plain) =
+            keys.find_map(|(name, (key, _))| Some((name, key.open(data.into())?)))?;
+        Some((fingerprint(name.as_bytes()), plain))
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -208,43 +193,34 @@ impl Keyring {
     }
 
     fn find(&self, id: &[u8]) -> Option<(&String, &(Key, bool))> {
-        self.keys.get_key_value(str::from_utf8(id).ok()?).or_else(|| {
-            let mut keys = key_id::is_concealed(id).then(|| self.keys.iter())?;
-            keys.find(|(name, _)| {
-                key_id::concealed(name.as_bytes()).starts_with(&key_id::concealed(id))
-            })
-        })
+        let exact = self.keys.get_key_value(str::from_utf8(id).ok()?);
+        if exact.is_some() || !key_id::is_concealed(id) {
+            return exact;
+        }
+        let hash = key_id::concealed(id);
+        self.keys.iter().find(|(name, _)| key_id::concealed(name.as_bytes()).starts_with(&hash))
     }
 
     pub(crate) fn key(&self, id: &[u8]) -> Result<&Key, Error> {
-        self.find(id).map(|(_, (key, _))| key).ok_or_else(|| {
-            let problem = if self.retired.contains(&fingerprint(id)) {
-                "the keyring lacks it until it is restored: it is retired"
-            } else if self.keys.is_empty() {
-                "no keyring was given"
-            } else {
-                "the keyring lacks it"
-            };
-            if id.is_empty() {
-                return Error::new(
-                    ErrorKind::UnknownKey,
-                    "the payload is encrypted, and has no `encryption-key-id`",
-                );
+        let unknown = |message: &str| Err(Error::new(ErrorKind::UnknownKey, message));
+        let problem = match self.find(id) {
+            Some((_, (key, _))) => return Ok(key),
+            None if id.is_empty() => {
+                return unknown("the payload is encrypted, and has no `encryption-key-id`");
             }
-            Error::new(
-                ErrorKind::UnknownKey,
-                format!(
-                    "the key whose id has the fingerprint {} is needed, and {problem}",
-                    fingerprint(id)
-                ),
-            )
-        })
+            None if self.retired.contains(&fingerprint(id)) => {
+                "the keyring lacks it until it is restored: it is retired"
+            }
+            None if self.keys.is_empty() => "no keyring was given",
+            None => "the keyring lacks it",
+        };
+        let id = fingerprint(id);
+        unknown(&format!("the key whose id has the fingerprint {id} is needed, and {problem}"))
     }
 
     pub(crate) fn active_key(&self) -> Result<(&str, &Key), Error> {
-        let id = self
-            .active()
-            .ok_or_else(|| keyring_error("the keyring has no active key to encrypt with"))?;
+        let missing = || keyring_error("the keyring has no active key to encrypt with");
+        let id = self.active().ok_or_else(missing)?;
         Ok((id, self.key(id.as_bytes())?))
     }
 }
@@ -252,9 +228,7 @@ impl Keyring {
 impl fmt::Debug for Keyring {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let keys: Vec<String> = self.keys.keys().map(|id| self.label(id)).collect();
-        f.debug_struct("Keyring")
-            .field("keys", &keys)
-            .field("active", &self.active().map(|id| self.label(id)))
-            .finish()
+        let active = self.active().map(|id| self.label(id));
+        f.debug_struct("Keyring").field("keys", &keys).field("active", &active).finish()
     }
 }

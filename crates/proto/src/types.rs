@@ -1,37 +1,57 @@
+//! Descriptors, compiled into plain tables of fields.
+
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use prost::Message as _;
 use prost_reflect::{FieldDescriptor, Kind as Declared, MessageDescriptor};
-use rowcast_payload::Renderer;
 
-use super::dialect::Plain;
-use super::{BytesFormat, Descriptors, Dialect, FieldOptions, Meaning, ProtoError};
-use crate::{Column, ColumnType, SchemaError};
+use crate::dialect::Plain;
+use crate::{BytesFormat, Descriptors, Dialect, FieldOptions, Meaning, ProtoError, ValueType};
 
 /// Message types, ready for decoding. Cloning is cheap.
 #[derive(Clone)]
-pub struct Types(Arc<Registry>, Arc<Renderer>);
+pub struct Types(Arc<Registry>);
+
+/// Messages by their full names.
+type Ids = HashMap<String, MessageId>;
 
 struct Registry {
     messages: Vec<Message>,
-    by_name: HashMap<String, MessageId>,
+    by_name: Ids,
     dialect: Arc<dyn Dialect>,
 }
 
+/// A message type. It is valid only in the [`Types`] that [found](Types::find) it.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct MessageId(usize);
+pub struct MessageId(usize);
+
+/// A field of a message type, as [`Types::read_fields`] gives it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FieldInfo {
+    /// Its name in the definition.
+    pub name: String,
+    /// Its number on the wire.
+    pub number: u32,
+    /// The type of its values.
+    pub ty: ValueType,
+    /// Whether it is a decimal that never has a fraction.
+    pub is_whole: bool,
+    /// Whether it is a single string or bytes field to which the dialect gives no other type.
+    pub is_plain: bool,
+}
 
 pub(crate) struct Message {
     pub(crate) name: String,
     /// In order of their numbers.
     pub(crate) fields: Vec<Field>,
-    pub(super) special: Option<Special>,
+    pub(crate) well_known: Option<WellKnown>,
 }
 
 /// Well-known messages that stand for something other than an object of their fields.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Special {
+pub(crate) enum WellKnown {
     Any,
     Duration,
     Timestamp,
@@ -40,14 +60,21 @@ pub(super) enum Special {
 
 pub(crate) struct Field {
     pub(crate) name: String,
-    pub(super) number: u32,
-    pub(super) kind: Kind,
-    pub(super) shape: Shape,
-    pub(super) oneof: Option<usize>,
+    pub(crate) number: u32,
+    pub(crate) kind: Kind,
+    pub(crate) shape: Shape,
+    pub(crate) oneof: Option<usize>,
+}
+
+impl Field {
+    #[inline]
+    pub(crate) fn is_repeated(&self) -> bool {
+        matches!(self.shape, Shape::List | Shape::Map)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Shape {
+pub(crate) enum Shape {
     /// Absent means the type's zero.
     Implicit,
     /// Absent means null.
@@ -56,7 +83,7 @@ pub(super) enum Shape {
     Map,
 }
 
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Bool,
     Int32,
     Int64,
@@ -103,7 +130,7 @@ impl Types {
         let mut messages = Vec::new();
         let mut by_name = HashMap::new();
         for Descriptors(pool) in sets {
-            let ids: HashMap<String, MessageId> = (messages.len()..)
+            let ids: Ids = (messages.len()..)
                 .zip(pool.all_messages())
                 .map(|(id, message)| (message.full_name().to_owned(), MessageId(id)))
                 .collect();
@@ -112,31 +139,12 @@ impl Types {
                 by_name.entry(name).or_insert(id);
             }
         }
-        Types(Arc::new(Registry { messages, by_name, dialect }), Arc::default())
+        Types(Arc::new(Registry { messages, by_name, dialect }))
     }
 
-    /// Reads the values that a layout declares as `payload` with this renderer and its keys.
-    #[must_use]
-    pub fn with_renderer(self, renderer: Renderer) -> Types {
-        Types(self.0, Arc::new(renderer))
-    }
-
-    pub(crate) fn renderer(&self) -> &Renderer {
-        &self.1
-    }
-
-    pub(crate) fn find(&self, name: &str) -> Option<MessageId> {
+    /// The message with this full name.
+    pub fn find(&self, name: &str) -> Option<MessageId> {
         self.0.by_name.get(name).copied()
-    }
-
-    /// A message that `name` may be a misspelling of.
-    pub(crate) fn nearest(&self, name: &str) -> Option<&str> {
-        let last = |name: &str| name.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
-        let likeness = |known: &str| strsim::normalized_damerau_levenshtein(known, name);
-        let close = self.names().filter(|known| {
-            likeness(known) > 0.85 || last(known) == last(name) && name.contains(char::is_uppercase)
-        });
-        close.max_by(|a, b| likeness(a).total_cmp(&likeness(b)).then(b.cmp(a)))
     }
 
     /// The full names of all messages, in no order.
@@ -144,53 +152,52 @@ impl Types {
         self.0.by_name.keys().map(String::as_str)
     }
 
-    pub(crate) fn require(&self, name: &str) -> Result<MessageId, SchemaError> {
-        self.find(name).ok_or_else(|| SchemaError::NoSuchMessage(name.to_owned()))
-    }
-
+    #[inline]
     pub(crate) fn message(&self, id: MessageId) -> &Message {
         &self.0.messages[id.0]
     }
 
-    pub(crate) fn dialect(&self) -> &dyn Dialect {
+    /// The conventions that it was made with.
+    pub fn dialect(&self) -> &dyn Dialect {
         &*self.0.dialect
     }
 
-    /// A column for each field of the message.
-    pub(crate) fn columns(&self, id: MessageId) -> Vec<Column> {
-        let fields = &self.message(id).fields;
-        let column = |field: &Field| match (&field.kind, self.field_type(field)) {
-            (Kind::Scaled(0), ColumnType::Decimal) => Column::whole(&field.name),
-            (_, ty) => Column::new(&field.name, ty),
-        };
-        fields.iter().map(column).collect()
+    /// The fields of a message, in the order of their numbers.
+    pub fn fields(&self, id: MessageId) -> impl Iterator<Item = FieldInfo> {
+        self.message(id).fields.iter().map(|field| FieldInfo {
+            name: field.name.clone(),
+            number: field.number,
+            ty: self.field_type(field),
+            is_whole: !field.is_repeated() && matches!(field.kind, Kind::Scaled(0)),
+            is_plain: !field.is_repeated() && matches!(field.kind, Kind::Text | Kind::Bytes),
+        })
     }
 
-    /// The type of a column that holds a whole message.
-    pub(crate) fn message_type(&self, id: MessageId) -> ColumnType {
+    /// The type of the value that [`Types::read_value`] gives for a whole message.
+    pub fn message_type(&self, id: MessageId) -> ValueType {
         let message = self.message(id);
-        match message.special {
-            Some(Special::Timestamp) => ColumnType::Time,
-            Some(Special::Duration) => ColumnType::Decimal,
-            Some(Special::Wrapper) => self.field_type(&message.fields[0]),
-            Some(Special::Any) | None => ColumnType::Json,
+        match message.well_known {
+            Some(WellKnown::Timestamp) => ValueType::Time,
+            Some(WellKnown::Duration) => ValueType::Decimal,
+            Some(WellKnown::Wrapper) => self.field_type(&message.fields[0]),
+            Some(WellKnown::Any) | None => ValueType::Json,
         }
     }
 
-    fn field_type(&self, field: &Field) -> ColumnType {
+    fn field_type(&self, field: &Field) -> ValueType {
         match &field.kind {
-            _ if matches!(field.shape, Shape::List | Shape::Map) => ColumnType::Json,
-            Kind::Bool => ColumnType::Bool,
-            Kind::Int32 | Kind::Sint32 | Kind::Sfixed32 => ColumnType::Int32,
+            _ if field.is_repeated() => ValueType::Json,
+            Kind::Bool => ValueType::Bool,
+            Kind::Int32 | Kind::Sint32 | Kind::Sfixed32 => ValueType::Int32,
             Kind::Int64 | Kind::Sint64 | Kind::Sfixed64 | Kind::Uint32 | Kind::Fixed32 => {
-                ColumnType::Int64
+                ValueType::Int64
             }
-            Kind::Uint64 | Kind::Fixed64 => ColumnType::Uint64,
-            Kind::Float | Kind::Double => ColumnType::Float,
-            Kind::Enum(_) | Kind::Text | Kind::Formatted(_) => ColumnType::Text,
-            Kind::Bytes => ColumnType::Bytes,
-            Kind::Scaled(_) | Kind::Decimal | Kind::Share => ColumnType::Decimal,
-            Kind::Json => ColumnType::Json,
+            Kind::Uint64 | Kind::Fixed64 => ValueType::Uint64,
+            Kind::Float | Kind::Double => ValueType::Float,
+            Kind::Enum(_) | Kind::Text | Kind::Formatted(_) => ValueType::Text,
+            Kind::Bytes => ValueType::Bytes,
+            Kind::Scaled(_) | Kind::Decimal | Kind::Share => ValueType::Decimal,
+            Kind::Json => ValueType::Json,
             Kind::Message(id) => self.message_type(*id),
         }
     }
@@ -203,37 +210,33 @@ impl Default for Types {
     }
 }
 
-fn compile(
-    message: &MessageDescriptor,
-    ids: &HashMap<String, MessageId>,
-    dialect: &dyn Dialect,
-) -> Message {
-    let mut fields: Vec<Field> = message
-        .fields()
-        .map(|field| Field {
-            name: field.name().to_owned(),
+fn compile(message: &MessageDescriptor, ids: &Ids, dialect: &dyn Dialect) -> Message {
+    let mut fields = Vec::new();
+    for field in message.fields() {
+        let oneof = field.containing_oneof().filter(|oneof| !oneof.is_synthetic());
+        let oneof = oneof.and_then(|oneof| message.oneofs().position(|other| other == oneof));
+        let (kind, shape) = (kind(&field, ids, dialect), shape(&field));
+        fields.push(Field {
+            name: field.name().into(),
             number: field.number(),
-            kind: kind(&field, ids, dialect),
-            shape: shape(&field),
-            oneof: field
-                .containing_oneof()
-                .filter(|oneof| !oneof.is_synthetic())
-                .and_then(|oneof| message.oneofs().position(|other| other == oneof)),
-        })
-        .collect();
+            kind,
+            shape,
+            oneof,
+        });
+    }
     fields.sort_by_key(|field| field.number);
     let is_scalar =
         |field: &Field| !matches!(field.kind, Kind::Message(_)) && field.shape != Shape::List;
-    let special = match (message.full_name().strip_prefix("google.protobuf."), &fields[..]) {
-        (Some("Any"), _) => Some(Special::Any),
-        (Some("Duration"), _) => Some(Special::Duration),
-        (Some("Timestamp"), _) => Some(Special::Timestamp),
+    let well_known = match (message.full_name().strip_prefix("google.protobuf."), &fields[..]) {
+        (Some("Any"), _) => Some(WellKnown::Any),
+        (Some("Duration"), _) => Some(WellKnown::Duration),
+        (Some("Timestamp"), _) => Some(WellKnown::Timestamp),
         (Some(name), [only]) if name.ends_with("Value") && is_scalar(only) => {
-            Some(Special::Wrapper)
+            Some(WellKnown::Wrapper)
         }
         _ => None,
     };
-    Message { name: message.full_name().to_owned(), fields, special }
+    Message { name: message.full_name().to_owned(), fields, well_known }
 }
 
 fn shape(field: &FieldDescriptor) -> Shape {
@@ -248,7 +251,7 @@ fn shape(field: &FieldDescriptor) -> Shape {
     }
 }
 
-fn kind(field: &FieldDescriptor, ids: &HashMap<String, MessageId>, dialect: &dyn Dialect) -> Kind {
+fn kind(field: &FieldDescriptor, ids: &Ids, dialect: &dyn Dialect) -> Kind {
     let by_convention = || match dialect.meaning(FieldOptions(&field.options().encode_to_vec()))? {
         Meaning::Scaled(scale) => Some(Kind::Scaled(scale)),
         Meaning::Decimal => Some(Kind::Decimal),

@@ -1,4 +1,4 @@
-//! Definitions as they are found in the wild: in any order, twice over, and without their imports.
+//! Links definitions that come in any order, more than once, or without their imports.
 //!
 //! Files are reduced to what decoding needs, and their imports are worked out anew from the types
 //! that they name. The structs here keep options as bytes, which `prost_types` would drop.
@@ -8,13 +8,12 @@ use std::collections::{BTreeSet, HashMap};
 use prost::Message;
 use prost_reflect::DescriptorPool;
 
-use super::orm_options::OrmOptions;
-use super::{Descriptors, ProtoError};
-use rowcast_proto::wire::{self, Wire};
+use super::orm_options::{OrmOptions, UNINTERPRETED};
+use super::{Descriptors, ProtoError, candidate_names};
+use crate::wire::{self, Wire};
 
 const TYPE_MESSAGE: i32 = 11;
 const TYPE_ENUM: i32 = 14;
-const UNINTERPRETED_OPTION: u32 = 999;
 /// `map_entry = true`, as a message's options.
 const MAP_ENTRY: [u8; 2] = [0x38, 1];
 /// `allow_alias = true`, as an enum's.
@@ -92,6 +91,15 @@ struct EnumValue {
     number: Option<i32>,
 }
 
+/// How far [`Linker::finish`] has come with a file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Progress {
+    Unseen,
+    AwaitingImports,
+    Linked,
+    Refused,
+}
+
 /// Gathers files into [`Descriptors`]. Of two definitions of a type, the first counts.
 pub struct Linker {
     files: Vec<File>,
@@ -108,9 +116,8 @@ impl Linker {
     pub fn new(options: &'static [(&'static str, u32)]) -> Linker {
         let orm_options = OrmOptions::default();
         let mut linker = Linker { files: Vec::new(), types: HashMap::new(), options, orm_options };
-        for file in
-            DescriptorPool::global().files().filter(|file| file.package_name() == "google.protobuf")
-        {
+        let pool = DescriptorPool::global();
+        for file in pool.files().filter(|file| file.package_name() == "google.protobuf") {
             linker.add_file(&file.encode_to_vec());
         }
         linker
@@ -121,30 +128,27 @@ impl Linker {
     /// # Errors
     /// If it does not parse.
     pub fn add_source(&mut self, name: &str, text: &str) -> Result<(), ProtoError> {
-        let file = protox::file::File::from_source(name, text)
-            .map_err(|error| ProtoError(format!("{error:?}")))?;
+        let file = protox::file::File::from_source(name, text).map_err(ProtoError::located)?;
         self.add_file(&file.file_descriptor_proto().encode_to_vec());
         Ok(())
     }
 
     /// Adds the files of an encoded `FileDescriptorSet`. Returns how many there were.
     pub fn add_set(&mut self, set: &[u8]) -> usize {
-        let files = wire::fields(set)
-            .map(|field| if let Ok((1, Wire::Bytes(file))) = field { Some(file) } else { None });
-        files
-            .collect::<Option<Vec<_>>>()
-            .unwrap_or_default()
-            .into_iter()
-            .filter(|file| self.add_file(file))
-            .count()
+        let mut files = Vec::new();
+        for field in wire::fields(set) {
+            let Ok((1, Wire::Bytes(file))) = field else { return 0 };
+            files.push(file);
+        }
+        files.into_iter().filter(|file| self.add_file(file)).count()
     }
 
     /// Adds an encoded `FileDescriptorProto`. Returns whether it was one.
     pub fn add_file(&mut self, bytes: &[u8]) -> bool {
-        let Some(mut file) = File::decode(bytes).ok().filter(|file| file.name.ends_with(".proto"))
-        else {
+        let mut file = File::decode(bytes).unwrap_or_default();
+        if !file.name.ends_with(".proto") {
             return false;
-        };
+        }
         let scope = scope_of(&file);
         for Field { name, number, .. } in std::mem::take(&mut file.extensions) {
             self.orm_options.declare(format!("{scope}.{name}"), number.cast_unsigned());
@@ -161,11 +165,9 @@ impl Linker {
     }
 
     fn declare(&mut self, scope: &str, messages: &[Type], enums: &[Enum]) {
-        self.types.extend(
-            enums
-                .iter()
-                .map(|kind| (format!("{scope}.{}", kind.name), (self.files.len(), TYPE_ENUM))),
-        );
+        for kind in enums {
+            self.types.insert(format!("{scope}.{}", kind.name), (self.files.len(), TYPE_ENUM));
+        }
         for message in messages {
             let name = format!("{scope}.{}", message.name);
             self.declare(&name, &message.messages, &message.enums);
@@ -177,21 +179,23 @@ impl Linker {
     /// ones, and files that contradict themselves.
     pub fn finish(self) -> (Descriptors, Vec<String>) {
         let (mut pool, mut lacking) = (DescriptorPool::new(), BTreeSet::new());
-        let (mut waiting, mut is_tried): (Vec<usize>, _) =
-            ((0..self.files.len()).rev().collect(), vec![false; self.files.len()]);
-        let (mut is_open, mut is_linked) = (is_tried.clone(), is_tried.clone());
-        while let Some(&at) = waiting.last() {
-            if !is_tried[at] && !std::mem::replace(&mut is_open[at], true) {
+        let mut progress = vec![Progress::Unseen; self.files.len()];
+        // Depth first, as the pool takes a file only after those that it imports.
+        let mut stack: Vec<usize> = (0..self.files.len()).rev().collect();
+        while let Some(at) = stack.pop() {
+            if progress[at] == Progress::Unseen {
+                progress[at] = Progress::AwaitingImports;
                 let (_, needed) = self.prepare(at, &|_| true, &mut BTreeSet::new());
-                waiting.extend(needed.into_iter().filter(|other| !is_open[*other]));
-                continue;
-            }
-            waiting.pop();
-            if !std::mem::replace(&mut is_tried[at], true) {
-                let (file, _) = self.prepare(at, &|other| is_linked[other], &mut lacking);
-                is_linked[at] =
-                    pool.decode_file_descriptor_proto(&file.encode_to_vec()[..]).is_ok();
-                lacking.extend((!is_linked[at]).then_some(file.name));
+                stack.push(at);
+                stack.extend(needed.into_iter().filter(|it| progress[*it] == Progress::Unseen));
+            } else if progress[at] == Progress::AwaitingImports {
+                let is_linked = |other: usize| progress[other] == Progress::Linked;
+                let (file, _) = self.prepare(at, &is_linked, &mut lacking);
+                progress[at] = Progress::Linked;
+                if pool.decode_file_descriptor_proto(&file.encode_to_vec()[..]).is_err() {
+                    progress[at] = Progress::Refused;
+                    lacking.insert(file.name);
+                }
             }
         }
         (Descriptors(pool), lacking.into_iter().collect())
@@ -206,24 +210,26 @@ impl Linker {
     ) -> (File, BTreeSet<usize>) {
         let (mut file, mut needed) = (self.files[at].clone(), BTreeSet::new());
         let mut resolve = |scope: &str, field: &mut Field| {
-            let found = self
-                .find(scope, &field.type_name)
-                .filter(|(_, (file, _))| *file == at || is_usable(*file));
+            let names = candidate_names(scope, &field.type_name);
+            let found = names.iter().find_map(|name| self.types.get_key_value(name));
+            let found = found.filter(|(_, (file, _))| *file == at || is_usable(*file));
             let Some((name, &(file, kind))) = found else {
                 lacking.insert(field.type_name.trim_start_matches('.').to_owned());
                 return false;
             };
-            needed.extend((file != at).then_some(file));
+            needed.insert(file);
             (field.type_name, field.kind) = (name.clone(), Some(kind));
             true
         };
         let scope = scope_of(&file);
-        self.tidy(&scope, &mut file.messages, &mut file.enums, &mut resolve);
+        self.reduce(&scope, &mut file.messages, &mut file.enums, &mut resolve);
+        needed.remove(&at);
         file.imports = needed.iter().map(|other| self.files[*other].name.clone()).collect();
         (file, needed)
     }
 
-    fn tidy(
+    /// Drops the fields that `resolve` refuses, and the options that decoding does not need.
+    fn reduce(
         &self,
         scope: &str,
         messages: &mut [Type],
@@ -231,78 +237,58 @@ impl Linker {
         resolve: &mut dyn FnMut(&str, &mut Field) -> bool,
     ) {
         for kind in enums {
-            let has_aliases =
-                kind.values.iter().map(|value| value.number).collect::<BTreeSet<_>>().len()
-                    < kind.values.len();
+            let numbers: BTreeSet<_> = kind.values.iter().map(|value| value.number).collect();
+            let has_aliases = numbers.len() < kind.values.len();
             kind.options = if has_aliases { ALLOW_ALIAS.into() } else { Vec::new() };
         }
         for message in messages {
             let scope = format!("{scope}.{}", message.name);
             message.fields.retain_mut(|field| field.type_name.is_empty() || resolve(&scope, field));
-            message
-                .fields
-                .iter_mut()
-                .for_each(|field| field.options = self.kept_options(&field.options));
-            let is_map = wire::fields(&message.options)
-                .any(|option| matches!(option, Ok((7, Wire::Varint(1)))));
-            message.options = match is_map && message.fields.len() == 2 {
-                true => MAP_ENTRY.into(),
-                false => self.orm_options.kept(&scope, &message.options),
-            };
-
-            let used: Vec<i32> = message
-                .fields
-                .iter()
-                .filter_map(|field| field.oneof)
-                .collect::<BTreeSet<_>>()
-                .into_iter()
-                .collect();
-            let name_only = |old: &i32| {
-                let name = wire::bytes_field(message.oneofs.get(usize::try_from(*old).ok()?)?, 1)?;
-                Some(name.to_vec().encode_to_vec())
-            };
-            message.oneofs = used.iter().filter_map(name_only).collect();
             for field in &mut message.fields {
-                field.oneof =
-                    field.oneof.and_then(|old| used.binary_search(&old).ok()?.try_into().ok());
+                field.options = self.kept_options(&field.options);
             }
-            self.tidy(&scope, &mut message.messages, &mut message.enums, resolve);
+            let is_map = wire::fields(&message.options).any(|it| it == Ok((7, Wire::Varint(1))));
+            message.options = if is_map && message.fields.len() == 2 {
+                MAP_ENTRY.into()
+            } else {
+                self.orm_options.kept(&scope, &message.options)
+            };
+            drop_empty_oneofs(message);
+            self.reduce(&scope, &mut message.messages, &mut message.enums, resolve);
         }
     }
 
-    /// By protobuf's rule: from the innermost scope outwards, unless the name starts with a dot.
-    fn find(&self, scope: &str, name: &str) -> Option<(&String, &(usize, i32))> {
-        let mut scopes =
-            std::iter::successors(Some(scope), |scope| Some(scope.rsplit_once('.')?.0));
-        match name.starts_with('.') {
-            true => self.types.get_key_value(name),
-            false => scopes.find_map(|scope| self.types.get_key_value(&format!("{scope}.{name}"))),
-        }
-    }
-
-    /// In a file that was only parsed, an option is still a name (2, in it 1) and a string (7).
+    /// The options among those of a field that [`Linker::new`] was asked to keep.
     fn kept_options(&self, options: &[u8]) -> Vec<u8> {
         let mut kept = Vec::new();
         for (number, value) in wire::fields(options).flatten() {
-            let Wire::Bytes(bytes) = value else { continue };
-            let name = wire::bytes_field(bytes, 2)
-                .and_then(|name| wire::bytes_field(name, 1))
-                .filter(|_| number == UNINTERPRETED_OPTION);
-            let is_named = |known: &str| {
-                name.is_some_and(|name| name.strip_prefix(b".").unwrap_or(name) == known.as_bytes())
-            };
-            if let Some((_, own)) =
-                self.options.iter().find(|(known, own)| *own == number || is_named(known))
-            {
-                let text = if name.is_some() {
-                    wire::bytes_field(bytes, 7).unwrap_or_default()
-                } else {
-                    bytes
-                };
-                prost::encoding::bytes::encode(*own, &text.to_vec(), &mut kept);
+            let Wire::Bytes(mut text) = value else { continue };
+            let mut name = None;
+            if number == UNINTERPRETED {
+                // Field 2 has the option's name in its field 1, and field 7 is the string.
+                name = wire::bytes_field(text, 2).and_then(|name| wire::bytes_field(name, 1));
+                text = wire::bytes_field(text, 7).unwrap_or_default();
+            }
+            let name = name.map(|name| name.strip_prefix(b".").unwrap_or(name));
+            let mut wanted = self.options.iter();
+            if let Some(it) = wanted.find(|it| it.1 == number || Some(it.0.as_bytes()) == name) {
+                wire::put_field(&mut kept, it.1, Wire::Bytes(text));
             }
         }
         kept
+    }
+}
+
+/// A oneof must have a member. Those that are left keep only their names, and are numbered anew.
+fn drop_empty_oneofs(message: &mut Type) {
+    let used: BTreeSet<i32> = message.fields.iter().filter_map(|field| field.oneof).collect();
+    let name_only = |old: &i32| {
+        let name = wire::bytes_field(message.oneofs.get(usize::try_from(*old).ok()?)?, 1)?;
+        Some(name.to_vec().encode_to_vec())
+    };
+    message.oneofs = used.iter().filter_map(name_only).collect();
+    for field in &mut message.fields {
+        field.oneof = field.oneof.and_then(|old| used.range(..old).count().try_into().ok());
     }
 }
 

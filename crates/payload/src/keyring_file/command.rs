@@ -9,16 +9,17 @@ use std::time::{Duration, Instant};
 
 use zeroize::Zeroizing;
 
-use super::keyring_error;
-use super::source::MAX_KEY_TEXT;
 use crate::Error;
+use crate::keyring::keyring_error;
 
+/// A key takes 44 bytes, or twice that in UTF-16.
+pub(super) const MAX_KEY_TEXT: usize = 4096;
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// How long the output may stay open after the command has ended. An agent that the command
 /// started can keep it open for ever.
 const DRAIN_TIME: Duration = Duration::from_secs(1);
 
-/// Returns what the command prints. Its complaints, such as an expired login, go to the user directly.
+/// Returns what the command prints. Its stderr, which may tell of an expired login, is inherited.
 pub(super) fn run(
     program: &str,
     arguments: &[String],
@@ -95,13 +96,9 @@ fn read_in_background(child: &mut Child) -> io::Result<mpsc::Receiver<Zeroizing<
         let mut buffer = Zeroizing::new([0; 512]);
         loop {
             match stdout.read(&mut *buffer) {
-                Ok(length @ 1..) => {
-                    if sender.send(Zeroizing::new(buffer[..length].to_vec())).is_err() {
-                        break;
-                    }
-                }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Ok(0) | Err(_) => break,
+                Ok(length @ 1..) if sender.send(buffer[..length].to_vec().into()).is_ok() => {}
+                _ => break,
             }
         }
     })?;

@@ -1,7 +1,6 @@
 use std::sync::Arc;
 
-use crate::{DecodeError, Text};
-use rowcast_proto::wire;
+use crate::{DecodeError, Text, wire};
 
 /// Renders bytes as text, as an address format does. Different bytes must give different text.
 pub type BytesFormat = Arc<dyn Fn(&[u8]) -> Result<Text, DecodeError> + Send + Sync>;
@@ -20,7 +19,7 @@ pub trait Dialect: Send + Sync {
 }
 
 /// Protobuf as specified, with no conventions.
-pub(super) struct Plain;
+pub(crate) struct Plain;
 
 impl Dialect for Plain {}
 
@@ -32,9 +31,9 @@ pub enum Meaning {
     Scaled(u8),
     /// A number in plain decimal notation.
     Decimal,
-    /// A share of a whole in plain decimal notation; but a whole number above 1 is 10^18 times one.
+    /// A fraction in plain decimal notation. An integer of several digits is scaled by 10^18.
     Share,
-    /// A JSON document. Bytes that are none are shown as a base64 string.
+    /// A JSON document. Bytes that are not JSON are shown as a base64 string.
     Json,
     /// Bytes to be shown in the [`Dialect::format`] of this name.
     Formatted(&'static str),
@@ -42,7 +41,7 @@ pub enum Meaning {
 
 /// The options of a field. Extensions are found by number, as forks rename them.
 #[derive(Clone, Copy, Debug)]
-pub struct FieldOptions<'a>(pub(super) &'a [u8]);
+pub struct FieldOptions<'a>(pub(crate) &'a [u8]);
 
 impl<'a> FieldOptions<'a> {
     /// The value of the string option with this field number.

@@ -1,16 +1,30 @@
+//! Protobuf definitions, compiled from source or read from descriptor sets.
+
+mod link;
+mod orm_options;
+
 use std::collections::HashMap;
 
 use prost_reflect::DescriptorPool;
 use protox::file::{ChainFileResolver, File, FileResolver, GoogleFileResolver};
 
+pub use link::Linker;
+
 /// Protobuf definitions that cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct ProtoError(pub(super) String);
+pub struct ProtoError(String);
+
+impl ProtoError {
+    /// protox puts the file, line and column in the Debug form only.
+    fn located(error: protox::Error) -> ProtoError {
+        ProtoError(format!("{error:?}"))
+    }
+}
 
 /// A closed set of protobuf definitions, with their options.
 #[derive(Clone, Debug)]
-pub struct Descriptors(pub(super) DescriptorPool);
+pub struct Descriptors(pub(crate) DescriptorPool);
 
 impl Descriptors {
     /// Compiles `.proto` files, each given by its import name and its text. Google's well-known
@@ -26,10 +40,8 @@ impl Descriptors {
         resolver.add(GoogleFileResolver::new());
         resolver.add(Sources(sources.collect()));
         let mut compiler = protox::Compiler::with_file_resolver(resolver);
-        // protox puts the file, line and column in the Debug form only.
-        compiler
-            .open_files(files.iter().map(|(name, _)| name.as_ref()))
-            .map_err(|error| ProtoError(format!("{error:?}")))?;
+        let names = files.iter().map(|(name, _)| name.as_ref());
+        compiler.open_files(names).map_err(ProtoError::located)?;
         Ok(Descriptors(compiler.descriptor_pool()))
     }
 
@@ -38,9 +50,8 @@ impl Descriptors {
     /// # Errors
     /// If the bytes are not one.
     pub fn decode(descriptor_set: &[u8]) -> Result<Descriptors, ProtoError> {
-        DescriptorPool::decode(descriptor_set)
-            .map(Descriptors)
-            .map_err(|error| ProtoError(error.to_string()))
+        let pool = DescriptorPool::decode(descriptor_set);
+        pool.map(Descriptors).map_err(|error| ProtoError(error.to_string()))
     }
 
     /// The definitions as an encoded `FileDescriptorSet`.
@@ -56,4 +67,14 @@ impl FileResolver for Sources {
         let text = self.0.get(name).ok_or_else(|| protox::Error::file_not_found(name))?;
         File::from_source(name, text)
     }
+}
+
+/// The full names, each after a dot, that `name` may stand for in `scope`. Protobuf looks from the
+/// innermost scope outwards, unless the name starts with a dot.
+fn candidate_names(scope: &str, name: &str) -> Vec<String> {
+    if name.starts_with('.') {
+        return vec![name.to_owned()];
+    }
+    let scopes = std::iter::successors(Some(scope), |scope| Some(scope.rsplit_once('.')?.0));
+    scopes.map(|scope| format!("{scope}.{name}")).collect()
 }

@@ -1,9 +1,8 @@
 use prost::Message;
 
-use super::{MessageId, Reader};
 use crate::{
-    Change, Column, ColumnId, ColumnType, DecodeError, Key, ORIGINAL_COLUMN, Row, SchemaError,
-    TableId, TableInfo, TableSchema, TableUpdate, Types, Value,
+    Change, Column, ColumnId, ColumnType, DecodeError, Key, MessageColumns, ORIGINAL_COLUMN, Row,
+    SchemaError, TableId, TableInfo, TableSchema, TableUpdate, Types, Value,
 };
 
 /// A table whose columns are the fields of a protobuf message, updated by sending such messages.
@@ -33,8 +32,7 @@ use crate::{
 pub struct MessageTable {
     id: TableId,
     info: TableInfo,
-    types: Types,
-    message: MessageId,
+    fields: MessageColumns,
     column_of_field: Vec<ColumnId>,
 }
 
@@ -70,39 +68,24 @@ impl MessageTableBuilder {
         types: &Types,
         schema: &mut TableSchema,
     ) -> Result<MessageTable, SchemaError> {
-        let message = types.require(&self.message)?;
-        let fields = types.columns(message);
-        let key = self.key.iter().map(|name| {
-            fields.iter().find(|column| column.name == *name).cloned().ok_or_else(|| {
-                SchemaError::NoSuchField { message: self.message.clone(), field: name.clone() }
-            })
-        });
+        let fields = MessageColumns::new(types, &self.message)?;
+        let key = self.key.iter().map(|name| fields.field(name).map(|(_, field)| field.into()));
         let key: Vec<Column> = key.collect::<Result<_, _>>()?;
-        let values = fields.iter().filter(|column| !self.key.contains(&column.name)).cloned();
+        let values = fields.columns().iter().filter(|it| !self.key.contains(&it.name)).cloned();
         let original = Column::new(ORIGINAL_COLUMN, ColumnType::Bytes);
         let mut info = TableInfo::new(&self.name, key, values.chain([original]))?;
         self.indexes.iter().try_for_each(|parts| info.add_index(parts))?;
         let column_of_field =
-            fields.iter().map(|field| info.column(&field.name)).collect::<Result<_, _>>()?;
-        Ok(MessageTable {
-            id: schema.add(info.clone())?,
-            info,
-            types: types.clone(),
-            message,
-            column_of_field,
-        })
+            fields.columns().iter().map(|it| info.column(&it.name)).collect::<Result<_, _>>()?;
+        Ok(MessageTable { id: schema.add(info.clone())?, info, fields, column_of_field })
     }
 }
 
 impl MessageTable {
     /// Starts the definition of table `name`, whose rows are messages of the fully named type.
     pub fn builder(name: impl Into<String>, message: impl Into<String>) -> MessageTableBuilder {
-        MessageTableBuilder {
-            name: name.into(),
-            message: message.into(),
-            key: Vec::new(),
-            indexes: Vec::new(),
-        }
+        let (name, message) = (name.into(), message.into());
+        MessageTableBuilder { name, message, key: Vec::new(), indexes: Vec::new() }
     }
 
     /// The table's id in the schema that it was built into.
@@ -138,19 +121,14 @@ impl MessageTable {
         cleared: &[&str],
     ) -> Result<TableUpdate, DecodeError> {
         let key_len = self.info.key_columns().len();
-        let cleared = cleared.iter().map(|name| {
-            let column = self.info.column(name).ok().filter(|column| column.0 >= key_len);
-            column.ok_or_else(|| {
-                DecodeError::new(format!("`{name}` is not a field that can be cleared"))
-            })
+        let cleared = cleared.iter().map(|name| match self.info.column(name) {
+            Ok(column) if column.0 >= key_len => Ok(column),
+            _ => Err(DecodeError::new(format!("`{name}` is not a field that can be cleared"))),
         });
         let cleared = cleared.collect::<Result<_, _>>()?;
-        let (mut row, mut present) = self.read(&message.encode_to_vec())?;
-        present.retain(|column| column.0 >= key_len);
-        let set = present
-            .into_iter()
-            .map(|column| (column, std::mem::take(&mut row[column.0])))
-            .collect();
+        let (mut row, present) = self.read(&message.encode_to_vec())?;
+        let present = present.into_iter().filter(|column| column.0 >= key_len);
+        let set = present.map(|column| (column, std::mem::take(&mut row[column.0]))).collect();
         Ok(self.update(Change::Patch { key: self.key(row), set, cleared }))
     }
 
@@ -167,13 +145,12 @@ impl MessageTable {
     fn read(&self, bytes: &[u8]) -> Result<(Row, Vec<ColumnId>), DecodeError> {
         let mut row = vec![Value::Null; self.info.columns().len()];
         let mut present = Vec::new();
-        let mut reader = Reader::new(&self.types);
-        reader.fields(self.message, bytes, |field, value, is_present| {
+        let is_complete = self.fields.each_field(bytes, |field, value, is_present| {
             let column = self.column_of_field[field];
             row[column.0] = value;
             present.extend(is_present.then_some(column));
         })?;
-        if !reader.complete {
+        if !is_complete {
             let original = ColumnId(row.len() - 1);
             row[original.0] = bytes.into();
             present.push(original);

@@ -8,13 +8,22 @@ use std::time::Duration;
 use toml_edit::Item;
 use zeroize::Zeroizing;
 
-use super::file::may_be_a_key;
-use super::{Key, command, keyring_error};
-use crate::Error;
-use crate::forms::unicode;
+use super::command::{self, MAX_KEY_TEXT};
+use crate::forms::decode_text;
+use crate::json::decode_base64;
+use crate::keyring::keyring_error;
+use crate::{Error, Key};
 
-/// A key takes 44 bytes, or twice that in UTF-16.
-pub(super) const MAX_KEY_TEXT: usize = 4096;
+/// Whether `text` has the length of a key, as it is, in base64 or in hex.
+pub(super) fn may_be_a_key(text: &str) -> bool {
+    text.len() == 32 || decode_base64(text).is_some_and(|bytes| [32, 48].contains(&bytes.len()))
+}
+
+/// The items of `list`, if it is a list of one or more strings.
+pub(super) fn strings(list: &Item) -> Option<Vec<String>> {
+    let items = list.as_array().filter(|items| !items.is_empty())?;
+    items.iter().map(|item| item.as_str().map(str::to_owned)).collect()
+}
 
 pub(super) enum Source {
     Base64(Zeroizing<String>),
@@ -27,11 +36,9 @@ pub(super) enum Source {
 impl Source {
     /// `folder` is the keyring's.
     pub(super) fn parse(item: &Item, folder: &Path) -> Result<Source, Error> {
-        let expected = || {
-            keyring_error(
-                "give exactly one of base64, env, file or command, as in { env = \"PAYLOAD_KEY\" }",
-            )
-        };
+        let hint =
+            "give exactly one of base64, env, file or command, as in { env = \"PAYLOAD_KEY\" }";
+        let expected = || keyring_error(hint);
         let mut fields = item.as_table_like().ok_or_else(expected)?.iter();
         let (Some((name, value)), None) = (fields.next(), fields.next()) else {
             return Err(expected());
@@ -45,11 +52,7 @@ impl Source {
             }
             ("command", Some(line)) => Source::Command("sh".into(), vec!["-c".into(), line.into()]),
             ("command", None) => {
-                let words = value.as_array().and_then(|words| {
-                    words.iter().map(|word| word.as_str().map(str::to_owned)).collect()
-                });
-                let mut words: Vec<String> =
-                    words.filter(|words: &Vec<_>| !words.is_empty()).ok_or_else(expected)?;
+                let mut words = strings(value).ok_or_else(expected)?;
                 Source::Command(words.remove(0), words)
             }
             _ => return Err(expected()),
@@ -65,7 +68,7 @@ impl Source {
         }
     }
 
-    /// No error repeats a command, and a name only if it cannot be a key in the wrong field.
+    /// Fetches the key. An error quotes no command, and no name that could be a misplaced key.
     pub(super) fn resolve(&self, folder: &Path, timeout: Duration) -> Result<Key, Error> {
         let shown = |name: &str| {
             if may_be_a_key(name) { "that it names".to_owned() } else { name.to_owned() }
@@ -73,28 +76,25 @@ impl Source {
         let bytes = match self {
             Source::Base64(text) => return Key::from_base64(text),
             Source::Env(variable) => {
+                let unset =
+                    || keyring_error(format!("the variable {} is not set", shown(variable)));
                 let value = std::env::var_os(variable).filter(|value| !value.is_empty());
-                let value = value.ok_or_else(|| {
-                    keyring_error(format!("the variable {} is not set", shown(variable)))
-                })?;
-                Zeroizing::new(value.into_encoded_bytes())
+                Zeroizing::new(value.ok_or_else(unset)?.into_encoded_bytes())
             }
             Source::File(path) => {
                 let mut bytes = Zeroizing::new(Vec::with_capacity(MAX_KEY_TEXT));
-                File::open(path)
-                    .and_then(|file| file.take(MAX_KEY_TEXT as u64).read_to_end(&mut bytes))
-                    .map_err(|error| {
-                        let name = path.strip_prefix(folder).unwrap_or(path).to_string_lossy();
-                        keyring_error(format!("cannot read the file {}: {error}", shown(&name)))
-                    })?;
+                let file = File::open(path).map(|file| file.take(MAX_KEY_TEXT as u64));
+                file.and_then(|mut file| file.read_to_end(&mut bytes)).map_err(|error| {
+                    let name = path.strip_prefix(folder).unwrap_or(path).to_string_lossy();
+                    keyring_error(format!("cannot read the file {}: {error}", shown(&name)))
+                })?;
                 bytes
             }
             Source::Command(program, arguments) => {
                 command::run(program, arguments, folder, timeout)?
             }
         };
-        Key::from_base64(&Zeroizing::new(
-            unicode(&bytes).ok_or_else(|| keyring_error("the key is not base64 text"))?,
-        ))
+        let text = decode_text(&bytes).map(Zeroizing::new);
+        Key::from_base64(&text.ok_or_else(|| keyring_error("the key is not base64 text"))?)
     }
 }
