@@ -67,9 +67,8 @@ impl Batch<'_> {
     /// Folds the blocks, so that writes that a later one supersedes vanish.
     pub fn fold(self) -> Vec<TableChanges> {
         let mut tables: BTreeMap<TableId, Vec<Change>> = BTreeMap::new();
-        for TableUpdate { table, change } in self.blocks.into_iter().flat_map(|block| block.updates)
-        {
-            tables.entry(table).or_default().push(change);
+        for update in self.blocks.into_iter().flat_map(|block| block.updates) {
+            tables.entry(update.table).or_default().push(update.change);
         }
         tables.into_iter().map(|(id, changes)| fold(id, &self.schema[id], changes)).collect()
     }
@@ -97,7 +96,9 @@ impl Pending {
             }
             Some(Pending::Whole(mut row) | Pending::Deleted(Key(mut row))) => {
                 row.resize(table.columns().len(), Value::Null);
-                cells.for_each(|(column, value)| row[column.index()] = value);
+                for (column, value) in cells {
+                    row[column.index()] = value;
+                }
                 Pending::Whole(row)
             }
         }

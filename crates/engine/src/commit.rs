@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
-use rowcast_table::{Change, Key, Row, TableUpdate};
+use crossbeam_channel::{Receiver, Sender};
+use rowcast_table::{Change, Key, Row, TableId, TableUpdate};
 
 use crate::backlog::Backlog;
 use crate::decode::{Decoded, Decoding};
@@ -16,8 +16,8 @@ use crate::entries::Entries;
 use crate::error::Fault;
 use crate::feed::Step;
 use crate::{
-    Batch, BlockUpdates, Checkpoint, Error, Event, LoadEnd, Report, Revision, Sink, StreamState,
-    Tally, raw, report,
+    Batch, BlockUpdates, Checkpoint, Error, Event, LoadEnd, ReadBack, Report, Revision, Sink,
+    StreamState, Tally, raw, report,
 };
 
 /// Blocks share a transaction until they hold this much, ...
@@ -39,8 +39,9 @@ pub(crate) struct Committer<'a, K> {
     pub(crate) report: Report,
 }
 
+/// Blocks that wait for their transaction.
+#[derive(Default)]
 struct Pending {
-    decoding: Arc<Decoding>,
     blocks: Vec<BlockUpdates>,
     revisions: Vec<Revision>,
     /// Each with the position of its block.
@@ -50,7 +51,6 @@ struct Pending {
     checkpoint: Checkpoint,
     is_counted: bool,
     bytes: usize,
-    since: Instant,
 }
 
 impl<K> Drop for Committer<'_, K> {
@@ -61,143 +61,143 @@ impl<K> Drop for Committer<'_, K> {
 
 impl<K: Sink> Committer<'_, K> {
     pub(crate) fn run<S>(mut self) -> Result<Report, Error<S, K::Error>> {
-        let mut pending: Option<Pending> = None;
-        loop {
-            let step = match &pending {
-                Some(_) => self.steps.recv_timeout(IDLE),
-                None => self.steps.recv().map_err(RecvTimeoutError::from),
-            };
-            // A barrier asks only that all before it is decoded, so the pending batch stays open.
-            if matches!(step, Ok(Step::Barrier)) {
-                let _ = self.answers.send(Vec::new());
-                continue;
-            }
-            // The sink is idle until the first batch, so that one is small.
-            let most_bytes =
-                if self.report.checkpoint.is_some() { BATCH_BYTES } else { BATCH_BYTES / 8 };
-            let continues = matches!((&step, &pending), (Ok(Step::BeginBlock(next)), Some(batch))
-                if Arc::ptr_eq(next, &batch.decoding) && batch.bytes < most_bytes && batch.since.elapsed() < BATCH_AGE);
-            if let Some(batch) = pending.take_if(|_| !continues) {
-                self.commit(batch).map_err(Error::Sink)?;
-            }
+        let mut next = self.steps.recv().ok();
+        while let Some(step) = next.take() {
             match step {
-                Ok(Step::BeginBlock(decoding)) => self.gather_block(decoding, &mut pending)?,
-                Ok(Step::BeginState(decoding, entries)) => self.load(&decoding, entries)?,
-                Ok(Step::Select(select)) => {
-                    drop(self.answers.send(self.sink.select(&select).map_err(Error::Sink)?));
+                Step::BeginBlock(decoding) => next = self.commit_batch(&decoding)?,
+                Step::BeginState(decoding, entries) => self.load(&decoding, entries)?,
+                Step::Select(select) => {
+                    let rows = self.read_back()?.select(&select).map_err(Error::Sink)?;
+                    self.answer(rows);
                 }
-                Ok(Step::Tip(height)) => (self.watch)(Event::Tip(height)),
-                Ok(Step::Flush) => drop(self.answers.send(Vec::new())),
-                Ok(Step::BeginTurn(name)) => self.sink.begin_turn(&name).map_err(Error::Sink)?,
-                Ok(Step::EndTurn(name)) => self.sink.end_turn(&name).map_err(Error::Sink)?,
-                Ok(Step::Failed(fault)) => return Err(fault.into()),
-                Ok(_) => return Err(Error::UnfinishedState),
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return Ok(std::mem::take(&mut self.report)),
-            }
-        }
-    }
-
-    fn gather_block<S>(
-        &mut self,
-        decoding: Arc<Decoding>,
-        pending: &mut Option<Pending>,
-    ) -> Result<(), Error<S, K::Error>> {
-        let (mut updates, mut revisions, mut no_longer_raw, mut bytes) =
-            (Vec::new(), Vec::new(), Vec::new(), 0);
-        let (mut entered, mut superseded) = (Tally::new(), Tally::new());
-        let (checkpoint, is_counted) = loop {
-            match self.steps.recv() {
-                Ok(Step::Chunk(chunk)) => {
-                    let decoded = wait_for(&chunk, &self.backlog)?;
-                    report::add_failures(&mut self.report.failures, decoded.failures);
-                    (self.watch)(Event::Decoded(report::add(
-                        &mut self.report.stores,
-                        decoded.tally,
-                    )));
-                    match updates.is_empty() {
-                        true => updates = decoded.updates,
-                        false => updates.extend(decoded.updates),
-                    }
-                    no_longer_raw.push(decoded.no_longer_raw);
-                    bytes += decoded.weight;
-                    revisions.extend(decoded.revisions);
-                    report::add(&mut entered, decoded.entered);
-                    report::add(&mut superseded, decoded.superseded);
+                Step::Tip(height) => (self.watch)(Event::Tip(height)),
+                Step::Flush | Step::Barrier => self.answer(Vec::new()),
+                Step::BeginTurn(name) => {
+                    self.read_back()?.begin_turn(&name).map_err(Error::Sink)?
                 }
-                Ok(Step::EndBlock { checkpoint, is_counted }) => break (checkpoint, is_counted),
+                Step::EndTurn(name) => self.read_back()?.end_turn(&name).map_err(Error::Sink)?,
+                Step::Failed(fault) => return Err(fault.into()),
                 _ => return Err(Error::UnfinishedState),
             }
+            next = next.or_else(|| self.steps.recv().ok());
+        }
+        Ok(std::mem::take(&mut self.report))
+    }
+
+    fn read_back<S>(&mut self) -> Result<&mut dyn ReadBack<Error = K::Error>, Error<S, K::Error>> {
+        self.sink.read_back().ok_or(Error::WriteOnlySink)
+    }
+
+    fn answer(&self, rows: Vec<Row>) {
+        // This fails only if the source has ended.
+        let _ = self.answers.send(rows);
+    }
+
+    /// Commits the block that has begun, with those that can join it. Returns the step after them,
+    /// if that has arrived.
+    fn commit_batch<S>(
+        &mut self,
+        decoding: &Arc<Decoding>,
+    ) -> Result<Option<Step>, Error<S, K::Error>> {
+        let mut batch = Pending::default();
+        self.gather_block(&mut batch)?;
+        let mut max_bytes = BATCH_BYTES;
+        if self.report.checkpoint.is_none() {
+            self.note_unused_indexes(decoding);
+            // The sink is idle until the first batch, so that one is small.
+            max_bytes /= 8;
+        }
+        let began = Instant::now();
+        let next = loop {
+            let has_room = |batch: &Pending| batch.bytes < max_bytes && began.elapsed() < BATCH_AGE;
+            match self.steps.recv_timeout(IDLE) {
+                // A barrier asks only that all before it is decoded, so the batch stays open.
+                Ok(Step::Barrier) => self.answer(Vec::new()),
+                Ok(Step::BeginBlock(next)) if Arc::ptr_eq(&next, decoding) && has_room(&batch) => {
+                    self.gather_block(&mut batch)?;
+                }
+                other => break other.ok(),
+            }
         };
-        let raw_stores = entered.iter().filter(|(_, counts)| counts.raw > 0);
-        let raw_stores: Vec<String> = raw_stores.map(|(store, _)| store.clone()).collect();
-        // Even uncounted, a store must be known, as a later state replaces its raw entries.
-        let stores_before = self.stores.len();
-        entered.keys().for_each(|store| _ = self.stores.entry(store.clone()).or_default());
+        self.commit(decoding, batch).map_err(Error::Sink)?;
+        Ok(next)
+    }
+
+    fn gather_block<S>(&mut self, batch: &mut Pending) -> Result<(), Error<S, K::Error>> {
+        let mut updates = Vec::new();
+        let (mut entered, mut superseded) = (Tally::new(), Tally::new());
+        let (checkpoint, is_counted) = loop {
+            let decoded = match self.steps.recv() {
+                Ok(Step::Chunk(chunk)) => wait_for(&chunk, &self.backlog)?,
+                Ok(Step::EndBlock { checkpoint, is_counted }) => break (checkpoint, is_counted),
+                _ => return Err(Error::UnfinishedState),
+            };
+            report::add_failures(&mut self.report.failures, decoded.failures);
+            (self.watch)(Event::Decoded(report::add(&mut self.report.stores, decoded.tally)));
+            if updates.is_empty() {
+                updates = decoded.updates;
+            } else {
+                updates.extend(decoded.updates);
+            }
+            batch.no_longer_raw.push((batch.blocks.len(), decoded.no_longer_raw));
+            batch.bytes += decoded.weight;
+            batch.revisions.extend(decoded.revisions);
+            report::add(&mut entered, decoded.entered);
+            report::add(&mut superseded, decoded.superseded);
+        };
+        for (store, counts) in &entered {
+            if counts.raw > 0 {
+                batch.raw_stores.insert(store.clone());
+            }
+            // Even uncounted, a store must be known, as a later state replaces its raw entries.
+            if !self.stores.contains_key(store) {
+                self.stores.insert(store.clone(), Default::default());
+                batch.is_counted = true;
+            }
+        }
         if is_counted {
+            batch.is_counted = true;
             report::add(&mut self.stores, entered);
             for (store, counts) in superseded {
                 *self.stores.entry(store).or_default() -= counts;
             }
         }
-        if self.report.checkpoint.is_none() && pending.is_none() {
-            self.note_unused_indexes(&decoding);
-        }
-        let batch = pending.get_or_insert_with(|| Pending {
-            decoding,
-            blocks: Vec::new(),
-            revisions: Vec::new(),
-            no_longer_raw: Vec::new(),
-            raw_stores: BTreeSet::new(),
-            checkpoint: Checkpoint::default(),
-            is_counted: false,
-            bytes: 0,
-            since: Instant::now(),
-        });
-        batch.bytes += bytes;
-        batch.raw_stores.extend(raw_stores);
-        batch
-            .no_longer_raw
-            .extend(no_longer_raw.into_iter().map(|keys| (batch.blocks.len(), keys)));
         batch.blocks.push(BlockUpdates { height: checkpoint.height, updates });
-
-        batch.revisions.extend(revisions);
-        batch.is_counted |= is_counted || self.stores.len() > stores_before;
         batch.checkpoint = checkpoint;
         Ok(())
     }
 
-    fn add_raw_deletions(&mut self, batch: &mut Pending) -> Result<(), K::Error> {
+    /// Deletes from the raw table each key that now decodes, in the stores that may have raw rows.
+    fn add_raw_deletions(&mut self, table: TableId, batch: &mut Pending) -> Result<(), K::Error> {
         let written = batch.no_longer_raw.iter().flat_map(|(_, keys)| keys.stores());
-        let mut in_doubt: BTreeSet<String> = written.cloned().collect();
-        in_doubt.retain(|store| !batch.raw_stores.contains(store));
-        if !in_doubt.is_empty() {
-            batch.raw_stores.extend(self.sink.raw_stores(in_doubt)?);
-        }
+        let mut unknown: BTreeSet<String> = written.cloned().collect();
+        unknown.retain(|store| !batch.raw_stores.contains(store));
+        batch.raw_stores.extend(match self.sink.read_back() {
+            Some(sink) if !unknown.is_empty() => sink.raw_stores(unknown)?,
+            _ => unknown,
+        });
         for (block, keys) in std::mem::take(&mut batch.no_longer_raw) {
-            let keys = keys.iter().filter(|entry| batch.raw_stores.contains(entry.store));
-            batch.blocks[block].updates.extend(keys.map(|entry| TableUpdate {
-                table: batch.decoding.raw_table,
-                change: Change::Delete(Key(raw::key(entry.store, entry.key))),
-            }));
+            for entry in keys.iter().filter(|entry| batch.raw_stores.contains(entry.store)) {
+                let change = Change::Delete(Key(raw::key(entry.store, entry.key)));
+                batch.blocks[block].updates.push(TableUpdate { table, change });
+            }
         }
         Ok(())
     }
 
-    fn commit(&mut self, mut pending: Pending) -> Result<(), K::Error> {
+    fn commit(&mut self, decoding: &Decoding, mut pending: Pending) -> Result<(), K::Error> {
         let rows = pending.blocks.iter().map(|block| block.updates.len()).sum();
-        self.add_raw_deletions(&mut pending)?;
-        let Pending { decoding, blocks, revisions, checkpoint, is_counted, .. } = pending;
+        self.add_raw_deletions(decoding.raw_table, &mut pending)?;
         let batch = Batch {
             schema: &decoding.schema,
-            blocks,
-            checkpoint: &checkpoint,
-            stores: is_counted.then_some(&self.stores),
-            revisions,
+            blocks: pending.blocks,
+            checkpoint: &pending.checkpoint,
+            stores: pending.is_counted.then_some(&self.stores),
+            revisions: pending.revisions,
             is_backdated: decoding.is_backdated,
         };
         self.sink.commit(self.stream, batch)?;
-        self.committed(checkpoint, rows);
+        self.committed(pending.checkpoint, rows);
         Ok(())
     }
 
@@ -211,37 +211,29 @@ impl<K: Sink> Committer<'_, K> {
         (self.watch)(Event::LoadBegan(entries));
         let (mut tally, mut written) = (Tally::new(), 0);
         let (checkpoint, stores, past) = loop {
-            match self.steps.recv() {
-                Ok(Step::Chunk(chunk)) => {
-                    let decoded = wait_for(&chunk, &self.backlog)?;
-                    report::add_failures(&mut self.report.failures, decoded.failures);
-                    written += decoded.updates.len();
-                    let rows =
-                        decoded.updates.into_iter().filter_map(|update| match update.change {
-                            Change::Replace(row) => Some((update.table, row)),
-                            _ => None,
-                        });
-                    loader.write(rows.collect()).map_err(Error::Sink)?;
-                    (self.watch)(Event::Decoded(report::add(&mut tally, decoded.tally)));
-                }
+            let decoded = match self.steps.recv() {
+                Ok(Step::Chunk(chunk)) => wait_for(&chunk, &self.backlog)?,
                 Ok(Step::EndState(checkpoint, stores, past)) => break (checkpoint, stores, past),
                 _ => return Err(Error::UnfinishedState),
-            }
+            };
+            report::add_failures(&mut self.report.failures, decoded.failures);
+            written += decoded.updates.len();
+            let rows = decoded.updates.into_iter().filter_map(|update| match update.change {
+                Change::Replace(row) => Some((update.table, row)),
+                _ => None,
+            });
+            loader.write(rows.collect()).map_err(Error::Sink)?;
+            (self.watch)(Event::Decoded(report::add(&mut tally, decoded.tally)));
         };
         for store in stores {
             tally.entry(store).or_default();
         }
         let earlier = std::mem::replace(&mut self.stores, tally.clone());
-        let raw_stores: BTreeSet<String> =
-            earlier.into_keys().chain(tally.keys().cloned()).collect();
+        let raw_stores = earlier.into_keys().chain(tally.keys().cloned()).collect();
 
         (self.watch)(Event::LoadEnding);
-        let end = LoadEnd {
-            state: StreamState::new(checkpoint, tally),
-            raw_stores,
-            past,
-            is_backdated: decoding.is_backdated,
-        };
+        let state = StreamState::new(checkpoint, tally);
+        let end = LoadEnd { state, raw_stores, past, is_backdated: decoding.is_backdated };
         loader.commit(&end).map_err(Error::Sink)?;
         report::add(&mut self.report.stores, end.state.stores);
         self.committed(end.state.checkpoint, written);
@@ -249,7 +241,9 @@ impl<K: Sink> Committer<'_, K> {
     }
 
     fn note_unused_indexes(&mut self, decoding: &Decoding) {
-        decoding.missing_tables.iter().for_each(|table| (self.watch)(Event::UnusedIndex(table)));
+        for table in &decoding.missing_tables {
+            (self.watch)(Event::UnusedIndex(table));
+        }
     }
 
     fn committed(&mut self, checkpoint: Checkpoint, rows: usize) {

@@ -1,4 +1,4 @@
-//! Blocks must follow one another. What a user lets pass is remembered.
+//! Blocks must follow one another. A gap that the user allows is recorded.
 
 use std::fmt;
 
@@ -31,10 +31,10 @@ impl Gap {
 
 impl fmt::Display for Gap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.first == self.last {
-            true => write!(f, "block {}", self.first),
-            false => write!(f, "blocks {} to {}", self.first, self.last),
+        if self.first == self.last {
+            return write!(f, "block {}", self.first);
         }
+        write!(f, "blocks {} to {}", self.first, self.last)
     }
 }
 

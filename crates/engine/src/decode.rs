@@ -7,8 +7,8 @@ use std::mem::{replace, take};
 use std::sync::Arc;
 
 use rowcast_table::{
-    Change, Entry, Outcome, SchemaMismatch, TableDecoder, TableId, TableSchema, TableUpdate,
-    Updates,
+    Change, Entry, Outcome, SchemaError, SchemaMismatch, TableDecoder, TableId, TableSchema,
+    TableUpdate, Updates,
 };
 
 use crate::entries::Entries;
@@ -102,27 +102,21 @@ impl Decoding {
         decoder: Arc<dyn TableDecoder>,
         settings: &Settings,
         is_backdated: bool,
-    ) -> Result<Decoding, Fault> {
-        let Settings { indexes, history, is_strict, .. } = settings;
+    ) -> Result<Decoding, SchemaError> {
+        let Settings { ref indexes, ref history, is_strict, .. } = *settings;
         let mut schema = decoder.schema().clone();
-        let raw_table =
-            raw::raw_table().and_then(|table| schema.add(table)).map_err(Fault::Schema)?;
+        let raw_table = schema.add(raw::raw_table()?)?;
         let mut missing_tables = Vec::new();
         for (table, parts) in indexes {
             match schema.find(table) {
-                Some(_) => schema.add_index(table, parts).map_err(Fault::Schema)?,
+                Some(_) => schema.add_index(table, parts)?,
                 None => missing_tables.push(table.clone()),
             }
         }
-        history.iter().try_for_each(|history| history.apply(&mut schema)).map_err(Fault::Schema)?;
-        Ok(Decoding {
-            decoder,
-            schema,
-            missing_tables,
-            is_backdated,
-            raw_table,
-            is_strict: *is_strict,
-        })
+        if let Some(history) = history {
+            history.apply(&mut schema)?;
+        }
+        Ok(Decoding { decoder, schema, missing_tables, is_backdated, raw_table, is_strict })
     }
 
     /// Checks updates that a source made itself.
@@ -131,13 +125,14 @@ impl Decoding {
         updates: Vec<TableUpdate>,
         revisions: Vec<Revision>,
     ) -> Result<Decoded, Fault> {
-        let mut past = revisions.iter().flat_map(|revision| &revision.rows).map(|(table, row)| {
-            TableUpdate { table: *table, change: Change::Replace(row.clone()) }
-        });
-        let checked = updates.iter().try_for_each(|update| self.check(update, Mode::Changes));
-        checked
-            .and_then(|()| past.try_for_each(|update| self.check(&update, Mode::State)))
-            .map_err(|misfit| Fault::Decoder(format!("the source gave a bad update: {misfit}")))?;
+        let bad = |mismatch| Fault::Decoder(format!("the source gave a bad update: {mismatch}"));
+        for update in &updates {
+            self.check(update, Mode::Changes).map_err(bad)?;
+        }
+        for (table, row) in revisions.iter().flat_map(|revision| &revision.rows) {
+            let update = TableUpdate { table: *table, change: Change::Replace(row.clone()) };
+            self.check(&update, Mode::State).map_err(bad)?;
+        }
         Ok(Decoded { updates, revisions, ..Decoded::default() }.weighed())
     }
 
@@ -145,7 +140,7 @@ impl Decoding {
         let mut decoded =
             Decoded { updates: Vec::with_capacity(entries.iter().len()), ..Decoded::default() };
         let mut scratch = Updates::new();
-        // A whole state comes store by store, and is counted so.
+        // Entries come in long runs of one store, so the tally is looked up once for each run.
         let (mut store, mut of_store) = ("", StoreCounts::default());
         for mut entry in entries.iter() {
             entry.is_initial = mode != Mode::Changes;
@@ -162,17 +157,12 @@ impl Decoding {
             }
             if let Verdict::Failed(first_reason) = verdict {
                 if self.is_strict && entry.value.is_some() {
-                    let key: String =
-                        entry.key.iter().take(80).map(|byte| format!("{byte:02x}")).collect();
-                    return Err(Fault::Undecodable(format!(
-                        "key {key} of store `{}`: {first_reason}",
-                        entry.store
-                    )));
+                    let key = hex::encode(&entry.key[..entry.key.len().min(80)]);
+                    let message = format!("key {key} of store `{}`: {first_reason}", entry.store);
+                    return Err(Fault::Undecodable(message));
                 }
-                report::add_failures(
-                    &mut decoded.failures,
-                    [(entry.store.to_owned(), Failure { count: 1, first_reason })],
-                );
+                let failure = (entry.store.to_owned(), Failure { count: 1, first_reason });
+                report::add_failures(&mut decoded.failures, [failure]);
             }
             if !std::ptr::eq(store, entry.store) {
                 count(&mut decoded.tally, replace(&mut store, entry.store), take(&mut of_store));
@@ -203,7 +193,7 @@ impl Decoding {
             // The key's last value may have had a row.
             self.attempt(Entry::delete(entry.store, entry.key), mode, scratch, out)?;
         }
-        if let Some((reason, value)) = verdict.raw_reason().zip(entry.value) {
+        if let (Some(reason), Some(value)) = (verdict.raw_reason(), entry.value) {
             let change = Change::Replace(raw::row(entry.store, entry.key, value, reason));
             out.push(TableUpdate { table: self.raw_table, change });
         } else if mode == Mode::Changes {
@@ -226,10 +216,10 @@ impl Decoding {
                 match scratch.iter().try_for_each(|update| self.check(update, mode)) {
                     Ok(()) => Verdict::Decoded,
                     Err(SchemaMismatch::Unstorable(reason)) => Verdict::Failed(reason),
-                    Err(misfit) => {
+                    Err(mismatch) => {
                         let (store, key) = (entry.store, entry.key.escape_ascii());
                         return Err(Fault::Decoder(format!(
-                            "the decoder gave a bad update for key \"{key}\" of store `{store}`: {misfit}"
+                            "the decoder gave a bad update for key \"{key}\" of store `{store}`: {mismatch}"
                         )));
                     }
                 }
@@ -250,11 +240,10 @@ impl Decoding {
             return Err(SchemaMismatch::Schema("its table is not in the decoder's schema".into()));
         }
         if mode == Mode::State && !matches!(update.change, Change::Replace(_)) {
-            return Err(SchemaMismatch::Schema(
-                "a state consists of whole rows; send patches and deletions in blocks".into(),
-            ));
+            let rule = "a state consists of whole rows; send patches and deletions in blocks";
+            return Err(SchemaMismatch::Schema(rule.into()));
         }
-        // Not our own copy: an index that a user adds must not take rows away.
+        // The decoder's schema lacks the indexes that a user adds, whose limits must not reject a row.
         update.change.check(&self.decoder.schema()[update.table])
     }
 }

@@ -1,3 +1,5 @@
+//! Keys and values on their way to the decoders.
+
 use std::collections::HashSet;
 
 use rowcast_table::{Entry, TableUpdate};
@@ -70,14 +72,10 @@ impl Block {
     }
 
     /// The writes that count, in the order in which they apply.
-    pub(crate) fn effective(&self) -> Vec<Entry<'_>> {
+    pub(crate) fn effective<'a>(&'a self) -> Vec<Entry<'a>> {
         let mut seen = HashSet::new();
-        let mut last: Vec<Entry<'_>> = self
-            .writes
-            .iter()
-            .rev()
-            .filter(|entry| seen.insert((entry.store, entry.key)))
-            .collect();
+        let is_last = |entry: &Entry<'a>| seen.insert((entry.store, entry.key));
+        let mut last: Vec<_> = self.writes.iter().rev().filter(is_last).collect();
         last.reverse();
         last.sort_by_key(|entry| entry.value.is_some());
         last
@@ -116,7 +114,7 @@ impl Entries {
         self.bytes.extend_from_slice(entry.value.unwrap_or_default());
     }
 
-    /// Leaves room for as many again.
+    /// Takes the entries, and leaves buffers that are large enough for as many again.
     pub(crate) fn take(&mut self) -> Entries {
         let bytes = Vec::with_capacity(self.bytes.len().min(FULL_BYTES));
         let slots = Vec::with_capacity(self.slots.len());

@@ -1,4 +1,8 @@
+//! How a run ends early.
+
 use rowcast_table::SchemaError;
+
+use crate::{RetryPolicy, Retryable};
 
 /// Why a run ended early. Whatever was not committed is rolled back.
 #[derive(Debug, thiserror::Error)]
@@ -22,6 +26,21 @@ pub enum Error<SourceError, SinkError> {
     /// The source reported success without finishing a state that it had begun.
     #[error("the source ended in the middle of a state")]
     UnfinishedState,
+    /// The source reads rows back or takes turns, and the sink offers no [`ReadBack`](crate::ReadBack).
+    #[error("the source must read committed rows back, and this sink only writes")]
+    WriteOnlySink,
+}
+
+/// The run is over, for a reason that [`Engine::run`](crate::Engine::run) will report. A source
+/// only has to return it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the run has stopped")]
+pub struct Stopped;
+
+impl Retryable for Stopped {
+    fn retry_policy(&self) -> RetryPolicy {
+        RetryPolicy::Stop
+    }
 }
 
 /// A failure of the decoding stage, which knows neither source nor sink.

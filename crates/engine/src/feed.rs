@@ -60,39 +60,20 @@ impl Job {
 /// Each state and block names its decoder, so a source can change decoders, and add tables, as it
 /// learns more. Pass the same `Arc` for as long as nothing changes.
 pub struct Feed {
-    steps: Sender<Step>,
-    /// Its only sender is the committing stage's, so a wait ends when that stage does. A sender
-    /// within a step would outlive it, in the queue.
-    answers: Receiver<Vec<Row>>,
-    jobs: Sender<Job>,
-    backlog: Arc<Backlog>,
-    settings: Settings,
-    lost_tables: Vec<String>,
-    is_backdated: bool,
-    current: Option<Arc<Decoding>>,
+    pub(crate) steps: Sender<Step>,
+    /// The committing stage has the only sender, so a wait ends when that stage does. A sender
+    /// inside a step would stay alive in the queue.
+    pub(crate) answers: Receiver<Vec<Row>>,
+    pub(crate) jobs: Sender<Job>,
+    pub(crate) backlog: Arc<Backlog>,
+    pub(crate) settings: Settings,
+    pub(crate) lost_tables: Vec<String>,
+    pub(crate) is_backdated: bool,
+    /// The last one used, which the next block most likely shares.
+    pub(crate) current: Option<Arc<Decoding>>,
 }
 
 impl Feed {
-    pub(crate) fn new(
-        steps: Sender<Step>,
-        answers: Receiver<Vec<Row>>,
-        jobs: Sender<Job>,
-        backlog: Arc<Backlog>,
-        settings: Settings,
-        lost_tables: Vec<String>,
-    ) -> Feed {
-        Feed {
-            steps,
-            answers,
-            jobs,
-            backlog,
-            settings,
-            lost_tables,
-            is_backdated: false,
-            current: None,
-        }
-    }
-
     /// The stream's tables that someone had dropped when the run began. Only a whole state can fill
     /// them again.
     pub fn lost_tables(&self) -> &[String] {
@@ -135,7 +116,7 @@ impl Feed {
             feed: self,
             decoding,
             pending: Entries::default(),
-            past: HistoryAmendments::default(),
+            past: Default::default(),
         })
     }
 
@@ -155,10 +136,8 @@ impl Feed {
             self.hand_over(decoding.accept(take(&mut block.updates), take(&mut block.revisions)))?;
         }
         if !block.superseded_raw.is_empty() {
-            self.hand_over(Ok(Decoded {
-                superseded: take(&mut block.superseded_raw),
-                ..Decoded::default()
-            }))?;
+            let superseded = take(&mut block.superseded_raw);
+            self.hand_over(Ok(Decoded { superseded, ..Decoded::default() }))?;
         }
         let superseded = block.superseded.iter().flat_map(Entries::iter).collect();
         for (entries, mode) in [(block.effective(), Mode::Changes), (superseded, Mode::Superseded)]
@@ -184,7 +163,8 @@ impl Feed {
         select: &Select,
         mut each: impl FnMut(&mut Feed, Vec<Row>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let (key_length, mut page) = (select.table.key_columns().len(), select.clone());
+        let key_length = select.table.key_columns().len();
+        let mut page = select.clone();
         loop {
             let rows = self.select(page.limit(PAGE_ROWS))?;
             let Some(last) = rows.last() else { return Ok(()) };
@@ -193,7 +173,8 @@ impl Feed {
         }
     }
 
-    /// Reads rows back, once every block that was fed is committed.
+    /// Reads rows back, once every block that was fed is committed. This stops the run if the sink
+    /// offers no [`ReadBack`](crate::ReadBack).
     ///
     /// # Errors
     /// If the run has stopped.
@@ -248,7 +229,7 @@ impl Feed {
         }
         match Decoding::new(Arc::clone(decoder), &self.settings, self.is_backdated) {
             Ok(decoding) => Ok(Arc::clone(self.current.insert(Arc::new(decoding)))),
-            Err(fault) => self.send(Step::Failed(fault)).and(Err(Stopped)),
+            Err(error) => self.send(Step::Failed(Fault::Schema(error))).and(Err(Stopped)),
         }
     }
 
@@ -312,8 +293,8 @@ impl StateFeed<'_> {
     pub fn add(&mut self, table: TableId, row: Row) -> Result<(), Stopped> {
         let update = TableUpdate { table, change: Change::Replace(row.clone()) };
         self.past.added.push((table, row));
-        self.feed
-            .hand_over(self.decoding.accept(vec![update], Vec::new()).map(|_| Decoded::default()))
+        let checked = self.decoding.accept(vec![update], Vec::new());
+        self.feed.hand_over(checked.map(|_| Decoded::default()))
     }
 
     /// Adds a row that follows from several entries together.

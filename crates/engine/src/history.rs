@@ -30,7 +30,9 @@ impl History {
             History::All => schema.iter().map(|(id, _)| id).collect(),
             History::Of(names) => names.iter().map(find).collect::<Result<_, _>>()?,
         };
-        tables.into_iter().for_each(|table| schema.keep_history(table));
+        for table in tables {
+            schema.keep_history(table);
+        }
         Ok(())
     }
 }
@@ -40,7 +42,7 @@ impl History {
 pub struct Version {
     /// The row.
     pub row: Row,
-    /// The height that made it so.
+    /// The height that wrote it.
     pub from: u64,
     /// The height that changed it, unless it is current.
     pub to: Option<u64>,
@@ -53,8 +55,9 @@ impl Version {
             Value::Int(height) => u64::try_from(height).ok(),
             _ => None,
         };
-        let (to, key_length) = (height(row.pop()?), table.key_columns().len());
-        let from = height((key_length < row.len()).then(|| row.remove(key_length))?)?;
+        let to = height(row.pop()?);
+        let position = table.key_columns().len();
+        let from = if position < row.len() { height(row.remove(position))? } else { return None };
         Some(Version { row, from, to })
     }
 
@@ -82,7 +85,7 @@ pub struct Revision {
 }
 
 impl Revision {
-    /// What `version` has turned out to be.
+    /// Replaces `version` by `rows`, for the same heights.
     pub fn of(version: &Version, rows: Vec<(TableId, Row)>) -> Revision {
         Revision { rows, from: version.from, to: version.to, raw_key: None }
     }
@@ -91,4 +94,16 @@ impl Revision {
         let values = self.rows.iter().flat_map(|(_, row)| row);
         size_of::<Revision>() + values.map(|value| size_of::<Value>() + value.size()).sum::<usize>()
     }
+}
+
+/// What a whole state shows about the heights before it.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct HistoryAmendments {
+    /// Rows for the tables that keep [everything](rowcast_table::Keeps::Everything).
+    pub added: Vec<(TableId, Row)>,
+    /// The tables whose history no longer holds, and begins again.
+    pub restarted: Vec<String>,
+    /// The height since which all tables have been wrong. History gets a hole from there.
+    pub wrong_since: Option<u64>,
 }

@@ -25,7 +25,7 @@ pub fn raw_table() -> Result<TableInfo, SchemaError> {
     )
 }
 
-/// A long key is stood in for by its start and its hash, and kept whole in `_long_key`.
+/// A long key is replaced by its start and its hash. The row has it whole, in `_long_key`.
 pub(crate) fn key(store: &str, key: &[u8]) -> Vec<Value> {
     let stored = match key.split_at_checked(LONGEST_PLAIN_KEY) {
         Some((start, [_, ..])) => [start, &Sha256::digest(key)].concat(),
@@ -36,10 +36,7 @@ pub(crate) fn key(store: &str, key: &[u8]) -> Vec<Value> {
 
 pub(crate) fn row(store: &str, key: &[u8], value: &[u8], reason: &str) -> Row {
     let mut row = self::key(store, key);
-    row.extend([
-        value.into(),
-        reason.into(),
-        (key.len() > LONGEST_PLAIN_KEY).then_some(key).into(),
-    ]);
+    let long_key = (key.len() > LONGEST_PLAIN_KEY).then_some(key);
+    row.extend([value.into(), reason.into(), long_key.into()]);
     row
 }

@@ -54,6 +54,13 @@ fn raw_entry(row: &[Value]) -> Option<(&[u8], &[u8])> {
     }
 }
 
+/// What `revise` makes of these `rows` of the history of `table`.
+fn revisions(table: &TableInfo, rows: Vec<Row>, revise: &Revise<'_>) -> Vec<Revision> {
+    rows.into_iter().filter_map(|row| revise(&Version::from_history(table, row)?)).collect()
+}
+
+type Revise<'a> = dyn Fn(&Version) -> Option<Revision> + 'a;
+
 impl Redecoder {
     /// Makes the decoder's new tables and columns, or has a change that would lose data refused.
     /// Every commit has `checkpoint`. The new tables' history is [backdated](Feed::backdate) if that is on.
@@ -85,14 +92,12 @@ impl Redecoder {
 
     /// The rows that an entry stands for, if it is decoded or skipped.
     pub fn rows_of(&self, store: &str, key: &[u8], value: &[u8]) -> Option<Vec<(TableId, Row)>> {
-        let (mut entry, mut updates) = (Entry::set(store, key, value), Updates::new());
+        let mut entry = Entry::set(store, key, value);
         entry.is_initial = true;
-        let row = |TableUpdate { table, change }| match change
-            .check(self.decoder.schema().tables().get(table.index())?)
-            .map(|()| change)
-        {
-            Ok(Change::Replace(row)) => Some((table, row)),
-            _ => None,
+        let mut updates = Updates::new();
+        let row = |TableUpdate { table, change }| {
+            change.check(self.decoder.schema().tables().get(table.index())?).ok()?;
+            if let Change::Replace(row) = change { Some((table, row)) } else { None }
         };
         match self.decoder.decode(entry, &mut updates).ok()? {
             Outcome::Decoded => updates.drain().map(row).collect(),
@@ -115,10 +120,7 @@ impl Redecoder {
         let Ok(history) = table.history() else { return Ok(()) };
         feed.pages(&Select::all(history.clone()).and(condition(&history)?), |feed, rows| {
             let mut block = Block::new();
-            let versions = rows.into_iter().filter_map(|row| Version::from_history(table, row));
-            versions
-                .filter_map(|version| revise(&version))
-                .for_each(|revision| block.revise(revision));
+            block.revisions = revisions(table, rows, &revise);
             Ok(self.commit(feed, block)?)
         })
     }
@@ -142,40 +144,36 @@ impl Redecoder {
             let (mut block, mut typed) = (Block::counted(), Vec::new());
             for (key, value) in rows.iter().filter_map(|row| raw_entry(row)) {
                 let decoded = self.rows_of(store, key, value);
-                *(if decoded.is_some() { &mut moved } else { &mut raw }) += 1;
-                typed.extend(decoded.into_iter().flatten());
+                raw += u64::from(decoded.is_none());
+                moved += u64::from(decoded.is_some());
+                typed.extend(decoded.unwrap_or_default());
                 // Those that stay raw get their new reason.
                 block.set(store, key, value);
                 block.supersedes_raw(store);
             }
             self.check_unique(feed, &typed)?;
             let keys = rows.iter().map(|row| Key(row[..2].to_vec()));
-            let history = Select::all(table.history()?)
-                .among(keys)
-                .and(Condition::IsNull(table.history()?.column("_to")?));
-            let current = feed
-                .select(history)?
-                .into_iter()
-                .filter_map(|row| Version::from_history(&table, row));
-            current
-                .filter_map(|version| revise(&version))
-                .for_each(|revision| block.revise(revision));
+            let history = table.history()?;
+            let is_current = Condition::IsNull(history.column("_to")?);
+            let current = feed.select(Select::all(history).among(keys).and(is_current))?;
+            block.revisions = revisions(&table, current, &revise);
             Ok::<_, RedecodeError>(self.commit(feed, block)?)
         })?;
         self.past(feed, &table, is_of_store, revise)?;
-        (self.done.moved, self.done.raw) = (self.done.moved + moved, self.done.raw + raw);
+        self.done.moved += moved;
+        self.done.raw += raw;
         Ok(())
     }
 
-    /// An entry that overwrote another's row would be the end of that one.
+    /// Refuses `rows` that would overwrite each other or stored rows, as an entry would be lost.
     fn check_unique(&self, feed: &mut Feed, rows: &[(TableId, Row)]) -> Result<(), RedecodeError> {
         for (id, table) in self.decoder.schema().iter() {
             let own = rows.iter().filter(|(table, _)| *table == id);
             let keys: Vec<Key> =
                 own.map(|(_, row)| Key(row[..table.key_columns().len()].to_vec())).collect();
             let is_repeated = keys.iter().collect::<BTreeSet<_>>().len() < keys.len();
-            let held = || Select::new(table.clone(), Vec::new()).among(keys.clone()).limit(1);
-            if is_repeated || !keys.is_empty() && !feed.select(held())?.is_empty() {
+            let stored = || Select::new(table.clone(), Vec::new()).among(keys.clone()).limit(1);
+            if is_repeated || !keys.is_empty() && !feed.select(stored())?.is_empty() {
                 return Err(RedecodeError::Clash(table.name().to_owned()));
             }
         }

@@ -1,3 +1,5 @@
+//! What a run tells its caller.
+
 use std::collections::BTreeMap;
 
 use crate::Checkpoint;

@@ -1,3 +1,5 @@
+//! Wires the three stages together.
+
 use std::num::NonZero;
 use std::sync::Arc;
 use std::thread;
@@ -106,8 +108,16 @@ impl<'a> Engine<'a> {
             stores: stores.unwrap_or_default(),
             report: Report::default(),
         };
-        let mut feed =
-            Feed::new(step_sender, answers, job_sender, backlog, self.settings, lost_tables);
+        let mut feed = Feed {
+            steps: step_sender,
+            answers,
+            jobs: job_sender,
+            backlog,
+            settings: self.settings,
+            lost_tables,
+            is_backdated: false,
+            current: None,
+        };
         let resume = resume.as_ref();
 
         let (read, committed) = thread::scope(|scope| {

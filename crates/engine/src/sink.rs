@@ -1,15 +1,25 @@
+//! What a sink is.
+
 use std::collections::BTreeSet;
 use std::convert::Infallible;
 
 use rowcast_table::{Row, TableId, TableSchema};
 
-use crate::{Batch, Checkpoint, Select, Tally};
+use crate::{Batch, Checkpoint, HistoryAmendments, ReadBack, Select, Tally};
 
-/// Where rows go.
+/// Where rows go. A sink that only writes implements `claim`, `load` and `commit`.
 ///
-/// Every row has passed [`Change::check`](rowcast_table::Change::check) against its schema, which
-/// always includes [`RAW_TABLE`](crate::RAW_TABLE). A sink creates the tables that it lacks. Each
-/// commit is atomic: rows, tables and checkpoint together, or nothing.
+/// The engine promises:
+/// - Calls come from one thread, in the order of the source, and none follows an error in that run.
+/// - Every row has passed [`Change::check`](rowcast_table::Change::check) against its schema, which
+///   includes [`RAW_TABLE`](crate::RAW_TABLE), and may gain tables and columns from call to call.
+///
+/// A sink promises:
+/// - It creates the tables and columns that it lacks.
+/// - A commit is atomic: readers get its rows, tables and checkpoint together, or none of them.
+/// - A commit that has returned is durable. After one that has failed, the next `claim` tells
+///   whether it took effect. The source goes on from there, so a sink never removes duplicates.
+/// - Streams are independent. Each has its own checkpoint, and one sink may claim several.
 pub trait Sink {
     /// How the sink fails.
     type Error: std::error::Error;
@@ -32,46 +42,22 @@ pub trait Sink {
         schema: &'a TableSchema,
     ) -> Result<Box<dyn Loader<Error = Self::Error> + 'a>, Self::Error>;
 
-    /// Applies whole blocks.
+    /// Applies whole blocks, which follow the stream's checkpoint.
     ///
     /// # Errors
     /// If they cannot be committed.
     fn commit(&mut self, stream: &str, batch: Batch<'_>) -> Result<(), Self::Error>;
 
-    /// Reads committed rows back.
-    ///
-    /// # Errors
-    /// If they cannot be read.
-    fn select(&mut self, select: &Select) -> Result<Vec<Row>, Self::Error>;
-
-    /// Those of `stores` that may have rows in the raw table. Each write to one of them comes with a
-    /// deletion from there.
-    ///
-    /// # Errors
-    /// If the sink cannot be read.
-    fn raw_stores(&mut self, stores: BTreeSet<String>) -> Result<BTreeSet<String>, Self::Error> {
-        Ok(stores)
-    }
-
-    /// Waits until no other writer is in a turn called `name`, and keeps them out until
-    /// [`Sink::end_turn`], or until the sink is dropped. A sink with one writer needs nothing here.
-    ///
-    /// # Errors
-    /// If the sink cannot be reached.
-    fn begin_turn(&mut self, _name: &str) -> Result<(), Self::Error> {
-        Ok(())
-    }
-
-    /// Lets other writers take their turn.
-    ///
-    /// # Errors
-    /// If the sink cannot be reached.
-    fn end_turn(&mut self, _name: &str) -> Result<(), Self::Error> {
-        Ok(())
+    /// Offers reading back. Without it, a source that needs it ends the run with
+    /// [`Error::WriteOnlySink`](crate::Error::WriteOnlySink).
+    fn read_back(&mut self) -> Option<&mut dyn ReadBack<Error = Self::Error>> {
+        None
     }
 }
 
-/// A load in progress. Dropping it undoes it.
+/// A load in progress. The source has not verified its rows yet, so no reader may see one before
+/// [`Loader::commit`], or after the loader is dropped without it. Until then the sink may keep them
+/// as it likes: in one transaction, or in many on tables of its own.
 pub trait Loader {
     /// How the sink fails.
     type Error;
@@ -122,19 +108,7 @@ pub struct LoadEnd {
     pub is_backdated: bool,
 }
 
-/// What a whole state shows about the heights before it.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct HistoryAmendments {
-    /// Rows for the tables that keep [everything](rowcast_table::Keeps::Everything).
-    pub added: Vec<(TableId, Row)>,
-    /// The tables whose history no longer holds, and begins again.
-    pub restarted: Vec<String>,
-    /// The height since which all tables have been wrong. History gets a hole from there.
-    pub wrong_since: Option<u64>,
-}
-
-/// A sink that keeps nothing, for verifying a source or timing the pipeline alone.
+/// A sink that keeps nothing, and so reads nothing back: for verifying a source or timing the pipeline.
 #[derive(Clone, Copy, Debug)]
 pub struct Discard;
 
@@ -156,6 +130,14 @@ impl Sink for Discard {
     fn commit(&mut self, _: &str, _: Batch<'_>) -> Result<(), Infallible> {
         Ok(())
     }
+
+    fn read_back(&mut self) -> Option<&mut dyn ReadBack<Error = Infallible>> {
+        Some(self)
+    }
+}
+
+impl ReadBack for Discard {
+    type Error = Infallible;
 
     fn select(&mut self, _: &Select) -> Result<Vec<Row>, Infallible> {
         Ok(Vec::new())

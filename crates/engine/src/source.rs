@@ -1,6 +1,6 @@
 //! What a source is.
 
-use crate::{Feed, RetryPolicy, Retryable};
+use crate::{Checkpoint, Feed, Stopped};
 
 /// Where keys and values come from.
 pub trait Source: Send {
@@ -21,39 +21,5 @@ pub trait Source: Send {
     /// this must be cheap. Whatever the answer, it reads again every second.
     fn has_news(&mut self) -> bool {
         false
-    }
-}
-
-/// A place in a stream, committed together with the rows up to it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Checkpoint {
-    /// The height, for sources that number their blocks.
-    pub height: Option<u64>,
-    /// Whatever else the source needs in order to go on. Sinks do not look inside.
-    pub cursor: Vec<u8>,
-}
-
-impl Checkpoint {
-    /// A checkpoint with a cursor.
-    pub fn new(height: Option<u64>, cursor: Vec<u8>) -> Checkpoint {
-        Checkpoint { height, cursor }
-    }
-
-    /// A checkpoint that is just a height.
-    pub fn at(height: u64) -> Checkpoint {
-        Checkpoint::new(Some(height), Vec::new())
-    }
-}
-
-/// The run is over, for a reason that [`Engine::run`](crate::Engine::run) will report. A source
-/// only has to return it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the run has stopped")]
-pub struct Stopped;
-
-impl Retryable for Stopped {
-    fn retry_policy(&self) -> RetryPolicy {
-        RetryPolicy::Stop
     }
 }

@@ -109,7 +109,7 @@ impl<'a> Timeline<'a> {
                 _ => None,
             }
         };
-        self.prefixes.is_empty().then(|| by_key(&self.writes).map(first).collect())?
+        if self.prefixes.is_empty() { by_key(&self.writes).map(first).collect() } else { None }
     }
 
     /// A block that leaves a row as it was makes no version.
@@ -125,7 +125,9 @@ impl<'a> Timeline<'a> {
             }
             self.follow(stored.next_if(|version| order(version).is_eq()), writes, &mut result);
         }
-        stored.for_each(|unwritten| self.follow(Some(unwritten), &[], &mut result));
+        for unwritten in stored {
+            self.follow(Some(unwritten), &[], &mut result);
+        }
         result
     }
 
@@ -136,14 +138,17 @@ impl<'a> Timeline<'a> {
         let mut current =
             stored.map(|Version { row, from, .. }| Current { row, from, is_stored: true });
         for block in writes.chunk_by(|a, b| a.height == b.height) {
-            let (height, before) = (block[0].height, current.as_ref().map(|old| &old.row));
+            let height = block[0].height;
+            let before = current.as_ref().map(|old| &old.row);
             let row = self.outcome(block, before);
-            let is_same = |(a, b): (&Row, &Row)| a.iter().zip(b).all(|(a, b)| a.is_stored_as(b));
-            if !row.as_ref().zip(before).is_some_and(is_same) {
-                let new = row.map(|row| Current { row, from: height, is_stored: false });
-                if let Some(old) = std::mem::replace(&mut current, new) {
-                    self.end(old, height, result);
-                }
+            if let (Some(row), Some(before)) = (&row, before)
+                && row.iter().zip(before).all(|(new, old)| new.is_stored_as(old))
+            {
+                continue;
+            }
+            let new = row.map(|row| Current { row, from: height, is_stored: false });
+            if let Some(old) = std::mem::replace(&mut current, new) {
+                self.end(old, height, result);
             }
         }
         if let Some(Current { row, from, is_stored: false }) = current {
@@ -154,23 +159,20 @@ impl<'a> Timeline<'a> {
     /// The `writes` of `key`, and among them the deletions of its prefixes.
     fn with_prefixes<'w>(&self, key: &[Value], writes: &'w [Write<'a>]) -> Cow<'w, [Write<'a>]> {
         let mut all = Cow::Borrowed(writes);
-        order::covering(&self.prefixes, |it| it.key, key).for_each(|it| all.to_mut().push(*it));
+        for deletion in order::covering(&self.prefixes, |write| write.key, key) {
+            all.to_mut().push(*deletion);
+        }
         if let Cow::Owned(all) = &mut all {
             all.sort_by_key(|write| write.position);
         }
         all
     }
 
-    fn end(
-        &self,
-        Current { mut row, from, is_stored }: Current,
-        height: u64,
-        result: &mut HistoryChanges,
-    ) {
+    fn end(&self, version: Current, height: u64, result: &mut HistoryChanges) {
+        let Current { mut row, from, is_stored } = version;
         if !is_stored {
-            return result
-                .added
-                .push(Version { row, from, to: Some(height) }.into_history(self.table));
+            result.added.push(Version { row, from, to: Some(height) }.into_history(self.table));
+            return;
         }
         row.truncate(self.table.key_columns().len());
         row.push(from.cast_signed().into());
@@ -192,16 +194,19 @@ impl<'a> Timeline<'a> {
                 Change::Patch { key, set, cleared } => {
                     let row = row.get_or_insert_with(|| Cow::Owned(key.0.clone())).to_mut();
                     row.resize(self.table.columns().len(), Value::Null);
-                    set.iter().for_each(|(column, value)| row[column.index()] = value.clone());
-                    cleared.iter().for_each(|column| row[column.index()] = Value::Null);
+                    for (column, value) in set {
+                        row[column.index()] = value.clone();
+                    }
+                    for column in cleared {
+                        row[column.index()] = Value::Null;
+                    }
                 }
             }
         }
-        row.map(|row| {
-            // With room for `_from` and `_to`.
-            let mut version = Row::with_capacity(row.len() + 2);
-            version.extend_from_slice(&row);
-            version
-        })
+        let row = row?;
+        // With room for `_from` and `_to`.
+        let mut version = Row::with_capacity(row.len() + 2);
+        version.extend_from_slice(&row);
+        Some(version)
     }
 }

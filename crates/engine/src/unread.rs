@@ -27,17 +27,17 @@ impl Evidence {
         reason.split_once(": ").filter(|(table, _)| !table.contains(' '))
     }
 
-    /// Takes in that the source has `store`.
+    /// Records that the source has `store`.
     pub fn note_store(&mut self, store: &str) {
         insert(&mut self.stores, store);
     }
 
-    /// Takes in that the table called `table` has a row.
+    /// Records that the table called `table` has a row.
     pub fn note_filled(&mut self, table: &str) {
         insert(&mut self.filled, table);
     }
 
-    /// Takes in a raw entry.
+    /// Records a raw entry.
     pub fn note_raw(&mut self, store: &str, reason: &str) {
         self.note_store(store);
         insert(&mut self.raw_stores, store);
@@ -53,11 +53,11 @@ impl Evidence {
         self.failures.contains_key(table)
     }
 
-    /// Takes in the stores that `other` has seen. Returns whether any of that is news.
+    /// Records the stores that `other` has seen. Returns whether any of them is new.
     pub fn absorb(&mut self, other: &Evidence) -> bool {
         let before = self.stores.len() + self.raw_stores.len();
-        other.stores.iter().for_each(|store| insert(&mut self.stores, store));
-        other.raw_stores.iter().for_each(|store| insert(&mut self.raw_stores, store));
+        self.stores.extend(other.stores.iter().cloned());
+        self.raw_stores.extend(other.raw_stores.iter().cloned());
         self.stores.len() + self.raw_stores.len() > before
     }
 

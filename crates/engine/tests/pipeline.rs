@@ -5,7 +5,7 @@ use std::num::NonZero;
 use std::sync::Arc;
 
 use rowcast_engine::{
-    Batch, Block, Checkpoint, Discard, Engine, Error, Feed, Loader, Sink, Source, Stopped,
+    Batch, Block, Checkpoint, Discard, Engine, Error, Feed, Loader, Select, Sink, Source, Stopped,
     StreamState,
 };
 use rowcast_table::{
@@ -74,13 +74,6 @@ struct Recorder(Vec<(u64, i64)>);
 
 impl Sink for Recorder {
     type Error = Infallible;
-
-    fn select(
-        &mut self,
-        _: &rowcast_engine::Select,
-    ) -> Result<Vec<rowcast_table::Row>, Infallible> {
-        unreachable!("no source here reads back")
-    }
 
     fn claim(&mut self, _: &str) -> Result<Option<StreamState>, Infallible> {
         Ok(None)
@@ -162,6 +155,21 @@ fn a_panic_in_a_decoder_reaches_the_caller_and_hangs_nothing() {
         })
     });
     let _ = Engine::new().run(&mut source, &mut Discard);
+}
+
+#[test]
+fn reading_back_from_a_sink_that_only_writes_is_an_error_and_no_empty_answer() {
+    let mut selecting = script(|decoder, feed| {
+        feed.block(decoder, block(b"k", b"5"), Checkpoint::at(1))?;
+        let rows = feed.select(Select::all(decoder.schema().tables()[0].clone()))?;
+        panic!("it answered {rows:?}");
+    });
+    let mut sink = Recorder::default();
+    assert!(matches!(Engine::new().run(&mut selecting, &mut sink), Err(Error::WriteOnlySink)));
+    assert_eq!(sink.0, [(1, 5)]);
+
+    let mut taking_turns = script(|_, feed| feed.turn("t", |_| Ok(())));
+    assert!(matches!(Engine::new().run(&mut taking_turns, &mut sink), Err(Error::WriteOnlySink)));
 }
 
 #[test]

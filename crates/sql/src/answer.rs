@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::io;
 
+use itertools::Itertools;
+use serde::Serialize;
 use serde_json::value::RawValue;
 
 /// One value of a result.
@@ -42,58 +44,52 @@ impl Cell {
 
     /// Without the zeros that only a `numeric`'s scale accounts for.
     pub(crate) fn number(text: &str) -> Cell {
-        Cell::Number(match text.contains('.') {
-            true => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
-            false => text.to_owned(),
-        })
+        let digits = if text.contains('.') { text.trim_end_matches('0') } else { text };
+        Cell::Number(digits.trim_end_matches('.').to_owned())
     }
 
     /// PostgreSQL reorders keys and adds spaces, so both databases' JSON is brought to one form.
     pub(crate) fn json(text: &str) -> Cell {
-        let mut out = String::with_capacity(text.len());
-        match serde_json::from_str(text).and_then(|document| write_sorted(document, 0, &mut out)) {
-            Ok(()) => Cell::Json(out),
+        let sorted = serde_json::from_str(text).and_then(|json| Sorted::read(json, MAX_JSON_DEPTH));
+        match sorted.and_then(|sorted| serde_json::to_string(&sorted)) {
+            Ok(json) => Cell::Json(json),
             Err(_) => Cell::Text(text.to_owned()),
         }
     }
 }
 
-fn write_sorted(
-    document: &RawValue,
-    depth: usize,
-    out: &mut String,
-) -> Result<(), serde_json::Error> {
-    let text = document.get();
-    match text.as_bytes().first().filter(|_| depth < 256) {
-        Some(b'{') => {
-            out.push('{');
-            for (position, (key, value)) in
-                serde_json::from_str::<BTreeMap<String, &RawValue>>(text)?.iter().enumerate()
-            {
-                out.extend([
-                    if position > 0 { "," } else { "" },
-                    &serde_json::to_string(key)?,
-                    ":",
-                ]);
-                write_sorted(value, depth + 1, out)?;
+/// Bounds the stack. What is nested deeper is left as it is.
+const MAX_JSON_DEPTH: usize = 256;
+
+/// JSON with sorted keys and one spelling of each string. Numbers keep all their digits.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Sorted<'a> {
+    Object(BTreeMap<String, Sorted<'a>>),
+    Array(Vec<Sorted<'a>>),
+    Text(String),
+    Verbatim(&'a RawValue),
+}
+
+impl<'a> Sorted<'a> {
+    fn read(json: &'a RawValue, depth: usize) -> serde_json::Result<Sorted<'a>> {
+        let (text, inner) = (json.get(), |json| Sorted::read(json, depth - 1));
+        Ok(match text.as_bytes() {
+            _ if depth == 0 => Sorted::Verbatim(json),
+            [b'{', ..] => {
+                let members: BTreeMap<String, _> = serde_json::from_str(text)?;
+                let members =
+                    members.into_iter().map(|(key, json)| inner(json).map(|it| (key, it)));
+                Sorted::Object(members.try_collect()?)
             }
-            out.push('}');
-        }
-        Some(b'[') => {
-            out.push('[');
-            for (position, item) in serde_json::from_str::<Vec<&RawValue>>(text)?.iter().enumerate()
-            {
-                out.push_str(if position > 0 { "," } else { "" });
-                write_sorted(item, depth + 1, out)?;
+            [b'[', ..] => {
+                let items: Vec<_> = serde_json::from_str(text)?;
+                Sorted::Array(items.into_iter().map(inner).try_collect()?)
             }
-            out.push(']');
-        }
-        Some(b'"') if text.contains('\\') => {
-            out.push_str(&serde_json::to_string(&serde_json::from_str::<String>(text)?)?)
-        }
-        _ => out.push_str(text),
+            [b'"', ..] if text.contains('\\') => Sorted::Text(serde_json::from_str(text)?),
+            _ => Sorted::Verbatim(json),
+        })
     }
-    Ok(())
 }
 
 /// Receives a result as it is read, so that it need not fit in memory.

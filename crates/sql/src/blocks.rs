@@ -1,13 +1,13 @@
 //! Committing a batch of blocks in one transaction.
 
-use rowcast_engine::{Batch, Evidence, TableChanges};
+use rowcast_engine::{Batch, Evidence, RAW_TABLE, TableChanges};
 use rowcast_table::{Column, Key, Row, TableInfo, TableSchema};
 
 use crate::backend::Backend;
 use crate::history::{self, Start};
 use crate::transaction::Transaction;
 use crate::unread::{self, Reasons, Writes};
-use crate::{Error, catalog, tables, views};
+use crate::{Result, catalog, tables, views};
 
 /// The schema of the last batch, whose tables are known to be in place.
 pub(crate) struct Prepared {
@@ -34,7 +34,7 @@ struct Head<'a> {
     stream: &'a str,
     schema: &'a TableSchema,
     /// The height that the stream stands at, and the first that the batch writes.
-    held: Option<u64>,
+    stored: Option<u64>,
     first: Option<u64>,
     advances: bool,
     is_backdated: bool,
@@ -45,13 +45,13 @@ pub(crate) fn commit(
     db: &mut (dyn Backend + 'static),
     stream: &str,
     batch: Batch<'_>,
-    held: Option<u64>,
+    stored: Option<u64>,
     mut prepared: Option<Prepared>,
-) -> Result<(Prepared, bool), Error> {
+) -> Result<(Prepared, bool)> {
     let Batch { schema, checkpoint, stores, is_backdated, .. } = batch;
     let heights: Vec<u64> = batch.blocks.iter().filter_map(|block| block.height).collect();
-    let (first, advances) = (heights.first().copied(), checkpoint.height > held);
-    let head = Head { stream, schema, held, first, advances, is_backdated };
+    let (first, advances) = (heights.first().copied(), checkpoint.height > stored);
+    let head = Head { stream, schema, stored, first, advances, is_backdated };
     let writes = Writes::of(&batch);
     let prepared = prepared.take_if(|prepared| {
         prepared.schema == *schema
@@ -66,16 +66,15 @@ pub(crate) fn commit(
         None => prepare(&mut *db, &head, &|name| writes.fills(name))?,
     };
     // Decoding again gives a table its past from that of the raw table.
-    let has_past = is_backdated && !advances && unread::has_raw_history(&mut *db)?;
-    if !has_past {
-        let was_unread = |name: &str| restored.contains_key(name) || writes.fails_first(name);
-        unread::begin_histories(&mut *db, schema, |name| {
-            writes.first_row(name).filter(|_| was_unread(name))
-        })?;
-    }
+    let has_past =
+        is_backdated && !advances && history::recorded(&mut *db)?.contains_key(RAW_TABLE);
+    unread::begin_histories(&mut *db, schema, |name| {
+        let was_unread = !has_past && (restored.contains_key(name) || writes.fails_first(name));
+        if was_unread { writes.first_row(name) } else { None }
+    })?;
 
-    history::record(&mut *db, &batch, &prepared.histories, held)?;
-    let heights: Vec<u64> = held.into_iter().chain(heights).collect();
+    history::record(&mut *db, &batch, &prepared.histories, stored)?;
+    let heights: Vec<u64> = stored.into_iter().chain(heights).collect();
     for pair in heights.windows(2).filter(|pair| pair[0] + 1 < pair[1]) {
         history::note_hole(&mut *db, stream, pair[0] + 1, pair[1])?;
     }
@@ -99,7 +98,7 @@ pub(crate) fn commit(
             (prepared, more) = prepare(&mut *db, &head, &|name| outdated.contains_key(name))?;
             restored.extend(more);
             unread::begin_histories(&mut *db, schema, |name| {
-                checkpoint.height.filter(|_| !has_past && outdated.contains_key(name))
+                if !has_past && outdated.contains_key(name) { checkpoint.height } else { None }
             })?;
         }
         let mut newly_unread = unread.clone();
@@ -120,9 +119,11 @@ fn prepare(
     db: &mut dyn Backend,
     head: &Head<'_>,
     is_needed: &dyn Fn(&str) -> bool,
-) -> Result<(Prepared, Reasons), Error> {
-    let Head { stream, schema, held, first, advances, is_backdated } = *head;
-    let (known, restored) = tables::open(db, schema, is_needed)?;
+) -> Result<(Prepared, Reasons)> {
+    let Head { stream, schema, stored, first, advances, is_backdated } = *head;
+    catalog::migrate(db)?;
+    let restored = unread::restore(db, schema, is_needed)?;
+    let known = catalog::tables(db)?;
     let mut hidden = catalog::unread(db)?;
     hidden.retain(|name, _| schema.find(name).is_some());
     if advances {
@@ -133,7 +134,7 @@ fn prepare(
             catalog::lost_tables(db, stream)?.iter().find(|lost| schema.find(lost).is_some())
     {
         let problem = "was dropped, and only a whole state can fill it again; index one";
-        return Err(tables::conflict(db, lost, problem));
+        return Err(db.conflict(lost, problem));
     }
     for table in schema.tables().iter().filter(|table| !hidden.contains_key(table.name())) {
         let known = known.get(table.name());
@@ -141,15 +142,17 @@ fn prepare(
         tables::finish(db, table, known.is_none())?;
     }
     views::prepare(db, schema)?;
-    let start = first.map(|height| Start { stream, known: &known, held, height, is_backdated });
-    let histories =
-        start.map(|start| history::prepare(db, schema, &start)).transpose()?.unwrap_or_default();
-    history::prepare_functions(db, schema, &histories)?;
+    let mut histories = Vec::new();
+    if let Some(height) = first {
+        let start = Start { stream, known: &known, stored, height, is_backdated };
+        histories = history::prepare(db, schema, &start)?;
+    }
+    db.expose_histories(schema, &histories)?;
     let (schema, evidence) = (schema.clone(), Evidence::default());
     Ok((Prepared { schema, histories, is_whole: advances, hidden, evidence }, restored))
 }
 
-fn apply(db: &mut dyn Backend, table: &TableInfo, changes: TableChanges) -> Result<(), Error> {
+fn apply(db: &mut dyn Backend, table: &TableInfo, changes: TableChanges) -> Result<()> {
     let mut prefixes: Vec<Row> =
         changes.deleted_prefixes.into_iter().chain(changes.deleted).map(|Key(key)| key).collect();
     prefixes.sort_by_key(Vec::len);
@@ -157,7 +160,7 @@ fn apply(db: &mut dyn Backend, table: &TableInfo, changes: TableChanges) -> Resu
         db.delete(table, same_length)?;
     }
     if !changes.replaced.is_empty() {
-        db.upsert(table, &table.value_columns().iter().collect::<Vec<_>>(), &changes.replaced)?;
+        db.replace(table, &changes.replaced)?;
     }
     for patch in changes.patched {
         let columns: Vec<&Column> =

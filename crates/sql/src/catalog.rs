@@ -1,28 +1,34 @@
 //! rowcast's bookkeeping, in the `_rowcast_*` tables. The types here are its stored form.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use rowcast_engine::{Checkpoint, StoreCounts, StreamState, Tally};
 use rowcast_table::{Column, ColumnType, Keeps, TableInfo};
 use serde::{Deserialize, Serialize};
 
 use crate::backend::{Backend, TextRow};
-use crate::dialect::{Dialect, literal};
-use crate::history::{HOLES, RECORDED};
-use crate::{Error, ErrorKind};
+use crate::dialect::literal;
+use crate::{Error, ErrorKind, Result};
 
 /// The version of everything that rowcast keeps in a database.
-pub(crate) const FORMAT: u32 = 2;
+const FORMAT: u32 = 2;
 
 const META: &str = "_rowcast_meta";
 pub(crate) const STREAMS: &str = "_rowcast_streams";
 const TABLES: &str = "_rowcast_tables";
 
-/// In the meta table, what the name of a view comes after.
+/// The first height of each history, and the stretches that each stream has skipped.
+pub(crate) const RECORDED: &str = "_rowcast_history";
+pub(crate) const HOLES: &str = "_rowcast_holes";
+
+/// Prefixes of names in the meta table. The name of a view or table follows each.
 const VIEW: &str = "view ";
-/// And the name of a table that was not read.
 const UNREAD: &str = "unread ";
-/// How the statement of a view starts that is not in the SQLite file, but made for each query.
+pub(crate) const PRUNED: &str = "pruned ";
+/// In the meta table, the hash of what the user's SQL last ran on.
+pub(crate) const HOOK: &str = "after schema change";
+/// Begins the statement of a view that is not in the SQLite file, but made for each query.
 pub(crate) const TEMPORARY: &str = "CREATE TEMP VIEW";
 
 const TYPE_NAMES: [(ColumnType, &str); 10] = [
@@ -67,38 +73,47 @@ pub(crate) struct KnownTable {
 ///
 /// # Errors
 /// If it did so in a format that this version does not know.
-pub(crate) fn is_present(db: &mut dyn Backend) -> Result<bool, Error> {
+pub(crate) fn is_present(db: &mut dyn Backend) -> Result<bool> {
     Ok(format(db)?.is_some())
 }
 
+/// The same, for callers that need it to have.
+pub(crate) fn require(db: &mut dyn Backend) -> Result<()> {
+    if is_present(db)? { Ok(()) } else { Err(Error::not_indexed(db.place())) }
+}
+
 /// The format that rowcast has written the database in. A reader can read each of them as it is.
-pub(crate) fn format(db: &mut dyn Backend) -> Result<Option<u32>, Error> {
+pub(crate) fn format(db: &mut dyn Backend) -> Result<Option<u32>> {
     if !db.exists(META)? {
         return Ok(None);
     }
-    let rows = db.select(&format!(
-        "SELECT value FROM {} WHERE name = 'format'",
-        db.dialect().relation(META)
-    ))?;
-    match rows.first().and_then(|row| row.first()?.as_deref()?.parse::<u32>().ok()) {
-        Some(format @ 1..=FORMAT) => Ok(Some(format)),
-        Some(format) => Err(Error::new(
-            ErrorKind::Conflict,
-            format!(
-                "{} was written by a newer rowcast, in format {format}; this one knows format {FORMAT}. Upgrade it",
-                db.place()
-            ),
-        )),
-        None => Err(damaged(db, META)),
+    let sql = format!("SELECT value FROM {} WHERE name = 'format'", db.relation(META));
+    let format = db.values(&sql)?.concat().parse().map_err(|_| damaged(db, META))?;
+    if !(1..=FORMAT).contains(&format) {
+        let versions = format!("in format {format}; this one knows format {FORMAT}");
+        let message =
+            format!("{} was written by a newer rowcast, {versions}. Upgrade it", db.place());
+        return Err(Error::new(ErrorKind::Conflict, message));
+    }
+    Ok(Some(format))
+}
+
+/// Creates the bookkeeping or brings it to the current format, in the transaction that first writes.
+pub(crate) fn migrate(db: &mut dyn Backend) -> Result<()> {
+    match format(db)? {
+        None => create(db),
+        Some(FORMAT) => Ok(()),
+        Some(_) => {
+            db.migrate_from_format_1()?;
+            save_setting(db, "format", &FORMAT.to_string())
+        }
     }
 }
 
-pub(crate) fn create(db: &mut dyn Backend) -> Result<(), Error> {
-    let dialect = db.dialect();
+fn create(db: &mut dyn Backend) -> Result<()> {
     let [meta, streams, tables, recorded, holes] =
-        [META, STREAMS, TABLES, RECORDED, HOLES].map(|name| dialect.relation(name));
-    let (integer, bytes) =
-        (dialect.type_name(ColumnType::Int64), dialect.type_name(ColumnType::Bytes));
+        [META, STREAMS, TABLES, RECORDED, HOLES].map(|name| db.relation(name));
+    let (integer, bytes) = (db.type_name(ColumnType::Int64), db.type_name(ColumnType::Bytes));
     db.execute(&format!(
         "CREATE TABLE {meta} (name text PRIMARY KEY, value text NOT NULL);
          CREATE TABLE {streams} (name text PRIMARY KEY, height {integer}, cursor {bytes} NOT NULL, stores text NOT NULL);
@@ -109,8 +124,8 @@ pub(crate) fn create(db: &mut dyn Backend) -> Result<(), Error> {
     ))
 }
 
-pub(crate) fn streams(db: &mut dyn Backend) -> Result<BTreeMap<String, StreamState>, Error> {
-    let (relation, cursor) = (db.dialect().relation(STREAMS), db.dialect().as_hex("cursor"));
+pub(crate) fn streams(db: &mut dyn Backend) -> Result<BTreeMap<String, StreamState>> {
+    let (relation, cursor) = (db.relation(STREAMS), db.as_hex("cursor"));
     let rows = db.select(&format!("SELECT name, height, {cursor}, stores FROM {relation}"))?;
     let parse = |row: TextRow| {
         let [Some(name), height, Some(cursor), Some(stores)] = <[_; 4]>::try_from(row).ok()? else {
@@ -121,12 +136,15 @@ pub(crate) fn streams(db: &mut dyn Backend) -> Result<BTreeMap<String, StreamSta
         let stores = stores.into_iter().map(|(store, StoredCounts { decoded, skipped, raw })| {
             (store, StoreCounts { decoded, skipped, raw })
         });
-        Some((
-            name,
-            StreamState::new(Checkpoint::new(height, hex::decode(cursor).ok()?), stores.collect()),
-        ))
+        let checkpoint = Checkpoint::new(height, hex::decode(cursor).ok()?);
+        Some((name, StreamState::new(checkpoint, stores.collect())))
     };
     rows.into_iter().map(parse).collect::<Option<_>>().ok_or_else(|| damaged(db, STREAMS))
+}
+
+/// The stores that `stream` has written to.
+pub(crate) fn stores(db: &mut dyn Backend, stream: &str) -> Result<BTreeSet<String>> {
+    Ok(streams(db)?.remove(stream).into_iter().flat_map(|state| state.stores.into_keys()).collect())
 }
 
 /// Records where `stream` stands, and in PostgreSQL tells listeners. Without `stores`, the last stay.
@@ -135,81 +153,59 @@ pub(crate) fn save_stream(
     stream: &str,
     checkpoint: &Checkpoint,
     stores: Option<&Tally>,
-) -> Result<(), Error> {
+) -> Result<()> {
     let height = match checkpoint.height.map(i64::try_from) {
         None => "NULL".to_owned(),
         Some(Ok(height)) => height.to_string(),
         Some(Err(_)) => return Err(Error::new(ErrorKind::Database, "a height must be below 2^63")),
     };
-    let counts = stores.into_iter().flatten();
-    let counts: BTreeMap<&String, StoredCounts> = counts
-        .map(|(store, &StoreCounts { decoded, skipped, raw })| {
-            (store, StoredCounts { decoded, skipped, raw })
-        })
-        .collect();
-    let (relation, cursor) =
-        (db.dialect().relation(STREAMS), db.dialect().bytes_literal(&checkpoint.cursor));
+    let mut counts = BTreeMap::new();
+    for (store, &StoreCounts { decoded, skipped, raw }) in stores.into_iter().flatten() {
+        counts.insert(store, StoredCounts { decoded, skipped, raw });
+    }
+    let (relation, cursor) = (db.relation(STREAMS), db.bytes_literal(&checkpoint.cursor));
+    let (name, counts) = (literal(stream), json_literal(&counts)?);
     let source = if stores.is_some() { "excluded" } else { "s" };
-    let notify = match db.dialect() {
-        Dialect::Sqlite => String::new(),
-        Dialect::Postgres { schema } => {
-            let news = serde_json::json!({"schema": schema, "stream": stream, "height": checkpoint.height});
-            format!("NOTIFY rowcast, {}", json_literal(&news)?)
-        }
-    };
+    let notify = db.notify(stream, checkpoint.height);
     db.execute(&format!(
-        "INSERT INTO {relation} AS s VALUES ({}, {height}, {cursor}, {}) ON CONFLICT (name) DO UPDATE
-         SET height = excluded.height, cursor = excluded.cursor, stores = {source}.stores; {notify}",
-        literal(stream),
-        json_literal(&counts)?,
+        "INSERT INTO {relation} AS s VALUES ({name}, {height}, {cursor}, {counts}) ON CONFLICT (name) DO UPDATE
+         SET height = excluded.height, cursor = excluded.cursor, stores = {source}.stores; {notify}"
     ))
 }
 
 /// By name. One that a user has dropped is no longer known, and one that is [`unread`] is left out.
-pub(crate) fn tables(db: &mut dyn Backend) -> Result<BTreeMap<String, KnownTable>, Error> {
-    let rows = db.select(&format!(
-        "SELECT name, stream, definition FROM {}",
-        db.dialect().relation(TABLES)
-    ))?;
-    let (mut known, relations) = (BTreeMap::new(), db.relations()?);
-    let unread = unread(db)?;
-    for row in rows {
+pub(crate) fn tables(db: &mut dyn Backend) -> Result<BTreeMap<String, KnownTable>> {
+    let (relations, unread) = (db.relations()?, unread(db)?);
+    let mut known = BTreeMap::new();
+    for row in
+        db.select(&format!("SELECT name, stream, definition FROM {}", db.relation(TABLES)))?
+    {
         let table = parse_table(row).ok_or_else(|| damaged(db, TABLES))?;
-        if relations.contains(table.info.name()) && !unread.contains_key(table.info.name()) {
-            known.insert(table.info.name().to_owned(), table);
-        }
+        known.insert(table.info.name().to_owned(), table);
     }
+    known.retain(|name, _| relations.contains(name) && !unread.contains_key(name));
     Ok(known)
 }
 
 /// The tables of the state of `stream` that a user has dropped.
-pub(crate) fn lost_tables(db: &mut dyn Backend, stream: &str) -> Result<Vec<String>, Error> {
-    let (tables, relations) = (db.dialect().relation(TABLES), db.relations()?);
-    let rows = db.select(&format!(
-        "SELECT name, stream, definition FROM {tables} WHERE stream = {}",
-        literal(stream)
-    ))?;
-    let gone = rows
-        .into_iter()
-        .filter(|row| row[0].as_ref().is_some_and(|name| !relations.contains(name)));
-    let lost = gone.filter_map(parse_table).filter(|table| table.info.keeps() != Keeps::Everything);
+pub(crate) fn lost_tables(db: &mut dyn Backend, stream: &str) -> Result<Vec<String>> {
+    let (tables, stream) = (db.relation(TABLES), literal(stream));
+    let sql = format!("SELECT name, stream, definition FROM {tables} WHERE stream = {stream}");
+    let (relations, mut rows) = (db.relations()?, db.select(&sql)?);
+    rows.retain(|row| row[0].as_ref().is_some_and(|name| !relations.contains(name)));
+    let gone = rows.into_iter().filter_map(parse_table);
+    let lost = gone.filter(|table| table.info.keeps() != Keeps::Everything);
     Ok(lost.map(|table| table.info.name().to_owned()).collect())
 }
 
-pub(crate) fn forget_table(db: &mut dyn Backend, name: &str) -> Result<(), Error> {
-    db.execute(&format!(
-        "DELETE FROM {} WHERE name = {}",
-        db.dialect().relation(TABLES),
-        literal(name)
-    ))
+pub(crate) fn forget_table(db: &mut dyn Backend, name: &str) -> Result<()> {
+    delete(db, TABLES, name)
 }
 
-/// Those of all tables and views, as stored, in a fixed order.
-pub(crate) fn definitions(db: &mut dyn Backend) -> Result<Vec<String>, Error> {
-    let tables =
-        db.select(&format!("SELECT name || definition FROM {}", db.dialect().relation(TABLES)))?;
-    let mut all: Vec<String> =
-        tables.into_iter().flatten().flatten().chain(views(db)?.into_values()).collect();
+/// The stored definitions of all tables and views, in a fixed order.
+pub(crate) fn definitions(db: &mut dyn Backend) -> Result<Vec<String>> {
+    let mut all = db.values(&format!("SELECT name || definition FROM {}", db.relation(TABLES)))?;
+    all.extend(views(db)?.into_values());
     all.sort();
     Ok(all)
 }
@@ -229,45 +225,29 @@ fn parse_table(row: TextRow) -> Option<KnownTable> {
     };
     let mut info = TableInfo::new(name, columns(key)?, columns(values)?).ok()?;
     indexes.iter().try_for_each(|parts| info.add_index(parts)).ok()?;
-    Some(KnownTable {
-        info: info.keeping(if only_grows { Keeps::Everything } else { Keeps::Latest }),
-        stream,
-    })
+    let keeps = if only_grows { Keeps::Everything } else { Keeps::Latest };
+    Some(KnownTable { info: info.keeping(keeps), stream })
 }
 
-pub(crate) fn save_table(
-    db: &mut dyn Backend,
-    stream: &str,
-    table: &TableInfo,
-) -> Result<(), Error> {
-    let columns = |columns: &[Column]| {
-        let type_name = |column: &Column| match column.is_whole() {
-            true => WHOLE,
-            false => {
-                TYPE_NAMES.iter().find(|known| known.0 == column.ty).map_or("", |known| known.1)
-            }
-        };
-        columns.iter().map(|column| (column.name.clone(), type_name(column).to_owned())).collect()
+pub(crate) fn save_table(db: &mut dyn Backend, stream: &str, table: &TableInfo) -> Result<()> {
+    let column = |column: &Column| {
+        let name = TYPE_NAMES.iter().find(|known| known.0 == column.ty).map_or("", |known| known.1);
+        (column.name.clone(), if column.is_whole() { WHOLE } else { name }.to_owned())
     };
     let indexes =
         table.indexes().iter().map(|index| index.parts.iter().map(ToString::to_string).collect());
     let stored = StoredTable {
-        key: columns(table.key_columns()),
-        values: columns(table.value_columns()),
+        key: table.key_columns().iter().map(column).collect(),
+        values: table.value_columns().iter().map(column).collect(),
         indexes: indexes.collect(),
         only_grows: table.keeps() == Keeps::Everything,
     };
-    db.execute(&format!(
-        "INSERT INTO {} VALUES ({}, {}, {}) ON CONFLICT (name) DO UPDATE SET stream = excluded.stream, definition = excluded.definition",
-        db.dialect().relation(TABLES),
-        literal(table.name()),
-        literal(stream),
-        json_literal(&stored)?,
-    ))
+    let values = [("stream", literal(stream)), ("definition", json_literal(&stored)?)];
+    save(db, TABLES, table.name(), &values)
 }
 
 /// The statement that made each of our views, by its name. One that a user has dropped is not ours.
-pub(crate) fn views(db: &mut dyn Backend) -> Result<BTreeMap<String, String>, Error> {
+pub(crate) fn views(db: &mut dyn Backend) -> Result<BTreeMap<String, String>> {
     let (mut views, relations) = (settings_under(db, VIEW)?, db.relations()?);
     // A temporary view gives way to whatever a user has made under its name.
     views.retain(|name, statement| relations.contains(name) != statement.starts_with(TEMPORARY));
@@ -275,61 +255,73 @@ pub(crate) fn views(db: &mut dyn Backend) -> Result<BTreeMap<String, String>, Er
 }
 
 /// The tables that views stand in for, each with the reason why it was not read.
-pub(crate) fn unread(db: &mut dyn Backend) -> Result<BTreeMap<String, String>, Error> {
+pub(crate) fn unread(db: &mut dyn Backend) -> Result<BTreeMap<String, String>> {
     settings_under(db, UNREAD)
 }
 
-pub(crate) fn save_unread(
+pub(crate) fn save_unread(db: &mut dyn Backend, table: &str, reason: &str) -> Result<()> {
+    save_setting(db, &format!("{UNREAD}{table}"), reason)
+}
+
+pub(crate) fn forget_unread(db: &mut dyn Backend, table: &str) -> Result<()> {
+    delete(db, META, &format!("{UNREAD}{table}"))
+}
+
+/// Makes the user's SQL due. A new table or view may be defined like a dropped one, but lacks its grants.
+pub(crate) fn note_schema_change(db: &mut dyn Backend) -> Result<()> {
+    save_setting(db, HOOK, "")
+}
+
+/// The settings whose names start with `prefix`, by the rest of their names.
+pub(crate) fn settings_under(
     db: &mut dyn Backend,
-    table: &str,
-    reason: Option<&str>,
-) -> Result<(), Error> {
-    let name = format!("{UNREAD}{table}");
-    match reason {
-        Some(reason) => save_setting(db, &name, reason),
-        None => {
-            let meta = db.dialect().relation(META);
-            db.execute(&format!("DELETE FROM {meta} WHERE name = {}", literal(&name)))
-        }
-    }
-}
-
-fn settings_under(db: &mut dyn Backend, prefix: &str) -> Result<BTreeMap<String, String>, Error> {
+    prefix: &str,
+) -> Result<BTreeMap<String, String>> {
+    let rows = db.select(&format!("SELECT name, value FROM {}", db.relation(META)))?;
     let own =
-        |(name, value): (String, String)| Some((name.strip_prefix(prefix)?.to_owned(), value));
-    Ok(settings(db)?.into_iter().filter_map(own).collect())
+        |row: &TextRow| Some((row[0].as_ref()?.strip_prefix(prefix)?.into(), row[1].clone()?));
+    Ok(rows.iter().filter_map(own).collect())
 }
 
-pub(crate) fn settings(db: &mut dyn Backend) -> Result<BTreeMap<String, String>, Error> {
-    let rows = db.select(&format!("SELECT name, value FROM {}", db.dialect().relation(META)))?;
-    Ok(rows.into_iter().filter_map(|mut row| row[0].take().zip(row[1].take())).collect())
+pub(crate) fn setting(db: &mut dyn Backend, name: &str) -> Result<Option<String>> {
+    Ok(settings_under(db, name)?.remove(""))
 }
 
-pub(crate) fn save_view(db: &mut dyn Backend, name: &str, statement: &str) -> Result<(), Error> {
+pub(crate) fn save_view(db: &mut dyn Backend, name: &str, statement: &str) -> Result<()> {
     save_setting(db, &format!("{VIEW}{name}"), statement)
 }
 
-pub(crate) fn save_setting(db: &mut dyn Backend, name: &str, value: &str) -> Result<(), Error> {
-    db.execute(&format!(
-        "INSERT INTO {} VALUES ({}, {}) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
-        db.dialect().relation(META),
-        literal(name),
-        literal(value)
-    ))
+pub(crate) fn save_setting(db: &mut dyn Backend, name: &str, value: &str) -> Result<()> {
+    save(db, META, name, &[("value", literal(value))])
 }
 
-fn json_literal(value: &impl Serialize) -> Result<String, Error> {
-    serde_json::to_string(value)
-        .map(|json| literal(&json))
-        .map_err(|error| Error::new(ErrorKind::Database, error))
+/// Records that the history of `table` answers from `since` on.
+pub(crate) fn save_history(
+    db: &mut dyn Backend,
+    table: &str,
+    stream: &str,
+    since: u64,
+) -> Result<()> {
+    save(db, RECORDED, table, &[("stream", literal(stream)), ("since", since.to_string())])
+}
+
+/// Inserts or replaces the row called `name`. `cells` are its other columns, with their values in SQL.
+fn save(db: &mut dyn Backend, table: &str, name: &str, cells: &[(&str, String)]) -> Result<()> {
+    let values = cells.iter().map(|(_, value)| value).join(", ");
+    let set = cells.iter().map(|(column, _)| format!("{column} = excluded.{column}")).join(", ");
+    let insert = format!("INSERT INTO {} VALUES ({}, {values})", db.relation(table), literal(name));
+    db.execute(&format!("{insert} ON CONFLICT (name) DO UPDATE SET {set}"))
+}
+
+fn delete(db: &mut dyn Backend, table: &str, name: &str) -> Result<()> {
+    db.execute(&format!("DELETE FROM {} WHERE name = {}", db.relation(table), literal(name)))
+}
+
+fn json_literal(value: &impl Serialize) -> Result<String> {
+    let json = serde_json::to_string(value);
+    Ok(literal(&json.map_err(|error| Error::new(ErrorKind::Database, error))?))
 }
 
 fn damaged(db: &dyn Backend, table: &str) -> Error {
-    Error::new(
-        ErrorKind::Conflict,
-        format!(
-            "table {table} of {} is not as rowcast wrote it; index into a new database",
-            db.place()
-        ),
-    )
+    db.conflict(table, "is not as rowcast wrote it; index into a new database")
 }

@@ -11,6 +11,8 @@ pub struct Error {
     remedies: Vec<Remedy>,
 }
 
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
 /// The kinds of [`Error`] that a caller may treat differently.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -42,7 +44,16 @@ pub enum ErrorKind {
 
 /// What a caller can change to get past an error or a warning.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Remedy {}
+pub enum Remedy {
+    /// Index something into the database before reading it.
+    IndexFirst,
+    /// Use another database.
+    OtherDatabase,
+    /// Index with history turned on.
+    KeepHistory,
+    /// Query the current rows, and not those of an earlier height.
+    QueryPresent,
+}
 
 impl Error {
     /// The ways to get past it. Any one of them may do.
@@ -70,6 +81,21 @@ impl Error {
 
     pub(crate) fn settings(message: impl Display) -> Error {
         Error::new(ErrorKind::Settings, message)
+    }
+
+    pub(crate) fn unavailable(message: impl Display) -> Error {
+        Error::new(ErrorKind::Unavailable, message)
+    }
+
+    pub(crate) fn not_recorded(message: impl Display) -> Error {
+        Error::new(ErrorKind::NotRecorded, message)
+    }
+
+    pub(crate) fn not_indexed(place: &str) -> Error {
+        let message = format!("nothing has been indexed into {place}");
+        Error::new(ErrorKind::NotIndexed, message)
+            .with(Remedy::IndexFirst)
+            .with(Remedy::OtherDatabase)
     }
 
     pub(crate) fn output(error: std::io::Error) -> Error {

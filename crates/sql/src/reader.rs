@@ -1,13 +1,18 @@
+//! Read-only queries, and what the bookkeeping says.
+
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
+use itertools::{Itertools, chain};
 use rowcast_engine::StreamState;
 use rowcast_table::{ColumnType, Row, TableInfo};
 
-use crate::backend::{self, Access, Backend};
-use crate::history::{self, AsOf};
-use crate::{CancelHandle, Error, ErrorKind, Output, Recorded, Target, catalog};
+use crate::backend::{Access, Backend, Query};
+use crate::dialect::Lifetime;
+use crate::{
+    CancelHandle, Error, ErrorKind, Output, Recorded, Result, Target, catalog, history, unread,
+};
 
 /// A read-only connection to a database that rowcast has written.
 pub struct Reader {
@@ -20,14 +25,12 @@ impl Reader {
     ///
     /// # Errors
     /// If it cannot be reached or opened, holds nothing of rowcast's, or a newer rowcast wrote it.
-    pub fn open(target: &Target) -> Result<Reader, Error> {
-        Reader::new(backend::connect(target, Access::Read)?)
+    pub fn open(target: &Target) -> Result<Reader> {
+        Reader::new(target.connect(Access::Read)?)
     }
 
-    pub(crate) fn new(mut db: Box<dyn Backend>) -> Result<Reader, Error> {
-        if !catalog::is_present(&mut *db)? {
-            return Err(not_indexed(db.place()));
-        }
+    pub(crate) fn new(mut db: Box<dyn Backend>) -> Result<Reader> {
+        catalog::require(&mut *db)?;
         Ok(Reader { db, time_limit: None })
     }
 
@@ -46,7 +49,7 @@ impl Reader {
     ///
     /// # Errors
     /// If the database cannot be read.
-    pub fn streams(&mut self) -> Result<BTreeMap<String, StreamState>, Error> {
+    pub fn streams(&mut self) -> Result<BTreeMap<String, StreamState>> {
         catalog::streams(&mut *self.db)
     }
 
@@ -54,7 +57,7 @@ impl Reader {
     ///
     /// # Errors
     /// If the database cannot be read.
-    pub fn tables(&mut self) -> Result<Vec<TableInfo>, Error> {
+    pub fn tables(&mut self) -> Result<Vec<TableInfo>> {
         Ok(catalog::tables(&mut *self.db)?.into_values().map(|table| table.info).collect())
     }
 
@@ -63,15 +66,15 @@ impl Reader {
     ///
     /// # Errors
     /// If the database cannot be read.
-    pub fn unread(&mut self) -> Result<BTreeMap<String, String>, Error> {
-        crate::unread::reasons(&mut *self.db)
+    pub fn unread(&mut self) -> Result<BTreeMap<String, String>> {
+        unread::reasons(&mut *self.db)
     }
 
     /// The views that rowcast made, each with the statement that made it.
     ///
     /// # Errors
     /// If the database cannot be read.
-    pub fn views(&mut self) -> Result<BTreeMap<String, String>, Error> {
+    pub fn views(&mut self) -> Result<BTreeMap<String, String>> {
         catalog::views(&mut *self.db)
     }
 
@@ -79,49 +82,43 @@ impl Reader {
     ///
     /// # Errors
     /// If the database cannot be read.
-    pub fn history(&mut self) -> Result<BTreeMap<String, Recorded>, Error> {
+    pub fn history(&mut self) -> Result<BTreeMap<String, Recorded>> {
         history::recorded(&mut *self.db)
     }
 
     /// The statements that make `table`, with its key and indexes, in this kind of database.
     pub fn definition(&self, table: &TableInfo) -> String {
-        let dialect = self.db.dialect();
-        let create = [dialect.create_table(table.name(), table, false)]
-            .into_iter()
-            .chain(dialect.add_key(table.name(), table));
-        let indexes = table.indexes().iter().map(|index| dialect.create_index(table, index));
-        create.chain(indexes).collect::<Vec<_>>().join("\n")
+        let create = self.db.create_table(table.name(), table, Lifetime::Permanent);
+        let indexes = table.indexes().iter().map(|index| self.db.create_index(table, index));
+        chain!([create], self.db.add_key(table.name(), table), indexes).join("\n")
     }
 
     /// Runs one query. In either database, its numbers follow PostgreSQL's rules.
     ///
     /// # Errors
     /// If the query is wrong, would write, or cannot be answered exactly; or if `output` fails.
-    pub fn query(&mut self, sql: &str, output: &mut dyn Output) -> Result<(), Error> {
-        self.at_one_moment(|reader| {
-            let tables = reader.tables()?;
-            output.stored_floats(float_columns(&tables));
-            reader.db.query(sql, &tables, None, output)
-        })
+    pub fn query(&mut self, sql: &str, output: &mut dyn Output) -> Result<()> {
+        self.at_one_moment(|reader| reader.answer(sql, None, output))
     }
 
     /// The same, with each table and view as it was at `height`.
     ///
     /// # Errors
     /// Also if the history of a table that it reads does not cover that height.
-    pub fn query_at(
-        &mut self,
-        sql: &str,
-        height: u64,
-        output: &mut dyn Output,
-    ) -> Result<(), Error> {
-        self.at_one_moment(|reader| {
-            let tables = &reader.tables()?;
-            let as_of = AsOf::new(&mut *reader.db, height, tables)?;
+    pub fn query_at(&mut self, sql: &str, height: u64, output: &mut dyn Output) -> Result<()> {
+        self.at_one_moment(|reader| reader.answer(sql, Some(height), output))
+    }
+
+    fn answer(&mut self, sql: &str, at: Option<u64>, output: &mut dyn Output) -> Result<()> {
+        let tables = &self.tables()?;
+        let as_of = at.map(|height| history::as_of(&mut *self.db, height, tables)).transpose()?;
+        if let Some(as_of) = &as_of {
             as_of.check()?;
-            output.stored_floats(float_columns(tables));
-            reader.db.query(sql, tables, Some(&as_of), output)
-        })
+        }
+        let columns = tables.iter().flat_map(TableInfo::columns);
+        let floats = columns.filter(|column| column.ty == ColumnType::Float);
+        output.stored_floats(floats.map(|column| column.name.to_string()).collect());
+        self.db.query(&Query { sql, tables, as_of: as_of.as_ref() }, output)
     }
 
     /// Visits every row of `table` in key order, as of one moment, and holds only a few at a time.
@@ -143,34 +140,18 @@ impl Reader {
         visited
     }
 
-    fn at_one_moment(
-        &mut self,
-        read: impl FnOnce(&mut Reader) -> Result<(), Error>,
-    ) -> Result<(), Error> {
+    fn at_one_moment(&mut self, read: impl FnOnce(&mut Reader) -> Result<()>) -> Result<()> {
         let began = Instant::now();
         let result = self.db.begin_reading(self.time_limit).and_then(|()| read(self));
         self.db.rollback();
-        result.map_err(|error| match self.time_limit.filter(|limit| began.elapsed() >= *limit) {
-            Some(limit) if !matches!(error.kind(), ErrorKind::Output(_)) => Error::new(
-                ErrorKind::TimedOut,
-                format!("the query was ended at its time limit, {limit:?}"),
-            ),
-            _ => crate::unread::explain(error),
+        result.map_err(|error| match self.time_limit {
+            Some(limit)
+                if began.elapsed() >= limit && !matches!(error.kind(), ErrorKind::Output(_)) =>
+            {
+                let message = format!("the query was ended at its time limit, {limit:?}");
+                Error::new(ErrorKind::TimedOut, message)
+            }
+            _ => unread::explain(error),
         })
     }
-}
-
-fn float_columns(tables: &[TableInfo]) -> Vec<String> {
-    let columns = tables.iter().flat_map(TableInfo::columns);
-    let floats = columns.filter(|column| column.ty == ColumnType::Float);
-    floats.map(|column| column.name.to_string()).collect()
-}
-
-pub(crate) fn not_indexed(place: &str) -> Error {
-    Error::new(
-        ErrorKind::NotIndexed,
-        format!(
-            "nothing has been indexed into {place}; run `rowcast index` first, or give another --db"
-        ),
-    )
 }

@@ -63,11 +63,10 @@ impl<W: Write> Csv<W> {
     }
 
     fn record(&mut self, fields: impl IntoIterator<Item = String>) -> io::Result<()> {
-        self.out.write_record(fields.into_iter().map(self.guard)).map_err(|error| {
-            match error.kind() {
-                csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
-                _ => error.into(),
-            }
+        let written = self.out.write_record(fields.into_iter().map(self.guard));
+        written.map_err(|error| match error.kind() {
+            csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
+            _ => error.into(),
         })
     }
 }

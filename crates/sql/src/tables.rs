@@ -1,26 +1,24 @@
 //! Brings a database's tables in line with a schema, without ever dropping or recreating one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use rowcast_engine::RAW_TABLE;
-use rowcast_table::{Column, Keeps, TableInfo, TableSchema};
+use rowcast_table::{Keeps, TableInfo, TableSchema, Text};
 
+use crate::Result;
 use crate::backend::Backend;
 use crate::catalog::{self, KnownTable};
-use crate::dialect::index_name;
-use crate::unread::{self, Reasons};
-use crate::{Error, ErrorKind, hook, migrate};
+use crate::dialect::{Lifetime, index_name, literal};
 
-/// Readies the database for writing `schema`. Returns the tables that rowcast has made here, and those
-/// that it has restored, as they were hidden as [unread](crate::unread) and each `is_needed`.
-pub(crate) fn open(
-    db: &mut dyn Backend,
-    schema: &TableSchema,
-    is_needed: &dyn Fn(&str) -> bool,
-) -> Result<(BTreeMap<String, KnownTable>, Reasons), Error> {
-    migrate::run(db)?;
-    let restored = unread::restore(db, schema, is_needed)?;
-    Ok((catalog::tables(db)?, restored))
+/// A condition: whether a row of `table`, called `o`, belongs to a state that has `stores`.
+pub(crate) fn scope(table: &TableInfo, stores: &BTreeSet<String>) -> String {
+    let mut names = stores.iter().map(|store| literal(Text::from(store.as_str()).as_str()));
+    match table.name() {
+        RAW_TABLE if stores.is_empty() => "FALSE".to_owned(),
+        RAW_TABLE => format!("o.store IN ({})", names.join(", ")),
+        _ => "TRUE".to_owned(),
+    }
 }
 
 /// What would be lost if a table that was made as `known` became `table`.
@@ -31,17 +29,19 @@ pub(crate) fn loss(known: &TableInfo, table: &TableInfo) -> Option<String> {
     }
 }
 
-pub(crate) fn conflict(db: &dyn Backend, table: &str, problem: &str) -> Error {
-    Error::new(ErrorKind::Conflict, format!("table {table} of {} {problem}", db.place()))
+pub(crate) fn history_of(db: &dyn Backend, table: &TableInfo) -> Result<TableInfo> {
+    let refusal = |error| db.conflict(table.name(), &format!("cannot keep a history: {error}"));
+    table.history().map_err(refusal)
 }
 
-/// Refuses to move `stream` on with tables that are another's, or without some of its own.
+/// Refuses to move `stream` on with tables that are another's, without some of its own, or with a
+/// history that cannot be named. It runs before any row is read.
 pub(crate) fn check_owners(
     db: &dyn Backend,
     stream: &str,
     schema: &TableSchema,
     known: &BTreeMap<String, KnownTable>,
-) -> Result<(), Error> {
+) -> Result<()> {
     for (name, table) in known.iter().filter(|(name, _)| *name != RAW_TABLE) {
         let problem = match (table.stream == stream, schema.find(name)) {
             (true, None) if table.info.keeps() != Keeps::Everything => {
@@ -50,35 +50,23 @@ pub(crate) fn check_owners(
             (false, Some(_)) => format!("belongs to stream `{}`", table.stream),
             _ => continue,
         };
-        return Err(conflict(db, name, &problem));
+        return Err(db.conflict(name, &problem));
     }
-    check_history_names(db, schema, known)
-}
-
-/// Refuses a history that cannot be named, before any row is read. A table that took the name of a
-/// history would otherwise pass for a changed or a foreign one.
-fn check_history_names(
-    db: &dyn Backend,
-    schema: &TableSchema,
-    known: &BTreeMap<String, KnownTable>,
-) -> Result<(), Error> {
+    // A table with the name of a history would later pass for a changed or a foreign one.
     for table in schema.tables() {
         let name = format!("{}_history", table.name());
         let is_wanted = table.keeps() == Keeps::History;
-        let is_taken = schema.find(&name).is_some_and(|other| {
-            let is_history = |known: &KnownTable| known.info.keeps() == Keeps::Everything;
-            is_wanted
-                || schema[other].keeps() != Keeps::Everything
-                    && known.get(&name).is_some_and(is_history)
-        });
-        let problem = match is_wanted.then(|| table.history()) {
-            _ if is_taken => format!(
+        let is_kept = known.get(&name).is_some_and(|known| known.info.keeps() == Keeps::Everything);
+        if let Some(other) = schema.find(&name)
+            && (is_wanted || is_kept && schema[other].keeps() != Keeps::Everything)
+        {
+            let problem = format!(
                 "keeps its history in {name}, which is also the name of another table; rename that"
-            ),
-            Some(Err(error)) => format!("cannot keep a history: {error}"),
-            _ => continue,
-        };
-        return Err(conflict(db, table.name(), &problem));
+            );
+            return Err(db.conflict(table.name(), &problem));
+        } else if is_wanted {
+            history_of(db, table)?;
+        }
     }
     Ok(())
 }
@@ -89,18 +77,15 @@ pub(crate) fn prepare(
     stream: &str,
     table: &TableInfo,
     known: Option<&KnownTable>,
-) -> Result<(), Error> {
+) -> Result<()> {
     let name = table.name();
     let Some(known) = known else {
         if db.exists(name)? {
-            return Err(conflict(
-                db,
-                name,
-                "was not made by rowcast, which will not change it. Rename it, or use another database or schema",
-            ));
+            let problem = "was not made by rowcast, which will not change it. Rename it, or use another database or schema";
+            return Err(db.conflict(name, problem));
         }
-        db.execute(&db.dialect().create_table(name, table, false))?;
-        hook::make_due(db)?;
+        db.execute(&db.create_table(name, table, Lifetime::Permanent))?;
+        catalog::note_schema_change(db)?;
         return catalog::save_table(db, stream, table);
     };
 
@@ -108,22 +93,17 @@ pub(crate) fn prepare(
         let problem = format!(
             "was made with another definition, and the change to {change} would lose data. If the whole state is at hand, drop the table with any history of it, and index that; or use another database"
         );
-        return Err(conflict(db, name, &problem));
+        return Err(db.conflict(name, &problem));
     }
-    let is_new = |column: &&Column| !known.info.columns().contains(column);
-    for column in table.columns().iter().filter(is_new) {
-        db.execute(&format!(
-            "ALTER TABLE {} ADD COLUMN {}",
-            db.dialect().relation(name),
-            db.dialect().column(column)
-        ))?;
+    for column in table.columns().iter().filter(|column| !known.info.columns().contains(column)) {
+        db.execute(&format!("ALTER TABLE {} ADD COLUMN {}", db.relation(name), db.column(column)))?;
     }
     // An index that is no longer declared stays, as queries may have come to need it.
     let mut merged = table.clone().keeping(known.info.keeps());
     for index in known.info.indexes() {
         let parts: Vec<String> = index.parts.iter().map(ToString::to_string).collect();
         if db.exists(&index_name(table, index))? {
-            merged.add_index(&parts).map_err(|error| conflict(db, name, &error.to_string()))?;
+            merged.add_index(&parts).map_err(|error| db.conflict(name, &error.to_string()))?;
         }
     }
     if merged != known.info {
@@ -133,14 +113,14 @@ pub(crate) fn prepare(
 }
 
 /// Builds the key of a new table and the indexes that are missing. Returns whether it built any.
-pub(crate) fn finish(db: &mut dyn Backend, table: &TableInfo, is_new: bool) -> Result<bool, Error> {
-    if let Some(add_key) = db.dialect().add_key(table.name(), table).filter(|_| is_new) {
+pub(crate) fn finish(db: &mut dyn Backend, table: &TableInfo, is_new: bool) -> Result<bool> {
+    if is_new && let Some(add_key) = db.add_key(table.name(), table) {
         db.execute(&add_key)?;
     }
     let mut built = is_new;
     for index in table.indexes() {
         if !db.exists(&index_name(table, index))? {
-            db.build_index(&db.dialect().create_index(table, index))?;
+            db.build_index(&db.create_index(table, index))?;
             built = true;
         }
     }

@@ -1,6 +1,6 @@
 use std::ops::{Deref, DerefMut};
 
-use crate::Error;
+use crate::Result;
 use crate::backend::Backend;
 
 /// A connection in a transaction, which is rolled back unless it is committed.
@@ -13,14 +13,14 @@ impl<'a> Transaction<'a> {
     pub(crate) fn begin(
         db: &'a mut (dyn Backend + 'static),
         creates_tables: bool,
-    ) -> Result<Transaction<'a>, Error> {
+    ) -> Result<Transaction<'a>> {
         let transaction = Transaction { db, is_committed: false };
         transaction.db.begin(creates_tables)?;
         Ok(transaction)
     }
 
-    /// The connection stays at hand.
-    pub(crate) fn commit(&mut self) -> Result<(), Error> {
+    /// The connection can still be used afterwards.
+    pub(crate) fn commit(&mut self) -> Result<()> {
         self.db.commit()?;
         self.is_committed = true;
         Ok(())

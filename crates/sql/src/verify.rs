@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-use rowcast_engine::{Batch, LoadEnd, Loader, RAW_TABLE, Select, Sink, StreamState};
+use itertools::Itertools;
+use rowcast_engine::{Batch, LoadEnd, Loader, RAW_TABLE, Sink, StreamState};
 use rowcast_table::{Column, Keeps, Row, TableId, TableInfo, TableSchema, Value};
 
-use crate::backend::{self, Access, Backend};
+use crate::backend::{Access, Backend};
 use crate::catalog::{self, KnownTable};
-use crate::dialect::{join, quote};
-use crate::{Error, ErrorKind, Target, load, reader, tables, values};
+use crate::dialect::{Lifetime, differs, join, same_key};
+use crate::{Error, Result, Target, load, select, tables};
 
 const EXAMPLES: usize = 5;
 
@@ -20,7 +21,7 @@ pub struct Verifier {
     streams: BTreeMap<String, StreamState>,
     known: BTreeMap<String, KnownTable>,
     comparisons: Vec<Comparison>,
-    /// It waits for the end, as another chain's state would cause it too.
+    /// Reported only at the end, so that the source's own error comes first if it is another chain.
     mismatch: Option<Error>,
 }
 
@@ -47,12 +48,10 @@ impl Verifier {
     ///
     /// # Errors
     /// As for [`Reader::open`](crate::Reader::open).
-    pub fn open(target: &Target) -> Result<Verifier, Error> {
-        let mut db = backend::connect(target, Access::Read)?;
+    pub fn open(target: &Target) -> Result<Verifier> {
+        let mut db = target.connect(Access::Read)?;
         db.begin_comparing()?;
-        if !catalog::is_present(&mut *db)? {
-            return Err(reader::not_indexed(db.place()));
-        }
+        catalog::require(&mut *db)?;
         let (streams, known) = (catalog::streams(&mut *db)?, catalog::tables(&mut *db)?);
         Ok(Verifier { db, streams, known, comparisons: Vec::new(), mismatch: None })
     }
@@ -66,18 +65,13 @@ impl Verifier {
     ///
     /// # Errors
     /// If the database's tables are not those that the state was decoded to.
-    pub fn finish(mut self) -> Result<Vec<Comparison>, Error> {
+    pub fn finish(mut self) -> Result<Vec<Comparison>> {
         self.db.rollback();
         self.mismatch.map_or(Ok(self.comparisons), Err)
     }
 
-    fn compare(
-        &mut self,
-        table: &TableInfo,
-        scratch: &str,
-        in_scope: &str,
-    ) -> Result<Comparison, Error> {
-        // A reason is in the words of whichever version wrote it.
+    fn compare(&mut self, table: &TableInfo, scratch: &str, scope: &str) -> Result<Comparison> {
+        // The wording of a raw entry's reason changes between versions, so it is not compared.
         let stored = self.known.get(table.name()).map_or(table, |known| &known.info);
         let values = table.value_columns().iter().filter(|column| {
             (table.name(), &*column.name) != (RAW_TABLE, "reason")
@@ -86,43 +80,29 @@ impl Verifier {
         let table = TableInfo::new(table.name(), table.key_columns().to_vec(), values.cloned())
             .map_err(Error::settings)?;
         let db = &mut *self.db;
-        let new = db.dialect().relation(scratch);
+        let new = db.relation(scratch);
         let old = if self.known.contains_key(table.name()) {
-            db.dialect().relation(table.name())
+            db.relation(table.name())
         } else {
             format!("(SELECT * FROM {new} WHERE FALSE)")
         };
-        if let Some(add_key) = db.dialect().add_key(scratch, &table) {
-            db.execute(&format!("{add_key} ANALYZE {new}"))?;
-        }
-        let same_key = join(table.key_columns(), " AND ", |name| format!("o.{name} = n.{name}"));
-        let differs = join(table.value_columns(), "", |name| {
-            format!(" OR o.{name} IS DISTINCT FROM n.{name}")
-        });
-        let kinds = [
-            (
-                format!("{new} AS n WHERE NOT EXISTS (SELECT 1 FROM {old} AS o WHERE {same_key})"),
-                [None, Some("n")],
-            ),
-            (
-                format!("{old} AS o JOIN {new} AS n ON {same_key} WHERE FALSE{differs}"),
-                [Some("o"), Some("n")],
-            ),
-            (
-                format!(
-                    "{old} AS o WHERE {in_scope} AND NOT EXISTS (SELECT 1 FROM {new} AS n WHERE {same_key})"
-                ),
-                [Some("o"), None],
-            ),
-        ];
-        let (mut counts, mut examples) = ([0; 3], Vec::new());
-        for ((rows, sides), count) in kinds.iter().zip(&mut counts) {
-            *count = db.count(rows)?;
-            if *count > 0 {
-                examples.extend(first_rows(db, &table, rows, *sides)?);
+        load::index_scratch(db, scratch, &table)?;
+        let (same_key, differs) = (same_key(&table), differs(&table));
+        let mut examples = Vec::new();
+        let mut count = |rows: String, sides| {
+            let count = db.count(&rows)?;
+            if count > 0 {
+                examples.extend(first_rows(db, &table, &rows, sides)?);
             }
-        }
-        let [missing, different, extra] = counts;
+            Ok::<_, Error>(count)
+        };
+        let (old, new_rows) = (format!("{old} AS o"), format!("{new} AS n"));
+        let is_not_in = |rows: &str| format!("NOT EXISTS (SELECT 1 FROM {rows} WHERE {same_key})");
+        let missing = count(format!("{new_rows} WHERE {}", is_not_in(&old)), [None, Some("n")])?;
+        let different = format!("{old} JOIN {new_rows} ON {same_key} WHERE {differs}");
+        let different = count(different, [Some("o"), Some("n")])?;
+        let extra = format!("{old} WHERE {scope} AND {}", is_not_in(&new_rows));
+        let extra = count(extra, [Some("o"), None])?;
         Ok(Comparison { rows: db.count(&new)?, table, missing, different, extra, examples })
     }
 }
@@ -133,25 +113,17 @@ fn first_rows(
     table: &TableInfo,
     rows: &str,
     sides: [Option<&str>; 2],
-) -> Result<Vec<[Option<Row>; 2]>, Error> {
-    let shown = |side: &str, column: &Column| {
-        values::shown(db.dialect(), &format!("{side}.{}", quote(&column.name)), column.ty)
-    };
-    let columns: Vec<String> = sides
-        .iter()
-        .flatten()
-        .flat_map(|side| table.columns().iter().map(|column| shown(side, column)))
-        .collect();
-    let order =
-        join(table.key_columns(), ", ", |name| format!("{}.{name}", sides[0].unwrap_or("n")));
-    let found = db.select(&format!(
-        "SELECT {} FROM {rows} ORDER BY {order} LIMIT {EXAMPLES}",
-        columns.join(", ")
-    ))?;
+) -> Result<Vec<[Option<Row>; 2]>> {
+    let columns = sides.iter().flatten().cartesian_product(table.columns());
+    let columns = columns.map(|(side, column)| db.as_text(side, column)).join(", ");
+    let side = sides[0].unwrap_or("n");
+    let order = join(table.key_columns(), ", ", |name| format!("{side}.{name}"));
+    let sql = format!("SELECT {columns} FROM {rows} ORDER BY {order} LIMIT {EXAMPLES}");
+    let found = db.select(&sql)?;
     // What was tampered with need not be of its column's type.
     let value = |(column, text): (&Column, Option<String>)| {
         text.map_or(Value::Null, |text| {
-            values::parse(&text, column.ty).unwrap_or_else(|| text.as_str().into())
+            select::parse(&text, column.ty).unwrap_or_else(|| text.as_str().into())
         })
     };
     let pair = |cells: Vec<Option<String>>| {
@@ -161,14 +133,10 @@ fn first_rows(
     Ok(found.into_iter().map(pair).collect())
 }
 
-fn only_states() -> Error {
-    Error::new(ErrorKind::Settings, "tables can be compared only with a whole state")
-}
-
 impl Sink for Verifier {
     type Error = Error;
 
-    fn claim(&mut self, _: &str) -> Result<Option<StreamState>, Error> {
+    fn claim(&mut self, _: &str) -> Result<Option<StreamState>> {
         Ok(None)
     }
 
@@ -176,44 +144,36 @@ impl Sink for Verifier {
         &'a mut self,
         stream: &'a str,
         schema: &'a TableSchema,
-    ) -> Result<Box<dyn Loader<Error = Error> + 'a>, Error> {
+    ) -> Result<Box<dyn Loader<Error = Error> + 'a>> {
         let db = &mut *self.db;
-        for (name, known) in
-            self.known.iter().filter(|(_, known)| known.info.keeps() != Keeps::Everything)
-        {
+        for (name, known) in &self.known {
             let is_alike = match schema.find(name) {
+                _ if known.info.keeps() == Keeps::Everything => true,
                 Some(id) => {
                     let (ours, theirs) = (known.info.columns(), schema[id].columns());
-                    // A later release may add a column of its own, which the next `index` makes.
+                    // A later release may add a column of its own, which its next commit makes.
                     let is_ours = |it: &Column| ours.contains(it) || it.name.starts_with('_');
                     theirs.iter().all(is_ours) && ours.iter().all(|column| theirs.contains(column))
                 }
-                None => known.stream != stream || db.count(&db.dialect().relation(name))? == 0,
+                None => known.stream != stream || db.count(&db.relation(name))? == 0,
             };
             if !is_alike {
-                self.mismatch.get_or_insert(tables::conflict(
-                    db,
-                    name,
-                    "was made with other layouts or definitions. Give those that it was indexed with",
-                ));
+                let problem = "was made with other layouts or definitions. Give those that it was indexed with";
+                self.mismatch.get_or_insert(db.conflict(name, problem));
             }
         }
-        // Two of us may be at work at once.
+        // Two verifiers may run at once, and need different names.
         let nonce = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
         let mut scratch = Vec::new();
         for (position, table) in schema.tables().iter().enumerate() {
             scratch.push(format!("_rowcast_verify_{nonce}_{position}"));
-            db.execute(&db.dialect().create_table(&scratch[position], table, true))?;
+            db.execute(&db.create_table(&scratch[position], table, Lifetime::Scratch))?;
         }
         Ok(Box::new(Comparing { verifier: self, stream, schema, scratch }))
     }
 
-    fn commit(&mut self, _: &str, _: Batch<'_>) -> Result<(), Error> {
-        Err(only_states())
-    }
-
-    fn select(&mut self, _: &Select) -> Result<Vec<Row>, Error> {
-        Err(only_states())
+    fn commit(&mut self, _: &str, _: Batch<'_>) -> Result<()> {
+        Err(Error::settings("tables can be compared only with a whole state"))
     }
 }
 
@@ -227,30 +187,26 @@ struct Comparing<'a> {
 impl Loader for Comparing<'_> {
     type Error = Error;
 
-    fn write(&mut self, rows: Vec<(TableId, Row)>) -> Result<(), Error> {
-        load::append(&mut *self.verifier.db, self.schema, rows, |table| {
-            &self.scratch[table.index()]
-        })
+    fn write(&mut self, rows: Vec<(TableId, Row)>) -> Result<()> {
+        let name = |table: TableId| self.scratch[table.index()].as_str();
+        load::append(&mut *self.verifier.db, self.schema, rows, name)
     }
 
-    fn commit(self: Box<Self>, end: &LoadEnd) -> Result<(), Error> {
+    fn commit(self: Box<Self>, end: &LoadEnd) -> Result<()> {
         let Comparing { verifier, stream, schema, scratch } = *self;
         verifier.db.end_appends()?;
         if verifier.mismatch.is_some() {
             return Ok(());
         }
         let mut stores = end.raw_stores.clone();
-        stores.extend(
-            verifier.streams.get(stream).into_iter().flat_map(|held| held.stores.keys().cloned()),
-        );
-        for (table, scratch) in schema
-            .tables()
-            .iter()
-            .zip(&scratch)
-            .filter(|(table, _)| table.keeps() != Keeps::Everything)
-        {
-            let comparison = verifier.compare(table, scratch, &load::scope(table, &stores))?;
-            verifier.comparisons.push(comparison);
+        stores
+            .extend(verifier.stream(stream).iter().flat_map(|state| state.stores.keys().cloned()));
+        for (table, scratch) in schema.tables().iter().zip(&scratch) {
+            if table.keeps() != Keeps::Everything {
+                let comparison =
+                    verifier.compare(table, scratch, &tables::scope(table, &stores))?;
+                verifier.comparisons.push(comparison);
+            }
         }
         Ok(())
     }

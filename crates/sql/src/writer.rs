@@ -1,15 +1,15 @@
+//! The sink.
+
 use std::collections::{BTreeMap, BTreeSet};
 
-use rowcast_engine::{Batch, Loader, RAW_TABLE, Select, Sink, StreamState};
+use rowcast_engine::{Batch, Loader, RAW_TABLE, ReadBack, Select, Sink, StreamState};
 use rowcast_table::{Row, TableSchema};
 
-use crate::backend::{self, Access, Backend};
+use crate::backend::{Access, Backend};
 use crate::blocks::{self, Prepared};
 use crate::load::Load;
 use crate::transaction::Transaction;
-use crate::{Error, Reader, Target, catalog, history, hook, reader, select};
-#[cfg(unix)]
-use crate::{sqlite::Sqlite, target::Location};
+use crate::{Error, Reader, Result, Target, catalog, history, hook, select};
 
 /// The [`Sink`] for a SQLite file or a PostgreSQL schema.
 ///
@@ -28,8 +28,8 @@ impl Writer {
     ///
     /// # Errors
     /// If it cannot be reached or opened, or a newer rowcast wrote it.
-    pub fn open(target: &Target) -> Result<Writer, Error> {
-        backend::connect(target, Access::Write).map(Writer::new)
+    pub fn open(target: &Target) -> Result<Writer> {
+        target.connect(Access::Write).map(Writer::new)
     }
 
     /// The same, for rows with decrypted values. A SQLite file and its logs are closed to other
@@ -37,12 +37,8 @@ impl Writer {
     ///
     /// # Errors
     /// Also if the file's mode cannot be changed.
-    pub fn open_private(target: &Target) -> Result<Writer, Error> {
-        match &target.0 {
-            #[cfg(unix)]
-            Location::Sqlite(path) => Ok(Writer::new(Box::new(Sqlite::open_private(path)?))),
-            _ => Writer::open(target),
-        }
+    pub fn open_private(target: &Target) -> Result<Writer> {
+        target.connect(Access::WritePrivate).map(Writer::new)
     }
 
     fn new(db: Box<dyn Backend>) -> Writer {
@@ -60,14 +56,8 @@ impl Writer {
     ///
     /// # Errors
     /// If there is no such history, it is of several streams, or the stream is not that far yet.
-    pub fn prune(
-        &mut self,
-        before: u64,
-        tables: &[String],
-    ) -> Result<BTreeMap<String, u64>, Error> {
-        if !catalog::is_present(&mut *self.db)? {
-            return Err(reader::not_indexed(self.db.place()));
-        }
+    pub fn prune(&mut self, before: u64, tables: &[String]) -> Result<BTreeMap<String, u64>> {
+        catalog::require(&mut *self.db)?;
         history::prune(&mut *self.db, before, tables)
     }
 
@@ -76,7 +66,7 @@ impl Writer {
     ///
     /// # Errors
     /// If the database cannot be written.
-    pub fn scrub(&mut self) -> Result<bool, Error> {
+    pub fn scrub(&mut self) -> Result<bool> {
         self.db.scrub()
     }
 
@@ -84,12 +74,12 @@ impl Writer {
     ///
     /// # Errors
     /// If nothing has been committed.
-    pub fn into_reader(self) -> Result<Reader, Error> {
+    pub fn into_reader(self) -> Result<Reader> {
         Reader::new(self.db)
     }
 
     /// A table of that name that is someone else's is refused at the commit.
-    fn has_table(&mut self, name: &str) -> Result<bool, Error> {
+    fn has_table(&mut self, name: &str) -> Result<bool> {
         let db = &mut *self.db;
         let is_prepared = self.prepared.as_ref().is_some_and(|prepared| prepared.has(name));
         Ok(db.exists(name)?
@@ -100,7 +90,7 @@ impl Writer {
 impl Sink for Writer {
     type Error = Error;
 
-    fn claim(&mut self, stream: &str) -> Result<Option<StreamState>, Error> {
+    fn claim(&mut self, stream: &str) -> Result<Option<StreamState>> {
         self.db.lock(stream)?;
         if !catalog::is_present(&mut *self.db)? {
             return Ok(None);
@@ -117,49 +107,52 @@ impl Sink for Writer {
         &'a mut self,
         stream: &'a str,
         schema: &'a TableSchema,
-    ) -> Result<Box<dyn Loader<Error = Error> + 'a>, Error> {
+    ) -> Result<Box<dyn Loader<Error = Error> + 'a>> {
         self.prepared = None;
         let db = Transaction::begin(&mut *self.db, true)?;
-        Ok(Box::new(Load::begin(
-            db,
-            stream,
-            schema,
-            &mut self.heights,
-            self.after_schema_change.as_deref(),
-        )?))
+        let hook = self.after_schema_change.as_deref();
+        Ok(Box::new(Load::begin(db, stream, schema, &mut self.heights, hook)?))
     }
 
-    fn commit(&mut self, stream: &str, batch: Batch<'_>) -> Result<(), Error> {
-        let (held, height) = (self.heights.get(stream).copied(), batch.checkpoint.height);
+    fn commit(&mut self, stream: &str, batch: Batch<'_>) -> Result<()> {
+        let (stored, height) = (self.heights.get(stream).copied(), batch.checkpoint.height);
         let (prepared, has_changed) =
-            blocks::commit(&mut *self.db, stream, batch, held, self.prepared.take())?;
+            blocks::commit(&mut *self.db, stream, batch, stored, self.prepared.take())?;
         self.heights.extend(height.map(|height| (stream.to_owned(), height)));
-        if let Some(sql) = self.after_schema_change.as_ref().filter(|_| has_changed) {
+        if has_changed && let Some(sql) = &self.after_schema_change {
             hook::run_if_due(&mut *self.db, sql)?;
         }
         self.prepared = Some(prepared);
         Ok(())
     }
 
-    fn select(&mut self, select: &Select) -> Result<Vec<Row>, Error> {
-        match self.has_table(select.table.name())? {
-            true => select::run(&mut *self.db, select, false),
-            false => Ok(Vec::new()),
+    fn read_back(&mut self) -> Option<&mut dyn ReadBack<Error = Error>> {
+        Some(self)
+    }
+}
+
+impl ReadBack for Writer {
+    type Error = Error;
+
+    fn select(&mut self, select: &Select) -> Result<Vec<Row>> {
+        if !self.has_table(select.table.name())? {
+            return Ok(Vec::new());
         }
+        select::run(&mut *self.db, select, None)
     }
 
-    fn raw_stores(&mut self, stores: BTreeSet<String>) -> Result<BTreeSet<String>, Error> {
-        match self.has_table(RAW_TABLE)? {
-            true => select::raw_stores(&mut *self.db, stores),
-            false => Ok(BTreeSet::new()),
+    fn raw_stores(&mut self, stores: BTreeSet<String>) -> Result<BTreeSet<String>> {
+        if !self.has_table(RAW_TABLE)? {
+            return Ok(BTreeSet::new());
         }
+        select::raw_stores(&mut *self.db, stores)
     }
 
-    fn begin_turn(&mut self, name: &str) -> Result<(), Error> {
+    fn begin_turn(&mut self, name: &str) -> Result<()> {
         self.db.begin_turn(name)
     }
 
-    fn end_turn(&mut self, name: &str) -> Result<(), Error> {
+    fn end_turn(&mut self, name: &str) -> Result<()> {
         self.db.end_turn(name)
     }
 }

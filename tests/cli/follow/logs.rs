@@ -80,6 +80,17 @@ fn a_layout_that_comes_later_gets_the_history_too() {
 }
 
 #[test]
+fn a_log_in_utf16_is_refused_by_its_encoding() {
+    let (folder, db) = (tempfile::tempdir().unwrap(), TestDb::sqlite());
+    let (log, text) =
+        (folder.path().join("changes"), format!("\u{feff}{HEADER}\r\n{}\r\n", BLOCKS[0]));
+    for bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        write(&log, text.encode_utf16().flat_map(bytes).collect::<Vec<u8>>());
+        index(&db, &log, &[]).fails(&["line 1", "UTF-16", "save it as UTF-8"]);
+    }
+}
+
+#[test]
 fn mistakes_and_gaps_name_their_line() {
     let (folder, db) = (tempfile::tempdir().unwrap(), TestDb::sqlite());
     let log = folder.path().join("changes.jsonl");

@@ -9,7 +9,7 @@ use std::time::Duration;
 use rowcast_change_log::{ChangeLog, LogDecoding};
 use rowcast_cosmos::NodeSource;
 use rowcast_engine::{
-    Batch, Engine, Error, GapPolicy, LoadEnd, Loader, Select, Sink, Source, StreamState,
+    Batch, Engine, Error, GapPolicy, LoadEnd, Loader, ReadBack, Select, Sink, Source, StreamState,
 };
 use rowcast_orm::{Database, OrmSource, RedbStore};
 use rowcast_sql::{Target, Writer};
@@ -76,6 +76,14 @@ impl Sink for Failing<'_, Writer> {
     fn commit(&mut self, stream: &str, batch: Batch<'_>) -> Result<(), Failure> {
         call(self.calls_left, || self.inner.commit(stream, batch))
     }
+
+    fn read_back(&mut self) -> Option<&mut dyn ReadBack<Error = Failure>> {
+        Some(self)
+    }
+}
+
+impl ReadBack for Failing<'_, Writer> {
+    type Error = Failure;
 
     fn select(&mut self, select: &Select) -> Result<Vec<Row>, Failure> {
         call(self.calls_left, || self.inner.select(select))

@@ -4,9 +4,9 @@ use std::fs;
 use std::sync::atomic::Ordering;
 
 use rowcast_engine::Source as _;
-use rowcast_engine::{Batch, Discard, Engine, Loader, Select, Sink, StreamState};
+use rowcast_engine::{Batch, Discard, Engine, Loader, ReadBack, Sink, StreamState};
 use rowcast_orm::{Database, Error, OrmSource, OrmSourceError, RedbStore, Space, Store, Writes};
-use rowcast_table::{Row, TableSchema};
+use rowcast_table::TableSchema;
 use rowcast_testkit::TestDb;
 
 use crate::shop::{Shop, index, indexed_skus};
@@ -41,8 +41,8 @@ impl<K: Sink> Sink for Heights<K> {
         self.0.commit(stream, batch)
     }
 
-    fn select(&mut self, select: &Select) -> Result<Vec<Row>, K::Error> {
-        self.0.select(select)
+    fn read_back(&mut self) -> Option<&mut dyn ReadBack<Error = K::Error>> {
+        self.0.read_back()
     }
 }
 

@@ -5,22 +5,22 @@ use std::collections::BTreeMap;
 use rowcast_engine::{Batch, Condition, RAW_TABLE, Revision, Select, Version};
 use rowcast_table::{Column, Key, Row, TableId, TableInfo, TableSchema, Value};
 
-use super::{RECORDED, recorded};
+use super::coverage::{begin_at, recorded};
 use crate::backend::Backend;
-use crate::dialect::{join, literal, names};
-use crate::{Error, select, tables};
+use crate::dialect::{join, names, same_key};
+use crate::{Result, select};
 
 const KEYS_PER_QUERY: usize = 2000;
 
-/// `histories` has an element for each table of the batch's schema. The stream stands at `held`.
+/// `histories` has an element for each table of the batch's schema. The stream stands at `stored`.
 pub(crate) fn record(
     db: &mut dyn Backend,
     batch: &Batch<'_>,
     histories: &[Option<TableInfo>],
-    held: Option<u64>,
-) -> Result<(), Error> {
+    stored: Option<u64>,
+) -> Result<()> {
     let is_all_new =
-        batch.revisions.is_empty() && batch.blocks.iter().all(|block| block.height > held);
+        batch.revisions.is_empty() && batch.blocks.iter().all(|block| block.height > stored);
     let history_of = |table: TableId| histories.get(table.index())?.as_ref();
     revise(db, batch.schema, &batch.revisions, history_of)?;
     for (id, timeline) in batch.timelines(|table| history_of(table).is_some()) {
@@ -38,10 +38,12 @@ pub(crate) fn record(
         if !changes.ended.is_empty() {
             db.upsert(history, &values[values.len() - 1..], &changes.ended)?;
         }
-        match is_all_new {
-            _ if changes.added.is_empty() => {}
-            true => db.insert(history, &changes.added)?,
-            false => db.upsert(history, &values, &changes.added)?,
+        if changes.added.is_empty() {
+            continue;
+        } else if is_all_new {
+            db.insert(history, &changes.added)?;
+        } else {
+            db.replace(history, &changes.added)?;
         }
     }
     Ok(())
@@ -53,22 +55,18 @@ fn current(
     table: &TableInfo,
     history: &TableInfo,
     mut keys: Vec<Key>,
-) -> Result<Vec<Version>, Error> {
-    let to = history
-        .column("_to")
-        .map_err(|error| tables::conflict(db, history.name(), &error.to_string()))?;
+) -> Result<Vec<Version>> {
+    let to =
+        history.column("_to").map_err(|error| db.conflict(history.name(), &error.to_string()))?;
     let mut versions = Vec::new();
     keys.sort_by_key(|key| key.0.len());
-    for keys in
-        keys.chunk_by(|a, b| a.0.len() == b.0.len()).flat_map(|keys| keys.chunks(KEYS_PER_QUERY))
-    {
-        let all = Select::all(history.clone()).and(Condition::IsNull(to));
-        let rows = match keys[0].0.len() {
-            0 => select::run(db, &all, false)?,
-            length => {
-                select::run(db, &all.among(keys.to_vec()), length == table.key_columns().len())?
-            }
-        };
+    let by_length = keys.chunk_by(|a, b| a.0.len() == b.0.len());
+    for keys in by_length.flat_map(|keys| keys.chunks(KEYS_PER_QUERY)) {
+        let select = Select::all(history.clone()).and(Condition::IsNull(to)).among(keys.to_vec());
+        // Of a whole key, only the version with the last `_from` can be current.
+        let is_whole = keys[0].0.len() == table.key_columns().len();
+        let last = if is_whole { history.key_columns().last() } else { None };
+        let rows = select::run(db, &select, last)?;
         versions.extend(rows.into_iter().filter_map(|row| Version::from_history(table, row)));
     }
     Ok(versions)
@@ -79,11 +77,14 @@ fn revise<'a>(
     schema: &TableSchema,
     revisions: &[Revision],
     history_of: impl Fn(TableId) -> Option<&'a TableInfo>,
-) -> Result<(), Error> {
-    let (mut by_table, mut replaced) = (BTreeMap::<TableId, BTreeMap<Key, Row>>::new(), Vec::new());
-    let recorded = if revisions.is_empty() { BTreeMap::new() } else { recorded(db)? };
+) -> Result<()> {
+    if revisions.is_empty() {
+        return Ok(());
+    }
+    let mut by_table: BTreeMap<TableId, BTreeMap<Key, Row>> = BTreeMap::new();
+    let (recorded, mut replaced) = (recorded(db)?, Vec::new());
     let since = |table: &str| recorded.get(table).map(|recorded| recorded.since);
-    // Otherwise a height that the raw table answers for would be answered by neither.
+    // A raw version may go only if the table's history reaches as far back, or neither would have the row.
     let takes_over = |table: TableId| {
         history_of(table).is_some() && since(schema[table].name()) <= since(RAW_TABLE)
     };
@@ -94,20 +95,16 @@ fn revise<'a>(
             let key = Key(row[..=schema[*table].key_columns().len()].to_vec());
             by_table.entry(*table).or_default().insert(key, row);
         }
-        if let Some(Key(key)) =
-            raw_key.as_ref().filter(|_| rows.iter().all(|(table, _)| takes_over(*table)))
+        if let Some(Key(key)) = raw_key
+            && rows.iter().all(|(table, _)| takes_over(*table))
         {
             replaced.push([&key[..], &[from.cast_signed().into()]].concat());
         }
     }
-    for (history, rows) in
-        by_table.into_iter().filter_map(|(table, rows)| Some((history_of(table)?, rows)))
-    {
-        db.upsert(
-            history,
-            &history.value_columns().iter().collect::<Vec<_>>(),
-            &rows.into_values().collect::<Vec<_>>(),
-        )?;
+    for (table, rows) in by_table {
+        if let Some(history) = history_of(table) {
+            db.replace(history, &rows.into_values().collect::<Vec<_>>())?;
+        }
     }
     match schema.find(RAW_TABLE).and_then(history_of) {
         Some(raw) if !replaced.is_empty() => db.delete(raw, &replaced),
@@ -121,19 +118,13 @@ pub(crate) fn restart(
     table: &TableInfo,
     history: &TableInfo,
     height: u64,
-) -> Result<(), Error> {
-    let versions = db.dialect().relation(history.name());
+) -> Result<()> {
+    let versions = db.relation(history.name());
     db.execute(&format!(
         "DELETE FROM {versions} WHERE _from >= {height};
          UPDATE {versions} SET _to = {height} WHERE _to IS NULL OR _to > {height}"
     ))?;
     begin_at(db, table, height)
-}
-
-/// Has the history of `table` answer from `height` on.
-pub(crate) fn begin_at(db: &mut dyn Backend, table: &TableInfo, height: u64) -> Result<(), Error> {
-    let (registry, name) = (db.dialect().relation(RECORDED), literal(table.name()));
-    db.execute(&format!("UPDATE {registry} SET since = {height} WHERE name = {name}"))
 }
 
 /// Makes `table`'s rows the current versions, as of `height`. `in_scope` tests a row called `o`.
@@ -143,10 +134,9 @@ pub(crate) fn reconcile(
     history: &TableInfo,
     height: u64,
     in_scope: &str,
-) -> Result<(), Error> {
-    let (rows, versions) =
-        (db.dialect().relation(table.name()), db.dialect().relation(history.name()));
-    let same_key = join(table.key_columns(), " AND ", |name| format!("o.{name} = n.{name}"));
+) -> Result<()> {
+    let (rows, versions) = (db.relation(table.name()), db.relation(history.name()));
+    let same_key = same_key(table);
     let same_values = join(table.value_columns(), "", |name| {
         format!(" AND o.{name} IS NOT DISTINCT FROM n.{name}")
     });

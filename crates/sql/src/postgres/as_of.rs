@@ -1,93 +1,85 @@
 //! A query as of a height. Common table expressions stand in for the tables that it names, and its
 //! plan then shows whether it reaches a current table some other way.
 
-use rowcast_table::Keeps;
+use itertools::Itertools;
+use rowcast_table::TableInfo;
 use serde_json::Value;
 
-use super::Postgres;
+use super::connection::Postgres;
+use super::functions::function_name;
+use crate::as_of::AsOf;
 use crate::backend::Backend;
-use crate::dialect::{literal, quote};
-use crate::history::{AsOf, function_name};
-use crate::{Error, ErrorKind};
+use crate::dialect::{Dialect, literal, quote};
+use crate::{Error, Remedy, Result, catalog};
 
 /// How a plan shows that a table was read through its stand-in.
 const FILTERED: &str = "_rowcast_filtered";
 
 impl Postgres {
-    pub(super) fn as_of(&mut self, sql: &str, as_of: &AsOf<'_>) -> Result<String, Error> {
+    pub(super) fn as_of(&mut self, sql: &str, as_of: &AsOf) -> Result<String> {
         let (words, height) = (sql.to_ascii_lowercase(), as_of.height);
-        let mut stand_ins = Vec::new();
-        for name in as_of.recorded.keys().chain(&as_of.views).filter(|name| words.contains(*name)) {
-            let function = function_name(&self.dialect, name);
-            let exists = format!(
-                "SELECT 1 WHERE to_regprocedure({}) IS NOT NULL",
-                literal(&format!("{function}(bigint)"))
-            );
-            if !self.select(&exists)?.is_empty() {
-                stand_ins.push((name.as_str(), format!("{function}({height})")));
+        let (views, mut stand_ins) = (catalog::views(self)?, Vec::new());
+        for name in as_of.recorded.keys().chain(views.keys()).filter(|name| words.contains(*name)) {
+            let function = function_name(self, name);
+            let signature = literal(&format!("{function}(bigint)"));
+            if !self.values(&format!("SELECT to_regprocedure({signature})"))?.is_empty() {
+                stand_ins.push((name, format!("{function}({height})")));
             }
         }
-        for table in as_of.tables.iter().filter(|table| as_of.is_by_height(table)) {
-            stand_ins.push((
-                table.name(),
-                format!(
-                    "{} AS {FILTERED} WHERE height <= {height}",
-                    self.dialect.relation(table.name())
-                ),
-            ));
+        for name in as_of.by_height.keys() {
+            let rows = format!("{} AS {FILTERED} WHERE height <= {height}", self.relation(name));
+            stand_ins.push((name, rows));
         }
-        let stand_in = |(name, rows): &(&str, String)| {
+        let stand_in = |(name, rows): &(&String, String)| {
             format!("{} AS NOT MATERIALIZED (SELECT * FROM {rows})", quote(name))
         };
-        let with = stand_ins.iter().map(stand_in).collect::<Vec<_>>().join(", ");
+        let with = if stand_ins.is_empty() { "" } else { "WITH " };
+        let stand_ins = stand_ins.iter().map(stand_in).join(", ");
         let query = sql.trim_end_matches(|c: char| c == ';' || c.is_whitespace());
-        let sql = format!(
-            "{}{with} SELECT * FROM (\n{query}\n) AS q",
-            if with.is_empty() { "" } else { "WITH " }
-        );
+        Ok(format!("{with}{stand_ins} SELECT * FROM (\n{query}\n) AS q"))
+    }
 
-        let plan = self
-            .select(&format!("EXPLAIN (VERBOSE, COSTS OFF, FORMAT JSON) {sql}"))?
-            .concat()
-            .pop()
-            .flatten();
-        let plan = serde_json::from_str(&plan.unwrap_or_default())
-            .map_err(|_| Error::query("the query is too deep for --at"))?;
+    pub(super) fn check_plan(
+        &mut self,
+        sql: &str,
+        as_of: &AsOf,
+        tables: &[TableInfo],
+    ) -> Result<()> {
+        let plan = self.values(&format!("EXPLAIN (VERBOSE, COSTS OFF, FORMAT JSON) {sql}"))?;
+        let plan = serde_json::from_str(&plan.concat()).map_err(|_| {
+            Error::query("the query is too deep to run as of a height").with(Remedy::QueryPresent)
+        })?;
         let mut read = Vec::new();
         relations(&plan, &self.schema, &mut read);
         for (name, is_filtered) in read {
-            let Some(table) = as_of.tables.iter().find(|table| table.name() == name) else {
-                continue;
-            };
-            as_of.subject(table.name()).map_or(Ok(()), |subject| as_of.check_table(subject))?;
-            let changes = table.keeps() != Keeps::Everything || as_of.is_by_height(table);
-            if changes {
-                as_of.check_table(table.name())?;
+            let Some(table) = tables.iter().find(|table| table.name() == name) else { continue };
+            if let Some(subject) = name.strip_suffix("_history")
+                && as_of.recorded.contains_key(subject)
+            {
+                as_of.check_table(subject)?;
             }
-            if changes && !is_filtered {
-                return Err(Error::new(
-                    ErrorKind::NotRecorded,
-                    format!(
-                        "the query would read today's rows of {0}: through a view of your own, through one with a table that keeps no history, or by its schema's name. Write just {0}",
-                        table.name()
-                    ),
-                ));
+            if as_of.varies(table) {
+                as_of.check_table(name)?;
+                if !is_filtered {
+                    return Err(Error::not_recorded(format!(
+                        "the query would read today's rows of {name}: through a view of your own, through one with a table that keeps no history, or by its schema's name. Write just {name}"
+                    )));
+                }
             }
         }
-        Ok(sql)
+        Ok(())
     }
 }
 
+/// Finds the tables of `schema` that `plan` reads, each with whether it does so through a stand-in.
 fn relations<'a>(plan: &'a Value, schema: &str, found: &mut Vec<(&'a str, bool)>) {
-    let is_filtered = plan["Alias"].as_str().is_some_and(|alias| alias.starts_with(FILTERED));
-    found.extend(
-        plan["Relation Name"]
-            .as_str()
-            .filter(|_| plan["Schema"] == schema)
-            .map(|name| (name, is_filtered)),
-    );
+    if let Some(name) = plan["Relation Name"].as_str()
+        && plan["Schema"] == schema
+    {
+        found.push((name, plan["Alias"].as_str().is_some_and(|alias| alias.starts_with(FILTERED))));
+    }
     let members = plan.as_object().into_iter().flat_map(|object| object.values());
-    members
-        .chain(plan.as_array().into_iter().flatten())
-        .for_each(|part| relations(part, schema, found));
+    for part in members.chain(plan.as_array().into_iter().flatten()) {
+        relations(part, schema, found);
+    }
 }

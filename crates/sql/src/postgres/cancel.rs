@@ -16,54 +16,42 @@ use tokio_postgres::tls::{ChannelBinding, MakeTlsConnect, TlsConnect, TlsStream}
 use tokio_postgres::{CancelToken, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::{Postgres, describe};
-use crate::{Error, ErrorKind};
+use super::connection::{Postgres, describe};
+use crate::{Error, Result};
 
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 
-/// Cancels a [`Reader`](crate::Reader)'s query on its server, from any thread.
-pub struct CancelHandle {
+pub(super) struct Canceller {
     token: CancelToken,
     host: Config,
     tls: MakeRustlsConnect,
 }
 
-impl CancelHandle {
-    pub(super) fn new(db: &Postgres) -> CancelHandle {
-        CancelHandle { token: db.client.cancel_token(), host: db.host.clone(), tls: db.tls.clone() }
+impl Canceller {
+    pub(super) fn new(db: &Postgres) -> Canceller {
+        Canceller { token: db.client.cancel_token(), host: db.host.clone(), tls: db.tls.clone() }
     }
 
-    /// Asks the server to end the statement that is running, if any. That query then fails.
-    ///
-    /// # Errors
-    /// If the server cannot be reached.
-    pub fn cancel(&self) -> Result<(), Error> {
+    pub(super) fn cancel(&self) -> Result<()> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         runtime.map_err(failed)?.block_on(self.send())
     }
 
-    pub(super) async fn send(&self) -> Result<(), Error> {
+    pub(super) async fn send(&self) -> Result<()> {
         let port = self.host.get_ports().first().copied().unwrap_or(5432);
-        let (name, addresses) =
-            match (self.host.get_hosts().first(), self.host.get_hostaddrs().first()) {
-                (Some(Host::Unix(folder)), None) => {
-                    return self
-                        .send_over(
-                            UnixStream::connect(folder.join(format!(".s.PGSQL.{port}"))),
-                            "localhost",
-                        )
-                        .await;
-                }
-                (Some(Host::Tcp(name)), None) => (
-                    name.clone(),
-                    lookup_host((name.as_str(), port)).await.map_err(failed)?.collect(),
-                ),
-                (Some(Host::Tcp(name)), Some(address)) => {
-                    (name.clone(), vec![SocketAddr::new(*address, port)])
-                }
-                (_, Some(address)) => (address.to_string(), vec![SocketAddr::new(*address, port)]),
-                (None, None) => (String::new(), Vec::new()),
-            };
+        let (host, address) = (self.host.get_hosts().first(), self.host.get_hostaddrs().first());
+        let name = match host {
+            Some(Host::Tcp(name)) => name.clone(),
+            Some(Host::Unix(folder)) if address.is_none() => {
+                let socket = UnixStream::connect(folder.join(format!(".s.PGSQL.{port}")));
+                return self.send_over(socket, "localhost").await;
+            }
+            _ => address.map(ToString::to_string).unwrap_or_default(),
+        };
+        let addresses = match address {
+            Some(address) => vec![SocketAddr::new(*address, port)],
+            None => lookup_host((name.as_str(), port)).await.map_err(failed)?.collect(),
+        };
         // The driver does not tell which address it took. A server ignores a key that is not its own.
         let requests =
             addresses.into_iter().map(|address| self.send_over(TcpStream::connect(address), &name));
@@ -71,14 +59,11 @@ impl CancelHandle {
         sent.unwrap_or_else(|| Err(failed("the server has no address")))
     }
 
-    async fn send_over<S>(
+    async fn send_over<S: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
         &self,
         connecting: impl Future<Output = io::Result<S>>,
         name: &str,
-    ) -> Result<(), Error>
-    where
-        S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    {
+    ) -> Result<()> {
         let request = async {
             let tls = MakeTlsConnect::<Lingering<S>>::make_tls_connect(&mut self.tls.clone(), name);
             let (socket, tls) = (connecting.await.map_err(failed)?, tls.map_err(failed)?);
@@ -90,7 +75,7 @@ impl CancelHandle {
 }
 
 fn failed(cause: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::Unavailable, format!("cannot cancel the query: {cause}"))
+    Error::unavailable(format!("cannot cancel the query: {cause}"))
 }
 
 /// A stream whose shutdown waits for the other side to close it.
@@ -132,7 +117,7 @@ impl<S: TlsStream + Unpin> TlsStream for Lingering<S> {
     }
 }
 
-/// TLS has a goodbye of its own, which must be held back too.
+/// TLS sends a closing message of its own, which must wait too.
 struct LingeringTls<T>(T);
 
 impl<S, T: TlsConnect<S>> TlsConnect<S> for LingeringTls<T> {

@@ -5,32 +5,25 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 use std::time::Duration;
 
+use itertools::Itertools;
 use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::{Conninfo, Postgres, describe, session, tls};
-use crate::backend::Access;
-use crate::dialect::Dialect;
-use crate::{Error, ErrorKind};
+use super::connection::{Postgres, describe};
+use super::conninfo::Conninfo;
+use super::{session, tls};
+use crate::backend::{Access, Backend};
+use crate::{Error, Result};
 
 /// A server or pooler that has no room for a second connection may keep it waiting.
 const POOLER_CHECK_LIMIT: Duration = Duration::from_secs(3);
 /// libpq would wait for ever.
-const DEFAULT_TIMEOUT_SECONDS: u64 = 20;
+const DEFAULT_TIMEOUT_SECONDS: u32 = 20;
 
 /// The options that tokio-postgres reads as libpq does.
-const PASSED_ON: [&str; 9] = [
-    "dbname",
-    "user",
-    "options",
-    "load_balance_hosts",
-    "channel_binding",
-    "sslnegotiation",
-    "keepalives",
-    "keepalives_idle",
-    "keepalives_interval",
-];
+const PASSED_ON: &str = "dbname user options load_balance_hosts channel_binding sslnegotiation \
+                         keepalives keepalives_idle keepalives_interval";
 
 /// What `target_session_attrs` asks of a server.
 #[derive(Clone, Copy)]
@@ -42,48 +35,44 @@ enum Role {
     Standby,
 }
 
-impl Postgres {
-    pub(crate) fn connect(conninfo: &Conninfo, access: Access) -> Result<Postgres, Error> {
-        let place = conninfo.to_string();
-        let unreachable = |cause: &dyn std::fmt::Display| {
-            Error::new(ErrorKind::Unavailable, format!("cannot connect to {place}: {cause}"))
-        };
-        let (modes, tls) = tls::configure(conninfo)?;
-        let (roles, hosts) = (roles(conninfo, access)?, hosts(conninfo)?);
-        // A thread of its own keeps data flowing while the caller encodes more.
-        let runtime =
-            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
-        let runtime = runtime.map_err(|error| unreachable(&error))?;
+pub(crate) fn connect(conninfo: &Conninfo, access: Access) -> Result<Postgres> {
+    let place = conninfo.to_string();
+    let unreachable =
+        |cause: String| Error::unavailable(format!("cannot connect to {place}: {cause}"));
+    let (modes, tls) = tls::configure(conninfo)?;
+    let (roles, hosts) = (roles(conninfo, access)?, hosts(conninfo)?);
+    // A thread of its own keeps data flowing while the caller encodes more.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+    let runtime = runtime.map_err(|error| unreachable(error.to_string()))?;
 
-        let connector = Connector { modes, tls };
-        let found = runtime.block_on(connector.first_of(&hosts, roles));
-        let (client, host) = found.map_err(|cause| unreachable(&cause))?;
-        if access == Access::Write && runtime.block_on(connector.is_pooled(&client, host)) {
-            return Err(Error::settings(format!(
-                "{place} is a pooler that shares sessions between clients, and a writer needs its own \
-                 for its locks. Connect to the server itself, or to a pool in session mode"
-            )));
-        }
-        let mut db = Postgres {
-            client,
-            host: host.clone(),
-            tls: connector.tls,
-            settings: Vec::new(),
-            type_lookups: Vec::new(),
-            dialect: Dialect::Sqlite,
-            schema: String::new(),
-            place,
-            statements: HashMap::new(),
-            copy: None,
-            waiting: BTreeMap::new(),
-            runtime,
-        };
-        db.inspect(conninfo)?;
-        if access == Access::Write {
-            db.begin_writing_session()?;
-        }
-        Ok(db)
+    let connector = Connector { modes, tls };
+    let found = runtime.block_on(connector.first_of(&hosts, roles));
+    let (client, host) = found.map_err(unreachable)?;
+    if access != Access::Read && runtime.block_on(connector.is_pooled(&client, host)) {
+        return Err(Error::settings(format!(
+            "{place} is a pooler that shares sessions between clients, and a writer needs its own \
+             for its locks. Connect to the server itself, or to a pool in session mode"
+        )));
     }
+    let mut db = Postgres {
+        client,
+        host: host.clone(),
+        tls: connector.tls,
+        settings: Vec::new(),
+        type_lookups: Vec::new(),
+        schema: String::new(),
+        place,
+        statements: HashMap::new(),
+        copy: None,
+        waiting: BTreeMap::new(),
+        runtime,
+    };
+    db.inspect(conninfo)?;
+    if access != Access::Read {
+        db.execute(&db.writing_settings("SET"))?;
+    }
+    Ok(db)
 }
 
 /// Its errors are causes, for a message that names the database.
@@ -117,11 +106,11 @@ impl Connector {
         let is_local = host.get_hostaddrs().is_empty()
             && host.get_hosts().iter().all(|host| !matches!(host, Host::Tcp(_)));
         let (first, second) = if is_local { (SslMode::Disable, None) } else { self.modes };
-        let patience = host.get_connect_timeout().copied().unwrap_or(Duration::MAX);
+        let timeout = host.get_connect_timeout().copied().unwrap_or(Duration::MAX);
         let attempt = async |mode: SslMode| {
             // The driver's own time-out does not cover a server that accepts and then says nothing.
-            let connected = tokio::time::timeout(patience, self.attempt(host, role, mode)).await;
-            connected.map_err(|_| format!("no answer within {} seconds", patience.as_secs()))?
+            let connected = tokio::time::timeout(timeout, self.attempt(host, role, mode)).await;
+            connected.map_err(|_| format!("no answer within {} seconds", timeout.as_secs()))?
         };
         match (attempt(first).await, second) {
             (Err(cause), Some(second)) => attempt(second).await.map_err(|_| cause),
@@ -162,10 +151,10 @@ impl Connector {
 }
 
 /// The roles to look for, in order.
-fn roles(conninfo: &Conninfo, access: Access) -> Result<&'static [Role], Error> {
+fn roles(conninfo: &Conninfo, access: Access) -> Result<&'static [Role]> {
     Ok(match conninfo.get("target_session_attrs") {
         // After a failover, the first host that answers may be the standby.
-        None if access == Access::Write => &[Role::ReadWrite],
+        None if access != Access::Read => &[Role::ReadWrite],
         None | Some("any") => &[Role::Any],
         Some("read-write") => &[Role::ReadWrite],
         Some("read-only") => &[Role::ReadOnly],
@@ -173,15 +162,14 @@ fn roles(conninfo: &Conninfo, access: Access) -> Result<&'static [Role], Error> 
         Some("standby") => &[Role::Standby],
         Some("prefer-standby") => &[Role::Standby, Role::Any],
         Some(_) => {
-            return Err(Error::settings(
-                "target_session_attrs must be any, read-write, read-only, primary, standby or prefer-standby",
-            ));
+            let known = "any, read-write, read-only, primary, standby or prefer-standby";
+            return Err(Error::settings(format!("target_session_attrs must be {known}")));
         }
     })
 }
 
 /// The options for each host, in the order in which to try them.
-fn hosts(conninfo: &Conninfo) -> Result<Vec<Config>, Error> {
+fn hosts(conninfo: &Conninfo) -> Result<Vec<Config>> {
     let list = |option: &str| -> Vec<&str> {
         conninfo.get(option).into_iter().flat_map(|list| list.split(',')).collect()
     };
@@ -209,30 +197,22 @@ fn hosts(conninfo: &Conninfo) -> Result<Vec<Config>, Error> {
     order.into_iter().map(host).collect()
 }
 
-fn config(
-    conninfo: &Conninfo,
-    host: &str,
-    address: Option<&str>,
-    port: &str,
-) -> Result<Config, Error> {
+fn config(conninfo: &Conninfo, host: &str, address: Option<&str>, port: &str) -> Result<Config> {
     let quoted = |(name, value): (&str, Option<&str>)| {
         Some(format!("{name}='{}'", value?.replace('\\', "\\\\").replace('\'', "\\'")))
     };
     let own = [("host", Some(host)), ("hostaddr", address), ("port", Some(port))];
-    let options = own.into_iter().chain(PASSED_ON.map(|name| (name, conninfo.get(name))));
-    let text = options.filter_map(quoted).collect::<Vec<_>>().join(" ");
-    let mut config: Config = text
-        .parse()
-        .map_err(|error| Error::settings(format!("PostgreSQL options: {}", describe(&error))))?;
+    let passed_on = PASSED_ON.split_whitespace().map(|name| (name, conninfo.get(name)));
+    let text = own.into_iter().chain(passed_on).filter_map(quoted).join(" ");
+    let malformed = |error| Error::settings(format!("PostgreSQL options: {}", describe(&error)));
+    let mut config: Config = text.parse().map_err(malformed)?;
     let number = |option: &str| {
         let not_a_number =
             |_| Error::settings(format!("the PostgreSQL option `{option}` must be a number"));
         conninfo.get(option).map(|value| value.parse::<u32>().map_err(not_a_number)).transpose()
     };
-    if let Some(seconds @ 1..) =
-        number("connect_timeout")?.map(u64::from).or(Some(DEFAULT_TIMEOUT_SECONDS))
-    {
-        config.connect_timeout(Duration::from_secs(seconds));
+    if let seconds @ 1.. = number("connect_timeout")?.unwrap_or(DEFAULT_TIMEOUT_SECONDS) {
+        config.connect_timeout(Duration::from_secs(seconds.into()));
     }
     if let Some(count) = number("keepalives_count")? {
         config.keepalives_retries(count);
@@ -254,8 +234,6 @@ fn config(
 /// Where Debian's and upstream's servers put their socket.
 fn default_host(port: &str) -> &'static str {
     let socket = format!(".s.PGSQL.{port}");
-    ["/var/run/postgresql", "/tmp"]
-        .into_iter()
-        .find(|folder| Path::new(folder).join(&socket).exists())
-        .unwrap_or("localhost")
+    let has_socket = |folder: &&str| Path::new(folder).join(&socket).exists();
+    ["/var/run/postgresql", "/tmp"].into_iter().find(has_socket).unwrap_or("localhost")
 }

@@ -2,59 +2,35 @@
 //! `PG*` variables. tokio-postgres reads only the URL, and only some of its options.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 use percent_encoding::percent_decode_str;
 use rowcast_table::MAX_NAME_BYTES;
 
-use crate::Error;
+use crate::{Error, Result};
 
-/// Each option that is understood, and its variable.
-const OPTIONS: [(&str, &str); 29] = [
-    ("host", "PGHOST"),
-    ("hostaddr", "PGHOSTADDR"),
-    ("port", "PGPORT"),
-    ("dbname", "PGDATABASE"),
-    ("user", "PGUSER"),
-    ("password", "PGPASSWORD"),
-    ("passfile", "PGPASSFILE"),
-    ("service", "PGSERVICE"),
-    ("options", "PGOPTIONS"),
-    ("application_name", "PGAPPNAME"),
-    ("connect_timeout", "PGCONNECT_TIMEOUT"),
-    ("target_session_attrs", "PGTARGETSESSIONATTRS"),
-    ("load_balance_hosts", "PGLOADBALANCEHOSTS"),
-    ("channel_binding", "PGCHANNELBINDING"),
-    ("sslmode", "PGSSLMODE"),
-    ("sslnegotiation", "PGSSLNEGOTIATION"),
-    ("sslrootcert", "PGSSLROOTCERT"),
-    ("sslcrl", "PGSSLCRL"),
-    ("sslcert", "PGSSLCERT"),
-    ("sslkey", "PGSSLKEY"),
-    ("sslcertmode", "PGSSLCERTMODE"),
-    ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"),
-    ("ssl_max_protocol_version", "PGSSLMAXPROTOCOLVERSION"),
-    ("gssencmode", "PGGSSENCMODE"),
-    ("keepalives", ""),
-    ("keepalives_idle", ""),
-    ("keepalives_interval", ""),
-    ("keepalives_count", ""),
-    ("tcp_user_timeout", ""),
-];
-
+/// The options that are understood, and have a [`variable`].
+const WITH_VARIABLE: &str = "host hostaddr port dbname user password passfile service options application_name \
+    connect_timeout target_session_attrs load_balance_hosts channel_binding gssencmode sslmode sslnegotiation \
+    sslrootcert sslcrl sslcert sslkey sslcertmode ssl_min_protocol_version ssl_max_protocol_version";
+const WITHOUT_VARIABLE: &str =
+    "keepalives keepalives_idle keepalives_interval keepalives_count tcp_user_timeout";
 /// Options that change nothing for rowcast.
-const IGNORED: [&str; 7] = [
-    "client_encoding",
-    "fallback_application_name",
-    "gssdelegation",
-    "gsslib",
-    "krbsrvname",
-    "sslcompression",
-    "sslsni",
-];
+const IGNORED: &str = "client_encoding fallback_application_name gssdelegation gsslib krbsrvname sslcompression sslsni";
 
-pub(super) type Environment<'a> = dyn Fn(&str) -> Option<String> + 'a;
+/// libpq's environment variable for `option`.
+fn variable(option: &str) -> String {
+    match option {
+        "dbname" => "PGDATABASE".to_owned(),
+        "application_name" => "PGAPPNAME".to_owned(),
+        "connect_timeout" => "PGCONNECT_TIMEOUT".to_owned(),
+        _ => format!("PG{}", option.replace('_', "").to_ascii_uppercase()),
+    }
+}
+
+type Environment<'a> = dyn Fn(&str) -> Option<String> + 'a;
 
 #[derive(Clone)]
 pub(crate) struct Conninfo {
@@ -66,19 +42,16 @@ pub(crate) struct Conninfo {
 impl Conninfo {
     /// `url` is what follows `postgres://`. No error repeats any of it, as a password with an
     /// unescaped character can end up in any part.
-    pub(crate) fn parse(url: &str, environment: &Environment<'_>) -> Result<Conninfo, Error> {
+    pub(crate) fn parse(url: &str, environment: &Environment<'_>) -> Result<Conninfo> {
         let home = environment("HOME").unwrap_or_default().into();
         let mut conninfo = Conninfo { options: BTreeMap::new(), schema: None, home };
         conninfo.read_url(url.trim())?;
-        if let Some(service) = conninfo
-            .get("service")
-            .map(str::to_owned)
-            .or_else(|| environment("PGSERVICE").filter(|name| !name.is_empty()))
-        {
+        conninfo.set_default("service", &environment("PGSERVICE").unwrap_or_default())?;
+        if let Some(service) = conninfo.options.get("service").cloned() {
             conninfo.read_service(&service, environment)?;
         }
-        for (option, variable) in OPTIONS.into_iter().filter(|(_, variable)| !variable.is_empty()) {
-            conninfo.set_default(option, &environment(variable).unwrap_or_default())?;
+        for option in WITH_VARIABLE.split_whitespace() {
+            conninfo.set_default(option, &environment(&variable(option)).unwrap_or_default())?;
         }
         let is_port = |port: &str| port.is_empty() || port.parse::<u16>().is_ok();
         if !conninfo.get("port").unwrap_or_default().split(',').all(is_port) {
@@ -87,18 +60,17 @@ impl Conninfo {
         Ok(conninfo)
     }
 
-    fn read_url(&mut self, url: &str) -> Result<(), Error> {
+    fn read_url(&mut self, url: &str) -> Result<()> {
         let decode = |text: &str| {
             percent_decode_str(text).decode_utf8().map(String::from).map_err(|_| malformed())
         };
         let authority = &url[..url.find('/').unwrap_or(url.len())];
-        let has_user = |at: &usize| {
-            !authority[..*at].split_once('?').is_some_and(|(_, query)| query.contains('='))
+        // An `@` within the options ends no user's name.
+        let has_options = |text: &str| text.split_once('?').is_some_and(|it| it.1.contains('='));
+        let (credentials, rest) = match authority.rfind('@') {
+            Some(at) if !has_options(&url[..at]) => (&url[..at], &url[at + 1..]),
+            _ => ("", url),
         };
-        let (credentials, rest) = authority
-            .rfind('@')
-            .filter(has_user)
-            .map_or(("", url), |at| (&url[..at], &url[at + 1..]));
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (servers, dbname) = rest.split_once('/').unwrap_or((rest, ""));
         if dbname.contains('@') {
@@ -108,7 +80,7 @@ impl Conninfo {
         for pair in query.rsplit('&').filter(|pair| !pair.is_empty()) {
             let (name, value) = pair.split_once('=').ok_or_else(malformed)?;
             match (decode(name)?.as_str(), decode(value)?) {
-                ("schema", schema) => self.set_schema(&schema)?,
+                ("schema", schema) => self.schema = Some(checked_schema(&schema)?),
                 ("ssl", value) if value == "true" => self.set_default("sslmode", "require")?,
                 (name, value) => self.set_default(name, &value)?,
             }
@@ -116,29 +88,23 @@ impl Conninfo {
         let (mut hosts, mut ports) = (Vec::new(), Vec::new());
         for server in servers.split(',') {
             let (host, port) = match server.strip_prefix('[') {
-                Some(bracketed) => bracketed
-                    .split_once(']')
-                    .map(|(host, port)| (host, port.trim_start_matches(':')))
-                    .ok_or_else(malformed)?,
-                None => server.split_once(':').unwrap_or((server, "")),
+                Some(bracketed) => bracketed.split_once(']').ok_or_else(malformed)?,
+                None => server.split_at(server.find(':').unwrap_or(server.len())),
             };
             hosts.push(decode(host)?);
-            ports.push(port);
+            ports.push(port.strip_prefix(':').unwrap_or(port));
         }
         let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
-        let ports =
-            if ports.iter().all(|port| port.is_empty()) { String::new() } else { ports.join(",") };
-        let given = [
-            ("host", hosts.join(",")),
-            ("port", ports),
-            ("user", decode(user)?),
-            ("password", decode(password)?),
-            ("dbname", decode(dbname)?),
-        ];
-        given.iter().try_for_each(|(name, value)| self.set_default(name, value))
+        if ports.iter().any(|port| !port.is_empty()) {
+            self.set_default("port", &ports.join(","))?;
+        }
+        self.set_default("host", &hosts.join(","))?;
+        self.set_default("user", &decode(user)?)?;
+        self.set_default("password", &decode(password)?)?;
+        self.set_default("dbname", &decode(dbname)?)
     }
 
-    fn read_service(&mut self, service: &str, environment: &Environment<'_>) -> Result<(), Error> {
+    fn read_service(&mut self, service: &str, environment: &Environment<'_>) -> Result<()> {
         let own = environment("PGSERVICEFILE")
             .map_or_else(|| self.home.join(".pg_service.conf"), PathBuf::from);
         let system =
@@ -147,42 +113,35 @@ impl Conninfo {
         for text in [own].into_iter().chain(system).filter_map(|path| read_text(&path)) {
             let mut lines = text.lines().map(str::trim).filter(|line| !line.starts_with('#'));
             if lines.any(|line| line == header) {
-                let mut settings = lines
-                    .take_while(|line| !line.starts_with('['))
-                    .filter_map(|line| line.split_once('='));
-                return settings.try_for_each(|(name, value)| {
-                    self.set_default(&name.trim().to_ascii_lowercase(), value.trim())
-                });
+                let section = lines.take_while(|line| !line.starts_with('['));
+                for (name, value) in section.filter_map(|line| line.split_once('=')) {
+                    self.set_default(&name.trim().to_ascii_lowercase(), value.trim())?;
+                }
+                return Ok(());
             }
         }
         Err(Error::settings(format!("no PostgreSQL service file defines `{service}`")))
     }
 
-    fn set_default(&mut self, name: &str, value: &str) -> Result<(), Error> {
-        match OPTIONS.iter().find(|(option, _)| *option == name) {
+    fn set_default(&mut self, name: &str, value: &str) -> Result<()> {
+        let find = |list: &'static str| list.split_whitespace().find(|option| *option == name);
+        match find(WITH_VARIABLE).or(find(WITHOUT_VARIABLE)) {
             Some(_) if value.is_empty() => {}
-            Some((option, _)) => {
+            Some(option) => {
                 self.options.entry(option).or_insert_with(|| value.to_owned());
             }
-            None if IGNORED.contains(&name) => {}
+            None if find(IGNORED).is_some() => {}
             None if name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_') => {
-                return Err(Error::settings(format!(
-                    "the PostgreSQL option `{name}` is not supported"
-                )));
+                let message = format!("the PostgreSQL option `{name}` is not supported");
+                return Err(Error::settings(message));
             }
             None => return Err(malformed()),
         }
         Ok(())
     }
 
-    pub(crate) fn set_schema(&mut self, schema: &str) -> Result<(), Error> {
-        if schema.is_empty() || schema.len() > MAX_NAME_BYTES || schema.contains('\0') {
-            return Err(Error::settings(format!(
-                "a schema's name has 1 to {MAX_NAME_BYTES} bytes"
-            )));
-        }
-        self.schema = Some(schema.to_owned());
-        Ok(())
+    pub(crate) fn with_schema(self, schema: &str) -> Result<Conninfo> {
+        Ok(Conninfo { schema: Some(checked_schema(schema)?), ..self })
     }
 
     pub(super) fn get(&self, option: &str) -> Option<&str> {
@@ -191,9 +150,8 @@ impl Conninfo {
 
     /// The file that `option` names, or else the one that libpq looks for, if it is there.
     pub(super) fn file(&self, option: &str, default: &str) -> Option<PathBuf> {
-        self.get(option)
-            .map(PathBuf::from)
-            .or_else(|| Some(self.home.join(default)).filter(|path| path.is_file()))
+        let default = || Some(self.home.join(default)).filter(|path| path.is_file());
+        self.get(option).map(PathBuf::from).or_else(default)
     }
 
     /// The password that was given, or else the first that the password file has for `user` there.
@@ -207,23 +165,25 @@ impl Conninfo {
         };
         let text = read_text(&self.file("passfile", ".pgpass").filter(|path| is_private(path))?)?;
         let mut lines = text.lines().filter(|line| !line.starts_with('#')).map(split_fields);
-        lines
-            .find(|fields| fields.len() >= 5 && fields.iter().zip(&wanted).all(is_match))
-            .map(|mut fields| fields.swap_remove(4))
+        let found = lines.find(|line| line.len() >= 5 && line.iter().zip(&wanted).all(is_match));
+        Some(found?.swap_remove(4))
     }
 }
 
-fn read_text(path: &std::path::Path) -> Option<String> {
+fn checked_schema(name: &str) -> Result<String> {
+    if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains('\0') {
+        return Err(Error::settings(format!("a schema's name has 1 to {MAX_NAME_BYTES} bytes")));
+    }
+    Ok(name.to_owned())
+}
+
+fn read_text(path: &Path) -> Option<String> {
     rowcast_table::document::text("", &fs::read(path).ok()?).ok()
 }
 
 /// libpq ignores a password file that others can read.
-fn is_private(path: &std::path::Path) -> bool {
-    #[cfg(unix)]
-    return fs::metadata(path)
-        .is_ok_and(|file| std::os::unix::fs::MetadataExt::mode(&file) & 0o077 == 0);
-    #[cfg(not(unix))]
-    return path.is_file();
+fn is_private(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| file.mode() & 0o077 == 0)
 }
 
 /// Splits at colons; a backslash makes the next character plain.
@@ -253,19 +213,12 @@ impl fmt::Display for Conninfo {
         let part = |before: &str, value: Option<&str>, after: &str| {
             value.map_or(String::new(), |value| format!("{before}{value}{after}"))
         };
-        let host = self.get("host").or(self.get("hostaddr")).map(|host| match host.contains(':') {
-            true => format!("[{host}]"),
-            false => host.replace('/', "%2F"),
-        });
-        write!(
-            f,
-            "postgres://{}{}{}{}{}",
-            part("", self.get("user"), "@"),
-            host.unwrap_or_default(),
-            part(":", self.get("port"), ""),
-            part("/", self.get("dbname"), ""),
-            part("?schema=", self.schema.as_deref(), ""),
-        )
+        let host = self.get("host").or(self.get("hostaddr")).unwrap_or_default();
+        let host = if host.contains(':') { format!("[{host}]") } else { host.replace('/', "%2F") };
+        let (user, port) = (part("", self.get("user"), "@"), part(":", self.get("port"), ""));
+        let dbname = part("/", self.get("dbname"), "");
+        let schema = part("?schema=", self.schema.as_deref(), "");
+        write!(f, "postgres://{user}{host}{port}{dbname}{schema}")
     }
 }
 
@@ -279,7 +232,7 @@ impl fmt::Debug for Conninfo {
 mod tests {
     use super::*;
 
-    fn parse(url: &str, variables: &[(&str, &str)]) -> Result<Conninfo, Error> {
+    fn parse(url: &str, variables: &[(&str, &str)]) -> Result<Conninfo> {
         Conninfo::parse(url, &|name| {
             variables.iter().find(|(known, _)| *known == name).map(|(_, value)| (*value).to_owned())
         })
@@ -314,7 +267,18 @@ mod tests {
         }
     }
 
-    #[cfg(unix)]
+    #[test]
+    fn variables_have_libpqs_names() {
+        for (option, name) in [
+            ("dbname", "PGDATABASE"),
+            ("connect_timeout", "PGCONNECT_TIMEOUT"),
+            ("target_session_attrs", "PGTARGETSESSIONATTRS"),
+            ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"),
+        ] {
+            assert_eq!(parse("", &[(name, "x")]).unwrap().get(option), Some("x"));
+        }
+    }
+
     #[test]
     fn reads_the_service_file_and_a_private_password_file() {
         use std::os::unix::fs::PermissionsExt;

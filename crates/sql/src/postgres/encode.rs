@@ -19,32 +19,31 @@ pub(super) fn text(value: &Value) -> Option<Cow<'_, str>> {
     })
 }
 
-/// Appends `row` as a line of `COPY`.
-pub(super) fn copy_line(row: &Row, out: &mut Vec<u8>) {
-    for (position, value) in row.iter().enumerate() {
-        if position > 0 {
-            out.push(b'\t');
+/// Appends `rows` as lines of `COPY`.
+pub(super) fn copy_lines(rows: &[Row], out: &mut Vec<u8>) {
+    let mut digits = itoa::Buffer::new();
+    for row in rows {
+        for (position, value) in row.iter().enumerate() {
+            if position > 0 {
+                out.push(b'\t');
+            }
+            match value {
+                Value::Int(number) => out.extend_from_slice(digits.format(*number).as_bytes()),
+                Value::Uint(number) => out.extend_from_slice(digits.format(*number).as_bytes()),
+                Value::Bytes(bytes) => {
+                    out.extend_from_slice(b"\\\\x");
+                    let start = out.len();
+                    out.resize(start + 2 * bytes.len(), 0);
+                    let _ = hex::encode_to_slice(bytes, &mut out[start..]);
+                }
+                _ => match text(value) {
+                    Some(text) => escape(text.as_bytes(), out),
+                    None => out.extend_from_slice(b"\\N"),
+                },
+            }
         }
-        match value {
-            Value::Int(number) => {
-                out.extend_from_slice(itoa::Buffer::new().format(*number).as_bytes())
-            }
-            Value::Uint(number) => {
-                out.extend_from_slice(itoa::Buffer::new().format(*number).as_bytes())
-            }
-            Value::Bytes(bytes) => {
-                out.extend_from_slice(b"\\\\x");
-                let start = out.len();
-                out.resize(start + 2 * bytes.len(), 0);
-                let _ = hex::encode_to_slice(bytes, &mut out[start..]);
-            }
-            _ => match text(value) {
-                Some(text) => escape(text.as_bytes(), out),
-                None => out.extend_from_slice(b"\\N"),
-            },
-        }
+        out.push(b'\n');
     }
-    out.push(b'\n');
 }
 
 fn escape(text: &[u8], out: &mut Vec<u8>) {

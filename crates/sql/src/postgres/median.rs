@@ -1,9 +1,9 @@
 //! `median`, which PostgreSQL lacks. Defining it would need a privilege, so each call is written out.
 
-use super::Postgres;
-use crate::Error;
+use super::connection::Postgres;
 use crate::backend::Backend;
-use crate::tokens::{Token, are_at, closing, tokens};
+use crate::tokens::{Token, are_at, is_in_word, through, tokens};
+use crate::{Error, Result};
 
 /// These surround a call's arguments and filter. `array_agg` names only columns of the outer query,
 /// and so aggregates that query's rows. Halving by a product keeps every digit.
@@ -15,13 +15,12 @@ const AFTER: &str = ") AS _rowcast_value WHERE _rowcast_value IS NOT NULL) AS ra
 
 impl Postgres {
     /// `sql` without calls of `median`, unless the database has a function of that name.
-    pub(super) fn expand_medians(&mut self, sql: &str) -> Result<String, Error> {
+    pub(super) fn expand_medians(&mut self, sql: &str) -> Result<String> {
         const OWN: &str =
             "SELECT 1 FROM pg_proc WHERE proname = 'median' AND pg_function_is_visible(oid)";
-        let tokens = tokens(sql, &self.dialect);
-        let calls: Vec<(usize, usize)> = (0..tokens.len())
-            .filter_map(|first| Some((first, call_end(&tokens, first)?)))
-            .collect();
+        let tokens = tokens(sql, special_token);
+        let call = |first| Some((first, call_end(&tokens, first)?));
+        let calls: Vec<_> = (0..tokens.len()).filter_map(call).collect();
         if calls.is_empty() || !self.select(OWN)?.is_empty() {
             return Ok(sql.to_owned());
         }
@@ -59,5 +58,54 @@ fn call_end(tokens: &[Token<'_>], first: usize) -> Option<usize> {
         closing(tokens, close + 2)
     } else {
         Some(close)
+    }
+}
+
+/// The position of the `)` that closes the `(` at `open`.
+fn closing(tokens: &[Token<'_>], open: usize) -> Option<usize> {
+    let mut depth = 0;
+    (open..tokens.len()).find(|&position| {
+        depth += i64::from(tokens[position].is("(")) - i64::from(tokens[position].is(")"));
+        depth == 0
+    })
+}
+
+/// The length of a nested comment, an escaped string or a string in dollar quotes that begins `text`.
+fn special_token(text: &str) -> Option<usize> {
+    match text.as_bytes() {
+        [b'/', b'*', ..] => Some(nested_comment(text.as_bytes())),
+        [b'e' | b'E', b'\'', ..] => Some(escaped_string(text.as_bytes())),
+        [b'$', ..] => Some(dollar_tag(text).map_or(1, |tag| through(text, tag.len(), tag))),
+        _ => None,
+    }
+}
+
+/// The `$$` or `$name$` that `text` begins with.
+fn dollar_tag(text: &str) -> Option<&str> {
+    let name = text[1..].bytes().take_while(|byte| is_in_word(*byte) && *byte != b'$').count();
+    text[1 + name..].starts_with('$').then(|| &text[..name + 2])
+}
+
+fn nested_comment(text: &[u8]) -> usize {
+    let (mut length, mut depth) = (2, 1);
+    while depth > 0 && length < text.len() {
+        (length, depth) = match &text[length..] {
+            [b'/', b'*', ..] => (length + 2, depth + 1),
+            [b'*', b'/', ..] => (length + 2, depth - 1),
+            _ => (length + 1, depth),
+        };
+    }
+    length
+}
+
+fn escaped_string(text: &[u8]) -> usize {
+    let mut length = 2;
+    loop {
+        match &text[length..] {
+            [] => return length,
+            [b'\\', _, ..] | [b'\'', b'\'', ..] => length += 2,
+            [b'\'', ..] => return length + 1,
+            _ => length += 1,
+        }
     }
 }

@@ -6,10 +6,11 @@ use futures_util::StreamExt;
 use tokio_postgres::SimpleQueryMessage;
 use tokio_postgres::types::Type;
 
-use super::{CancelHandle, Postgres, describe};
+use super::cancel::Canceller;
+use super::connection::{Postgres, describe};
 use crate::backend::Backend;
 use crate::dialect::quote;
-use crate::{Cell, Error, ErrorKind, Output};
+use crate::{Cell, Error, ErrorKind, Output, Result};
 
 /// How long a query whose rows are no longer wanted may take to end by itself.
 const GRACE: Duration = Duration::from_millis(100);
@@ -21,7 +22,7 @@ fn failed(error: tokio_postgres::Error) -> Error {
 
 impl Postgres {
     /// The names and types of a query's columns. Preparing also refuses several statements in one.
-    pub(super) fn columns(&mut self, sql: &str) -> Result<Vec<(String, Type)>, Error> {
+    pub(super) fn columns(&mut self, sql: &str) -> Result<Vec<(String, Type)>> {
         let lookups = std::mem::take(&mut self.type_lookups);
         lookups.iter().try_for_each(|prepare| self.execute(prepare))?;
         let statement = self.runtime.block_on(self.client.prepare(sql)).map_err(failed)?;
@@ -37,15 +38,14 @@ impl Postgres {
 
     /// For a type that is not built in, the driver prepares statements and never closes them. They
     /// would outlast the transaction, and clash with those of a pooler's next client.
-    fn deallocate_type_lookups(&mut self) -> Result<(), Error> {
+    fn deallocate_type_lookups(&mut self) -> Result<()> {
         let ours = "SELECT name, statement FROM pg_prepared_statements WHERE name ~ '^s[0-9]+$' AND prepare_time >= now()";
         for row in self.select(ours)? {
             let [Some(name), Some(statement)] = &row[..] else { continue };
             self.execute(&format!("DEALLOCATE {}", quote(name)))?;
-            self.type_lookups.push(match statement.starts_with("PREPARE") {
-                true => statement.clone(),
-                false => format!("PREPARE {} AS {statement}", quote(name)),
-            });
+            let start = format!("PREPARE {} AS ", quote(name));
+            let start = if statement.starts_with("PREPARE") { "" } else { &start };
+            self.type_lookups.push(format!("{start}{statement}"));
         }
         Ok(())
     }
@@ -56,13 +56,12 @@ impl Postgres {
         sql: &str,
         columns: &[(String, Type)],
         output: &mut dyn Output,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         let mut names = Some(columns.iter().map(|(name, _)| name.clone()).collect());
         let mut pass_on = |message: SimpleQueryMessage| {
             // A query that fails on its first row prints nothing.
-            if let Some(names) =
-                names.take_if(|_| !matches!(message, SimpleQueryMessage::RowDescription(_)))
-            {
+            let has_begun = !matches!(message, SimpleQueryMessage::RowDescription(_));
+            if has_begun && let Some(names) = names.take() {
                 output.columns(names).map_err(Error::output)?;
             }
             let SimpleQueryMessage::Row(row) = message else { return Ok(()) };
@@ -78,7 +77,7 @@ impl Postgres {
                 if let Err(error) = pass_on(message.map_err(failed)?) {
                     let rest = async { while let Some(Ok(_)) = messages.next().await {} };
                     if tokio::time::timeout(GRACE, rest).await.is_err() {
-                        let _ = CancelHandle::new(self).send().await;
+                        let _ = Canceller::new(self).send().await;
                     }
                     return Err(error);
                 }

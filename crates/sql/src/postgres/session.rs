@@ -3,12 +3,14 @@
 
 use std::time::Duration;
 
+use itertools::{Itertools, chain};
 use tokio_postgres::{Client, SimpleQueryMessage};
 
-use super::{Conninfo, Postgres};
-use crate::Error;
+use super::connection::Postgres;
+use super::conninfo::Conninfo;
 use crate::backend::Backend;
-use crate::dialect::{Dialect, literal, quote};
+use crate::dialect::{literal, quote};
+use crate::{Error, Result};
 
 /// How values are written and read.
 const FORMATS: [&str; 5] = [
@@ -27,21 +29,18 @@ const CHECK_CONNECTION: &str = "client_connection_check_interval = '1s'";
 
 impl Postgres {
     /// Finds the schema, and the settings that this server takes. It changes nothing.
-    pub(super) fn inspect(&mut self, conninfo: &Conninfo) -> Result<(), Error> {
+    pub(super) fn inspect(&mut self, conninfo: &Conninfo) -> Result<()> {
         let row =
             self.select("SELECT current_setting('server_encoding'), current_schema()")?.concat();
         let [encoding, current] = [0, 1].map(|column| row.get(column).cloned().flatten());
         if !matches!(encoding.as_deref(), Some("UTF8" | "SQL_ASCII")) {
             return Err(Error::settings(format!("{} must have the encoding UTF8", self.place)));
         }
-        let no_schema = || {
-            Error::settings(format!(
-                "no schema on the search path of {} exists; create one, or name another",
-                self.place
-            ))
+        let Some(schema) = conninfo.schema.clone().or(current) else {
+            let problem = format!("no schema on the search path of {} exists", self.place);
+            return Err(Error::settings(format!("{problem}; create one, or name another")));
         };
-        self.schema = conninfo.schema.clone().or(current).ok_or_else(no_schema)?;
-        self.dialect = Dialect::Postgres { schema: self.schema.clone() };
+        self.schema = schema;
 
         let can_check = "SELECT set_config('client_connection_check_interval', '1s', true) \
             WHERE current_setting('client_connection_check_interval', true) IS NOT NULL";
@@ -52,37 +51,30 @@ impl Postgres {
         Ok(())
     }
 
-    pub(super) fn begin_writing_session(&mut self) -> Result<(), Error> {
-        let settings = self.settings.iter().chain(&WRITING);
-        self.execute(&settings.map(|setting| format!("SET {setting};")).collect::<String>())
+    /// `set` is `SET` for the session, or `SET LOCAL` for the transaction.
+    pub(super) fn writing_settings(&self, set: &str) -> String {
+        chain(&self.settings, &WRITING).map(|setting| format!("{set} {setting};")).join("")
     }
 
-    pub(super) fn begin_scratch(&mut self) -> Result<(), Error> {
-        let settings = self.settings.iter().chain(&WRITING);
-        let settings: String = settings.map(|setting| format!("SET LOCAL {setting};")).collect();
-        self.execute(&format!("BEGIN ISOLATION LEVEL REPEATABLE READ READ WRITE; {settings}"))
-    }
-
-    pub(super) fn begin_read_only(&mut self, time_limit: Option<Duration>) -> Result<(), Error> {
+    /// The statements that begin a reader's transaction.
+    pub(super) fn reading_transaction(&self, time_limit: Option<Duration>) -> String {
         let mut sql = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;".to_owned();
         sql.extend(self.settings.iter().map(|setting| format!("SET LOCAL {setting};")));
         if let Some(limit) = time_limit {
             let milliseconds = limit.as_millis().saturating_add(1).min(i32::MAX as u128);
             sql += &format!("SET LOCAL statement_timeout = {milliseconds};");
         }
-        self.execute(&format!(
-            "{sql} SELECT set_config('search_path', concat_ws(', ', {}, nullif(current_setting('search_path'), '')), true)",
-            literal(&quote(&self.schema))
-        ))
+        let own = literal(&quote(&self.schema));
+        let path = format!("concat_ws(', ', {own}, nullif(current_setting('search_path'), ''))");
+        format!("{sql} SELECT set_config('search_path', {path}, true)")
     }
 }
 
+type Reply<T> = Result<T, tokio_postgres::Error>;
+
 /// Whether a pooler hands server sessions from one client to another between transactions. It does
 /// if our session changes, or the other client gets it.
-pub(super) async fn is_shared(
-    ours: &Client,
-    other: &Client,
-) -> Result<bool, tokio_postgres::Error> {
+pub(super) async fn is_shared(ours: &Client, other: &Client) -> Reply<bool> {
     let first = session(ours).await?;
     for _ in 0..3 {
         if session(ours).await? != first || session(other).await? == first {
@@ -92,15 +84,12 @@ pub(super) async fn is_shared(
     Ok(session(ours).await? != first)
 }
 
-async fn session(client: &Client) -> Result<Option<String>, tokio_postgres::Error> {
+async fn session(client: &Client) -> Reply<Option<String>> {
     value(client, "SELECT pg_backend_pid() || ' ' || pg_postmaster_start_time()").await
 }
 
 /// The one value that `sql` gives.
-pub(super) async fn value(
-    client: &Client,
-    sql: &str,
-) -> Result<Option<String>, tokio_postgres::Error> {
+pub(super) async fn value(client: &Client, sql: &str) -> Reply<Option<String>> {
     Ok(client.simple_query(sql).await?.iter().find_map(|message| match message {
         SimpleQueryMessage::Row(row) => row.get(0).map(str::to_owned),
         _ => None,

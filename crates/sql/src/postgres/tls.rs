@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::{
@@ -15,13 +15,13 @@ use rustls::{
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::Conninfo;
-use crate::Error;
+use super::conninfo::Conninfo;
+use crate::{Error, Result};
 
 /// The mode to try, and the one to fall back on.
 pub(super) type Modes = (SslMode, Option<SslMode>);
 
-pub(super) fn configure(conninfo: &Conninfo) -> Result<(Modes, MakeRustlsConnect), Error> {
+pub(super) fn configure(conninfo: &Conninfo) -> Result<(Modes, MakeRustlsConnect)> {
     let uses_system_roots = conninfo.get("sslrootcert") == Some("system");
     let mode =
         conninfo.get("sslmode").unwrap_or(if uses_system_roots { "verify-full" } else { "prefer" });
@@ -36,36 +36,28 @@ pub(super) fn configure(conninfo: &Conninfo) -> Result<(Modes, MakeRustlsConnect
         "prefer" => (SslMode::Prefer, Some(SslMode::Disable)),
         "require" | "verify-ca" => (SslMode::Require, None),
         _ => {
-            return Err(Error::settings(
-                "sslmode must be disable, allow, prefer, require, verify-ca or verify-full",
-            ));
+            let known = "disable, allow, prefer, require, verify-ca or verify-full";
+            return Err(Error::settings(format!("sslmode must be {known}")));
         }
     };
 
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let is_required = modes == (SslMode::Require, None);
     // As in libpq, `require` checks the chain too once there is a file of roots.
-    let roots: Vec<CertificateDer<'static>> =
-        match conninfo.file("sslrootcert", ".postgresql/root.crt") {
-            Some(path) if is_required && !uses_system_roots => read_all(&path)?,
-            _ if mode == "verify-full" => rustls_native_certs::load_native_certs().certs,
-            _ if mode == "verify-ca" => {
-                return Err(Error::settings(
-                    "sslmode=verify-ca needs the authority's certificate in sslrootcert",
-                ));
-            }
-            _ => Vec::new(),
-        };
-    let chain = match mode.starts_with("verify") || !roots.is_empty() {
-        true => Some(chain_verifier(conninfo, &roots, &provider)?),
-        false => None,
+    let roots = match conninfo.file("sslrootcert", ".postgresql/root.crt") {
+        Some(path) if is_required && !uses_system_roots => read_all(&path)?,
+        _ if mode == "verify-full" => rustls_native_certs::load_native_certs().certs,
+        _ if mode == "verify-ca" => {
+            let message = "sslmode=verify-ca needs the authority's certificate in sslrootcert";
+            return Err(Error::settings(message));
+        }
+        _ => Vec::new(),
     };
-    let verifier = Verifier {
-        chain,
-        roots,
-        checks_name: mode == "verify-full",
-        provider: Arc::clone(&provider),
-    };
+    let checks_chain = mode.starts_with("verify") || !roots.is_empty();
+    let chain =
+        if checks_chain { Some(chain_verifier(conninfo, &roots, &provider)?) } else { None };
+    let algorithms = provider.signature_verification_algorithms;
+    let verifier = Verifier { chain, roots, checks_name: mode == "verify-full", algorithms };
 
     let builder = ClientConfig::builder_with_provider(provider)
         .with_protocol_versions(&versions(conninfo)?)
@@ -76,26 +68,22 @@ pub(super) fn configure(conninfo: &Conninfo) -> Result<(Modes, MakeRustlsConnect
         Some("disable") => false,
         Some(_) => return Err(Error::settings("sslcertmode must be allow or disable")),
     };
-    let mut config =
-        match conninfo.file("sslcert", ".postgresql/postgresql.crt").filter(|_| offers_certificate)
-        {
-            Some(certificate) => {
-                let key = conninfo
-                    .file("sslkey", ".postgresql/postgresql.key")
-                    .ok_or_else(|| Error::settings("sslcert needs sslkey"))?;
-                let key =
-                    PrivateKeyDer::from_pem_file(&key).map_err(|error| unreadable(&key, error))?;
-                builder
-                    .with_client_auth_cert(read_all(&certificate)?, key)
-                    .map_err(|error| unreadable(&certificate, error))?
-            }
-            None => builder.with_no_client_auth(),
-        };
+    let mut config = match conninfo.file("sslcert", ".postgresql/postgresql.crt") {
+        Some(certificate) if offers_certificate => {
+            let key = conninfo.file("sslkey", ".postgresql/postgresql.key");
+            let key = key.ok_or_else(|| Error::settings("sslcert needs sslkey"))?;
+            let key =
+                PrivateKeyDer::from_pem_file(&key).map_err(|error| unreadable(&key, error))?;
+            let config = builder.with_client_auth_cert(read_all(&certificate)?, key);
+            config.map_err(|error| unreadable(&certificate, error))?
+        }
+        _ => builder.with_no_client_auth(),
+    };
     config.alpn_protocols = vec![b"postgresql".to_vec()];
     Ok((modes, MakeRustlsConnect::new(config)))
 }
 
-fn versions(conninfo: &Conninfo) -> Result<Vec<&'static SupportedProtocolVersion>, Error> {
+fn versions(conninfo: &Conninfo) -> Result<Vec<&'static SupportedProtocolVersion>> {
     let minor = |option: &str, default: usize| {
         let Some(given) = conninfo.get(option) else { return Ok(default) };
         let names = ["TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"];
@@ -104,45 +92,37 @@ fn versions(conninfo: &Conninfo) -> Result<Vec<&'static SupportedProtocolVersion
             .ok_or_else(|| Error::settings(format!("{option} must be one of {}", names.join(", "))))
     };
     let wanted = minor("ssl_min_protocol_version", 2)?..=minor("ssl_max_protocol_version", 3)?;
-    let known = [(3, &version::TLS13), (2, &version::TLS12)];
-    let versions: Vec<_> = known
-        .into_iter()
-        .filter(|(minor, _)| wanted.contains(minor))
-        .map(|(_, version)| version)
-        .collect();
-    match versions.is_empty() {
-        true => Err(Error::settings("the range of TLS versions must include TLSv1.2 or TLSv1.3")),
-        false => Ok(versions),
+    let known = [(3, &version::TLS13), (2, &version::TLS12)].into_iter();
+    let versions: Vec<_> = known.filter(|it| wanted.contains(&it.0)).map(|it| it.1).collect();
+    if versions.is_empty() {
+        return Err(Error::settings("the range of TLS versions must include TLSv1.2 or TLSv1.3"));
     }
+    Ok(versions)
 }
 
 fn chain_verifier(
     conninfo: &Conninfo,
     roots: &[CertificateDer<'static>],
     provider: &Arc<CryptoProvider>,
-) -> Result<Arc<WebPkiServerVerifier>, Error> {
+) -> Result<Arc<WebPkiServerVerifier>> {
     let mut store = RootCertStore::empty();
     store.add_parsable_certificates(roots.iter().cloned());
     let revoked =
         conninfo.file("sslcrl", ".postgresql/root.crl").map(|path| read_all(&path)).transpose()?;
     let builder =
         WebPkiServerVerifier::builder_with_provider(Arc::new(store), Arc::clone(provider));
-    let verifier = builder.with_crls(revoked.unwrap_or_default()).build();
-    verifier.map_err(|error| {
-        Error::settings(format!(
-            "cannot verify the server: {error}; give its authority's certificate in sslrootcert"
-        ))
+    builder.with_crls(revoked.unwrap_or_default()).build().map_err(|error| {
+        let advice = "give its authority's certificate in sslrootcert";
+        Error::settings(format!("cannot verify the server: {error}; {advice}"))
     })
 }
 
-fn read_all<T: PemObject>(path: &Path) -> Result<Vec<T>, Error> {
-    let items: Vec<T> = T::pem_file_iter(path)
-        .and_then(Iterator::collect)
-        .map_err(|error| unreadable(path, error))?;
-    if items.is_empty() {
-        return Err(unreadable(path, "it holds nothing of the expected kind in PEM"));
+fn read_all<T: PemObject>(path: &Path) -> Result<Vec<T>> {
+    match T::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<T>, _>>) {
+        Ok(items) if !items.is_empty() => Ok(items),
+        Ok(_) => Err(unreadable(path, "it holds nothing of the expected kind in PEM")),
+        Err(error) => Err(unreadable(path, error)),
     }
-    Ok(items)
 }
 
 fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Error {
@@ -155,7 +135,7 @@ struct Verifier {
     chain: Option<Arc<WebPkiServerVerifier>>,
     roots: Vec<CertificateDer<'static>>,
     checks_name: bool,
-    provider: Arc<CryptoProvider>,
+    algorithms: WebPkiSupportedAlgorithms,
 }
 
 impl ServerCertVerifier for Verifier {
@@ -194,12 +174,7 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(
-            message,
-            certificate,
-            signed,
-            &self.provider.signature_verification_algorithms,
-        )
+        crypto::verify_tls12_signature(message, certificate, signed, &self.algorithms)
     }
 
     fn verify_tls13_signature(
@@ -208,15 +183,10 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(
-            message,
-            certificate,
-            signed,
-            &self.provider.signature_verification_algorithms,
-        )
+        crypto::verify_tls13_signature(message, certificate, signed, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.provider.signature_verification_algorithms.supported_schemes()
+        self.algorithms.supported_schemes()
     }
 }

@@ -1,10 +1,13 @@
+//! One writer for each stream.
+
 use std::fs::{self, File, TryLockError};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Result};
 
 /// The right to write one stream of a file: a lock on a file beside it, which the system frees
 /// when the process dies. SQLite's own lock lasts only as long as a transaction.
@@ -15,11 +18,11 @@ pub(super) struct WriterLock {
 }
 
 impl WriterLock {
-    pub(super) fn take(database: &Path, place: &str, stream: &str) -> Result<WriterLock, Error> {
+    pub(super) fn take(database: &Path, place: &str, stream: &str) -> Result<WriterLock> {
         WriterLock::acquire(database, place, stream, File::try_lock)
     }
 
-    pub(super) fn wait_for(database: &Path, place: &str, name: &str) -> Result<WriterLock, Error> {
+    pub(super) fn wait_for(database: &Path, place: &str, name: &str) -> Result<WriterLock> {
         WriterLock::acquire(database, place, name, |file| file.lock().map_err(TryLockError::Error))
     }
 
@@ -28,22 +31,15 @@ impl WriterLock {
         place: &str,
         stream: &str,
         lock: fn(&File) -> Result<(), TryLockError>,
-    ) -> Result<WriterLock, Error> {
+    ) -> Result<WriterLock> {
         // A stream may be named by a URL, and be too long for a file name.
-        let name = match stream.len() <= 32 && stream.bytes().all(|byte| byte.is_ascii_lowercase())
-        {
-            true => stream.to_owned(),
-            false => hex::encode(&Sha256::digest(stream)[..8]),
-        };
-        let mut path = database.as_os_str().to_owned();
-        path.push(format!("-{name}.lock"));
-        let path = PathBuf::from(path);
+        let is_plain = stream.len() <= 32 && stream.bytes().all(|byte| byte.is_ascii_lowercase());
+        let name = if is_plain { stream.into() } else { hex::encode(&Sha256::digest(stream)[..8]) };
+        let mut path = database.to_owned();
+        path.as_mut_os_string().push(format!("-{name}.lock"));
         let failed = |error: io::Error| {
-            let kind = if error.kind() == io::ErrorKind::StorageFull {
-                ErrorKind::DiskFull
-            } else {
-                ErrorKind::Unavailable
-            };
+            let is_full = error.kind() == io::ErrorKind::StorageFull;
+            let kind = if is_full { ErrorKind::DiskFull } else { ErrorKind::Unavailable };
             Error::new(kind, format!("cannot write beside {place}: {error}"))
         };
         loop {
@@ -52,27 +48,15 @@ impl WriterLock {
                 Err(TryLockError::WouldBlock) => return Err(Error::second_writer(place, stream)),
                 Err(TryLockError::Error(error)) => return Err(failed(error)),
                 // The last holder removed the file between our opening and our locking it.
-                Ok(()) if is_removed(&file).map_err(failed)? => {}
+                Ok(()) if file.metadata().map_err(failed)?.nlink() == 0 => {}
                 Ok(()) => return Ok(WriterLock { stream: stream.to_owned(), path, _file: file }),
             }
         }
     }
 }
 
-#[cfg(unix)]
-fn is_removed(file: &File) -> io::Result<bool> {
-    Ok(std::os::unix::fs::MetadataExt::nlink(&file.metadata()?) == 0)
-}
-
-#[cfg(not(unix))]
-fn is_removed(_: &File) -> io::Result<bool> {
-    Ok(false)
-}
-
 impl Drop for WriterLock {
     fn drop(&mut self) {
-        if cfg!(unix) {
-            let _ = fs::remove_file(&self.path);
-        }
+        let _ = fs::remove_file(&self.path);
     }
 }

@@ -8,24 +8,13 @@ use std::path::Path;
 use rowcast_engine::private_mode;
 use rowcast_table::TableInfo;
 
-use super::Sqlite;
+use super::connection::{Privacy, Sqlite};
 use crate::backend::Backend;
 use crate::dialect::quote;
-use crate::{Error, ErrorKind, catalog};
+use crate::{Error, Result, catalog};
 
 /// The setting that a file has once it was closed for its decrypted values.
 const CLOSED: &str = "closed to other users";
-
-/// How far a writer is with that.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Privacy {
-    Unchecked {
-        decrypts: bool,
-    },
-    /// The file is closed, and does not say so yet.
-    Unrecorded,
-    Settled,
-}
 
 /// Creates the file, unless it is there, so that no other user can ever have had it open. SQLite
 /// gives the logs that it makes the mode of their file.
@@ -38,29 +27,29 @@ pub(super) fn create(path: &Path) -> io::Result<()> {
 
 impl Sqlite {
     /// Before the first write, closes a file that has decrypted values or is about to.
-    pub(super) fn keep_private(&mut self) -> Result<(), Error> {
+    pub(super) fn keep_private(&mut self) -> Result<()> {
         let (Privacy::Unchecked { decrypts }, Some(path)) = (self.privacy, self.path.clone())
         else {
             return Ok(());
         };
         let format = catalog::format(self)?;
-        let was_closed = format.is_some() && catalog::settings(self)?.contains_key(CLOSED);
+        let was_closed = format.is_some() && catalog::setting(self, CLOSED)?.is_some();
         // Only format 1 can have such values and not say so, so a migrated file is never searched.
         let is_private = decrypts || was_closed || format == Some(1) && self.finds_plaintext()?;
         if is_private {
             restrict(&path, was_closed).map_err(|error| {
                 let problem = "is for decrypted values, and cannot be closed to other users";
-                Error::new(ErrorKind::Unavailable, format!("{} {problem}: {error}", self.place))
+                Error::unavailable(format!("{} {problem}: {error}", self.place))
             })?;
         }
         self.privacy =
             if is_private && !was_closed { Privacy::Unrecorded } else { Privacy::Settled };
-        // There may be nothing to commit.
+        // It is recorded now if it can be, as this run may have nothing to commit.
         self.record_privacy()
     }
 
     /// A new file has no place for the record until its first transaction.
-    pub(super) fn record_privacy(&mut self) -> Result<(), Error> {
+    pub(super) fn record_privacy(&mut self) -> Result<()> {
         if self.privacy == Privacy::Unrecorded && catalog::is_present(self)? {
             catalog::save_setting(self, CLOSED, "")?;
             self.privacy = Privacy::Settled;
@@ -68,7 +57,7 @@ impl Sqlite {
         Ok(())
     }
 
-    fn finds_plaintext(&mut self) -> Result<bool, Error> {
+    fn finds_plaintext(&mut self) -> Result<bool> {
         for (name, table) in catalog::tables(self)? {
             let signs = signs_of_plaintext(&table.info).join(" OR ");
             let search = format!("SELECT 1 FROM {} WHERE {signs} LIMIT 1", quote(&name));

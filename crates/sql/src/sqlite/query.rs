@@ -1,28 +1,32 @@
 //! Runs a user's query on SQLite, once it has been made exact.
 
-use rowcast_table::{ColumnType, Keeps, TableInfo};
+use rowcast_table::ColumnType;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OptionalExtension};
 
+use super::connection::Sqlite;
 use super::exact::{self, Catalog, Kind, Relation};
-use crate::dialect::{Dialect, names, quote};
-use crate::history::{AsOf, rows_at};
-use crate::{Cell, Error, Output};
+use crate::as_of::rows_at;
+use crate::backend::{Backend, Query};
+use crate::catalog::{self, TEMPORARY};
+use crate::dialect::{names, quote};
+use crate::{Cell, Error, Output, Result};
 
-pub(super) fn run(
-    connection: &Connection,
-    sql: &str,
-    tables: &[TableInfo],
-    as_of: Option<&AsOf<'_>>,
-    output: &mut dyn Output,
-) -> Result<(), Error> {
+pub(super) fn run(db: &mut Sqlite, query: &Query<'_>, output: &mut dyn Output) -> Result<()> {
+    // Temporary views are written to no file, but a reader's connection would refuse them.
+    let query_only = db.values("PRAGMA query_only")?.concat();
+    db.execute("PRAGMA query_only = OFF")?;
+    let made = make_temporary_views(db);
+    made.and(db.execute(&format!("PRAGMA query_only = {query_only}")))?;
+
+    let connection = &db.connection;
     // The query as written gives the errors and the column names that its author expects. It is
     // prepared only once it is known to be a query, as some pragmas act when they are prepared.
     let check = |sql: &str| {
         let statement = connection.prepare(sql).map_err(explain)?;
         Ok(statement.column_names().map(str::to_owned).collect::<Vec<_>>())
     };
-    let exact = exact::rewrite(sql, &Schema { connection, tables, as_of }, check)?;
+    let exact = exact::rewrite(query.sql, &Schema { connection, query }, check)?;
 
     let mut statement = connection.prepare(&exact.sql).map_err(explain)?;
     let width = statement.column_count();
@@ -31,7 +35,9 @@ pub(super) fn run(
     loop {
         // A query that fails on its first row prints nothing.
         let row = rows.next().map_err(explain)?;
-        names.take().map_or(Ok(()), |names| output.columns(names)).map_err(Error::output)?;
+        if let Some(names) = names.take() {
+            output.columns(names).map_err(Error::output)?;
+        }
         let Some(row) = row else { return Ok(()) };
         let kind = |column: usize| exact.kinds.get(column).copied().unwrap_or(Kind::Other);
         let cells =
@@ -79,23 +85,20 @@ fn declared_kind(declared: &str) -> Kind {
 
 struct Schema<'a> {
     connection: &'a Connection,
-    tables: &'a [TableInfo],
-    as_of: Option<&'a AsOf<'a>>,
+    query: &'a Query<'a>,
 }
 
 impl Catalog for Schema<'_> {
-    fn relation(&self, name: &str) -> Result<Relation, Error> {
+    fn relation(&self, name: &str) -> Result<Relation> {
         let view = "SELECT sql FROM (SELECT * FROM sqlite_temp_schema UNION ALL SELECT * FROM sqlite_schema)
                     WHERE type = 'view' AND name = ? COLLATE NOCASE";
-        if let Some(sql) =
-            self.connection.query_row(view, [name], |row| row.get(0)).optional().map_err(explain)?
-        {
+        let view = self.connection.query_row(view, [name], |row| row.get(0)).optional();
+        if let Some(sql) = view.map_err(explain)? {
             return Ok(Relation::View(sql));
         }
-        let ours = self.tables.iter().find(|table| table.name().eq_ignore_ascii_case(name));
-        let kind = |column: &str, declared: &str| match ours
-            .and_then(|table| Some(table.columns()[table.column(column).ok()?.index()].ty))
-        {
+        let ours = self.query.tables.iter().find(|table| table.name().eq_ignore_ascii_case(name));
+        let our_column = |name: &str| Some(&ours?.columns()[ours?.column(name).ok()?.index()]);
+        let kind = |column: &str, declared: &str| match our_column(column).map(|column| column.ty) {
             Some(ColumnType::Decimal) => Kind::Numeric,
             Some(ColumnType::Uint64) => Kind::Uint,
             Some(ColumnType::Int32) => Kind::Int,
@@ -108,37 +111,50 @@ impl Catalog for Schema<'_> {
             Some(_) => Kind::Other,
             None => declared_kind(declared),
         };
-        let mut columns = self
-            .connection
-            .prepare("SELECT name, upper(type) FROM pragma_table_xinfo(?) WHERE hidden <> 1")
-            .map_err(explain)?;
+        let sql = "SELECT name, upper(type) FROM pragma_table_xinfo(?) WHERE hidden <> 1";
+        let mut columns = self.connection.prepare(sql).map_err(explain)?;
         let columns = columns.query_map([name], |row| {
             let name: String = row.get(0)?;
             let kind = kind(&name, &row.get::<_, String>(1)?);
             Ok((name, kind))
         });
-        let mut columns: Vec<(String, Kind)> =
-            columns.and_then(Iterator::collect).map_err(explain)?;
-        let rows = match self.as_of.zip(ours) {
-            Some((as_of, table)) if as_of.is_by_height(table) => {
-                as_of.check_table(table.name())?;
-                format!(
-                    "SELECT * FROM main.{} WHERE height <= {}",
-                    quote(table.name()),
-                    as_of.height
-                )
-            }
-            Some((as_of, table)) if table.keeps() != Keeps::Everything => {
-                as_of.check_table(table.name())?;
-                columns.retain(|(name, _)| table.column(name).is_ok());
-                let kept = columns.iter().filter_map(|(name, _)| {
-                    Some(&table.columns()[table.column(name).ok()?.index()])
-                });
-                rows_at(&Dialect::Sqlite, table.name(), &names(kept), &as_of.height.to_string())
-                    .replacen(" FROM ", " FROM main.", 1)
-            }
+        let mut columns: Vec<_> = columns.and_then(Iterator::collect).map_err(explain)?;
+        let (as_of, name) = match (self.query.as_of, ours) {
+            (Some(as_of), Some(table)) if as_of.varies(table) => (as_of, table.name()),
             _ => return Ok(Relation::Table(columns)),
+        };
+        as_of.check_table(name)?;
+        let height = as_of.height.to_string();
+        let rows = if as_of.by_height.contains_key(name) {
+            format!("SELECT * FROM main.{} WHERE height <= {height}", quote(name))
+        } else {
+            // The history lacks the columns that a user has added.
+            columns.retain(|(name, _)| our_column(name).is_some());
+            let kept = names(columns.iter().filter_map(|(name, _)| our_column(name)));
+            rows_at(&format!("main.{}", quote(&format!("{name}_history"))), &kept, &height)
         };
         Ok(Relation::Rows(rows, columns))
     }
+}
+
+/// Makes our temporary views, which last until a rollback. A view in the file sees none of them, so
+/// each that may need one gets a temporary copy.
+fn make_temporary_views(db: &mut Sqlite) -> Result<()> {
+    let mut views = catalog::views(db)?;
+    views.retain(|_, statement| statement.starts_with(TEMPORARY));
+    views.values().try_for_each(|statement| db.execute(statement))?;
+    let mut temporary: Vec<String> = views.into_keys().collect();
+    let mut stored = db.select("SELECT name, sql FROM sqlite_schema WHERE type = 'view'")?;
+    while let Some(needed) = temporary.pop() {
+        let needs_it = |view: &mut Vec<Option<String>>| {
+            view[1].as_ref().is_some_and(|sql| sql.to_ascii_lowercase().contains(&needed))
+        };
+        for view in stored.extract_if(.., needs_it).collect::<Vec<_>>() {
+            let [Some(name), Some(sql)] = &view[..] else { continue };
+            // SQLite stores each view's statement with this start, however it was written.
+            db.execute(&sql.replacen("CREATE VIEW", TEMPORARY, 1))?;
+            temporary.push(name.to_ascii_lowercase());
+        }
+    }
+    Ok(())
 }

@@ -3,12 +3,12 @@
 use rowcast_table::{ColumnType, Row, TableInfo, Value};
 use rusqlite::types::ValueRef;
 
-use super::Sqlite;
+use super::connection::Sqlite;
 use crate::backend::Visit;
 use crate::dialect::{names, quote};
-use crate::{Error, select, values};
+use crate::{Result, select};
 
-pub(super) fn run(db: &Sqlite, table: &TableInfo, visit: &mut Visit<'_>) -> Result<(), Error> {
+pub(super) fn run(db: &Sqlite, table: &TableInfo, visit: &mut Visit<'_>) -> Result<()> {
     let (columns, key) = (names(table.columns()), names(table.key_columns()));
     let sql = format!("SELECT {columns} FROM {} ORDER BY {key}", quote(table.name()));
     let mut statement = db.connection.prepare(&sql).map_err(|error| db.explain(&error))?;
@@ -34,7 +34,7 @@ fn value(cell: ValueRef<'_>, ty: ColumnType) -> Option<Value> {
         }
         (ValueRef::Real(number), ColumnType::Float) => Some(number.into()),
         (ValueRef::Blob(bytes), ColumnType::Bytes) => Some(bytes.into()),
-        (ValueRef::Text(text), _) => values::parse(str::from_utf8(text).ok()?, ty),
+        (ValueRef::Text(text), _) => select::parse(str::from_utf8(text).ok()?, ty),
         _ => None,
     }
 }

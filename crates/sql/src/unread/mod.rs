@@ -4,20 +4,22 @@
 //! A transaction [restores](restore) those that it needs first, and [hides](hide) those that are
 //! unread last. The table is only renamed, so it keeps its users' indexes, triggers and grants.
 
-mod stand_in;
 mod writes;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use rowcast_engine::{Evidence, RAW_TABLE};
 use rowcast_table::{TableInfo, TableSchema};
 
-pub(crate) use stand_in::{explain, failure};
 pub(crate) use writes::Writes;
 
 use crate::backend::Backend;
-use crate::dialect::{Dialect, literal};
-use crate::{Error, catalog, history, hook, select, tables};
+use crate::dialect::literal;
+use crate::{Error, ErrorKind, Result, catalog, history, select, tables};
+
+/// Comes before our message, inside the database's error.
+const MARK: &str = "[rowcast] ";
 
 /// SQLite allows 500 terms in a union.
 const TABLES_PER_QUERY: usize = 200;
@@ -25,8 +27,24 @@ const TABLES_PER_QUERY: usize = 200;
 /// The reason for each table, by its name.
 pub(crate) type Reasons = BTreeMap<String, String>;
 
+/// An expression of PostgreSQL's type `ty` that fails with `message`.
+pub(crate) fn failure(db: &dyn Backend, message: &str, ty: &str) -> String {
+    db.failure(&literal(&format!("{MARK}{message}")), ty)
+}
+
+/// Leaves the database's own words out of such a failure.
+pub(crate) fn explain(error: Error) -> Error {
+    match error.to_string().split_once(MARK) {
+        Some((_, message)) if error.kind() == ErrorKind::Query => {
+            // Both quote the argument, and SQLite doubles the quotes within it.
+            Error::query(message.strip_suffix(['\'', '"']).unwrap_or(message).replace("''", "'"))
+        }
+        _ => error,
+    }
+}
+
 /// The reasons of the tables that are hidden, without their histories.
-pub(crate) fn reasons(db: &mut dyn Backend) -> Result<Reasons, Error> {
+pub(crate) fn reasons(db: &mut dyn Backend) -> Result<Reasons> {
     let all = catalog::unread(db)?;
     let is_history =
         |name: &str| name.strip_suffix("_history").is_some_and(|it| all.contains_key(it));
@@ -39,7 +57,7 @@ pub(crate) fn restore(
     db: &mut dyn Backend,
     schema: &TableSchema,
     is_needed: &dyn Fn(&str) -> bool,
-) -> Result<Reasons, Error> {
+) -> Result<Reasons> {
     let (mut hidden, relations) = (catalog::unread(db)?, db.relations()?);
     hidden.retain(|name, _| {
         let table = schema.find(name).or_else(|| schema.find(name.strip_suffix("_history")?));
@@ -57,7 +75,7 @@ pub(crate) fn restore(
         if known.get(table.name()).is_some_and(|it| tables::loss(&it.info, table).is_some()) {
             let names = [table.name().to_owned(), format!("{}_history", table.name())];
             for name in names.iter().filter(|name| hidden.contains_key(*name)) {
-                stand_in::drop_with_table(db, name)?;
+                db.drop_restored(name)?;
                 catalog::forget_table(db, name)?;
             }
         }
@@ -68,13 +86,15 @@ pub(crate) fn restore(
 /// Runs `work` with every table in its place, as a user's SQL may index or grant any of them.
 pub(crate) fn with_all_tables(
     db: &mut dyn Backend,
-    work: impl FnOnce(&mut dyn Backend) -> Result<(), Error>,
-) -> Result<(), Error> {
+    work: impl FnOnce(&mut dyn Backend) -> Result<()>,
+) -> Result<()> {
     let hidden = catalog::unread(db)?;
     hidden.keys().try_for_each(|name| put_back(db, name))?;
     work(db)?;
     for (name, table) in catalog::tables(db)? {
-        hidden.get(&name).map_or(Ok(()), |reason| set_aside(db, &table.info, reason))?;
+        if let Some(reason) = hidden.get(&name) {
+            set_aside(db, &table.info, reason)?;
+        }
     }
     Ok(())
 }
@@ -85,7 +105,7 @@ pub(crate) fn evidence(
     stream: &str,
     schema: &TableSchema,
     hidden: &Reasons,
-) -> Result<Evidence, Error> {
+) -> Result<Evidence> {
     let mut evidence = Evidence::default();
     let judged = schema.iter().filter(|(id, _)| *schema.origin(*id) != Default::default());
     let mut names: Vec<&str> = judged.map(|(_, table)| table.name()).collect();
@@ -95,20 +115,20 @@ pub(crate) fn evidence(
     names.retain(|name| !hidden.contains_key(*name));
     let filled = filled(db, &names)?;
     filled.iter().for_each(|table| evidence.note_filled(table));
-    let stores = catalog::streams(db)?.remove(stream).map(|it| it.stores).unwrap_or_default();
-    stores.keys().for_each(|store| evidence.note_store(store));
+    let stores = catalog::stores(db, stream)?;
+    stores.iter().for_each(|store| evidence.note_store(store));
     if stores.is_empty() {
         return Ok(evidence);
     }
-    for store in select::raw_stores(db, stores.into_keys().collect())? {
+    for store in select::raw_stores(db, stores)? {
         evidence.note_raw(&store, "");
-        let is_in_doubt = schema.iter().any(|(id, table)| {
+        let has_empty_table = schema.iter().any(|(id, table)| {
             let origin = schema.origin(id);
             origin.store.as_ref() == Some(&store)
                 && origin.if_empty.is_none()
                 && !filled.iter().any(|name| name == table.name())
         });
-        if is_in_doubt {
+        if has_empty_table {
             failures(db, &store)?.iter().for_each(|reason| evidence.note_raw(&store, reason));
         }
     }
@@ -116,32 +136,26 @@ pub(crate) fn evidence(
 }
 
 /// Those of `tables` that have a row.
-fn filled(db: &mut dyn Backend, tables: &[&str]) -> Result<Vec<String>, Error> {
+fn filled(db: &mut dyn Backend, tables: &[&str]) -> Result<Vec<String>> {
     let mut filled = Vec::new();
     for tables in tables.chunks(TABLES_PER_QUERY) {
         let if_filled = |name: &&str| {
-            let relation = db.dialect().relation(name);
+            let relation = db.relation(name);
             format!("SELECT {} WHERE EXISTS (SELECT 1 FROM {relation})", literal(name))
         };
-        let query = tables.iter().map(if_filled).collect::<Vec<_>>().join(" UNION ALL ");
-        filled.extend(db.select(&query)?.into_iter().flatten().flatten());
+        let query = tables.iter().map(if_filled).join(" UNION ALL ");
+        filled.extend(db.values(&query)?);
     }
     Ok(filled)
 }
 
 /// One reason for each table that has raw entries in `store`.
-fn failures(db: &mut dyn Backend, store: &str) -> Result<Vec<String>, Error> {
-    let find = if matches!(db.dialect(), Dialect::Sqlite) { "instr" } else { "strpos" };
-    let rows = db.select(&format!(
-        "SELECT min(reason) FROM {} WHERE store = {} AND reason LIKE '%: %' GROUP BY substr(reason, 1, {find}(reason, ':'))",
-        db.dialect().relation(RAW_TABLE),
+fn failures(db: &mut dyn Backend, store: &str) -> Result<Vec<String>> {
+    let (raw, colon) = (db.relation(RAW_TABLE), db.position("reason", "':'"));
+    db.values(&format!(
+        "SELECT min(reason) FROM {raw} WHERE store = {} AND reason LIKE '%: %' GROUP BY substr(reason, 1, {colon})",
         literal(rowcast_table::Text::from(store).as_str())
-    ))?;
-    Ok(rows.into_iter().flatten().flatten().collect())
-}
-
-pub(crate) fn has_raw_history(db: &mut dyn Backend) -> Result<bool, Error> {
-    Ok(history::recorded(db)?.contains_key(RAW_TABLE))
+    ))
 }
 
 /// Has each empty history begin at the height that `first_read` gives for its table, if any: below
@@ -150,21 +164,32 @@ pub(crate) fn begin_histories(
     db: &mut dyn Backend,
     schema: &TableSchema,
     first_read: impl Fn(&str) -> Option<u64>,
-) -> Result<(), Error> {
-    for table in schema.tables() {
-        if let Some(height) = first_read(table.name())
-            && empty_history(db, table)?.is_some()
-        {
-            history::begin_at(db, table, height)?;
-        }
+) -> Result<()> {
+    let mut tables = schema.tables().iter().collect_vec();
+    tables.retain(|table| first_read(table.name()).is_some());
+    let empty = empty_histories(db, &tables)?;
+    for table in tables.into_iter().filter(|table| empty.contains_key(table.name())) {
+        history::begin_at(db, table, first_read(table.name()).unwrap_or_default())?;
     }
     Ok(())
 }
 
-fn empty_history(db: &mut dyn Backend, table: &TableInfo) -> Result<Option<TableInfo>, Error> {
-    let is_kept = history::recorded(db)?.contains_key(table.name());
-    let Some(history) = table.history().ok().filter(|_| is_kept) else { return Ok(None) };
-    Ok(filled(db, &[history.name()])?.is_empty().then_some(history))
+/// The histories of `tables` that are kept and have no row, by the name of the table.
+fn empty_histories<'a>(
+    db: &mut dyn Backend,
+    tables: &[&'a TableInfo],
+) -> Result<BTreeMap<&'a str, TableInfo>> {
+    // This is the case for nearly every commit, and must cost no query.
+    if tables.is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    let recorded = history::recorded(db)?;
+    let kept = tables.iter().filter(|table| recorded.contains_key(table.name()));
+    let mut histories: BTreeMap<_, _> =
+        kept.filter_map(|table| Some((table.name(), table.history().ok()?))).collect();
+    let filled = filled(db, &histories.values().map(TableInfo::name).collect_vec())?;
+    histories.retain(|_, history| !filled.iter().any(|name| name == history.name()));
+    Ok(histories)
 }
 
 /// Hides the `unread` tables and their empty histories. The others that were `restored` stay so.
@@ -173,27 +198,29 @@ pub(crate) fn hide(
     schema: &TableSchema,
     unread: &Reasons,
     restored: &Reasons,
-) -> Result<(), Error> {
+) -> Result<()> {
+    let tables = schema.tables().iter().filter(|it| unread.contains_key(it.name())).collect_vec();
+    let histories = empty_histories(db, &tables)?;
     let mut hidden = BTreeSet::new();
-    for table in schema.tables() {
-        let Some(reason) = unread.get(table.name()) else { continue };
-        for table in [table].into_iter().chain(&empty_history(db, table)?) {
-            set_aside(db, table, reason)?;
-            hidden.insert(table.name().to_owned());
+    for table in tables {
+        for relation in [table].into_iter().chain(histories.get(table.name())) {
+            set_aside(db, relation, &unread[table.name()])?;
+            hidden.insert(relation.name().to_owned());
         }
     }
     for name in restored.keys().filter(|name| !hidden.contains(*name)) {
-        stand_in::retire(db, name)?;
+        db.retire_stand_in(name)?;
     }
-    if hidden.iter().eq(restored.keys()) { Ok(()) } else { hook::make_due(db) }
+    if hidden.iter().eq(restored.keys()) { Ok(()) } else { catalog::note_schema_change(db) }
 }
 
-fn set_aside(db: &mut dyn Backend, table: &TableInfo, reason: &str) -> Result<(), Error> {
-    stand_in::swap_in(db, table, &format!("table {} was not read: {reason}", table.name()))?;
-    catalog::save_unread(db, table.name(), Some(reason))
+fn set_aside(db: &mut dyn Backend, table: &TableInfo, reason: &str) -> Result<()> {
+    let message = format!("table {} was not read: {reason}", table.name());
+    db.hide_table(table, &failure(db, &message, "boolean"))?;
+    catalog::save_unread(db, table.name(), reason)
 }
 
-fn put_back(db: &mut dyn Backend, name: &str) -> Result<(), Error> {
-    stand_in::swap_out(db, name)?;
-    catalog::save_unread(db, name, None)
+fn put_back(db: &mut dyn Backend, name: &str) -> Result<()> {
+    db.restore_table(name)?;
+    catalog::forget_unread(db, name)
 }

@@ -6,7 +6,7 @@ use rowcast_engine::{Batch, Evidence, RAW_TABLE};
 use rowcast_table::{Change, Key, TableSchema, Text, Value};
 
 use super::{Reasons, filled};
-use crate::Error;
+use crate::Result;
 use crate::backend::Backend;
 use crate::dialect::literal;
 
@@ -18,17 +18,17 @@ pub(crate) struct Writes<'a> {
     first_failures: BTreeMap<String, Option<u64>>,
     /// The stores whose raw entries change.
     raw_stores: BTreeSet<String>,
-    shown: Evidence,
+    evidence: Evidence,
 }
 
 impl<'a> Writes<'a> {
     pub(crate) fn of(batch: &Batch<'a>) -> Writes<'a> {
         let (schema, raw_table) = (batch.schema, batch.schema.find(RAW_TABLE));
-        let (first_failures, raw_stores, shown) = Default::default();
+        let (first_failures, raw_stores, evidence) = Default::default();
         let first_rows = vec![None; schema.tables().len()];
-        let mut writes = Writes { schema, first_rows, first_failures, raw_stores, shown };
+        let mut writes = Writes { schema, first_rows, first_failures, raw_stores, evidence };
         for store in batch.stores.into_iter().flat_map(BTreeMap::keys) {
-            writes.shown.note_store(store);
+            writes.evidence.note_store(store);
         }
         for block in &batch.blocks {
             for update in &block.updates {
@@ -51,14 +51,14 @@ impl<'a> Writes<'a> {
         writes
     }
 
-    /// Takes in a row of the raw table, or the key of one that is deleted.
+    /// Records a row of the raw table, or the key of one that is deleted.
     fn note_raw(&mut self, row: &[Value], height: Option<u64>) {
         let Some(Value::Text(store)) = row.first() else { return };
         if !self.raw_stores.contains(store.as_str()) {
             self.raw_stores.insert(store.to_string());
         }
         if let Some(Value::Text(reason)) = row.get(3) {
-            self.shown.note_raw(store.as_str(), reason.as_str());
+            self.evidence.note_raw(store.as_str(), reason.as_str());
             if let Some((table, _)) = Evidence::failure(reason.as_str()) {
                 self.first_failures.entry(table.to_owned()).or_insert(height);
             }
@@ -85,7 +85,7 @@ impl<'a> Writes<'a> {
         db: &mut dyn Backend,
         hidden: &Reasons,
         evidence: &mut Evidence,
-    ) -> Result<bool, Error> {
+    ) -> Result<bool> {
         let failing = self.first_failures.keys().map(String::as_str);
         let failing: Vec<&str> = failing
             .filter(|table| self.schema.find(table).is_some() && !hidden.contains_key(*table))
@@ -95,8 +95,9 @@ impl<'a> Writes<'a> {
         }
         for table in hidden.keys().filter_map(|name| self.schema.find(name)) {
             let (name, origin) = (self.schema[table].name(), self.schema.origin(table));
-            let store = origin.store.as_ref().filter(|store| self.raw_stores.contains(*store));
-            if let Some(store) = store.filter(|_| origin.if_empty.is_none()) {
+            if let (Some(store), None) = (&origin.store, &origin.if_empty)
+                && self.raw_stores.contains(store)
+            {
                 let start =
                     if evidence.has_failure(name) { format!("{name}: ") } else { String::new() };
                 if !has_raw_entry(db, store, &start)? {
@@ -104,18 +105,14 @@ impl<'a> Writes<'a> {
                 }
             }
         }
-        Ok(evidence.absorb(&self.shown) && evidence.unread(self.schema).keys().ne(hidden.keys()))
+        Ok(evidence.absorb(&self.evidence) && evidence.unread(self.schema).keys().ne(hidden.keys()))
     }
 }
 
 /// Whether `store` has a raw entry whose reason has this start.
-fn has_raw_entry(db: &mut dyn Backend, store: &str, start: &str) -> Result<bool, Error> {
-    let found = db.select(&format!(
-        "SELECT 1 FROM {} WHERE store = {} AND substr(reason, 1, {}) = {} LIMIT 1",
-        db.dialect().relation(RAW_TABLE),
-        literal(Text::from(store).as_str()),
-        start.len(),
-        literal(start)
-    ))?;
-    Ok(!found.is_empty())
+fn has_raw_entry(db: &mut dyn Backend, store: &str, start: &str) -> Result<bool> {
+    let (raw, store) = (db.relation(RAW_TABLE), literal(Text::from(store).as_str()));
+    let begins = format!("substr(reason, 1, {}) = {}", start.len(), literal(start));
+    let sql = format!("SELECT 1 FROM {raw} WHERE store = {store} AND {begins} LIMIT 1");
+    Ok(!db.select(&sql)?.is_empty())
 }

@@ -1,5 +1,13 @@
 //! Advice for the remedies of the sinks.
 
-pub(super) fn database(remedy: &rowcast_sql::Remedy) -> String {
-    match *remedy {}
+use rowcast_sql::Remedy;
+
+pub(super) fn database(remedy: &Remedy) -> String {
+    let advice = match remedy {
+        Remedy::IndexFirst => "run `rowcast index` first",
+        Remedy::OtherDatabase => "give another --db",
+        Remedy::KeepHistory => "index with --history",
+        Remedy::QueryPresent => "leave out --at",
+    };
+    advice.to_owned()
 }

@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::num::NonZero;
 
 use rowcast_engine::{
-    Batch, Engine, Error, LoadEnd, Loader, Report, Select, Sink, Source, StreamState,
+    Batch, Engine, Error, LoadEnd, Loader, ReadBack, Report, Select, Sink, Source, StreamState,
 };
 use rowcast_table::{
     Change, Entry, Json, Key, Outcome, Row, SchemaMismatch, TableDecoder, TableId, TableInfo,
@@ -113,6 +113,15 @@ impl Sink for Rows {
         }
         Ok(())
     }
+
+    fn read_back(&mut self) -> Option<&mut dyn ReadBack<Error = Infallible>> {
+        Some(self)
+    }
+}
+
+/// Each input is decoded as if nothing were stored.
+impl ReadBack for Rows {
+    type Error = Infallible;
 
     fn select(&mut self, _: &Select) -> Result<Vec<Row>, Infallible> {
         Ok(Vec::new())

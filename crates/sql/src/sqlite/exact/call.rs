@@ -1,63 +1,110 @@
 //! Function calls, aggregates and windows.
 
+use itertools::Itertools;
 use sqlite3_parser::ast::{
     Distinctness, Expr, FrameBound, FrameExclude, FrameMode, FunctionCallOrder, FunctionTail, Over,
     SortOrder, SortedColumn, Window,
 };
 
 use super::compare::compared_as;
-use super::expr::{all, expr, one_of};
 use super::kind::Kind;
 use super::math::{self, Render};
 use super::printf;
-use super::scope::{Scope, fold};
-use super::select::sort_list;
-use super::typed::Typed;
-use super::unsupported;
-use crate::Error;
+use super::scope::{Scope, unsupported};
+use super::syntax::{fold, sort_list};
+use super::typed::{Typed, one_of};
+use crate::{Error, Result};
 
 /// They take a `numeric` as the text that it is.
 const ON_TEXT: &str = "concat concat_ws group_concat hex lower ltrim quote replace rtrim string_agg substr \
                        substring trim typeof upper";
+/// They give the value of an argument other than the second.
+const PASSING_ON: &str = "lag lead first_value last_value nth_value likely unlikely likelihood";
 const GIVING_INT: &str = "length octet_length instr unicode ntile json_array_length";
 const GIVING_BIGINT: &str = "count row_number rank dense_rank random";
 const GIVING_FLOAT: &str = "cume_dist percent_rank julianday";
 const MAKING_JSON: &str = "json json_array json_object json_group_array json_group_object json_insert json_replace \
                            json_set json_patch json_remove json_quote";
 
-pub(super) fn call(call: &Expr<'_>, scope: &Scope<'_>) -> Result<Typed, Error> {
-    let (name, distinctness, arguments, order, tail) = match call {
-        Expr::FunctionCall { name, distinctness, args, order_by, filter_over } => {
-            (name, *distinctness, args.unwrap_or_default(), order_by.as_ref(), filter_over)
+impl Scope<'_> {
+    pub(super) fn call(&self, call: &Expr<'_>) -> Result<Typed> {
+        let (name, distinctness, arguments, order, tail) = match call {
+            Expr::FunctionCall { name, distinctness, args, order_by, filter_over } => {
+                (name, *distinctness, args.unwrap_or_default(), order_by.as_ref(), filter_over)
+            }
+            Expr::FunctionCallStar { name, filter_over } => {
+                let kind = if fold(name.0) == "count" { Kind::BigInt } else { Kind::Other };
+                let tail = tail(filter_over.as_ref(), self)?;
+                return Ok(Typed::new(kind, format!("{}(*){tail}", name.0)));
+            }
+            _ => return Err(unsupported("a call was expected")),
+        };
+        let distinct = if distinctness == Some(Distinctness::Distinct) { "DISTINCT " } else { "" };
+        let (name, arguments) = (fold(name.0), self.exprs(arguments)?);
+        let is_window = tail.as_ref().is_some_and(|tail| tail.over_clause.is_some());
+        let tail = self::tail(tail.as_ref(), self)?;
+        let terms = order.map_or(&[][..], |FunctionCallOrder::SortList(terms)| terms);
+        if matches!(name.as_str(), "percentile_cont" | "percentile_disc") {
+            let call = percentile(&name, &arguments, terms, self)?;
+            return Ok(Typed::new(call.kind, call.sql + &tail));
         }
-        Expr::FunctionCallStar { name, filter_over } => {
-            let kind = if fold(name.0) == "count" { Kind::BigInt } else { Kind::Other };
-            return Ok(Typed::new(
-                kind,
-                format!("{}(*){}", name.0, self::tail(filter_over.as_ref(), scope)?),
-            ));
+        let order = match terms {
+            [] => String::new(),
+            _ => format!(" ORDER BY {}", sort_list(terms, |term| Ok(self.expr(term)?.ordered()))?),
+        };
+        let render = |name: &str, arguments: &[String]| {
+            format!("{name}({distinct}{}{order}){tail}", arguments.join(", "))
+        };
+        if math::is_function(&name) {
+            return math::function(&name, &arguments, is_window, &render);
         }
-        _ => return Err(unsupported("a call was expected")),
-    };
-    let distinct = if distinctness == Some(Distinctness::Distinct) { "DISTINCT " } else { "" };
-    let (name, arguments) = (fold(name.0), all(arguments, scope)?);
-    let is_window = tail.as_ref().is_some_and(|tail| tail.over_clause.is_some());
-    let tail = self::tail(tail.as_ref(), scope)?;
-    let terms = order.map_or(&[][..], |FunctionCallOrder::SortList(terms)| terms);
-    if matches!(name.as_str(), "percentile_cont" | "percentile_disc") {
-        let call = percentile(&name, &arguments, terms, scope)?;
-        return Ok(Typed::new(call.kind, call.sql + &tail));
+        Ok(apply(&name, &arguments, &render))
     }
-    let order = match terms {
-        [] => String::new(),
-        _ => format!(" ORDER BY {}", sort_list(terms, |term| Ok(expr(term, scope)?.ordered()))?),
-    };
-    let render = |name: &str, arguments: &[String]| {
-        format!("{name}({distinct}{}{order}){tail}", arguments.join(", "))
-    };
-    match math::is_function(&name) {
-        true => math::function(&name, &arguments, is_window, &render),
-        false => Ok(apply(&name, &arguments, &render)),
+
+    pub(super) fn window(&self, window: &Window<'_>) -> Result<String> {
+        let mut clauses: Vec<String> = window.base.iter().map(|base| base.0.to_owned()).collect();
+        if let Some(keys) = window.partition_by {
+            let keys = self.exprs(keys)?.iter().map(Typed::keyed).join(", ");
+            clauses.push(format!("PARTITION BY {keys}"));
+        }
+        // The order of a window that builds on another is not known here.
+        let mut may_order_by_amount = window.base.is_some();
+        if let Some(terms) = window.order_by {
+            let terms = sort_list(terms, |term| {
+                let term = self.expr(term)?;
+                may_order_by_amount |= term.kind.is_numeric()
+                    || matches!(term.kind, Kind::Text | Kind::Dynamic | Kind::Json);
+                Ok(term.ordered())
+            });
+            clauses.push(format!("ORDER BY {}", terms?));
+        }
+        if let Some(frame) = &window.frame_clause {
+            let bound = |bound: &FrameBound<'_>| match bound {
+                FrameBound::CurrentRow => Ok("CURRENT ROW".to_owned()),
+                FrameBound::UnboundedPreceding => Ok("UNBOUNDED PRECEDING".to_owned()),
+                FrameBound::UnboundedFollowing => Ok("UNBOUNDED FOLLOWING".to_owned()),
+                _ if frame.mode == FrameMode::Range && may_order_by_amount => Err(unsupported(
+                    "a RANGE frame cannot have an offset in amounts: use ROWS or GROUPS",
+                )),
+                FrameBound::Preceding(offset) => Ok(self.expr(offset)?.native() + " PRECEDING"),
+                FrameBound::Following(offset) => Ok(self.expr(offset)?.native() + " FOLLOWING"),
+            };
+            let mode = match frame.mode {
+                FrameMode::Groups => "GROUPS",
+                FrameMode::Range => "RANGE",
+                FrameMode::Rows => "ROWS",
+            };
+            let excluded = match frame.exclude {
+                None | Some(FrameExclude::NoOthers) => "NO OTHERS",
+                Some(FrameExclude::CurrentRow) => "CURRENT ROW",
+                Some(FrameExclude::Group) => "GROUP",
+                Some(FrameExclude::Ties) => "TIES",
+            };
+            let start = bound(&frame.start)?;
+            let end = bound(frame.end.as_ref().unwrap_or(&FrameBound::CurrentRow))?;
+            clauses.push(format!("{mode} BETWEEN {start} AND {end} EXCLUDE {excluded}"));
+        }
+        Ok(format!("({})", clauses.join(" ")))
     }
 }
 
@@ -67,10 +114,10 @@ fn percentile(
     arguments: &[Typed],
     order: &[SortedColumn<'_>],
     scope: &Scope<'_>,
-) -> Result<Typed, Error> {
+) -> Result<Typed> {
     let (value, fraction, is_descending) = match (arguments, order) {
         ([fraction], [term]) => {
-            (expr(&term.expr, scope)?, fraction, term.order == Some(SortOrder::Desc))
+            (scope.expr(&term.expr)?, fraction, term.order == Some(SortOrder::Desc))
         }
         ([value, fraction], []) => (value.clone(), fraction, false),
         _ => return Err(Error::query(format!("write {name}(0.5) within group (order by a)"))),
@@ -81,10 +128,8 @@ fn percentile(
         _ => ("", value.kind.resolved()),
     };
     let (value, fraction) = (value.converted(kind), fraction.number());
-    Ok(Typed::new(
-        kind,
-        format!("{prefix}{name}({value}, {fraction}, {})", u8::from(is_descending)),
-    ))
+    let sql = format!("{prefix}{name}({value}, {fraction}, {})", u8::from(is_descending));
+    Ok(Typed::new(kind, sql))
 }
 
 fn apply(name: &str, arguments: &[Typed], render: &Render<'_>) -> Typed {
@@ -93,24 +138,20 @@ fn apply(name: &str, arguments: &[Typed], render: &Render<'_>) -> Typed {
     };
     let is_among = |names: &str| names.split_whitespace().any(|known| known == name);
     match (name, arguments) {
-        ("decimal_cmp" | "decimal_integer", _) => Typed::new(
-            Kind::BigInt,
-            format!("CAST({} AS INTEGER)", call(Kind::Numeric, Typed::exact).sql),
-        ),
+        ("decimal_cmp" | "decimal_integer", _) => {
+            let number = call(Kind::Numeric, Typed::exact).sql;
+            Typed::new(Kind::BigInt, format!("CAST({number} AS INTEGER)"))
+        }
         _ if name.starts_with("decimal") => call(Kind::Numeric, Typed::exact),
         ("min" | "max" | "nullif" | "greatest" | "least", _) => pick(name, arguments, render),
         ("coalesce" | "ifnull", _) => one_of(arguments, |choices| render(name, choices)),
-        ("iif" | "if", _) => choose(
-            arguments,
-            |position| position % 2 == 1 || position + 1 == arguments.len(),
-            Typed::condition,
-            |all| render(name, all),
-        ),
-        (
-            "lag" | "lead" | "first_value" | "last_value" | "nth_value" | "likely" | "unlikely"
-            | "likelihood",
-            _,
-        ) => choose(arguments, |position| position != 1, Typed::native, |all| render(name, all)),
+        ("iif" | "if", _) => {
+            let is_result = |position| position % 2 == 1 || position + 1 == arguments.len();
+            choose(arguments, is_result, Typed::condition, |all| render(name, all))
+        }
+        _ if is_among(PASSING_ON) => {
+            choose(arguments, |position| position != 1, Typed::native, |all| render(name, all))
+        }
 
         ("json_extract", [document, path]) if path.sql.starts_with("'$") => Typed {
             sql: format!("json_native({})", document.member(path).sql),
@@ -119,20 +160,17 @@ fn apply(name: &str, arguments: &[Typed], render: &Render<'_>) -> Typed {
         },
         ("json_extract" | "jsonb_extract", _) => call(Kind::Dynamic, Typed::shielded),
         _ if is_among(MAKING_JSON) => {
-            let form = |(position, argument): (usize, &Typed)| match (
-                &argument.json,
-                &argument.constant,
-            ) {
+            let form = |(position, argument): (usize, &Typed)| match argument.kind {
                 _ if !is_json_value(name, position) => argument.shielded(),
                 // What `json_extract` gives is still JSON to these functions.
-                (Some(json), _) if argument.kind == Kind::Dynamic => json.clone(),
-                (_, Some(number)) if argument.kind == Kind::Numeric => format!("json('{number}')"),
+                Kind::Dynamic if let Some(json) = &argument.json => json.clone(),
+                Kind::Numeric if let Some(number) = &argument.constant => {
+                    format!("json('{number}')")
+                }
                 _ => argument.keyed(),
             };
-            Typed::new(
-                Kind::Json,
-                render(name, &arguments.iter().enumerate().map(form).collect::<Vec<_>>()),
-            )
+            let arguments = arguments.iter().enumerate().map(form).collect_vec();
+            Typed::new(Kind::Json, render(name, &arguments))
         }
         _ if is_among(GIVING_INT) => call(Kind::Int, Typed::shielded),
         _ if is_among(GIVING_BIGINT) => call(Kind::BigInt, Typed::keyed),
@@ -145,12 +183,9 @@ fn apply(name: &str, arguments: &[Typed], render: &Render<'_>) -> Typed {
         ("date" | "time" | "datetime", _) => call(Kind::Calendar, Typed::shielded),
         ("strftime", _) => call(Kind::Other, Typed::shielded),
         ("unixepoch", _) => {
-            let has_fraction =
-                |modifier: &Typed| modifier.sql.to_ascii_lowercase().starts_with("'subsec");
-            call(
-                if arguments.iter().any(has_fraction) { Kind::Float } else { Kind::BigInt },
-                Typed::shielded,
-            )
+            let is_subsecond = |it: &Typed| it.sql.to_ascii_lowercase().starts_with("'subsec");
+            let kind = if arguments.iter().any(is_subsecond) { Kind::Float } else { Kind::BigInt };
+            call(kind, Typed::shielded)
         }
         _ => call(Kind::Other, Typed::native),
     }
@@ -190,81 +225,26 @@ fn choose(
     other: fn(&Typed) -> String,
     render: impl Fn(&[String]) -> String,
 ) -> Typed {
-    let positions: Vec<usize> =
-        (0..arguments.len()).filter(|&position| is_choice(position)).collect();
-    let choices: Vec<Typed> =
-        positions.iter().map(|&position| arguments[position].clone()).collect();
+    let positions = (0..arguments.len()).filter(|&position| is_choice(position)).collect_vec();
+    let choices = positions.iter().map(|&position| arguments[position].clone()).collect_vec();
     one_of(&choices, |choices| {
         let mut all: Vec<String> = arguments.iter().map(other).collect();
-        positions
-            .iter()
-            .zip(choices)
-            .for_each(|(&position, choice)| all[position].clone_from(choice));
+        for (&position, choice) in positions.iter().zip(choices) {
+            all[position].clone_from(choice);
+        }
         render(&all)
     })
 }
 
-fn tail(tail: Option<&FunctionTail<'_>>, scope: &Scope<'_>) -> Result<String, Error> {
+fn tail(tail: Option<&FunctionTail<'_>>, scope: &Scope<'_>) -> Result<String> {
     let mut sql = String::new();
     if let Some(filter) = tail.and_then(|tail| tail.filter_clause) {
-        sql += &format!(" FILTER (WHERE {})", expr(filter, scope)?.condition());
+        sql += &format!(" FILTER (WHERE {})", scope.expr(filter)?.condition());
     }
     match tail.and_then(|tail| tail.over_clause) {
         Some(Over::Name(name)) => sql += &format!(" OVER {}", name.0),
-        Some(Over::Window(definition)) => sql += &format!(" OVER {}", window(definition, scope)?),
+        Some(Over::Window(definition)) => sql += &format!(" OVER {}", scope.window(definition)?),
         None => {}
     }
     Ok(sql)
-}
-
-pub(super) fn window(window: &Window<'_>, scope: &Scope<'_>) -> Result<String, Error> {
-    let mut clauses: Vec<String> = window.base.iter().map(|base| base.0.to_owned()).collect();
-    if let Some(keys) = window.partition_by {
-        clauses.push(format!(
-            "PARTITION BY {}",
-            all(keys, scope)?.iter().map(Typed::keyed).collect::<Vec<_>>().join(", ")
-        ));
-    }
-    // The order of a window that builds on another is not known here.
-    let mut may_order_by_amount = window.base.is_some();
-    if let Some(terms) = window.order_by {
-        let terms = sort_list(terms, |term| {
-            let term = expr(term, scope)?;
-            may_order_by_amount |= term.kind.is_numeric()
-                || matches!(term.kind, Kind::Text | Kind::Dynamic | Kind::Json);
-            Ok(term.ordered())
-        });
-        clauses.push(format!("ORDER BY {}", terms?));
-    }
-    if let Some(frame) = &window.frame_clause {
-        let bound = |bound: &FrameBound<'_>| match bound {
-            FrameBound::CurrentRow => Ok("CURRENT ROW".to_owned()),
-            FrameBound::UnboundedPreceding => Ok("UNBOUNDED PRECEDING".to_owned()),
-            FrameBound::UnboundedFollowing => Ok("UNBOUNDED FOLLOWING".to_owned()),
-            _ if frame.mode == FrameMode::Range && may_order_by_amount => Err(unsupported(
-                "a RANGE frame cannot have an offset in amounts: use ROWS or GROUPS",
-            )),
-            FrameBound::Preceding(offset) => {
-                Ok(format!("{} PRECEDING", expr(offset, scope)?.native()))
-            }
-            FrameBound::Following(offset) => {
-                Ok(format!("{} FOLLOWING", expr(offset, scope)?.native()))
-            }
-        };
-        let mode = match frame.mode {
-            FrameMode::Groups => "GROUPS",
-            FrameMode::Range => "RANGE",
-            FrameMode::Rows => "ROWS",
-        };
-        let excluded = match frame.exclude {
-            None | Some(FrameExclude::NoOthers) => "NO OTHERS",
-            Some(FrameExclude::CurrentRow) => "CURRENT ROW",
-            Some(FrameExclude::Group) => "GROUP",
-            Some(FrameExclude::Ties) => "TIES",
-        };
-        let (start, end) =
-            (bound(&frame.start)?, bound(frame.end.as_ref().unwrap_or(&FrameBound::CurrentRow))?);
-        clauses.push(format!("{mode} BETWEEN {start} AND {end} EXCLUDE {excluded}"));
-    }
-    Ok(format!("({})", clauses.join(" ")))
 }

@@ -4,9 +4,9 @@ use sqlite3_parser::ast::{Expr, Type, TypeSize};
 
 use super::kind::Kind;
 use super::typed::Typed;
-use crate::Error;
+use crate::{Error, Result};
 
-pub(super) fn cast(operand: &Typed, ty: Option<&Type<'_>>) -> Result<Typed, Error> {
+pub(super) fn cast(operand: &Typed, ty: Option<&Type<'_>>) -> Result<Typed> {
     let name = ty.map_or("", |ty| ty.name);
     let upper = name.to_ascii_uppercase();
     let mentions = |words: &[&str]| words.iter().any(|word| upper.contains(word));
@@ -40,19 +40,16 @@ pub(super) fn cast(operand: &Typed, ty: Option<&Type<'_>>) -> Result<Typed, Erro
     } else if mentions(&["BLOB"]) {
         (Kind::Other, format!("CAST({} AS BLOB)", operand.sql))
     } else {
-        return Err(Error::query(format!(
-            "SQLite has no type {name}, and would make a number of the value"
-        )));
+        let message = format!("SQLite has no type {name}, and would make a number of the value");
+        return Err(Error::query(message));
     };
     Ok(Typed::new(kind, sql))
 }
 
-fn fitted(sql: String, size: Option<&TypeSize<'_>>) -> Result<String, Error> {
+fn fitted(sql: String, size: Option<&TypeSize<'_>>) -> Result<String> {
     let count = |count: &Expr<'_>| {
-        let count = count.to_string().replace(' ', "").parse::<i16>();
-        count.map_err(|_| {
-            Error::query("the precision and scale of a numeric must be small integers")
-        })
+        let rule = "the precision and scale of a numeric must be small integers";
+        count.to_string().replace(' ', "").parse::<i16>().map_err(|_| Error::query(rule))
     };
     let (precision, scale) = match size {
         None => return Ok(sql),

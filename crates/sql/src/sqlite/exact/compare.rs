@@ -1,11 +1,13 @@
 //! Comparisons: the operands are brought to one type, as PostgreSQL brings them.
 
+use itertools::{Itertools, izip};
+
 use super::kind::{Kind, Spelling};
+use super::scope::unsupported;
 use super::typed::Typed;
-use super::unsupported;
-use crate::Error;
-use crate::numeric::Numeric;
 use crate::sqlite::functions::not_a_number;
+use crate::sqlite::numeric::Numeric;
+use crate::{Error, Result};
 
 /// The type in which values of these kinds are compared, or none if they compare as they are.
 pub(super) fn compared_as(kinds: &[Kind]) -> Option<Kind> {
@@ -14,11 +16,8 @@ pub(super) fn compared_as(kinds: &[Kind]) -> Option<Kind> {
     let all = |test: fn(Kind) -> bool| kinds.iter().all(|kind| *kind == Kind::Null || test(*kind));
     // Text sorts above all integers, so a uint64 compares rightly with those, and can use its index.
     let is_native = |kind: Kind| {
-        kind.is_integer()
-            || matches!(
-                kind,
-                Kind::Uint | Kind::NativeNumber | Kind::Bool | Kind::Quoted(Spelling::Integer)
-            )
+        use Kind::{BigInt, Bool, Int, NativeNumber, Quoted, Uint};
+        matches!(kind, Int | BigInt | Uint | NativeNumber | Bool | Quoted(Spelling::Integer))
     };
     if has(Kind::Float) {
         Some(Kind::Float)
@@ -38,7 +37,7 @@ pub(super) fn compared_as(kinds: &[Kind]) -> Option<Kind> {
 }
 
 /// `left symbol right`.
-pub(super) fn comparison(left: &Typed, symbol: &str, right: &Typed) -> Result<String, Error> {
+pub(super) fn comparison(left: &Typed, symbol: &str, right: &Typed) -> Result<String> {
     let sides = comparable(&[left, right], !matches!(symbol, "<" | "<=" | ">" | ">="))?;
     let mirrored = match symbol {
         "<" | "<=" => ">",
@@ -65,10 +64,7 @@ pub(super) fn index_hints(subject: &Typed, symbol: &str, others: &[&Typed]) -> S
     };
     let hint = |indexed: &String| match (symbol, others) {
         ("=", _) => {
-            format!(
-                "{indexed} IN ({}) AND ",
-                others.iter().map(candidates).collect::<Vec<_>>().join(", ")
-            )
+            format!("{indexed} IN ({}) AND ", others.iter().map(candidates).join(", "))
         }
         ("<" | "<=", [limit]) if is_literal(limit) => format!("{indexed} <= {} AND ", limit.sql),
         (">" | ">=", [limit]) if is_literal(limit) => {
@@ -80,7 +76,7 @@ pub(super) fn index_hints(subject: &Typed, symbol: &str, others: &[&Typed]) -> S
 }
 
 /// The operands of one comparison, each in a form in which SQLite compares it rightly.
-pub(super) fn comparable(operands: &[&Typed], is_equality: bool) -> Result<Vec<String>, Error> {
+pub(super) fn comparable(operands: &[&Typed], is_equality: bool) -> Result<Vec<String>> {
     let width = operands.iter().map(|operand| operand.members.len()).max().unwrap_or(0);
     if width > 0 {
         return comparable_rows(operands, width, is_equality);
@@ -94,6 +90,7 @@ pub(super) fn comparable(operands: &[&Typed], is_equality: bool) -> Result<Vec<S
     });
     let common = compared_as(&narrowed.collect::<Vec<_>>());
     let uints = kinds.iter().filter(|kind| **kind == Kind::Uint).count();
+    let keeps_text = u8::from(is_equality);
     let by_value = |sql: String| Typed::new(Kind::Numeric, sql).ordered();
     let render = |operand: &&Typed| {
         Ok(match (common, operand.kind) {
@@ -104,11 +101,7 @@ pub(super) fn comparable(operands: &[&Typed], is_equality: bool) -> Result<Vec<S
             (
                 Some(Kind::Numeric),
                 Kind::Text | Kind::Dynamic | Kind::Json | Kind::Other | Kind::NativeNumber,
-            ) => by_value(format!(
-                "comparable_number({}, {})",
-                operand.number(),
-                u8::from(is_equality)
-            )),
+            ) => by_value(format!("comparable_number({}, {keeps_text})", operand.number())),
             (Some(Kind::BigInt), Kind::Uint) if uints > 1 && !is_equality => operand.ordered(),
             (Some(Kind::BigInt), _) => {
                 whole(operand).map_or_else(|| operand.shielded(), |whole| whole.to_string())
@@ -127,13 +120,13 @@ pub(super) fn comparable(operands: &[&Typed], is_equality: bool) -> Result<Vec<S
 }
 
 /// Whether a column of `kind` compares rightly with one of `other` as it is, with its own collation.
-pub(super) fn compares_as_it_is(kind: Kind, other: Kind) -> Result<bool, Error> {
+pub(super) fn compares_as_it_is(kind: Kind, other: Kind) -> Result<bool> {
     let column = Typed::new(kind, "v".into());
     let sides = comparable(&[&column, &Typed::new(other, "w".into())], true)?;
     Ok(sides[0] == column.sql || sides[0] == column.ordered())
 }
 
-fn comparable_rows(rows: &[&Typed], width: usize, is_equality: bool) -> Result<Vec<String>, Error> {
+fn comparable_rows(rows: &[&Typed], width: usize, is_equality: bool) -> Result<Vec<String>> {
     let mut rendered = vec![Vec::new(); rows.len()];
     for position in 0..width {
         let members: Option<Vec<&Typed>> =
@@ -142,8 +135,7 @@ fn comparable_rows(rows: &[&Typed], width: usize, is_equality: bool) -> Result<V
             members.ok_or_else(|| unsupported("a row value is compared with something else"))?;
         let lacks_collation = !is_equality
             && members.iter().all(|member| member.sql.is_empty() && member.kind.is_numeric());
-        for ((row, member), sql) in
-            rendered.iter_mut().zip(&members).zip(comparable(&members, is_equality)?)
+        for (row, member, sql) in izip!(&mut rendered, &members, comparable(&members, is_equality)?)
         {
             // The members of a subquery have no SQL of their own that could be converted.
             let needs_conversion = !sql.is_empty() && sql != member.ordered();
@@ -155,9 +147,9 @@ fn comparable_rows(rows: &[&Typed], width: usize, is_equality: bool) -> Result<V
             row.push(sql);
         }
     }
-    let whole = |(row, members): (&&Typed, Vec<String>)| match row.members[0].sql.is_empty() {
-        true => row.sql.clone(),
-        false => format!("({})", members.join(", ")),
+    let whole = |(row, members): (&&Typed, Vec<String>)| {
+        let is_subquery = row.members[0].sql.is_empty();
+        if is_subquery { row.sql.clone() } else { format!("({})", members.join(", ")) }
     };
     Ok(rows.iter().zip(rendered).map(whole).collect())
 }

@@ -1,56 +1,60 @@
 //! Expressions.
 
+use itertools::Itertools;
 use sqlite3_parser::ast::{Expr, LikeOperator, Literal, Operator, Select, UnaryOperator};
 
 use super::cast::cast;
 use super::compare::{comparable, comparison, index_hints};
 use super::kind::{Kind, Spelling};
-use super::scope::{Scope, fold, too_large};
-use super::typed::Typed;
-use super::{call, math, select, unsupported};
-use crate::Error;
-use crate::numeric::Numeric;
+use super::math;
+use super::scope::{Scope, too_large, unsupported};
+use super::syntax::fold;
+use super::typed::{Typed, one_of};
 use crate::sqlite::functions::truth;
+use crate::sqlite::numeric::Numeric;
+use crate::{Error, Result};
 
 /// An alias or a view is written out at each use, which can multiply.
 const MAX_SQL_BYTES: usize = 32 << 20;
 
-pub(super) fn all<'e, 'b: 'e>(
-    exprs: impl IntoIterator<Item = &'e Expr<'b>>,
-    scope: &Scope<'_>,
-) -> Result<Vec<Typed>, Error> {
-    exprs.into_iter().map(|each| expr(each, scope)).collect()
-}
+impl Scope<'_> {
+    pub(super) fn exprs<'e, 'b: 'e>(
+        &self,
+        exprs: impl IntoIterator<Item = &'e Expr<'b>>,
+    ) -> Result<Vec<Typed>> {
+        exprs.into_iter().map(|each| self.expr(each)).collect()
+    }
 
-pub(super) fn expr(expr: &Expr<'_>, scope: &Scope<'_>) -> Result<Typed, Error> {
-    let typed = scope.descend(|| match expr {
-        Expr::Literal(Literal::Numeric(text)) => number(text),
-        Expr::Literal(Literal::String(text)) => Ok(quoted(text)),
-        Expr::Literal(Literal::Null) => Ok(Typed::new(Kind::Null, "NULL".into())),
-        Expr::Literal(_) => Ok(Typed::new(Kind::Other, expr.to_string())),
-        Expr::Id(name) => scope.column(None, &fold(name.0), name.0.into()),
-        Expr::Name(name) => scope.column(None, &fold(name.0), name.0.into()),
-        // The database's name is dropped, as a view becomes a subquery, which has none.
-        Expr::Qualified(table, name) | Expr::DoublyQualified(_, table, name) => {
-            scope.column(Some(&fold(table.0)), &fold(name.0), format!("{}.{}", table.0, name.0))
-        }
-        Expr::Parenthesized(members) => parenthesized(members, scope),
-        Expr::Binary(left, operator, right) => binary(left, *operator, right, scope),
-        Expr::Unary(operator, operand) => unary(*operator, operand, scope),
-        Expr::Case { base, when_then_pairs, else_expr } => {
-            case(*base, when_then_pairs, *else_expr, scope)
-        }
-        Expr::Cast { expr, type_name } => cast(&self::expr(expr, scope)?, type_name.as_ref()),
-        Expr::Collate(operand, name) => collate(operand, name, scope),
-        Expr::Subquery(query) => subquery(query, scope),
-        Expr::FunctionCall { .. } | Expr::FunctionCallStar { .. } => call::call(expr, scope),
-        _ => Ok(Typed::new(Kind::Bool, format!("({})", predicate(expr, scope)?))),
-    })?;
-    if typed.sql.len() > MAX_SQL_BYTES { Err(too_large()) } else { Ok(typed) }
+    pub(super) fn expr(&self, expr: &Expr<'_>) -> Result<Typed> {
+        let typed = self.descend(|| match expr {
+            Expr::Literal(Literal::Numeric(text)) => number(text),
+            Expr::Literal(Literal::String(text)) => Ok(quoted(text)),
+            Expr::Literal(Literal::Null) => Ok(Typed::new(Kind::Null, "NULL".into())),
+            Expr::Literal(_) => Ok(Typed::new(Kind::Other, expr.to_string())),
+            Expr::Id(name) => self.column(None, &fold(name.0), name.0.into()),
+            Expr::Name(name) => self.column(None, &fold(name.0), name.0.into()),
+            // The database's name is dropped, as a view becomes a subquery, which has none.
+            Expr::Qualified(table, name) | Expr::DoublyQualified(_, table, name) => {
+                self.column(Some(&fold(table.0)), &fold(name.0), format!("{}.{}", table.0, name.0))
+            }
+            Expr::Parenthesized(members) => parenthesized(members, self),
+            Expr::Binary(left, operator, right) => binary(left, *operator, right, self),
+            Expr::Unary(operator, operand) => unary(*operator, operand, self),
+            Expr::Case { base, when_then_pairs, else_expr } => {
+                case(*base, when_then_pairs, *else_expr, self)
+            }
+            Expr::Cast { expr, type_name } => cast(&self.expr(expr)?, type_name.as_ref()),
+            Expr::Collate(operand, name) => collate(operand, name, self),
+            Expr::Subquery(query) => subquery(query, self),
+            Expr::FunctionCall { .. } | Expr::FunctionCallStar { .. } => self.call(expr),
+            _ => Ok(Typed::new(Kind::Bool, format!("({})", predicate(expr, self)?))),
+        })?;
+        if typed.sql.len() > MAX_SQL_BYTES { Err(too_large()) } else { Ok(typed) }
+    }
 }
 
 /// A literal has the narrowest type that holds it, and with a point or an exponent it is a `numeric`.
-fn number(text: &str) -> Result<Typed, Error> {
+fn number(text: &str) -> Result<Typed> {
     let digits = text.replace('_', "");
     let too_large = || Error::query(format!("the number {text:.40} is too large"));
     if let Some(hex) = digits.strip_prefix("0x").or(digits.strip_prefix("0X")) {
@@ -81,12 +85,12 @@ fn quoted(sql: &str) -> Typed {
     Typed { constant, ..Typed::new(Kind::Quoted(spelling), sql.to_owned()) }
 }
 
-fn parenthesized(members: &[Expr<'_>], scope: &Scope<'_>) -> Result<Typed, Error> {
+fn parenthesized(members: &[Expr<'_>], scope: &Scope<'_>) -> Result<Typed> {
     if let [only] = members {
-        return expr(only, scope);
+        return scope.expr(only);
     }
-    let members = all(members, scope)?;
-    let sql = members.iter().map(Typed::shielded).collect::<Vec<_>>().join(", ");
+    let members = scope.exprs(members)?;
+    let sql = members.iter().map(Typed::shielded).join(", ");
     Ok(Typed { members, ..Typed::new(Kind::Other, format!("({sql})")) })
 }
 
@@ -95,8 +99,8 @@ fn binary(
     operator: Operator,
     right_expr: &Expr<'_>,
     scope: &Scope<'_>,
-) -> Result<Typed, Error> {
-    let (left, right) = (expr(left, scope)?, expr(right_expr, scope)?);
+) -> Result<Typed> {
+    let (left, right) = (scope.expr(left)?, scope.expr(right_expr)?);
     let infix = |kind: Kind, symbol: &str, form: fn(&Typed) -> String| {
         Ok(Typed::new(kind, format!("({} {symbol} {})", form(&left), form(&right))))
     };
@@ -140,7 +144,7 @@ fn binary(
 }
 
 /// The kind of a bit operation's result.
-fn for_bits(symbol: &str, operands: &[&Typed]) -> Result<Kind, Error> {
+fn for_bits(symbol: &str, operands: &[&Typed]) -> Result<Kind> {
     match Kind::for_arithmetic(operands.iter().map(|operand| operand.kind))? {
         Kind::Numeric | Kind::Float => {
             Err(unsupported(&format!("`{symbol}` needs integers: use cast(a as bigint)")))
@@ -149,13 +153,13 @@ fn for_bits(symbol: &str, operands: &[&Typed]) -> Result<Kind, Error> {
     }
 }
 
-fn unary(operator: UnaryOperator, operand: &Expr<'_>, scope: &Scope<'_>) -> Result<Typed, Error> {
+fn unary(operator: UnaryOperator, operand: &Expr<'_>, scope: &Scope<'_>) -> Result<Typed> {
     if let (UnaryOperator::Negative, Expr::Literal(Literal::Numeric(digits))) = (operator, operand)
         && !digits.contains(['x', 'X'])
     {
         return number(&format!("-{digits}"));
     }
-    let operand = expr(operand, scope)?;
+    let operand = scope.expr(operand)?;
     Ok(match operator {
         UnaryOperator::Not => Typed::new(Kind::Bool, format!("(NOT {})", operand.condition())),
         UnaryOperator::Positive => Typed { sql: format!("(+{})", operand.sql), ..operand },
@@ -171,8 +175,8 @@ fn case(
     arms: &[(Expr<'_>, Expr<'_>)],
     otherwise: Option<&Expr<'_>>,
     scope: &Scope<'_>,
-) -> Result<Typed, Error> {
-    let tests = all(base.into_iter().chain(arms.iter().map(|(when, _)| when)), scope)?;
+) -> Result<Typed> {
+    let tests = scope.exprs(base.into_iter().chain(arms.iter().map(|(when, _)| when)))?;
     let (subject, tests) = match base {
         Some(_) => {
             let mut tests = comparable(&tests.iter().collect::<Vec<_>>(), true)?;
@@ -180,28 +184,18 @@ fn case(
         }
         None => (String::new(), tests.iter().map(Typed::condition).collect()),
     };
-    let results = all(arms.iter().map(|(_, then)| then).chain(otherwise), scope)?;
+    let results = scope.exprs(arms.iter().map(|(_, then)| then).chain(otherwise))?;
     Ok(one_of(&results, |results| {
-        let arms: String = tests
-            .iter()
-            .zip(results)
-            .map(|(test, result)| format!(" WHEN {test} THEN {result}"))
-            .collect();
+        let arm = |(test, result)| format!(" WHEN {test} THEN {result}");
+        let arms = tests.iter().zip(results).map(arm).join("");
         let otherwise =
             results.get(tests.len()).map_or(String::new(), |result| format!(" ELSE {result}"));
         format!("(CASE {subject}{arms}{otherwise} END)")
     }))
 }
 
-/// An expression, written by `render`, whose value is that of one of `choices`.
-pub(super) fn one_of(choices: &[Typed], render: impl Fn(&[String]) -> String) -> Typed {
-    let kind = Kind::common(choices.iter().map(|choice| choice.kind));
-    let choices: Vec<String> = choices.iter().map(|choice| choice.converted(kind)).collect();
-    Typed::new(kind.resolved(), render(&choices))
-}
-
-fn collate(operand: &Expr<'_>, name: &str, scope: &Scope<'_>) -> Result<Typed, Error> {
-    let operand = expr(operand, scope)?;
+fn collate(operand: &Expr<'_>, name: &str, scope: &Scope<'_>) -> Result<Typed> {
+    let operand = scope.expr(operand)?;
     if fold(name) == "decimal" {
         return Ok(Typed::new(Kind::Numeric, operand.exact()));
     }
@@ -209,8 +203,8 @@ fn collate(operand: &Expr<'_>, name: &str, scope: &Scope<'_>) -> Result<Typed, E
     Ok(Typed { is_collated: true, ..Typed::new(kind, format!("({} COLLATE {name})", operand.sql)) })
 }
 
-fn subquery(query: &Select<'_>, scope: &Scope<'_>) -> Result<Typed, Error> {
-    let query = select::select(query, scope)?;
+fn subquery(query: &Select<'_>, scope: &Scope<'_>) -> Result<Typed> {
+    let query = scope.select(query)?;
     let sql = format!("({})", query.sql);
     Ok(match query.columns[..] {
         [(_, kind)] => Typed::new(kind, sql),
@@ -222,45 +216,37 @@ fn subquery(query: &Select<'_>, scope: &Scope<'_>) -> Result<Typed, Error> {
     })
 }
 
-fn predicate(predicate: &Expr<'_>, scope: &Scope<'_>) -> Result<String, Error> {
+fn predicate(predicate: &Expr<'_>, scope: &Scope<'_>) -> Result<String> {
     let not = |not: &bool| if *not { "NOT " } else { "" };
     Ok(match predicate {
-        Expr::IsNull(operand) => format!("{} IS NULL", expr(operand, scope)?.sql),
-        Expr::NotNull(operand) => format!("{} IS NOT NULL", expr(operand, scope)?.sql),
-        Expr::Exists(query) => format!("EXISTS ({})", select::select(query, scope)?.sql),
+        Expr::IsNull(operand) => format!("{} IS NULL", scope.expr(operand)?.sql),
+        Expr::NotNull(operand) => format!("{} IS NOT NULL", scope.expr(operand)?.sql),
+        Expr::Exists(query) => format!("EXISTS ({})", scope.select(query)?.sql),
         Expr::Between { lhs, not: negated, start, end } => {
-            let operands = all([*lhs, *start, *end], scope)?;
+            let operands = scope.exprs([*lhs, *start, *end])?;
             let sides = comparable(&operands.iter().collect::<Vec<_>>(), false)?;
-            let hints = match negated {
-                true => String::new(),
-                false => {
-                    index_hints(&operands[0], ">=", &[&operands[1]])
-                        + &index_hints(&operands[0], "<=", &[&operands[2]])
-                }
-            };
+            let mut hints = String::new();
+            if !negated {
+                hints += &index_hints(&operands[0], ">=", &[&operands[1]]);
+                hints += &index_hints(&operands[0], "<=", &[&operands[2]]);
+            }
             format!("{hints}{} {}BETWEEN {} AND {}", sides[0], not(negated), sides[1], sides[2])
         }
         Expr::InList { lhs, not: negated, rhs } => {
-            let operands = all([*lhs].into_iter().chain(rhs.unwrap_or_default()), scope)?;
+            let operands = scope.exprs([*lhs].into_iter().chain(rhs.unwrap_or_default()))?;
             let operands: Vec<&Typed> = operands.iter().collect();
             let sides = comparable(&operands, true)?;
-            let hints = if *negated {
-                String::new()
-            } else {
-                index_hints(operands[0], "=", &operands[1..])
-            };
+            let (subject, list) = (operands[0], &operands[1..]);
+            let hints = if *negated { String::new() } else { index_hints(subject, "=", list) };
             format!("{hints}{} {}IN ({})", sides[0], not(negated), sides[1..].join(", "))
         }
         Expr::InSelect { lhs, not: negated, rhs } => {
-            let (left, right) = (expr(lhs, scope)?, subquery(rhs, scope)?);
+            let (left, right) = (scope.expr(lhs)?, subquery(rhs, scope)?);
             let value = Typed { sql: "v".into(), ..right.clone() };
             let sides = comparable(&[&left, &value], true)?;
-            let rows = match sides[1].as_str() {
-                "v" => right.sql,
-                value => format!(
-                    "(WITH _rowcast_in(v) AS {} SELECT {value} FROM _rowcast_in)",
-                    right.sql
-                ),
+            let rows = match (sides[1].as_str(), right.sql) {
+                ("v", rows) => rows,
+                (v, rows) => format!("(WITH _rowcast_in(v) AS {rows} SELECT {v} FROM _rowcast_in)"),
             };
             format!("{} {}IN {rows}", sides[0], not(negated))
         }
@@ -271,7 +257,7 @@ fn predicate(predicate: &Expr<'_>, scope: &Scope<'_>) -> Result<String, Error> {
                 LikeOperator::Match => "MATCH",
                 LikeOperator::Regexp => "REGEXP",
             };
-            let operands = all([*lhs, *rhs].into_iter().chain(*escape), scope)?;
+            let operands = scope.exprs([*lhs, *rhs].into_iter().chain(*escape))?;
             let escape =
                 operands.get(2).map_or(String::new(), |escape| format!(" ESCAPE {}", escape.sql));
             format!("{} {}{operator} {}{escape}", operands[0].sql, not(negated), operands[1].sql)

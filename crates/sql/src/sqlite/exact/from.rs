@@ -1,81 +1,77 @@
 //! `FROM` clauses: tables, views, subqueries and joins.
 
+use itertools::Itertools;
 use sqlite3_parser::ast::{
-    As, Cmd, FromClause, Indexed, JoinConstraint, JoinOperator, JoinType, QualifiedName,
-    SelectTable, Stmt,
+    Cmd, FromClause, Indexed, JoinConstraint, JoinOperator, JoinType, QualifiedName, SelectTable,
+    Stmt,
 };
 use sqlite3_parser::lexer::sql::Parser;
 use sqlite3_parser::{Bump, FallibleIterator};
 
 use super::compare::compares_as_it_is;
-use super::expr::{all, expr};
 use super::kind::Kind;
-use super::scope::{Scope, Source, fold};
-use super::select::{self, Query};
-use super::{Relation, unsupported};
-use crate::Error;
+use super::scope::{Query, Relation, Scope, Source, unsupported};
+use super::syntax::{alias, fold, name_list, renamed};
+use crate::Result;
 
-pub(super) fn alias<'a>(alias: Option<&As<'a>>) -> Option<&'a str> {
-    alias.map(|(As::As(name) | As::Elided(name))| name.0)
-}
+impl Scope<'_> {
+    /// Adds the clause's sources. Its subqueries see `outer` and not each other.
+    pub(super) fn add_sources(
+        &mut self,
+        clause: &FromClause<'_>,
+        outer: &Scope<'_>,
+    ) -> Result<String> {
+        let start = self.sources.len();
+        let mut sql = clause.select.map_or(Ok(String::new()), |first| table(first, self, outer))?;
+        for join in clause.joins.iter().flatten() {
+            let middle = self.sources.len();
+            let right = table(&join.table, self, outer)?;
+            let flags = match join.operator {
+                JoinOperator::TypedJoin(Some(flags)) => flags,
+                _ => JoinType::empty(),
+            };
+            sql += &format!(" {} {right}", operator(join.operator, flags));
 
-/// Adds the clause's sources to `scope`. Its subqueries see `outer` and not each other.
-pub(super) fn from(
-    clause: &FromClause<'_>,
-    scope: &mut Scope<'_>,
-    outer: &Scope<'_>,
-) -> Result<String, Error> {
-    let start = scope.sources.len();
-    let mut sql = clause.select.map_or(Ok(String::new()), |first| table(first, scope, outer))?;
-    for join in clause.joins.iter().flatten() {
-        let middle = scope.sources.len();
-        let right = table(&join.table, scope, outer)?;
-        let flags = match join.operator {
-            JoinOperator::TypedJoin(Some(flags)) => flags,
-            _ => JoinType::empty(),
-        };
-        sql += &format!(" {} {right}", operator(join.operator, flags));
-
-        let (left, right) = scope.sources[start..].split_at_mut(middle - start);
-        let kind_in =
-            |sources: &[Source], name: &str| sources.iter().find_map(|source| source.kind_of(name));
-        let merged: Vec<String> = match &join.constraint {
-            Some(JoinConstraint::Using(names)) => names.iter().map(|name| fold(name.0)).collect(),
-            _ if flags.contains(JoinType::NATURAL) => {
-                let names = right
-                    .iter()
-                    .flat_map(|source| &source.columns)
-                    .map(|(name, _)| name.to_ascii_lowercase());
-                names.filter(|name| kind_in(left, name).is_some()).collect()
+            let (left, right) = self.sources[start..].split_at_mut(middle - start);
+            let kind_in = |sources: &[Source], name: &str| {
+                sources.iter().find_map(|source| source.kind_of(name))
+            };
+            let merged: Vec<String> = match &join.constraint {
+                Some(JoinConstraint::Using(names)) => {
+                    names.iter().map(|name| fold(name.0)).collect()
+                }
+                _ if flags.contains(JoinType::NATURAL) => {
+                    let columns = right.iter().flat_map(|source| &source.columns);
+                    let names = columns.map(|(name, _)| name.to_ascii_lowercase());
+                    names.filter(|name| kind_in(left, name).is_some()).collect()
+                }
+                _ => Vec::new(),
+            };
+            for name in &merged {
+                if let (Some(a), Some(b)) = (kind_in(left, name), kind_in(right, name))
+                    && !(compares_as_it_is(a, b)? && compares_as_it_is(b, a)?)
+                    && [a, b].iter().any(|kind| kind.is_number())
+                    && (a == Kind::Text || b == Kind::Text || a.is_numeric() || b.is_numeric())
+                {
+                    let problem = format!("`{name}` has two types and must be joined with ON");
+                    return Err(unsupported(&problem));
+                }
             }
-            _ => Vec::new(),
-        };
-        for name in &merged {
-            if let (Some(a), Some(b)) = (kind_in(left, name), kind_in(right, name))
-                && !(compares_as_it_is(a, b)? && compares_as_it_is(b, a)?)
-                && [a, b].iter().any(|kind| kind.is_number())
-                && (a == Kind::Text || b == Kind::Text || a.is_numeric() || b.is_numeric())
-            {
-                return Err(unsupported(&format!(
-                    "`{name}` has two types and must be joined with ON"
-                )));
+            for source in right {
+                source.merged.extend(merged.clone());
+            }
+            match &join.constraint {
+                Some(JoinConstraint::On(condition)) => {
+                    sql += &format!(" ON {}", self.expr(condition)?.condition())
+                }
+                Some(JoinConstraint::Using(names)) => {
+                    sql += &format!(" USING ({})", names.iter().map(|name| name.0).join(", "));
+                }
+                None => {}
             }
         }
-        right.iter_mut().for_each(|source| source.merged.extend(merged.clone()));
-        match &join.constraint {
-            Some(JoinConstraint::On(condition)) => {
-                sql += &format!(" ON {}", expr(condition, scope)?.condition())
-            }
-            Some(JoinConstraint::Using(names)) => {
-                sql += &format!(
-                    " USING ({})",
-                    names.iter().map(|name| name.0).collect::<Vec<_>>().join(", ")
-                );
-            }
-            None => {}
-        }
+        Ok(sql)
     }
-    Ok(sql)
 }
 
 fn operator(operator: JoinOperator, flags: JoinType) -> String {
@@ -90,41 +86,28 @@ fn operator(operator: JoinOperator, flags: JoinType) -> String {
     format!("{}{side}JOIN", if flags.contains(JoinType::NATURAL) { "NATURAL " } else { "" })
 }
 
-fn table(
-    table: &SelectTable<'_>,
-    scope: &mut Scope<'_>,
-    outer: &Scope<'_>,
-) -> Result<String, Error> {
-    let (query, name, suffix) = match table {
+fn table(table: &SelectTable<'_>, scope: &mut Scope<'_>, outer: &Scope<'_>) -> Result<String> {
+    let mut suffix = String::new();
+    let (query, name) = match table {
         SelectTable::Table(name, given, indexed) => {
-            let suffix = match indexed {
-                Some(Indexed::IndexedBy(index)) => format!(" INDEXED BY {}", index.0),
-                Some(Indexed::NotIndexed) => " NOT INDEXED".to_owned(),
-                None => String::new(),
-            };
-            (named(name, outer)?, alias(given.as_ref()).or(Some(name.name.0)), suffix)
+            match indexed {
+                Some(Indexed::IndexedBy(index)) => suffix = format!(" INDEXED BY {}", index.0),
+                Some(Indexed::NotIndexed) => suffix = " NOT INDEXED".to_owned(),
+                None => {}
+            }
+            (named(name, outer)?, alias(given.as_ref()).or(Some(name.name.0)))
         }
         SelectTable::TableCall(name, arguments, given) => {
-            let arguments: Vec<String> = all(arguments.unwrap_or_default(), scope)?
-                .into_iter()
-                .map(|argument| argument.sql)
-                .collect();
-            let call = Query {
-                sql: format!("{}({})", name.name.0, arguments.join(", ")),
-                ..named(name, outer)?
-            };
-            (call, alias(given.as_ref()).or(Some(name.name.0)), String::new())
+            let arguments = scope.exprs(arguments.unwrap_or_default())?;
+            let sql = format!("{}({})", name.name.0, arguments.iter().map(|it| &it.sql).join(", "));
+            (Query { sql, ..named(name, outer)? }, alias(given.as_ref()).or(Some(name.name.0)))
         }
         SelectTable::Select(query, given) => {
-            let query = select::select(query, outer)?;
-            (
-                Query { sql: format!("({})", query.sql), ..query },
-                alias(given.as_ref()),
-                String::new(),
-            )
+            let query = outer.select(query)?;
+            (Query { sql: format!("({})", query.sql), ..query }, alias(given.as_ref()))
         }
         SelectTable::Sub(clause, None) => {
-            return outer.descend(|| Ok(format!("({})", from(clause, scope, outer)?)));
+            return outer.descend(|| Ok(format!("({})", scope.add_sources(clause, outer)?)));
         }
         SelectTable::Sub(_, Some(_)) => {
             return Err(unsupported("a join in parentheses cannot have an alias"));
@@ -139,7 +122,7 @@ fn table(
     Ok(format!("{}{}{suffix}", query.sql, name.map_or(String::new(), |name| format!(" AS {name}"))))
 }
 
-fn named(name: &QualifiedName<'_>, outer: &Scope<'_>) -> Result<Query, Error> {
+fn named(name: &QualifiedName<'_>, outer: &Scope<'_>) -> Result<Query> {
     let folded = fold(name.name.0);
     if let (None, Some(columns)) = (&name.db_name, outer.common_table(&folded)?) {
         return Ok(Query { sql: name.name.0.to_owned(), columns });
@@ -156,23 +139,16 @@ fn named(name: &QualifiedName<'_>, outer: &Scope<'_>) -> Result<Query, Error> {
 }
 
 /// A view is made exact too, as a subquery.
-fn view(definition: &str, outer: &Scope<'_>) -> Result<Query, Error> {
+fn view(definition: &str, outer: &Scope<'_>) -> Result<Query> {
     let arena = Bump::new();
     let Ok(Some(Cmd::Stmt(Stmt::CreateView { columns: names, select, .. }))) =
         Parser::new(&arena, definition.as_bytes()).next()
     else {
         return Err(unsupported("the definition of a view cannot be read"));
     };
-    let query = select::select(select, &outer.detached())?;
-    Ok(match names {
-        Some(names) => Query {
-            sql: format!(
-                "(WITH _rowcast_view{} AS ({}) SELECT * FROM _rowcast_view)",
-                select::name_list(names),
-                query.sql
-            ),
-            columns: select::renamed(query.columns, Some(names)),
-        },
-        None => Query { sql: format!("({})", query.sql), ..query },
-    })
+    let Query { mut sql, columns } = outer.detached().select(select)?;
+    if let Some(list) = names.map(name_list) {
+        sql = format!("WITH _rowcast_view{list} AS ({sql}) SELECT * FROM _rowcast_view");
+    }
+    Ok(Query { sql: format!("({sql})"), columns: renamed(columns, names) })
 }

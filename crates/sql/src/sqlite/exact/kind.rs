@@ -1,6 +1,8 @@
 //! The types of expressions, and PostgreSQL's rules for where two of them meet.
 
-use crate::Error;
+use crate::{Error, Result};
+
+pub(super) type Columns = Vec<(String, Kind)>;
 
 /// What an expression yields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,7 +67,7 @@ impl Kind {
     }
 
     /// The type in which arithmetic on `kinds` is done.
-    pub(super) fn for_arithmetic(kinds: impl IntoIterator<Item = Kind>) -> Result<Kind, Error> {
+    pub(super) fn for_arithmetic(kinds: impl IntoIterator<Item = Kind>) -> Result<Kind> {
         const WIDENING: [Kind; 5] =
             [Kind::Int, Kind::BigInt, Kind::NativeNumber, Kind::Numeric, Kind::Float];
         let as_number = |kind: Kind| match kind {

@@ -1,16 +1,16 @@
 //! Arithmetic, mathematical functions and statistics, with the result types of PostgreSQL's.
 
 use super::kind::Kind;
+use super::scope::unsupported;
 use super::typed::Typed;
-use super::unsupported;
-use crate::Error;
 use crate::sqlite::functions::is_statistic;
+use crate::{Error, Result};
 
 /// Writes a call of the function that is named, with the original's `DISTINCT`, `FILTER` and `OVER`.
 pub(super) type Render<'a> = dyn Fn(&str, &[String]) -> String + 'a;
 
 /// `left symbol right`, for one of `+ - * / %`.
-pub(super) fn arithmetic(left: &Typed, symbol: &str, right: &Typed) -> Result<Typed, Error> {
+pub(super) fn arithmetic(left: &Typed, symbol: &str, right: &Typed) -> Result<Typed> {
     let operation = match symbol {
         "+" => "add",
         "-" => "sub",
@@ -29,7 +29,7 @@ pub(super) fn arithmetic(left: &Typed, symbol: &str, right: &Typed) -> Result<Ty
     Ok(Typed::new(kind, sql))
 }
 
-pub(super) fn negated(operand: &Typed) -> Result<Typed, Error> {
+pub(super) fn negated(operand: &Typed) -> Result<Typed> {
     match Kind::for_arithmetic([operand.kind])? {
         Kind::Float => Ok(Typed::new(Kind::Float, format!("(-{})", operand.sql))),
         _ => arithmetic(&Typed::new(Kind::Int, "0".into()), "-", operand),
@@ -46,7 +46,7 @@ pub(super) fn function(
     arguments: &[Typed],
     is_window: bool,
     render: &Render<'_>,
-) -> Result<Typed, Error> {
+) -> Result<Typed> {
     let name = match name {
         "ceiling" => "ceil",
         "log10" => "log",

@@ -4,7 +4,10 @@
 //! float, and finds no number equal to a quoted one. So the query is parsed with SQLite's own grammar,
 //! each expression gets the [`Kind`] that PostgreSQL would give it, and each operator, function and
 //! comparison is replaced by the one for those kinds. What has no such form is refused.
+//!
+//! The grammar is recursive, so each clause's step is a method of [`Scope`], in a file of its own.
 
+mod arm;
 mod call;
 mod cast;
 mod compare;
@@ -15,6 +18,7 @@ mod math;
 mod printf;
 mod scope;
 mod select;
+mod syntax;
 mod typed;
 mod within_group;
 
@@ -23,22 +27,10 @@ use sqlite3_parser::lexer::sql::Parser;
 use sqlite3_parser::{Bump, FallibleIterator};
 
 pub(super) use kind::Kind;
+pub(super) use scope::{Catalog, Relation};
 
-use crate::Error;
+use crate::{Error, Result};
 use scope::Scope;
-
-/// What the rewriter must know of the database.
-pub(super) trait Catalog {
-    fn relation(&self, name: &str) -> Result<Relation, Error>;
-}
-
-pub(super) enum Relation {
-    Table(Vec<(String, Kind)>),
-    /// Its `CREATE VIEW` statement.
-    View(String),
-    /// A query that stands in for a table with these columns.
-    Rows(String, Vec<(String, Kind)>),
-}
 
 pub(super) struct Rewritten {
     pub(super) sql: String,
@@ -51,8 +43,8 @@ pub(super) struct Rewritten {
 pub(super) fn rewrite(
     written: &str,
     catalog: &dyn Catalog,
-    check: impl FnOnce(&str) -> Result<Vec<String>, Error>,
-) -> Result<Rewritten, Error> {
+    check: impl FnOnce(&str) -> Result<Vec<String>>,
+) -> Result<Rewritten> {
     let sql = &within_group::respell(written);
     let arena = Bump::new();
     let mut parser = Parser::new(&arena, sql.as_bytes());
@@ -66,8 +58,9 @@ pub(super) fn rewrite(
         _ => return Err(Error::not_a_query()),
     };
     let names = check(sql)?.iter().map(|name| within_group::restore(name)).collect();
-    let query = select::select(select, &Scope::root(catalog, &Default::default()))?;
-    let kinds = query.columns.iter().map(|(_, kind)| *kind).filter(|_| prefix.is_empty()).collect();
+    let query = Scope::root(catalog, &Default::default()).select(select)?;
+    let columns = if prefix.is_empty() { query.columns } else { Vec::new() };
+    let kinds = columns.into_iter().map(|(_, kind)| kind).collect();
     Ok(Rewritten { sql: format!("{prefix}{}", query.sql), names, kinds })
 }
 
@@ -75,15 +68,9 @@ fn syntax_error(error: &dyn std::fmt::Display, sql: &str) -> Error {
     // The parser ends some of its messages with a position in Rust's debug form.
     let message = error.to_string();
     let message = message.split(" at Some(").next().unwrap_or_default();
-    let is_postgres = sql.contains("::") || sql.contains('^');
-    let hint = if is_postgres {
-        ". This is SQLite: write cast(a as numeric) for a::numeric, and 1e18 for 10^18"
-    } else {
-        ""
-    };
-    Error::query(format!("{message}{hint}"))
-}
-
-fn unsupported(what: &str) -> Error {
-    Error::query(format!("{what}, so the query cannot be answered exactly"))
+    if !sql.contains("::") && !sql.contains('^') {
+        return Error::query(message);
+    }
+    let hint = "write cast(a as numeric) for a::numeric, and 1e18 for 10^18";
+    Error::query(format!("{message}. This is SQLite: {hint}"))
 }

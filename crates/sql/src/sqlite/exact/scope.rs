@@ -2,17 +2,33 @@
 
 use std::cell::Cell;
 
-use super::kind::Kind;
+use super::kind::{Columns, Kind};
 use super::typed::Typed;
-use super::{Catalog, unsupported};
-use crate::Error;
+use crate::{Error, Result};
 
 /// Bounds the stack. SQLite itself allows 1,000.
 const MAX_DEPTH: usize = 300;
 /// Views and recursive tables are rewritten anew at each use, which can multiply.
 const MAX_STEPS: usize = 2_000_000;
 
-pub(super) type Columns = Vec<(String, Kind)>;
+/// What the rewriter must know of the database.
+pub(in crate::sqlite) trait Catalog {
+    fn relation(&self, name: &str) -> Result<Relation>;
+}
+
+pub(in crate::sqlite) enum Relation {
+    Table(Columns),
+    /// Its `CREATE VIEW` statement.
+    View(String),
+    /// A query that stands in for a table with these columns.
+    Rows(String, Columns),
+}
+
+/// A rewritten query.
+pub(super) struct Query {
+    pub(super) sql: String,
+    pub(super) columns: Columns,
+}
 
 /// How deep and how long the rewriting has gone.
 #[derive(Default)]
@@ -46,25 +62,14 @@ pub(super) fn too_large() -> Error {
     Error::query("the query is too large, or nests too deeply")
 }
 
-/// A name as written, without its quotes and in lower case.
-pub(super) fn fold(name: &str) -> String {
-    let inner = || &name[1..name.len() - 1];
-    let unquoted = match name.chars().next().filter(|_| name.len() >= 2) {
-        Some('[') => inner().to_owned(),
-        Some(quote @ ('"' | '`' | '\'')) => {
-            inner().replace(&format!("{quote}{quote}"), &quote.to_string())
-        }
-        _ => name.to_owned(),
-    };
-    unquoted.to_ascii_lowercase()
+pub(super) fn unsupported(what: &str) -> Error {
+    Error::query(format!("{what}, so the query cannot be answered exactly"))
 }
 
 impl Source {
     pub(super) fn kind_of(&self, column: &str) -> Option<Kind> {
-        self.columns
-            .iter()
-            .find(|(name, _)| name.eq_ignore_ascii_case(column))
-            .map(|(_, kind)| *kind)
+        let found = self.columns.iter().find(|(name, _)| name.eq_ignore_ascii_case(column));
+        found.map(|(_, kind)| *kind)
     }
 }
 
@@ -89,17 +94,15 @@ impl<'a> Scope<'a> {
         Scope::root(self.catalog, self.effort)
     }
 
-    pub(super) fn descend<T>(
-        &self,
-        rewrite: impl FnOnce() -> Result<T, Error>,
-    ) -> Result<T, Error> {
+    /// Runs one level of the rewriting, within the limits.
+    pub(super) fn descend<T>(&self, step: impl FnOnce() -> Result<T>) -> Result<T> {
         let Effort { depth, steps } = self.effort;
         if depth.get() == MAX_DEPTH || steps.get() == MAX_STEPS {
             return Err(too_large());
         }
         depth.set(depth.get() + 1);
         steps.set(steps.get() + 1);
-        let result = rewrite();
+        let result = step();
         depth.set(depth.get() - 1);
         result
     }
@@ -108,7 +111,7 @@ impl<'a> Scope<'a> {
         std::iter::successors(Some(self), |scope| scope.parent)
     }
 
-    pub(super) fn common_table(&self, name: &str) -> Result<Option<Columns>, Error> {
+    pub(super) fn common_table(&self, name: &str) -> Result<Option<Columns>> {
         let found =
             self.outwards().flat_map(|scope| &scope.common_tables).find(|(other, _)| other == name);
         let unreached = || unsupported(&format!("`{name}` is used before its WITH defines it"));
@@ -116,27 +119,18 @@ impl<'a> Scope<'a> {
     }
 
     /// The column called `name`, written `sql`, of `table` if one is named.
-    pub(super) fn column(
-        &self,
-        table: Option<&str>,
-        name: &str,
-        sql: String,
-    ) -> Result<Typed, Error> {
+    pub(super) fn column(&self, table: Option<&str>, name: &str, sql: String) -> Result<Typed> {
         for (distance, scope) in self.outwards().enumerate() {
-            let mut sources = scope
-                .sources
-                .iter()
-                .filter(|source| table.is_none_or(|table| source.name == table));
-            if let Some((source, kind)) =
-                sources.find_map(|source| Some((source, source.kind_of(name)?)))
+            for source in scope.sources.iter().filter(|it| table.is_none_or(|name| it.name == name))
             {
-                // JSON that passes through a view can still have an index.
-                let may_repeat = source.is_table || kind == Kind::Json;
-                return Ok(if may_repeat {
-                    Typed::column(kind, sql)
-                } else {
-                    Typed::new(kind, sql)
-                });
+                match source.kind_of(name) {
+                    // JSON that passes through a view can still have an index.
+                    Some(kind) if source.is_table || kind == Kind::Json => {
+                        return Ok(Typed::column(kind, sql));
+                    }
+                    Some(kind) => return Ok(Typed::new(kind, sql)),
+                    None => {}
+                }
             }
             match scope.aliases.iter().find(|(alias, _)| table.is_none() && alias == name) {
                 // The result column itself may yet be converted, for a UNION with an amount.

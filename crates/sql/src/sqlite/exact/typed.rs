@@ -2,7 +2,7 @@
 //! that a query grows in proportion to its length.
 
 use super::kind::Kind;
-use crate::numeric::Numeric;
+use crate::sqlite::numeric::Numeric;
 
 const DECIMAL: &str = " COLLATE \"decimal\"";
 const JSONB: &str = " COLLATE \"jsonb\"";
@@ -60,12 +60,8 @@ impl Typed {
     /// `self ->> step`, which is text whatever the JSON holds.
     pub(super) fn member_text(&self, step: &Typed) -> Typed {
         let member = self.member(step);
-        let forms = |(column, path)| {
-            vec![
-                format!("json_extract({column}, '{path}')"),
-                format!("({} ->> {})", self.sql, step.sql),
-            ]
-        };
+        let operator = format!("({} ->> {})", self.sql, step.sql);
+        let forms = |(column, path)| vec![format!("json_extract({column}, '{path}')"), operator];
         Typed {
             indexed_as: member.path.map(forms).unwrap_or_default(),
             json: Some(member.sql.clone()),
@@ -108,18 +104,16 @@ impl Typed {
 
     /// As a condition. SQLite would take the text `true` for false.
     pub(super) fn condition(&self) -> String {
-        match self.kind.is_text() || self.kind == Kind::Json {
-            true => format!("to_boolean({})", self.sql),
-            false => self.sql.clone(),
-        }
+        let is_text = self.kind.is_text() || self.kind == Kind::Json;
+        if is_text { format!("to_boolean({})", self.sql) } else { self.sql.clone() }
     }
 
     /// As an argument of a function of SQLite's own, which knows no `numeric`.
     pub(super) fn native(&self) -> String {
-        match (&self.constant, self.kind.is_numeric()) {
-            (Some(constant), true) if constant.is_short() => format!("({constant})"),
-            (_, true) => format!("decimal_native({})", self.sql),
-            (_, false) => self.shielded(),
+        match &self.constant {
+            _ if !self.kind.is_numeric() => self.shielded(),
+            Some(constant) if constant.is_short() => format!("({constant})"),
+            _ => format!("decimal_native({})", self.sql),
         }
     }
 
@@ -140,19 +134,17 @@ impl Typed {
 
     /// The same, as an expression of that kind.
     pub(super) fn to_kind(&self, kind: Kind) -> Typed {
-        match kind == self.kind {
-            true => self.clone(),
-            false => {
-                Typed { is_collated: self.is_collated, ..Typed::new(kind, self.converted(kind)) }
-            }
+        if kind == self.kind {
+            return self.clone();
         }
+        Typed { is_collated: self.is_collated, ..Typed::new(kind, self.converted(kind)) }
     }
 
     /// With the collation that orders it rightly.
     pub(super) fn ordered(&self) -> String {
-        match collation(self.kind).filter(|_| !self.is_collated) {
-            Some(collation) => format!("{}{collation}", self.sql),
-            None => self.shielded(),
+        match collation(self.kind) {
+            Some(collation) if !self.is_collated => format!("{}{collation}", self.sql),
+            _ => self.shielded(),
         }
     }
 
@@ -164,14 +156,9 @@ impl Typed {
     /// SQLite lets a collation deep inside an expression govern all of it. One that was added for
     /// an amount must not come to order, say, the labels of a `CASE`.
     pub(super) fn shielded(&self) -> String {
-        match !self.kind.is_numeric()
-            && !self.is_collated
-            && self.members.is_empty()
-            && (self.sql.contains(DECIMAL) || self.sql.contains(JSONB))
-        {
-            true => format!("{} COLLATE BINARY", self.sql),
-            false => self.sql.clone(),
-        }
+        let is_plain = !self.kind.is_numeric() && !self.is_collated && self.members.is_empty();
+        let leaks = is_plain && (self.sql.contains(DECIMAL) || self.sql.contains(JSONB));
+        if leaks { format!("{} COLLATE BINARY", self.sql) } else { self.sql.clone() }
     }
 }
 
@@ -194,4 +181,11 @@ fn path_of_keys(step: &Typed) -> Option<String> {
     };
     let is_plain = |key: &str| !key.is_empty() && !key.contains(['"', '\\', '[', '$']);
     keys.into_iter().map(|key| is_plain(key).then(|| format!(".\"{key}\""))).collect()
+}
+
+/// An expression, written by `render`, whose value is that of one of `choices`.
+pub(super) fn one_of(choices: &[Typed], render: impl Fn(&[String]) -> String) -> Typed {
+    let kind = Kind::common(choices.iter().map(|choice| choice.kind));
+    let choices: Vec<String> = choices.iter().map(|choice| choice.converted(kind)).collect();
+    Typed::new(kind.resolved(), render(&choices))
 }

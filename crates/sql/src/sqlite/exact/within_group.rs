@@ -1,13 +1,13 @@
 //! SQLite has no `f(a) WITHIN GROUP (ORDER BY b)`, so it is respelled `f(a ORDER BY b)` before it is parsed.
 
-use crate::dialect::Dialect;
-use crate::tokens::{are_at, tokens};
+use super::syntax::tokens;
+use crate::tokens::are_at;
 
 /// Takes the place of `) WITHIN GROUP (`, and marks the spot in the name of a column.
 const MARK: &str = " /*within group*/ ";
 
 pub(super) fn respell(written: &str) -> String {
-    let tokens = tokens(written, &Dialect::Sqlite);
+    let tokens = tokens(written);
     let (mut sql, mut copied) = (String::new(), 0);
     for first in 0..tokens.len() {
         if are_at(&tokens, first, &[")", "within", "group", "(", "order"]) {

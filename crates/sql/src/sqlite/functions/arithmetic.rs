@@ -3,8 +3,8 @@
 use rusqlite::Connection;
 use rusqlite::types::ValueRef;
 
-use super::{FLAGS, failure, float, numeric, text};
-use crate::numeric::{ArithmeticError, Calculated, Numeric, Rounding};
+use super::call::{FLAGS, failure, float, numeric, text};
+use crate::sqlite::numeric::{ArithmeticError, Calculated, Numeric, Rounding};
 
 type Unary = fn(&Numeric) -> Calculated;
 type Binary = fn(&Numeric, &Numeric) -> Calculated;
@@ -57,9 +57,12 @@ const FLOAT_BINARY: [(&str, FloatBinary); 5] = [
     ("float_add", |a, b| Ok(a + b)),
     ("float_sub", |a, b| Ok(a - b)),
     ("float_mul", |a, b| not_underflowed(a * b, &[a, b])),
-    ("float_div", |a, b| match b == 0.0 {
-        true => Err(ArithmeticError::DivisionByZero),
-        false => not_underflowed(a / b, &[a, b]),
+    ("float_div", |a, b| {
+        if b == 0.0 {
+            Err(ArithmeticError::DivisionByZero)
+        } else {
+            not_underflowed(a / b, &[a, b])
+        }
     }),
     ("float_power", |a, b| match a.powf(b) {
         _ if a == 0.0 && b < 0.0 => Err(ArithmeticError::ZeroToNegativePower),
@@ -121,19 +124,14 @@ fn places(count: &Numeric) -> Result<i64, ArithmeticError> {
 }
 
 fn not_underflowed(result: f64, operands: &[f64]) -> Estimated {
-    match result == 0.0 && operands.iter().all(|operand| operand.is_finite() && *operand != 0.0) {
-        true => Err(ArithmeticError::Overflow),
-        false => Ok(result),
-    }
+    let has_underflowed = result == 0.0 && operands.iter().all(|it| it.is_finite() && *it != 0.0);
+    if has_underflowed { Err(ArithmeticError::Overflow) } else { Ok(result) }
 }
 
 /// An infinity may only come from another, and SQLite would make a null of NaN.
 fn in_range(result: Estimated, operands: &[f64]) -> rusqlite::Result<f64> {
     let result = result.map_err(failure)?;
     let is_inherited = result.is_infinite() && operands.iter().any(|operand| operand.is_infinite());
-    if result.is_finite() || is_inherited {
-        Ok(result)
-    } else {
-        Err(failure(ArithmeticError::Overflow))
-    }
+    let is_in_range = result.is_finite() || is_inherited;
+    if is_in_range { Ok(result) } else { Err(failure(ArithmeticError::Overflow)) }
 }

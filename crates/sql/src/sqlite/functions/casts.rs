@@ -3,8 +3,8 @@
 use rusqlite::Connection;
 use rusqlite::types::{Value, ValueRef};
 
-use super::{FLAGS, failure, float, numeric, text};
-use crate::numeric::{ArithmeticError, Numeric};
+use super::call::{FLAGS, failure, float, numeric, text};
+use crate::sqlite::numeric::{ArithmeticError, Numeric};
 
 const WOULD_ROUND: &str = "a function of SQLite's would round a number: round it first, cast it to text to format it, or to double precision for an estimate";
 

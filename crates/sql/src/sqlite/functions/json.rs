@@ -6,9 +6,9 @@ use rusqlite::Connection;
 use rusqlite::functions::Context;
 use rusqlite::types::Value;
 
-use super::{FLAGS, failure};
+use super::call::{FLAGS, failure};
 use crate::Cell;
-use crate::numeric::Numeric;
+use crate::sqlite::numeric::Numeric;
 
 /// In the order of PostgreSQL's `jsonb`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -8,8 +8,8 @@ use rusqlite::Connection;
 use rusqlite::functions::{Aggregate, Context};
 use rusqlite::types::Value;
 
-use super::{FLAGS, failure, float, not_a_number, text};
-use crate::numeric::Numeric;
+use super::call::{FLAGS, failure, float, not_a_number, text};
+use crate::sqlite::numeric::Numeric;
 
 type TextOrder = fn(&str, &str) -> Ordering;
 
@@ -24,24 +24,10 @@ pub(super) fn register(connection: &Connection) -> rusqlite::Result<()> {
     let orders: [(&str, TextOrder); 2] = [("", str::cmp), ("decimal_", Decimal::compare_text)];
     for (prefix, order) in orders {
         for (name, wanted) in [("greatest", Ordering::Greater), ("least", Ordering::Less)] {
-            connection.create_scalar_function(
-                &*format!("{prefix}{name}"),
-                -1,
-                FLAGS,
-                move |call| {
-                    (0..call.len()).try_fold(Value::Null, |best, position| {
-                        Ok(match call.get(position)? {
-                            Value::Null => best,
-                            next if best == Value::Null
-                                || compare(&next, &best, order) == wanted =>
-                            {
-                                next
-                            }
-                            _ => best,
-                        })
-                    })
-                },
-            )?;
+            let name = format!("{prefix}{name}");
+            connection.create_scalar_function(&*name, -1, FLAGS, move |call| {
+                extreme(call, wanted, order)
+            })?;
         }
         // As written a percentile has one argument or two. The rewriter gives it the value, the
         // fraction, and whether the order is descending.
@@ -50,16 +36,23 @@ pub(super) fn register(connection: &Connection) -> rusqlite::Result<()> {
             ("percentile_disc", -1, Pick::Discrete),
             ("median", 1, Pick::Median),
         ] {
-            let name = format!("{prefix}{name}");
-            connection.create_aggregate_function(
-                &*name,
-                arguments,
-                FLAGS,
-                OrderedSet { pick, order },
-            )?;
+            let (name, aggregate) = (format!("{prefix}{name}"), OrderedSet { pick, order });
+            connection.create_aggregate_function(&*name, arguments, FLAGS, aggregate)?;
         }
     }
     Ok(())
+}
+
+/// The first argument that no other comes before in the `wanted` direction.
+fn extreme(call: &Context<'_>, wanted: Ordering, order: TextOrder) -> rusqlite::Result<Value> {
+    let mut best = Value::Null;
+    for position in 0..call.len() {
+        let next = call.get(position)?;
+        if best == Value::Null || next != Value::Null && compare(&next, &best, order) == wanted {
+            best = next;
+        }
+    }
+    Ok(best)
 }
 
 /// SQLite's order: numbers, then text, then bytes.
@@ -93,7 +86,7 @@ impl OrderedSet {
     fn fraction(&self, call: &Context<'_>) -> rusqlite::Result<Option<f64>> {
         match self.pick {
             Pick::Median => Ok(Some(0.5)),
-            _ if call.len() != 3 => Err(failure("percentiles work only in `rowcast sql`")),
+            _ if call.len() != 3 => Err(failure("percentiles work only in a reader's query")),
             _ => match float(call, 1)? {
                 Some(fraction) if !(0.0..=1.0).contains(&fraction) => {
                     Err(failure(format!("percentile value {fraction} is not between 0 and 1")))
@@ -112,9 +105,8 @@ impl Aggregate<Sample, Value> for OrderedSet {
 
     fn step(&self, call: &mut Context<'_>, sample: &mut Sample) -> rusqlite::Result<()> {
         if self.fraction(call)? != sample.fraction {
-            return Err(failure(
-                "a percentile's fraction must be the same for all rows of a group",
-            ));
+            let rule = "a percentile's fraction must be the same for all rows of a group";
+            return Err(failure(rule));
         }
         sample.values.extend(Some(call.get(0)?).filter(|value| *value != Value::Null));
         Ok(())
@@ -147,7 +139,7 @@ impl Aggregate<Sample, Value> for OrderedSet {
                     |text: &str| Numeric::parse(text).ok_or_else(|| failure(not_a_number(text)));
                 text(Ok(&(&parse(low)? + &parse(high)?) * &parse("0.5")?)).map(Value::Text)
             }
-            _ => Err(failure("percentiles work only in `rowcast sql`")),
+            _ => Err(failure("percentiles work only in a reader's query")),
         }
     }
 }

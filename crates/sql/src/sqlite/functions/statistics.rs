@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use rusqlite::Connection;
 use rusqlite::functions::{Aggregate, Context, WindowAggregate};
 use rusqlite::types::ValueRef;
+use rusqlite::{Connection, Result};
 
-use super::{FLAGS, failure, float, numeric, text};
-use crate::numeric::{ArithmeticError, Calculated, Numeric};
+use super::call::{FLAGS, failure, float, numeric, text};
+use crate::sqlite::numeric::{ArithmeticError, Calculated, Numeric};
 
 #[derive(Clone, Copy)]
 enum Statistic {
@@ -35,7 +35,7 @@ pub(in crate::sqlite) fn is_statistic(name: &str) -> bool {
     STATISTICS.iter().any(|(known, _)| *known == name)
 }
 
-pub(super) fn register(connection: &Connection) -> rusqlite::Result<()> {
+pub(super) fn register(connection: &Connection) -> Result<()> {
     for (name, statistic) in STATISTICS {
         let [exact, estimate, moving] =
             ["decimal", "float", "float_window"].map(|prefix| format!("{prefix}_{name}"));
@@ -71,7 +71,7 @@ struct Totals {
 
 impl OfNumerics {
     /// Adds the argument with `sign` 1, and takes it out again with -1.
-    fn count(&self, call: &Context<'_>, totals: &mut Totals, sign: i64) -> rusqlite::Result<()> {
+    fn count(&self, call: &Context<'_>, totals: &mut Totals, sign: i64) -> Result<()> {
         let needs_squares = matches!(self.0, Statistic::Spread { .. });
         let small = match call.get_raw(0) {
             _ if needs_squares => None,
@@ -116,30 +116,26 @@ impl OfNumerics {
 }
 
 impl Aggregate<Totals, Option<String>> for OfNumerics {
-    fn init(&self, _: &mut Context<'_>) -> rusqlite::Result<Totals> {
+    fn init(&self, _: &mut Context<'_>) -> Result<Totals> {
         Ok(Totals::default())
     }
 
-    fn step(&self, call: &mut Context<'_>, totals: &mut Totals) -> rusqlite::Result<()> {
+    fn step(&self, call: &mut Context<'_>, totals: &mut Totals) -> Result<()> {
         self.count(call, totals, 1)
     }
 
-    fn finalize(
-        &self,
-        _: &mut Context<'_>,
-        mut totals: Option<Totals>,
-    ) -> rusqlite::Result<Option<String>> {
+    fn finalize(&self, _: &mut Context<'_>, mut totals: Option<Totals>) -> Result<Option<String>> {
         self.value(totals.as_mut())
     }
 }
 
 impl WindowAggregate<Totals, Option<String>> for OfNumerics {
-    fn value(&self, totals: Option<&mut Totals>) -> rusqlite::Result<Option<String>> {
+    fn value(&self, totals: Option<&mut Totals>) -> Result<Option<String>> {
         let totals = totals.filter(|totals| self.0.is_defined_for(totals.count));
         totals.map(|totals| text(self.calculate(totals))).transpose()
     }
 
-    fn inverse(&self, call: &mut Context<'_>, totals: &mut Totals) -> rusqlite::Result<()> {
+    fn inverse(&self, call: &mut Context<'_>, totals: &mut Totals) -> Result<()> {
         self.count(call, totals, -1)
     }
 }
@@ -178,11 +174,11 @@ struct Floats {
 }
 
 impl Aggregate<Floats, Option<f64>> for OfFloats {
-    fn init(&self, _: &mut Context<'_>) -> rusqlite::Result<Floats> {
+    fn init(&self, _: &mut Context<'_>) -> Result<Floats> {
         Ok(Floats::default())
     }
 
-    fn step(&self, call: &mut Context<'_>, floats: &mut Floats) -> rusqlite::Result<()> {
+    fn step(&self, call: &mut Context<'_>, floats: &mut Floats) -> Result<()> {
         let Some(value) = float(call, 0)? else { return Ok(()) };
         floats.moments.add(value);
         if self.is_window {
@@ -191,17 +187,13 @@ impl Aggregate<Floats, Option<f64>> for OfFloats {
         Ok(())
     }
 
-    fn finalize(
-        &self,
-        _: &mut Context<'_>,
-        mut floats: Option<Floats>,
-    ) -> rusqlite::Result<Option<f64>> {
+    fn finalize(&self, _: &mut Context<'_>, mut floats: Option<Floats>) -> Result<Option<f64>> {
         self.value(floats.as_mut())
     }
 }
 
 impl WindowAggregate<Floats, Option<f64>> for OfFloats {
-    fn value(&self, floats: Option<&mut Floats>) -> rusqlite::Result<Option<f64>> {
+    fn value(&self, floats: Option<&mut Floats>) -> Result<Option<f64>> {
         let Some(floats) = floats else { return Ok(None) };
         if std::mem::take(&mut floats.is_stale) {
             floats.moments = Moments::default();
@@ -221,7 +213,7 @@ impl WindowAggregate<Floats, Option<f64>> for OfFloats {
         if result.is_nan() { Err(failure(ArithmeticError::Overflow)) } else { Ok(Some(result)) }
     }
 
-    fn inverse(&self, call: &mut Context<'_>, floats: &mut Floats) -> rusqlite::Result<()> {
+    fn inverse(&self, call: &mut Context<'_>, floats: &mut Floats) -> Result<()> {
         if float(call, 0)?.is_some() {
             floats.frame.pop_front();
             floats.is_stale = true;

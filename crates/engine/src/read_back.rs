@@ -1,6 +1,50 @@
 //! Reading committed rows back, for a source whose work depends on what the sink holds.
 
-use rowcast_table::{ColumnId, Key, TableInfo, Value};
+use std::collections::BTreeSet;
+
+use rowcast_table::{ColumnId, Key, Row, TableInfo, Value};
+
+/// What a [`Sink`](crate::Sink) can offer beyond writing.
+///
+/// The engine calls it between commits, never during a load. An answer must include all that this
+/// sink has committed, and nothing that is uncommitted. A sink that cannot promise that must not
+/// offer this trait: sources take an empty answer to mean that there are no such rows.
+pub trait ReadBack {
+    /// How the sink fails.
+    type Error;
+
+    /// The rows of `select`, with the values that were written.
+    ///
+    /// # Errors
+    /// If they cannot be read.
+    fn select(&mut self, select: &Select) -> Result<Vec<Row>, Self::Error>;
+
+    /// Those of `stores` that may have rows in the raw table. The engine adds a deletion from that
+    /// table to each write to them, so naming too many only costs time.
+    ///
+    /// # Errors
+    /// If the sink cannot be read.
+    fn raw_stores(&mut self, stores: BTreeSet<String>) -> Result<BTreeSet<String>, Self::Error> {
+        Ok(stores)
+    }
+
+    /// Waits until no other writer is in a turn called `name`, and keeps them out until
+    /// [`ReadBack::end_turn`], or until the sink is dropped. A sink with one writer needs nothing here.
+    ///
+    /// # Errors
+    /// If the sink cannot be reached.
+    fn begin_turn(&mut self, _name: &str) -> Result<(), Self::Error> {
+        Ok(())
+    }
+
+    /// Lets other writers take their turn.
+    ///
+    /// # Errors
+    /// If the sink cannot be reached.
+    fn end_turn(&mut self, _name: &str) -> Result<(), Self::Error> {
+        Ok(())
+    }
+}
 
 /// Some columns of some rows of one table, in key order. A table that is not there has no rows.
 #[derive(Clone, Debug)]

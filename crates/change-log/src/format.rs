@@ -1,23 +1,31 @@
 //! The lines of a change log, as `docs/change-logs.md` describes them.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use encoding_rs::UTF_8;
+use rowcast_engine::Block;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use rowcast_engine::Block;
-
-pub(super) const FORMAT: &str = "rowcast-changes";
+const FORMAT: &str = "rowcast-changes";
 const VERSION: u32 = 1;
-const BOM: &[u8] = "\u{feff}".as_bytes();
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-pub(super) struct Header {
+/// Whether a file's first line is a header, or a block that lacks one. A wrong encoding passes here,
+/// so that [`Header::parse`] can name it.
+pub(crate) fn resembles_log(line: &[u8]) -> bool {
+    let line = UTF_8.decode(line).0.to_ascii_lowercase();
+    line.contains(&format!("\"{FORMAT}\""))
+        || line.trim_start_matches(['{', ' ']).starts_with("\"height\"")
+            && line.contains("\"changes\"")
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Header {
     format: String,
     version: u32,
-    pub(super) stream: String,
-    /// Of the block that the empty store began with.
+    pub(crate) stream: String,
+    /// The height of the store's first block, before which it was empty.
     #[serde(default = "one")]
-    pub(super) first_height: u64,
+    pub(crate) first_height: u64,
 }
 
 fn one() -> u64 {
@@ -25,17 +33,24 @@ fn one() -> u64 {
 }
 
 impl Header {
-    pub(super) fn parse(line: &[u8]) -> Result<Header, String> {
-        let header: Header = parse(line.strip_prefix(BOM).unwrap_or(line)).map_err(|problem| {
+    pub(crate) fn parse(line: &[u8]) -> Result<Header, String> {
+        let (line, encoding, had_errors) = UTF_8.decode(line);
+        // Lines are found and resumed by their bytes, which only works in UTF-8.
+        if encoding != UTF_8 {
+            return Err(format!("the log is in {}; save it as UTF-8", encoding.name()));
+        } else if had_errors {
+            return Err("this is not UTF-8 text; save the log as UTF-8".into());
+        }
+        let header: Header = parse(line.as_bytes()).map_err(|problem| {
             format!("{problem}. A log begins with a header such as {{\"format\": \"{FORMAT}\", \"version\": {VERSION}, \"stream\": \"mine\"}}")
         })?;
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
         if !header.format.eq_ignore_ascii_case(FORMAT) {
             Err(format!("`format` must be \"{FORMAT}\""))
         } else if header.version != VERSION {
+            let version = header.version;
             Err(format!(
-                "this is version {} of the format, and this rowcast reads {VERSION}",
-                header.version
+                "this is version {version} of the format, and this rowcast reads {VERSION}"
             ))
         } else if !(1..=63).contains(&header.stream.len()) || !header.stream.bytes().all(is_plain) {
             Err("`stream` must be a name of up to 63 letters, digits, dots, hyphens and underscores".into())
@@ -94,13 +109,13 @@ fn bytes(
     }
 }
 
-pub(super) struct Parsed {
-    pub(super) height: u64,
-    pub(super) block: Block,
-    pub(super) stores: Vec<String>,
+pub(crate) struct Parsed {
+    pub(crate) height: u64,
+    pub(crate) block: Block,
+    pub(crate) stores: Vec<String>,
 }
 
-pub(super) fn block(line: &[u8]) -> Result<Parsed, String> {
+pub(crate) fn block(line: &[u8]) -> Result<Parsed, String> {
     let Line { height, changes } = parse(line)?;
     if i64::try_from(height).is_err() {
         return Err("a height must be below 2^63".into());
@@ -110,15 +125,15 @@ pub(super) fn block(line: &[u8]) -> Result<Parsed, String> {
         let key = bytes("key", [change.key, None], change.key_hex, change.key_base64)?;
         let key = key.ok_or("a change needs `key`, `key_hex` or `key_base64`")?;
         let json = change.value_json.map(|json| json.get().to_owned());
-        match (
-            bytes("value", [change.value, json], change.value_hex, change.value_base64)?,
-            change.delete,
-        ) {
+        let value = bytes("value", [change.value, json], change.value_hex, change.value_base64)?;
+        match (value, change.delete) {
             (Some(value), false) => block.set(&change.store, &key, &value),
             (None, true) => block.delete(&change.store, &key),
             _ => return Err("a change needs either a value or \"delete\": true".into()),
         }
-        stores.extend((stores.last() != Some(&change.store)).then_some(change.store));
+        if stores.last() != Some(&change.store) {
+            stores.push(change.store);
+        }
     }
     Ok(Parsed { height, block, stores })
 }

@@ -5,20 +5,19 @@ use jiff::civil::DateTime;
 use jiff::fmt::temporal::Pieces;
 use jiff::{SignedDuration, tz};
 use rusqlite::Connection;
-use rusqlite::functions::FunctionFlags;
 use rusqlite::types::Value;
 
-use super::functions::failure;
+use super::call::{FLAGS, failure};
 
-pub(super) fn register(connection: &Connection, flags: FunctionFlags) -> rusqlite::Result<()> {
-    connection.create_scalar_function("bech32_hex", 1, flags, |call| {
+pub(super) fn register(connection: &Connection) -> rusqlite::Result<()> {
+    connection.create_scalar_function("bech32_hex", 1, FLAGS, |call| {
         let address =
             call.get_raw(0).as_str().ok().and_then(|text| UncheckedHrpstring::new(text).ok());
         let address = address
             .and_then(|address| address.validate_and_remove_checksum::<bech32::Bech32>().ok());
         Ok(address.map(|address| hex::encode(address.byte_iter().collect::<Vec<u8>>())))
     })?;
-    connection.create_scalar_function("sortable_time", 1, flags, |call| match call.get(0)? {
+    connection.create_scalar_function("sortable_time", 1, FLAGS, |call| match call.get(0)? {
         Value::Null => Ok(None),
         Value::Text(text) if let Some(time) = in_utc(&text) => Ok(Some(format!("{time:.6}Z"))),
         _ => Err(failure("a time is needed, such as '2024-06-01' or '2024-06-01T12:00:00Z'")),

@@ -90,12 +90,10 @@ impl Numeric {
                 0.. => Ok(product.round(scale)),
                 _ => Numeric::from(1).divide_to(&product, scale, Rounding::HalfAwayFromZero),
             };
-        } else if size.abs() * LN_10 >= MAX_EXPONENT {
-            return if size > 0.0 {
-                Err(ArithmeticError::Overflow)
-            } else {
-                Ok(Numeric::default().round(scale))
-            };
+        } else if size * LN_10 >= MAX_EXPONENT {
+            return Err(ArithmeticError::Overflow);
+        } else if size * LN_10 <= -MAX_EXPONENT {
+            return Ok(Numeric::default().round(scale));
         }
         let needed = scale + size.max(0.0) as i64 + exponent.exponent().max(0);
         let power = (&self.abs().ln_near(needed) * exponent).exp_to(scale)?;

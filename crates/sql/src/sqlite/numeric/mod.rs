@@ -69,10 +69,8 @@ impl Numeric {
     pub(crate) fn from_float(float: f64) -> Option<Numeric> {
         let text = format!("{float:.14e}");
         let (digits, exponent) = text.split_once('e')?;
-        Numeric::parse(&format!(
-            "{}e{exponent}",
-            digits.trim_end_matches('0').trim_end_matches('.')
-        ))
+        let digits = digits.trim_end_matches('0').trim_end_matches('.');
+        Numeric::parse(&format!("{digits}e{exponent}"))
     }
 
     fn new(digits: BigInt, scale: i64) -> Numeric {
@@ -88,7 +86,7 @@ impl Numeric {
 
     /// The value, if it is whole and fits.
     pub(crate) fn to_integer(&self) -> Option<i64> {
-        self.is_whole().then(|| self.digits_at(0).to_i64())?
+        if self.is_whole() { self.digits_at(0).to_i64() } else { None }
     }
 
     /// The nearest float, or an infinity.
@@ -114,19 +112,15 @@ impl Numeric {
         let number = if self.scale > MAX_SCALE { self.round(MAX_SCALE) } else { self };
         // Counting bits is cheap, and a decimal digit has more than three.
         let may_overflow = number.digits.bits() as i64 > 3 * MAX_WHOLE_DIGITS;
-        match may_overflow && number.exponent() >= MAX_WHOLE_DIGITS {
-            true => Err(ArithmeticError::Overflow),
-            false => Ok(number),
-        }
+        let overflows = may_overflow && number.exponent() >= MAX_WHOLE_DIGITS;
+        if overflows { Err(ArithmeticError::Overflow) } else { Ok(number) }
     }
 
     /// A cast to `numeric(precision, scale)`.
     pub(crate) fn fit(&self, precision: i64, scale: i64) -> Calculated {
         let number = self.round(scale);
-        match number.digits.is_zero() || number.exponent() < precision.saturating_sub(scale) {
-            true => Ok(number),
-            false => Err(ArithmeticError::Overflow),
-        }
+        let fits = number.digits.is_zero() || number.exponent() < precision.saturating_sub(scale);
+        if fits { Ok(number) } else { Err(ArithmeticError::Overflow) }
     }
 
     pub(crate) fn abs(&self) -> Numeric {
@@ -153,8 +147,8 @@ impl Numeric {
 
     /// The `/` operator.
     pub(crate) fn divide(&self, divisor: &Numeric) -> Calculated {
-        let ((weight, first), (divisor_weight, divisor_first)) =
-            (self.leading_group(), divisor.leading_group());
+        let (weight, first) = self.leading_group();
+        let (divisor_weight, divisor_first) = divisor.leading_group();
         let weight = weight - divisor_weight - i64::from(first <= divisor_first);
         let scale = rounded_scale(4 * weight, &[self, divisor]);
         self.divide_to(divisor, scale, Rounding::HalfAwayFromZero)
@@ -263,14 +257,6 @@ impl Mul for &Numeric {
 /// Plain notation, with every decimal of the scale.
 impl fmt::Display for Numeric {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (digits, scale) = (self.digits.magnitude().to_string(), self.scale as usize);
-        let sign = if self.digits.is_negative() { "-" } else { "" };
-        match digits.split_at(digits.len().saturating_sub(scale)) {
-            (whole, "") => write!(out, "{sign}{whole}"),
-            ("", decimals) => {
-                write!(out, "{sign}0.{}{decimals}", "0".repeat(scale - decimals.len()))
-            }
-            (whole, decimals) => write!(out, "{sign}{whole}.{decimals}"),
-        }
+        BigDecimal::new(self.digits.clone(), self.scale).write_plain_string(out)
     }
 }

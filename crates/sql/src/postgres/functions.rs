@@ -3,22 +3,23 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use rowcast_table::{TableInfo, TableSchema};
 
-use super::{HOLES, RECORDED, recorded, rows_at};
-use crate::backend::Backend;
-use crate::catalog::{self, STREAMS};
+use crate::as_of::rows_at;
+use crate::backend::{Backend, TextRow};
+use crate::catalog::{self, HOLES, RECORDED, STREAMS};
 use crate::dialect::{Dialect, literal, quote};
-use crate::{Error, views};
+use crate::{Result, history, views};
 
 const CHECK: &str = "_rowcast_is_recorded";
 
-pub(crate) fn function_name(dialect: &Dialect, relation: &str) -> String {
+pub(super) fn function_name(dialect: &dyn Dialect, relation: &str) -> String {
     dialect.relation(&format!("{relation}_at"))
 }
 
 /// It runs with its owner's rights, so that a reader needs none on the bookkeeping.
-fn check(dialect: &Dialect) -> String {
+fn check(dialect: &dyn Dialect) -> String {
     let [check, recorded, holes, streams] =
         [CHECK, RECORDED, HOLES, STREAMS].map(|name| dialect.relation(name));
     let body = format!(
@@ -40,68 +41,60 @@ fn check(dialect: &Dialect) -> String {
     )
 }
 
-fn function(dialect: &Dialect, relation: &str, query: &str) -> String {
+fn function(dialect: &dyn Dialect, relation: &str, query: &str) -> String {
+    let (name, rows) = (function_name(dialect, relation), dialect.relation(relation));
     format!(
-        "CREATE OR REPLACE FUNCTION {}(height bigint) RETURNS SETOF {} LANGUAGE sql STABLE PARALLEL SAFE AS {};",
-        function_name(dialect, relation),
-        dialect.relation(relation),
+        "CREATE OR REPLACE FUNCTION {name}(height bigint) RETURNS SETOF {rows} LANGUAGE sql STABLE PARALLEL SAFE AS {};",
         literal(query)
     )
 }
 
 /// The table's columns in the order in which they were added, with nulls for a user's own.
-fn columns(db: &mut dyn Backend, table: &TableInfo) -> Result<String, Error> {
+fn columns(db: &mut dyn Backend, table: &TableInfo) -> Result<String> {
     let found = db.select(&format!(
         "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute
          WHERE attrelid = {}::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
-        literal(&db.dialect().relation(table.name()))
+        literal(&db.relation(table.name()))
     ))?;
-    let column = |row: Vec<Option<String>>| match (row[0].as_deref()?, row[1].as_deref()?) {
+    let column = |row: TextRow| match (row[0].as_deref()?, row[1].as_deref()?) {
         (name, _) if table.column(name).is_ok() => Some(quote(name)),
         (_, ty) => Some(format!("NULL::{ty}")),
     };
-    Ok(found.into_iter().filter_map(column).collect::<Vec<_>>().join(", "))
+    Ok(found.into_iter().filter_map(column).join(", "))
 }
 
 /// The tables, their histories and the views must be in place.
-pub(crate) fn prepare(
+pub(super) fn prepare(
     db: &mut dyn Backend,
     schema: &TableSchema,
     histories: &[Option<TableInfo>],
-) -> Result<(), Error> {
-    if matches!(db.dialect(), Dialect::Sqlite) || histories.iter().all(Option::is_none) {
+) -> Result<()> {
+    if histories.iter().all(Option::is_none) {
         return Ok(());
     }
-    let (mut sql, mut timed) = (check(db.dialect()), BTreeSet::new());
-    for (table, _) in schema.tables().iter().zip(histories).filter(|(_, history)| history.is_some())
-    {
-        let (columns, dialect) = (columns(db, table)?, db.dialect());
-        let rows = rows_at(dialect, table.name(), &columns, "$1");
-        sql += &function(
-            dialect,
-            table.name(),
-            &format!("{rows} AND {}({}, $1)", dialect.relation(CHECK), literal(table.name())),
-        );
+    let mut sql = check(db);
+    // The tables and views that have a function.
+    let mut timed = BTreeSet::new();
+    for (table, history) in schema.tables().iter().zip(histories) {
+        let Some(history) = history else { continue };
+        let rows = rows_at(&db.relation(history.name()), &columns(db, table)?, "$1");
+        let query = format!("{rows} AND {}({}, $1)", db.relation(CHECK), literal(table.name()));
+        sql += &function(db, table.name(), &query);
         timed.insert(table.name());
     }
     // A hidden table keeps the function that it had.
-    let (hidden, recorded) = (catalog::unread(db)?, recorded(db)?);
+    let (hidden, recorded) = (catalog::unread(db)?, history::recorded(db)?);
     timed.extend(hidden.keys().filter(|name| recorded.contains_key(*name)).map(String::as_str));
-    let (ours, dialect) = (catalog::views(db)?, db.dialect());
+    let ours = catalog::views(db)?;
     for view in schema.views().iter().filter(|view| ours.contains_key(&view.name)) {
-        let at = |name: &str| {
-            timed.contains(name).then(|| format!("{}($1)", function_name(dialect, name)))
-        };
-        sql += &match views::query(dialect, schema, view, at) {
-            Some(query) => {
-                timed.insert(&view.name);
-                function(dialect, &view.name, &query)
-            }
-            // One from before would leave out a table that the view has gained.
-            None => {
-                format!("DROP FUNCTION IF EXISTS {}(bigint);", function_name(dialect, &view.name))
-            }
-        };
+        let at = |name: &str| timed.contains(name).then(|| function_name(db, name) + "($1)");
+        if let Some(query) = views::query(db, schema, view, at) {
+            timed.insert(&view.name);
+            sql += &function(db, &view.name, &query);
+        } else {
+            // An earlier function would leave out a table that the view has gained.
+            sql += &format!("DROP FUNCTION IF EXISTS {}(bigint);", function_name(db, &view.name));
+        }
     }
     db.execute(&sql)
 }

@@ -1,0 +1,90 @@
+//! Which heights the histories answer for.
+
+use std::collections::BTreeMap;
+
+use rowcast_engine::RAW_TABLE;
+use rowcast_table::{Keeps, TableInfo};
+
+use crate::{Error, Remedy, Result};
+
+/// The heights that a table's history answers for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Recorded {
+    /// The stream whose heights they are.
+    pub stream: String,
+    /// The first.
+    pub since: u64,
+    /// The last, which is where the stream stands.
+    pub until: u64,
+    /// The first and last height of each stretch between them whose blocks were not seen.
+    pub holes: Vec<[u64; 2]>,
+}
+
+impl Recorded {
+    /// Why it has no answer for `height`.
+    fn objection(&self, height: u64) -> Option<String> {
+        let Recorded { since, until, holes, .. } = self;
+        match holes.iter().find(|[first, last]| (*first..=*last).contains(&height)) {
+            Some([first, last]) => Some(format!("its history has a hole from {first} to {last}")),
+            None => (!(*since..=*until).contains(&height))
+                .then(|| format!("its history covers {since} to {until}")),
+        }
+    }
+}
+
+/// A query's view of the database as of one height.
+pub(crate) struct AsOf {
+    pub(crate) height: u64,
+    pub(crate) recorded: BTreeMap<String, Recorded>,
+    /// The tables that only grow, by a first column `height`, each with the height that it was pruned before.
+    pub(crate) by_height: BTreeMap<String, u64>,
+    /// Whether the raw table has rows of several streams.
+    pub(crate) is_raw_shared: bool,
+}
+
+impl AsOf {
+    /// Checks that some table has the height, even if the query reads none.
+    pub(crate) fn check(&self) -> Result<()> {
+        let height = self.height;
+        if self.recorded.values().any(|recorded| recorded.objection(height).is_none()) {
+            return Ok(());
+        }
+        let longest = self.recorded.values().min_by_key(|recorded| recorded.since);
+        let Some(objection) = longest.and_then(|recorded| recorded.objection(height)) else {
+            let error = Error::not_recorded("the database keeps no history");
+            return Err(error.with(Remedy::KeepHistory));
+        };
+        let message = format!("height {height} is not recorded in the database: {objection}");
+        Err(Error::not_recorded(message))
+    }
+
+    pub(crate) fn check_table(&self, table: &str) -> Result<()> {
+        let height = self.height;
+        let refusal = |objection: &str| {
+            Error::not_recorded(format!("height {height} of {table} is not recorded: {objection}"))
+        };
+        if table == RAW_TABLE && self.is_raw_shared {
+            return Err(refusal("several streams share it, each with its own heights"));
+        }
+        let objection = match (self.recorded.get(table), self.by_height.get(table)) {
+            (Some(recorded), _) => recorded.objection(height),
+            (None, Some(first)) => {
+                (height < *first).then(|| format!("it was pruned before {first}"))
+            }
+            (None, None) => return Err(refusal("it keeps no history").with(Remedy::KeepHistory)),
+        };
+        objection.map_or(Ok(()), |objection| Err(refusal(&objection)))
+    }
+
+    /// Whether `table` had other rows at other heights. A history has the same for all.
+    pub(crate) fn varies(&self, table: &TableInfo) -> bool {
+        table.keeps() != Keeps::Everything || self.by_height.contains_key(table.name())
+    }
+}
+
+/// The rows of the relation `history` as of `height`, which is an expression.
+pub(crate) fn rows_at(history: &str, columns: &str, height: &str) -> String {
+    let holds = format!("_from <= {height} AND (_to IS NULL OR _to > {height})");
+    format!("SELECT {columns} FROM {history} WHERE {holds}")
+}
