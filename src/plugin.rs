@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use rowcast_cosmos::Level;
 use rowcast_engine::{Mode, RetryPolicy, Shutdown, Task};
 use rowcast_sql::Target;
 
@@ -36,11 +35,8 @@ impl Plugin {
         let file = target.as_ref().and_then(Target::path);
         let default = file.map_or(DEFAULT_SPOOL.into(), |file| file.with_added_extension("spool"));
         let spool = settings.spool.clone().unwrap_or(default);
-        let log = |level, message: &str| match level {
-            Level::Warning => tracing::warn!("{message}"),
-            _ => tracing::error!("{message}"),
-        };
-        Ok(Plugin { server: rowcast_cosmos::Plugin::new(&spool, log)?, settings, spool, target })
+
+        Ok(Plugin { server: rowcast_cosmos::Plugin::new(&spool)?, settings, spool, target })
     }
 
     /// Tells the node where to call, on `stdout`, and serves it until it has gone, or a little
@@ -55,7 +51,8 @@ impl Plugin {
         mut watch: impl FnMut(Progress<'_>) + Send + 'static,
     ) -> Result<(), Error> {
         let Plugin { server, settings, spool, target } = self;
-        let (indexing, (is_running, has_ended)) = (Shutdown::new(), mpsc::channel::<()>());
+        let indexing = Shutdown::new();
+        let (is_running, has_ended) = mpsc::channel::<()>();
         let shutdown_of_thread = indexing.clone();
         std::thread::spawn(move || {
             if let Some(target) = target {
@@ -65,7 +62,7 @@ impl Plugin {
             }
             drop(is_running);
         });
-        let served = server.serve(stdout, &shutdown.flag());
+        let served = server.serve(stdout, shutdown);
 
         // The thread is not joined, as a process that ends within a transaction loses nothing.
         indexing.drain();

@@ -30,13 +30,8 @@ pub(crate) fn trees(settings: &Settings) {
     let folder = input.path.join("application.db");
     let cold = |work: &mut dyn FnMut()| {
         for file in fs::read_dir(&folder).unwrap() {
-            rustix::fs::fadvise(
-                File::open(file.unwrap().path()).unwrap(),
-                0,
-                None,
-                Advice::DontNeed,
-            )
-            .unwrap();
+            let file = File::open(file.unwrap().path()).unwrap();
+            rustix::fs::fadvise(file, 0, None, Advice::DontNeed).unwrap();
         }
         timed(work)
     };
@@ -106,16 +101,15 @@ fn inflate_and_hash(input: &Input) -> String {
             let children = (numbers[4] > 0).then(|| [stack.pop().unwrap(), stack.pop().unwrap()]);
             let size = children.map_or(1, |[right, left]| left.1 + right.1);
             text.clear();
-            [numbers[4], size, numbers[3]]
-                .into_iter()
-                .for_each(|number| put_varint(&mut text, 2 * number));
-            match children {
-                Some([right, left]) => {
-                    [left, right].iter().for_each(|child| put_bytes(&mut text, &child.0))
-                }
-                None => [bytes[1], &Sha256::digest(bytes[2])]
-                    .iter()
-                    .for_each(|part| put_bytes(&mut text, part)),
+            for number in [numbers[4], size, numbers[3]] {
+                put_varint(&mut text, 2 * number);
+            }
+            if let Some([right, left]) = children {
+                put_bytes(&mut text, &left.0);
+                put_bytes(&mut text, &right.0);
+            } else {
+                put_bytes(&mut text, bytes[1]);
+                put_bytes(&mut text, &Sha256::digest(bytes[2]));
             }
             stack.push((Sha256::digest(&text).into(), size));
         }

@@ -237,13 +237,13 @@ fn another_chain_or_an_older_height() {
     );
     let (fork, (_, height)) = (TempDir::new().unwrap(), SAMPLE);
     write_snapshot(fork.path(), height, Chain { holders: 9, accounts: 9 }.stores());
-    for (held, source, flags, phrases) in [
+    for (stored, source, flags, phrases) in [
         (other_gaia.path(), gaia.path(), &[][..], &["`cosmoshub-testnet`", "`GAIA_1`"][..]),
         (gaia.path(), gaia.path(), &["--height", "1000"], &["at height 1264", "back to 1000"]),
         (&sample(), fork.path(), &[], &["At height 1000 their app hashes are"]),
     ] {
         for db in TestDb::each() {
-            index(&db, held, &[]).succeeds();
+            index(&db, stored, &[]).succeeds();
             let before = db.contents();
             index(&db, source, flags).fails(phrases);
             assert!(db.contents() == before);

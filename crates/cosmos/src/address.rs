@@ -60,11 +60,8 @@ fn absorb_four(checksum: u32, groups: u32) -> u32 {
 impl Bech32 {
     pub(crate) fn new(prefix: &str) -> Option<Bech32> {
         let prefix = bech32::Hrp::parse(prefix).ok()?.to_lowercase();
-        let groups = prefix
-            .bytes()
-            .map(|byte| byte >> 5)
-            .chain([0])
-            .chain(prefix.bytes().map(|byte| byte & 31));
+        let high_bits = prefix.bytes().map(|byte| byte >> 5);
+        let groups = high_bits.chain([0]).chain(prefix.bytes().map(|byte| byte & 31));
         Some(Bech32 { checksum: groups.fold(1, absorb), prefix })
     }
 
@@ -109,10 +106,9 @@ impl Bech32 {
             (*place, checksum) = (letter(group), absorb(checksum, group as u8 & 31));
         }
         let checksum = u64::from(absorb(absorb(absorb_four(checksum, 0), 0), 0) ^ 1);
-        check
-            .iter_mut()
-            .enumerate()
-            .for_each(|(position, place)| *place = letter(checksum >> (25 - 5 * position)));
+        for (position, place) in check.iter_mut().enumerate() {
+            *place = letter(checksum >> (25 - 5 * position));
+        }
         Text::from_bytes(text)
     }
 }

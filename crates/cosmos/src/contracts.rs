@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use rowcast_proto::wire::{self, Wire};
 use rowcast_table::{ContractSelector, Layout};
 
-use crate::Error;
+use crate::Result;
 
 pub(crate) const STORE: &str = "wasm";
 pub(crate) const INFO_PREFIX: u8 = 0x02;
@@ -18,6 +18,8 @@ pub(crate) type Entries = Vec<(Vec<u8>, Vec<u8>)>;
 /// wasmd makes the long ones; some older chains have the short ones too.
 const LONG_ADDRESS: usize = 32;
 const SHORT_ADDRESS: usize = 20;
+/// The field of a `ContractInfo`.
+const CODE_ID: u32 = 1;
 
 #[derive(Clone, Default)]
 pub(crate) struct Contracts {
@@ -26,7 +28,7 @@ pub(crate) struct Contracts {
     /// The keys whose presence selects a layout.
     pub(crate) items: Vec<Vec<u8>>,
     short: HashSet<Vec<u8>>,
-    /// Only of contracts that some selector cares about.
+    /// What is known of each contract that some selector cares about.
     facts: HashMap<Vec<u8>, Facts>,
 }
 
@@ -45,22 +47,21 @@ struct Facts {
 
 impl Contracts {
     /// For those of `layouts` that are for contracts, in their order.
-    pub(crate) fn new(layouts: &[Layout]) -> Result<Contracts, Error> {
+    pub(crate) fn new(layouts: &[Layout]) -> Result<Contracts> {
         let mut contracts = Contracts::default();
-        for (layout, selector) in
-            layouts.iter().filter_map(|layout| Some((layout, layout.contract()?)))
-        {
-            let ContractSelector { addresses, code_ids, items, .. } = selector;
-            let wrong = |problem: &str| Error::settings(format!("{}: {problem}", layout.name()));
+        for layout in layouts {
+            let Some(ContractSelector { addresses, code_ids, items, .. }) = layout.contract()
+            else {
+                continue;
+            };
+            let wrong = |problem: &str| failure!(Settings, "{}: {problem}", layout.name());
             if layout.store() != STORE || addresses.len() + code_ids.len() + items.len() == 0 {
-                return Err(wrong(
-                    "`contract` needs store = \"wasm\", and addresses, code_ids or items",
-                ));
+                let problem = "`contract` needs store = \"wasm\", and addresses, code_ids or items";
+                return Err(wrong(problem));
             }
-            let address = |text: &String| {
-                bech32::decode(text.trim())
-                    .map(|(_, bytes)| bytes)
-                    .map_err(|_| wrong(&format!("`{text}` is not a Bech32 address")))
+            let address = |text: &String| match bech32::decode(text.trim()) {
+                Ok((_, bytes)) => Ok(bytes),
+                Err(_) => Err(wrong(&format!("`{text}` is not a Bech32 address"))),
             };
             let first = contracts.items.len();
             contracts.items.extend(items.iter().map(|item| item.as_bytes().to_vec()));
@@ -76,10 +77,9 @@ impl Contracts {
     /// A key of contract state, as its contract and the contract's own key.
     pub(crate) fn split<'k>(&self, key: &'k [u8]) -> Option<(&'k [u8], &'k [u8])> {
         let rest = key.strip_prefix(&[STATE_PREFIX])?;
-        let short = rest
-            .split_at_checked(SHORT_ADDRESS)
-            .filter(|(address, _)| self.short.contains(*address));
-        short.or(rest.split_at_checked(LONG_ADDRESS))
+        let is_short =
+            rest.get(..SHORT_ADDRESS).is_some_and(|address| self.short.contains(address));
+        rest.split_at_checked(if is_short { SHORT_ADDRESS } else { LONG_ADDRESS })
     }
 
     /// The positions of the layouts that apply to a contract.
@@ -92,18 +92,14 @@ impl Contracts {
                         || facts.items.iter().any(|item| selector.items.contains(item))
                 })
         };
-        self.selectors
-            .iter()
-            .enumerate()
-            .filter(move |(_, selector)| applies(selector))
-            .map(|(position, _)| position)
+        (0..self.selectors.len()).filter(move |position| applies(&self.selectors[*position]))
     }
 
     /// Takes in an entry of the store. Returns its contract, if what is known of that changed.
     pub(crate) fn observe<'k>(&mut self, key: &'k [u8], value: Option<&[u8]>) -> Option<&'k [u8]> {
         if let Some(address) = key.strip_prefix(&[INFO_PREFIX]) {
             let code_id = wire::fields(value.unwrap_or_default()).find_map(|field| {
-                if let Ok((1, Wire::Varint(id))) = field { Some(id) } else { None }
+                if let Ok((CODE_ID, Wire::Varint(id))) = field { Some(id) } else { None }
             });
             return self.note_code(address, code_id).then_some(address);
         }
@@ -119,7 +115,7 @@ impl Contracts {
         has_changed.then_some(address)
     }
 
-    /// Returns whether that is news.
+    /// Returns whether that changes what is known.
     pub(crate) fn note_code(&mut self, address: &[u8], code_id: Option<u64>) -> bool {
         let is_new_short = address.len() == SHORT_ADDRESS && self.short.insert(address.to_vec());
         let code_id = code_id
@@ -132,7 +128,9 @@ impl Contracts {
         let mut after = before.clone();
         change(&mut after);
         let has_changed = after != before;
-        self.facts.extend((after != Facts::default()).then(|| (address.to_vec(), after)));
+        if after != Facts::default() {
+            self.facts.insert(address.to_vec(), after);
+        }
         has_changed
     }
 }

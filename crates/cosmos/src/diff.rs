@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use rowcast_engine::raw_table;
+use rowcast_engine::{Diagnostic, raw_table};
 use rowcast_table::{Change, Entry, Key, Outcome, Row, TableInfo, TableUpdate, Updates, Value};
 
-use crate::database::CommitInfo;
-use crate::follow::{Follower, Run};
-use crate::iavl::WalkError;
+use crate::database::{CommitInfo, Database};
+use crate::follower::Follower;
+use crate::input::Input;
 use crate::locate::{self, Located};
 use crate::modules::Modules;
-use crate::{AppHash, Error, ErrorKind, NodeSource, Options, state};
+use crate::{AppHash, Error, NodeSource, Options, Remedy, Result, Warnings, follow, options};
 
 /// An upgrade may move a row to another key, so rows wait for their partners, up to this many.
 const MAX_WAITING: usize = 100_000;
@@ -20,11 +20,11 @@ const MAX_WAITING: usize = 100_000;
 pub struct Diff {
     sides: [Side; 2],
     only: Vec<String>,
-    warnings: Vec<String>,
+    warnings: Warnings,
 }
 
 struct Side {
-    located: Located,
+    database: Database,
     info: CommitInfo,
     follower: Follower,
 }
@@ -54,6 +54,9 @@ pub struct StoreDifference {
 
 /// A row after its table's name and its key.
 type Keyed = (String, Key, Row);
+/// The rows of an entry; or why it has none, and whether that hides it.
+type Rows = Result<Vec<Keyed>, (String, bool)>;
+/// By table and key, the row in each state, and whether it is hidden.
 type Waiting = BTreeMap<(String, Key), ([Option<Row>; 2], bool)>;
 
 impl Diff {
@@ -62,65 +65,39 @@ impl Diff {
     ///
     /// # Errors
     /// If one is not a node's database, or lacks the height.
-    pub fn open(states: [(&Path, Option<u64>); 2], options: &Options) -> Result<Diff, Error> {
+    pub fn open(states: [(&Path, Option<u64>); 2], options: &Options) -> Result<Diff> {
         let mut warnings = Vec::new();
         let mut open = |path: &Path| {
+            let place = path.display();
             if NodeSource::is_stream(path, options) {
-                return Err(Error::new(
-                    ErrorKind::Unsupported,
-                    format!(
-                        "{} is a stream, which has no trees; give a node's home",
-                        path.display()
-                    ),
+                return Err(failure!(
+                    Unsupported,
+                    "{place} is a stream, which has no trees; give a node's home"
                 ));
             }
-            let mut located = locate::locate(path, None, &mut warnings)?;
-            let message = format!(
-                "{} is a snapshot, whose trees cannot be searched. Index it, and `rowcast verify` the other against that",
-                path.display()
-            );
-            let latest =
-                located.state.database().ok_or(Error::new(ErrorKind::Unsupported, message))?.latest;
-            Ok::<_, Error>((located, latest))
+            match locate::locate(path, None, &mut warnings)? {
+                Located::Database(database) => Ok(database),
+                Located::Snapshot(_) => {
+                    let error = failure!(
+                        Unsupported,
+                        "{place} is a snapshot, whose trees cannot be searched. Index it first"
+                    );
+                    Err(error.with(Remedy::Verify))
+                }
+            }
         };
-        let [(a, a_latest), (b, b_latest)] = [open(states[0].0)?, open(states[1].0)?];
+        let (a, b) = (open(states[0].0)?, open(states[1].0)?);
         let heights = match states.map(|(_, height)| height) {
-            [None, None] => [a_latest.min(b_latest); 2],
-            [a, b] => [a.unwrap_or(a_latest), b.unwrap_or(b_latest)],
+            [None, None] => [a.latest.min(b.latest); 2],
+            [first, second] => [first.unwrap_or(a.latest), second.unwrap_or(b.latest)],
         };
-        let mut run = Run {
-            options,
-            warnings: &mut warnings,
-            shutdown: Default::default(),
-            times_overtaken: 0,
-            has_stream: false,
-            has_fed: false,
-        };
-        let mut side = |mut located: Located, height: u64| {
-            let (outline, mut chain) = run.outline(
-                &mut located,
-                &Options { height: Some(height), ..options.clone() },
-                None,
-            )?;
-            let info = located
-                .state
-                .database()
-                .map(|database| database.commit_info(height))
-                .transpose()?
-                .flatten()
-                .unwrap_or_default();
-            chain.app_hash = Some(info.app_hash());
-            let modules = Modules::new(&chain, options, run.warnings)?;
-            Ok::<_, Error>(Side {
-                located,
-                info,
-                follower: Follower::new(
-                    chain,
-                    modules,
-                    outline.survey.contracts,
-                    outline.survey.params,
-                )?,
-            })
+        let mut side = |mut database: Database, height: u64| {
+            let there = Options { height: Some(height), ..options.clone() };
+            let (outline, chain) = follow::outline(&mut database, &there, None, &mut warnings)?;
+            let info = database.required_commit_info(height, &options.only)?;
+            let modules = Modules::new(&chain, options, &mut warnings)?;
+            let follower = Follower::new(chain, modules, outline.survey)?;
+            Ok::<_, Error>(Side { database, info, follower })
         };
         let sides = [side(a, heights[0])?, side(b, heights[1])?];
         Ok(Diff { sides, only: options.only.clone(), warnings })
@@ -128,13 +105,13 @@ impl Diff {
 
     /// The database, the height and the app hash of each state.
     pub fn states(&self) -> [(&Path, u64, AppHash); 2] {
-        self.sides.each_ref().map(|side| {
-            (side.located.path.as_path(), side.follower.state.height, side.info.app_hash())
-        })
+        self.sides
+            .each_ref()
+            .map(|side| (side.database.path(), side.follower.state.height, side.info.app_hash()))
     }
 
     /// What the user should know.
-    pub fn warnings(&self) -> &[String] {
+    pub fn warnings(&self) -> &[Diagnostic<Remedy>] {
         &self.warnings
     }
 
@@ -145,45 +122,41 @@ impl Diff {
     pub fn run(
         &mut self,
         mut visit: impl FnMut(Difference<'_>) -> bool,
-    ) -> Result<BTreeMap<String, StoreDifference>, Error> {
-        let raw = raw_table().map_err(Error::settings)?;
+    ) -> Result<BTreeMap<String, StoreDifference>> {
+        let raw = raw_table()?;
         let [a, b] = &mut self.sides;
         let followers = [&a.follower, &b.follower];
-        let (Some(old), Some(new)) = (a.located.state.database(), b.located.state.database())
-        else {
-            return Ok(BTreeMap::new());
-        };
+
         let mut flush = |waiting: &mut Waiting| {
-            std::mem::take(waiting).into_iter().filter(|(_, (rows, _))| rows[0] != rows[1]).all(
-                |((name, _), (rows, is_hidden))| {
-                    let mut schemas = followers.iter().map(|follower| follower.decoder.schema());
-                    let table = schemas
-                        .find_map(|schema| Some(&schema[schema.find(&name)?]))
-                        .unwrap_or(&raw);
-                    visit(Difference { table, rows, is_hidden })
-                },
-            )
+            let mut differing =
+                std::mem::take(waiting).into_iter().filter(|(_, (rows, _))| rows[0] != rows[1]);
+            differing.all(|((name, _), (rows, is_hidden))| {
+                let mut schemas = followers.iter().map(|follower| follower.decoder.schema());
+                let table = schemas.find_map(|schema| Some(&schema[schema.find(&name)?]));
+                visit(Difference { table: table.unwrap_or(&raw), rows, is_hidden })
+            })
         };
 
         let stores: BTreeSet<&String> = a.info.roots.keys().chain(b.info.roots.keys()).collect();
         let differs = |store: &&String| {
             a.info.roots.get(*store) != b.info.roots.get(*store)
-                && state::is_named(store, &self.only)
+                && options::is_selected(store, &self.only)
         };
         let (mut found, mut goes_on) = (BTreeMap::new(), true);
         for store in stores.into_iter().filter(differs) {
             let (mut counts, mut waiting) = (StoreDifference::default(), Waiting::new());
-            let walked = new.diff(Some(old), [&a.info, &b.info], store, |key, old, new| {
-                *(if old == new { &mut counts.rewritten } else { &mut counts.entries }) += 1;
-                if old != new {
+            let (old, commits) = (Some(&mut a.database), [&a.info, &b.info]);
+            let walked = b.database.diff(old, commits, store, &mut |key, old, new| {
+                if old == new {
+                    counts.rewritten += 1;
+                } else {
+                    counts.entries += 1;
                     add(&mut waiting, followers, &raw, store, key, [old, new]);
                 }
                 goes_on = waiting.len() < MAX_WAITING || flush(&mut waiting);
                 goes_on
             });
-            walked.map_err(|error| {
-                if let WalkError::Other(error) = error { error } else { new.overtaken() }
-            })?;
+            walked.map_err(|error| b.database.walk_failed(error))?;
             found.insert(store.clone(), counts);
             if !goes_on || !flush(&mut waiting) {
                 break;
@@ -193,13 +166,7 @@ impl Diff {
     }
 }
 
-/// The rows of an entry; or why it has none, and whether that hides it.
-fn rows(
-    follower: &Follower,
-    store: &str,
-    key: &[u8],
-    value: &[u8],
-) -> Result<Vec<Keyed>, (String, bool)> {
+fn rows(follower: &Follower, store: &str, key: &[u8], value: &[u8]) -> Rows {
     let (mut entry, mut updates) = (Entry::set(store, key, value), Updates::new());
     entry.is_initial = true;
     let row = |TableUpdate { table, change }| {
@@ -228,11 +195,10 @@ fn add(
         values[side].map_or(Ok(Vec::new()), |value| rows(followers[side], store, key, value))
     });
     if decoded[0].is_ok() && decoded[0] == decoded[1] {
-        decoded = [(); 2].map(|()| Err(("other bytes for the same rows".to_owned(), true)));
+        let hidden = |_| Err(("other bytes for the same rows".to_owned(), true));
+        decoded = values.map(|value| value.map_or(Ok(Vec::new()), hidden));
     }
-    for (side, (decoded, value)) in
-        decoded.into_iter().zip(values).enumerate().filter(|(_, (_, value))| value.is_some())
-    {
+    for (side, (decoded, value)) in decoded.into_iter().zip(values).enumerate() {
         let is_hidden = decoded.as_ref().is_err_and(|(_, is_hidden)| *is_hidden);
         let rows = decoded.unwrap_or_else(|(reason, _)| {
             let row: Row =
@@ -241,7 +207,8 @@ fn add(
         });
         for (table, key, row) in rows {
             let slot = waiting.entry((table, key)).or_insert(([None, None], true));
-            (slot.0[side], slot.1) = (Some(row), slot.1 && is_hidden);
+            slot.0[side] = Some(row);
+            slot.1 &= is_hidden;
         }
     }
 }

@@ -3,8 +3,18 @@ use std::io;
 use std::path::Path;
 
 use rowcast_engine::{RedecodeError, RetryPolicy, Retryable, Stopped};
+use rowcast_table::SchemaError;
 
-/// Why a node's state could not be read. The message names the file, the cause and the way forward.
+use crate::Remedy;
+
+/// An [`Error`] of the named [`ErrorKind`], with a formatted message.
+macro_rules! failure {
+    ($kind:ident, $($message:tt)+) => {
+        $crate::Error::new($crate::ErrorKind::$kind, format!($($message)+))
+    };
+}
+
+/// Why a node's state could not be read. The message names the file and the cause.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
@@ -12,6 +22,8 @@ pub struct Error {
     message: String,
     remedies: Vec<Remedy>,
 }
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The kinds of [`Error`] that a caller may treat differently.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,10 +55,6 @@ pub enum ErrorKind {
     Stopped,
 }
 
-/// What a caller can change to get past an error or a warning.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Remedy {}
-
 impl Error {
     /// The ways to get past it. Any one of them may do.
     pub fn remedies(&self) -> &[Remedy] {
@@ -67,12 +75,18 @@ impl Error {
         self
     }
 
+    /// Adds a sentence to the message.
+    pub(crate) fn note(mut self, sentence: impl Display) -> Error {
+        self.message = format!("{}. {sentence}", self.message);
+        self
+    }
+
     pub(crate) fn io(path: &Path, error: &io::Error) -> Error {
-        Error::new(ErrorKind::Io, format!("cannot read {}: {error}", path.display()))
+        failure!(Io, "cannot read {}: {error}", path.display())
     }
 
     pub(crate) fn damaged(place: impl Display, problem: impl Display) -> Error {
-        Error::new(ErrorKind::Damaged, format!("{place} is damaged: {problem}"))
+        failure!(Damaged, "{place} is damaged: {problem}")
     }
 
     pub(crate) fn settings(problem: impl Display) -> Error {
@@ -95,13 +109,28 @@ impl From<RedecodeError> for Error {
     }
 }
 
+impl From<SchemaError> for Error {
+    fn from(error: SchemaError) -> Error {
+        match error {
+            SchemaError::DuplicateTable(_) => {
+                failure!(Settings, "{error}; rename it in your layout")
+            }
+            _ => Error::settings(error),
+        }
+    }
+}
+
 impl From<rowcast_kv::Error> for Error {
     fn from(error: rowcast_kv::Error) -> Error {
-        match error {
+        match &error {
             rowcast_kv::Error::Io { .. } => Error::new(ErrorKind::Io, error),
-            _ => {
-                Error::new(ErrorKind::Damaged, format!("{error}; copy or download the data again"))
-            }
+            rowcast_kv::Error::Unsupported { path, .. } => failure!(
+                Unsupported,
+                "{error}, and rowcast reads only goleveldb. Snapshots work with every backend: stop the node, \
+                 run `<node binary> snapshots export`, and index {}",
+                path.with_file_name("snapshots").display()
+            ),
+            _ => failure!(Damaged, "{error}; copy or download the data again"),
         }
     }
 }

@@ -14,11 +14,17 @@ pub(crate) struct Genesis {
 }
 
 impl Genesis {
-    pub(crate) fn read(path: PathBuf) -> Option<Genesis> {
+    fn read(path: PathBuf) -> Option<Genesis> {
         serde_json::from_reader(BufReader::new(File::open(path).ok()?)).ok()
     }
 
-    /// That of the node whose home holds `folder`, or one that lies beside it.
+    /// The one in the home that has this `data` folder.
+    pub(crate) fn beside(data: &Path) -> Option<Genesis> {
+        data.ends_with("data")
+            .then(|| Genesis::read(data.with_file_name("config").join("genesis.json")))?
+    }
+
+    /// The one of the node whose home holds `folder`, or one that lies beside it.
     pub(crate) fn near(folder: &Path) -> Option<Genesis> {
         let in_homes =
             folder.ancestors().skip(1).take(2).map(|home| home.join("config/genesis.json"));

@@ -5,11 +5,12 @@ use std::fmt;
 use std::str::FromStr;
 
 use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 use sha2::block_api::compress256;
 use sha2::{Digest, Sha256};
 
-use crate::Error;
+use crate::{Error, Result};
 
 pub(crate) type Hash = [u8; 32];
 
@@ -47,14 +48,11 @@ impl fmt::Display for AppHash {
 impl FromStr for AppHash {
     type Err = Error;
 
-    fn from_str(text: &str) -> Result<AppHash, Error> {
+    fn from_str(text: &str) -> Result<AppHash> {
         let text = text.trim();
         let digits = text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text);
-        let bytes = hex::decode(digits)
-            .ok()
-            .or_else(|| base64::engine::general_purpose::STANDARD.decode(text).ok());
-        let hash = bytes.and_then(|bytes| bytes.try_into().ok());
-        hash.map(AppHash)
+        let bytes = hex::decode(digits).or_else(|_| STANDARD.decode(text)).unwrap_or_default();
+        AppHash::from_bytes(&bytes)
             .ok_or_else(|| Error::settings("an app hash is 32 bytes: 64 hex digits, or base64"))
     }
 }
@@ -70,11 +68,8 @@ pub(crate) fn merkle_root(leaves: &[Hash]) -> Hash {
         [leaf] => *leaf,
         _ => {
             let (left, right) = leaves.split_at(leaves.len().next_power_of_two() / 2);
-            Sha256::new_with_prefix([1])
-                .chain_update(merkle_root(left))
-                .chain_update(merkle_root(right))
-                .finalize()
-                .into()
+            let hasher = Sha256::new_with_prefix([1]).chain_update(merkle_root(left));
+            hasher.chain_update(merkle_root(right)).finalize().into()
         }
     }
 }
@@ -113,16 +108,9 @@ struct Preimage {
     hashed: u64,
 }
 
-/// Of FIPS 180-4.
+/// SHA-256's initial state, from FIPS 180-4.
 const INITIAL_STATE: [u32; 8] = [
-    0x6a09_e667,
-    0xbb67_ae85,
-    0x3c6e_f372,
-    0xa54f_f53a,
-    0x510e_527f,
-    0x9b05_688c,
-    0x1f83_d9ab,
-    0x5be0_cd19,
+    0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19,
 ];
 
 impl Preimage {
@@ -168,7 +156,7 @@ impl Preimage {
         self.filled += bytes.len();
     }
 
-    /// Of what is waiting and then `bytes`. Returns what is left of those.
+    /// Hashes the whole blocks of the buffer followed by `bytes`, and returns the rest of `bytes`.
     fn hash_whole_blocks<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
         let (start, rest) = bytes.split_at(bytes.len().min(self.filled.wrapping_neg() % 64));
         self.blocks.as_flattened_mut()[self.filled..][..start.len()].copy_from_slice(start);

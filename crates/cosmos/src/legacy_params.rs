@@ -17,6 +17,9 @@ pub(crate) const STORE: &str = "params";
 pub(crate) const TABLE: &str = "params_entries";
 const SEND_ENABLED: &str = "bank_send_enabled";
 
+/// Rows, each with its table.
+pub(crate) type Rows = Vec<(TableId, Row)>;
+
 /// One table of parameters.
 pub(crate) struct Params {
     pub(crate) table: &'static str,
@@ -94,7 +97,7 @@ impl Params {
     }
 }
 
-/// What a state has of them.
+/// The legacy parameters that a state has.
 #[derive(Clone, Default)]
 pub(crate) struct LegacyParams {
     entries: BTreeMap<String, Amino>,
@@ -137,7 +140,7 @@ impl LegacyParams {
     }
 
     /// The rows of all tables.
-    pub(crate) fn rows(&self, context: &Context, schema: &TableSchema) -> Vec<(TableId, Row)> {
+    pub(crate) fn rows(&self, context: &Context, schema: &TableSchema) -> Rows {
         // Only a store that is read has a table, and is kept up to date.
         let is_read = schema.find(TABLE).is_some();
         let legacy = ALL.iter().filter(|params| is_read && params.may_be_legacy(context));
@@ -145,13 +148,14 @@ impl LegacyParams {
     }
 
     /// The row of `params`, unless a fork's module has other parameters; for bank, also its list's.
-    pub(crate) fn rows_of(&self, params: &Params, schema: &TableSchema) -> Vec<(TableId, Row)> {
-        let id = schema.find(params.table).filter(|_| !self.own.contains(params.table));
-        let Some((id, row)) = id.and_then(|id| Some((id, self.row(params, &schema[id])?))) else {
-            return Vec::new();
-        };
+    pub(crate) fn rows_of(&self, params: &Params, schema: &TableSchema) -> Rows {
+        let Some(id) = schema.find(params.table) else { return Vec::new() };
+        let row = self.row(params, &schema[id]);
+        let Some(row) = row.filter(|_| !self.own.contains(params.table)) else { return Vec::new() };
         let mut rows = vec![(id, row)];
-        if let Some(id) = schema.find(SEND_ENABLED).filter(|_| params.module == "bank") {
+        if params.module == "bank"
+            && let Some(id) = schema.find(SEND_ENABLED)
+        {
             // The first of a denom's entries counts.
             let list = self.entries.get("bank/SendEnabled").and_then(Amino::as_array);
             let flags: BTreeMap<&str, bool> = (list.into_iter().flatten().rev())
@@ -184,11 +188,7 @@ impl LegacyParams {
 }
 
 /// What takes a table from the rows `before` to the rows `after`.
-pub(crate) fn updates(
-    schema: &TableSchema,
-    before: Vec<(TableId, Row)>,
-    after: Vec<(TableId, Row)>,
-) -> Vec<TableUpdate> {
+pub(crate) fn updates(schema: &TableSchema, before: Rows, after: Rows) -> Vec<TableUpdate> {
     let gone = before.iter().filter(|row| !after.contains(row)).map(|(table, row)| {
         let key = Key(row[..schema[*table].key_columns().len()].to_vec());
         TableUpdate { table: *table, change: Change::Delete(key) }

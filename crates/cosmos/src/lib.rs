@@ -4,6 +4,8 @@
 //! a path, and is a [`Source`](rowcast_engine::Source) for the engine. [`ChainState`] says what a run, or an
 //! earlier one, established.
 //!
+//! The default feature `grpc` adds the node's plugin, and definitions from a running node.
+//!
 //! ```
 //! use rowcast_cosmos::{ChainState, NodeSource, Options};
 //! use rowcast_engine::{Discard, Engine};
@@ -15,38 +17,53 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[macro_use]
+mod error;
+
 mod address;
+mod block;
 mod chain;
 mod context;
 mod contracts;
 mod database;
 mod definitions;
 mod diff;
-mod error;
 mod follow;
+mod follower;
 mod genesis;
 mod hash;
+mod heights;
 mod iavl;
+mod input;
+mod layouts;
 mod legacy_params;
 mod locate;
+mod messages;
 mod modules;
-#[cfg(unix)]
+mod options;
+#[cfg(all(unix, feature = "grpc"))]
 mod plugin;
 mod redecode;
+mod remedy;
 mod snapshot;
 mod source;
-mod state;
+mod stored_contracts;
 mod stream;
 mod suggest;
+mod survey;
 mod wrong_file;
 
 pub use chain::{CHAIN_STREAM, ChainState};
 pub use definitions::Definitions;
 pub use diff::{Diff, Difference, StoreDifference};
-pub use error::{Error, ErrorKind, Remedy};
+use error::Result;
+pub use error::{Error, ErrorKind};
 pub use hash::AppHash;
-#[cfg(unix)]
-pub use plugin::{Level, Plugin};
+pub use options::Options;
+#[cfg(all(unix, feature = "grpc"))]
+pub use plugin::Plugin;
 pub use redecode::{Redecode, Redecoded};
-pub use source::{Extent, NodeSource, Options};
+pub use remedy::Remedy;
+use remedy::{Warning, Warnings};
+pub use source::{Extent, NodeSource};
 pub use suggest::Suggester;

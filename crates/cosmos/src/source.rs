@@ -1,62 +1,17 @@
-use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use rowcast_engine::{Checkpoint, Feed, GapPolicy, Part, Source};
-use rowcast_payload::Renderer;
-use rowcast_table::{Descriptors, Layout, NamedDecoder};
+use rowcast_engine::{Checkpoint, Diagnostic, Feed, Part, Source};
 
-use crate::follow::{EARLIER_HEIGHTS, Follower, Run, Sources};
-use crate::state::{Outline, State};
+use crate::follow::{self, EARLIER_HEIGHTS, Sources};
+use crate::follower::{Follower, Run};
+use crate::input::{Input, Outline, StateSource};
+use crate::locate::{self, Located};
 use crate::stream::Stream;
-use crate::{AppHash, CHAIN_STREAM, ChainState, Error, ErrorKind};
-use crate::{locate, wrong_file};
-
-/// What to read of a node, and how. The default is its latest state, whole.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Options {
-    /// Stop at this height.
-    pub height: Option<u64>,
-    /// With a sink that holds nothing, begin at this height.
-    pub from: Option<u64>,
-    /// Begin as early as the source allows, for a sink that keeps a
-    /// [history](rowcast_engine::Engine::history).
-    pub history: bool,
-    /// Accept only the state with this hash, taken from a trusted header.
-    pub app_hash: Option<AppHash>,
-    /// The app's own memory stores, which SDK 0.45 and 0.46 hash but leave out of snapshots.
-    pub memory_stores: Vec<String>,
-    /// Read only these stores.
-    pub only: Vec<String>,
-    /// The prefix of account addresses, for a state that does not show it.
-    pub bech32_prefix: Option<String>,
-    /// Module versions, in place of those that the state records.
-    pub module_versions: BTreeMap<String, u64>,
-    /// Layouts for the chain's own modules. They are tried before the built-in ones.
-    pub layouts: Vec<Layout>,
-    /// Decoders of the program's own. They are tried before all layouts.
-    pub decoders: Vec<NamedDecoder>,
-    /// Protobuf definitions for those layouts, and for the content of `Any` fields.
-    pub descriptors: Vec<Descriptors>,
-    /// What reads the values that those layouts declare as `payload`.
-    pub renderer: Renderer,
-    /// Also decode staking's copy of the header and the validators of each recent block.
-    pub historical_info: bool,
-    /// Have the decoder fail on a key that is unknown in a store that has a layout, for a
-    /// [strict](rowcast_engine::Engine::strict) run.
-    pub strict: bool,
-    /// The source will be read again and again, so a block that is about to come is left for then.
-    pub follow: bool,
-    /// Where blocks cannot be had, reconcile the tables with a newer state.
-    pub resync: bool,
-    /// What a stream may lack.
-    pub gap_policy: GapPolicy,
-    /// Delete blocks from the plugin's spool once the sink has them.
-    pub consume_spool: bool,
-    /// The share of a state's entries to read.
-    pub(crate) part: Part,
-}
+use crate::{
+    AppHash, CHAIN_STREAM, ChainState, Error, ErrorKind, Options, Remedy, Result, Warning,
+    Warnings, wrong_file,
+};
 
 /// What all parts of a node's database read together.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,7 +19,7 @@ pub struct Options {
 pub struct Extent {
     /// Just the last, unless a [history](Options::history) is read.
     pub heights: RangeInclusive<u64>,
-    /// That of the last height.
+    /// The hash of the state at the last height.
     pub app_hash: AppHash,
     /// The entries at that height, in the stores that are read.
     pub entries: u64,
@@ -78,10 +33,9 @@ pub struct NodeSource {
     sources: Sources,
     path: PathBuf,
     options: Options,
-    warnings: Vec<String>,
+    warnings: Warnings,
     /// Where the last read left off.
     follower: Option<Follower>,
-    times_overtaken: u32,
 }
 
 impl NodeSource {
@@ -91,7 +45,7 @@ impl NodeSource {
     ///
     /// # Errors
     /// If there is none, or it is in a form that cannot be read.
-    pub fn open(path: impl AsRef<Path>, options: Options) -> Result<NodeSource, Error> {
+    pub fn open(path: impl AsRef<Path>, options: Options) -> Result<NodeSource> {
         let path = path.as_ref();
         if NodeSource::is_stream(path, &options) {
             return NodeSource::open_stream(path, &[], options);
@@ -99,15 +53,15 @@ impl NodeSource {
         let mut source = NodeSource::new(options);
         source.add_base(path, source.options.height)?;
         if source.options.follow && source.options.app_hash.is_some() {
-            return Err(Error::settings(
-                "--app-hash is that of one height; index that first, and then --follow without it",
-            ));
+            let error =
+                Error::settings("a trusted app hash is that of one height, and cannot be followed");
+            return Err(error.with(Remedy::FollowAfterwards));
         } else if source.options.follow && source.sources.node.is_none() {
-            let message = format!(
+            return Err(failure!(
+                Settings,
                 "{} is a snapshot. To follow on from it, also give a stream; or index it, and then follow the node",
                 source.path.display()
-            );
-            return Err(Error::settings(message));
+            ));
         }
         Ok(source)
     }
@@ -119,7 +73,7 @@ impl NodeSource {
             && (Stream::find(path).is_some() || options.follow && is_empty())
     }
 
-    /// Whether `path` is the output of `--trace-store`, which [`NodeSource::open`] refuses with the reason.
+    /// Whether `path` is the output of a node's `--trace-store`, which [`NodeSource::open`] refuses with the reason.
     pub fn is_trace(path: &Path) -> bool {
         path.is_file() && wrong_file::head(path).is_ok_and(|head| wrong_file::is_trace(&head))
     }
@@ -129,17 +83,12 @@ impl NodeSource {
     ///
     /// # Errors
     /// As for [`NodeSource::open`].
-    pub fn open_stream(
-        path: &Path,
-        bases: &[PathBuf],
-        options: Options,
-    ) -> Result<NodeSource, Error> {
+    pub fn open_stream(path: &Path, bases: &[PathBuf], options: Options) -> Result<NodeSource> {
         let mut source = NodeSource::new(options);
         bases.iter().try_for_each(|base| source.add_base(base, None))?;
         if source.options.app_hash.is_some() && source.sources.snapshot.is_none() {
-            return Err(Error::settings(
-                "a stream cannot be rehashed, so with one, --app-hash is only for a snapshot that it builds on",
-            ));
+            let message = "a stream cannot be rehashed, so a trusted app hash is only for a snapshot that it builds on";
+            return Err(Error::settings(message).with(Remedy::CheckAppHash));
         }
         let folder = Stream::find(path).unwrap_or_else(|| path.to_owned());
         source.path = std::fs::canonicalize(&folder).map_err(|error| Error::io(&folder, &error))?;
@@ -151,22 +100,28 @@ impl NodeSource {
 
     fn new(options: Options) -> NodeSource {
         let (sources, path, warnings) = Default::default();
-        NodeSource { sources, path, options, warnings, follower: None, times_overtaken: 0 }
+        NodeSource { sources, path, options, warnings, follower: None }
     }
 
-    fn add_base(&mut self, path: &Path, height: Option<u64>) -> Result<(), Error> {
-        let mut located = locate::locate(path, height, &mut self.warnings)?;
-        self.path.clone_from(&located.path);
-        let is_database = located.state.database().is_some();
-        self.sources.is_node_given |= is_database;
-        match if is_database { &mut self.sources.node } else { &mut self.sources.snapshot }
-            .replace(located)
-        {
-            Some(_) => Err(Error::settings(
+    fn add_base(&mut self, path: &Path, height: Option<u64>) -> Result<()> {
+        let sources = &mut self.sources;
+        let is_second = match locate::locate(path, height, &mut self.warnings)? {
+            Located::Database(database) => {
+                self.path = database.path().to_owned();
+                sources.is_node_given = true;
+                sources.node.replace(database).is_some()
+            }
+            Located::Snapshot(snapshot) => {
+                self.path = snapshot.path().to_owned();
+                sources.snapshot.replace(Box::new(snapshot)).is_some()
+            }
+        };
+        if is_second {
+            return Err(Error::settings(
                 "a stream goes with at most one node's database and one snapshot",
-            )),
-            None => Ok(()),
+            ));
         }
+        Ok(())
     }
 
     /// Reads only `part`, into a sink that holds nothing: with a [history](Options::history), its share of
@@ -176,34 +131,30 @@ impl NodeSource {
     ///
     /// # Errors
     /// If the source cannot be split so, or does not have the last height.
-    pub fn take_part(&mut self, part: Part) -> Result<Option<Extent>, Error> {
-        let (options, is_stream) = (&mut self.options, self.sources.stream.is_some());
-        let database = self.sources.node.as_mut().and_then(|node| node.state.database());
-        let Some(database) = database.filter(|_| !is_stream) else {
-            if is_stream && part != Part::WHOLE || !is_stream && options.history {
-                let what = if is_stream {
-                    "a stream, which is read in order"
-                } else {
-                    "a snapshot, of one height"
-                };
-                return Err(Error::settings(format!(
-                    "{} is {what}; this needs a node's database",
-                    self.path.display()
-                )));
+    pub fn take_part(&mut self, part: Part) -> Result<Option<Extent>> {
+        let options = &mut self.options;
+        let unsplittable = |what| {
+            failure!(Settings, "{} is {what}; this needs a node's database", self.path.display())
+        };
+        let database = match (&self.sources.stream, &mut self.sources.node) {
+            (None, Some(database)) => database,
+            (Some(_), _) if part != Part::WHOLE => {
+                return Err(unsplittable("a stream, which is read in order"));
             }
-            options.part = part;
-            return Ok(None);
+            (None, None) if options.history => {
+                return Err(unsplittable("a snapshot, of one height"));
+            }
+            _ => {
+                options.part = part;
+                return Ok(None);
+            }
         };
         let Outline { height: last, entries, .. } =
             database.outline(options, &mut self.warnings)?;
         let app_hash = database.required_commit_info(last, &options.only)?.app_hash();
         let first = match options.from {
             _ if !options.history => last,
-            Some(from) if from > last => {
-                return Err(Error::settings(format!(
-                    "--from {from} is after the last height, {last}"
-                )));
-            }
+            Some(from) if from > last => return Err(follow::from_after_last(from, last)),
             Some(from) => database.required_commit_info(from, &options.only).map(|_| from)?,
             None => database.oldest_before(last, &options.only)?,
         };
@@ -211,12 +162,14 @@ impl NodeSource {
             let share = part.of((last - first).saturating_add(1));
             options.from = Some(first + share.start.saturating_sub(1));
             options.height = Some(first + share.end.saturating_sub(1));
-            // It was checked above, and is not that of an earlier height.
-            self.warnings.extend(
-                options.app_hash.take().filter(|_| first < last).map(|_| EARLIER_HEIGHTS.into()),
-            );
+            // The trusted hash was checked above, and is not that of an earlier height.
+            if options.app_hash.take().is_some() && first < last {
+                self.warnings.push(Warning::new(EARLIER_HEIGHTS));
+            }
         } else {
-            (options.from, options.height, options.part) = (None, Some(last), part);
+            options.from = None;
+            options.height = Some(last);
+            options.part = part;
         }
         Ok(Some(Extent { heights: first..=last, app_hash, entries }))
     }
@@ -227,7 +180,7 @@ impl NodeSource {
     }
 
     /// What the user should know of the reading since the last call.
-    pub fn take_warnings(&mut self) -> Vec<String> {
+    pub fn take_warnings(&mut self) -> Vec<Diagnostic<Remedy>> {
         std::mem::take(&mut self.warnings)
     }
 }
@@ -238,10 +191,7 @@ impl Source for NodeSource {
     fn has_news(&mut self) -> bool {
         match (&self.sources.stream, &mut self.sources.node) {
             (Some(stream), _) => stream.has_news(),
-            (None, node) => node
-                .as_mut()
-                .and_then(|node| node.state.database())
-                .is_some_and(|database| database.has_news()),
+            (None, node) => node.as_mut().is_some_and(|node| node.has_news()),
         }
     }
 
@@ -249,50 +199,38 @@ impl Source for NodeSource {
         CHAIN_STREAM
     }
 
-    fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), Error> {
-        let held = resume.map(ChainState::from_checkpoint).transpose()?;
-        if held.as_ref().is_some_and(|held| {
-            held.entries_of_all_parts().is_some() || self.options.part != Part::WHOLE
-        }) {
-            return Err(Error::new(
-                ErrorKind::Conflict,
-                "a part of a state needs a database of its own, and cannot be brought up to date",
+    fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<()> {
+        let stored = resume.map(ChainState::from_checkpoint).transpose()?;
+        if let Some(stored) = &stored
+            && (stored.entries_of_all_parts().is_some() || self.options.part != Part::WHOLE)
+        {
+            return Err(failure!(
+                Conflict,
+                "a part of a state needs a database of its own, and cannot be brought up to date"
             ));
         }
         let is_current = |follower: &Follower| {
-            held.as_ref() == Some(&follower.state) && feed.lost_tables().is_empty()
+            stored.as_ref() == Some(&follower.state) && feed.lost_tables().is_empty()
         };
         let known = self.follower.take().filter(is_current);
-        let mut run = Run {
-            options: &self.options,
-            warnings: &mut self.warnings,
-            shutdown: feed.shutdown().clone(),
-            times_overtaken: self.times_overtaken,
-            has_stream: self.sources.stream.is_some(),
-            has_fed: false,
-        };
-        let result = run.catch_up(&mut self.sources, held, known, feed);
-        self.times_overtaken += u32::from(
-            result.as_ref().is_err_and(|error| error.kind() == ErrorKind::PrunedDuringRead),
-        );
+        let run = Run { options: &self.options, warnings: &mut self.warnings, feed };
+        let result = follow::catch_up(&mut self.sources, stored.as_ref(), known, run);
+        if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::PrunedDuringRead) {
+            self.sources.times_pruned += 1;
+        }
         self.follower = result?;
 
-        let (folder, unfinished) = (
-            self.path.display(),
-            self.sources.stream.as_ref().and_then(|stream| stream.unfinished),
-        );
-        match (&self.follower, unfinished) {
-            _ if self.options.follow => {}
-            (None, _) => {
-                return Err(Error::new(
-                    ErrorKind::HeightUnavailable,
-                    format!("{folder} has no whole block to begin with"),
-                ));
-            }
-            (_, Some(height)) => self.warnings.push(format!(
+        let folder = self.path.display();
+        if self.options.follow {
+            return Ok(());
+        } else if self.follower.is_none() {
+            return Err(failure!(HeightUnavailable, "{folder} has no whole block to begin with"));
+        }
+        if let Some(height) = self.sources.stream.as_ref().and_then(|stream| stream.unfinished) {
+            let message = format!(
                 "block {height} of {folder} is not all written, and is left for the next run"
-            )),
-            _ => {}
+            );
+            self.warnings.push(message.into());
         }
         Ok(())
     }

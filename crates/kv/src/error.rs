@@ -1,12 +1,15 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+/// The result of reading a database.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
 /// Why a database could not be read.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// A file that the database needs is not there. Beside a running writer this means that it
-    /// has compacted: [`Db::reopen`](crate::Db::reopen), and try again.
+    /// has compacted: [refresh](crate::KvReader::refresh), and try again.
     #[error("{} is missing", path.display())]
     Missing {
         /// The file.
@@ -20,7 +23,15 @@ pub enum Error {
         /// What the system said.
         error: io::Error,
     },
-    /// A file's content is not what LevelDB writes.
+    /// The database has a format that cannot be read.
+    #[error("{} is a {backend} database", path.display())]
+    Unsupported {
+        /// Its directory.
+        path: PathBuf,
+        /// The format's name.
+        backend: &'static str,
+    },
+    /// A file's content is not what its format allows.
     #[error("{} is damaged: {problem}", path.display())]
     Damaged {
         /// The file.

@@ -1,11 +1,12 @@
-//! Reads a LevelDB database, as goleveldb writes it, without locking it or writing to it.
+//! Reads a key-value database without locking it or writing to it. [`open`] recognises the format,
+//! and gives a [`KvReader`]. The one format is LevelDB, as goleveldb writes it.
 //!
 //! LevelDB libraries take the directory's lock, replay its log into new tables and compact when
 //! they open it. This crate only ever opens files for reading, so it is safe beside the process
 //! that owns the database. Every block and log record that it uses is checked against its checksum.
 //!
 //! ```
-//! let mut db = rowcast_kv::Db::open("../../examples/sample-chain/data/application.db")?;
+//! let mut db = rowcast_kv::open("../../examples/sample-chain/data/application.db")?;
 //! assert!(db.get(b"s/latest")?.is_some());
 //! for entry in db.scan(b"s/k:bank/")?.take(10) {
 //!     let (key, _value) = entry?;
@@ -14,21 +15,13 @@
 //! # Ok::<(), rowcast_kv::Error>(())
 //! ```
 
-mod block;
+mod backend;
 mod cache;
-mod coding;
-mod db;
 mod error;
-mod filter;
-mod journal;
-mod manifest;
-mod nearby;
-mod records;
-mod scan;
-mod table;
-mod view;
+mod folder;
+mod leveldb;
+mod reader;
 
-pub use db::Db;
-pub use error::Error;
-pub use nearby::Nearby;
-pub use scan::Scan;
+pub use backend::{is_database, open};
+pub use error::{Error, Result};
+pub use reader::{BulkReader, KvReader, Pair, Scan};

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rowcast_kv::{Db, Error};
+use rowcast_kv::Error;
 use rowcast_testkit::{Random, copy_of, interop};
 use tempfile::TempDir;
 
@@ -18,7 +18,7 @@ fn lines(file: &Path) -> Pairs {
 }
 
 fn everything(dir: &Path) -> Result<Pairs, Error> {
-    Db::open(dir)?.scan(&[])?.collect()
+    rowcast_kv::open(dir)?.scan(&[])?.collect()
 }
 
 /// A copy of a case's database, and its files with this extension.
@@ -42,15 +42,15 @@ fn gets_and_scans_what_goleveldb_holds() {
             "{case:?}"
         );
 
-        let mut db = Db::open(case.join("db")).unwrap();
+        let mut db = rowcast_kv::open(case.join("db")).unwrap();
         for (key, value) in &expected {
             assert_eq!(db.get(key).unwrap().as_ref(), Some(value), "{case:?}");
         }
         // A key that was written again may give an earlier value, or its deletion.
-        let (mut nearby, written_once) = (db.nearby(), lines(&case.join("once.txt")));
+        let (mut bulk, written_once) = (db.bulk_reader(), lines(&case.join("once.txt")));
         assert!(!written_once.is_empty());
         for (key, value) in written_once.chunks(7).rev().flatten() {
-            assert_eq!(nearby.get(key).unwrap(), Some(&value[..]), "{case:?}");
+            assert_eq!(bulk.get(key).unwrap(), Some(&value[..]), "{case:?}");
         }
         for (key, _) in lines(&case.join("deleted.txt")) {
             assert_eq!(db.get(&key).unwrap(), None, "{case:?}");
@@ -114,6 +114,6 @@ fn a_missing_table_is_named() {
     let (copy, tables) = copy(&case, ".ldb");
     tables.iter().for_each(|table| fs::remove_file(table).unwrap());
     assert!(
-        matches!(Db::open(copy.path()), Err(Error::Missing { path }) if tables.contains(&path))
+        matches!(rowcast_kv::open(copy.path()), Err(Error::Missing { path }) if tables.contains(&path))
     );
 }

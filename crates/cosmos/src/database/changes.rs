@@ -1,104 +1,73 @@
-//! Reading parts of a database: ranges of keys, and what differs between two heights.
+//! One block's writes, as the difference between the trees of two heights.
 
-use std::ops::ControlFlow;
+use super::{CommitInfo, Database};
+use crate::block::Write;
+use crate::contracts::{self, Entries};
+use crate::iavl::{WalkError, Walked};
+use crate::input::{ChangeSource, Changes, Commit, Writes};
+use crate::{Result, options};
 
-use super::{CommitInfo, Database, commit_info};
-use crate::contracts::{self, Contracts};
-use crate::iavl::{Tree, WalkError};
-use crate::{Error, ErrorKind, hash};
+/// A block that changes more is read as a whole state, which takes no memory for its size.
+const MAX_BLOCK_BYTES: usize = 64 << 20;
+/// The prefix of module versions in the `upgrade` store.
+const VERSIONS_PREFIX: u8 = 0x02;
 
-/// The contracts that are looked into at a time.
-const CONTRACTS_PER_WALK: usize = 10_000;
+impl ChangeSource for Database {
+    fn changes(&mut self, height: u64, only: &[String]) -> Result<Changes> {
+        if self.latest < height {
+            self.refresh()?;
+        }
+        let (Some(from), Some(to)) = (self.commit_info(height - 1)?, self.commit_info(height)?)
+        else {
+            return Ok(Changes { writes: Writes::Missing, commit: None });
+        };
+        let writes = match self.writes([&from, &to], only) {
+            Ok(writes) => writes,
+            Err(WalkError::Pruned | WalkError::Incomplete(_)) => Writes::Missing,
+            Err(WalkError::Other(error)) => return Err(error),
+        };
+        let commit =
+            Commit { previous_app_hash: from.app_hash(), app_hash: to.app_hash(), time: to.time };
+        Ok(Changes { writes, commit: Some(commit) })
+    }
+
+    fn contract_entries(&mut self, height: u64, address: &[u8]) -> Result<Option<Entries>> {
+        let info = self.commit_info(height)?.ok_or_else(|| self.walk_failed(WalkError::Pruned))?;
+        let prefix = [&[contracts::STATE_PREFIX], address].concat();
+        let mut entries = Vec::new();
+        let walked = self.range(&info, (contracts::STORE, &prefix), &mut |key, value| {
+            entries.push((key.to_vec(), value.to_vec()));
+            true
+        });
+        walked.map_err(|error| self.walk_failed(error))?;
+        Ok(Some(entries))
+    }
+}
 
 impl Database {
-    pub(crate) fn has_news(&mut self) -> bool {
-        // A look-up may have moved on to newer files by itself.
-        self.db.is_outdated()
-            || commit_info::latest_height(&mut self.db)
-                .is_ok_and(|latest| latest > Some(self.latest))
-    }
-
-    pub(crate) fn overtaken(&self) -> Error {
-        let message = format!(
-            "{} pruned a height while it was being read. Try again; if that fails too, stop the node or have it keep more",
-            self.place()
-        );
-        Error::new(ErrorKind::PrunedDuringRead, message)
-    }
-
-    /// Moves on to what a running node has written since.
-    pub(crate) fn refresh(&mut self) -> Result<(), Error> {
-        if self.db.is_outdated() {
-            self.db.reopen()?;
-        }
-        self.latest = commit_info::latest_height(&mut self.db)?.unwrap_or(self.latest);
-        Ok(())
-    }
-
-    /// Visits the entries of `store` from `start` on, while they begin with `prefix` and `visit` is true.
-    pub(crate) fn range(
-        &mut self,
-        info: &CommitInfo,
-        store: &str,
-        prefix: &[u8],
-        start: &[u8],
-        mut visit: impl FnMut(&[u8], &[u8]) -> bool,
-    ) -> Result<(), WalkError> {
-        let Some(tree) = info.trees.get(store) else { return Ok(()) };
-        Tree::new(&mut self.db, store).walk(tree.version, &tree.root, start, |key, value| {
-            Ok(if key.starts_with(prefix) && visit(key, value) {
-                ControlFlow::Continue(())
-            } else {
-                ControlFlow::Break(())
-            })
-        })
-    }
-
-    /// Visits what differs in a store between two commits, as [`Tree::diff`] does. The first is
-    /// `other`'s if there is that. A store that one of them lacks is empty there.
-    pub(crate) fn diff(
-        &mut self,
-        other: Option<&mut Database>,
-        commits: [&CommitInfo; 2],
-        store: &str,
-        visit: impl FnMut(&[u8], Option<&[u8]>, Option<&[u8]>) -> bool,
-    ) -> Result<(), WalkError> {
-        let empty = hash::empty_tree();
-        let versions = commits.map(|info| {
-            info.trees.get(store).map_or((0, &empty[..]), |tree| (tree.version, &tree.root[..]))
+    fn writes(&mut self, [from, to]: [&CommitInfo; 2], only: &[String]) -> Walked<Writes> {
+        let mut is_upgrade = !from.trees.keys().eq(to.trees.keys());
+        let versions = self.diff(None, [from, to], "upgrade", &mut |key, old, new| {
+            is_upgrade |= key.first() == Some(&VERSIONS_PREFIX) && old != new;
+            !is_upgrade
         });
-        if versions[0].1 == versions[1].1 {
-            return Ok(());
+        // A store that is left out may be pruned, and then nothing rules an upgrade out.
+        let is_pruned = matches!(versions, Err(WalkError::Pruned | WalkError::Incomplete(_)));
+        if is_upgrade || is_pruned && !options::is_selected("upgrade", only) {
+            return Ok(Writes::NeedsState);
         }
-        let mut other = other.map(|other| Tree::new(&mut other.db, store));
-        Tree::new(&mut self.db, store).diff(other.as_mut(), versions, visit)
-    }
+        versions?;
 
-    pub(super) fn survey_contracts(
-        &mut self,
-        info: &CommitInfo,
-        contracts: &mut Contracts,
-    ) -> Result<(), WalkError> {
-        let mut start = vec![contracts::INFO_PREFIX];
-        loop {
-            let mut keys: Vec<Vec<u8>> = Vec::new();
-            self.range(info, contracts::STORE, &[contracts::INFO_PREFIX], &start, |key, value| {
-                contracts.observe(key, Some(value));
-                keys.push(key.to_vec());
-                keys.len() < CONTRACTS_PER_WALK
+        let (mut writes, mut bytes) = (Vec::new(), 0);
+        for store in to.trees.keys().filter(|store| options::is_selected(store, only)) {
+            self.diff(None, [from, to], store, &mut |key, old, value| {
+                let values: usize = old.iter().chain(&value).map(|value| value.len()).sum();
+                bytes += size_of::<Write>() + key.len() + values;
+                let (old, value) = (old.map(<[u8]>::to_vec), value.map(<[u8]>::to_vec));
+                writes.push(Write { store: store.clone(), key: key.to_vec(), value, old });
+                bytes <= MAX_BLOCK_BYTES
             })?;
-            let Some(last) = keys.last() else { return Ok(()) };
-            start = [last, &[0][..]].concat();
-            for item in contracts.items.clone() {
-                for key in
-                    keys.iter().map(|key| [&[contracts::STATE_PREFIX], &key[1..], &item].concat())
-                {
-                    self.range(info, contracts::STORE, &key, &key, |key, value| {
-                        contracts.observe(key, Some(value));
-                        false
-                    })?;
-                }
-            }
         }
+        Ok(if bytes <= MAX_BLOCK_BYTES { Writes::Listed(writes) } else { Writes::NeedsState })
     }
 }

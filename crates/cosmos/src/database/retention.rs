@@ -1,116 +1,76 @@
 //! Which heights a pruned database still has.
 
-use std::ops::RangeInclusive;
+use rowcast_kv::KvReader;
 
-use super::Database;
+use super::commit_info::CommitInfo;
+use crate::heights::{self, Heights};
 use crate::iavl::Tree;
-use crate::{Error, state};
-
-type Heights = Vec<RangeInclusive<u64>>;
+use crate::{Error, Remedy, Result, options};
 
 #[derive(Default)]
 pub(super) struct Retained {
-    /// In every store.
+    /// The heights that every store has.
     pub(super) common: Heights,
-    /// In the stores that reach back furthest, and their names.
-    longest: (Heights, String),
+    /// The heights of the stores that reach back furthest.
+    longest: Heights,
+    longest_stores: Vec<String>,
 }
 
-pub(super) fn describe(database: &mut Database, only: &[String]) -> Result<String, Error> {
-    let Retained { common, longest: (longest, stores) } = survey(database, only)?;
-    Ok(match longest {
-        _ if longest.is_empty() => format!("Its latest height is {}", database.latest),
-        _ if longest == common => format!("Retained heights: {}", list(&common)),
-        _ => format!(
-            "Retained heights: {}. Some stores keep {}: read those with --only {stores}",
-            list(&common),
-            list(&longest)
-        ),
-    })
-}
-
-pub(super) fn survey(database: &mut Database, only: &[String]) -> Result<Retained, Error> {
-    let latest = database.latest;
-    let info = database.required_commit_info(latest, only)?;
-    let selected = state::select(&info.trees.keys().cloned().collect::<Vec<_>>(), only)?;
-
-    let mut by_store: Vec<(&str, Heights)> = Vec::new();
-    for (store, tree) in info.trees.iter().filter(|(store, _)| selected.contains(store)) {
-        let offset = latest.saturating_sub(tree.version);
-        let versions = Tree::new(&mut database.db, store).versions(tree.version.min(latest))?;
-        let heights: Heights =
-            versions.iter().map(|range| range.start() + offset..=range.end() + offset).collect();
-        // Nodes do not always keep roots for a store that has stayed empty.
-        if !heights.is_empty() {
-            by_store.push((store, heights));
-        }
-    }
-    let Some((_, longest)) = by_store.iter().min_by_key(|(_, heights)| heights[0].start()) else {
-        return Ok(Retained::default());
-    };
-    let oldest = *longest[0].start();
-
-    let mut common = longest.clone();
-    for (store, heights) in &by_store {
-        // Before an upgrade added it, a store is not needed.
-        let added = first_where(oldest..=*heights[0].start(), |height| {
-            Ok(database.commit_info(height)?.is_none_or(|info| info.trees.contains_key(*store)))
-        })?;
-        let before = added.filter(|&added| added > oldest).map(|added| oldest..=added - 1);
-        common = intersect(
-            &common,
-            &before.into_iter().chain(heights.iter().cloned()).collect::<Heights>(),
-        );
-    }
-    let stores = by_store.iter().filter(|(_, heights)| heights == longest).map(|(store, _)| *store);
-    Ok(Retained { common, longest: (longest.clone(), stores.collect::<Vec<_>>().join(",")) })
-}
-
-/// The first of `heights` for which `holds` is true, given that it stays true from there on.
-pub(crate) fn first_where(
-    heights: RangeInclusive<u64>,
-    mut holds: impl FnMut(u64) -> Result<bool, Error>,
-) -> Result<Option<u64>, Error> {
-    let (mut low, mut high) = heights.into_inner();
-    while low < high {
-        let middle = low.midpoint(high);
-        if holds(middle)? {
-            high = middle;
-        } else {
-            low = middle + 1;
-        }
-    }
-    Ok((low == high && holds(low)?).then_some(low))
-}
-
-fn intersect(a: &Heights, b: &Heights) -> Heights {
-    let mut common = Heights::new();
-    let (mut a, mut b) = (&a[..], &b[..]);
-    while let ([x, a_rest @ ..], [y, b_rest @ ..]) = (a, b) {
-        let overlap = *x.start().max(y.start())..=*x.end().min(y.end());
-        match common.last_mut() {
-            _ if overlap.is_empty() => {}
-            Some(last) if last.end() + 1 == *overlap.start() => {
-                *last = *last.start()..=*overlap.end()
+impl Retained {
+    /// `info` is the commit of the `latest` height.
+    pub(super) fn find(
+        db: &mut dyn KvReader,
+        latest: u64,
+        info: &CommitInfo,
+        only: &[String],
+    ) -> Result<Retained> {
+        let mut by_store: Vec<(String, Heights)> = Vec::new();
+        for store in options::select(&info.stores(), only)? {
+            let version = info.trees[&store].version;
+            let offset = latest.saturating_sub(version);
+            let versions = Tree::new(db, &store).versions(version.min(latest))?;
+            // Nodes do not always keep roots for a store that has stayed empty.
+            if !versions.is_empty() {
+                let heights =
+                    versions.iter().map(|range| range.start() + offset..=range.end() + offset);
+                by_store.push((store, heights.collect()));
             }
-            _ => common.push(overlap),
         }
-        (a, b) = if x.end() < y.end() { (a_rest, b) } else { (a, b_rest) };
-    }
-    common
-}
+        let Some((_, longest)) = by_store.iter().min_by_key(|(_, heights)| heights[0].start())
+        else {
+            return Ok(Retained::default());
+        };
+        let oldest = *longest[0].start();
 
-fn list(heights: &Heights) -> String {
-    let mut parts: Vec<String> = heights
-        .iter()
-        .map(|range| match range.start() == range.end() {
-            true => range.start().to_string(),
-            false => format!("{} to {}", range.start(), range.end()),
-        })
-        .collect();
-    if parts.len() > 12 {
-        let left_out = parts.len() - 10;
-        parts.splice(5..5 + left_out, [format!("({left_out} more)")]);
+        let (mut common, mut longest_stores) = (longest.clone(), Vec::new());
+        for (store, heights) in &by_store {
+            // Before an upgrade added it, a store is not needed.
+            let added = heights::first_where(oldest..=*heights[0].start(), |height| {
+                Ok(CommitInfo::read(db, height)?.is_none_or(|info| info.trees.contains_key(store)))
+            })?;
+            let before = added.filter(|&added| added > oldest).map(|added| oldest..=added - 1);
+            common =
+                heights::intersect(&common, &before.into_iter().chain(heights.clone()).collect());
+            if heights == longest {
+                longest_stores.push(store.clone());
+            }
+        }
+        Ok(Retained { common, longest: longest.clone(), longest_stores })
     }
-    if parts.is_empty() { "none in every store".to_owned() } else { parts.join(", ") }
+
+    /// The error for a height that is not retained.
+    pub(super) fn explain(self, problem: &str, latest: u64) -> Error {
+        let [common, longest] = [&self.common, &self.longest].map(heights::list);
+        let error = failure!(HeightUnavailable, "{problem}");
+        if self.longest.is_empty() {
+            return error.note(format!("Its latest height is {latest}"));
+        }
+        let error = error.note(format!("Retained heights: {common}"));
+        if self.longest == self.common {
+            return error;
+        }
+        error
+            .note(format!("Some stores keep {longest}"))
+            .with(Remedy::SelectStores(self.longest_stores))
+    }
 }

@@ -1,11 +1,12 @@
 //! A chain's own protobuf definitions: from its sources, its binary or a running node.
 
 mod binary;
+#[cfg(feature = "grpc")]
 mod node;
 
 use rowcast_table::{Descriptors, Linker};
 
-use crate::{Error, modules};
+use crate::{Error, Result, modules};
 
 /// Definitions, and what they lack.
 #[derive(Clone, Debug)]
@@ -23,47 +24,42 @@ impl Definitions {
     ///
     /// # Errors
     /// If one does not parse.
-    pub fn from_sources(files: &[(String, String)]) -> Result<Definitions, Error> {
-        Definitions::link(|linker| {
-            files
-                .iter()
-                .try_for_each(|(name, text)| linker.add_source(name, text))
-                .map_err(Error::settings)
-        })
+    pub fn from_sources(files: &[(String, String)]) -> Result<Definitions> {
+        let mut linker = Linker::new(modules::OPTIONS);
+        for (name, text) in files {
+            linker.add_source(name, text).map_err(Error::settings)?;
+        }
+        Definitions::link(linker)
     }
 
     /// From a `FileDescriptorSet`, or from a Go program, in which generated code embeds them.
     ///
     /// # Errors
     /// If the bytes have none.
-    pub fn from_bytes(bytes: &[u8]) -> Result<Definitions, Error> {
-        Definitions::link(|linker| {
-            match linker.add_set(bytes) > 0 || binary::scan(bytes, linker) > 0 {
-                true => Ok(()),
-                false => Err(Error::settings(
-                    "it is neither a .proto file, a descriptor set nor a chain's binary",
-                )),
-            }
-        })
+    pub fn from_bytes(bytes: &[u8]) -> Result<Definitions> {
+        let mut linker = Linker::new(modules::OPTIONS);
+        if linker.add_set(bytes) == 0 && binary::scan(bytes, &mut linker) == 0 {
+            return Err(Error::settings(
+                "it is neither a .proto file, a descriptor set nor a chain's binary",
+            ));
+        }
+        Definitions::link(linker)
     }
 
     /// From a node's gRPC port, given as an `http://` or `https://` URL.
     ///
     /// # Errors
     /// If it cannot be reached, or offers no reflection.
-    pub fn from_node(url: &str) -> Result<Definitions, Error> {
-        let files = node::fetch(url)?;
-        Definitions::link(|linker| {
-            match files.iter().filter(|file| linker.add_file(file)).count() {
-                0 => Err(Error::settings(format!("{url} gave no definitions"))),
-                _ => Ok(()),
-            }
-        })
+    #[cfg(feature = "grpc")]
+    pub fn from_node(url: &str) -> Result<Definitions> {
+        let mut linker = Linker::new(modules::OPTIONS);
+        if node::fetch(url)?.iter().filter(|file| linker.add_file(file)).count() == 0 {
+            return Err(failure!(Settings, "{url} gave no definitions"));
+        }
+        Definitions::link(linker)
     }
 
-    fn link(add: impl FnOnce(&mut Linker) -> Result<(), Error>) -> Result<Definitions, Error> {
-        let mut linker = Linker::new(modules::OPTIONS);
-        add(&mut linker)?;
+    fn link(mut linker: Linker) -> Result<Definitions> {
         linker.add_set(&modules::built_in_descriptors()?.encode());
         let (descriptors, lacking) = linker.finish();
         Ok(Definitions { descriptors, lacking })

@@ -1,178 +1,138 @@
-//! A whole state, from a database or a snapshot.
+//! Feeds a whole state.
 
-use std::mem::take;
+use rowcast_engine::{Gap, Part, Stopped};
 
-use rowcast_engine::{Feed, Gap, Part};
-
-use super::{Follower, Run, seen};
-use crate::chain::Private;
-use crate::locate::Located;
+use super::identity;
+use crate::block::BlockInfo;
+use crate::chain::Details;
+use crate::follower::{Follower, Run};
+use crate::input::{Outline, StateSource};
+use crate::legacy_params::Rows;
 use crate::modules::{self, Modules};
-use crate::state::Outline;
-use crate::stream::{BlockInfo, Streamed};
-use crate::{ChainState, Error, ErrorKind, Options};
+use crate::{ChainState, Options, Remedy, Result, Warnings};
 
-/// What a load is for.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Load<'a> {
-    pub(crate) held: Option<&'a ChainState>,
-    /// By default the latest.
-    pub(crate) height: Option<u64>,
-    /// Its block, if a stream has that.
-    pub(crate) streamed: Option<&'a Streamed>,
+/// Looks a state over, and checks that it may follow `stored`. Returns the chain as it will then be,
+/// but for its hash.
+pub(crate) fn outline(
+    source: &mut dyn StateSource,
+    options: &Options,
+    stored: Option<&ChainState>,
+    warnings: &mut Warnings,
+) -> Result<(Outline, ChainState)> {
+    let mut outline = source.outline(options, warnings)?;
+    outline.survey.chain_id = outline.survey.chain_id.or_else(|| Some(source.genesis()?.chain_id));
+    let mut chain = ChainState::new(outline.height, Details::new(options)?);
+    chain.chain_id = outline.survey.chain_id.clone();
+    chain.source = source.place();
+    chain.is_rehashed = true;
+    chain.stores_left_out = outline.stores.clone();
+    chain.stores_left_out.retain(|store| !outline.selected.contains(store));
+    let details = &mut chain.details;
+    details.stores_read = outline.selected.clone();
+    details.entries_of_all_parts = (options.part != Part::WHOLE).then_some(outline.entries);
+    details.context = outline.survey.context();
+    details.context.apply(options, warnings)?;
+    if let Some(stored) = stored {
+        let recorded = source.recorded_hash(stored.height)?;
+        let prefix = details.context.account_prefix.as_deref();
+        stored.check_successor(&outline, prefix, recorded, warnings)?;
+        details.stores_removed = modules::stores(stored, options)?;
+        details.stores_removed.retain(|store| !outline.stores.contains(store));
+        details.has_transactions = stored.details.has_transactions;
+        chain.chain_id = chain.chain_id.or(stored.chain_id.clone());
+        chain.gaps = stored.gaps.iter().map(|gap| gap.repaired(outline.height)).collect();
+    }
+    modules::warn_of_absent_stores(options, &outline.stores, warnings);
+    Ok((outline, chain))
 }
 
-impl Run<'_> {
-    /// Looks a state over, and checks that it is of the chain that is `held`.
-    pub(crate) fn outline(
-        &mut self,
-        located: &mut Located,
-        options: &Options,
-        held: Option<&ChainState>,
-    ) -> Result<(Outline, ChainState), Error> {
-        let mut outline = located.state.outline(options, self.warnings)?;
-        outline.survey.chain_id =
-            outline.survey.chain_id.or_else(|| located.genesis().map(|genesis| genesis.chain_id));
-        let mut context = outline.survey.context();
-        context.apply(options, self.warnings)?;
-        if let Some(held) = held {
-            let recorded = located.state.recorded_hash(held.height)?;
-            held.check_successor(
-                &outline,
-                context.account_prefix.as_deref(),
-                recorded,
-                self.warnings,
-            )?;
-        }
-        for layout in options
-            .layouts
-            .iter()
-            .filter(|layout| !outline.stores.iter().any(|store| store == layout.store()))
-        {
-            self.warnings.push(format!(
-                "{} is for store `{}`, which the chain does not have",
-                layout.name(),
-                layout.store()
-            ));
-        }
-
-        let earlier =
-            held.map(|held| modules::stores(held, options)).transpose()?.unwrap_or_default();
-        let private = Private {
-            stores_read: outline.selected.clone(),
-            stores_removed: earlier
-                .into_iter()
-                .filter(|store| !outline.stores.contains(store))
-                .collect(),
-            context,
-            entries_of_all_parts: (options.part != Part::WHOLE).then_some(outline.entries),
-            has_transactions: self.has_stream
-                || held.is_some_and(|held| held.private.has_transactions),
-            ..Private::new(options)?
-        };
-        let repaired = |gap: &Gap| gap.repaired(outline.height);
-        let chain = ChainState {
-            chain_id: outline
-                .survey
-                .chain_id
-                .clone()
-                .or(held.and_then(|held| held.chain_id.clone())),
-            source: located.path.display().to_string(),
-            stores_left_out: outline
-                .stores
-                .iter()
-                .filter(|store| !outline.selected.contains(store))
-                .cloned()
-                .collect(),
-            is_rehashed: true,
-            gaps: held.iter().flat_map(|held| held.gaps.iter().map(repaired)).collect(),
-            ..ChainState::unread(outline.height, private)
-        };
-        Ok((outline, chain))
+/// Loads the state at the run's height. `block` is what a stream has said of that height.
+pub(super) fn load(
+    source: &mut dyn StateSource,
+    stored: Option<&ChainState>,
+    block: Option<BlockInfo>,
+    has_transactions: bool,
+    run: &mut Run,
+) -> Result<Follower> {
+    let (options, shutdown) = (run.options, run.feed.shutdown().clone());
+    let (mut outline, mut chain) = outline(source, options, stored, run.warnings)?;
+    let chain_id = outline.survey.chain_id.clone();
+    chain.details.has_transactions |= has_transactions;
+    if let Some(stored) = stored {
+        check_gap(stored, &chain, options)?;
+        modules::check_versions(stored, &chain, options, options.follow)?;
     }
+    run.feed.backdate(stored.is_some_and(|stored| {
+        stored.details.settings_hash == chain.details.settings_hash
+            && modules::decodes_all(stored, options)
+    }));
+    let modules = Modules::new(&chain, options, run.warnings)?;
+    let mut follower = Follower::new(chain, modules, std::mem::take(&mut outline.survey))?;
+    let legacy_rows = follower.legacy_rows();
 
-    pub(crate) fn load(
-        &mut self,
-        located: &mut Located,
-        load: Load<'_>,
-        feed: &mut Feed,
-    ) -> Result<Follower, Error> {
-        let Load { held, height, streamed } = load;
-        // A database's trusted hash is that of the last height, and was checked at the start.
-        let app_hash = self.options.app_hash.filter(|_| located.state.database().is_none());
-        let options = &Options { height, app_hash, ..self.options.clone() };
-        let (mut outline, mut chain) = self.outline(located, options, held)?;
-        if let Some(held) = held {
-            if let Some(gap) =
-                Gap::before(held.height + 1, chain.height).filter(|_| !options.resync)
-            {
-                let message = format!(
-                    "the database is at height {}, and {} at {}, which leaves out {gap}. Pass --resync to reconcile the tables with it; their history then has a hole",
-                    held.height, chain.source, chain.height
-                );
-                return Err(Error::new(ErrorKind::Gap, message));
-            }
-            modules::check_versions(held, &chain, options, options.follow)?;
-        }
-        feed.backdate(held.is_some_and(|held| {
-            held.private.settings_hash == chain.private.settings_hash
-                && modules::decodes_all(held, options)
-        }));
-        let modules = Modules::new(&chain, options, self.warnings)?;
-        let (contracts, params) =
-            (take(&mut outline.survey.contracts), take(&mut outline.survey.params));
-        let mut follower = Follower::new(chain.clone(), modules, contracts, params)?;
-        let legacy_rows = follower.legacy_rows();
-        let share = options.part.of(outline.entries);
-        let mut state = feed.state(&follower.decoder, Some(share.end - share.start))?;
-        if let Some(held) = held {
-            let mut restarted = held.private.meanings.withdrawn(&chain.private.meanings);
-            if held.has_made_up_prefix(&chain.private.context) {
-                restarted.extend(modules::CONSENSUS_TABLES.map(str::to_owned));
-            }
-            // Revision 0 left these tables empty. Decoding again, which clears the hash, mends their past.
-            if held.private.revision == 0 && held.private.settings_hash.is_some() {
-                let schema = follower.decoder.schema();
-                restarted
-                    .extend(legacy_rows.iter().map(|(table, _)| schema[*table].name().to_owned()));
-            }
-            state.restart_history(restarted);
-            state.wrong_since(held.incomplete_since());
-        }
-        if options.part.index() == 0 {
-            legacy_rows.into_iter().try_for_each(|(table, row)| state.derive(table, row))?;
-        }
-        let proof = located.state.read(&outline, options, &mut |store, key, value| {
-            self.check_stop()?;
-            Ok(state.put(store, key, value)?)
-        })?;
-
-        (chain.app_hash, chain.verified) = (Some(proof.app_hash), proof.verified);
-        if let Some(held) =
-            held.filter(|held| held.height == outline.height && held.app_hash.is_some())
-        {
-            if held.app_hash != chain.app_hash && (held.has_certain_hash() || !proof.verified) {
-                return Err(held.another_chain(outline.survey.chain_id.as_deref(), chain.app_hash));
-            }
-            // A stream's hash is the node's too.
-            chain.verified |= held.has_certain_hash();
-        }
-        let info = BlockInfo {
-            app_hash: chain.app_hash.filter(|_| chain.verified),
-            time: outline.time,
-            ..BlockInfo::at(outline.height)
-        };
-        let records = match streamed {
-            Some(block) => {
-                seen::check_hash(&block.info, proof.app_hash, &chain.source)?;
-                follower.records(&block.info, Some(&block.writes))
-            }
-            None => follower.records(&info, None),
-        };
-        records.into_iter().try_for_each(|(table, row)| state.add(table, row))?;
-        state.finish(chain.to_checkpoint()?, outline.selected)?;
-        follower.state = chain;
-        self.has_fed = true;
-        Ok(follower)
+    let share = options.part.of(outline.entries);
+    let mut state = run.feed.state(&follower.decoder, Some(share.end - share.start))?;
+    if let Some(stored) = stored {
+        state.restart_history(false_histories(stored, &follower, &legacy_rows));
+        state.wrong_since(stored.incomplete_since());
     }
+    if options.part.index() == 0 {
+        legacy_rows.into_iter().try_for_each(|(table, row)| state.derive(table, row))?;
+    }
+    let proof = source.read(&outline, options, &mut |store, key, value| {
+        if shutdown.is_stopped() {
+            return Err(Stopped.into());
+        }
+        Ok(state.put(store, key, value)?)
+    })?;
+
+    let chain = &mut follower.state;
+    chain.app_hash = Some(proof.app_hash);
+    chain.verified = proof.verified;
+    if let Some(stored) = stored
+        && stored.height == chain.height
+        && stored.app_hash.is_some()
+    {
+        if stored.app_hash != chain.app_hash && (stored.has_certain_hash() || !proof.verified) {
+            return Err(stored.another_chain(chain_id.as_deref(), chain.app_hash));
+        }
+        // A stream's hash is the node's too.
+        chain.verified |= stored.has_certain_hash();
+    }
+    let app_hash = if chain.verified { chain.app_hash } else { None };
+    let own = BlockInfo { app_hash, time: outline.time, ..BlockInfo::at(chain.height) };
+    let block = block.unwrap_or(own);
+    identity::check_hash(&block, proof.app_hash, &chain.source)?;
+    follower.records(&block).into_iter().try_for_each(|(table, row)| state.add(table, row))?;
+    state.finish(follower.state.to_checkpoint()?, outline.selected)?;
+    Ok(follower)
+}
+
+fn check_gap(stored: &ChainState, next: &ChainState, options: &Options) -> Result<()> {
+    match Gap::before(stored.height + 1, next.height) {
+        Some(gap) if !options.resync => {
+            let ChainState { source, height, .. } = next;
+            let error = failure!(
+                Gap,
+                "the database is at height {}, and {source} at {height}, which leaves out {gap}",
+                stored.height
+            );
+            Err(error.with(Remedy::Resync))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The tables whose history must begin again with the state of `next`.
+fn false_histories(stored: &ChainState, next: &Follower, legacy_rows: &Rows) -> Vec<String> {
+    let mut tables = stored.details.signature.withdrawn(&next.state.details.signature);
+    if stored.has_made_up_prefix(&next.state.details.context) {
+        tables.extend(modules::CONSENSUS_TABLES.map(str::to_owned));
+    }
+    // Revision 0 left these tables empty. Decoding again, which clears the hash, mends their past.
+    if stored.details.revision == 0 && stored.details.settings_hash.is_some() {
+        let schema = next.decoder.schema();
+        tables.extend(legacy_rows.iter().map(|(table, _)| schema[*table].name().to_owned()));
+    }
+    tables
 }

@@ -123,7 +123,7 @@ impl Node {
         &self.bytes[self.shape.key.start as usize..self.shape.key.end as usize]
     }
 
-    /// Of a leaf.
+    /// A leaf's value.
     pub(super) fn value(&self) -> &[u8] {
         wire::take_delimited(&mut &self.bytes[self.shape.rest as usize..]).unwrap_or_default()
     }
@@ -174,10 +174,8 @@ fn take_hash(input: &mut &[u8]) -> Option<Hash> {
 
 #[inline(always)]
 fn take_child(input: &mut &[u8], is_legacy: bool) -> Option<NodeId> {
-    Some(match is_legacy {
-        true => NodeId::Legacy(take_hash(input)?),
-        false => {
-            NodeId::V1 { version: take_number(input)?, nonce: take_number(input)?.try_into().ok()? }
-        }
-    })
+    if is_legacy {
+        return take_hash(input).map(NodeId::Legacy);
+    }
+    Some(NodeId::V1 { version: take_number(input)?, nonce: take_number(input)?.try_into().ok()? })
 }

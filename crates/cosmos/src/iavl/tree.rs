@@ -1,28 +1,41 @@
 //! One store's trees: finding a version's root, and walking it against its hash.
 
 use std::cmp::Ordering;
-use std::ops::{ControlFlow, Range, RangeInclusive};
+use std::ops::Range;
 
-use rowcast_kv::Db;
+use rowcast_kv::KvReader;
 
 use super::node::{Node, NodeId};
 use super::sweep::{MAX_LEAVES, Sweep};
-use crate::Error;
-use crate::hash;
+use crate::hash::{self, Hash};
+use crate::heights::{Heights, first_where};
+use crate::{Error, Result};
 
 /// How often one look-up follows a running node through a compaction.
-const REOPENINGS: usize = 5;
+const MAX_REFRESHES: usize = 5;
 
 /// So many legacy versions in a row mean an archive, whose millions need not be listed.
 const ARCHIVE_RUN: u64 = 500_000;
 
 pub(crate) struct Tree<'a> {
-    db: &'a mut Db,
+    db: &'a mut dyn KvReader,
     store: &'a str,
     /// The store's prefix, and after it the last key looked up.
     key: Vec<u8>,
     prefix_len: usize,
 }
+
+/// A version of a tree, as the node recorded it.
+pub(crate) struct Root {
+    /// Usually the height. A store that an upgrade added may count from 1.
+    pub(crate) version: u64,
+    pub(crate) hash: Hash,
+}
+
+/// Receives a key with its value, and returns whether to go on.
+pub(crate) type LeafVisit<'a> = &'a mut dyn FnMut(&[u8], &[u8]) -> bool;
+/// Receives a key with its old and its new value, and returns whether to go on.
+pub(crate) type DiffVisit<'a> = &'a mut dyn FnMut(&[u8], Option<&[u8]>, Option<&[u8]>) -> bool;
 
 pub(crate) enum WalkError {
     /// The version has no root.
@@ -31,6 +44,8 @@ pub(crate) enum WalkError {
     Incomplete(String),
     Other(Error),
 }
+
+pub(crate) type Walked<T = ()> = Result<T, WalkError>;
 
 impl<E: Into<Error>> From<E> for WalkError {
     fn from(error: E) -> WalkError {
@@ -41,36 +56,34 @@ impl<E: Into<Error>> From<E> for WalkError {
 /// Does `work`, also when a running node has compacted a table that it needs. What a tree refers
 /// to never changes, so the newer files serve as well.
 fn despite_compaction<T>(
-    db: &mut Db,
-    work: impl Fn(&mut Db) -> Result<T, rowcast_kv::Error>,
-) -> Result<T, Error> {
-    for _ in 0..REOPENINGS {
+    db: &mut dyn KvReader,
+    work: impl Fn(&mut dyn KvReader) -> rowcast_kv::Result<T>,
+) -> Result<T> {
+    for _ in 0..MAX_REFRESHES {
         match work(db) {
-            Err(rowcast_kv::Error::Missing { .. }) => db.reopen()?,
+            Err(rowcast_kv::Error::Missing { .. }) => db.refresh()?,
             other => return Ok(other?),
         }
     }
     Ok(work(db)?)
 }
 
-pub(crate) fn get(db: &mut Db, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
+pub(crate) fn get(db: &mut dyn KvReader, key: &[u8]) -> Result<Option<Vec<u8>>> {
     despite_compaction(db, |db| db.get(key))
 }
 
 /// The versions up to `latest` that have a key under `roots`, in order.
 fn legacy_versions(
-    db: &mut Db,
+    db: &mut dyn KvReader,
     roots: &[u8],
     latest: u64,
-) -> Result<Vec<RangeInclusive<u64>>, rowcast_kv::Error> {
-    let mut ranges: Vec<RangeInclusive<u64>> = Vec::new();
+) -> rowcast_kv::Result<Heights> {
+    let mut ranges: Heights = Vec::new();
     for entry in db.scan(roots)? {
         let (key, _) = entry?;
         let version = key.strip_prefix(roots).and_then(|rest| rest.try_into().ok());
-        let Some(version) = version.map(u64::from_be_bytes).filter(|&version| version <= latest)
-        else {
-            break;
-        };
+        let version = version.map(u64::from_be_bytes).filter(|&version| version <= latest);
+        let Some(version) = version else { break };
         match ranges.last_mut().filter(|last| version == last.end() + 1) {
             Some(last) if version - last.start() == ARCHIVE_RUN => {
                 *last = *last.start()..=latest;
@@ -84,47 +97,41 @@ fn legacy_versions(
 }
 
 impl<'a> Tree<'a> {
-    pub(crate) fn new(db: &'a mut Db, store: &'a str) -> Tree<'a> {
+    pub(crate) fn new(db: &'a mut dyn KvReader, store: &'a str) -> Tree<'a> {
         let key = format!("s/k:{store}/").into_bytes();
         Tree { db, store, prefix_len: key.len(), key }
     }
 
-    /// The number of leaves of `version`, whose recorded root hash is `root_hash`.
-    pub(crate) fn size(&mut self, version: u64, root_hash: &[u8]) -> Result<u64, WalkError> {
-        Ok(self.sized_root(version, root_hash)?.map_or(0, |root| root.shape.size))
+    /// The number of leaves.
+    pub(crate) fn size(&mut self, root: &Root) -> Walked<u64> {
+        Ok(self.sized_root(root)?.map_or(0, |root| root.shape.size))
     }
 
     /// An inner node only claims its hash and its size, until it is hashed with its children. Below
     /// the root, a node that is passed over has its size proven by its parent's and its sibling's.
-    fn sized_root(&mut self, version: u64, root_hash: &[u8]) -> Result<Option<Node>, WalkError> {
-        let root = self.verified_root(version, root_hash)?;
-        root.as_ref().map(|root| self.children(root)).transpose()?;
-        Ok(root)
+    fn sized_root(&mut self, root: &Root) -> Walked<Option<Node>> {
+        let Some(root) = self.verified_root(root)? else { return Ok(None) };
+        self.children(&root)?;
+        Ok(Some(root))
     }
 
-    /// Visits the leaves of `version` from `start` on, in order. Each is proven against
-    /// `root_hash` before it is visited.
-    pub(crate) fn walk(
-        &mut self,
-        version: u64,
-        root_hash: &[u8],
-        start: &[u8],
-        mut visit: impl FnMut(&[u8], &[u8]) -> Result<ControlFlow<()>, Error>,
-    ) -> Result<(), WalkError> {
-        let Some(root) = self.verified_root(version, root_hash)? else { return Ok(()) };
-        self.descend(root, start, None, &mut None, &mut visit)
+    /// Visits the leaves from `start` on, in order and while `visit` is true. Each is proven against
+    /// the root's hash before it is visited.
+    pub(crate) fn walk(&mut self, root: &Root, start: &[u8], visit: LeafVisit) -> Walked {
+        let Some(root) = self.verified_root(root)? else { return Ok(()) };
+        self.descend(root, start, None, &mut None, &mut |key, value| Ok(visit(key, value)))
     }
 
     /// The same for the leaves whose ranks are in `ranks`, and much faster for many.
     pub(crate) fn walk_ranks(
         &mut self,
-        version: u64,
-        root_hash: &[u8],
+        root: &Root,
         ranks: Range<u64>,
-        mut visit: impl FnMut(&[u8], &[u8]) -> Result<(), Error>,
-    ) -> Result<(), WalkError> {
-        let visit = &mut |key: &[u8], value: &[u8]| visit(key, value).map(ControlFlow::Continue);
-        let mut stack = Vec::from_iter(self.sized_root(version, root_hash)?.zip(Some(0)));
+        mut visit: impl FnMut(&[u8], &[u8]) -> Result<()>,
+    ) -> Walked {
+        let visit = &mut |key: &[u8], value: &[u8]| visit(key, value).map(|()| true);
+        let Some(root) = self.sized_root(root)? else { return Ok(()) };
+        let mut stack = vec![(root, 0)];
         let previous = &mut None;
         while let Some((node, first)) = stack.pop() {
             let end = first + node.shape.size;
@@ -155,8 +162,8 @@ impl<'a> Tree<'a> {
         start: &[u8],
         mut sweep: Option<Sweep>,
         previous: &mut Option<Node>,
-        visit: &mut impl FnMut(&[u8], &[u8]) -> Result<ControlFlow<()>, Error>,
-    ) -> Result<(), WalkError> {
+        visit: &mut impl FnMut(&[u8], &[u8]) -> Result<bool>,
+    ) -> Walked {
         // Keys of inner nodes are not hashed, so only a leaf at or before `start` proves that what
         // they led past is before it.
         let (mut stack, mut passed) = (vec![top], Vec::new());
@@ -172,8 +179,7 @@ impl<'a> Tree<'a> {
                 stack.extend([node, left]);
             } else if previous.as_ref().is_some_and(|previous| previous.key() >= node.key()) {
                 return Err(self.damaged(format!("{} is out of order", node.id())));
-            } else if (start.is_empty() || node.key() >= start)
-                && visit(node.key(), node.value())?.is_break()
+            } else if (start.is_empty() || node.key() >= start) && !visit(node.key(), node.value())?
             {
                 break;
             } else {
@@ -184,18 +190,17 @@ impl<'a> Tree<'a> {
     }
 
     /// Visits, in order and while `visit` is true, each key whose leaves differ between two versions,
-    /// with its old and its new value. Those are equal if it was only written again. A version is given
-    /// with its root hash, and the old one is `other`'s if there is that. Equal subtrees are not entered.
+    /// with its old and its new value. Those are equal if it was only written again. The old version
+    /// is in `other`, if that is given. Equal subtrees are not entered.
     pub(crate) fn diff(
         &mut self,
         mut other: Option<&mut Tree<'a>>,
-        versions: [(u64, &[u8]); 2],
-        mut visit: impl FnMut(&[u8], Option<&[u8]>, Option<&[u8]>) -> bool,
-    ) -> Result<(), WalkError> {
-        let mut old = Vec::from_iter(
-            other.as_deref_mut().unwrap_or(self).verified_root(versions[0].0, versions[0].1)?,
-        );
-        let mut new = Vec::from_iter(self.verified_root(versions[1].0, versions[1].1)?);
+        [old, new]: [&Root; 2],
+        visit: DiffVisit,
+    ) -> Walked {
+        let old_tree = other.as_deref_mut().unwrap_or(self);
+        let mut old = Vec::from_iter(old_tree.verified_root(old)?);
+        let mut new = Vec::from_iter(self.verified_root(new)?);
         loop {
             let heights = [&old, &new].map(|stack| stack.last().map(|node| node.shape.height));
             let order = match (old.last(), new.last()) {
@@ -206,9 +211,10 @@ impl<'a> Tree<'a> {
                     continue;
                 }
                 _ if heights[0].max(heights[1]) > Some(0) => {
-                    let (tree, taller) = match heights[0] > heights[1] {
-                        true => (other.as_deref_mut().unwrap_or(self), &mut old),
-                        false => (&mut *self, &mut new),
+                    let (tree, taller) = if heights[0] > heights[1] {
+                        (other.as_deref_mut().unwrap_or(self), &mut old)
+                    } else {
+                        (&mut *self, &mut new)
                     };
                     if let Some(node) = taller.pop() {
                         taller.extend(tree.children(&node)?.into_iter().flatten().rev());
@@ -228,8 +234,8 @@ impl<'a> Tree<'a> {
         }
     }
 
-    /// Those of an inner node, proven against its hash.
-    fn children(&mut self, node: &Node) -> Result<Option<[Node; 2]>, WalkError> {
+    /// The children of an inner node, proven against its hash.
+    fn children(&mut self, node: &Node) -> Walked<Option<[Node; 2]>> {
         if node.is_leaf() {
             return Ok(None);
         }
@@ -237,15 +243,14 @@ impl<'a> Tree<'a> {
         let [left, right] = node.children().ok_or_else(malformed)?;
         let (left, right) = (self.node(left)?, self.node(right)?);
         if !node.has_children(&left, &right) {
-            return Err(
-                self.damaged(format!("{} does not match the hash of its children", node.id()))
-            );
+            let problem = format!("{} does not match the hash of its children", node.id());
+            return Err(self.damaged(problem));
         }
         Ok(Some([left, right]))
     }
 
     /// The versions up to `latest` that still have a root, in order.
-    pub(crate) fn versions(&mut self, latest: u64) -> Result<Vec<RangeInclusive<u64>>, Error> {
+    pub(crate) fn versions(&mut self, latest: u64) -> Result<Heights> {
         let roots = [&self.key[..self.prefix_len], b"r"].concat();
         let mut ranges = despite_compaction(self.db, |db| legacy_versions(db, &roots, latest))?;
         if ranges.last().is_some_and(|last| *last.end() == latest) {
@@ -253,7 +258,7 @@ impl<'a> Tree<'a> {
         }
         // v1 prunes from the oldest version up, but a lone old root can live on inside newer trees.
         let after_legacy = ranges.last().map_or(1, |last| last.end() + 1);
-        let first = crate::database::first_where(after_legacy..=latest, |version| {
+        let first = first_where(after_legacy..=latest, |version| {
             Ok(self.has_v1_root(version)?
                 && (version == latest || self.has_v1_root(version + 1)?))
         })?;
@@ -264,23 +269,23 @@ impl<'a> Tree<'a> {
         Ok(ranges)
     }
 
-    fn has_v1_root(&mut self, version: u64) -> Result<bool, Error> {
+    fn has_v1_root(&mut self, version: u64) -> Result<bool> {
         Ok(self.stored(NodeId::V1 { version, nonce: 1 })?.is_some())
     }
 
     /// `None` for an empty tree.
-    fn verified_root(&mut self, version: u64, root_hash: &[u8]) -> Result<Option<Node>, WalkError> {
-        if root_hash == hash::empty_tree() {
+    fn verified_root(&mut self, &Root { version, hash }: &Root) -> Walked<Option<Node>> {
+        if hash == hash::empty_tree() {
             return Ok(None);
         }
-        let root = self.root(version)?.filter(|root| root.hashes().any(|hash| hash == root_hash));
-        let differs = || {
-            self.damaged(format!("the root of version {version} does not have its recorded hash"))
-        };
-        root.map(Some).ok_or_else(differs)
+        match self.root(version)? {
+            Some(root) if root.hashes().any(|own| own == hash) => Ok(Some(root)),
+            _ => Err(self
+                .damaged(format!("the root of version {version} does not have its recorded hash"))),
+        }
     }
 
-    fn root(&mut self, version: u64) -> Result<Option<Node>, WalkError> {
+    fn root(&mut self, version: u64) -> Walked<Option<Node>> {
         let id = NodeId::V1 { version, nonce: 1 };
         let Some(bytes) = self.stored(id)? else { return self.legacy_or_moved_root(version) };
         let Some(reference) = bytes.strip_prefix(b"s") else {
@@ -297,10 +302,10 @@ impl<'a> Tree<'a> {
         self.node(id).map(Some)
     }
 
-    fn legacy_or_moved_root(&mut self, version: u64) -> Result<Option<Node>, WalkError> {
+    fn legacy_or_moved_root(&mut self, version: u64) -> Walked<Option<Node>> {
         self.key.truncate(self.prefix_len);
         self.key.extend([b'r'].into_iter().chain(version.to_be_bytes()));
-        match get(self.db, &self.key)?.map(hash::Hash::try_from) {
+        match get(self.db, &self.key)?.map(Hash::try_from) {
             Some(Ok(hash)) => self.node(NodeId::Legacy(hash)).map(Some),
             Some(Err(_)) => Ok(None),
             None => {
@@ -311,7 +316,7 @@ impl<'a> Tree<'a> {
         }
     }
 
-    fn node(&mut self, id: NodeId) -> Result<Node, WalkError> {
+    fn node(&mut self, id: NodeId) -> Walked<Node> {
         let bytes = match (self.stored(id)?, id) {
             // Pruning moves a root that is still in use to nonce 0, and leaves pointers as they are.
             (None, NodeId::V1 { version, nonce: 1 }) => {
@@ -322,11 +327,11 @@ impl<'a> Tree<'a> {
         self.parse(id, bytes.ok_or_else(|| WalkError::Incomplete(id.to_string()))?)
     }
 
-    fn parse(&self, id: NodeId, bytes: Vec<u8>) -> Result<Node, WalkError> {
+    fn parse(&self, id: NodeId, bytes: Vec<u8>) -> Walked<Node> {
         Node::parse(id, bytes.into()).ok_or_else(|| self.damaged(format!("{id} is malformed")))
     }
 
-    fn stored(&mut self, id: NodeId) -> Result<Option<Vec<u8>>, Error> {
+    fn stored(&mut self, id: NodeId) -> Result<Option<Vec<u8>>> {
         self.key.truncate(self.prefix_len);
         id.append_key(&mut self.key);
         get(self.db, &self.key)
@@ -350,11 +355,11 @@ mod tests {
     fn lists_versions_after_the_tables_that_it_knew_are_gone() {
         let Some(with_tables) = interop("leveldb/levels/db") else { return };
         let folder = copy_of(&with_tables);
-        let mut db = Db::open(folder.path()).unwrap();
+        let mut db = rowcast_kv::open(folder.path()).unwrap();
 
         fs::remove_dir_all(folder.path()).unwrap();
         let root = |version: u64| ([&b"s/k:bank/r"[..], &version.to_be_bytes()].concat(), vec![1]);
         write_records(folder.path(), [2, 5, 6].map(root).into());
-        assert_eq!(Tree::new(&mut db, "bank").versions(6).unwrap(), [2..=2, 5..=6]);
+        assert_eq!(Tree::new(&mut *db, "bank").versions(6).unwrap(), [2..=2, 5..=6]);
     }
 }

@@ -12,6 +12,13 @@ pub(super) const STORE: &str = "acc";
 const BASE_ACCOUNT: &[u8] = b"/cosmos.auth.v1beta1.BaseAccount";
 const MODULE_ACCOUNT: &[u8] = b"/cosmos.auth.v1beta1.ModuleAccount";
 const MAX_WRAPPING: usize = 6;
+// Accounts are read in place, as they are many. These are the fields of an `Any` and a `BaseAccount`.
+const TYPE_URL: u32 = 1;
+const ANY_VALUE: u32 = 2;
+const ADDRESS: u32 = 1;
+const PUB_KEY: u32 = 2;
+const NUMBER: u32 = 3;
+const SEQUENCE: u32 = 4;
 /// The Keccak hash of no bytes.
 pub(super) const NO_CODE: &str = "c5d2460186f7233c927e7db2dcc703c0e500b653ca82273b7bfad8045d85a470";
 
@@ -51,13 +58,16 @@ impl Accounts {
     }
 
     fn row(&self, address: Text, any: &[u8]) -> Result<Row, DecodeError> {
-        let (type_url, message) = wire::bytes_field(any, 1)
-            .zip(wire::bytes_field(any, 2))
-            .ok_or(DecodeError::new("auth_accounts: the value is not an Any"))?;
+        let [Some(type_url), Some(message)] =
+            [TYPE_URL, ANY_VALUE].map(|it| wire::bytes_field(any, it))
+        else {
+            return Err(DecodeError::new("auth_accounts: the value is not an Any"));
+        };
         let is_plain = type_url == BASE_ACCOUNT;
-        let base = match is_plain {
-            true => BaseAccount::read(message, &address),
-            false => BaseAccount::find_inside(message, &address, MAX_WRAPPING),
+        let base = if is_plain {
+            BaseAccount::read(message, &address)
+        } else {
+            BaseAccount::find_inside(message, &address, MAX_WRAPPING)
         };
         let Some(base) = base else {
             if type_url.starts_with(b"/cosmos.") {
@@ -77,6 +87,7 @@ impl Accounts {
         let complete =
             !base.has_other_fields && pub_key.iter().chain(&whole).all(|json| json.complete);
         let name = (type_url == MODULE_ACCOUNT).then(|| wire::bytes_field(message, 2)).flatten();
+        let code_hash = if type_url.ends_with(b".EthAccount") { code_hash(message) } else { None };
         Ok(vec![
             address.into(),
             Text::from_bytes(type_url).into(),
@@ -86,12 +97,7 @@ impl Accounts {
             name.map(Text::from_bytes).into(),
             whole.map(|account| account.json).into(),
             Value::from((!complete).then_some(any)),
-            type_url
-                .ends_with(b".EthAccount")
-                .then(|| code_hash(message))
-                .flatten()
-                .as_deref()
-                .into(),
+            code_hash.as_deref().into(),
         ])
     }
 }
@@ -115,14 +121,14 @@ impl<'a> BaseAccount<'a> {
         let mut is_owner = false;
         for field in wire::fields(message) {
             match field.ok()? {
-                (1, Wire::Bytes(text)) => {
+                (ADDRESS, Wire::Bytes(text)) => {
                     let address = address.as_str().as_bytes();
                     is_owner = text == address || text.eq_ignore_ascii_case(address)
                 }
-                (2, Wire::Bytes(any)) => account.pub_key = Some(any),
-                (3, Wire::Varint(number)) => account.number = number,
-                (4, Wire::Varint(sequence)) => account.sequence = sequence,
-                (1..=4, _) => return None,
+                (PUB_KEY, Wire::Bytes(any)) => account.pub_key = Some(any),
+                (NUMBER, Wire::Varint(number)) => account.number = number,
+                (SEQUENCE, Wire::Varint(sequence)) => account.sequence = sequence,
+                (ADDRESS..=SEQUENCE, _) => return None,
                 _ => account.has_other_fields = true,
             }
         }

@@ -1,10 +1,10 @@
 //! `evm_code_hashes`: the contracts of an EVM module that gives them plain accounts.
 
 use rowcast_table::{
-    Column, ColumnType, DecodeError, Entry, Outcome, SchemaError, TableDecoder, TableId, TableInfo,
-    TableSchema, Updates, Value,
+    DecodeError, Entry, Outcome, SchemaError, TableDecoder, TableId, TableSchema, Updates, Value,
 };
 
+use super::transfer::text_table;
 use crate::address::Bech32;
 use crate::context::EVM_STORE;
 
@@ -17,10 +17,7 @@ pub(super) struct CodeHashes {
 
 impl CodeHashes {
     pub(super) fn new(addresses: Bech32, prefix: u8) -> Result<CodeHashes, SchemaError> {
-        let mut schema = TableSchema::new();
-        let [key, value] =
-            ["address", "code_hash"].map(|name| [Column::new(name, ColumnType::Text)]);
-        let table = schema.add(TableInfo::new("evm_code_hashes", key, value)?)?;
+        let (schema, table) = text_table("evm_code_hashes", [&["address"], &["code_hash"]])?;
         Ok(CodeHashes { schema, table, addresses, prefix })
     }
 }

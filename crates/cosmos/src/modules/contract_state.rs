@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use rowcast_table::{
-    Column, ColumnType, DecodeError, DecoderSet, Entry, Json, LayoutDecoder, ORIGINAL_COLUMN,
-    Outcome, SchemaError, TableDecoder, TableId, TableInfo, TableSchema, TableUpdate, Text,
-    Updates, Value,
+    Column, ColumnType, DecodeError, Entry, Json, LayoutDecoder, ORIGINAL_COLUMN, Outcome,
+    SchemaError, TableDecoder, TableId, TableInfo, TableSchema, TableUpdate, Text, Updates, Value,
 };
 
 use crate::address::Bech32;
@@ -13,27 +12,23 @@ use crate::contracts::{Contracts, STORE};
 
 pub(crate) const TABLE: &str = "wasm_contract_state";
 
-/// All but the [`Contracts`], which change far more often.
+/// All of the decoder but the [`Contracts`], which change far more often.
 pub(super) struct ContractTables {
-    schema: TableSchema,
+    pub(super) schema: TableSchema,
+    pub(super) addresses: Bech32,
     table: TableId,
-    layouts: Vec<Typed>,
-    addresses: Bech32,
+    /// Each with the ids that its tables have in `schema`.
+    layouts: Vec<(ContractLayout, Vec<TableId>)>,
 }
 
-struct Typed {
-    decoder: LayoutDecoder,
-    /// Our ids of its tables.
-    tables: Vec<TableId>,
+pub(super) struct ContractLayout {
+    pub(super) decoder: LayoutDecoder,
     /// A built-in layout is chosen by a key's name, which any contract may use for something else.
-    is_guess: bool,
+    pub(super) is_guess: bool,
 }
 
 impl ContractTables {
-    pub(super) fn new(
-        addresses: Bech32,
-        layouts: Vec<(LayoutDecoder, bool)>,
-    ) -> Result<ContractTables, SchemaError> {
+    pub(super) fn new(addresses: Bech32, given: Vec<ContractLayout>) -> Result<Self, SchemaError> {
         let column = |(name, ty): (&str, ColumnType)| Column::new(name, ty);
         let key = [("contract", ColumnType::Text), ("key", ColumnType::Bytes)].map(column);
         let values = [
@@ -45,43 +40,27 @@ impl ContractTables {
         ];
         let mut schema = TableSchema::new();
         let table = schema.add(TableInfo::new(TABLE, key, values.map(column))?)?;
-        let typed = layouts.into_iter().map(|(decoder, is_guess)| {
-            let tables = decoder
-                .schema()
-                .tables()
-                .iter()
-                .map(|table| schema.add(table.clone()))
-                .collect::<Result<_, _>>()?;
-            Ok(Typed { decoder, tables, is_guess })
-        });
-        Ok(ContractTables {
-            layouts: typed.collect::<Result<_, SchemaError>>()?,
-            schema,
-            table,
-            addresses,
-        })
-    }
-
-    pub(super) fn schema(&self) -> &TableSchema {
-        &self.schema
+        let mut layouts = Vec::new();
+        for layout in given {
+            let tables = layout.decoder.schema().tables().iter();
+            let ids = tables.map(|table| schema.add(table.clone())).collect::<Result<_, _>>()?;
+            layouts.push((layout, ids));
+        }
+        Ok(ContractTables { schema, addresses, table, layouts })
     }
 
     pub(super) fn typed_tables(&self) -> impl Iterator<Item = &TableInfo> {
-        self.layouts.iter().flat_map(|layout| layout.decoder.schema().tables())
+        self.layouts.iter().flat_map(|(layout, _)| layout.decoder.schema().tables())
     }
 
-    pub(super) fn add_to(
-        self: &Arc<Self>,
-        set: &mut DecoderSet,
-        contracts: Arc<Contracts>,
-    ) -> Result<(), SchemaError> {
-        set.add(ContractState { tables: Arc::clone(self), contracts })
+    pub(super) fn decoder(self: &Arc<Self>, contracts: Contracts) -> impl TableDecoder + use<> {
+        ContractState { tables: Arc::clone(self), contracts }
     }
 }
 
 struct ContractState {
     tables: Arc<ContractTables>,
-    contracts: Arc<Contracts>,
+    contracts: Contracts,
 }
 
 /// By cw-storage-plus's conventions, a map's key is its name after a length of two bytes and then
@@ -90,13 +69,24 @@ fn name_and_rest(key: &[u8]) -> (Option<&[u8]>, Option<&[u8]>) {
     let is_name = |name: &[u8]| {
         !name.is_empty() && name.iter().all(|byte| byte.is_ascii_graphic() || *byte == b' ')
     };
-    let map = key
-        .split_first_chunk()
-        .and_then(|(length, rest)| rest.split_at_checked(u16::from_be_bytes(*length).into()));
-    match map.filter(|(name, _)| is_name(name)) {
-        _ if is_name(key) => (Some(key), None),
-        map => map.unzip(),
+    if is_name(key) {
+        return (Some(key), None);
     }
+    let Some((length, rest)) = key.split_first_chunk() else { return (None, None) };
+    rest.split_at_checked(u16::from_be_bytes(*length).into())
+        .filter(|(name, _)| is_name(name))
+        .unzip()
+}
+
+/// Also fails on a row that does not fit its table, which the engine would find too late.
+fn decode_checked(
+    decoder: &LayoutDecoder,
+    entry: Entry<'_>,
+    out: &mut Updates,
+) -> Result<(), DecodeError> {
+    decoder.decode(entry, out)?;
+    let checked = out.iter().try_for_each(|it| it.change.check(&decoder.schema()[it.table]));
+    checked.map_err(|mismatch| DecodeError::new(mismatch.to_string()))
 }
 
 impl TableDecoder for ContractState {
@@ -105,28 +95,19 @@ impl TableDecoder for ContractState {
     }
 
     fn decode(&self, entry: Entry<'_>, out: &mut Updates) -> Result<Outcome, DecodeError> {
-        let Some((address, key)) =
-            (entry.store == STORE).then(|| self.contracts.split(entry.key)).flatten()
-        else {
+        if entry.store != STORE {
+            return Ok(Outcome::Unknown);
+        }
+        let Some((address, key)) = self.contracts.split(entry.key) else {
             return Ok(Outcome::Unknown);
         };
         let mut error = None;
-        for layout in self
-            .contracts
-            .layouts_of(address)
-            .filter_map(|position| self.tables.layouts.get(position))
-        {
-            let (scoped, mut updates) =
-                ([&[address.len() as u8], address, key].concat(), Updates::new());
-            let mut own = entry;
+        for position in self.contracts.layouts_of(address) {
+            let Some((layout, tables)) = self.tables.layouts.get(position) else { continue };
+            let scoped = [&[address.len() as u8], address, key].concat();
+            let (mut own, mut updates) = (entry, Updates::new());
             own.key = &scoped;
-            let outcome = layout.decoder.decode(own, &mut updates).and_then(|outcome| {
-                let checked = updates.iter().try_for_each(|update| {
-                    update.change.check(&layout.decoder.schema()[update.table])
-                });
-                checked.map(|()| outcome).map_err(|misfit| DecodeError::new(misfit.to_string()))
-            });
-            match outcome {
+            match decode_checked(&layout.decoder, own, &mut updates) {
                 Err(failure) if layout.is_guess => {
                     error = Some(failure.to_string());
                     updates = Updates::new();
@@ -135,11 +116,11 @@ impl TableDecoder for ContractState {
                         layout.decoder.decode(Entry::delete(STORE, &scoped), &mut updates)?;
                     }
                 }
-                outcome => drop(outcome?),
+                outcome => outcome?,
             }
-            updates.drain().for_each(|update| {
-                out.push(TableUpdate { table: layout.tables[update.table.index()], ..update })
-            });
+            for update in updates.drain() {
+                out.push(TableUpdate { table: tables[update.table.index()], ..update });
+            }
         }
 
         let mut row: Vec<Value> = vec![self.tables.addresses.encode(address)?.into(), key.into()];
@@ -150,12 +131,8 @@ impl TableDecoder for ContractState {
         let ((name, rest), json) = (name_and_rest(key), Json::parse(value).ok());
         // Escapes are not undone for a later layout, so such a value keeps its bytes too.
         let is_whole = json.as_ref().is_some_and(|json| !json.as_str().contains(['␀', '␛']));
-        row.extend([
-            name.map(Text::from_bytes).into(),
-            rest.map(Text::from_bytes).into(),
-            json.into(),
-            error.as_deref().into(),
-        ]);
+        row.extend([name, rest].map(|part| Value::from(part.map(Text::from_bytes))));
+        row.extend([json.into(), error.as_deref().into()]);
         row.push((!is_whole).then_some(value).into());
         out.replace(self.tables.table, row);
         Ok(Outcome::Decoded)

@@ -1,10 +1,12 @@
-use std::sync::Arc;
+//! The SDK's protobuf types.
 
-use rowcast_table::{BytesFormat, Dialect, FieldOptions, Meaning};
+use std::sync::{Arc, LazyLock};
 
-use crate::Error;
+use rowcast_table::{BytesFormat, Descriptors, Dialect, FieldOptions, Meaning, ProtoError, Types};
+
 use crate::address::Bech32;
 use crate::context::Context;
+use crate::{Error, Options, Remedy, Result, layouts};
 
 const CUSTOM_TYPE: u32 = 65003;
 const CAST_TYPE: u32 = 65007;
@@ -17,6 +19,19 @@ pub(crate) const OPTIONS: &[(&str, u32)] = &[
     ("cosmos_proto.scalar", SCALAR),
 ];
 
+pub(crate) fn built_in_descriptors() -> Result<&'static Descriptors> {
+    static COMPILED: LazyLock<Result<Descriptors, ProtoError>> =
+        LazyLock::new(|| Descriptors::compile(layouts::PROTOS));
+    COMPILED.as_ref().map_err(Error::settings)
+}
+
+/// The types of the user's own layouts, in which the user's definitions come first.
+pub(crate) fn user_types(context: &Context, options: &Options) -> Result<Types> {
+    let sets = options.descriptors.iter().chain([built_in_descriptors()?]);
+    let types = Types::with_dialect(sets, Arc::new(Cosmos::new(context)?));
+    Ok(types.with_renderer(options.renderer.clone()))
+}
+
 /// The SDK's numbers and one chain's addresses.
 pub(super) struct Cosmos {
     pub(super) account: Bech32,
@@ -25,13 +40,14 @@ pub(super) struct Cosmos {
 }
 
 impl Cosmos {
-    pub(super) fn new(context: &Context) -> Result<Cosmos, Error> {
+    pub(super) fn new(context: &Context) -> Result<Cosmos> {
         let account = context.account_prefix.as_deref().ok_or_else(|| {
-            Error::settings("the state has no account that shows its Bech32 prefix; give it with --bech32-prefix")
+            Error::settings("the state has no account that shows its Bech32 prefix")
+                .with(Remedy::SetPrefix)
         })?;
         let format = |prefix: &str| {
             Bech32::new(prefix)
-                .ok_or_else(|| Error::settings(format!("`{prefix}` is not a Bech32 prefix")))
+                .ok_or_else(|| failure!(Settings, "`{prefix}` is not a Bech32 prefix"))
         };
         let [validator, consensus] = context
             .validator_prefixes()

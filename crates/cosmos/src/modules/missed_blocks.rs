@@ -21,16 +21,10 @@ pub(super) struct MissedBlocks {
 impl MissedBlocks {
     pub(super) fn new(addresses: Bech32, version: u64) -> Result<MissedBlocks, SchemaError> {
         let mut schema = TableSchema::new();
-        let key = [
-            ("address", ColumnType::Text),
-            ("chunk", ColumnType::Int64),
-            ("window_index", ColumnType::Int64),
-        ];
-        let table = schema.add(TableInfo::new(
-            "slashing_missed_blocks",
-            key.map(|(name, ty)| Column::new(name, ty)),
-            [],
-        )?)?;
+        let address = Column::new("address", ColumnType::Text);
+        let [chunk, index] = ["chunk", "window_index"].map(|it| Column::new(it, ColumnType::Int64));
+        let key = [address, chunk, index];
+        let table = schema.add(TableInfo::new("slashing_missed_blocks", key, [])?)?;
         Ok(MissedBlocks { schema, table, addresses, has_bitmaps: version >= BITMAP_VERSION })
     }
 }
@@ -59,19 +53,17 @@ impl TableDecoder for MissedBlocks {
         let ("slashing", [0x02, length, rest @ ..]) = (entry.store, entry.key) else {
             return Ok(Outcome::Unknown);
         };
-        let parts =
-            rest.split_last_chunk().filter(|(address, _)| address.len() == usize::from(*length));
-        let parts = parts.map(|(address, number)| (address, u64::from_le_bytes(*number)));
-        // No window is that long, so this is not a little-endian position.
-        let Some((address, number @ ..0x1_0000_0000)) = parts else { return Ok(Outcome::Unknown) };
+        let Some((address, number)) = rest.split_last_chunk() else { return Ok(Outcome::Unknown) };
+        let number = u64::from_le_bytes(*number);
+        // No window has 2^32 blocks, so a larger number is not a little-endian position.
+        if address.len() != usize::from(*length) || number > u32::MAX.into() {
+            return Ok(Outcome::Unknown);
+        }
         let address = self.addresses.encode(address);
         let address = Value::from(address.map_err(|error| error.within("slashing_missed_blocks"))?);
         let row = |index: u64| {
-            vec![
-                address.clone(),
-                (index / CHUNK_BITS).cast_signed().into(),
-                index.cast_signed().into(),
-            ]
+            let chunk = index / CHUNK_BITS;
+            vec![address.clone(), chunk.cast_signed().into(), index.cast_signed().into()]
         };
 
         if !entry.is_initial {
@@ -81,10 +73,10 @@ impl TableDecoder for MissedBlocks {
         }
         match entry.value {
             Some(bitmap) if self.has_bitmaps => {
-                let bits = set_bits(bitmap).ok_or(DecodeError::new(
-                    "slashing_missed_blocks: not a bitmap of 1,024 bits",
-                ))?;
-                bits.for_each(|bit| out.replace(self.table, row(number * CHUNK_BITS + bit)));
+                let problem = "slashing_missed_blocks: not a bitmap of 1,024 bits";
+                for bit in set_bits(bitmap).ok_or(DecodeError::new(problem))? {
+                    out.replace(self.table, row(number * CHUNK_BITS + bit));
+                }
             }
             Some([0x08, 0x01]) => out.replace(self.table, row(number)),
             Some([]) | None => {}

@@ -3,11 +3,13 @@ use rowcast_testkit::chain::{PREFIX, account_entry, base_account, bech32};
 use rowcast_testkit::proto::Message;
 
 use super::*;
+use crate::Remedy;
+use crate::context::Context;
 
 const A: [u8; 20] = [0xa1; 20];
 const V: [u8; 20] = [0xb2; 20];
 
-fn chain(versions: &[(&str, u64)], warnings: &mut Vec<String>) -> DecoderSet {
+fn chain(versions: &[(&str, u64)], warnings: &mut Warnings) -> DecoderSet {
     let context = Context {
         account_prefix: Some(PREFIX.into()),
         validator_prefix: Some("odd".into()),
@@ -19,7 +21,7 @@ fn chain(versions: &[(&str, u64)], warnings: &mut Vec<String>) -> DecoderSet {
     };
     let stores_read = ["acc", "bank", "staking"].map(String::from).into();
     let chain =
-        ChainState::unread(1, crate::chain::Private { stores_read, context, ..Default::default() });
+        ChainState::new(1, crate::chain::Details { stores_read, context, ..Default::default() });
     Modules::new(&chain, &Options::default(), warnings).unwrap().set
 }
 
@@ -170,6 +172,7 @@ fn a_module_of_an_unknown_version_is_not_decoded() {
     let entry = account_entry(&A, "/cosmos.auth.v1beta1.BaseAccount", base_account(&A, 1, 1));
     assert_eq!(decode(&set, "acc", entry, &[]), "Unknown");
     let origin = set.schema().origin(set.schema().find("auth_accounts").unwrap());
-    assert_eq!(origin.if_empty.as_ref(), warnings.first());
-    assert!(matches!(&warnings[..], [only] if only.contains("--module-version auth=N")));
+    let [warning] = &warnings[..] else { panic!("{warnings:?}") };
+    assert!(origin.if_empty.as_ref().unwrap().starts_with(&warning.message));
+    assert_eq!(warning.remedies, [Remedy::SetModuleVersion(Some("auth".into()))]);
 }

@@ -9,16 +9,15 @@ use sha2::{Digest, Sha256};
 
 use crate::address::Bech32;
 
-fn text_table(
+/// A schema with one table, all of whose columns are text.
+pub(super) fn text_table(
     name: &str,
-    key: &[&str],
-    values: &[&str],
+    columns: [&[&str]; 2],
 ) -> Result<(TableSchema, TableId), SchemaError> {
-    let columns = |names: &[&str]| {
-        names.iter().map(|name| Column::new(*name, ColumnType::Text)).collect::<Vec<_>>()
-    };
+    let [key, values] =
+        columns.map(|it| it.iter().map(|name| Column::new(*name, ColumnType::Text)));
     let mut schema = TableSchema::new();
-    let table = schema.add(TableInfo::new(name, columns(key), columns(values))?)?;
+    let table = schema.add(TableInfo::new(name, key, values)?)?;
     Ok((schema, table))
 }
 
@@ -27,12 +26,12 @@ pub(super) struct Denoms(TableSchema, TableId);
 
 impl Denoms {
     pub(super) fn new() -> Result<Denoms, SchemaError> {
-        text_table("transfer_denoms", &["denom"], &["path", "base_denom"])
-            .map(|(schema, table)| Denoms(schema, table))
+        let (schema, table) = text_table("transfer_denoms", [&["denom"], &["path", "base_denom"]])?;
+        Ok(Denoms(schema, table))
     }
 }
 
-/// The hops and the base denom. Nothing if there is any other field.
+/// The hops and the base denom. `None` if there is any other field.
 fn trace(prefix: u8, value: &[u8]) -> Option<(Vec<u8>, &[u8])> {
     let (mut steps, mut base) = (Vec::new(), &[][..]);
     for field in wire::fields(value) {
@@ -69,16 +68,14 @@ impl TableDecoder for Denoms {
             return Ok(Outcome::Decoded);
         };
         let is_hashed = |(path, base): &(Vec<u8>, &[u8])| {
-            Sha256::digest([&path[..], if path.is_empty() { b"" } else { b"/" }, base].concat())[..]
-                == *hash
+            let separator = if path.is_empty() { &[][..] } else { b"/" };
+            Sha256::digest([&path[..], separator, base].concat())[..] == *hash
         };
         let (path, base) = trace(*prefix, value).filter(is_hashed).ok_or(DecodeError::new(
             "transfer_denoms: the value is not a trace with the key's hash",
         ))?;
-        out.replace(
-            self.1,
-            vec![denom, Text::from_bytes(&path).into(), Text::from_bytes(base).into()],
-        );
+        let [path, base] = [&path[..], base].map(|text| Text::from_bytes(text).into());
+        out.replace(self.1, vec![denom, path, base]);
         Ok(Outcome::Decoded)
     }
 }
@@ -93,7 +90,7 @@ pub(super) struct Escrows {
 impl Escrows {
     pub(super) fn new(addresses: Bech32) -> Result<Escrows, SchemaError> {
         let (schema, table) =
-            text_table("ibc_escrow_accounts", &["port_id", "channel_id"], &["address"])?;
+            text_table("ibc_escrow_accounts", [&["port_id", "channel_id"], &["address"]])?;
         Ok(Escrows { schema, table, addresses })
     }
 }
@@ -104,10 +101,10 @@ impl TableDecoder for Escrows {
     }
 
     fn decode(&self, entry: Entry<'_>, out: &mut Updates) -> Result<Outcome, DecodeError> {
-        let Some(path) = (entry.store == "ibc").then(|| str::from_utf8(entry.key).ok()).flatten()
-        else {
+        if entry.store != "ibc" {
             return Ok(Outcome::Unknown);
-        };
+        }
+        let Ok(path) = str::from_utf8(entry.key) else { return Ok(Outcome::Unknown) };
         let channel =
             path.strip_prefix("channelEnds/ports/").and_then(|rest| rest.split_once("/channels/"));
         let client =

@@ -10,20 +10,6 @@ use rowcast_table::{
 pub(super) struct UnreadTables(Vec<(TableInfo, String)>);
 
 impl UnreadTables {
-    /// Adds `decoder` to `set`; or if there is an `objection` to it, notes its tables.
-    pub(super) fn add_unless(
-        &mut self,
-        objection: Option<&str>,
-        set: &mut DecoderSet,
-        decoder: impl TableDecoder + 'static,
-    ) -> Result<(), SchemaError> {
-        match objection {
-            Some(reason) => self.note(decoder.schema(), reason),
-            None => set.add(decoder)?,
-        }
-        Ok(())
-    }
-
     pub(super) fn note(&mut self, schema: &TableSchema, reason: &str) {
         self.0.extend(schema.tables().iter().map(|table| (table.clone(), reason.to_owned())));
     }
@@ -36,8 +22,8 @@ impl UnreadTables {
     ) -> Result<(), SchemaError> {
         let (mut schema, mut reasons) = (TableSchema::new(), Vec::new());
         for (table, reason) in self.0 {
-            let has_it = |other: &TableSchema| other.find(table.name()).is_some();
-            if !has_it(set.schema()) && !has_it(&schema) && !later.is_some_and(has_it) {
+            let is_in = |other: &TableSchema| other.find(table.name()).is_some();
+            if !is_in(set.schema()) && !is_in(&schema) && !later.is_some_and(is_in) {
                 schema.add(table)?;
                 reasons.push(reason);
             }
@@ -45,18 +31,32 @@ impl UnreadTables {
         for ((_, origin), reason) in schema.origins_mut().zip(reasons) {
             origin.if_empty = Some(reason);
         }
-        set.add(NoRows(schema))
+        set.add(RejectRest { schema, stores: Vec::new(), reason: "" })
     }
 }
 
-struct NoRows(TableSchema);
+/// Fills none of its tables, and fails on whatever the decoders before it have left of its stores.
+pub(super) struct RejectRest {
+    schema: TableSchema,
+    stores: Vec<String>,
+    reason: &'static str,
+}
 
-impl TableDecoder for NoRows {
+impl RejectRest {
+    pub(super) fn new(stores: Vec<String>, reason: &'static str) -> RejectRest {
+        RejectRest { schema: TableSchema::new(), stores, reason }
+    }
+}
+
+impl TableDecoder for RejectRest {
     fn schema(&self) -> &TableSchema {
-        &self.0
+        &self.schema
     }
 
-    fn decode(&self, _: Entry<'_>, _: &mut Updates) -> Result<Outcome, DecodeError> {
+    fn decode(&self, entry: Entry<'_>, _: &mut Updates) -> Result<Outcome, DecodeError> {
+        if self.stores.iter().any(|store| store == entry.store) {
+            return Err(DecodeError::new(self.reason));
+        }
         Ok(Outcome::Unknown)
     }
 }

@@ -16,7 +16,7 @@ enum Sql {
 pub(super) fn all(
     schema: &TableSchema,
     chain: &ChainState,
-    unknown_stake: Option<&str>,
+    unknown_stake: Option<String>,
 ) -> Vec<View> {
     let has = |table: &str| schema.find(table).is_some();
     let view = |name: &str, computes_amounts: bool, query: &dyn Fn(Sql) -> String| {
@@ -29,12 +29,12 @@ pub(super) fn all(
         views.push(view("staking_delegation_tokens", true, &|_| DELEGATION_TOKENS.to_owned()));
     }
     if has("auth_accounts") && has("bank_balances") {
-        let context = &chain.private.context;
+        let context = &chain.details.context;
         let left_out = |stores: &[&str]| {
             let store = chain.stores_left_out.iter().find(|it| stores.contains(&it.as_str()))?;
             Some(format!("store `{store}` was left out"))
         };
-        let unknown_stake = left_out(&["staking"]).or(unknown_stake.map(str::to_owned));
+        let unknown_stake = left_out(&["staking"]).or(unknown_stake);
         let unknown_kind =
             left_out(&["ibc", "wasm"]).or(context.evm_code_prefix.and(left_out(&[EVM_STORE])));
         let kind = match unknown_kind {
@@ -102,12 +102,12 @@ const USER_TYPES: &str = "'/cosmos.auth.v1beta1.BaseAccount', '/cosmos.vesting.v
 const KEY_ADDRESS_LENGTH: usize = 39;
 
 fn holdings(sql: Sql, has: &dyn Fn(&str) -> bool, kind: &str, knows_stake: bool) -> String {
-    let (rows, stake) = match knows_stake {
-        true => (format!("(\n    {}\n)", totals(sql, has)), "h.liquid, h.staked, h.unbonding"),
-        false => (
-            "{bank_balances}".to_owned(),
-            "h.amount AS liquid, {unread staked} AS staked, {unread unbonding} AS unbonding",
-        ),
+    let (rows, stake) = if knows_stake {
+        (format!("(\n    {}\n)", totals(sql, has)), "h.liquid, h.staked, h.unbonding")
+    } else {
+        let stake =
+            "h.amount AS liquid, {unread staked} AS staked, {unread unbonding} AS unbonding";
+        ("{bank_balances}".to_owned(), stake)
     };
     format!(
         "SELECT h.address, {} AS address_hex,
@@ -152,18 +152,17 @@ fn kind(has: &dyn Fn(&str) -> bool, prefix: &str) -> String {
         ("evm_code_hashes", &with_code, "contract"),
         ("ibc_escrow_accounts", "", "ibc_escrow"),
     ];
-    let listed: String = (listed.into_iter().filter(|(table, ..)| has(table)))
-        .map(|(table, only, kind)| {
-            format!(
-                "\n        WHEN h.address IN (SELECT address FROM {{{table}}}{only}) THEN '{kind}'"
-            )
-        })
-        .collect();
+    let mut cases = String::new();
+    for (table, only, kind) in listed.into_iter().filter(|(table, ..)| has(table)) {
+        cases += &format!(
+            "\n        WHEN h.address IN (SELECT address FROM {{{table}}}{only}) THEN '{kind}'"
+        );
+    }
     // A module derives addresses of 32 bytes, such as that of a liquid-staking share. The few keys
     // whose addresses are that long show themselves with their first transaction.
     let key_length = prefix.len() + KEY_ADDRESS_LENGTH;
     format!(
-        "CASE{listed}
+        "CASE{cases}
         WHEN a.type LIKE '%.ModuleAccount' THEN 'module'
         WHEN a.type LIKE '%.InterchainAccount' THEN 'interchain_account'
         WHEN a._code_hash <> '{NO_CODE}' THEN 'contract'

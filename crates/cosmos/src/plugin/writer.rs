@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use rowcast_proto::wire::bytes_field;
 
-use crate::stream::{number, spool};
+use crate::messages::{self, Exchange, RequestFinalizeBlock};
+use crate::stream::spool;
 
 const UNFINISHED: &str = "next.part";
 /// A file that only holds room, which a block gets if the disk fills up between the two calls.
@@ -21,7 +21,7 @@ const RESERVE_BYTES: usize = 16 << 20;
 const LOCK_WAIT: Duration = Duration::from_secs(10);
 
 pub(super) struct SpoolWriter {
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
     /// It is taken at the first block, as commands such as `export` launch a plugin too.
     lock: Option<File>,
     /// The last `ListenFinalizeBlock` request, and its height.
@@ -33,10 +33,6 @@ pub(super) struct SpoolWriter {
 impl SpoolWriter {
     pub(super) fn new(folder: &Path) -> SpoolWriter {
         SpoolWriter { folder: folder.to_owned(), lock: None, finalize: None, unwritten: Vec::new() }
-    }
-
-    pub(super) fn folder(&self) -> &Path {
-        &self.folder
     }
 
     /// Makes the folder, and marks it as a spool.
@@ -67,8 +63,9 @@ impl SpoolWriter {
 
     /// Fails unless all earlier blocks are on the disk, and this one can expect to be.
     pub(super) fn finalize(&mut self, request: Bytes) -> io::Result<()> {
-        self.finalize =
-            Some((number(bytes_field(&request, 1).unwrap_or_default(), 5), request.clone()));
+        let call: Exchange = messages::read(&request);
+        let RequestFinalizeBlock { height, .. } = messages::read(&call.request);
+        self.finalize = Some((height, request.clone()));
         self.claim()?;
         self.flush()?;
         let reserve = self.folder.join(RESERVE);
@@ -81,8 +78,7 @@ impl SpoolWriter {
     }
 
     /// If it fails, the block is kept, and tried again at each later call.
-    pub(super) fn commit(&mut self, request: Bytes) -> io::Result<()> {
-        let height = number(&request, 1);
+    pub(super) fn commit(&mut self, height: u64, request: Bytes) -> io::Result<()> {
         let finalize = self.finalize.take().filter(|(of, _)| *of == height).unwrap_or_default().1;
         self.unwritten.push((height, [finalize, request]));
         self.claim()?;
@@ -94,11 +90,7 @@ impl SpoolWriter {
 
     pub(super) fn flush(&mut self) -> io::Result<()> {
         while let Some((height, [finalize, commit])) = self.unwritten.first() {
-            let unfinished = self.folder.join(UNFINISHED);
-            let mut file = File::create(&unfinished)?;
-            spool::write(&mut file, finalize, commit)?;
-            file.sync_all()?;
-            fs::rename(unfinished, self.folder.join(format!("block-{height}{}", spool::ENDING)))?;
+            spool::write(&self.folder.join(UNFINISHED), *height, [finalize, commit])?;
             File::open(&self.folder)?.sync_all()?;
             self.unwritten.remove(0);
         }

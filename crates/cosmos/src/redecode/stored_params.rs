@@ -7,8 +7,8 @@ use rowcast_table::{
     Change, Column, ColumnType, Row, SchemaError, TableInfo, TableSchema, TableUpdate,
 };
 
-use crate::Error;
-use crate::follow::Follower;
+use crate::Result;
+use crate::follower::Follower;
 use crate::legacy_params::{ALL, LegacyParams, Params, TABLE};
 
 /// The key of the table of the `params` store.
@@ -16,12 +16,12 @@ pub(super) fn entries_table() -> Result<TableInfo, SchemaError> {
     TableInfo::new(TABLE, ["subspace", "name"].map(|name| Column::new(name, ColumnType::Text)), [])
 }
 
-pub(super) fn read(schema: &TableSchema, feed: &mut Feed) -> Result<LegacyParams, Error> {
+pub(super) fn read(schema: &TableSchema, feed: &mut Feed) -> Result<LegacyParams> {
     let mut found = LegacyParams::default();
     let Some(entries) = schema.find(TABLE) else { return Ok(found) };
-    feed.select(Select::all(schema[entries].clone()))?
-        .iter()
-        .for_each(|row| found.observe_row(row));
+    for row in feed.select(Select::all(schema[entries].clone()))? {
+        found.observe_row(&row);
+    }
     for params in &ALL {
         let Some((table, derived)) = found.rows_of(params, schema).into_iter().next() else {
             continue;
@@ -35,23 +35,22 @@ pub(super) fn read(schema: &TableSchema, feed: &mut Feed) -> Result<LegacyParams
 }
 
 /// Gives the tables their rows, and their histories the heights before their first version.
-pub(super) fn fill(
-    follower: &Follower,
-    redecoder: &Redecoder,
-    feed: &mut Feed,
-) -> Result<(), Error> {
+pub(super) fn fill(follower: &Follower, redecoder: &Redecoder, feed: &mut Feed) -> Result<()> {
     let (schema, mut block) = (follower.decoder.schema(), Block::new());
     let Some(entries) = schema.find(TABLE) else { return Ok(()) };
     let entries = versions(&schema[entries], feed)?;
     for params in &ALL {
-        let Some(table) = schema.find(params.table).filter(|_| !entries.is_empty()) else {
-            continue;
-        };
+        let Some(table) = schema.find(params.table) else { continue };
+        if entries.is_empty() {
+            break;
+        }
         let first = versions(&schema[table], feed)?.iter().map(|version| version.from).min();
-        let is_legacy = params.may_be_legacy(&follower.state.private.context);
+        let is_legacy = params.may_be_legacy(&follower.state.details.context);
         // Without a row of its own, a module that has moved on has only stale copies.
         if first.is_some() || is_legacy {
-            past(params, schema, &entries, first).into_iter().for_each(|it| block.revise(it));
+            for revision in past(params, schema, &entries, first) {
+                block.revise(revision);
+            }
         }
     }
     for (table, row) in follower.legacy_rows() {
@@ -60,8 +59,8 @@ pub(super) fn fill(
     Ok(redecoder.commit(feed, block)?)
 }
 
-fn versions(table: &TableInfo, feed: &mut Feed) -> Result<Vec<Version>, Error> {
-    let rows = feed.select(Select::all(table.history().map_err(Error::settings)?))?;
+fn versions(table: &TableInfo, feed: &mut Feed) -> Result<Vec<Version>> {
+    let rows = feed.select(Select::all(table.history()?))?;
     Ok(rows.into_iter().filter_map(|row| Version::from_history(table, row)).collect())
 }
 
@@ -78,7 +77,9 @@ fn past(
     for from in edges {
         let mut then = LegacyParams::default();
         let holds = |it: &&Version| it.from <= from && it.to.is_none_or(|to| from < to);
-        entries.iter().filter(holds).for_each(|version| then.observe_row(&version.row));
+        for version in entries.iter().filter(holds) {
+            then.observe_row(&version.row);
+        }
         let rows = then.rows_of(params, schema);
         match revisions.last_mut() {
             Some(last) if last.rows == rows => continue,

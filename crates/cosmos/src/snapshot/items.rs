@@ -10,19 +10,24 @@ const MAX_ITEM: usize = 64_000_000;
 const WINDOW: usize = 256 << 10;
 const MAX_STORE_NAME: usize = 255;
 
+// There are two items for each entry, so they are read in place. These are the fields of a
+// `SnapshotItem`, of a `SnapshotStoreItem` and of a `SnapshotIAVLItem`.
+const STORE: u64 = 1;
+const IAVL: u64 = 2;
+const EXTENSION: u64 = 3;
+const EXTENSION_PAYLOAD: u64 = 4;
+const STORE_NAME: u32 = 1;
+const KEY: u32 = 1;
+const VALUE: u32 = 2;
+const VERSION: u32 = 3;
+const HEIGHT: u32 = 4;
+
+/// Extensions, such as wasm code, follow the stores and are outside the app hash.
 #[derive(Clone, Copy)]
 pub(super) enum Item<'a> {
     Store(&'a str),
-    Leaf {
-        key: &'a [u8],
-        value: &'a [u8],
-        version: u64,
-    },
-    Inner {
-        height: u64,
-        version: u64,
-    },
-    /// Extensions, such as wasm code, follow the stores and are outside the app hash.
+    Leaf { key: &'a [u8], value: &'a [u8], version: u64 },
+    Inner { height: u64, version: u64 },
     Extension,
 }
 
@@ -61,11 +66,8 @@ impl ItemStream {
         while !self.ended {
             self.pending.resize(self.pending.len().max(self.filled + WINDOW), 0);
             let before = (self.inflater.total_in(), self.inflater.total_out());
-            let status = self.inflater.decompress(
-                compressed,
-                &mut self.pending[self.filled..],
-                FlushDecompress::None,
-            );
+            let room = &mut self.pending[self.filled..];
+            let status = self.inflater.decompress(compressed, room, FlushDecompress::None);
             self.ended =
                 status.map_err(|_| damaged("its compressed data is corrupt"))? == Status::StreamEnd;
             let (read, written) =
@@ -93,9 +95,8 @@ impl ItemStream {
                 _ => return Err(damaged("an item claims more than the 64 MB that the SDK allows")),
             };
             let Some(message) = after.split_off(..length) else { break };
-            on_item(parse(message).ok_or_else(|| {
-                damaged("an item is malformed, or of a kind that is not supported")
-            })?)?;
+            let problem = "an item is malformed, or of a kind that is not supported";
+            on_item(parse(message).ok_or_else(|| damaged(problem))?)?;
             rest = after;
         }
         let consumed = self.filled - rest.len();
@@ -116,12 +117,12 @@ fn parse(mut message: &[u8]) -> Option<Item<'_>> {
     let tag = wire::take_varint(&mut message)?;
     let body = wire::take_delimited(&mut message).filter(|_| message.is_empty() && tag & 7 == 2)?;
     match tag >> 3 {
-        1 => str::from_utf8(wire::bytes_field(body, 1)?)
-            .ok()
-            .filter(|name| name.len() <= MAX_STORE_NAME)
-            .map(Item::Store),
-        2 => parse_node(body),
-        3 | 4 => Some(Item::Extension),
+        STORE => {
+            let name = str::from_utf8(wire::bytes_field(body, STORE_NAME)?).ok()?;
+            (name.len() <= MAX_STORE_NAME).then_some(Item::Store(name))
+        }
+        IAVL => parse_node(body),
+        EXTENSION | EXTENSION_PAYLOAD => Some(Item::Extension),
         _ => None,
     }
 }
@@ -129,7 +130,7 @@ fn parse(mut message: &[u8]) -> Option<Item<'_>> {
 #[inline]
 fn parse_node(mut body: &[u8]) -> Option<Item<'_>> {
     let (mut key, mut value, mut version, mut height) = (&[][..], &[][..], 0, 0);
-    // Where the SDK puts them. Asking for each in turn is faster than dispatching on tags.
+    // The SDK writes the key and then the value. Asking for each in turn is faster than dispatching on tags.
     if let [0x0a, rest @ ..] = body {
         body = rest;
         key = wire::take_delimited(&mut body)?;
@@ -140,10 +141,10 @@ fn parse_node(mut body: &[u8]) -> Option<Item<'_>> {
     }
     while !body.is_empty() {
         match wire::take_field(&mut body)? {
-            (1, Wire::Bytes(bytes)) => key = bytes,
-            (2, Wire::Bytes(bytes)) => value = bytes,
-            (3, Wire::Varint(number)) if number.cast_signed() >= 0 => version = number,
-            (4, Wire::Varint(number @ 0..128)) => height = number,
+            (KEY, Wire::Bytes(bytes)) => key = bytes,
+            (VALUE, Wire::Bytes(bytes)) => value = bytes,
+            (VERSION, Wire::Varint(number)) if number.cast_signed() >= 0 => version = number,
+            (HEIGHT, Wire::Varint(number @ 0..128)) => height = number,
             _ => return None,
         }
     }

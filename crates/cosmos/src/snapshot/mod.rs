@@ -9,15 +9,17 @@ mod items;
 mod roots;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 pub(crate) use container::{Container, is_archive};
 pub(crate) use folder::find;
 
-use crate::context::Survey;
-use crate::database::Database;
+use crate::database::{self, Database};
+use crate::genesis::Genesis;
 use crate::hash::StoreRoots;
-use crate::state::{self, Outline, Proof, State, Visit};
-use crate::{AppHash, Error, ErrorKind, Options};
+use crate::input::{Input, Outline, Proof, StateSource, Visit, hash_mismatch};
+use crate::survey::Survey;
+use crate::{AppHash, Error, Options, Remedy, Result, Warning, Warnings, options};
 use items::{Failure, Item};
 use roots::Rehasher;
 
@@ -28,39 +30,46 @@ const SDK_MEMORY_STORES: [&str; 2] = ["mem_capability", "memory:capability"];
 const MAX_STORES: usize = 10_000;
 
 pub(crate) struct Snapshot {
-    pub(crate) container: Container,
+    container: Container,
     /// The database of the node that made the snapshot, which has recorded the true hashes.
-    pub(crate) node: Option<Database>,
+    node: Option<Database>,
+}
+
+/// The data folder of the node, if `snapshot` lies in its `snapshots/<height>/<format>`.
+fn data_folder(snapshot: &Path) -> Option<&Path> {
+    snapshot.ancestors().nth(2).filter(|folder| folder.ends_with("snapshots"))?.parent()
 }
 
 impl Snapshot {
-    fn height(
-        &self,
-        newest_write: u64,
-        options: &Options,
-        warnings: &mut Vec<String>,
-    ) -> Result<u64, Error> {
-        let place = self.container.place();
-        let height = match (self.container.height, options.height) {
+    pub(crate) fn new(container: Container) -> Snapshot {
+        // A database that cannot be read is often the very reason for using a snapshot.
+        let open = |data: &Path| Database::open(&data.join(database::FOLDER)).ok();
+        Snapshot { node: data_folder(&container.path).and_then(open), container }
+    }
+
+    fn height(&self, newest_write: u64, options: &Options, warnings: &mut Warnings) -> Result<u64> {
+        let place = self.place();
+        let height = match (self.container.metadata.height, options.height) {
             (Some(height), Some(wanted)) if height != wanted => {
-                let message =
-                    format!("{place} is a snapshot of height {height}, and has no height {wanted}");
-                return Err(Error::new(ErrorKind::HeightUnavailable, message));
+                return Err(failure!(
+                    HeightUnavailable,
+                    "{place} is a snapshot of height {height}, and has no height {wanted}"
+                ));
             }
             (Some(height), _) | (None, Some(height)) => height,
             (None, None) => {
-                warnings.push(format!(
-                    "the path of {place} does not give its height, so that of its newest write, \
-                     {newest_write}, was taken. If it is another, pass --height"
-                ));
+                let message = format!(
+                    "the path of {place} does not give its height, so that of its newest write, {newest_write}, was taken"
+                );
+                warnings.push(Warning::new(message).with(Remedy::SetHeight(None)));
                 newest_write
             }
         };
         if newest_write > height {
-            let message = format!(
+            return Err(failure!(
+                HeightUnavailable,
                 "{place} cannot be a snapshot of height {height}: it has a write of height {newest_write}"
-            );
-            return Err(Error::new(ErrorKind::HeightUnavailable, message));
+            ));
         }
         Ok(height)
     }
@@ -75,56 +84,54 @@ impl Snapshot {
             AppHash::of(&roots)
         };
         let [usual, other] = SDK_MEMORY_STORES.map(Some);
-        let counts_memory = self.container.format.is_some_and(|format| format < 3);
+        let counts_memory = self.container.metadata.format.is_some_and(|format| format < 3);
         let is_named =
             options.memory_stores.iter().any(|name| SDK_MEMORY_STORES.contains(&name.trim()));
-        match counts_memory && roots.contains_key("capability") && !is_named {
-            true => [usual, None, other].map(with),
-            false => [None, usual, other].map(with),
-        }
+        let is_likely = counts_memory && roots.contains_key("capability") && !is_named;
+        if is_likely { [usual, None, other] } else { [None, usual, other] }.map(with)
     }
 
-    fn prove(
-        &mut self,
-        roots: &StoreRoots,
-        height: u64,
-        options: &Options,
-    ) -> Result<Proof, Error> {
-        let place = self.container.place();
+    fn prove(&mut self, roots: &StoreRoots, height: u64, options: &Options) -> Result<Proof> {
+        let place = self.place();
         let mut candidates = self.candidates(roots, options).to_vec();
-        let mut hint = match self.container.format {
-            Some(3) => "",
-            _ => {
-                " Before SDK 0.47 it also covers the app's memory stores, which a snapshot leaves \
-                 out: name each with --memory-store."
-            }
-        };
         let mut verified = false;
         if let Some(node) = &mut self.node
             && let Some(info) = node.commit_info(height)?
         {
             let differs = |store: &&String| roots.get(*store) != info.roots.get(*store);
             if let Some(store) = roots.keys().chain(info.trees.keys()).find(differs) {
-                let message = format!(
+                return Err(failure!(
+                    HashMismatch,
                     "store `{store}` of {place} is not what {} recorded for height {height}",
                     node.place()
-                );
-                return Err(Error::new(ErrorKind::HashMismatch, message));
+                ));
             }
-            (candidates, hint, verified) = (vec![info.app_hash()], "", true);
+            candidates = vec![info.app_hash()];
+            verified = true;
         }
-        match options.app_hash {
-            Some(given) if candidates.contains(&given) => {
-                Ok(Proof { app_hash: given, verified: true })
-            }
-            Some(given) => Err(state::mismatch(place, height, candidates[0], given, hint)),
-            None => Ok(Proof { app_hash: candidates[0], verified }),
+        let Some(trusted) = options.app_hash else {
+            return Ok(Proof { app_hash: candidates[0], verified });
+        };
+        if candidates.contains(&trusted) {
+            return Ok(Proof { app_hash: trusted, verified: true });
         }
+        let error = hash_mismatch(self, height, [candidates[0], trusted]);
+        if verified || self.container.metadata.format == Some(3) {
+            return Err(error);
+        }
+        let note = "Before SDK 0.47 it also covers memory stores, which a snapshot leaves out";
+        Err(error.note(note).with(Remedy::NameMemoryStores))
     }
 }
 
-impl State for Snapshot {
-    fn outline(&mut self, options: &Options, warnings: &mut Vec<String>) -> Result<Outline, Error> {
+impl Input for Snapshot {
+    fn path(&self) -> &Path {
+        &self.container.path
+    }
+}
+
+impl StateSource for Snapshot {
+    fn outline(&mut self, options: &Options, warnings: &mut Warnings) -> Result<Outline> {
         let mut survey = Survey::new(options)?;
         let mut sizes: Vec<(String, u64)> = Vec::new();
         let mut newest_write = 0;
@@ -147,27 +154,16 @@ impl State for Snapshot {
         })?;
         let sizes: BTreeMap<String, u64> = sizes.into_iter().collect();
         if sizes.is_empty() {
-            return Err(Error::damaged(self.container.place(), "it holds no store"));
+            return Err(Error::damaged(self.place(), "it holds no store"));
         }
         let stores: Vec<String> = sizes.keys().cloned().collect();
-        let selected = state::select(&stores, &options.only)?;
+        let selected = options::select(&stores, &options.only)?;
         let entries = selected.iter().map(|store| sizes[store]).sum();
-        Ok(Outline {
-            height: self.height(newest_write, options, warnings)?,
-            time: None,
-            stores,
-            selected,
-            entries,
-            survey,
-        })
+        let height = self.height(newest_write, options, warnings)?;
+        Ok(Outline { height, time: None, stores, selected, entries, survey })
     }
 
-    fn read(
-        &mut self,
-        outline: &Outline,
-        options: &Options,
-        visit: &mut Visit<'_>,
-    ) -> Result<Proof, Error> {
+    fn read(&mut self, outline: &Outline, options: &Options, visit: Visit) -> Result<Proof> {
         let mut rehasher = Rehasher::default();
         let mut selected: Option<&String> = None;
         let (ranks, mut rank) = (options.part.of(outline.entries), 0);
@@ -187,18 +183,18 @@ impl State for Snapshot {
             }
             Ok(())
         })?;
-        let roots =
-            rehasher.finish().map_err(|problem| Error::damaged(self.container.place(), problem))?;
+        let roots = rehasher.finish().map_err(|problem| Error::damaged(self.place(), problem))?;
         if rank != outline.entries || !roots.keys().eq(&outline.stores) {
-            return Err(Error::damaged(
-                self.container.place(),
-                "it changed while it was being read",
-            ));
+            return Err(Error::damaged(self.place(), "it changed while it was being read"));
         }
         self.prove(&roots, outline.height, options)
     }
 
-    fn recorded_hash(&mut self, height: u64) -> Result<Option<AppHash>, Error> {
+    fn recorded_hash(&mut self, height: u64) -> Result<Option<AppHash>> {
         self.node.as_mut().map_or(Ok(None), |node| node.recorded_hash(height))
+    }
+
+    fn genesis(&self) -> Option<Genesis> {
+        Genesis::beside(data_folder(self.path())?)
     }
 }

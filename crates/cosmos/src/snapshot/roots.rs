@@ -39,17 +39,16 @@ impl Rehasher {
                     return Err(self.not_a_tree());
                 }
                 key.clone_into(&mut self.last_key);
-                self.stack.push(Subtree {
-                    hash: hash::leaf(version, key, value),
-                    size: 1,
-                    height: 0,
-                });
+                let hash = hash::leaf(version, key, value);
+                self.stack.push(Subtree { hash, size: 1, height: 0 });
             }
             Item::Inner { height, version } => {
-                let children = self.stack.pop().zip(self.stack.pop());
-                let children =
-                    children.filter(|(right, left)| height > left.height.max(right.height));
-                let (right, left) = children.ok_or_else(|| self.not_a_tree())?;
+                let (right, left) = match (self.stack.pop(), self.stack.pop()) {
+                    (Some(right), Some(left)) if height > left.height.max(right.height) => {
+                        (right, left)
+                    }
+                    _ => return Err(self.not_a_tree()),
+                };
                 let size = left.size + right.size;
                 let hash = hash::inner(height, size, version, &left.hash, &right.hash);
                 self.stack.push(Subtree { hash, size, height });
@@ -73,9 +72,7 @@ impl Rehasher {
     }
 
     fn not_a_tree(&self) -> String {
-        format!(
-            "the nodes of store `{}` do not form a sorted tree",
-            self.store.as_deref().unwrap_or_default()
-        )
+        let store = self.store.as_deref().unwrap_or_default();
+        format!("the nodes of store `{store}` do not form a sorted tree")
     }
 }

@@ -3,34 +3,37 @@
 
 use std::collections::BTreeMap;
 
-use rowcast_proto::wire::{bytes_field, take_delimited};
+use bytes::Bytes;
+use rowcast_proto::wire::take_delimited;
 
-use super::{BlockInfo, Files, Found, Streamed, Transaction, Write, read as read_file};
-use crate::{Error, ErrorKind, hash};
+use super::files::{Files, Found, Streamed, read_file};
+use crate::block::{BlockInfo, Transaction, Write};
+use crate::{Error, Result, hash, messages};
 
-#[derive(Default)]
 struct Call {
-    request: Vec<u8>,
+    request: Bytes,
     writes: Vec<Write>,
-    response: Vec<u8>,
+    response: Bytes,
 }
 
 impl Call {
     /// A rewritten file can have a stale tail, so it ends at the first record that is no write.
-    fn parse(mut bytes: &[u8]) -> Option<Call> {
-        let mut call = Call { request: take_delimited(&mut bytes)?.to_vec(), ..Call::default() };
+    fn parse(file: &Bytes) -> Option<Call> {
+        let mut rest = &file[..];
+        let request = file.slice_ref(take_delimited(&mut rest)?);
+        let mut writes = Vec::new();
         loop {
-            let record = take_delimited(&mut bytes)?;
+            let record = take_delimited(&mut rest)?;
             match Write::parse(record) {
-                Some(write) => call.writes.push(write),
-                None => return Some(Call { response: record.to_vec(), ..call }),
+                Some(write) => writes.push(write),
+                None => return Some(Call { request, writes, response: file.slice_ref(record) }),
             }
         }
     }
 }
 
-/// Those of one block in order, if all are finished.
-fn calls(files: &Files, height: u64) -> Result<Option<Vec<Call>>, Error> {
+/// The calls of one block in order, if all are finished.
+fn calls(files: &Files, height: u64) -> Result<Option<Vec<Call>>> {
     let file = |ending: &str| read_file(&files.path(height, ending));
     // The last is read first, so that none can be added after the others were looked for.
     let Some(end) = file("-end")? else { return Ok(None) };
@@ -38,24 +41,24 @@ fn calls(files: &Files, height: u64) -> Result<Option<Vec<Call>>, Error> {
     while let Some(transaction) = file(&format!("-tx-{}", all.len() - 1))? {
         all.push(transaction);
     }
-    Ok(all.iter().chain([&end]).map(|bytes| Call::parse(bytes)).collect())
+    Ok(all.iter().chain([&end]).map(Call::parse).collect())
 }
 
-fn describe(files: &Files, height: u64, calls: &[Call]) -> Result<BlockInfo, Error> {
+fn describe(files: &Files, height: u64, calls: &[Call]) -> Result<BlockInfo> {
     let mut info = BlockInfo::at(height);
     if let [begin, transactions @ .., end] = calls {
-        let read = info.read_begin_and_end(&begin.request, &begin.response, &end.response);
-        read.map_err(|problem| Error::damaged(files.path(height, "-begin").display(), problem))?;
+        let header = info.read_begin_and_end([&begin.request, &begin.response, &end.response]);
+        let damaged = |problem| Error::damaged(files.path(height, "-begin").display(), problem);
+        let root = header.map_err(damaged)?.data_hash;
         let transaction = |call: &Call| Transaction {
-            bytes: bytes_field(&call.request, 1).unwrap_or_default().to_vec(),
+            bytes: messages::first_field(&call.request),
             result: Some(call.response.clone()),
         };
         let all: Vec<Transaction> = transactions.iter().map(transaction).collect();
         // Only the header's hash shows that a file is missing, or left from an earlier try.
-        let root = bytes_field(&begin.request, 2).and_then(|header| bytes_field(header, 7));
+
         let leaves: Vec<_> = all.iter().map(|it| hash::transaction_leaf(&it.bytes)).collect();
-        let is_whole =
-            root.is_none_or(|root| root.is_empty() || hash::merkle_root(&leaves) == root);
+        let is_whole = root.is_empty() || hash::merkle_root(&leaves)[..] == root;
         info.transactions = is_whole.then_some(all);
     }
     Ok(info)
@@ -71,14 +74,14 @@ fn is_one_flush(calls: &[Call]) -> bool {
         })
 }
 
-pub(super) fn read(files: &Files, height: u64) -> Result<Found, Error> {
+pub(super) fn read(files: &Files, height: u64) -> Result<Found> {
     let Some(following) = calls(files, height + 1)? else { return Ok(Found::Unfinished) };
     if !is_one_flush(&following) {
-        let message = format!(
+        return Err(failure!(
+            Unsupported,
             "{} has writes that no commit made, as SDK 0.46.0 to 0.46.2 also stream those of simulations and failed transactions. Index the node's application.db instead",
             files.path(height + 1, "-*").display()
-        );
-        return Err(Error::new(ErrorKind::Unsupported, message));
+        ));
     }
     let mut info = describe(files, height, &calls(files, height)?.unwrap_or_default())?;
     info.app_hash = describe(files, height + 1, &following)?.previous_app_hash;
@@ -86,5 +89,5 @@ pub(super) fn read(files: &Files, height: u64) -> Result<Found, Error> {
     // Writes wait in the node's memory for the next block, so a stop loses them.
     let is_lost =
         writes.is_empty() && (info.app_hash != info.previous_app_hash || info.app_hash.is_none());
-    Ok(if is_lost { Found::Lost } else { Found::Whole(Box::new(Streamed { info, writes })) })
+    Ok(if is_lost { Found::Lost } else { Found::Complete(Box::new(Streamed { info, writes })) })
 }

@@ -7,22 +7,29 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::Path;
 
-use rowcast_proto::wire::bytes_field;
+use bytes::Bytes;
 
-use super::{BlockInfo, Transaction};
-use crate::{AppHash, Error, hash};
+use crate::block::{BlockInfo, Transaction};
+use crate::messages::{self, Exchange, ResponseCommit};
+use crate::{AppHash, Error, Result, hash};
 
+// The fields of a `BlockMetadata`, which is too large to decode as a message.
+const BEGIN_REQUEST: usize = 1;
+const BEGIN_RESPONSE: usize = 2;
 const TRANSACTION: u64 = 3;
+const END_RESPONSE: usize = 5;
+const COMMIT_RESPONSE: usize = 6;
+
 /// The most transactions of one block, and the most that are found by trying each count.
-const MOST: usize = 200_000;
-const MOST_TRIED: usize = 2000;
+const MAX_TRANSACTIONS: usize = 200_000;
+const MAX_TRIED: usize = 2000;
 
 /// How a file's list of transactions ends. The next file's list begins with all of it, unless the
 /// node was restarted.
 #[derive(Clone, Default)]
 pub(super) struct Tail {
     bytes: u64,
-    last: Vec<u8>,
+    last: Bytes,
 }
 
 struct Scan {
@@ -30,14 +37,14 @@ struct Scan {
     at: u64,
     end: u64,
     /// The fields other than transactions, by number.
-    parts: [Vec<u8>; 7],
+    parts: [Bytes; 7],
     /// Where the last transactions are, after those that were skipped.
     listed: VecDeque<Range<u64>>,
     tail: Tail,
 }
 
 /// Whether it begins with its size. `None` if it is absent or empty.
-pub(super) fn is_sized(path: &Path) -> Result<Option<bool>, Error> {
+pub(super) fn is_sized(path: &Path) -> Result<Option<bool>> {
     let mut first = [0];
     match File::open(path).and_then(|mut file| file.read(&mut first)) {
         Ok(length) => Ok((length == 1).then_some(first[0] == 0)),
@@ -47,10 +54,8 @@ pub(super) fn is_sized(path: &Path) -> Result<Option<bool>, Error> {
 }
 
 fn malformed() -> io::Error {
-    io::Error::new(
-        io::ErrorKind::InvalidData,
-        "it is not a BlockMetadata of the size that it states",
-    )
+    let problem = "it is not a BlockMetadata of the size that it states";
+    io::Error::new(io::ErrorKind::InvalidData, problem)
 }
 
 impl Scan {
@@ -85,7 +90,7 @@ impl Scan {
                     let is_continued = after <= end
                         && scan.read(after - before.last.len() as u64..after)? == before.last;
                     if is_continued {
-                        scan.tail = Tail { bytes: before.bytes, last: before.last.clone() };
+                        scan.tail = before.clone();
                     }
                     scan.go_to(if is_continued { after } else { start })?;
                 }
@@ -93,7 +98,7 @@ impl Scan {
                     scan.tail.bytes += field.end - start;
                     scan.go_to(field.end)?;
                     scan.listed.push_back(field);
-                    scan.listed.drain(..scan.listed.len().saturating_sub(MOST + 1));
+                    scan.listed.drain(..scan.listed.len().saturating_sub(MAX_TRANSACTIONS + 1));
                 }
                 number @ 1..=6 => scan.parts[number as usize] = scan.read(field)?,
                 _ => scan.go_to(field.end)?,
@@ -124,45 +129,42 @@ impl Scan {
         }
     }
 
-    fn read(&mut self, range: Range<u64>) -> io::Result<Vec<u8>> {
+    fn read(&mut self, range: Range<u64>) -> io::Result<Bytes> {
         self.go_to(range.start)?;
         let mut bytes = vec![0; (range.end.min(self.end) - range.start) as usize];
         self.file.read_exact(&mut bytes)?;
         self.at = range.end;
-        Ok(bytes)
+        Ok(bytes.into())
     }
 
     fn last_transactions(&mut self, count: usize) -> io::Result<Vec<Transaction>> {
         let ranges: Vec<Range<u64>> =
             self.listed.range(self.listed.len().saturating_sub(count)..).cloned().collect();
-        let transaction = |entry: Vec<u8>| Transaction {
-            bytes: bytes_field(&entry, 1)
-                .and_then(|request| bytes_field(request, 1))
-                .unwrap_or_default()
-                .to_vec(),
-            result: bytes_field(&entry, 2).map(<[u8]>::to_vec),
+        let transaction = |entry: Bytes| {
+            let Exchange { request, response } = messages::read(&entry);
+            Transaction { bytes: messages::first_field(&request), result: response }
         };
         ranges.into_iter().map(|range| self.read(range).map(transaction)).collect()
     }
 
-    /// Without the file before, only the header's hash of the block's transactions tells.
-    fn own_transactions(&mut self, is_delimited: bool) -> io::Result<Option<Vec<Transaction>>> {
-        let root = bytes_field(&self.parts[1], 2)
-            .and_then(|header| bytes_field(header, 7))
-            .map(<[u8]>::to_vec);
-        let Some(root) = root.filter(|root| !is_delimited && !root.is_empty()) else {
-            return (self.listed.len() <= MOST).then(|| self.last_transactions(MOST)).transpose();
-        };
-        let mut recent = self.last_transactions(MOST_TRIED)?;
+    /// The block's own transactions. `root` is their hash, if it takes that to tell them from the rest.
+    fn own_transactions(&mut self, root: &[u8]) -> io::Result<Option<Vec<Transaction>>> {
+        if root.is_empty() {
+            return (self.listed.len() <= MAX_TRANSACTIONS)
+                .then(|| self.last_transactions(MAX_TRANSACTIONS))
+                .transpose();
+        }
+        let mut recent = self.last_transactions(MAX_TRIED)?;
         let leaves: Vec<_> =
             recent.iter().map(|transaction| hash::transaction_leaf(&transaction.bytes)).collect();
-        let start =
-            (0..=leaves.len()).rev().find(|start| hash::merkle_root(&leaves[*start..])[..] == root);
+        let start = (0..=leaves.len())
+            .rev()
+            .find(|start| hash::merkle_root(&leaves[*start..])[..] == *root);
         Ok(start.map(|start| recent.split_off(start)))
     }
 }
 
-/// That of a file, if it can be had.
+/// A file's tail, if it can be had.
 pub(super) fn tail(path: &Path) -> Option<Tail> {
     Some(Scan::run(path, None).ok()??.tail)
 }
@@ -172,7 +174,7 @@ pub(super) fn read(
     path: &Path,
     before: Option<Tail>,
     info: &mut BlockInfo,
-) -> Result<Option<Tail>, Error> {
+) -> Result<Option<Tail>> {
     let explain = |error: io::Error| match error.kind() {
         io::ErrorKind::InvalidData => Error::damaged(path.display(), error),
         _ => Error::io(path, &error),
@@ -180,11 +182,13 @@ pub(super) fn read(
     let Some(mut scan) = Scan::run(path, before.as_ref()).map_err(explain)? else {
         return Ok(None);
     };
-    info.transactions =
-        scan.own_transactions(before.is_some() || info.height == 1).map_err(explain)?;
-    let [_, request, begun, _, _, ended, committed] = &scan.parts;
-    info.read_begin_and_end(request, begun, ended)
-        .map_err(|problem| Error::damaged(path.display(), problem))?;
-    info.app_hash = bytes_field(committed, 2).and_then(AppHash::from_bytes);
+    let parts = [BEGIN_REQUEST, BEGIN_RESPONSE, END_RESPONSE].map(|field| &scan.parts[field]);
+    let header = info.read_begin_and_end(parts);
+    let header = header.map_err(|problem| Error::damaged(path.display(), problem))?;
+    let is_delimited = before.is_some() || info.height == 1;
+    let root = if is_delimited { Bytes::new() } else { header.data_hash };
+    info.transactions = scan.own_transactions(&root).map_err(explain)?;
+    let ResponseCommit { app_hash } = messages::read(&scan.parts[COMMIT_RESPONSE]);
+    info.app_hash = AppHash::from_bytes(&app_hash);
     Ok(Some(scan.tail))
 }

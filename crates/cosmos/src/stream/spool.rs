@@ -2,25 +2,31 @@
 //! empty, and of `ListenCommit`, each after its length in 8 bytes; and a CRC-32C of all that. Numbers
 //! are big-endian. It gets its name only when it is whole and on the disk.
 
-use std::io;
 use std::path::Path;
 
-use rowcast_proto::wire::bytes_field;
+use super::files::{Found, Streamed, read_file};
+use crate::block::{BlockInfo, Write};
+use crate::messages::{self, Exchange, ListenCommitRequest};
+use crate::{Error, Result};
 
-use super::{BlockInfo, Found, Streamed, Write, number, read as read_file, repeated};
-use crate::{Error, ErrorKind};
-
-pub(crate) const ENDING: &str = ".spool";
 /// It shows an empty folder to be a spool, and its writer holds a lock on it.
 pub(crate) const MARKER: &str = "SPOOL";
 const MAGIC: &[u8] = b"rowcast spool 1\n";
 
-#[cfg_attr(not(unix), allow(dead_code))]
-pub(crate) fn write(out: &mut impl io::Write, finalize: &[u8], commit: &[u8]) -> io::Result<()> {
-    let [first, second] = [finalize, commit].map(|request| (request.len() as u64).to_be_bytes());
-    let parts = [MAGIC, &first, finalize, &second, commit];
-    parts.iter().try_for_each(|part| out.write_all(part))?;
-    out.write_all(&parts.iter().fold(0, |sum, part| crc32c::crc32c_append(sum, part)).to_be_bytes())
+/// Writes the file of block `height` as `unfinished`, and renames it once it is on the disk.
+#[cfg(all(unix, feature = "grpc"))]
+pub(crate) fn write(unfinished: &Path, height: u64, requests: [&[u8]; 2]) -> std::io::Result<()> {
+    use std::io::Write;
+    let [first, second] = requests.map(|request| (request.len() as u64).to_be_bytes());
+    let (mut file, mut sum) = (std::fs::File::create(unfinished)?, 0);
+    for part in [MAGIC, &first, requests[0], &second, requests[1]] {
+        file.write_all(part)?;
+        sum = crc32c::crc32c_append(sum, part);
+    }
+    file.write_all(&sum.to_be_bytes())?;
+    file.sync_all()?;
+    let name = format!("block-{height}{}", super::files::SPOOL_ENDING);
+    std::fs::rename(unfinished, unfinished.with_file_name(name))
 }
 
 fn requests(file: &[u8]) -> Option<[&[u8]; 2]> {
@@ -34,37 +40,33 @@ fn requests(file: &[u8]) -> Option<[&[u8]; 2]> {
     Some([next()?, next()?])
 }
 
-pub(super) fn read(path: &Path, height: u64) -> Result<Found, Error> {
+pub(super) fn read(path: &Path, height: u64) -> Result<Found> {
     let Some(file) = read_file(path)? else { return Ok(Found::Absent) };
     if file.starts_with(b"rowcast spool ") && file.len() >= MAGIC.len() && !file.starts_with(MAGIC)
     {
-        return Err(Error::new(
-            ErrorKind::Unsupported,
-            format!("{} was written by a newer rowcast; upgrade this one", path.display()),
+        return Err(failure!(
+            Unsupported,
+            "{} was written by a newer rowcast; upgrade this one",
+            path.display()
         ));
     }
     let damaged = |problem: &str| {
-        Error::damaged(
-            path.display(),
-            format!(
-                "{problem}. Delete it, and give the node's home for the block to be read from there"
-            ),
-        )
+        let way = "Delete it, and give the node's home for the block to be read from there";
+        Error::damaged(path.display(), format!("{problem}. {way}"))
     };
-    let [finalize, commit] =
-        requests(&file).ok_or_else(|| damaged("it does not match its checksum"))?;
-    if number(commit, 1) != height {
-        return Err(damaged(&format!("it holds block {}", number(commit, 1))));
+    let requests = requests(&file).ok_or_else(|| damaged("it does not match its checksum"))?;
+    let [finalize, commit] = requests.map(|request| file.slice_ref(request));
+    let ListenCommitRequest { block_height, change_set } =
+        messages::parse(&commit).ok_or_else(|| damaged("its commit is malformed"))?;
+    if block_height != height {
+        return Err(damaged(&format!("it holds block {block_height}")));
     }
     let mut info = BlockInfo::at(height);
     if !finalize.is_empty() {
-        let [request, response] =
-            [1, 2].map(|field| bytes_field(finalize, field).unwrap_or_default());
-        info.read_finalize(request, response).map_err(|problem| damaged(&problem))?;
+        let Exchange { request, response } = messages::read(&finalize);
+        info.read_finalize(&request, &response.unwrap_or_default()).map_err(|it| damaged(&it))?;
     }
-    let writes = repeated(commit, 3).map(Write::parse).collect::<Option<_>>();
-    Ok(Found::Whole(Box::new(Streamed {
-        info,
-        writes: writes.ok_or_else(|| damaged("a change is not a StoreKVPair"))?,
-    })))
+    let writes = change_set.iter().map(|pair| Write::parse(pair)).collect::<Option<_>>();
+    let writes = writes.ok_or_else(|| damaged("a change is not a StoreKVPair"))?;
+    Ok(Found::Complete(Box::new(Streamed { info, writes })))
 }

@@ -8,13 +8,8 @@ const MAX_PARTS: usize = 8;
 
 /// Leading words, as in `Post/value/`, or else the first byte.
 pub(super) fn prefix(key: &[u8]) -> &[u8] {
-    let word = |from: usize| {
-        from + key[from..]
-            .iter()
-            .take(40)
-            .take_while(|byte| byte.is_ascii_alphabetic() || b"_-".contains(byte))
-            .count()
-    };
+    let is_letter = |byte: &&u8| byte.is_ascii_alphabetic() || b"_-".contains(byte);
+    let word = |from: usize| from + key[from..].iter().take(40).take_while(is_letter).count();
     let first = word(0);
     match key.get(first) {
         _ if first < 3 => &key[..key.len().min(1)],
@@ -42,15 +37,9 @@ pub(super) fn pattern(prefix: &[u8], parts: &[&str], names: &[Option<String>]) -
         [byte] => Some(format!("0x{byte:02x}")),
         words => Some(format!("'{}'", String::from_utf8_lossy(words))),
     };
-    let parts = parts.iter().enumerate().map(|(position, ty)| {
-        format!(
-            "{}:{ty}",
-            names
-                .get(position)
-                .cloned()
-                .flatten()
-                .unwrap_or_else(|| format!("key{}", position + 1))
-        )
+    let parts = parts.iter().enumerate().map(|(position, ty)| match names.get(position) {
+        Some(Some(name)) => format!("{name}:{ty}"),
+        _ => format!("key{}:{ty}", position + 1),
     });
     start.into_iter().chain(parts).collect::<Vec<_>>().join(" ")
 }
@@ -68,39 +57,32 @@ const CANDIDATES: [Candidate; 13] = [
         format!("{}Z", str::from_utf8(rest.get(..29)?).ok()?).parse::<Timestamp>().ok().map(|_| 29)
     }),
     ("account(lp)", |rest| {
-        rest.first()
-            .map(|length| 1 + usize::from(*length))
-            .filter(|end| [21, 33].contains(end) && *end <= rest.len() && !is_text(&rest[1..*end]))
+        let end = 1 + usize::from(*rest.first()?);
+        ([21, 33].contains(&end) && !is_text(rest.get(1..end)?)).then_some(end)
     }),
     ("u64", |rest| (rest.len() >= 8 && rest.starts_with(&[0, 0])).then_some(8)),
     ("i64", |rest| (rest.len() >= 8 && rest.starts_with(&[0x80, 0, 0])).then_some(8)),
     ("text(/) '/'", |rest| {
-        rest.iter()
-            .position(|byte| *byte == b'/')
-            .filter(|end| is_text(&rest[..*end]) && (rest.ends_with(b"/") || !is_text(rest)))
-            .map(|end| end + 1)
+        let end = memchr::memchr(b'/', rest)?;
+        (is_text(&rest[..end]) && (rest.ends_with(b"/") || !is_text(rest))).then_some(end + 1)
     }),
     ("text", |rest| is_text(rest).then_some(rest.len())),
     ("text(nul)", |rest| {
-        rest.iter()
-            .position(|byte| *byte == 0)
-            .filter(|end| *end > 1 && is_text(&rest[..*end]))
-            .map(|end| end + 1)
+        let end = memchr::memchr(0, rest)?;
+        (end > 1 && is_text(&rest[..end])).then_some(end + 1)
     }),
     ("text(lp)", |rest| {
-        rest.first()
-            .map(|length| 1 + usize::from(*length))
-            .filter(|end| *end > 2 && rest.get(1..*end).is_some_and(is_text))
+        let end = 1 + usize::from(*rest.first()?);
+        (end > 2 && is_text(rest.get(1..end)?)).then_some(end)
     }),
     ("account", |rest| (rest.len() == 20).then_some(20)),
     ("hex", |rest| (rest.len() == 32).then_some(32)),
     ("u32", |rest| (rest.len() == 4).then_some(4)),
     ("u8", |rest| (rest.len() == 1).then_some(1)),
     ("account(20)", |rest| {
-        (rest.len() > 20
-            && (is_text(&rest[20..]) && rest.len() > 22
-                || rest.len() == 28 && rest[20..].starts_with(&[0, 0])))
-        .then_some(20)
+        let after = rest.get(20..)?;
+        let is_number = after.len() == 8 && after.starts_with(&[0, 0]);
+        (is_number || after.len() > 2 && is_text(after)).then_some(20)
     }),
 ];
 
@@ -109,16 +91,11 @@ pub(super) fn parts(prefix: &[u8], samples: &[Sample]) -> Vec<&'static str> {
     let mut rests: Vec<&[u8]> = samples.iter().map(|(key, _)| &key[prefix.len()..]).collect();
     let mut parts = Vec::new();
     while rests.iter().any(|rest| !rest.is_empty()) {
-        let fitting =
-            CANDIDATES.iter().filter(|_| parts.len() < MAX_PARTS).find_map(|(ty, length)| {
-                Some((
-                    *ty,
-                    rests
-                        .iter()
-                        .map(|rest| Some(&rest[length(rest)?..]))
-                        .collect::<Option<Vec<_>>>()?,
-                ))
-            });
+        let mut candidates = CANDIDATES.iter().filter(|_| parts.len() < MAX_PARTS);
+        let fitting = candidates.find_map(|(ty, length)| {
+            let after = rests.iter().map(|rest| Some(&rest[length(rest)?..]));
+            Some((*ty, after.collect::<Option<Vec<_>>>()?))
+        });
         let (ty, after) = fitting.unwrap_or(("bytes", Vec::new()));
         parts.push(ty);
         rests = after;

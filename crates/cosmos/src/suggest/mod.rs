@@ -4,11 +4,10 @@ mod keys;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Write;
 
 use rowcast_table::{Change, Entry, Layout, Outcome, TableDecoder, Types, Updates, Value};
 
-use crate::{ChainState, Error, Options, modules};
+use crate::{ChainState, Options, Result, layouts, modules};
 
 /// Of each group, so many entries are looked at, spread over all of it.
 const SAMPLES: usize = 128;
@@ -56,10 +55,8 @@ impl Suggester {
             if groups.len() < MAX_GROUPS { keys::prefix(key) } else { &key[..key.len().min(1)] };
         // Binary that follows a prefix may happen to start with letters.
         let takes_it = |prefix: &&[u8]| {
-            groups
-                .get(*prefix)
-                .is_some_and(|group| group.samples.iter().any(|(key, _)| key.len() > prefix.len()))
-                && !prefix.ends_with(b"/")
+            let mut samples = groups.get(*prefix).into_iter().flat_map(|group| &group.samples);
+            !prefix.ends_with(b"/") && samples.any(|(key, _)| key.len() > prefix.len())
         };
         let prefix = (1..own.len()).map(|length| &own[..length]).find(takes_it).unwrap_or(own);
         let group = groups.entry(prefix.to_vec()).or_default();
@@ -79,14 +76,12 @@ impl Suggester {
     ///
     /// # Errors
     /// If the chain's address prefix is not known.
-    pub fn draft(&self, chain: Option<&ChainState>, options: &Options) -> Result<String, Error> {
-        let plain = || Ok(Types::new(&options.descriptors));
-        let types = chain
-            .map_or_else(plain, |chain| modules::user_types(&chain.private.context, options))?;
-        let built_in: BTreeSet<String> = modules::layouts(&Options::default())?
-            .iter()
-            .map(|layout| layout.store().to_owned())
-            .collect();
+    pub fn draft(&self, chain: Option<&ChainState>, options: &Options) -> Result<String> {
+        let types = match chain {
+            Some(chain) => modules::user_types(&chain.details.context, options)?,
+            None => Types::new(&options.descriptors),
+        };
+        let built_in = layouts::all(&Options::default())?;
         let (mut text, mut tables) = (HEADING.to_owned(), BTreeSet::new());
         for (store, groups) in &self.stores {
             let store_line = format!("store = {}\n", serde_json::Value::from(store.as_str()));
@@ -96,54 +91,46 @@ impl Suggester {
                 let value = values::guess(&types, store, prefix, &group.samples);
                 let noun = value.noun.clone().unwrap_or_else(|| keys::noun(prefix));
                 // A fork's addition must not take the name of a built-in table.
-                let fork = if built_in.contains(store) { "fork_" } else { "" };
+                let is_built_in = built_in.iter().any(|layout| layout.store() == store);
+                let fork = if is_built_in { "fork_" } else { "" };
                 let wanted = table_name(&format!("{store}_{fork}{noun}"));
-                let names = std::iter::once(wanted.clone())
-                    .chain((2..).map(|number| format!("{wanted}_{number}")));
-                let table =
-                    names.into_iter().find(|name| tables.insert(name.clone())).unwrap_or(wanted);
+                let numbered = (2..).map(|number| format!("{wanted}_{number}"));
+                let mut names = std::iter::once(wanted.clone()).chain(numbered);
+                let table = names.find(|name| tables.insert(name.clone())).unwrap_or_default();
 
-                let entry = |key: &str, value: &str| {
+                let parts = keys::parts(prefix, &group.samples);
+                let entry = |names: &[Option<String>], value: &str| {
+                    let key = keys::pattern(prefix, &parts, names);
                     format!("table = \"{table}\"\nkey = \"{key}\"\nvalue = \"{value}\"\n")
                 };
-                let fits = |entry: &str| {
+                let rows = |entry: &str| {
                     rows(&types, &format!("{store_line}[[entry]]\n{entry}"), store, &group.samples)
                 };
-                let parts = keys::parts(prefix, &group.samples);
-                let unnamed = rows(
-                    &types,
-                    &format!(
-                        "{store_line}[[entry]]\n{}",
-                        entry(&keys::pattern(prefix, &parts, &[]), "bytes")
-                    ),
-                    store,
-                    &group.samples,
-                );
-                let names = values::key_names(&value, parts.len(), &unnamed.unwrap_or_default());
-                let drafts = [
-                    entry(&keys::pattern(prefix, &parts, &names), &value.codec),
-                    entry(&keys::pattern(prefix, &parts, &[]), &value.codec),
-                    entry(&keys::pattern(prefix, &parts, &[]), "bytes"),
-                ];
-                let Some(entry) = drafts.into_iter().find(|entry| fits(entry).is_some()) else {
+                let plain = entry(&[], "bytes");
+                let names =
+                    values::key_names(&value, parts.len(), &rows(&plain).unwrap_or_default());
+                let drafts = [entry(&names, &value.codec), entry(&[], &value.codec), plain];
+                let Some(entry) = drafts.iter().find(|entry| rows(entry).is_some()) else {
                     continue;
                 };
-                let example = group
-                    .samples
-                    .first()
-                    .map(|(key, _)| match key.iter().all(u8::is_ascii_graphic) {
-                        true => String::from_utf8_lossy(&key[..key.len().min(160)]).into_owned(),
-                        false => hex::encode(&key[..key.len().min(48)]),
-                    })
-                    .unwrap_or_default();
-                let _ = writeln!(text, "\n# Entries: {}. A key: {example}", group.count);
-                value.notes.iter().for_each(|note| _ = writeln!(text, "# {note}"));
-                let _ =
-                    write!(text, "[[entry]]\n{}{entry}", if is_only { "" } else { &store_line });
+                let example =
+                    group.samples.first().map(|(key, _)| example(key)).unwrap_or_default();
+                text += &format!("\n# Entries: {}. A key: {example}\n", group.count);
+                if let Some(note) = &value.note {
+                    text += &format!("# {note}\n");
+                }
+                text += &format!("[[entry]]\n{}{entry}", if is_only { "" } else { &store_line });
             }
         }
         Ok(text)
     }
+}
+
+fn example(key: &[u8]) -> String {
+    if key.iter().all(u8::is_ascii_graphic) {
+        return String::from_utf8_lossy(&key[..key.len().min(160)]).into_owned();
+    }
+    hex::encode(&key[..key.len().min(48)])
 }
 
 /// The row of each sample, if `layout` decodes them all.
@@ -151,12 +138,12 @@ fn rows(types: &Types, layout: &str, store: &str, samples: &[Sample]) -> Option<
     let decoder = Layout::parse("draft", layout).ok()?.decoder(types, None).ok()?;
     let row = |(key, value): &Sample| {
         let mut updates = Updates::new();
-        decoder
-            .decode(Entry::set(store, key, value), &mut updates)
-            .ok()
-            .filter(|outcome| *outcome == Outcome::Decoded)?;
-        updates.drain().find_map(|update| {
-            if let Change::Replace(row) = update.change { Some(row) } else { None }
+        if decoder.decode(Entry::set(store, key, value), &mut updates) != Ok(Outcome::Decoded) {
+            return None;
+        }
+        updates.drain().find_map(|update| match update.change {
+            Change::Replace(row) => Some(row),
+            _ => None,
         })
     };
     samples.iter().map(row).collect()
@@ -167,19 +154,15 @@ fn table_name(words: &str) -> String {
     let mut name = String::new();
     let mut follows_lower_case = false;
     for c in words.chars() {
-        if (!c.is_ascii_alphanumeric() || c.is_ascii_uppercase() && follows_lower_case)
-            && !name.ends_with('_')
-        {
+        let begins_word =
+            !c.is_ascii_alphanumeric() || c.is_ascii_uppercase() && follows_lower_case;
+        if begins_word && !name.ends_with('_') {
             name.push('_');
         }
         name.extend(c.is_ascii_alphanumeric().then(|| c.to_ascii_lowercase()));
         follows_lower_case = c.is_ascii_lowercase();
     }
     let name = name.trim_matches('_');
-    let start = if name.starts_with(|c: char| c.is_ascii_lowercase()) && !name.starts_with("pg_") {
-        ""
-    } else {
-        "x_"
-    };
-    format!("{start}{name:.55}")
+    let is_valid = name.starts_with(|c: char| c.is_ascii_lowercase()) && !name.starts_with("pg_");
+    format!("{}{name:.55}", if is_valid { "" } else { "x_" })
 }

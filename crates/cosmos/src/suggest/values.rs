@@ -9,13 +9,16 @@ use super::keys::is_text;
 /// The SDK's messages that other modules store too.
 const COMMON: [&str; 2] = ["cosmos.base.v1beta1.Coin", "cosmos.base.v1beta1.IntProto"];
 
+const STANDARD_PACKAGES: [&str; 8] =
+    ["cosmos", "ibc", "google", "tendermint", "cometbft", "cosmwasm", "rowcast", "capability"];
+
 #[derive(Default)]
 pub(super) struct Guess {
     pub(super) codec: String,
-    /// For the table's name.
+    /// A word for the table's name.
     pub(super) noun: Option<String>,
-    pub(super) notes: Vec<String>,
-    /// Of each sample, if it is a message.
+    pub(super) note: Option<String>,
+    /// How each sample fits, if the codec is a message.
     fits: Vec<Fit>,
 }
 
@@ -29,41 +32,31 @@ pub(super) fn guess(types: &Types, store: &str, prefix: &[u8], samples: &[Sample
     ];
     let simple = |codec: &str, note: Option<&str>| Guess {
         codec: codec.to_owned(),
-        notes: note.map(str::to_owned).into_iter().collect(),
+        note: note.map(str::to_owned),
         ..Guess::default()
     };
     if let Some((codec, _)) = plain.into_iter().find(|(_, holds)| *holds) {
-        return simple(
-            codec,
-            (codec == "int").then_some("If the module writes a Dec here, the type is `dec`."),
-        );
+        let note = "If the module writes a Dec here, the type is `dec`.";
+        return simple(codec, (codec == "int").then_some(note));
     }
     let mut candidates = candidates(types, store, prefix, samples).into_iter();
     if let Some((name, fits)) = candidates.next() {
         let others: Vec<&str> = candidates.take(3).map(|(name, _)| name).collect();
-        let notes = (!others.is_empty())
-            .then(|| format!("These fit too: {}", others.join(", ")))
-            .into_iter()
-            .collect();
-        let noun = name
-            .rsplit('.')
-            .next()
-            .map(|noun| format!("{noun}{}", if noun.ends_with('s') { "" } else { "s" }));
-        return Guess { codec: name.to_owned(), noun, notes, fits };
+        let note = (!others.is_empty()).then(|| format!("These fit too: {}", others.join(", ")));
+        let noun = name.rsplit('.').next().unwrap_or(name);
+        let plural = if noun.ends_with('s') { noun.to_owned() } else { format!("{noun}s") };
+        return Guess { codec: name.to_owned(), noun: Some(plural), note, fits };
     }
-    match () {
-        () if is_empty => simple("empty", None),
-        () if all(is_text) => simple("text", None),
-        () if all(|value| wire::fields(value).all(|field| field.is_ok())) => simple(
-            "bytes",
-            Some(
-                "It looks like protobuf, but no definition stands out. Name its message here, with the chain's --proto.",
-            ),
-        ),
-        () if all(|value| value.len() == 20) => simple("account", None),
-        () if all(|value| matches!(value, [0 | 1])) => simple("bool", None),
-        () => simple("bytes", None),
-    }
+    let note = "It looks like protobuf, but no definition stands out. Name its message here, and give the chain's definitions.";
+    let fallbacks = [
+        ("empty", is_empty, None),
+        ("text", all(is_text), None),
+        ("bytes", all(|value| wire::fields(value).all(|field| field.is_ok())), Some(note)),
+        ("account", all(|value| value.len() == 20), None),
+        ("bool", all(|value| matches!(value, [0 | 1])), None),
+    ];
+    let fitting = fallbacks.into_iter().find(|(_, fits, _)| *fits);
+    fitting.map_or(simple("bytes", None), |(codec, _, note)| simple(codec, note))
 }
 
 /// The messages that describe every sample, the likeliest first.
@@ -79,18 +72,8 @@ fn candidates<'t>(
     for name in types.names() {
         let (package, last) = name.rsplit_once('.').unwrap_or(("", name));
         let is_own = package.split('.').any(|step| step.eq_ignore_ascii_case(&store));
-        let is_standard = [
-            "cosmos.",
-            "ibc.",
-            "google.",
-            "tendermint.",
-            "cometbft.",
-            "cosmwasm.",
-            "rowcast.",
-            "capability.",
-        ]
-        .iter()
-        .any(|root| name.starts_with(root));
+        let is_standard =
+            name.split_once('.').is_some_and(|(root, _)| STANDARD_PACKAGES.contains(&root));
         let is_transient =
             ["Msg", "Query", "Event", "Genesis"].iter().any(|start| last.starts_with(start))
                 || last.ends_with("Request")
@@ -98,26 +81,18 @@ fn candidates<'t>(
         if is_standard && !is_own && !COMMON.contains(&name) {
             continue;
         }
-        let Some(fits) =
-            samples.iter().map(|(_, value)| types.fit(name, value)).collect::<Option<Vec<Fit>>>()
-        else {
-            continue;
-        };
-        let (evidence, present) = (
-            fits.iter().map(|fit| fit.evidence).max().unwrap_or(0),
-            fits.iter().map(|fit| fit.present.len()).max().unwrap_or(0),
-        );
+        let fits = samples.iter().map(|(_, value)| types.fit(name, value));
+        let Some(fits) = fits.collect::<Option<Vec<Fit>>>() else { continue };
+        let evidence = fits.iter().map(|fit| fit.evidence).max().unwrap_or(0);
+        let present = fits.iter().map(|fit| fit.present.len()).max().unwrap_or(0);
         let is_named = prefix.len() > 1
             && (prefix.contains(&last.to_ascii_lowercase())
                 || prefix.starts_with("p_") && last == "Params");
         // Anything fits an empty value, and much fits a number or two.
         if is_own && (present > 0 || is_named) || evidence >= 3 && !is_transient {
             let unused = fits.first().map_or(0, |fit| fit.declared) - present;
-            scored.push((
-                (!is_own, !is_named, is_transient, usize::MAX - evidence, unused),
-                name,
-                fits,
-            ));
+            let score = (!is_own, !is_named, is_transient, usize::MAX - evidence, unused);
+            scored.push((score, name, fits));
         }
     }
     scored.sort_by_key(|(score, name, _)| (*score, *name));
@@ -138,16 +113,11 @@ pub(super) fn key_names(guess: &Guess, parts: usize, rows: &[Vec<Value>]) -> Vec
     for position in 0..parts {
         let fields = guess.fits.iter().flat_map(|fit| &fit.present).map(|(name, _)| name);
         let mut fields = fields.filter(|name| !names.iter().flatten().any(|taken| taken == *name));
-        let name = fields
-            .find(|name| {
-                !rows.is_empty()
-                    && guess
-                        .fits
-                        .iter()
-                        .zip(rows)
-                        .all(|(fit, row)| has(fit, name, row.get(position)))
-            })
-            .cloned();
+        let is_part = |name: &&String| {
+            let mut samples = guess.fits.iter().zip(rows);
+            !rows.is_empty() && samples.all(|(fit, row)| has(fit, name, row.get(position)))
+        };
+        let name = fields.find(is_part).cloned();
         names.push(name);
     }
     names

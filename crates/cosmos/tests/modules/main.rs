@@ -3,6 +3,7 @@
 mod chain;
 mod compare;
 mod coverage;
+mod decoders;
 mod definitions;
 mod expected;
 mod forks;

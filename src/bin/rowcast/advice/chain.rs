@@ -3,5 +3,51 @@
 use rowcast_cosmos::Remedy;
 
 pub(super) fn advice(remedy: &Remedy) -> String {
-    match *remedy {}
+    let advice = match remedy {
+        Remedy::AllowGaps => "pass --allow-gaps to go on without those changes",
+        Remedy::AllowPartial => {
+            "pass --allow-partial for tables of only what changes from there on"
+        }
+        Remedy::Resync => {
+            "pass --resync to reconcile the tables with a newer state, which leaves a hole in their history"
+        }
+        Remedy::ResyncFromState => "also give the node's home or a snapshot, with --resync",
+        Remedy::GiveNode => "also give the node's home, to have that read from its database",
+        Remedy::GiveState => "also give the node's home or a snapshot",
+        Remedy::IndexState => {
+            "give these settings to `rowcast index`, with the node's home or a snapshot"
+        }
+        Remedy::FollowNode => "index the node's home with --follow instead",
+        Remedy::FollowAfterwards => "index with --app-hash first, and then --follow without it",
+        Remedy::UseAnotherDatabase => "give another --db, or in PostgreSQL another --schema",
+        Remedy::Verify => "compare the tables with the node's home by `rowcast verify`",
+        Remedy::GiveAppHash(block) => {
+            &format!("pass the hash in the header of block {block} as --app-hash")
+        }
+        Remedy::CheckAppHash => "check --app-hash",
+        Remedy::CheckFrom => "check --from",
+        Remedy::CheckStores => "check --only",
+        Remedy::CheckModuleVersions => "check --module-version",
+        Remedy::SetHeight(Some(height)) => &format!("pass --height {height}"),
+        Remedy::SetHeight(None) => "if it is another, pass --height",
+        Remedy::SelectStores(stores) => &format!("read those with --only {}", stores.join(",")),
+        Remedy::AddStores(stores) => &format!("add {} to --only", stores.join(",")),
+        Remedy::NameMemoryStores => {
+            "if a snapshot's app has memory stores of its own, name each with --memory-store"
+        }
+        Remedy::SetPrefix => "give the chain's prefix with --bech32-prefix",
+        Remedy::SetModuleVersion(None) => "give its versions with --module-version",
+        Remedy::SetModuleVersion(Some(module)) => &format!(
+            "if you know that it has the layout of version N, pass --module-version {module}=N"
+        ),
+        Remedy::Unpack(command) => &format!(
+            "if it packs Temporal histories, unpack it and index the folder. If it packs a node's data folder, \
+             unpack the one database that is needed, and index that:\n\n    {command}\n    rowcast index node"
+        ),
+        Remedy::LaunchFromNode => {
+            "start the node with COSMOS_SDK_ABCI=\"exec rowcast plugin ...\", and in its app.toml, under \
+             [streaming.abci], set plugin = \"abci\", keys = [\"*\"] and stop-node-on-err = true"
+        }
+    };
+    advice.to_owned()
 }

@@ -1,6 +1,5 @@
 //! LevelDB's manifest, journals and tables.
 
-use rowcast_kv::Db;
 use rowcast_testkit::Random;
 use rowcast_testkit::proto::{delimited, varint};
 
@@ -74,7 +73,7 @@ pub(crate) fn database_of(parts: &[&[u8]]) -> Scratch {
 
 /// What a scan gives, and then a look-up of each of its keys.
 pub(crate) fn read(scratch: &Scratch) -> Option<[Pairs; 2]> {
-    let mut db = Db::open(scratch.path()).ok()?;
+    let mut db = rowcast_kv::open(scratch.path()).ok()?;
     let scanned: Pairs = db.scan(b"").ok()?.collect::<Result<_, _>>().ok()?;
     let mut found = Pairs::new();
     for (key, _) in &scanned {

@@ -3,14 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::coding::{split_internal, take_length, u32_at};
+use super::coding::{split_internal, take_length, u32_at};
 
 /// A block's content is not what its checksum promised.
 #[derive(Debug)]
-pub(crate) struct Malformed;
+pub(super) struct Malformed;
 
 /// A position in a block: before the first entry when new.
-pub(crate) struct BlockCursor {
+pub(super) struct BlockCursor {
     bytes: Arc<Vec<u8>>,
     /// Where the entries end and the restart points begin.
     entries_end: usize,
@@ -20,7 +20,7 @@ pub(crate) struct BlockCursor {
 }
 
 impl BlockCursor {
-    pub(crate) fn new(bytes: Arc<Vec<u8>>) -> Result<BlockCursor, Malformed> {
+    pub(super) fn new(bytes: Arc<Vec<u8>>) -> Result<BlockCursor, Malformed> {
         let restarts =
             bytes.last_chunk().map(|count| u32::from_le_bytes(*count) as usize).ok_or(Malformed)?;
         let entries_end =
@@ -28,16 +28,16 @@ impl BlockCursor {
         Ok(BlockCursor { bytes, entries_end, next: 0, key: Vec::with_capacity(64), value: 0..0 })
     }
 
-    pub(crate) fn key(&self) -> &[u8] {
+    pub(super) fn key(&self) -> &[u8] {
         &self.key
     }
 
-    pub(crate) fn value(&self) -> &[u8] {
+    pub(super) fn value(&self) -> &[u8] {
         &self.bytes[self.value.clone()]
     }
 
     /// Moves to the next entry; false if there is none.
-    pub(crate) fn advance(&mut self) -> Result<bool, Malformed> {
+    pub(super) fn advance(&mut self) -> Result<bool, Malformed> {
         if self.next >= self.entries_end {
             return Ok(false);
         }
@@ -46,7 +46,7 @@ impl BlockCursor {
     }
 
     /// Moves to the first entry whose user key is not below `target`; false if there is none.
-    pub(crate) fn seek(&mut self, target: &[u8]) -> Result<bool, Malformed> {
+    pub(super) fn seek(&mut self, target: &[u8]) -> Result<bool, Malformed> {
         // The last restart point that is below the target, or else the first.
         let (mut low, mut high) = (0, (self.bytes.len() - 4 - self.entries_end) / 4);
         while high - low > 1 {

@@ -5,19 +5,20 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::journal::{self, Memtable};
+use super::manifest::{Manifest, TableMeta};
 use crate::Error;
-use crate::journal::{self, Recent};
-use crate::manifest::{Manifest, TableMeta};
+use crate::folder::file_names;
 
 /// How often to start over when a live writer changes the manifest while it is being read.
 const ATTEMPTS: usize = 50;
 
-pub(crate) struct View {
-    pub(crate) dir: PathBuf,
-    pub(crate) recent: Recent,
-    pub(crate) has_journal: bool,
+pub(super) struct View {
+    pub(super) dir: PathBuf,
+    pub(super) memtable: Memtable,
+    pub(super) has_journal: bool,
     /// See [`Manifest::into_runs`].
-    pub(crate) runs: Vec<(usize, Vec<TableMeta>)>,
+    pub(super) runs: Vec<(usize, Vec<TableMeta>)>,
     /// The tables that have the old extension, `.sst`.
     sst: BTreeSet<u64>,
     /// The folder, the manifest and the journals, as they were just before they were read.
@@ -29,7 +30,7 @@ fn stamp(path: &Path) -> Option<(u64, SystemTime)> {
 }
 
 impl View {
-    pub(crate) fn read(dir: &Path) -> Result<View, Error> {
+    pub(super) fn read(dir: &Path) -> Result<View, Error> {
         for _ in 0..ATTEMPTS {
             let before = current_manifest(dir)?;
             let view = View::read_once(dir, &before.0);
@@ -37,10 +38,8 @@ impl View {
                 return view;
             }
         }
-        Err(Error::io(
-            dir,
-            std::io::Error::other("its files keep changing; stop its writer, or read a copy"),
-        ))
+        let problem = "its files keep changing; stop its writer, or read a copy";
+        Err(Error::io(dir, std::io::Error::other(problem)))
     }
 
     fn read_once(dir: &Path, manifest: &Path) -> Result<View, Error> {
@@ -50,18 +49,18 @@ impl View {
         let numbered = |extension: &str| -> BTreeSet<u64> {
             names.iter().filter_map(|name| name.strip_suffix(extension)?.parse().ok()).collect()
         };
-        let mut recent = Recent::new();
+        let mut memtable = Memtable::new();
         let mut journals = numbered(".log");
         journals.retain(|&number| manifest.needs_journal(number));
         for number in &journals {
             let path = dir.join(format!("{number:06}.log"));
             stamps.push((path.clone(), stamp(&path)));
-            journal::replay(&path, &mut recent)?;
+            journal::replay(&path, &mut memtable)?;
         }
         let ldb = numbered(".ldb");
         let view = View {
             dir: dir.to_owned(),
-            recent,
+            memtable,
             has_journal: !journals.is_empty(),
             runs: manifest.into_runs(),
             sst: &numbered(".sst") - &ldb,
@@ -76,7 +75,7 @@ impl View {
 
     /// The tables that may hold `key`, the newest level first. Each comes with its level, and with the
     /// tables before it in its run.
-    pub(crate) fn covering(
+    pub(super) fn covering(
         &self,
         key: &[u8],
     ) -> impl Iterator<Item = (usize, &TableMeta, &[TableMeta])> {
@@ -87,21 +86,14 @@ impl View {
         })
     }
 
-    pub(crate) fn is_outdated(&self) -> bool {
+    pub(super) fn is_outdated(&self) -> bool {
         self.stamps.iter().any(|(path, then)| stamp(path) != *then)
     }
 
-    pub(crate) fn table_path(&self, number: u64) -> PathBuf {
-        self.dir
-            .join(format!("{number:06}.{}", if self.sst.contains(&number) { "sst" } else { "ldb" }))
+    pub(super) fn table_path(&self, number: u64) -> PathBuf {
+        let extension = if self.sst.contains(&number) { "sst" } else { "ldb" };
+        self.dir.join(format!("{number:06}.{extension}"))
     }
-}
-
-fn file_names(dir: &Path) -> Result<Vec<String>, Error> {
-    let names = fs::read_dir(dir).and_then(|entries| {
-        entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
-    });
-    names.map_err(|error| Error::io(dir, error))
 }
 
 /// The live manifest and its length, chosen as goleveldb chooses it.

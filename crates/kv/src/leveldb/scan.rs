@@ -1,25 +1,25 @@
+//! Merges the tables and the journals into one ordered sequence.
+
 use std::ops::Bound;
 use std::sync::Arc;
 
-use crate::Error;
-use crate::db::newer;
-use crate::table::{TableCursor, Tables};
-use crate::view::View;
-
-type Pair = (Vec<u8>, Vec<u8>);
+use super::coding::newer;
+use super::table::{TableCursor, Tables};
+use super::view::View;
+use crate::{Error, Pair};
 
 /// Live keys and their values, in order. It ends after an error.
-pub struct Scan<'a> {
+pub(super) struct Scan<'a> {
     tables: &'a mut Tables,
     view: Arc<View>,
     /// For each run: which of its tables the cursor is in, and the cursor until the run ends.
     cursors: Vec<(usize, Option<TableCursor>)>,
     /// Where the journals go on; `None` once the scan has failed.
-    recent_from: Option<Bound<Vec<u8>>>,
+    memtable_from: Option<Bound<Vec<u8>>>,
 }
 
 impl<'a> Scan<'a> {
-    pub(crate) fn new(tables: &'a mut Tables, start: &[u8]) -> Result<Scan<'a>, Error> {
+    pub(super) fn new(tables: &'a mut Tables, start: &[u8]) -> Result<Scan<'a>, Error> {
         let view = Arc::clone(&tables.view);
         let first_tables = view
             .runs
@@ -27,7 +27,7 @@ impl<'a> Scan<'a> {
             .map(|(_, run)| run.partition_point(|table| &table.largest[..] < start));
         let cursors = first_tables.map(|table| (table, None)).collect();
         let mut scan =
-            Scan { tables, view, cursors, recent_from: Some(Bound::Included(start.to_vec())) };
+            Scan { tables, view, cursors, memtable_from: Some(Bound::Included(start.to_vec())) };
         (0..scan.cursors.len()).try_for_each(|run| scan.enter_table(run, start))?;
         Ok(scan)
     }
@@ -46,15 +46,15 @@ impl<'a> Scan<'a> {
 
     fn step(&mut self) -> Result<Option<Pair>, Error> {
         let view = Arc::clone(&self.view);
-        while let Some(from) = self.recent_from.take() {
-            let recent = view.recent.range((from, Bound::Unbounded)).next();
+        while let Some(from) = self.memtable_from.take() {
+            let memtable = view.memtable.range((from, Bound::Unbounded)).next();
             let in_tables =
                 self.cursors.iter().filter_map(|(_, cursor)| Some(cursor.as_ref()?.key()));
-            let Some(key) = in_tables.chain(recent.map(|(key, _)| &key[..])).min() else { break };
+            let Some(key) = in_tables.chain(memtable.map(|(key, _)| &key[..])).min() else { break };
             let key = key.to_vec();
 
             let mut newest =
-                recent.filter(|(other, _)| **other == key).map(|(_, write)| write.clone());
+                memtable.filter(|(other, _)| **other == key).map(|(_, write)| write.clone());
             for run in 0..self.cursors.len() {
                 while let Some(cursor) = self.cursors[run].1.take_if(|cursor| cursor.key() == key) {
                     newest = newer(newest, Some(cursor.write()));
@@ -66,7 +66,7 @@ impl<'a> Scan<'a> {
                     }
                 }
             }
-            self.recent_from = Some(Bound::Excluded(key.clone()));
+            self.memtable_from = Some(Bound::Excluded(key.clone()));
             if let Some(value) = newest.and_then(|write| write.value) {
                 return Ok(Some((key, value)));
             }
@@ -76,7 +76,7 @@ impl<'a> Scan<'a> {
 }
 
 impl Iterator for Scan<'_> {
-    type Item = Result<(Vec<u8>, Vec<u8>), Error>;
+    type Item = Result<Pair, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.step().transpose()

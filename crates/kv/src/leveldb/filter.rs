@@ -1,12 +1,12 @@
 //! A table's Bloom filters, which spare a look-up the blocks of the levels that lack its key.
 
-use crate::coding::u32_at;
+use super::coding::u32_at;
 
 /// The name under which goleveldb lists the filter block.
-pub(crate) const NAME: &[u8] = b"filter.leveldb.BuiltinBloomFilter";
+pub(super) const NAME: &[u8] = b"filter.leveldb.BuiltinBloomFilter";
 
 /// False only if the data block at `offset` cannot hold `key`.
-pub(crate) fn may_contain(filters: &[u8], offset: u64, key: &[u8]) -> bool {
+pub(super) fn may_contain(filters: &[u8], offset: u64, key: &[u8]) -> bool {
     let Some((&probes, bits)) = filter_for(filters, offset).and_then(<[u8]>::split_last) else {
         return true;
     };

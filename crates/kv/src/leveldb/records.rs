@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use super::coding::{checksum, u32_at};
 use crate::Error;
-use crate::coding::{checksum, u32_at};
 
 const BLOCK: usize = 32 << 10;
 const HEADER: usize = 7;
@@ -18,24 +18,19 @@ const LAST: u8 = 4;
 ///
 /// A last record that a crash or a live writer left unfinished is dropped. Damage anywhere else
 /// is an error: skipping it would silently yield an older database.
-pub(crate) fn read(path: &Path, mut apply: impl FnMut(&[u8]) -> Option<()>) -> Result<(), Error> {
+pub(super) fn read(path: &Path, mut apply: impl FnMut(&[u8]) -> Option<()>) -> Result<(), Error> {
     let mut file = File::open(path).map_err(|error| Error::io(path, error))?;
     let mut block = Vec::with_capacity(BLOCK);
     let mut record: Option<Vec<u8>> = None;
     for block_start in (0_u64..).step_by(BLOCK) {
         block.clear();
-        (&mut file)
-            .take(BLOCK as u64)
-            .read_to_end(&mut block)
-            .map_err(|error| Error::io(path, error))?;
+        let read = (&mut file).take(BLOCK as u64).read_to_end(&mut block);
+        read.map_err(|error| Error::io(path, error))?;
         let mut at = 0;
         while block.len() - at >= HEADER {
-            let damaged = |what: &str| {
-                Error::damaged(
-                    path,
-                    format!("the record at byte {} {what}", block_start + at as u64),
-                )
-            };
+            let offset = block_start + at as u64;
+            let damaged =
+                |what| Error::damaged(path, format!("the record at byte {offset} {what}"));
             let Some((kind, data)) = fragment(&block[at..]) else {
                 let is_torn = is_torn(&block[at..], block.len() < BLOCK, &mut file)
                     .map_err(|error| Error::io(path, error))?;

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::coding::{Write, take_delimited};
-use crate::{Error, records};
+use super::coding::{Write, take_delimited};
+use super::records;
+use crate::Error;
 
 /// The newest write of each key. The writer's buffer bounds its size.
-pub(crate) type Recent = BTreeMap<Vec<u8>, Write>;
+pub(super) type Memtable = BTreeMap<Vec<u8>, Write>;
 
-pub(crate) fn replay(path: &Path, recent: &mut Recent) -> Result<(), Error> {
+pub(super) fn replay(path: &Path, memtable: &mut Memtable) -> Result<(), Error> {
     records::read(path, |batch| {
         let (first, batch) = batch.split_first_chunk()?;
         let (count, mut batch) = batch.split_first_chunk()?;
@@ -22,7 +23,7 @@ pub(crate) fn replay(path: &Path, recent: &mut Recent) -> Result<(), Error> {
                 _ => return None,
             };
             let sequence = u64::from_le_bytes(*first).checked_add(offset.into())?;
-            recent.insert(key.to_vec(), Write { sequence, value });
+            memtable.insert(key.to_vec(), Write { sequence, value });
         }
         batch.is_empty().then_some(())
     })

@@ -3,44 +3,39 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::Error;
-use crate::manifest::TableMeta;
-use crate::table::{TableCursor, Tables};
-use crate::view::View;
+use super::manifest::TableMeta;
+use super::table::{TableCursor, Tables};
+use super::view::View;
+use crate::{BulkReader, Error};
 
 /// After so many look-ups in a table, it is taken to be cheaper to read all of it.
 const DENSE: u32 = 16;
 const TABLES_AHEAD: usize = 3;
 
-/// Reads many keys that lie close together, best in descending runs.
-///
-/// It gives a value that a key has **or once had**, as it looks no further than the first that it
-/// finds. That serves where values never change, or are checked against a hash. It has
-/// caches of its own, an eighth of the database's, so several can read at once.
-pub struct Nearby {
+/// Stops at the first value that it finds. Its caches are an eighth of the database's, so that several
+/// can read at once.
+pub(super) struct Bulk {
     tables: Tables,
     last: Option<TableCursor>,
-    /// By table.
+    /// The number of look-ups in each table.
     searches: HashMap<u64, u32>,
 }
 
-impl Nearby {
-    pub(crate) fn new(view: Arc<View>) -> Nearby {
-        Nearby { tables: Tables::new(view, 8), last: None, searches: HashMap::new() }
-    }
-
-    /// A value of `key`.
-    ///
-    /// # Errors
-    /// As for [`Db::get`](crate::Db::get).
-    pub fn get(&mut self, key: &[u8]) -> Result<Option<&[u8]>, Error> {
+impl BulkReader for Bulk {
+    fn get(&mut self, key: &[u8]) -> Result<Option<&[u8]>, Error> {
         if !self.last.as_mut().is_some_and(|last| last.moves_to(key)) {
-            if self.tables.view.recent.contains_key(key) {
-                return Ok(self.tables.view.recent[key].value.as_deref());
+            if self.tables.view.memtable.contains_key(key) {
+                return Ok(self.tables.view.memtable[key].value.as_deref());
             }
             self.last = self.search(key)?;
         }
         Ok(self.last.as_ref().and_then(TableCursor::value))
+    }
+}
+
+impl Bulk {
+    pub(super) fn new(view: Arc<View>) -> Bulk {
+        Bulk { tables: Tables::new(view, 8), last: None, searches: HashMap::new() }
     }
 
     fn search(&mut self, key: &[u8]) -> Result<Option<TableCursor>, Error> {
@@ -59,8 +54,10 @@ impl Nearby {
         let searches = self.searches.entry(table.number).or_default();
         *searches += 1;
         if *searches == DENSE {
-            let ahead = before.iter().rev().take(TABLES_AHEAD);
-            [table].into_iter().chain(ahead).for_each(|table| self.tables.read_ahead(table));
+            self.tables.read_ahead(table);
+            for earlier in before.iter().rev().take(TABLES_AHEAD) {
+                self.tables.read_ahead(earlier);
+            }
         }
     }
 }

@@ -4,12 +4,13 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Arc;
 
-use crate::block::{BlockCursor, Malformed};
+use super::block::{BlockCursor, Malformed};
+use super::coding::{Write, checksum, split_internal, take_varint};
+use super::filter;
+use super::manifest::TableMeta;
+use super::view::View;
+use crate::Error;
 use crate::cache::Cache;
-use crate::coding::{Write, checksum, split_internal, take_varint};
-use crate::manifest::TableMeta;
-use crate::view::View;
-use crate::{Error, filter};
 
 const FOOTER: usize = 48;
 const MAGIC: [u8; 8] = [0x57, 0xfb, 0x80, 0x8b, 0x24, 0x75, 0x47, 0xdb];
@@ -18,7 +19,7 @@ const MAX_BLOCK: usize = 256 << 20;
 
 /// Well under the usual limits of 256 and 1,024 open files.
 const OPEN_FILES: usize = 128;
-const OUTLINE_BYTES: usize = 48 << 20;
+const INDEX_BYTES: usize = 48 << 20;
 const BLOCK_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Copy)]
@@ -35,70 +36,69 @@ impl Handle {
 
 /// What a look-up needs of a table before it reads a data block.
 #[derive(Clone)]
-struct Outline {
+struct TableIndex {
     index: Arc<Vec<u8>>,
     filters: Arc<Vec<u8>>,
 }
 
-pub(crate) struct Tables {
-    pub(crate) view: Arc<View>,
+pub(super) struct Tables {
+    pub(super) view: Arc<View>,
     files: Cache<u64, Arc<File>>,
-    outlines: Cache<u64, Outline>,
+    indexes: Cache<u64, TableIndex>,
     blocks: Cache<(u64, u64), Arc<Vec<u8>>>,
 }
 
+/// `None` if the table has no such entry.
+type Found = Result<Option<TableCursor>, Error>;
+
 /// A position at one entry of a table.
-pub(crate) struct TableCursor {
+pub(super) struct TableCursor {
     index: BlockCursor,
     data: BlockCursor,
 }
 
 impl TableCursor {
-    pub(crate) fn key(&self) -> &[u8] {
+    pub(super) fn key(&self) -> &[u8] {
         split_internal(self.data.key()).unwrap_or_default().0
     }
 
-    pub(crate) fn write(&self) -> Write {
+    pub(super) fn write(&self) -> Write {
         let trailer = split_internal(self.data.key()).unwrap_or_default().1;
         Write { sequence: trailer >> 8, value: self.value().map(<[u8]>::to_vec) }
     }
 
     /// `None` for a deletion.
-    pub(crate) fn value(&self) -> Option<&[u8]> {
+    pub(super) fn value(&self) -> Option<&[u8]> {
         (split_internal(self.data.key())?.1 & 0xff != 0).then(|| self.data.value())
     }
 
     /// Moves to `key`, if that is in the same block.
-    pub(crate) fn moves_to(&mut self, key: &[u8]) -> bool {
+    pub(super) fn moves_to(&mut self, key: &[u8]) -> bool {
         matches!(self.data.advance(), Ok(true)) && self.key() == key
             || matches!(self.data.seek(key), Ok(true)) && self.key() == key
     }
 }
 
 impl Tables {
-    /// Its caches have the full budgets divided by `thrift`.
-    pub(crate) fn new(view: Arc<View>, thrift: usize) -> Tables {
+    /// Its caches have the full budgets divided by `divisor`.
+    pub(super) fn new(view: Arc<View>, divisor: usize) -> Tables {
         Tables {
             view,
-            files: Cache::new(OPEN_FILES / thrift),
-            outlines: Cache::new(OUTLINE_BYTES / thrift),
-            blocks: Cache::new(BLOCK_BYTES / thrift),
+            files: Cache::new(OPEN_FILES / divisor),
+            indexes: Cache::new(INDEX_BYTES / divisor),
+            blocks: Cache::new(BLOCK_BYTES / divisor),
         }
     }
 
     /// A cursor at the table's newest write of `key`.
-    pub(crate) fn find(
-        &mut self,
-        table: &TableMeta,
-        key: &[u8],
-    ) -> Result<Option<TableCursor>, Error> {
-        let outline = self.outline(table)?;
-        let Some(index) = self.seek_index(table, &outline, key)? else { return Ok(None) };
+    pub(super) fn find(&mut self, table: &TableMeta, key: &[u8]) -> Found {
+        let table_index = self.table_index(table)?;
+        let Some(index) = self.seek_index(table, &table_index, key)? else { return Ok(None) };
         // An index key may equal `key` without being a real one; the key is then in the next block.
         let is_separator =
             split_internal(index.key()).is_some_and(|(separator, _)| separator == key);
         if !is_separator
-            && !filter::may_contain(&outline.filters, self.handle(table, &index)?.offset, key)
+            && !filter::may_contain(&table_index.filters, self.handle(table, &index)?.offset, key)
         {
             return Ok(None);
         }
@@ -107,7 +107,7 @@ impl Tables {
     }
 
     /// Asks the system to bring the table into its cache, and does not wait.
-    pub(crate) fn read_ahead(&mut self, table: &TableMeta) {
+    pub(super) fn read_ahead(&mut self, table: &TableMeta) {
         let Ok(_file) = self.file(table) else { return };
         // Linux cuts a longer request short.
         #[cfg(target_os = "linux")]
@@ -118,23 +118,15 @@ impl Tables {
     }
 
     /// A cursor at the table's first entry that is not below `key`.
-    pub(crate) fn seek(
-        &mut self,
-        table: &TableMeta,
-        key: &[u8],
-    ) -> Result<Option<TableCursor>, Error> {
-        let outline = self.outline(table)?;
-        match self.seek_index(table, &outline, key)? {
+    pub(super) fn seek(&mut self, table: &TableMeta, key: &[u8]) -> Found {
+        let table_index = self.table_index(table)?;
+        match self.seek_index(table, &table_index, key)? {
             Some(index) => self.seek_data(table, index, key),
             None => Ok(None),
         }
     }
 
-    pub(crate) fn advance(
-        &mut self,
-        table: &TableMeta,
-        mut cursor: TableCursor,
-    ) -> Result<Option<TableCursor>, Error> {
+    pub(super) fn advance(&mut self, table: &TableMeta, mut cursor: TableCursor) -> Found {
         if self.checked(table, cursor.data.advance())? {
             Ok(Some(cursor))
         } else if self.checked(table, cursor.index.advance())? {
@@ -147,32 +139,17 @@ impl Tables {
     fn seek_index(
         &self,
         table: &TableMeta,
-        outline: &Outline,
+        table_index: &TableIndex,
         key: &[u8],
     ) -> Result<Option<BlockCursor>, Error> {
-        let mut index = self.checked(table, BlockCursor::new(Arc::clone(&outline.index)))?;
+        let mut index = self.checked(table, BlockCursor::new(Arc::clone(&table_index.index)))?;
         Ok(self.checked(table, index.seek(key))?.then_some(index))
     }
 
-    fn seek_data(
-        &mut self,
-        table: &TableMeta,
-        mut index: BlockCursor,
-        key: &[u8],
-    ) -> Result<Option<TableCursor>, Error> {
+    fn seek_data(&mut self, table: &TableMeta, mut index: BlockCursor, key: &[u8]) -> Found {
         loop {
             let handle = self.handle(table, &index)?;
-            let block = match self.blocks.get(&(table.number, handle.offset)) {
-                Some(block) => block,
-                None => {
-                    let block = self.read_block(table, handle)?;
-                    self.blocks.insert(
-                        (table.number, handle.offset),
-                        Arc::clone(&block),
-                        block.capacity() + 128,
-                    )
-                }
-            };
+            let block = self.data_block(table, handle)?;
             let mut data = self.checked(table, BlockCursor::new(block))?;
             if self.checked(table, data.seek(key))? {
                 return Ok(Some(TableCursor { index, data }));
@@ -183,13 +160,23 @@ impl Tables {
         }
     }
 
+    fn data_block(&mut self, table: &TableMeta, handle: Handle) -> Result<Arc<Vec<u8>>, Error> {
+        let key = (table.number, handle.offset);
+        if let Some(block) = self.blocks.get(&key) {
+            return Ok(block);
+        }
+        let block = self.read_block(table, handle)?;
+        let weight = block.capacity() + 128;
+        Ok(self.blocks.insert(key, block, weight))
+    }
+
     fn handle(&self, table: &TableMeta, index: &BlockCursor) -> Result<Handle, Error> {
         self.checked(table, Handle::take(&mut index.value()).ok_or(Malformed))
     }
 
-    fn outline(&mut self, table: &TableMeta) -> Result<Outline, Error> {
-        if let Some(outline) = self.outlines.get(&table.number) {
-            return Ok(outline);
+    fn table_index(&mut self, table: &TableMeta) -> Result<TableIndex, Error> {
+        if let Some(table_index) = self.indexes.get(&table.number) {
+            return Ok(table_index);
         }
         let footer = self.read_at(table, table.size.saturating_sub(FOOTER as u64), FOOTER)?;
         let handles = footer
@@ -198,24 +185,21 @@ impl Tables {
         let (meta, index) =
             handles.ok_or_else(|| self.damaged(table, "it does not end as a table does"))?;
 
-        let mut outline =
-            Outline { index: self.read_block(table, index)?, filters: Arc::default() };
+        let mut table_index =
+            TableIndex { index: self.read_block(table, index)?, filters: Arc::default() };
         let meta = BlockCursor::new(self.read_block(table, meta)?);
         let mut meta = self.checked(table, meta)?;
         while self.checked(table, meta.advance())? {
             if meta.key() == filter::NAME {
-                outline.filters = self.read_block(table, self.handle(table, &meta)?)?;
+                table_index.filters = self.read_block(table, self.handle(table, &meta)?)?;
             }
         }
-        let weight = outline.index.capacity() + outline.filters.capacity();
-        Ok(self.outlines.insert(table.number, outline, weight))
+        let weight = table_index.index.capacity() + table_index.filters.capacity();
+        Ok(self.indexes.insert(table.number, table_index, weight))
     }
 
-    fn read_block(
-        &mut self,
-        table: &TableMeta,
-        Handle { offset, size }: Handle,
-    ) -> Result<Arc<Vec<u8>>, Error> {
+    fn read_block(&mut self, table: &TableMeta, handle: Handle) -> Result<Arc<Vec<u8>>, Error> {
+        let Handle { offset, size } = handle;
         let fits = offset.checked_add(size).is_some_and(|end| end < table.size);
         let size = usize::try_from(size).ok().filter(|&size| fits && size <= MAX_BLOCK);
         let size = size.ok_or_else(|| self.damaged(table, "a block lies outside the file"))?;
@@ -256,14 +240,11 @@ impl Tables {
     }
 
     fn file(&mut self, table: &TableMeta) -> io::Result<Arc<File>> {
-        match self.files.get(&table.number) {
-            Some(file) => Ok(file),
-            None => Ok(self.files.insert(
-                table.number,
-                Arc::new(File::open(self.view.table_path(table.number))?),
-                1,
-            )),
+        if let Some(file) = self.files.get(&table.number) {
+            return Ok(file);
         }
+        let file = File::open(self.view.table_path(table.number))?;
+        Ok(self.files.insert(table.number, Arc::new(file), 1))
     }
 
     fn checked<T>(&self, table: &TableMeta, result: Result<T, Malformed>) -> Result<T, Error> {

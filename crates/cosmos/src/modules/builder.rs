@@ -1,0 +1,266 @@
+//! Puts a chain's decoders together, in the order in which they are tried.
+
+use std::mem::take;
+use std::sync::Arc;
+
+use rowcast_orm::OrmDecoder;
+use rowcast_table::{DecoderSet, Layout, LayoutDecoder, TableDecoder, Types};
+
+use super::accounts::{self, Accounts};
+use super::code_hashes::CodeHashes;
+use super::contract_state::{ContractLayout, ContractTables};
+use super::dialect::{Cosmos, built_in_descriptors, user_types};
+use super::missed_blocks::MissedBlocks;
+use super::records::Records;
+use super::transfer::{Denoms, Escrows};
+use super::unread::{RejectRest, UnreadTables};
+use super::{selection, views};
+use crate::context::{Context, EVM_STORE};
+use crate::{ChainState, Error, Options, Result, Warning, contracts, layouts, legacy_params};
+
+const OWN_STAKING: &str =
+    "the chain's staking module is not the SDK's, and needs a layout of its own";
+
+pub(super) struct Builder<'a> {
+    chain: &'a ChainState,
+    context: &'a Context,
+    options: &'a Options,
+    /// The stores that have tables.
+    stores: Vec<String>,
+    built_in: Vec<Layout>,
+    set: DecoderSet,
+    unread: UnreadTables,
+    contract_layouts: Vec<ContractLayout>,
+}
+
+impl<'a> Builder<'a> {
+    pub(super) fn new(chain: &'a ChainState, options: &'a Options) -> Result<Builder<'a>> {
+        let stores = selection::stores(chain, options)?;
+        let built_in = layouts::all(options)?.split_off(options.layouts.len());
+        let (set, unread, contract_layouts) = Default::default();
+        let context = &chain.details.context;
+        Ok(Builder { chain, context, options, stores, built_in, set, unread, contract_layouts })
+    }
+
+    pub(super) fn warnings(&self) -> impl Iterator<Item = Warning> {
+        let layouts = self.options.layouts.iter().chain(&self.built_in);
+        let present = layouts.filter(|layout| self.has(layout.store()));
+        present.filter_map(|layout| selection::objection(layout, self.context))
+    }
+
+    /// The stores that some layout or decoder is for.
+    pub(super) fn decoded_stores(&self) -> Vec<String> {
+        let own = selection::own_stores(self.options).map(|(_, store)| store);
+        own.chain(self.built_in.iter().map(Layout::store)).map(str::to_owned).collect()
+    }
+
+    pub(super) fn build(mut self) -> Result<(DecoderSet, Records, Option<ContractTables>)> {
+        self.add_own_decoders()?;
+        if self.context.account_prefix.is_none() && !self.needs_addresses() {
+            let records = Records::new(None)?;
+            self.set.add(records.clone())?;
+            self.unread.add_to(&mut self.set, None)?;
+            return Ok((self.set, records, None));
+        }
+        self.add_own_layouts()?;
+        let own_tables = self.set.schema().tables().len();
+
+        let dialect = Arc::new(Cosmos::new(self.context)?);
+        // The built-in definitions come first, so that built-in tables keep their shape.
+        let sets = [built_in_descriptors()?].into_iter().chain(&self.options.descriptors);
+        let types = Types::with_dialect(sets, dialect.clone());
+        self.add_built_in_layouts(&types)?;
+        let has_transactions = self.chain.details.has_transactions;
+        let records =
+            Records::new(has_transactions.then(|| (types.clone(), dialect.consensus.clone())))?;
+        self.set.add(records.clone())?;
+        self.add_coded_modules(types, &dialect)?;
+        let contracts = self.contract_tables(&dialect)?;
+        take(&mut self.unread).add_to(&mut self.set, contracts.as_ref().map(|it| &it.schema))?;
+
+        for (table, origin) in self.set.origins_mut().skip(own_tables) {
+            origin.is_store_optional = true;
+            origin.if_empty =
+                origin.if_empty.take().or_else(|| unread_params(table.name(), self.chain));
+        }
+        for view in views::all(self.set.schema(), self.chain, self.unknown_stake()) {
+            self.set.add_view(view);
+        }
+        Ok((self.set, records, contracts))
+    }
+
+    fn has(&self, store: &str) -> bool {
+        self.stores.iter().any(|present| present == store)
+    }
+
+    /// Why `layout` fills no table.
+    fn objection_to(&self, layout: &Layout) -> Option<String> {
+        if !self.has(layout.store()) {
+            return Some(selection::absence(
+                layout.name(),
+                layout.store(),
+                &self.chain.stores_left_out,
+            ));
+        }
+        selection::objection(layout, self.context).map(selection::stored_reason)
+    }
+
+    /// Why the built-in decoders of `store` fill no table.
+    fn objection(&self, store: &str) -> Option<String> {
+        let is_own = |layout: &&Layout| layout.store() == store && layout.contract().is_none();
+        let objection = self.objection_to(self.built_in.iter().find(is_own)?);
+        let is_replaced = store == "staking" && self.context.has_own_staking == Some(true);
+        objection.or_else(|| is_replaced.then(|| OWN_STAKING.to_owned()))
+    }
+
+    fn has_own_staking(&self) -> bool {
+        self.objection("staking").as_deref() == Some(OWN_STAKING)
+    }
+
+    fn needs_addresses(&self) -> bool {
+        self.chain.details.has_transactions
+            || self.has_own_staking()
+            || self.options.layouts.iter().any(|layout| self.objection_to(layout).is_none())
+            || ["acc", "bank", "staking"].iter().any(|store| self.objection(store).is_none())
+    }
+
+    /// Why staking's tables do not have the chain's stake.
+    fn unknown_stake(&self) -> Option<String> {
+        if self.chain.details.has_unseen_stores && !self.chain.reads("staking") {
+            return Some("the stream has shown no write to store `staking`".to_owned());
+        }
+        self.objection("staking").filter(|_| self.has("staking"))
+    }
+
+    fn compile(&self, layout: &Layout, types: &Types) -> Result<LayoutDecoder> {
+        layout.decoder(types, self.context.version(layout.module())).map_err(Error::settings)
+    }
+
+    /// Adds `decoder`; or if there is an `objection` to it, notes its tables as unread.
+    fn add_unless(
+        &mut self,
+        objection: Option<String>,
+        decoder: impl TableDecoder + 'static,
+    ) -> Result<()> {
+        match objection {
+            Some(reason) => self.unread.note(decoder.schema(), &reason),
+            None => self.set.add(decoder)?,
+        }
+        Ok(())
+    }
+
+    fn add_own_decoders(&mut self) -> Result<()> {
+        let left_out = &self.chain.stores_left_out;
+        for own in &self.options.decoders {
+            let (name, store) = (selection::decoder_name(own), own.decoder.store());
+            if let Some(store) = store
+                && !self.has(store)
+            {
+                self.unread.note(own.decoder.schema(), &selection::absence(&name, store, left_out));
+                continue;
+            }
+            let first_table = self.set.schema().tables().len();
+            let added = self.set.add_shared(Arc::clone(&own.decoder));
+            added.map_err(|error| failure!(Settings, "{name}: {error}"))?;
+            if let (None, Some(store)) = (store, left_out.first()) {
+                let reason = format!("{name} may read any store, and store `{store}` was left out");
+                for (_, origin) in self.set.origins_mut().skip(first_table) {
+                    origin.if_empty.get_or_insert_with(|| reason.clone());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_own_layouts(&mut self) -> Result<()> {
+        let options = self.options;
+        if options.layouts.is_empty() {
+            return Ok(());
+        }
+        let types = user_types(self.context, options)?;
+        for layout in &options.layouts {
+            let sets = options.descriptors.iter().chain([built_in_descriptors()?]);
+            let orm = OrmDecoder::from_layout(layout, sets, &types).map_err(Error::settings)?;
+            if let Some(orm) = orm {
+                let codecs = options.renderer.codecs().clone();
+                self.add_unless(self.objection_to(layout), orm.codecs(codecs))?;
+            }
+            let decoder = self.compile(layout, &types)?;
+            if layout.contract().is_some() && self.has(contracts::STORE) {
+                self.contract_layouts.push(ContractLayout { decoder, is_guess: false });
+            } else {
+                self.add_unless(self.objection_to(layout), decoder)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_built_in_layouts(&mut self, types: &Types) -> Result<()> {
+        if self.has_own_staking() {
+            self.set.add(RejectRest::new(vec!["staking".into()], OWN_STAKING))?;
+        }
+        let present = self.built_in.iter().filter(|layout| self.has(layout.store()));
+        for layout in &present.cloned().collect::<Vec<_>>() {
+            let decoder = self.compile(layout, types)?;
+            if layout.contract().is_some() {
+                self.contract_layouts.push(ContractLayout { decoder, is_guess: true });
+            } else {
+                self.add_unless(self.objection(layout.store()), decoder)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the decoders for what a layout cannot express.
+    fn add_coded_modules(&mut self, types: Types, dialect: &Cosmos) -> Result<()> {
+        let account = || dialect.account.clone();
+        if self.has(accounts::STORE) {
+            self.add_unless(self.objection(accounts::STORE), Accounts::new(types, account())?)?;
+        }
+        if self.has("slashing") {
+            let version = self.context.version("slashing").unwrap_or_default();
+            let missed = MissedBlocks::new(dialect.consensus.clone(), version)?;
+            self.add_unless(self.objection("slashing"), missed)?;
+        }
+        if self.has("transfer") {
+            self.add_unless(self.objection("transfer"), Denoms::new()?)?;
+        }
+        if let Some(prefix) = self.context.evm_code_prefix
+            && self.has(EVM_STORE)
+        {
+            self.set.add(CodeHashes::new(account(), prefix)?)?;
+        }
+        if self.has("ibc") {
+            let escrows = Escrows::new(account())?;
+            match self.objection("ibc") {
+                Some(reason) => self.unread.note(escrows.schema(), &reason),
+                None => self.set.add_observer(escrows)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn contract_tables(&mut self, dialect: &Cosmos) -> Result<Option<ContractTables>> {
+        if !self.has(contracts::STORE) {
+            return Ok(None);
+        }
+        let tables =
+            ContractTables::new(dialect.account.clone(), take(&mut self.contract_layouts))?;
+        let Some(reason) = self.objection(contracts::STORE) else { return Ok(Some(tables)) };
+        self.unread.note(&tables.schema, &reason);
+        Ok(None)
+    }
+}
+
+/// Why `table` was not read, if it is one of parameters and is empty: the `params` store may have them.
+fn unread_params(table: &str, chain: &ChainState) -> Option<String> {
+    let params = legacy_params::ALL.iter().find(|params| params.table == table)?;
+    let reason = if chain.stores_left_out.iter().any(|store| store == legacy_params::STORE) {
+        "its module's store lacks them, and store `params` was left out"
+    } else if chain.reads(legacy_params::STORE) {
+        "the state lacks the SDK's parameters for it; see what params_entries has"
+    } else {
+        return None;
+    };
+    chain.reads(params.own_key.0).then(|| reason.to_owned())
+}

@@ -1,0 +1,57 @@
+use rowcast_engine::Diagnostic;
+
+pub(crate) type Warning = Diagnostic<Remedy>;
+pub(crate) type Warnings = Vec<Warning>;
+
+/// What a caller can change to get past an error or a warning.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Remedy {
+    /// Let the gap policy pass missing blocks.
+    AllowGaps,
+    /// Let the gap policy begin in the middle of a stream.
+    AllowPartial,
+    /// Reconcile the tables with a newer state.
+    Resync,
+    /// Add a node's database or a snapshot, and reconcile the tables with it.
+    ResyncFromState,
+    /// Add a node's database, from which the missing blocks can be read.
+    GiveNode,
+    /// Add a node's database or a snapshot.
+    GiveState,
+    /// Index a whole state with these settings.
+    IndexState,
+    /// Follow the node's database.
+    FollowNode,
+    /// Index the trusted height first, and then follow without its hash.
+    FollowAfterwards,
+    /// Write to another database or schema.
+    UseAnotherDatabase,
+    /// Compare the tables with a node's state.
+    Verify,
+    /// Trust the app hash in the header of this block.
+    GiveAppHash(u64),
+    /// Correct the trusted app hash, or give none.
+    CheckAppHash,
+    /// Correct the first height, or give none.
+    CheckFrom,
+    /// Correct the names of the selected stores.
+    CheckStores,
+    /// Correct the names of the modules whose versions are set.
+    CheckModuleVersions,
+    /// Read this height, or say which one a snapshot has.
+    SetHeight(Option<u64>),
+    /// Read only these stores.
+    SelectStores(Vec<String>),
+    /// Read these stores too.
+    AddStores(Vec<String>),
+    /// Name the app's own memory stores.
+    NameMemoryStores,
+    /// Set the chain's address prefix.
+    SetPrefix,
+    /// Set the version of this module, or of whichever is wrong.
+    SetModuleVersion(Option<String>),
+    /// Unpack an archive with this shell command, which makes the folder `node`, and index that.
+    Unpack(String),
+    /// Have a node launch the plugin.
+    LaunchFromNode,
+}
