@@ -20,7 +20,6 @@ pub(super) struct Fragment {
     /// The namespace, workflow id and run id, where the wrapping gives them.
     pub(super) ids: [Option<Text>; 3],
     pub(super) continuation: Continuation,
-    pub(super) is_json: bool,
     /// Whether its events came newest first.
     is_descending: bool,
     /// Pages that were read before `events` and follow it in the history, the newest first.
@@ -140,9 +139,6 @@ fn parse_json(json: &[u8], lines_before: usize) -> Result<Vec<Fragment>, DecodeE
     }
     let Found { parts, ids, continuation, .. } = found;
     let mut fragments = arrange(parts)?;
-    for fragment in &mut fragments {
-        fragment.is_json = true;
-    }
     let last = fragments.last_mut().ok_or_else(|| {
         DecodeError::new(format!("at line {}: it is JSON, but has no events", lines_before + 1))
     })?;

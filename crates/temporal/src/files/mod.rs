@@ -147,8 +147,9 @@ impl Source for HistoryFiles {
         let threads = thread::available_parallelism().map_or(1, usize::from);
         let mut pieces = pieces::Pieces::new(self.files.clone());
         let parse = |(place, piece): (Place, Result<Piece, DecodeError>)| {
+            let is_json = matches!(piece, Ok(Piece::Json(..)));
             let fragments = piece.and_then(|piece| document::parse(&piece));
-            let is_approximate = fragments.iter().flatten().any(is_approximate);
+            let is_approximate = is_json && fragments.iter().flatten().any(is_approximate);
             Parsed { place, fragments, is_approximate }
         };
         let shutdown = feed.shutdown().clone();
@@ -182,10 +183,8 @@ impl Source for HistoryFiles {
             self.indexer.warn(format!("{first} has payloads in a readable or shorthand form, in which large numbers may have lost digits. Such rows have is_exact false, until an exact copy is indexed"));
         }
         if let Some(first) = &pieces.first_skipped {
-            let (count, first) = (pieces.skipped, first.display());
-            self.indexer.warn(format!(
-                "files that are not histories were passed over: {count}, the first being {first}"
-            ));
+            let which = format!("{}, the first being {}", pieces.skipped, first.display());
+            self.indexer.warn(format!("files that are not histories were passed over: {which}"));
         }
         self.indexer.finish(feed)
     }
@@ -193,10 +192,8 @@ impl Source for HistoryFiles {
 
 fn is_approximate(fragment: &Fragment) -> bool {
     let mut found = false;
-    if fragment.is_json {
-        let history = View::new(HISTORY, &fragment.events.bytes);
-        api::each_payload(history, |payload| found |= payload.has_mark(APPROXIMATE));
-    }
+    let history = View::new(HISTORY, &fragment.events.bytes);
+    api::each_payload(history, |payload| found |= payload.has_mark(APPROXIMATE));
     found
 }
 
