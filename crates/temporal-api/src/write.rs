@@ -1,43 +1,10 @@
 //! The protobuf wire format, written.
 
-use rowcast_proto::wire::Wire;
+pub use rowcast_proto::wire::put_field as field;
+use rowcast_proto::wire::{Wire, put_varint};
 
 use crate::Member;
 use crate::marks::UNKNOWN_MEMBER;
-
-#[inline]
-fn encode_varint(mut number: u64, out: &mut Vec<u8>) {
-    while number >= 0x80 {
-        out.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    out.push(number as u8);
-}
-
-/// Appends a field.
-#[inline]
-pub fn field(out: &mut Vec<u8>, number: u32, value: Wire<'_>) {
-    let tag = |out: &mut _, wire_type: u64| encode_varint(u64::from(number) << 3 | wire_type, out);
-    match value {
-        Wire::Varint(value) => {
-            tag(out, 0);
-            encode_varint(value, out);
-        }
-        Wire::Fixed64(value) => {
-            tag(out, 1);
-            out.extend_from_slice(&value.to_le_bytes());
-        }
-        Wire::Bytes(bytes) => {
-            tag(out, 2);
-            encode_varint(bytes.len() as u64, out);
-            out.extend_from_slice(bytes);
-        }
-        Wire::Fixed32(value) => {
-            tag(out, 5);
-            out.extend_from_slice(&value.to_le_bytes());
-        }
-    }
-}
 
 /// Appends one of the [`marks`](crate::marks) that have no content.
 pub fn mark(out: &mut Vec<u8>, number: u32) {
@@ -60,7 +27,7 @@ pub fn nested<T>(out: &mut Vec<u8>, number: u32, content: impl FnOnce(&mut Vec<u
         length @ ..0x80 => out[start - 1] = length as u8,
         length => {
             out[start - 1] = length as u8 | 0x80;
-            encode_varint(length as u64 >> 7, out);
+            put_varint(out, length as u64 >> 7);
             let added = out.len() - start - length;
             out[start..].rotate_right(added);
         }
