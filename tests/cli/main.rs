@@ -13,6 +13,7 @@ mod generated;
 mod harness;
 mod histories;
 mod keys;
+mod library;
 mod modules;
 mod other_clients;
 mod payloads;
@@ -21,6 +22,9 @@ mod settings;
 mod sql;
 mod table_store;
 
+#[path = "../../examples/follow_node.rs"]
+#[allow(dead_code, unreachable_pub, reason = "it is an example, with a `main`")]
+mod follow_node;
 #[path = "../../examples/own_store.rs"]
 #[allow(dead_code, unreachable_pub, reason = "it is an example, with a `main`")]
 mod own_store;

@@ -166,15 +166,13 @@ fn json_values(input: &Input) -> Result<Vec<String>, Error> {
         .into_iter::<&RawValue>()
         .map(|value| value.map(|value| value.get().to_owned()));
     match values.collect::<Result<Vec<_>, _>>() {
-        Ok(values) if values.is_empty() => return Err(Error::settings(ADVICE)),
+        Ok(values) if values.is_empty() => Err(Error::settings(ADVICE)),
         Ok(values) => Ok(values),
-        Err(error) => {
-            return Err(Error::settings(format!(
-                "line {}, column {}: {ADVICE}",
-                error.line(),
-                error.column()
-            )));
-        }
+        Err(error) => Err(Error::settings(format!(
+            "line {}, column {}: {ADVICE}",
+            error.line(),
+            error.column()
+        ))),
     }
 }
 
