@@ -5,6 +5,7 @@ use std::fmt::Display;
 use rowcast_change_log::ChangeLogError;
 use rowcast_engine::{RetryPolicy, Retryable, Stopped};
 use rowcast_orm::OrmSourceError;
+use rowcast_table::document;
 
 /// A warning or a problem, with its remedies.
 pub type Diagnostic = rowcast_engine::Diagnostic<Remedy>;
@@ -67,6 +68,10 @@ pub enum Remedy {
     IndexWithKeys,
     /// Index histories first.
     IndexHistories,
+    /// Use the id or fingerprint of a key that the keyring has.
+    ListKeys,
+    /// Name the definition in `proto`.
+    LoadDefinitions,
     /// Name a server for the audit.
     NameServer,
     /// Set `resync`.
@@ -150,8 +155,9 @@ conversions! {
     serde_json::Error => Error, |error| Error::new(ErrorKind::Io, error);
     rowcast_orm::SchemaError => Error, |error| Error::settings(error);
     rowcast_table::SchemaError => Error, |error| Error::settings(error);
-    rowcast_table::document::DocumentError => Error, |error| Error::settings(error);
-    rowcast_payload::Error => Error, |error| Error::new(ErrorKind::Payload, error);
+    rowcast_serve::Error => Error, |error| Error::settings(error);
+    document::Remedy => Remedy, |_remedy| Remedy::LoadDefinitions;
+    document::DocumentError => Error, |error| Error::settings(&error).with_all(error.remedy.as_slice());
     Stopped => Error, |error| Error::new(ErrorKind::Source, error).retry(error.retry_policy());
 }
 
@@ -159,6 +165,14 @@ conversions! {
 conversions! {
     rowcast_lake::Remedy => Remedy, |remedy| Remedy::Lake(remedy);
     rowcast_lake::Error => Error, |error| Error::new(ErrorKind::Export, &error).with_all(error.remedies());
+}
+
+impl From<rowcast_payload::Error> for Error {
+    fn from(error: rowcast_payload::Error) -> Error {
+        let remedy =
+            (error.kind() == rowcast_payload::ErrorKind::NoSuchKey).then_some(Remedy::ListKeys);
+        Error::new(ErrorKind::Payload, error).with_all(remedy.as_slice())
+    }
 }
 
 impl From<rowcast_sql::Error> for Error {

@@ -40,7 +40,7 @@ impl Monitor {
     /// With an address, it serves from a thread of its own.
     pub(crate) fn start(address: Option<&str>) -> Result<Arc<Monitor>, Error> {
         let Some(address) = address else { return Ok(Arc::default()) };
-        Monitor::serve(address.trim()).map(Arc::new).map_err(Error::settings)
+        Ok(Arc::new(Monitor::serve(address.trim())?))
     }
 
     fn serve(address: &str) -> Result<Monitor, rowcast_serve::Error> {

@@ -10,7 +10,9 @@ use rowcast_temporal::Values;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
-use super::{Keyrings, parse_keyrings, parse_period};
+pub(super) use rowcast_serve::setting::{comma_separated, keyrings, one_or_many};
+
+use super::parse_period;
 
 type Parsed<'de, T, D> = Result<T, <D as Deserializer<'de>>::Error>;
 
@@ -22,26 +24,6 @@ pub(super) fn resolve(folder: &Path, written: &Path) -> PathBuf {
     }
 }
 
-pub(super) fn one_or_many<'de, T: From<String>, D: Deserializer<'de>>(
-    input: D,
-) -> Parsed<'de, Vec<T>, D> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "expected text in quotes, or a list of such")]
-    enum OneOrMany {
-        One(String),
-        Many(Vec<String>),
-    }
-    Ok(match OneOrMany::deserialize(input)? {
-        OneOrMany::One(one) => vec![one.into()],
-        OneOrMany::Many(many) => many.into_iter().map(T::from).collect(),
-    })
-}
-
-pub(super) fn comma_separated<'de, D: Deserializer<'de>>(input: D) -> Parsed<'de, Vec<String>, D> {
-    let items: Vec<String> = one_or_many(input)?;
-    Ok(items.iter().flat_map(|item| item.split(',')).map(|name| name.trim().to_owned()).collect())
-}
-
 pub(super) fn parsed<'de, T: FromStr<Err: Display>, D: Deserializer<'de>>(
     input: D,
 ) -> Parsed<'de, Option<T>, D> {
@@ -50,10 +32,6 @@ pub(super) fn parsed<'de, T: FromStr<Err: Display>, D: Deserializer<'de>>(
 
 pub(super) fn period<'de, D: Deserializer<'de>>(input: D) -> Parsed<'de, Option<Duration>, D> {
     parse_period(&String::deserialize(input)?).map(Some).map_err(D::Error::custom)
-}
-
-pub(super) fn keyrings<'de, D: Deserializer<'de>>(input: D) -> Parsed<'de, Keyrings, D> {
-    parse_keyrings(&one_or_many(input)?).map_err(D::Error::custom)
 }
 
 /// An empty list keeps no path.

@@ -5,7 +5,6 @@
 
 mod connection;
 mod file;
-mod servers;
 mod values;
 
 use std::collections::BTreeMap;
@@ -23,8 +22,8 @@ use rowcast_temporal::{Connection, Values};
 use serde::Deserialize;
 
 pub use connection::ConnectionSettings;
-pub use servers::{CodecServerSettings, ExplorerSettings};
-pub use values::{Format, Keyrings, parse_keyrings, parse_period};
+pub use rowcast_serve::setting::{Keyrings, parse_keyrings};
+pub use values::{Format, parse_period};
 
 use crate::{Error, Remedy, inputs};
 
@@ -143,9 +142,9 @@ pub struct Settings {
     pub instance_credentials: bool,
 
     /// The codec server's own settings.
-    pub codec_server: CodecServerSettings,
+    pub codec_server: rowcast_codec_server::Settings,
     /// The explorer's own settings.
-    pub explore: ExplorerSettings,
+    pub explore: rowcast_explorer::Settings,
     /// The file that these were read from.
     #[serde(skip)]
     pub file: Option<PathBuf>,

@@ -1,34 +1,9 @@
 //! The values of settings that are written as text, in a file and on a command line alike.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
 use crate::Error;
-
-/// The keyring of each namespace, and under `None` that of all others.
-pub type Keyrings = BTreeMap<Option<String>, PathBuf>;
-
-/// Reads keyrings, each written as `FILE` or `NAMESPACE=FILE`. A file whose name has a `=` is
-/// written `./a=b`.
-///
-/// # Errors
-/// If two are for the same namespace.
-pub fn parse_keyrings(written: &[String]) -> Result<Keyrings, Error> {
-    let mut keyrings = Keyrings::new();
-    for keyring in written {
-        let (namespace, file) = match keyring.split_once('=') {
-            Some((namespace, file)) if !namespace.contains('/') => (Some(namespace), file),
-            _ => (None, keyring.as_str()),
-        };
-        if keyrings.insert(namespace.map(str::to_owned), file.into()).is_some() {
-            let which = namespace.map_or("all namespaces".into(), |it| format!("namespace `{it}`"));
-            return Err(Error::settings(format!("there are two keyrings for {which}")));
-        }
-    }
-    Ok(keyrings)
-}
 
 /// Reads a period such as `30d`. `forever` is [`Duration::MAX`].
 ///

@@ -64,7 +64,7 @@ impl Auditor {
             self.payloads.get_or_create(&operation).inc_by(audit.payloads as u64);
         }
         if let Ok(line) = serde_json::to_string(audit) {
-            tracing::info!(target: "rowcast::audit", "{line}");
+            tracing::info!(target: "rowcast::request", "{line}");
         }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! It decrypts for whoever reaches it. So it listens on loopback unless it is told otherwise, and
 //! refuses any other address without authentication. Each request is a [`tracing`] event with the
-//! target `rowcast::audit`, whose message is a JSON object.
+//! target `rowcast::request`, whose message is a JSON object.
 //!
 //! ```
 //! use std::sync::atomic::AtomicBool;

@@ -17,7 +17,7 @@ use crate::render::{Terminal, printable};
 /// The target of the error that ends the command. Only that may span lines, and it is always shown.
 const FATAL: &str = "rowcast::fatal";
 /// The target of a server's line for each request, whose message is a JSON object.
-const AUDIT: &str = "rowcast::audit";
+const AUDIT: &str = "rowcast::request";
 
 static IS_JSON: AtomicBool = AtomicBool::new(false);
 static IS_PLUGIN: AtomicBool = AtomicBool::new(false);
@@ -30,6 +30,10 @@ pub(crate) fn start(format: LogFormat) {
     // A variable that is meant for another program does not silence this one.
     if variable.trim().is_empty() || targets.default_level().is_none() {
         targets = targets.with_default(Level::INFO);
+    }
+    // Nor does a general level end the audit trail.
+    if !variable.contains(AUDIT) {
+        targets = targets.with_target(AUDIT, Level::INFO);
     }
     // The libraries below rowcast are left out, as their events may hold headers and values.
     let is_shown = move |event: &Metadata<'_>| {

@@ -40,6 +40,8 @@ fn advice(remedy: &Remedy) -> String {
         Remedy::GiveDestination => "pass --to FOLDER, or --to s3://BUCKET/PREFIX",
         Remedy::IndexWithKeys => "run `rowcast index` on it with --keyring",
         Remedy::IndexHistories => "run `rowcast index` on some first",
+        Remedy::ListKeys => "`rowcast keys list` shows those that it has",
+        Remedy::LoadDefinitions => "pass --proto to load a message's definition",
         Remedy::NameServer => "pass --server temporal://HOST:PORT",
         Remedy::Resync => {
             "pass --resync to load the whole state, after which its history has a hole or begins again"
