@@ -99,7 +99,7 @@ impl Decoding {
 
 /// The decoder for a change log, which has no built-in layouts.
 pub(crate) fn log_decoding(options: &rowcast_cosmos::Options) -> Result<LogDecoding, Error> {
-    let types = Types::new(&options.descriptors).with_renderer(options.renderer.clone());
+    let types = Types::new(&options.descriptors);
     let mut set = DecoderSet::new();
     let mut identity = format!("{} {:?}", env!("CARGO_PKG_VERSION"), options.module_versions);
     for own in &options.decoders {
@@ -111,7 +111,8 @@ pub(crate) fn log_decoding(options: &rowcast_cosmos::Options) -> Result<LogDecod
             set.add(tables.codecs(options.renderer.codecs().clone()))?;
         }
         let version = options.module_versions.get(layout.module()).copied();
-        set.add(layout.decoder(&types, version)?).map_err(Error::within(layout.name()))?;
+        let decoder = layout.decoder(&types, version)?.with_renderer(options.renderer.clone());
+        set.add(decoder).map_err(Error::within(layout.name()))?;
         identity += layout.text();
     }
     identity.extend(options.descriptors.iter().map(|set| hex::encode(set.encode())));

@@ -28,7 +28,10 @@ pub(crate) fn layouts(path: &Path) -> Result<Vec<Layout>, Error> {
     let files = if path.is_dir() { files_in(path, "toml")? } else { vec![path.to_owned()] };
     let mut layouts = Vec::new();
     for file in files {
-        layouts.extend(Layout::parse_all(&file.display().to_string(), &read_text(&file)?)?);
+        layouts.extend(rowcast_cosmos::parse_layouts(
+            &file.display().to_string(),
+            &read_text(&file)?,
+        )?);
     }
     Ok(layouts)
 }

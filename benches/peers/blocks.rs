@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use crate::Settings;
 use crate::inputs::{HEIGHT, Input};
-use crate::measure::{Costs, Goal, output, rate, rowcast, seconds, timed};
+use crate::measure::{Costs, Ratio, output, rate, rowcast, seconds, timed};
 use crate::postgres::{self, digest, psql, sdk_pattern, settle};
 
 const CHANGES: u64 = 1000;
@@ -201,9 +201,9 @@ pub(crate) fn run(settings: &Settings) {
             let then = format!("bank_balances_at({})", HEIGHT + (runs.len() * SAMPLE) as u64);
             assert_eq!(digest(&ours, &then), digest(&patterned, "bank_balances"));
         }
-        against_bare.print(work, "bare SQL", seconds, Goal::Cost(1.3));
+        against_bare.print(work, "bare SQL", seconds, Ratio::Time);
     }
-    against_pattern.print("Catching up, rows", "the SDK indexer's pattern", rate, Goal::Speed(6.0));
+    against_pattern.print("Catching up, rows", "the SDK indexer's pattern", rate, Ratio::Speed);
     as_history_grows(chain);
 }
 
@@ -219,6 +219,6 @@ fn as_history_grows(chain: Chain) {
         "Busy rows with history, blocks 601 to 1,200",
         "its own first 600",
         seconds,
-        Goal::Cost(1.2),
+        Ratio::Time,
     );
 }

@@ -7,11 +7,11 @@ use rowcast_testkit::chain::Chain;
 
 use crate::Settings;
 use crate::inputs::{Input, repository};
-use crate::measure::{MAX_MIB, output, rowcast, seconds, timed, verdict, watched};
+use crate::measure::{output, rowcast, seconds, timed, watched};
 use crate::payloads::KEYRING;
 
 pub(crate) fn run(settings: &Settings) {
-    println!("\n| Export | One worker | Two workers | Speed-up | Goal |\n|---|---|---|---|---|");
+    println!("\n| Export | One worker | Two workers | Speed-up |\n|---|---|---|---|");
     let sources = [
         ("`application.db`", Input::database(Chain::mixed(settings.entries)), "bank_balances"),
         (
@@ -36,11 +36,7 @@ pub(crate) fn run(settings: &Settings) {
         });
         let [alone, together] =
             [one, two].map(|(time, peak)| format!("{}, {peak} MiB", seconds(time)));
-        let verdict = verdict(one.1.max(two.1) <= MAX_MIB);
-        println!(
-            "| {name} | {alone} | {together} | {:.2}x | {MAX_MIB} MiB{verdict} |",
-            one.0 / two.0
-        );
+        println!("| {name} | {alone} | {together} | {:.2}x |", one.0 / two.0);
     }
 }
 

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::Settings;
 use crate::inputs::{Input, repository};
-use crate::measure::{Costs, Goal, numbers, output, rate, rowcast, timed};
+use crate::measure::{Costs, Ratio, numbers, output, rate, rowcast, timed};
 use crate::payloads::{KEYRING, keyring};
 
 fn python(action: &str) -> Command {
@@ -38,9 +38,7 @@ pub(crate) fn generated(form: &str, count: u64) -> Input {
 }
 
 pub(crate) fn run(settings: &Settings) {
-    for (form, count, goal) in
-        [("JSON", settings.entries / 2500, 10.0), ("binary", settings.entries / 500, 3.0)]
-    {
+    for (form, count) in [("JSON", settings.entries / 2500), ("binary", settings.entries / 500)] {
         let (folder, mut costs) = (generated(form, count).path, Costs::default());
         for _ in 0..settings.runs {
             let mut options = Options::default();
@@ -52,12 +50,7 @@ pub(crate) fn run(settings: &Settings) {
             costs.add(ours / events, theirs / events);
         }
         assert!(own_values(&folder) == sorted(output(python_reads(&folder).arg("show")).lines()));
-        costs.print(
-            &format!("Histories in {form}, events"),
-            "the Python SDK",
-            rate,
-            Goal::Speed(goal),
-        );
+        costs.print(&format!("Histories in {form}, events"), "the Python SDK", rate, Ratio::Speed);
     }
 }
 

@@ -9,9 +9,7 @@ use rowcast_testkit::chain::Chain;
 
 use crate::Settings;
 use crate::inputs::Input;
-use crate::measure::{
-    Costs, Goal, MAX_MIB, output, rate, rowcast, seconds, timed, verdict, watched,
-};
+use crate::measure::{Costs, Ratio, output, rate, rowcast, seconds, timed, watched};
 use crate::postgres::{self, digest, psql, sdk_pattern, settle};
 
 /// They have all but a dozen of the rows.
@@ -74,9 +72,9 @@ pub(crate) fn postgres(settings: &Settings) {
         &format!("{work}, rows"),
         "the SDK indexer's pattern",
         rate,
-        Goal::Speed(25.0),
+        Ratio::Speed,
     );
-    against_copy.print(work, "`psql \\copy`, then the keys", seconds, Goal::Cost(1.5));
+    against_copy.print(work, "`psql \\copy`, then the keys", seconds, Ratio::Time);
 }
 
 fn sample_of(table: &str) -> String {
@@ -140,7 +138,7 @@ pub(crate) fn sqlite(settings: &Settings) {
             );
         }
     }
-    costs.print("Snapshot to SQLite", "the shell's `.import`", seconds, Goal::Cost(1.2));
+    costs.print("Snapshot to SQLite", "the shell's `.import`", seconds, Ratio::Time);
 }
 
 /// One run of each source into each database, at a small size and at ten times that.
@@ -149,7 +147,7 @@ pub(crate) fn memory(settings: &Settings) {
     let sizes = [settings.entries / 5, settings.entries * 2];
     let millions = sizes.map(|size| size as f64 / 1e6);
     println!(
-        "\n| Load | {}M entries | {}M entries | Time for each entry | Goal |\n|---|---|---|---|---|",
+        "\n| Load | {}M entries | {}M entries | Time for each entry |\n|---|---|---|---|",
         millions[0], millions[1]
     );
     for (source, make) in
@@ -167,10 +165,7 @@ pub(crate) fn memory(settings: &Settings) {
             let growth = large.0 / small.0 / 10.0;
             let [small_cell, large_cell] =
                 [small, large].map(|(time, peak)| format!("{}, {peak} MiB", seconds(time)));
-            let verdict = verdict(growth <= 1.5 && small.1.max(large.1) <= MAX_MIB);
-            println!(
-                "| {source} to {sink} | {small_cell} | {large_cell} | {growth:.2}x | 1.5x and {MAX_MIB} MiB{verdict} |"
-            );
+            println!("| {source} to {sink} | {small_cell} | {large_cell} | {growth:.2}x |");
         }
     }
 }

@@ -55,7 +55,7 @@ fn main() {
         return;
     }
     let settings = Settings::parse();
-    println!("| Work | rowcast | Peer | Its figure | Ratio | Goal |\n|---|---|---|---|---|---|");
+    println!("| Work | rowcast | Peer | Its figure | Ratio |\n|---|---|---|---|---|");
     for (name, run) in PARTS {
         if settings.parts.is_empty() || settings.parts.iter().any(|part| part == name) {
             run(&settings);

@@ -4,15 +4,11 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-pub(crate) const MAX_MIB: u64 = 256;
-
-/// What rowcast has to reach.
+/// Which way round a comparison is given.
 #[derive(Clone, Copy)]
-pub(crate) enum Goal {
-    /// At least this many times the peer's speed.
-    Speed(f64),
-    /// At most this many times the peer's cost.
-    Cost(f64),
+pub(crate) enum Ratio {
+    Speed,
+    Time,
 }
 
 /// The costs of one piece of work, such as its seconds, run by run.
@@ -29,7 +25,7 @@ impl Costs {
     }
 
     /// Prints a line of the table, with each median as `show` gives it.
-    pub(crate) fn print(mut self, work: &str, peer: &str, show: fn(f64) -> String, goal: Goal) {
+    pub(crate) fn print(mut self, work: &str, peer: &str, show: fn(f64) -> String, ratio: Ratio) {
         let all =
             |costs: &[f64]| costs.iter().map(|cost| show(*cost)).collect::<Vec<_>>().join(", ");
         eprintln!("{work}: {} against {}", all(&self.ours), all(&self.theirs));
@@ -37,25 +33,12 @@ impl Costs {
             costs.sort_by(f64::total_cmp);
             costs[costs.len() / 2]
         });
-        let (ratio, goal, is_met) = match goal {
-            Goal::Speed(least) => {
-                (format!("{:.1}x the speed", theirs / ours), least, theirs / ours >= least)
-            }
-            Goal::Cost(most) => {
-                (format!("{:.2}x the time", ours / theirs), most, ours / theirs <= most)
-            }
+        let ratio = match ratio {
+            Ratio::Speed => format!("{:.1}x the speed", theirs / ours),
+            Ratio::Time => format!("{:.2}x the time", ours / theirs),
         };
-        println!(
-            "| {work} | {} | {peer} | {} | {ratio} | {goal}x{} |",
-            show(ours),
-            show(theirs),
-            verdict(is_met)
-        );
+        println!("| {work} | {} | {peer} | {} | {ratio} |", show(ours), show(theirs));
     }
-}
-
-pub(crate) fn verdict(is_met: bool) -> &'static str {
-    if is_met { "" } else { ", **missed**" }
 }
 
 pub(crate) fn seconds(cost: f64) -> String {

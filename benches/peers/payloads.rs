@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Settings;
 use crate::inputs::repository;
-use crate::measure::{Costs, Goal, numbers, peer, seconds};
+use crate::measure::{Costs, Ratio, numbers, peer, seconds};
 
 pub(crate) const KEYRING: &str = "examples/sample-keyring.toml";
 
@@ -91,7 +91,7 @@ pub(crate) fn run(settings: &Settings) {
             payload.data.len(),
             theirs.data.len()
         );
-        encoding.print(&format!("Encoding {size}"), "the Go SDK", seconds, Goal::Speed(2.0));
-        decoding.print(&format!("Decoding {size}"), "the Go SDK", seconds, Goal::Speed(2.0));
+        encoding.print(&format!("Encoding {size}"), "the Go SDK", seconds, Ratio::Speed);
+        decoding.print(&format!("Decoding {size}"), "the Go SDK", seconds, Ratio::Speed);
     }
 }

@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 
 use crate::Settings;
 use crate::inputs::{HEIGHT, Input};
-use crate::measure::{Costs, Goal, cpu_timed, numbers, peer, seconds, timed};
+use crate::measure::{Costs, Ratio, cpu_timed, numbers, peer, seconds, timed};
 
 /// Returns the number of entries.
 fn read(input: &Input) -> u64 {
@@ -44,12 +44,7 @@ pub(crate) fn trees(settings: &Settings) {
         );
         assert_eq!(entries as f64, leaves);
     }
-    costs.print(
-        "Pruned `application.db`, cold",
-        "goleveldb iterating once",
-        seconds,
-        Goal::Cost(2.0),
-    );
+    costs.print("Pruned `application.db`, cold", "goleveldb iterating once", seconds, Ratio::Time);
 }
 
 pub(crate) fn snapshot(settings: &Settings) {
@@ -58,7 +53,7 @@ pub(crate) fn snapshot(settings: &Settings) {
         let ours = cpu_timed(|| _ = read(&input));
         costs.add(ours, cpu_timed(|| assert_eq!(inflate_and_hash(&input), input.app_hash)));
     }
-    costs.print("Snapshot, CPU time", "inflating and hashing it", seconds, Goal::Cost(2.0));
+    costs.print("Snapshot, CPU time", "inflating and hashing it", seconds, Ratio::Time);
 }
 
 fn put_varint(out: &mut Vec<u8>, number: u64) {

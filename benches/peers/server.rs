@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 
 use crate::Settings;
 use crate::inputs::repository;
-use crate::measure::{Costs, Goal, peer, rate, rowcast, seconds};
+use crate::measure::{Costs, Ratio, peer, rate, rowcast, seconds};
 use crate::payloads::{KEYRING, Order, converter};
 
 const CLIENTS: usize = 8;
@@ -110,6 +110,6 @@ pub(crate) fn run(settings: &Settings) {
         requests.add(ours[0], theirs[0]);
         latency.add(ours[1], theirs[1]);
     }
-    requests.print("`/decode` of 4 KiB, requests", "the Go SDK's handler", rate, Goal::Speed(3.0));
-    latency.print("`/decode` of 4 KiB, p99", "the Go SDK's handler", seconds, Goal::Cost(1.0));
+    requests.print("`/decode` of 4 KiB, requests", "the Go SDK's handler", rate, Ratio::Speed);
+    latency.print("`/decode` of 4 KiB, p99", "the Go SDK's handler", seconds, Ratio::Time);
 }

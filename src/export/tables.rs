@@ -2,7 +2,7 @@
 
 use rowcast_lake::{Attempt, Changes, Content, Origin, TableWriter};
 use rowcast_sql::{Reader, Recorded};
-use rowcast_table::{Keeps, TableInfo, Value};
+use rowcast_table::{Retention, TableInfo, Value};
 
 use crate::{Error, ErrorKind};
 
@@ -27,7 +27,7 @@ pub(super) fn write(
         name.is_some_and(|name| recorded.contains_key(name) || unread.contains_key(name))
     };
     for table in tables.iter().filter(|table| !is_history(table)) {
-        let is_append_only = table.keeps() == Keeps::Everything;
+        let is_append_only = table.retention() == Retention::Everything;
         match origin.content {
             Content::Changes if is_append_only => {
                 let is_own = |row: &[Value]| match row[0] {

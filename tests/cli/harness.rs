@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::SystemTime;
 
 use rowcast_sql::{Answer, Cell, Reader, Target};
-use rowcast_table::Keeps;
+use rowcast_table::Retention;
 use rowcast_testkit::TestDb;
 use serde_json::Value;
 
@@ -118,9 +118,9 @@ pub(crate) fn rows(db: &TestDb, sql: &str) -> Vec<String> {
 /// The rows of each table and view that has any.
 pub(crate) type Dump = BTreeMap<String, Vec<String>>;
 
-fn dump_of(db: &TestDb, at: Option<u64>, is_wanted: impl Fn(Keeps) -> bool) -> Dump {
+fn dump_of(db: &TestDb, at: Option<u64>, is_wanted: impl Fn(Retention) -> bool) -> Dump {
     let mut reader = reader(db).unwrap();
-    let tables = reader.tables().unwrap().into_iter().filter(|table| is_wanted(table.keeps()));
+    let tables = reader.tables().unwrap().into_iter().filter(|table| is_wanted(table.retention()));
     let names: Vec<String> = tables
         .map(|table| table.name().to_owned())
         .chain(reader.views().unwrap().into_keys())
@@ -137,7 +137,7 @@ fn dump_of(db: &TestDb, at: Option<u64>, is_wanted: impl Fn(Keeps) -> bool) -> D
 
 /// The state, now or at a height.
 pub(crate) fn state(db: &TestDb, at: Option<u64>) -> Dump {
-    dump_of(db, at, |keeps| keeps != Keeps::Everything)
+    dump_of(db, at, |keeps| keeps != Retention::Everything)
 }
 
 /// With the histories and the blocks.

@@ -75,8 +75,8 @@ impl LogCursor {
         feed: &mut Feed,
     ) -> Result<Redecoded, ChangeLogError> {
         let in_use = self.signature.in_use(|store| self.stores.contains(store));
-        if let Some(objection) = in_use.objection(signature) {
-            return Err(ChangeLogError::Changed(objection));
+        if let Some(conflict) = in_use.conflict_with(signature) {
+            return Err(ChangeLogError::Changed(conflict));
         }
         // It names no decoder, so that the work begins again after a kill.
         let unfinished =

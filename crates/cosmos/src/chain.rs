@@ -100,8 +100,8 @@ impl ChainState {
             Some(format!("table {table} was dropped"))
         } else if self.details.scope != next.scope {
             Some("the selection of stores, or of historical info, is not as before".to_owned())
-        } else if let Some(objection) = self.signature_in_use().objection(&next.signature) {
-            Some(objection)
+        } else if let Some(conflict) = self.signature_in_use().conflict_with(&next.signature) {
+            Some(conflict)
         } else {
             let overlap = self.new_overlap(options)?;
             overlap.map(|key| format!("a layout takes {key}, which a built-in one has read"))

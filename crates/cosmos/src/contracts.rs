@@ -4,7 +4,9 @@
 use std::collections::{HashMap, HashSet};
 
 use rowcast_proto::wire::{self, Wire};
-use rowcast_table::{ContractSelector, Layout};
+use rowcast_table::document::{self, DocumentError};
+use rowcast_table::{Layout, Scope};
+use serde::Deserialize;
 
 use crate::Result;
 
@@ -20,6 +22,38 @@ const LONG_ADDRESS: usize = 32;
 const SHORT_ADDRESS: usize = 20;
 /// The field of a `ContractInfo`.
 const CODE_ID: u32 = 1;
+
+/// A layout's `[contract]`: the contracts whose own keys it describes. Any one match is enough.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Section {
+    addresses: Vec<String>,
+    code_ids: Vec<u64>,
+    /// Keys that a contract has.
+    items: Vec<String>,
+}
+
+fn section(name: &str, text: &str) -> Result<Option<Section>, DocumentError> {
+    #[derive(Deserialize)]
+    struct File {
+        contract: Option<Section>,
+    }
+    let file: File = document::from_toml(name, text, &["columns", "constants", "rename"])?;
+    Ok(file.contract)
+}
+
+/// Reads a chain's layout file, which may have a `[contract]` section, as a layout for each store.
+///
+/// # Errors
+/// If the text is not a layout.
+pub fn parse_layouts(name: &str, text: &str) -> Result<Vec<Layout>, DocumentError> {
+    let scope = section(name, text)?.map(|Section { addresses, code_ids, items }| {
+        let selectors =
+            addresses.into_iter().chain(items).chain(code_ids.iter().map(u64::to_string));
+        Scope { name: "contract", key_type: "account(lp)", selectors: selectors.collect() }
+    });
+    Layout::parse_all(name, text, scope)
+}
 
 #[derive(Clone, Default)]
 pub(crate) struct Contracts {
@@ -49,11 +83,9 @@ impl Contracts {
     /// For those of `layouts` that are for contracts, in their order.
     pub(crate) fn new(layouts: &[Layout]) -> Result<Contracts> {
         let mut contracts = Contracts::default();
-        for layout in layouts {
-            let Some(ContractSelector { addresses, code_ids, items, .. }) = layout.contract()
-            else {
-                continue;
-            };
+        for layout in layouts.iter().filter(|layout| layout.is_scoped()) {
+            let Section { addresses, code_ids, items } =
+                section(layout.name(), layout.text())?.unwrap_or_default();
             let wrong = |problem: &str| failure!(Settings, "{}: {problem}", layout.name());
             if layout.store() != STORE || addresses.len() + code_ids.len() + items.len() == 0 {
                 let problem = "`contract` needs store = \"wasm\", and addresses, code_ids or items";
@@ -67,7 +99,7 @@ impl Contracts {
             contracts.items.extend(items.iter().map(|item| item.as_bytes().to_vec()));
             contracts.selectors.push(Selector {
                 addresses: addresses.iter().map(address).collect::<Result<_, _>>()?,
-                code_ids: code_ids.clone(),
+                code_ids,
                 items: (first..contracts.items.len()).collect(),
             });
         }

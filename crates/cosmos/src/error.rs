@@ -4,6 +4,7 @@ use std::path::Path;
 
 use rowcast_engine::{RedecodeError, RetryPolicy, Retryable, Stopped};
 use rowcast_table::SchemaError;
+use rowcast_table::document::DocumentError;
 
 use crate::Remedy;
 
@@ -117,6 +118,13 @@ impl From<SchemaError> for Error {
             }
             _ => Error::settings(error),
         }
+    }
+}
+
+impl From<DocumentError> for Error {
+    fn from(error: DocumentError) -> Error {
+        let remedies = Vec::from_iter(error.remedy.map(|_| Remedy::LoadDefinitions));
+        Error { remedies, ..Error::settings(error) }
     }
 }
 

@@ -7,6 +7,7 @@ use rowcast_table::document::DocumentError;
 use rowcast_table::{Layout, NamedDecoder};
 use sha2::{Digest, Sha256};
 
+use crate::contracts::parse_layouts;
 use crate::{Error, Options, Result};
 
 /// Each file's name and text.
@@ -47,7 +48,8 @@ pub(crate) const PROTOS: &[(&str, &str)] = embed!("proto":
 pub(crate) const REVISION: u32 = 1;
 
 fn parse(files: &[(&str, &str)]) -> Result<Vec<Layout>, DocumentError> {
-    files.iter().map(|(name, text)| Layout::parse(name, text)).collect()
+    let layouts = files.iter().map(|(name, text)| parse_layouts(name, text));
+    Ok(layouts.collect::<Result<Vec<_>, _>>()?.concat())
 }
 
 /// In the order in which they are tried: the user's, and then the built-in ones.

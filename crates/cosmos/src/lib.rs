@@ -54,6 +54,7 @@ mod survey;
 mod wrong_file;
 
 pub use chain::{CHAIN_STREAM, ChainState};
+pub use contracts::parse_layouts;
 pub use definitions::Definitions;
 pub use diff::{Diff, Difference, StoreDifference};
 use error::Result;

@@ -44,6 +44,8 @@ pub enum Remedy {
     SelectStores(Vec<String>),
     /// Read these stores too.
     AddStores(Vec<String>),
+    /// Load the definition of the message that a layout names.
+    LoadDefinitions,
     /// Name the app's own memory stores.
     NameMemoryStores,
     /// Set the chain's address prefix.

@@ -286,7 +286,7 @@ impl StateFeed<'_> {
         Ok(())
     }
 
-    /// Adds a row to a table that keeps [everything](rowcast_table::Keeps::Everything).
+    /// Adds a row to a table that keeps [everything](rowcast_table::Retention::Everything).
     ///
     /// # Errors
     /// If the run has stopped.

@@ -100,7 +100,7 @@ impl Revision {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct HistoryAmendments {
-    /// Rows for the tables that keep [everything](rowcast_table::Keeps::Everything).
+    /// Rows for the tables that keep [everything](rowcast_table::Retention::Everything).
     pub added: Vec<(TableId, Row)>,
     /// The tables whose history no longer holds, and begins again.
     pub restarted: Vec<String>,

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rowcast_table::{
-    Change, Entry, Keeps, Key, ORIGINAL_COLUMN, Outcome, Row, SchemaError, TableDecoder, TableId,
-    TableInfo, TableUpdate, Updates, Value,
+    Change, Entry, Key, ORIGINAL_COLUMN, Outcome, Retention, Row, SchemaError, TableDecoder,
+    TableId, TableInfo, TableUpdate, Updates, Value,
 };
 
 use crate::{Block, Checkpoint, Condition, Feed, Revision, Select, Stopped, Version, raw_table};
@@ -193,7 +193,7 @@ impl Redecoder {
             Value::Bytes(bytes) => self.decoder.redo(id, row, bytes),
             _ => None,
         };
-        if table.keeps() != Keeps::Everything {
+        if table.retention() != Retention::Everything {
             self.past(feed, table, is_incomplete, |version| {
                 Some(Revision::of(version, vec![(id, redo(&version.row)?)]))
             })?;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rowcast_cosmos::{CHAIN_STREAM, ChainState};
 use rowcast_engine::StreamState;
 use rowcast_sql::{Cell, Csv, Output, Reader, Recorded, Target};
-use rowcast_table::{Keeps, TableInfo};
+use rowcast_table::{Retention, TableInfo};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -114,7 +114,7 @@ fn describe_table(table: &TableInfo, history: Option<&Recorded>) -> Value {
         "name": table.name(),
         "columns": columns.collect::<Value>(),
         "keyLength": table.key_columns().len(),
-        "onlyGrows": table.keeps() == Keeps::Everything,
+        "onlyGrows": table.retention() == Retention::Everything,
         "history": history.map(|history| json!({
             "isOfChain": history.stream == CHAIN_STREAM,
             "since": text(history.since),

@@ -8,11 +8,11 @@ pub type BytesFormat = Arc<dyn Fn(&[u8]) -> Result<Text, DecodeError> + Send + S
 /// The conventions that an ecosystem adds to protobuf and to layouts.
 pub trait Dialect: Send + Sync {
     /// What a string or bytes field with these options really holds.
-    fn meaning(&self, _options: FieldOptions<'_>) -> Option<Meaning> {
+    fn logical_type(&self, _options: FieldOptions<'_>) -> Option<LogicalType> {
         None
     }
 
-    /// The format that layouts and [`Meaning::Formatted`] call `name`.
+    /// The format that layouts and [`LogicalType::Formatted`] call `name`.
     fn format(&self, _name: &str) -> Option<BytesFormat> {
         None
     }
@@ -26,7 +26,7 @@ impl Dialect for Plain {}
 /// What a string or bytes field holds beyond its declared type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Meaning {
+pub enum LogicalType {
     /// An integer in ASCII that is the true value times 10 to this power.
     Scaled(u8),
     /// A number in plain decimal notation.

@@ -38,7 +38,7 @@ pub use error::DecodeError;
 pub use {
     decode::{Fit, MessageJson},
     descriptors::{Descriptors, Linker, ProtoError},
-    dialect::{BytesFormat, Dialect, FieldOptions, Meaning},
+    dialect::{BytesFormat, Dialect, FieldOptions, LogicalType},
     types::{FieldInfo, MessageId, Types},
     value::{Decimal, Json, JsonWriter, Text, Timestamp, Value, ValueType},
 };

@@ -7,7 +7,7 @@ use prost::Message as _;
 use prost_reflect::{FieldDescriptor, Kind as Declared, MessageDescriptor};
 
 use crate::dialect::Plain;
-use crate::{BytesFormat, Descriptors, Dialect, FieldOptions, Meaning, ProtoError, ValueType};
+use crate::{BytesFormat, Descriptors, Dialect, FieldOptions, LogicalType, ProtoError, ValueType};
 
 /// Message types, ready for decoding. Cloning is cheap.
 #[derive(Clone)]
@@ -252,15 +252,16 @@ fn shape(field: &FieldDescriptor) -> Shape {
 }
 
 fn kind(field: &FieldDescriptor, ids: &Ids, dialect: &dyn Dialect) -> Kind {
-    let by_convention = || match dialect.meaning(FieldOptions(&field.options().encode_to_vec()))? {
-        Meaning::Scaled(scale) => Some(Kind::Scaled(scale)),
-        Meaning::Decimal => Some(Kind::Decimal),
-        Meaning::Share => Some(Kind::Share),
-        Meaning::Json => Some(Kind::Json),
-        // A string field is text already.
-        Meaning::Formatted(_) if field.kind() == Declared::String => None,
-        Meaning::Formatted(name) => dialect.format(name).map(Kind::Formatted),
-    };
+    let by_convention =
+        || match dialect.logical_type(FieldOptions(&field.options().encode_to_vec()))? {
+            LogicalType::Scaled(scale) => Some(Kind::Scaled(scale)),
+            LogicalType::Decimal => Some(Kind::Decimal),
+            LogicalType::Share => Some(Kind::Share),
+            LogicalType::Json => Some(Kind::Json),
+            // A string field is text already.
+            LogicalType::Formatted(_) if field.kind() == Declared::String => None,
+            LogicalType::Formatted(name) => dialect.format(name).map(Kind::Formatted),
+        };
     match field.kind() {
         Declared::Bool => Kind::Bool,
         Declared::Int32 => Kind::Int32,

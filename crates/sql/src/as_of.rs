@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rowcast_engine::RAW_TABLE;
-use rowcast_table::{Keeps, TableInfo};
+use rowcast_table::{Retention, TableInfo};
 
 use crate::{Error, Remedy, Result};
 
@@ -23,7 +23,7 @@ pub struct Recorded {
 
 impl Recorded {
     /// Why it has no answer for `height`.
-    fn objection(&self, height: u64) -> Option<String> {
+    fn why_not_at(&self, height: u64) -> Option<String> {
         let Recorded { since, until, holes, .. } = self;
         match holes.iter().find(|[first, last]| (*first..=*last).contains(&height)) {
             Some([first, last]) => Some(format!("its history has a hole from {first} to {last}")),
@@ -47,39 +47,39 @@ impl AsOf {
     /// Checks that some table has the height, even if the query reads none.
     pub(crate) fn check(&self) -> Result<()> {
         let height = self.height;
-        if self.recorded.values().any(|recorded| recorded.objection(height).is_none()) {
+        if self.recorded.values().any(|recorded| recorded.why_not_at(height).is_none()) {
             return Ok(());
         }
         let longest = self.recorded.values().min_by_key(|recorded| recorded.since);
-        let Some(objection) = longest.and_then(|recorded| recorded.objection(height)) else {
+        let Some(reason) = longest.and_then(|recorded| recorded.why_not_at(height)) else {
             let error = Error::not_recorded("the database keeps no history");
             return Err(error.with(Remedy::KeepHistory));
         };
-        let message = format!("height {height} is not recorded in the database: {objection}");
+        let message = format!("height {height} is not recorded in the database: {reason}");
         Err(Error::not_recorded(message))
     }
 
     pub(crate) fn check_table(&self, table: &str) -> Result<()> {
         let height = self.height;
-        let refusal = |objection: &str| {
-            Error::not_recorded(format!("height {height} of {table} is not recorded: {objection}"))
+        let refusal = |reason: &str| {
+            Error::not_recorded(format!("height {height} of {table} is not recorded: {reason}"))
         };
         if table == RAW_TABLE && self.is_raw_shared {
             return Err(refusal("several streams share it, each with its own heights"));
         }
-        let objection = match (self.recorded.get(table), self.by_height.get(table)) {
-            (Some(recorded), _) => recorded.objection(height),
+        let reason = match (self.recorded.get(table), self.by_height.get(table)) {
+            (Some(recorded), _) => recorded.why_not_at(height),
             (None, Some(first)) => {
                 (height < *first).then(|| format!("it was pruned before {first}"))
             }
             (None, None) => return Err(refusal("it keeps no history").with(Remedy::KeepHistory)),
         };
-        objection.map_or(Ok(()), |objection| Err(refusal(&objection)))
+        reason.map_or(Ok(()), |reason| Err(refusal(&reason)))
     }
 
     /// Whether `table` had other rows at other heights. A history has the same for all.
     pub(crate) fn varies(&self, table: &TableInfo) -> bool {
-        table.keeps() != Keeps::Everything || self.by_height.contains_key(table.name())
+        table.retention() != Retention::Everything || self.by_height.contains_key(table.name())
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use rowcast_engine::{Checkpoint, StoreCounts, StreamState, Tally};
-use rowcast_table::{Column, ColumnType, Keeps, TableInfo};
+use rowcast_table::{Column, ColumnType, Retention, TableInfo};
 use serde::{Deserialize, Serialize};
 
 use crate::backend::{Backend, TextRow};
@@ -194,7 +194,7 @@ pub(crate) fn lost_tables(db: &mut dyn Backend, stream: &str) -> Result<Vec<Stri
     let (relations, mut rows) = (db.relations()?, db.select(&sql)?);
     rows.retain(|row| row[0].as_ref().is_some_and(|name| !relations.contains(name)));
     let gone = rows.into_iter().filter_map(parse_table);
-    let lost = gone.filter(|table| table.info.keeps() != Keeps::Everything);
+    let lost = gone.filter(|table| table.info.retention() != Retention::Everything);
     Ok(lost.map(|table| table.info.name().to_owned()).collect())
 }
 
@@ -225,8 +225,8 @@ fn parse_table(row: TextRow) -> Option<KnownTable> {
     };
     let mut info = TableInfo::new(name, columns(key)?, columns(values)?).ok()?;
     indexes.iter().try_for_each(|parts| info.add_index(parts)).ok()?;
-    let keeps = if only_grows { Keeps::Everything } else { Keeps::Latest };
-    Some(KnownTable { info: info.keeping(keeps), stream })
+    let keeps = if only_grows { Retention::Everything } else { Retention::Latest };
+    Some(KnownTable { info: info.with_retention(keeps), stream })
 }
 
 pub(crate) fn save_table(db: &mut dyn Backend, stream: &str, table: &TableInfo) -> Result<()> {
@@ -240,7 +240,7 @@ pub(crate) fn save_table(db: &mut dyn Backend, stream: &str, table: &TableInfo) 
         key: table.key_columns().iter().map(column).collect(),
         values: table.value_columns().iter().map(column).collect(),
         indexes: indexes.collect(),
-        only_grows: table.keeps() == Keeps::Everything,
+        only_grows: table.retention() == Retention::Everything,
     };
     let values = [("stream", literal(stream)), ("definition", json_literal(&stored)?)];
     save(db, TABLES, table.name(), &values)

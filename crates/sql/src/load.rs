@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use rowcast_engine::{LoadEnd, Loader};
-use rowcast_table::{Keeps, Row, TableId, TableInfo, TableSchema};
+use rowcast_table::{Retention, Row, TableId, TableInfo, TableSchema};
 
 use crate::backend::Backend;
 use crate::catalog::KnownTable;
@@ -74,7 +74,7 @@ impl<'a> Load<'a> {
         for (position, table) in schema.tables().iter().enumerate() {
             let known = known.get(table.name());
             tables::prepare(&mut *db, stream, table, known)?;
-            let is_reconciled = known.is_some() && table.keeps() != Keeps::Everything;
+            let is_reconciled = known.is_some() && table.retention() != Retention::Everything;
             let name = is_reconciled.then(|| format!("_rowcast_load_{position}"));
             if let Some(name) = &name {
                 let create = db.create_table(name, table, Lifetime::Scratch);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use rowcast_engine::RAW_TABLE;
-use rowcast_table::{Keeps, TableInfo, TableSchema, Text};
+use rowcast_table::{Retention, TableInfo, TableSchema, Text};
 
 use crate::Result;
 use crate::backend::Backend;
@@ -44,7 +44,7 @@ pub(crate) fn check_owners(
 ) -> Result<()> {
     for (name, table) in known.iter().filter(|(name, _)| *name != RAW_TABLE) {
         let problem = match (table.stream == stream, schema.find(name)) {
-            (true, None) if table.info.keeps() != Keeps::Everything => {
+            (true, None) if table.info.retention() != Retention::Everything => {
                 "would go stale, as nothing decodes to it any more. Give the same layouts and stores as before, or drop the table".to_owned()
             }
             (false, Some(_)) => format!("belongs to stream `{}`", table.stream),
@@ -55,10 +55,11 @@ pub(crate) fn check_owners(
     // A table with the name of a history would later pass for a changed or a foreign one.
     for table in schema.tables() {
         let name = format!("{}_history", table.name());
-        let is_wanted = table.keeps() == Keeps::History;
-        let is_kept = known.get(&name).is_some_and(|known| known.info.keeps() == Keeps::Everything);
+        let is_wanted = table.retention() == Retention::History;
+        let is_kept =
+            known.get(&name).is_some_and(|known| known.info.retention() == Retention::Everything);
         if let Some(other) = schema.find(&name)
-            && (is_wanted || is_kept && schema[other].keeps() != Keeps::Everything)
+            && (is_wanted || is_kept && schema[other].retention() != Retention::Everything)
         {
             let problem = format!(
                 "keeps its history in {name}, which is also the name of another table; rename that"
@@ -99,7 +100,7 @@ pub(crate) fn prepare(
         db.execute(&format!("ALTER TABLE {} ADD COLUMN {}", db.relation(name), db.column(column)))?;
     }
     // An index that is no longer declared stays, as queries may have come to need it.
-    let mut merged = table.clone().keeping(known.info.keeps());
+    let mut merged = table.clone().with_retention(known.info.retention());
     for index in known.info.indexes() {
         let parts: Vec<String> = index.parts.iter().map(ToString::to_string).collect();
         if db.exists(&index_name(table, index))? {

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use itertools::Itertools;
 use rowcast_engine::{Batch, LoadEnd, Loader, RAW_TABLE, Sink, StreamState};
-use rowcast_table::{Column, Keeps, Row, TableId, TableInfo, TableSchema, Value};
+use rowcast_table::{Column, Retention, Row, TableId, TableInfo, TableSchema, Value};
 
 use crate::backend::{Access, Backend};
 use crate::catalog::{self, KnownTable};
@@ -148,7 +148,7 @@ impl Sink for Verifier {
         let db = &mut *self.db;
         for (name, known) in &self.known {
             let is_alike = match schema.find(name) {
-                _ if known.info.keeps() == Keeps::Everything => true,
+                _ if known.info.retention() == Retention::Everything => true,
                 Some(id) => {
                     let (ours, theirs) = (known.info.columns(), schema[id].columns());
                     // A later release may add a column of its own, which its next commit makes.
@@ -202,7 +202,7 @@ impl Loader for Comparing<'_> {
         stores
             .extend(verifier.stream(stream).iter().flat_map(|state| state.stores.keys().cloned()));
         for (table, scratch) in schema.tables().iter().zip(&scratch) {
-            if table.keeps() != Keeps::Everything {
+            if table.retention() != Retention::Everything {
                 let comparison =
                     verifier.compare(table, scratch, &tables::scope(table, &stores))?;
                 verifier.comparisons.push(comparison);

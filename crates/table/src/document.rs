@@ -58,6 +58,16 @@ pub fn from_toml<T: DeserializeOwned>(
     text: &str,
     verbatim: &[&str],
 ) -> Result<T, DocumentError> {
+    from_toml_without(file, text, verbatim, None)
+}
+
+/// The same, without a top-level key that someone else reads.
+pub(crate) fn from_toml_without<T: DeserializeOwned>(
+    file: &str,
+    text: &str,
+    verbatim: &[&str],
+    ignored: Option<&str>,
+) -> Result<T, DocumentError> {
     let located = |error: toml::de::Error| {
         DocumentError::at(file, text, error.span().map(|span| span.start), error.message())
     };
@@ -65,6 +75,9 @@ pub fn from_toml<T: DeserializeOwned>(
     fold_keys(root.get_mut(), verbatim).map_err(|key| {
         DocumentError::at(file, text, Some(key.span().start), format!("`{key}` is given twice"))
     })?;
+    if let Some(key) = ignored {
+        root.get_mut().remove(key);
+    }
     T::deserialize(toml::de::Deserializer::from(root)).map_err(located)
 }
 

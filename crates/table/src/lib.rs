@@ -38,24 +38,21 @@ mod message_columns;
 mod message_table;
 mod payload;
 mod schema;
-mod types;
 mod update;
 
 pub use decoder::{Entry, NamedDecoder, Outcome, TableDecoder};
 pub use decoder_set::DecoderSet;
-pub use layout::{
-    ContractSelector, Layout, LayoutDecoder, LayoutSignature, OrmLayout, TimeEncoding,
-};
+pub use layout::{Layout, LayoutDecoder, LayoutSignature, OrmLayout, Scope, TimeEncoding};
 pub use message_columns::MessageColumns;
 pub use message_table::{MessageTable, MessageTableBuilder};
-pub use payload::PayloadReading;
+pub use payload::DecodedPayload;
+pub use rowcast_proto::Types;
 pub use rowcast_proto::{
     BytesFormat, Decimal, DecodeError, Descriptors, Dialect, FieldOptions, Fit, Json, JsonWriter,
-    Linker, Meaning, MessageJson, ProtoError, Text, Timestamp, Value, ValueType as ColumnType,
+    Linker, LogicalType, MessageJson, ProtoError, Text, Timestamp, Value, ValueType as ColumnType,
 };
 pub use schema::{
-    Column, ColumnId, Index, IndexPart, Keeps, MAX_NAME_BYTES, ORIGINAL_COLUMN, Origin,
+    Column, ColumnId, Index, IndexPart, MAX_NAME_BYTES, ORIGINAL_COLUMN, Origin, Retention,
     SchemaError, TableId, TableInfo, TableSchema, View,
 };
-pub use types::Types;
 pub use update::{Change, Key, MAX_KEY_BYTES, Row, SchemaMismatch, TableUpdate, Updates};

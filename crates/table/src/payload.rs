@@ -7,7 +7,7 @@ use crate::{Json, JsonWriter, Text};
 /// A payload with its layers taken off, as far as that was possible.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct PayloadReading {
+pub struct DecodedPayload {
     /// The outermost encoding, as it is written.
     pub encoding: Option<Text>,
     /// The encodings of the layers that could be seen, the outermost first.
@@ -26,9 +26,9 @@ pub struct PayloadReading {
     pub value: Result<String, String>,
 }
 
-impl PayloadReading {
+impl DecodedPayload {
     /// Reads `payload`. Nothing fails: what cannot be read has the reason in place of its value.
-    pub fn new(renderer: &Renderer, payload: &Payload) -> PayloadReading {
+    pub fn new(renderer: &Renderer, payload: &Payload) -> DecodedPayload {
         let rendering = renderer.render(payload);
         let mut key_fingerprints = Vec::new();
         collect_keys(&rendering, &mut key_fingerprints);
@@ -36,7 +36,7 @@ impl PayloadReading {
         let key_id = layers.iter().find_map(|layer| layer.key.clone());
         let layers = layers.iter().map(|layer| layer.encoding.clone()).collect();
         let value = value_of(rendering);
-        PayloadReading {
+        DecodedPayload {
             encoding: payload.metadata.get("encoding").map(|name| Text::from_bytes(name)),
             layers,
             key_id,

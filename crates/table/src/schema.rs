@@ -125,7 +125,7 @@ pub struct Index {
 /// What a table keeps as its stream goes on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Keeps {
+pub enum Retention {
     /// The rows of the latest state.
     #[default]
     Latest,
@@ -142,7 +142,7 @@ pub struct TableInfo {
     columns: Vec<Column>,
     key_len: usize,
     indexes: Vec<Index>,
-    keeps: Keeps,
+    keeps: Retention,
 }
 
 impl TableInfo {
@@ -184,17 +184,17 @@ impl TableInfo {
             };
             return Err(SchemaError::Column { table: name, column: column.name.clone(), problem });
         }
-        Ok(TableInfo { name, columns, key_len, indexes: Vec::new(), keeps: Keeps::Latest })
+        Ok(TableInfo { name, columns, key_len, indexes: Vec::new(), keeps: Retention::Latest })
     }
 
     /// The same table, keeping this.
     #[must_use]
-    pub fn keeping(self, keeps: Keeps) -> TableInfo {
+    pub fn with_retention(self, keeps: Retention) -> TableInfo {
         TableInfo { keeps, ..self }
     }
 
     /// What it keeps.
-    pub fn keeps(&self) -> Keeps {
+    pub fn retention(&self) -> Retention {
         self.keeps
     }
 
@@ -209,7 +209,7 @@ impl TableInfo {
         };
         let (key, values) = (with(self.key_columns(), "_from"), with(self.value_columns(), "_to"));
         let history = TableInfo::new(format!("{}_history", self.name), key, values)?;
-        Ok(history.keeping(Keeps::Everything))
+        Ok(history.with_retention(Retention::Everything))
     }
 
     /// Declares a secondary index on `parts`, each written as an [`IndexPart`]. Declaring one
@@ -378,8 +378,8 @@ impl TableSchema {
 
     /// Has `table` keep its history, unless it keeps everything anyway.
     pub fn keep_history(&mut self, table: TableId) {
-        if self.tables[table.0].keeps == Keeps::Latest {
-            self.tables[table.0].keeps = Keeps::History;
+        if self.tables[table.0].keeps == Retention::Latest {
+            self.tables[table.0].keeps = Retention::History;
         }
     }
 

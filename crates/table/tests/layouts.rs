@@ -196,8 +196,12 @@ fn a_payload_is_opened_with_the_keys_given_and_kept_without_them() {
     let json = format!(r#"{{"n":9007199254740993,"pad":"{}"}}"#, "x".repeat(200));
     let sealed = codecs.encode(Payload::new("json/plain", json.as_str())).unwrap();
     let text = "store = 's'\nentry = [{ table = 't', key = 'id:text', value = 'doc:payload' }]";
-    let row = |types: Types, value: &[u8]| {
-        let decoder = Layout::parse("t.toml", text).unwrap().decoder(&types, None).unwrap();
+    let row = |renderer: Renderer, value: &[u8]| {
+        let decoder = Layout::parse("t.toml", text)
+            .unwrap()
+            .decoder(&Types::default(), None)
+            .unwrap()
+            .with_renderer(renderer);
         let mut updates = Updates::new();
         decoder.decode(Entry::set("s", b"a", value), &mut updates).map(|_| {
             match &updates[0].change {
@@ -206,8 +210,7 @@ fn a_payload_is_opened_with_the_keys_given_and_kept_without_them() {
             }
         })
     };
-    let opened =
-        row(Types::default().with_renderer(Renderer::new(codecs)), &sealed.to_bytes()).unwrap();
+    let opened = row(Renderer::new(codecs), &sealed.to_bytes()).unwrap();
     let size = sealed.data.len();
     assert_eq!(
         show(&opened),
@@ -215,10 +218,10 @@ fn a_payload_is_opened_with_the_keys_given_and_kept_without_them() {
             r#"a|{json}|binary/encrypted|["binary/encrypted","binary/zlib"]|k1|{size}|null|null"#
         )
     );
-    let locked = row(Types::default(), &sealed.to_bytes()).unwrap();
+    let locked = row(Renderer::default(), &sealed.to_bytes()).unwrap();
     assert!(show(&locked).starts_with(r#"a|null|binary/encrypted|["binary/encrypted"]|sha256:"#));
     assert_eq!(locked[7], Value::Bytes(sealed.to_bytes()));
-    assert!(row(Types::default(), b"\x20\x01").is_err());
+    assert!(row(Renderer::default(), b"\x20\x01").is_err());
 }
 
 #[test]
@@ -258,7 +261,7 @@ fn what_would_leave_rows_as_they_would_not_be_made_now_is_objected_to() {
         (&format!("{any}{one}"), format!("{user}{two}{any}{one}"), false, false),
     ] {
         let (held, next) = (meanings(old), meanings(&new));
-        let found = (held.objection(&next).is_some(), held.withdrawn(&next) == ["t"]);
+        let found = (held.conflict_with(&next).is_some(), held.changed_tables(&next) == ["t"]);
         assert_eq!(found, (objects, restarts), "{old}\nto\n{new}");
     }
 }

@@ -24,7 +24,7 @@ use rowcast_testkit::chain::Chain;
 use rowcast_testkit::ledger::{Form, Ledger};
 use tempfile::TempDir;
 
-use crate::harness::{Dump, Outcome, index, lines, reader, state};
+use crate::harness::{Dump, Outcome, index, reader, state};
 
 /// A ledger, and a folder for what is written of it.
 pub(crate) struct Node {
@@ -82,13 +82,6 @@ pub(crate) fn wait_until(mut holds: impl FnMut() -> bool) {
 fn height(db: &TestDb) -> Option<u64> {
     let streams = reader(db).ok()?.streams().ok()?;
     streams.into_values().find_map(|stream| stream.checkpoint.height)
-}
-
-/// Whether balances add up to supply, unless the database cannot be read just now.
-fn adds_up(db: &TestDb) -> Option<bool> {
-    let sql = "select count(*) from bank_supply s full join (select denom, sum(amount) as total from bank_balances group by 1) b
-               on b.denom = s.denom where s.denom is null or b.denom is null or s.amount <> b.total";
-    Some(lines(&mut reader(db).ok()?, sql, None).ok()? == ["0"])
 }
 
 /// A command in the background. It is killed when it is dropped.

@@ -125,7 +125,7 @@ fn check_gap(stored: &ChainState, next: &ChainState, options: &Options) -> Resul
 
 /// The tables whose history must begin again with the state of `next`.
 fn false_histories(stored: &ChainState, next: &Follower, legacy_rows: &Rows) -> Vec<String> {
-    let mut tables = stored.details.signature.withdrawn(&next.state.details.signature);
+    let mut tables = stored.details.signature.changed_tables(&next.state.details.signature);
     if stored.has_made_up_prefix(&next.state.details.context) {
         tables.extend(modules::CONSENSUS_TABLES.map(str::to_owned));
     }

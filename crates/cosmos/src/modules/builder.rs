@@ -16,7 +16,7 @@ use super::transfer::{Denoms, Escrows};
 use super::unread::{RejectRest, UnreadTables};
 use super::{selection, views};
 use crate::context::{Context, EVM_STORE};
-use crate::{ChainState, Error, Options, Result, Warning, contracts, layouts, legacy_params};
+use crate::{ChainState, Options, Result, Warning, contracts, layouts, legacy_params};
 
 const OWN_STAKING: &str =
     "the chain's staking module is not the SDK's, and needs a layout of its own";
@@ -45,7 +45,7 @@ impl<'a> Builder<'a> {
     pub(super) fn warnings(&self) -> impl Iterator<Item = Warning> {
         let layouts = self.options.layouts.iter().chain(&self.built_in);
         let present = layouts.filter(|layout| self.has(layout.store()));
-        present.filter_map(|layout| selection::objection(layout, self.context))
+        present.filter_map(|layout| selection::version_warning(layout, self.context))
     }
 
     /// The stores that some layout or decoder is for.
@@ -94,7 +94,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Why `layout` fills no table.
-    fn objection_to(&self, layout: &Layout) -> Option<String> {
+    fn why_unused(&self, layout: &Layout) -> Option<String> {
         if !self.has(layout.store()) {
             return Some(selection::absence(
                 layout.name(),
@@ -102,26 +102,26 @@ impl<'a> Builder<'a> {
                 &self.chain.stores_left_out,
             ));
         }
-        selection::objection(layout, self.context).map(selection::stored_reason)
+        selection::version_warning(layout, self.context).map(selection::stored_reason)
     }
 
     /// Why the built-in decoders of `store` fill no table.
-    fn objection(&self, store: &str) -> Option<String> {
-        let is_own = |layout: &&Layout| layout.store() == store && layout.contract().is_none();
-        let objection = self.objection_to(self.built_in.iter().find(is_own)?);
+    fn why_unread(&self, store: &str) -> Option<String> {
+        let is_own = |layout: &&Layout| layout.store() == store && !layout.is_scoped();
+        let reason = self.why_unused(self.built_in.iter().find(is_own)?);
         let is_replaced = store == "staking" && self.context.has_own_staking == Some(true);
-        objection.or_else(|| is_replaced.then(|| OWN_STAKING.to_owned()))
+        reason.or_else(|| is_replaced.then(|| OWN_STAKING.to_owned()))
     }
 
     fn has_own_staking(&self) -> bool {
-        self.objection("staking").as_deref() == Some(OWN_STAKING)
+        self.why_unread("staking").as_deref() == Some(OWN_STAKING)
     }
 
     fn needs_addresses(&self) -> bool {
         self.chain.details.has_transactions
             || self.has_own_staking()
-            || self.options.layouts.iter().any(|layout| self.objection_to(layout).is_none())
-            || ["acc", "bank", "staking"].iter().any(|store| self.objection(store).is_none())
+            || self.options.layouts.iter().any(|layout| self.why_unused(layout).is_none())
+            || ["acc", "bank", "staking"].iter().any(|store| self.why_unread(store).is_none())
     }
 
     /// Why staking's tables do not have the chain's stake.
@@ -129,20 +129,20 @@ impl<'a> Builder<'a> {
         if self.chain.details.has_unseen_stores && !self.chain.reads("staking") {
             return Some("the stream has shown no write to store `staking`".to_owned());
         }
-        self.objection("staking").filter(|_| self.has("staking"))
+        self.why_unread("staking").filter(|_| self.has("staking"))
     }
 
     fn compile(&self, layout: &Layout, types: &Types) -> Result<LayoutDecoder> {
-        layout.decoder(types, self.context.version(layout.module())).map_err(Error::settings)
+        Ok(layout.decoder(types, self.context.version(layout.module()))?)
     }
 
-    /// Adds `decoder`; or if there is an `objection` to it, notes its tables as unread.
+    /// Adds `decoder`; or if there is a `reason` not to, notes its tables as unread.
     fn add_unless(
         &mut self,
-        objection: Option<String>,
+        reason: Option<String>,
         decoder: impl TableDecoder + 'static,
     ) -> Result<()> {
-        match objection {
+        match reason {
             Some(reason) => self.unread.note(decoder.schema(), &reason),
             None => self.set.add(decoder)?,
         }
@@ -180,16 +180,16 @@ impl<'a> Builder<'a> {
         let types = user_types(self.context, options)?;
         for layout in &options.layouts {
             let sets = options.descriptors.iter().chain([built_in_descriptors()?]);
-            let orm = OrmDecoder::from_layout(layout, sets, &types).map_err(Error::settings)?;
+            let orm = OrmDecoder::from_layout(layout, sets, &types)?;
             if let Some(orm) = orm {
                 let codecs = options.renderer.codecs().clone();
-                self.add_unless(self.objection_to(layout), orm.codecs(codecs))?;
+                self.add_unless(self.why_unused(layout), orm.codecs(codecs))?;
             }
-            let decoder = self.compile(layout, &types)?;
-            if layout.contract().is_some() && self.has(contracts::STORE) {
+            let decoder = self.compile(layout, &types)?.with_renderer(options.renderer.clone());
+            if layout.is_scoped() && self.has(contracts::STORE) {
                 self.contract_layouts.push(ContractLayout { decoder, is_guess: false });
             } else {
-                self.add_unless(self.objection_to(layout), decoder)?;
+                self.add_unless(self.why_unused(layout), decoder)?;
             }
         }
         Ok(())
@@ -202,10 +202,10 @@ impl<'a> Builder<'a> {
         let present = self.built_in.iter().filter(|layout| self.has(layout.store()));
         for layout in &present.cloned().collect::<Vec<_>>() {
             let decoder = self.compile(layout, types)?;
-            if layout.contract().is_some() {
+            if layout.is_scoped() {
                 self.contract_layouts.push(ContractLayout { decoder, is_guess: true });
             } else {
-                self.add_unless(self.objection(layout.store()), decoder)?;
+                self.add_unless(self.why_unread(layout.store()), decoder)?;
             }
         }
         Ok(())
@@ -215,15 +215,15 @@ impl<'a> Builder<'a> {
     fn add_coded_modules(&mut self, types: Types, dialect: &Cosmos) -> Result<()> {
         let account = || dialect.account.clone();
         if self.has(accounts::STORE) {
-            self.add_unless(self.objection(accounts::STORE), Accounts::new(types, account())?)?;
+            self.add_unless(self.why_unread(accounts::STORE), Accounts::new(types, account())?)?;
         }
         if self.has("slashing") {
             let version = self.context.version("slashing").unwrap_or_default();
             let missed = MissedBlocks::new(dialect.consensus.clone(), version)?;
-            self.add_unless(self.objection("slashing"), missed)?;
+            self.add_unless(self.why_unread("slashing"), missed)?;
         }
         if self.has("transfer") {
-            self.add_unless(self.objection("transfer"), Denoms::new()?)?;
+            self.add_unless(self.why_unread("transfer"), Denoms::new()?)?;
         }
         if let Some(prefix) = self.context.evm_code_prefix
             && self.has(EVM_STORE)
@@ -232,7 +232,7 @@ impl<'a> Builder<'a> {
         }
         if self.has("ibc") {
             let escrows = Escrows::new(account())?;
-            match self.objection("ibc") {
+            match self.why_unread("ibc") {
                 Some(reason) => self.unread.note(escrows.schema(), &reason),
                 None => self.set.add_observer(escrows)?,
             }
@@ -246,7 +246,7 @@ impl<'a> Builder<'a> {
         }
         let tables =
             ContractTables::new(dialect.account.clone(), take(&mut self.contract_layouts))?;
-        let Some(reason) = self.objection(contracts::STORE) else { return Ok(Some(tables)) };
+        let Some(reason) = self.why_unread(contracts::STORE) else { return Ok(Some(tables)) };
         self.unread.note(&tables.schema, &reason);
         Ok(None)
     }

@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, LazyLock};
 
-use rowcast_table::{BytesFormat, Descriptors, Dialect, FieldOptions, Meaning, ProtoError, Types};
+use rowcast_table::{
+    BytesFormat, Descriptors, Dialect, FieldOptions, LogicalType, ProtoError, Types,
+};
 
 use crate::address::Bech32;
 use crate::context::Context;
@@ -12,7 +14,7 @@ const CUSTOM_TYPE: u32 = 65003;
 const CAST_TYPE: u32 = 65007;
 const SCALAR: u32 = 93002;
 
-/// The options that [`Cosmos::meaning`] reads.
+/// The options that [`Cosmos::logical_type`] reads.
 pub(crate) const OPTIONS: &[(&str, u32)] = &[
     ("gogoproto.customtype", CUSTOM_TYPE),
     ("gogoproto.casttype", CAST_TYPE),
@@ -28,8 +30,7 @@ pub(crate) fn built_in_descriptors() -> Result<&'static Descriptors> {
 /// The types of the user's own layouts, in which the user's definitions come first.
 pub(crate) fn user_types(context: &Context, options: &Options) -> Result<Types> {
     let sets = options.descriptors.iter().chain([built_in_descriptors()?]);
-    let types = Types::with_dialect(sets, Arc::new(Cosmos::new(context)?));
-    Ok(types.with_renderer(options.renderer.clone()))
+    Ok(Types::with_dialect(sets, Arc::new(Cosmos::new(context)?)))
 }
 
 /// The SDK's numbers and one chain's addresses.
@@ -57,18 +58,20 @@ impl Cosmos {
 }
 
 impl Dialect for Cosmos {
-    fn meaning(&self, options: FieldOptions<'_>) -> Option<Meaning> {
+    fn logical_type(&self, options: FieldOptions<'_>) -> Option<LogicalType> {
         let last_name = |number: u32| options.text(number).and_then(|name| name.rsplit('.').next());
         // Only `customtype` scales. `scalar = "cosmos.Dec"` is on scaled and plain fields alike.
         match (last_name(CUSTOM_TYPE).or(last_name(CAST_TYPE)), options.text(SCALAR)) {
             (Some("Dec" | "LegacyDec"), _) => options.text(CUSTOM_TYPE).and_then(sdk_decimal),
-            (Some("Int" | "Uint"), _) | (None, Some("cosmos.Int")) => Some(Meaning::Scaled(0)),
-            (None, Some("cosmos.Dec")) => Some(Meaning::Decimal),
-            (None, Some("rowcast.Share")) => Some(Meaning::Share),
-            (None, Some("rowcast.Json")) | (Some("RawContractMessage"), _) => Some(Meaning::Json),
-            (Some("AccAddress"), _) => Some(Meaning::Formatted("account")),
-            (Some("ValAddress"), _) => Some(Meaning::Formatted("validator")),
-            (Some("ConsAddress"), _) => Some(Meaning::Formatted("consensus")),
+            (Some("Int" | "Uint"), _) | (None, Some("cosmos.Int")) => Some(LogicalType::Scaled(0)),
+            (None, Some("cosmos.Dec")) => Some(LogicalType::Decimal),
+            (None, Some("rowcast.Share")) => Some(LogicalType::Share),
+            (None, Some("rowcast.Json")) | (Some("RawContractMessage"), _) => {
+                Some(LogicalType::Json)
+            }
+            (Some("AccAddress"), _) => Some(LogicalType::Formatted("account")),
+            (Some("ValAddress"), _) => Some(LogicalType::Formatted("validator")),
+            (Some("ConsAddress"), _) => Some(LogicalType::Formatted("consensus")),
             _ => None,
         }
     }
@@ -85,9 +88,9 @@ impl Dialect for Cosmos {
 }
 
 /// Other libraries have a `Dec` of their own, with another scale or none; theirs stays text.
-fn sdk_decimal(go_type: &str) -> Option<Meaning> {
+fn sdk_decimal(go_type: &str) -> Option<LogicalType> {
     let is_sdk = go_type == "Dec"
         || go_type.ends_with("LegacyDec")
         || go_type.ends_with("cosmos-sdk/types.Dec");
-    is_sdk.then_some(Meaning::Scaled(18))
+    is_sdk.then_some(LogicalType::Scaled(18))
 }

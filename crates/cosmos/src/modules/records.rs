@@ -3,9 +3,9 @@
 use bytes::Bytes;
 use rowcast_proto::wire::{self, Wire};
 use rowcast_table::{
-    Column, ColumnType, DecodeError, Entry, JsonWriter, Keeps, MAX_KEY_BYTES, MessageJson,
-    ORIGINAL_COLUMN, Outcome, Row, SchemaError, TableDecoder, TableId, TableInfo, TableSchema,
-    Text, Types, Updates, Value,
+    Column, ColumnType, DecodeError, Entry, JsonWriter, MAX_KEY_BYTES, MessageJson,
+    ORIGINAL_COLUMN, Outcome, Retention, Row, SchemaError, TableDecoder, TableId, TableInfo,
+    TableSchema, Text, Types, Updates, Value,
 };
 
 use crate::address::Bech32;
@@ -35,7 +35,7 @@ fn table(
 ) -> Result<TableInfo, SchemaError> {
     let key = key.iter().map(|name| Column::new(*name, ColumnType::Int64));
     let values = values.iter().map(|(name, ty)| Column::new(*name, *ty));
-    Ok(TableInfo::new(name, key, values)?.keeping(Keeps::Everything))
+    Ok(TableInfo::new(name, key, values)?.with_retention(Retention::Everything))
 }
 
 pub(crate) fn blocks_table() -> Result<TableInfo, SchemaError> {

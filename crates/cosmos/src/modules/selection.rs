@@ -8,7 +8,7 @@ use crate::context::{AMBIGUOUS_MODULES, Context};
 use crate::{ChainState, Options, Remedy, Result, Warning, Warnings, layouts, options};
 
 /// Why `layout` cannot be trusted with its store.
-pub(super) fn objection(layout: &Layout, context: &Context) -> Option<Warning> {
+pub(super) fn version_warning(layout: &Layout, context: &Context) -> Option<Warning> {
     let (store, module, name) = (layout.store(), layout.module(), layout.name());
     let is_ambiguous = || {
         layouts::LAYOUTS.iter().any(|(_, text)| *text == layout.text())
@@ -34,13 +34,13 @@ pub(super) fn objection(layout: &Layout, context: &Context) -> Option<Warning> {
     Some(Warning::new(message).with(Remedy::SetModuleVersion(Some(module.to_owned()))))
 }
 
-/// An [`objection`] as the database stores it. No program words its remedy there.
-pub(super) fn stored_reason(objection: Warning) -> String {
-    if objection.remedies.is_empty() {
-        return objection.message;
+/// An [`warning`] as the database stores it. No program words its remedy there.
+pub(super) fn stored_reason(warning: Warning) -> String {
+    if warning.remedies.is_empty() {
+        return warning.message;
     }
     format!(
-        "{objection}. If you know that it has the layout of another version, set `module_version`"
+        "{warning}. If you know that it has the layout of another version, set `module_version`"
     )
 }
 
@@ -79,7 +79,8 @@ pub(crate) fn stores(chain: &ChainState, options: &Options) -> Result<Vec<String
         details.stores_read.iter().chain(&details.stores_removed).cloned().collect();
     if details.has_unseen_stores {
         let layouts = layouts::all(options)?;
-        let usable = layouts.iter().filter(|layout| objection(layout, &details.context).is_none());
+        let usable =
+            layouts.iter().filter(|layout| version_warning(layout, &details.context).is_none());
         let of_decoders = options.decoders.iter().filter_map(|own| own.decoder.store());
         let possible = usable.map(Layout::store).chain(of_decoders);
         let selected = possible.filter(|store| options::is_selected(store, &options.only));
@@ -91,7 +92,7 @@ pub(crate) fn stores(chain: &ChainState, options: &Options) -> Result<Vec<String
 /// Whether every layout is in use for its store, so that a new table can only be a new store's.
 pub(crate) fn decodes_all(chain: &ChainState, options: &Options) -> bool {
     let is_idle = |layout: &Layout| {
-        chain.reads(layout.store()) && objection(layout, &chain.details.context).is_some()
+        chain.reads(layout.store()) && version_warning(layout, &chain.details.context).is_some()
     };
     layouts::all(options).is_ok_and(|layouts| !layouts.iter().any(is_idle))
 }
@@ -109,9 +110,12 @@ pub(crate) fn check_versions(
     before.is_before_043 |= after.is_before_043;
     for layout in layouts::all(options)? {
         let (store, module) = (layout.store(), layout.module());
-        let was_decoded =
-            if stored.reads(store) { objection(&layout, &before).is_none() } else { is_following };
-        if was_decoded && next.reads(store) && objection(&layout, after).is_some() {
+        let was_decoded = if stored.reads(store) {
+            version_warning(&layout, &before).is_none()
+        } else {
+            is_following
+        };
+        if was_decoded && next.reads(store) && version_warning(&layout, after).is_some() {
             let version =
                 after.version(module).map_or("no version".to_owned(), |it| format!("version {it}"));
             let error = failure!(

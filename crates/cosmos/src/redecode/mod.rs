@@ -77,7 +77,7 @@ pub(crate) fn survey(state: ChainState, run: &mut Run) -> Result<(Follower, Vec<
     // The tables are the same whatever is known of the contracts.
     let decoder = modules.decoder(&survey.contracts)?;
     let schema = decoder.schema();
-    let own = run.options.layouts.iter().filter(|layout| layout.contract().is_some()).count();
+    let own = run.options.layouts.iter().filter(|layout| layout.is_scoped()).count();
     let chosen = stored_contracts::survey(schema, &mut survey.contracts, own, run.feed)?;
     survey.params = stored_params::read(schema, run.feed)?;
     Ok((Follower::new(state, modules, survey)?, chosen))
@@ -117,9 +117,9 @@ pub(crate) fn redecode(mut state: ChainState, run: &mut Run) -> Result<(Follower
     // The run may be killed halfway, and rows of earlier layouts may stand beside the new ones.
     state.details.settings_hash = None;
     let given = LayoutSignature::of(&options.layouts, &options.decoders);
-    let signature = given.over(&state.details.signature);
-    if let Some(objection) = state.signature_in_use().objection(&signature) {
-        let error = failure!(Conflict, "{objection}. Its rows no longer have their bytes");
+    let signature = given.with_fallback(&state.details.signature);
+    if let Some(conflict) = state.signature_in_use().conflict_with(&signature) {
+        let error = failure!(Conflict, "{conflict}. Its rows no longer have their bytes");
         return Err(error.with(Remedy::IndexState));
     }
     state.details.signature = signature;

@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use rowcast_cosmos::{NodeSource, Options};
 use rowcast_engine::{Engine, RAW_TABLE};
 use rowcast_sql::{Answer, Cell, Reader, Target, Writer};
-use rowcast_table::{Keeps, Layout};
+use rowcast_table::{Layout, Retention};
 use rowcast_testkit::{Store, write_snapshot};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -82,8 +82,11 @@ impl Tables {
 
         let mut reader = Reader::open(&target).unwrap();
         let mut tables = BTreeMap::new();
-        for table in
-            reader.tables().unwrap().into_iter().filter(|table| table.keeps() != Keeps::Everything)
+        for table in reader
+            .tables()
+            .unwrap()
+            .into_iter()
+            .filter(|table| table.retention() != Retention::Everything)
         {
             let mut answer = Answer::default();
             reader.query(&format!("select * from {}", table.name()), &mut answer).unwrap();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rowcast_table::{
-    BytesFormat, Dialect, Entry, FieldOptions, Layout, Meaning, TableDecoder, Types, Updates,
+    BytesFormat, Dialect, Entry, FieldOptions, Layout, LogicalType, TableDecoder, Types, Updates,
 };
 use rowcast_testkit::chain::{PREFIX, bech32};
 use toml::{Table, Value};
@@ -16,8 +16,8 @@ use crate::{definitions, forks, made};
 struct Sdk;
 
 impl Dialect for Sdk {
-    fn meaning(&self, options: FieldOptions<'_>) -> Option<Meaning> {
-        options.text(65003).map(|_| Meaning::Scaled(0))
+    fn logical_type(&self, options: FieldOptions<'_>) -> Option<LogicalType> {
+        options.text(65003).map(|_| LogicalType::Scaled(0))
     }
 
     fn format(&self, name: &str) -> Option<BytesFormat> {

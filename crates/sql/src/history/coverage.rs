@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rowcast_table::{Keeps, TableInfo};
+use rowcast_table::{Retention, TableInfo};
 
 use crate::as_of::AsOf;
 use crate::backend::{Backend, TextRow};
@@ -38,7 +38,7 @@ pub(crate) fn recorded(db: &mut dyn Backend) -> Result<BTreeMap<String, Recorded
 pub(crate) fn as_of(db: &mut dyn Backend, height: u64, tables: &[TableInfo]) -> Result<AsOf> {
     let (recorded, pruned) = (recorded(db)?, catalog::settings_under(db, PRUNED)?);
     let mut by_height = BTreeMap::new();
-    for table in tables.iter().filter(|table| table.keeps() == Keeps::Everything) {
+    for table in tables.iter().filter(|table| table.retention() == Retention::Everything) {
         let subject = table.name().strip_suffix("_history");
         let is_history = subject.is_some_and(|subject| recorded.contains_key(subject));
         if table.columns()[0].name == "height" && !is_history {

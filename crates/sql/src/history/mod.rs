@@ -7,7 +7,7 @@ mod write;
 use std::collections::BTreeMap;
 
 use rowcast_engine::RAW_TABLE;
-use rowcast_table::{Keeps, TableInfo, TableSchema};
+use rowcast_table::{Retention, TableInfo, TableSchema};
 
 pub(crate) use coverage::{as_of, begin_at, note_hole, recorded};
 pub(crate) use prune::prune;
@@ -44,9 +44,9 @@ pub(crate) fn prepare(
     for table in schema.tables() {
         let name = table.name();
         let (is_new, is_kept) = (!known.contains_key(name), recorded.contains_key(name));
-        let is_wanted = match table.keeps() {
-            Keeps::Latest => is_kept || is_new && raw.is_some(),
-            keeps => keeps == Keeps::History,
+        let is_wanted = match table.retention() {
+            Retention::Latest => is_kept || is_new && raw.is_some(),
+            keeps => keeps == Retention::History,
         };
         // All streams share the raw table, and its history can have only one's heights.
         let is_anothers = recorded.get(name).is_some_and(|kept| kept.stream != stream);

@@ -2,7 +2,9 @@ use std::collections::BTreeMap;
 
 use rowcast_engine::{Block, Checkpoint};
 use rowcast_sql::{Answer, Cell, Reader};
-use rowcast_table::{Change, Column, ColumnType, Json, Keeps, Key, TableInfo, Timestamp, Value};
+use rowcast_table::{
+    Change, Column, ColumnType, Json, Key, Retention, TableInfo, Timestamp, Value,
+};
 use rowcast_testkit::{Random, TestDb};
 
 use crate::harness::{cells, run, scripted, target};
@@ -17,7 +19,7 @@ fn random_changes_give_each_heights_rows_however_they_are_batched() {
     let columns = |names: [&str; 2]| names.map(|name| Column::new(name, ColumnType::Int64));
     let table = TableInfo::new("t", columns(["a", "b"]), columns(["x", "y"]))
         .unwrap()
-        .keeping(Keeps::History);
+        .with_retention(Retention::History);
     let [x, y] = ["x", "y"].map(|name| table.column(name).unwrap());
     let (mut random, mut model, mut changes, mut states) =
         (Random(6), Model::new(), Vec::new(), Vec::new());
@@ -97,7 +99,7 @@ fn only_what_the_database_would_show_as_changed_makes_a_version() {
     let values = [Column::new("j", ColumnType::Json), Column::new("t", ColumnType::Time)];
     let table = TableInfo::new("t", [Column::new("k", ColumnType::Bool)], values)
         .unwrap()
-        .keeping(Keeps::History);
+        .with_retention(Retention::History);
     let rows = [
         (r#"{"bb":[1e3],"a":9007199254740992}"#, 1),
         (r#"{"a":9007199254740992,"bb":[1e3]}"#, 2),

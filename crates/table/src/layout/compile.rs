@@ -7,7 +7,7 @@ use toml::Spanned;
 use super::decoder::{LayoutDecoder, PAYLOAD_COLUMNS, Rule, Skip, Target, ValueCodec};
 use super::key::{KeyPattern, is_column_of};
 use super::members::Members;
-use super::{EntrySpec, Layout, LayoutFile, admits};
+use super::{EntrySpec, Layout, LayoutFile, Scope, admits};
 use crate::codec::{self, Codec};
 use crate::document::{DocumentError, Remedy};
 use crate::{Column, ColumnType, ORIGINAL_COLUMN, TableId, TableInfo, TableSchema, Types, Value};
@@ -58,24 +58,24 @@ fn compile(
     version: Option<u64>,
 ) -> Result<LayoutDecoder, Mistake> {
     let key_of = |pattern: &Spanned<String>| {
-        let prefix = if file.contract.is_some() { "contract:account(lp) " } else { "" };
+        let prefix = file.scope.as_ref().map(|scope| format!("{}:{} ", scope.name, scope.key_type));
+        let prefix = prefix.unwrap_or_default();
         KeyPattern::parse(&format!("{prefix}{pattern}"), types.dialect()).map_err(at(pattern))
     };
-    let reorders = |spec: &&EntrySpec| !spec.constants.is_empty() || spec.primary_key.is_some();
-    if let Some(spec) = file.entry.iter().find(reorders).filter(|_| file.contract.is_some()) {
-        return Err(at(&spec.table)(
-            "a contract's tables start with the contract, so they take no `constants` or `primary_key`",
-        ));
-    }
     let drafts = file.entry.iter().map(|spec| draft(spec, key_of(&spec.key)?, types));
     let drafts: Vec<Draft<'_>> = drafts.collect::<Result<_, _>>()?;
-
-    let names_contract =
-        |draft: &&Draft<'_>| draft.value_columns.iter().any(|column| column.name == "contract");
-    if let Some(draft) = drafts.iter().find(names_contract).filter(|_| file.contract.is_some()) {
-        return Err(at(&draft.spec.value)(
-            "`contract` is the column of the contract's address; add rename = { contract = \"another_name\" }",
-        ));
+    if let Some(Scope { name, .. }) = &file.scope {
+        for Draft { spec, value_columns, .. } in &drafts {
+            if !spec.constants.is_empty() || spec.primary_key.is_some() {
+                return Err(at(&spec.table)(format!(
+                    "a {name}'s tables start with the {name}, so they take no `constants` or `primary_key`"
+                )));
+            } else if value_columns.iter().any(|column| column.name == *name) {
+                return Err(at(&spec.value)(format!(
+                    "`{name}` is the first column already; add rename = {{ {name} = \"another_name\" }}"
+                )));
+            }
+        }
     }
 
     let mut schema = TableSchema::new();
@@ -112,7 +112,7 @@ fn compile(
     for (_, origin) in schema.origins_mut() {
         origin.store = Some(file.store.clone());
     }
-    let (store, renderer) = (file.store.clone(), types.1.clone());
+    let (store, renderer) = (file.store.clone(), Default::default());
     Ok(LayoutDecoder { store, schema, types: types.clone(), renderer, rules, skips })
 }
 

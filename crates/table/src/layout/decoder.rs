@@ -7,7 +7,7 @@ use super::key::KeyPattern;
 use super::members::Members;
 use crate::codec::Codec;
 use crate::{
-    ColumnId, ColumnType, DecodeError, Entry, Outcome, PayloadReading, Row, TableDecoder, TableId,
+    ColumnId, ColumnType, DecodeError, DecodedPayload, Entry, Outcome, Row, TableDecoder, TableId,
     TableSchema, Types, Updates, Value,
 };
 
@@ -99,7 +99,7 @@ impl LayoutDecoder {
                 // Protobuf skips unknown fields, so other bytes could pass for an empty payload.
                 let payload = Payload::from_bytes(bytes).ok().filter(|it| it.encoding().is_some());
                 let payload = payload.ok_or(DecodeError::new("not a payload with an encoding"))?;
-                let reading = PayloadReading::new(&self.renderer, &payload);
+                let reading = DecodedPayload::new(&self.renderer, &payload);
                 let json = reading.json();
                 emit(1, reading.encoding.clone().into(), true);
                 emit(2, reading.layers_json().into(), true);

@@ -38,7 +38,8 @@ struct LayoutFile {
     store: String,
     module: Option<String>,
     versions: Option<Vec<u64>>,
-    contract: Option<ContractSelector>,
+    #[serde(skip)]
+    scope: Option<Scope>,
     orm: Option<OrmLayout>,
     #[serde(default)]
     entry: Vec<EntrySpec>,
@@ -48,17 +49,16 @@ struct LayoutFile {
     index: Vec<IndexSpec>,
 }
 
-/// A layout's `[contract]`: the contracts whose own keys it describes. Any one match is enough.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct ContractSelector {
-    /// These contracts.
-    pub addresses: Vec<String>,
-    /// Those that run these codes.
-    pub code_ids: Vec<u64>,
-    /// Those that have one of these keys.
-    pub items: Vec<String>,
+/// Narrows a layout to some of the tenants that share its store, each under a key prefix of its own.
+/// The caller reads the section that chooses them, and gives the decoder only their entries.
+#[derive(Clone, Debug)]
+pub struct Scope {
+    /// The name of that section, and of the first column of each table.
+    pub name: &'static str,
+    /// The type of the key part that names a tenant. Each key of the layout comes after it.
+    pub key_type: &'static str,
+    /// What the section chooses by. Two scopes overlap only if they share one of these.
+    pub selectors: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -120,14 +120,20 @@ impl Layout {
     /// If the text is not a layout. Keys and values are checked by [`Layout::decoder`].
     pub fn parse(name: &str, text: &str) -> Result<Layout, DocumentError> {
         let several = |_| DocumentError::at(name, text, None, "it must be for one store");
-        <[Layout; 1]>::try_from(Layout::parse_all(name, text)?).map(|[only]| only).map_err(several)
+        <[Layout; 1]>::try_from(Layout::parse_all(name, text, None)?)
+            .map(|[only]| only)
+            .map_err(several)
     }
 
     /// Reads a file whose entries may name their own stores, as a layout for each.
     ///
     /// # Errors
     /// As for [`Layout::parse`].
-    pub fn parse_all(name: &str, text: &str) -> Result<Vec<Layout>, DocumentError> {
+    pub fn parse_all(
+        name: &str,
+        text: &str,
+        scope: Option<Scope>,
+    ) -> Result<Vec<Layout>, DocumentError> {
         #[derive(Deserialize)]
         struct Header {
             format: Option<u32>,
@@ -140,7 +146,9 @@ impl Layout {
                 format!("this is layout format {format}, and this rowcast reads {FORMAT}");
             return mistake(None, &message);
         }
-        let whole: LayoutFile = document::from_toml(name, text, verbatim)?;
+        let section = scope.as_ref().map(|scope| scope.name);
+        let whole =
+            LayoutFile { scope, ..document::from_toml_without(name, text, verbatim, section)? };
         let of_entries = whole.entry.iter().map(|entry| &entry.store);
         let named = of_entries.chain(whole.skip.iter().map(|skip| &skip.store));
         let mut stores: BTreeSet<&String> =
@@ -148,9 +156,11 @@ impl Layout {
         if stores.is_empty() || whole.orm.is_some() {
             stores.insert(&whole.store);
         }
-        if whole.orm.is_some() && whole.contract.is_some() {
-            let message = "a contract has no ORM tables; give `[orm]` a file of its own";
-            return mistake(find_word(text, "contract"), message);
+        if let Some(section) = section
+            && whole.orm.is_some()
+        {
+            let message = format!("a {section} has no ORM tables; give `[orm]` a file of its own");
+            return mistake(find_word(text, section), &message);
         }
         if stores.contains(&String::new()) {
             let message = "missing field `store`; name it at the top, as in store = \"bank\"";
@@ -181,10 +191,9 @@ impl Layout {
         &self.text
     }
 
-    /// The contracts that it is for, if it describes their keys and not the store's. Its decoder
-    /// then expects each key after the contract's length-prefixed address, which is the column `contract`.
-    pub fn contract(&self) -> Option<&ContractSelector> {
-        self.file.contract.as_ref()
+    /// Whether it describes the keys of a [`Scope`]'s tenants, and not the store's own.
+    pub fn is_scoped(&self) -> bool {
+        self.file.scope.is_some()
     }
 
     /// Its `[orm]` section. [`Layout::decoder`] covers only the rest of the file.

@@ -2,8 +2,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::Layout;
 use super::key::leading_bytes;
-use super::{ContractSelector, Layout};
 use crate::NamedDecoder;
 
 /// Stands for the store of a decoder that names none.
@@ -24,7 +24,8 @@ struct Rule {
     mapping: Mapping,
     require: BTreeSet<String>,
     versions: Option<Vec<u64>>,
-    contracts: BTreeSet<String>,
+    #[serde(rename = "contracts")]
+    selectors: BTreeSet<String>,
 }
 
 /// What decides the row that a key and a value become.
@@ -54,7 +55,7 @@ impl Rule {
             mapping,
             require: require.iter().cloned().collect(),
             versions: versions.clone().or(file.versions.clone()),
-            contracts: file.contract.iter().flat_map(selectors).collect(),
+            selectors: file.scope.iter().flat_map(|scope| scope.selectors.clone()).collect(),
         };
         let entries = file.entry.iter().map(move |entry| {
             let mapping = Mapping {
@@ -78,8 +79,8 @@ impl Rule {
 
     fn maps_as(&self, next: &Rule) -> bool {
         self.mapping == next.mapping
-            && self.contracts.is_subset(&next.contracts)
-            && self.contracts.is_empty() == next.contracts.is_empty()
+            && self.selectors.is_subset(&next.selectors)
+            && self.selectors.is_empty() == next.selectors.is_empty()
     }
 
     /// Whether `next` matches every key that this did, and makes the same row of it.
@@ -95,18 +96,12 @@ impl Rule {
     /// Whether this, tried first, may take a key from `other`, to judge by how their keys begin.
     fn may_shadow(&self, other: &Rule) -> bool {
         let versions = self.versions.as_ref().zip(other.versions.as_ref());
-        let is_for_store = self.contracts.is_empty() && other.contracts.is_empty();
+        let is_for_store = self.selectors.is_empty() && other.selectors.is_empty();
         (self.mapping.table.is_some() || other.mapping.table.is_some())
             && versions.is_none_or(|(ours, theirs)| ours.iter().any(|it| theirs.contains(it)))
-            && (is_for_store || !self.contracts.is_disjoint(&other.contracts))
+            && (is_for_store || !self.selectors.is_disjoint(&other.selectors))
             && may_overlap(&leading_bytes(&self.mapping.key), &leading_bytes(&other.mapping.key))
     }
-}
-
-fn selectors(
-    ContractSelector { addresses, code_ids, items }: &ContractSelector,
-) -> impl Iterator<Item = String> {
-    addresses.iter().chain(items).cloned().chain(code_ids.iter().map(u64::to_string))
 }
 
 impl LayoutSignature {
@@ -142,7 +137,7 @@ impl LayoutSignature {
     }
 
     /// The tables with an entry that `next` has changed or lacks.
-    pub fn withdrawn(&self, next: &LayoutSignature) -> Vec<String> {
+    pub fn changed_tables(&self, next: &LayoutSignature) -> Vec<String> {
         let lost = self.paired(next).flat_map(|[old, new]| {
             old.iter().filter(move |rule| !new.iter().any(|next| rule.maps_as(next)))
         });
@@ -151,7 +146,7 @@ impl LayoutSignature {
     }
 
     /// Why a change to `next` takes a load of the whole state, if it does.
-    pub fn objection(&self, next: &LayoutSignature) -> Option<String> {
+    pub fn conflict_with(&self, next: &LayoutSignature) -> Option<String> {
         self.paired(next).find_map(|[old, new]| {
             (0..old.len()).find_map(|position| conflict(&old[..position], &old[position], new))
         })
@@ -164,7 +159,7 @@ impl LayoutSignature {
 
     /// This signature, with the rules of `earlier` for the stores that it lacks.
     #[must_use]
-    pub fn over(mut self, earlier: &LayoutSignature) -> LayoutSignature {
+    pub fn with_fallback(mut self, earlier: &LayoutSignature) -> LayoutSignature {
         for (store, rules) in &earlier.0 {
             self.0.entry(store.clone()).or_insert_with(|| rules.clone());
         }
@@ -196,7 +191,7 @@ impl Layout {
     /// Its entries' key patterns that may take keys from `other`, to judge by how they begin.
     pub fn overlaps(&self, other: &Layout) -> impl Iterator<Item = String> {
         let is_comparable =
-            self.store() == other.store() && self.contract().or(other.contract()).is_none();
+            self.store() == other.store() && !self.is_scoped() && !other.is_scoped();
         // A pattern without a prefix is tried last, and would overlap everything.
         let theirs = Rule::all_of(other).map(|rule| leading_bytes(&rule.mapping.key));
         let theirs: Vec<_> = theirs.filter(|start| is_comparable && !start.is_empty()).collect();

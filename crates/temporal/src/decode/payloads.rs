@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use prost::Message;
 use rowcast_payload::{Payload, Renderer, encoding};
 use rowcast_proto::wire::Wire;
-use rowcast_table::{Json, JsonWriter, PayloadReading, Text};
+use rowcast_table::{DecodedPayload, Json, JsonWriter, Text};
 use sha2::{Digest, Sha256};
 
 use super::reduced::{Reduced, reduce};
@@ -178,7 +178,7 @@ impl<'a> Contents<'a> {
     /// Cuts `reading` down to what may be stored. Returns that value, and the error if it has one.
     fn keep(
         &mut self,
-        reading: &mut PayloadReading,
+        reading: &mut DecodedPayload,
         is_bookkeeping: bool,
     ) -> (Kept, Option<String>) {
         self.unpacked += reading.value.as_ref().map_or(0, String::len);
@@ -221,8 +221,8 @@ impl<'a> Contents<'a> {
         if self.replies.is_empty() { None } else { self.replies.get(&digest(view)) }
     }
 
-    fn read(&self, view: View<'_>, payload: &Payload) -> PayloadReading {
-        let mut reading = PayloadReading::new(self.renderer, payload);
+    fn read(&self, view: View<'_>, payload: &Payload) -> DecodedPayload {
+        let mut reading = DecodedPayload::new(self.renderer, payload);
         if let Some(reduced) = Reduced::of(view) {
             reduced.restore(payload, &mut reading);
         } else if view.has_mark(DAMAGED)
@@ -233,7 +233,7 @@ impl<'a> Contents<'a> {
         } else if let Some(reply) = self.reply(view) {
             match &reply.payload {
                 Some(decoded) if decoded != payload => {
-                    let inner = PayloadReading::new(self.renderer, decoded);
+                    let inner = DecodedPayload::new(self.renderer, decoded);
                     reading.key_fingerprints.retain(|key| !inner.key_fingerprints.contains(key));
                     reading.key_fingerprints.extend(inner.key_fingerprints);
                     if reading.layers.is_empty() && decoded.encoding() != payload.encoding() {

@@ -3,7 +3,7 @@
 use prost::Message;
 use rowcast_payload::Payload;
 use rowcast_proto::wire;
-use rowcast_table::PayloadReading;
+use rowcast_table::DecodedPayload;
 
 use crate::api::marks::{LEFT_OUT_TEXT, REDUCED};
 use crate::api::{self, HISTORY, View, write};
@@ -33,7 +33,7 @@ impl Reduced {
     }
 
     /// Makes `reading` of the stored `payload` say what that of the original did.
-    pub(super) fn restore(self, payload: &Payload, reading: &mut PayloadReading) {
+    pub(super) fn restore(self, payload: &Payload, reading: &mut DecodedPayload) {
         let kept = || Ok(String::from_utf8_lossy(&payload.data).into_owned());
         reading.value = self.error.map_or_else(kept, Err);
         reading.size = self.size.try_into().unwrap_or(usize::MAX);
@@ -61,7 +61,7 @@ pub(crate) fn is_reduced(history: &[u8]) -> bool {
     is_reduced || memchr::memmem::find(history, LEFT_OUT_TEXT).is_some()
 }
 
-pub(super) fn reduce(payload: &Payload, reading: PayloadReading, error: Option<String>) -> Vec<u8> {
+pub(super) fn reduce(payload: &Payload, reading: DecodedPayload, error: Option<String>) -> Vec<u8> {
     let mut kept = Payload::default();
     if let Some(name) = payload.metadata.get("encoding") {
         kept = kept.with("encoding", name.clone());

@@ -32,6 +32,7 @@ pub(super) fn advice(remedy: &Remedy) -> String {
         Remedy::SetHeight(None) => "if it is another, pass --height",
         Remedy::SelectStores(stores) => &format!("read those with --only {}", stores.join(",")),
         Remedy::AddStores(stores) => &format!("add {} to --only", stores.join(",")),
+        Remedy::LoadDefinitions => return super::advice(&rowcast::Remedy::LoadDefinitions),
         Remedy::NameMemoryStores => {
             "if a snapshot's app has memory stores of its own, name each with --memory-store"
         }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use rowcast_payload::{
     Codec, Codecs, Compression, Document, Form, Key, Keyring, Payload, Payloads, Renderer,
 };
-use rowcast_table::{PayloadReading, Value};
+use rowcast_table::{DecodedPayload, Value};
 use rowcast_testkit::proto::Message;
 use serde_json::value::RawValue;
 
@@ -44,7 +44,7 @@ fn payload(input: &[u8]) -> bool {
         let rendering = renderer.render(payload);
         assert!(!rendering.to_string().contains(|c: char| c.is_control() && c != '\n'));
         serde_json::from_str::<&RawValue>(&rendering.to_json()).unwrap();
-        check_value(&Value::from(PayloadReading::new(&renderer, payload).json().ok()));
+        check_value(&Value::from(DecodedPayload::new(&renderer, payload).json().ok()));
 
         let Ok(plain) = codecs.decode(payload.clone()) else { continue };
         if let Ok(encoded) = codecs.encode(plain.clone()) {

@@ -9,7 +9,7 @@ use rowcast_payload::Payload;
 use rowcast_sql::{ErrorKind, Writer};
 use rowcast_table::{
     BytesFormat, Descriptors, Dialect, FieldOptions, Layout, LayoutDecoder, LayoutSignature,
-    Meaning, TableDecoder, Text, Types, Value,
+    LogicalType, TableDecoder, Text, Types, Value,
 };
 use rowcast_testkit::proto::Message;
 
@@ -19,13 +19,13 @@ use super::{Scratch, Target, join, part, split};
 struct Meaningful;
 
 impl Dialect for Meaningful {
-    fn meaning(&self, options: FieldOptions<'_>) -> Option<Meaning> {
+    fn logical_type(&self, options: FieldOptions<'_>) -> Option<LogicalType> {
         Some(match options.text(50_000)? {
-            "scaled" => Meaning::Scaled(18),
-            "decimal" => Meaning::Decimal,
-            "share" => Meaning::Share,
-            "json" => Meaning::Json,
-            _ => Meaning::Formatted("account"),
+            "scaled" => LogicalType::Scaled(18),
+            "decimal" => LogicalType::Decimal,
+            "share" => LogicalType::Share,
+            "json" => LogicalType::Json,
+            _ => LogicalType::Formatted("account"),
         })
     }
 
@@ -79,7 +79,9 @@ pub(crate) const LAYOUT: Target = Target { name: "layout", run: layout, seeds: l
 
 fn layout(input: &[u8]) -> bool {
     let (version, parts) = split(input);
-    let Ok(layouts) = Layout::parse_all("fuzz.toml", &String::from_utf8_lossy(parts[0])) else {
+    let Ok(layouts) =
+        rowcast_cosmos::parse_layouts("fuzz.toml", &String::from_utf8_lossy(parts[0]))
+    else {
         return false;
     };
     let _ = LayoutSignature::of(&layouts, &[]);
