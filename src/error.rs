@@ -155,6 +155,7 @@ conversions! {
     serde_json::Error => Error, |error| Error::new(ErrorKind::Io, error);
     rowcast_orm::SchemaError => Error, |error| Error::settings(error);
     rowcast_table::SchemaError => Error, |error| Error::settings(error);
+    rowcast_temporal::ConnectionError => Error, |error| rowcast_temporal::Error::from(error).into();
     rowcast_serve::Error => Error, |error| Error::settings(error);
     document::Remedy => Remedy, |_remedy| Remedy::LoadDefinitions;
     document::DocumentError => Error, |error| Error::settings(&error).with_all(error.remedy.as_slice());

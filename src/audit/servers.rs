@@ -9,12 +9,6 @@ use crate::{Diagnostic, Error, Remedy, Settings};
 const NO_SERVER: &str =
     "no server has been indexed or named, and files do not show what a server holds";
 
-impl From<rowcast_temporal::ConnectionError> for Error {
-    fn from(error: rowcast_temporal::ConnectionError) -> Error {
-        rowcast_temporal::Error::from(error).into()
-    }
-}
-
 /// The servers to ask, and what the keyring says that it serves.
 pub(super) struct Scope {
     servers: Vec<Connection>,
