@@ -92,6 +92,11 @@ fn non_empty(bytes: Bytes) -> Option<Bytes> {
 }
 
 impl Header {
+    /// Staking's copy of a header.
+    pub(crate) fn of_historical_info(info: &[u8]) -> Header {
+        messages::read(&messages::first_field(&Bytes::copy_from_slice(info)))
+    }
+
     pub(crate) fn chain_id(&self) -> Option<String> {
         let id = str::from_utf8(&self.chain_id).ok()?;
         (!id.is_empty() && !id.contains(char::is_control)).then(|| id.to_owned())

@@ -7,22 +7,18 @@ use serde::{Deserialize, Serialize};
 use crate::{Options, Remedy, Result, Warning, Warnings, layouts};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Context {
     pub(crate) account_prefix: Option<String>,
     pub(crate) validator_prefix: Option<String>,
-    #[serde(default)]
     pub(crate) consensus_prefix: Option<String>,
     pub(crate) module_versions: BTreeMap<String, u64>,
-    #[serde(default)]
     pub(crate) auth_version_by_keys: Option<u64>,
     /// Whether the `staking` store is another module's, once a validator has shown it.
-    #[serde(default)]
     pub(crate) has_own_staking: Option<bool>,
     /// Whether bank's keys are those from before SDK 0.43, which records no versions.
-    #[serde(default)]
     pub(crate) is_before_043: bool,
     /// The first byte of the `evm` store's keys that give a contract's code hash, once one has shown it.
-    #[serde(default)]
     pub(crate) evm_code_prefix: Option<u8>,
 }
 
@@ -92,7 +88,6 @@ impl Context {
             }
             self.module_versions.insert(module.clone(), *version);
         }
-
         Ok(())
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use rowcast_engine::{Block, Feed};
-use rowcast_table::{Change, Entry, Outcome, TableDecoder, TableUpdate, Updates};
+use rowcast_table::{Change, Entry, Outcome, TableDecoder, TableUpdate, Updates, Value};
 
 use crate::block::{BlockInfo, Write};
 use crate::context::Context;
@@ -34,14 +34,6 @@ pub(crate) struct Follower {
     contracts: Contracts,
 }
 
-/// The writes of a block, and where they are from.
-pub(crate) struct BlockWrites<'a> {
-    pub(crate) writes: &'a [Write],
-    /// Whether they were proven against the block's app hash, and come with the values that they replace.
-    pub(crate) are_proven: bool,
-    pub(crate) source: &'a mut dyn ChangeSource,
-}
-
 impl Follower {
     /// `survey` is what the state has shown of its contracts and its parameters.
     pub(crate) fn new(state: ChainState, modules: Modules, survey: Survey) -> Result<Self> {
@@ -50,7 +42,7 @@ impl Follower {
     }
 
     /// Whether nothing is known of the chain yet. Its first block then makes the decoder.
-    pub(crate) fn is_blank(&self) -> bool {
+    fn is_blank(&self) -> bool {
         self.modules.records.is_none()
     }
 
@@ -73,13 +65,15 @@ impl Follower {
         Ok(feed.block(&self.decoder, block, self.state.to_checkpoint()?)?)
     }
 
+    /// Feeds a block. Writes that `are_proven` against its app hash come with the values that they replace.
     pub(crate) fn apply(
         &mut self,
         info: &BlockInfo,
-        changes: BlockWrites,
+        writes: &[Write],
+        are_proven: bool,
+        source: &mut dyn ChangeSource,
         run: &mut Run,
     ) -> Result<()> {
-        let BlockWrites { writes, are_proven, source } = changes;
         if !are_proven {
             self.warn_of_missing_stores(writes, run.warnings);
             run.feed.backdate(!self.is_blank() && modules::decodes_all(&self.state, run.options));
@@ -140,13 +134,13 @@ impl Follower {
         self.decoder = self.modules.decoder(&self.contracts)?;
         let schema = self.decoder.schema();
         let touched: HashSet<&Vec<u8>> = writes.map(|write| &write.key).collect();
+        let Some(tables) = &self.modules.contracts else { return Ok(()) };
         for address in changed {
-            self.modules.clear_contract(schema, address, block);
-            let contract = self.modules.contract_address(address);
-            let entries = match (source.contract_entries(height, address)?, contract) {
-                (Some(entries), _) => entries,
-                (None, Some(contract)) => stored_contracts::entries(schema, &contract, feed)?,
-                (None, None) => continue,
+            let Ok(contract) = tables.addresses.encode(address).map(Value::from) else { continue };
+            tables.clear(schema, &contract, block);
+            let entries = match source.contract_entries(height, address)? {
+                Some(entries) => entries,
+                None => stored_contracts::entries(schema, &contract, feed)?,
             };
             for (key, value) in entries.iter().filter(|(key, _)| !touched.contains(key)) {
                 block.supersedes(contracts::STORE, key, value);

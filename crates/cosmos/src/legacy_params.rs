@@ -102,7 +102,7 @@ impl Params {
 pub(crate) struct LegacyParams {
     entries: BTreeMap<String, Amino>,
     /// The tables that their modules' own entries fill.
-    own: BTreeSet<&'static str>,
+    pub(crate) own: BTreeSet<&'static str>,
 }
 
 impl LegacyParams {
@@ -132,11 +132,6 @@ impl LegacyParams {
         if let [Value::Text(subspace), Value::Text(name), Value::Json(value)] = row {
             self.set(format!("{subspace}/{name}").as_bytes(), Some(value.as_str().as_bytes()));
         }
-    }
-
-    /// Says that the module's own entry fills the table of `params`.
-    pub(crate) fn mark_own(&mut self, params: &Params) {
-        self.own.insert(params.table);
     }
 
     /// The rows of all tables.

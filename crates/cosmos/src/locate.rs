@@ -29,10 +29,8 @@ pub(crate) fn locate(
     };
     let path = path.map_err(|error| Error::io(given, &error))?;
     if !fs::metadata(&path).map_err(|error| Error::io(given, &error))?.is_dir() {
-        if !snapshot::is_archive(&path) {
-            return Err(wrong_file::explain(given));
-        }
-        return Ok(Located::Snapshot(Snapshot::new(Container::archive(&path)?)));
+        let container = Container::archive(&path)?.ok_or_else(|| wrong_file::explain(given))?;
+        return Ok(Located::Snapshot(Snapshot::new(container)));
     }
     if MEMIAVL_FOLDERS.iter().any(|name| path.ends_with(name)) {
         return Err(memiavl(path));

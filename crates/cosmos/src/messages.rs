@@ -6,9 +6,12 @@
 use bytes::Bytes;
 use prost::Message;
 use rowcast_proto::wire;
+use rowcast_table::Timestamp;
 
 /// `None` if `bytes` are not protobuf. The message's fields share their memory.
 pub(crate) fn parse<M: Message + Default>(bytes: &Bytes) -> Option<M> {
+    // prost alone would pass over a group, which the SDK refuses.
+    wire::fields(bytes).try_for_each(|field| field.map(drop)).ok()?;
     if let Ok(message) = M::decode(bytes.clone()) {
         return Some(message);
     }
@@ -30,25 +33,9 @@ pub(crate) fn read<M: Message + Default>(bytes: &Bytes) -> M {
 }
 
 /// Reads a `Timestamp`. Go's zero time, of the year 1, means that there is none.
-pub(crate) fn time(bytes: &Bytes) -> Option<rowcast_table::Timestamp> {
-    let Timestamp { seconds, nanos } = read(bytes);
-    rowcast_table::Timestamp::from_unix(seconds, nanos.try_into().ok()?)
-        .ok()
-        .filter(|_| seconds > 0)
-}
-
-#[derive(Message)]
-struct Timestamp {
-    #[prost(int64, tag = "1")]
-    seconds: i64,
-    #[prost(uint64, tag = "2")]
-    nanos: u64,
-}
-
-#[derive(Message)]
-struct FirstField {
-    #[prost(bytes = "bytes", tag = "1")]
-    value: Bytes,
+pub(crate) fn time(bytes: &Bytes) -> Option<Timestamp> {
+    let prost_types::Timestamp { seconds, nanos } = read(bytes);
+    Timestamp::from_unix(seconds, nanos).ok().filter(|_| seconds > 0 && nanos >= 0)
 }
 
 #[derive(Message)]
@@ -234,7 +221,7 @@ pub(crate) struct SnapshotMetadata {
 /// The first field of a `RequestDeliverTx`, an `Any` or a `HistoricalInfo`: the transaction, the type
 /// URL or the header.
 pub(crate) fn first_field(bytes: &Bytes) -> Bytes {
-    read::<FirstField>(bytes).value
+    bytes.slice_ref(wire::bytes_field(bytes, 1).unwrap_or_default())
 }
 
 #[cfg(test)]
@@ -252,5 +239,10 @@ mod tests {
             (0, None, &[0xff][..], 9)
         );
         assert!(parse::<TxResult>(&Bytes::from_static(&[0x1a, 5, 0])).is_none());
+    }
+
+    #[test]
+    fn bytes_with_a_group_are_not_a_message() {
+        assert!(parse::<TxRaw>(&Bytes::from_static(&[0x0a, 0, 0x23, 0x24])).is_none());
     }
 }

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use bytes::Bytes;
 use rowcast_proto::wire;
 
 use crate::address::prefix_of;
 use crate::context::{Context, EVM_STORE};
 use crate::contracts::{self, Contracts};
 use crate::legacy_params::LegacyParams;
-use crate::messages::{self, Header};
+use crate::messages::Header;
 use crate::{Options, Result, layouts};
 
 /// Takes in an entry, unless it is not what was expected.
@@ -158,8 +157,7 @@ impl Survey {
 
     /// Staking keeps recent block headers, the only place where state names its chain.
     fn note_header(&mut self, _: &[u8], historical_info: &[u8]) -> Option<()> {
-        let header = messages::first_field(&Bytes::copy_from_slice(historical_info));
-        self.chain_id = Some(messages::read::<Header>(&header).chain_id()?);
+        self.chain_id = Some(Header::of_historical_info(historical_info).chain_id()?);
         Some(())
     }
 

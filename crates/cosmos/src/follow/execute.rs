@@ -4,14 +4,14 @@ use rowcast_engine::{Block, Gap};
 
 use super::load::{self, outline};
 use super::plan::{
-    Answers, Begin, Load, NodeState, Origin, Planner, Position, Progress, Question, SettingsChange,
-    Step, Stored, TreeProblem,
+    Answers, Begin, Halt, Load, NodeState, Origin, Planner, Position, Progress, Question,
+    SettingsChange, Step, Stored, TreeProblem,
 };
 use super::sources::Sources;
 use super::{consume, identity};
 use crate::block::{BlockInfo, count_writes};
 use crate::chain::Details;
-use crate::follower::{BlockWrites, Follower, Run};
+use crate::follower::{Follower, Run};
 use crate::input::{Availability, BlockSource, ChangeSource, Changes, StateSource, Writes};
 use crate::modules::Modules;
 use crate::survey::Survey;
@@ -86,7 +86,6 @@ impl Executor<'_, '_> {
         };
         let mut follower = match plan {
             Begin::Wait => return Ok(None),
-            Begin::Refuse(refusal) => return Err(self.sources.explain(refusal, stored)),
             Begin::RedecodeAndLoad(load) if redecode::has_past(self.run.feed)? => {
                 let (redecoded, _) = redecode::redecode(planned(stored)?.clone(), &mut self.run)?;
                 self.load(load, Some(&redecoded.state))?
@@ -132,7 +131,6 @@ impl Executor<'_, '_> {
             let state = Some(&follower.state);
             match self.decide(state, |planner| planner.next(position))? {
                 Step::Wait => return Ok(()),
-                Step::Refuse(refusal) => return Err(self.sources.explain(refusal, state)),
                 Step::Apply(origin) => self.apply(origin, follower)?,
                 Step::SkipTo(next) => {
                     follower.state.skip_to(next);
@@ -176,7 +174,7 @@ impl Executor<'_, '_> {
     fn decide<T>(
         &mut self,
         state: Option<&ChainState>,
-        plan: impl Fn(Planner) -> Result<T, Question>,
+        plan: impl Fn(Planner) -> Result<T, Halt>,
     ) -> Result<T> {
         loop {
             let planner = Planner {
@@ -188,7 +186,8 @@ impl Executor<'_, '_> {
             };
             match plan(planner) {
                 Ok(decision) => return Ok(decision),
-                Err(question) => self.answer(question, state)?,
+                Err(Halt::Ask(question)) => self.answer(question, state)?,
+                Err(Halt::Refuse(refusal)) => return Err(self.sources.explain(refusal, state)),
             }
         }
     }
@@ -207,17 +206,15 @@ impl Executor<'_, '_> {
                 self.answers.stored_state = Some(self.node_state(planned(state)?)?)
             }
             Question::StreamBlock(height) => {
-                let mut availability = Availability::Pending;
-                if let Some(stream) = &mut sources.stream {
-                    availability = stream.availability(height)?;
-                    if availability == Availability::Ready
-                        && let Some(block) = stream.block(height)?
-                    {
-                        identity::check_link(planned(state)?, &block)?;
-                        self.block = Some(block);
-                    }
+                answers.stream_block = Some(Availability::Pending);
+                let Some(stream) = &mut sources.stream else { return Ok(()) };
+                answers.stream_block = Some(stream.availability(height)?);
+                if answers.stream_block == Some(Availability::Ready)
+                    && let Some(block) = stream.block(height)?
+                {
+                    identity::check_link(planned(state)?, &block)?;
+                    self.block = Some(block);
                 }
-                answers.stream_block = Some(availability);
             }
             Question::CompleteFrom(height) => {
                 let stream = planned(sources.stream.as_mut())?;
@@ -294,8 +291,7 @@ impl Executor<'_, '_> {
         match writes {
             Writes::Listed(writes) => {
                 info.write_counts.get_or_insert_with(|| count_writes(&writes));
-                let writes = BlockWrites { writes: &writes, are_proven: commit.is_some(), source };
-                follower.apply(info, writes, &mut self.run)?;
+                follower.apply(info, &writes, commit.is_some(), source, &mut self.run)?;
                 self.progress = Progress::Committed;
                 self.forget();
             }

@@ -6,6 +6,8 @@
 //! Some facts are costly to find out. The planner returns a [`Question`] when it needs one, and is
 //! asked again with the answer.
 
+use Halt::{Ask, Refuse};
+
 use crate::Options;
 use crate::input::Availability;
 
@@ -34,7 +36,14 @@ pub(super) struct Node {
     pub(super) times_pruned: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// Why the planner gives no step.
+#[derive(Debug)]
+pub(super) enum Halt {
+    Ask(Question),
+    Refuse(Refusal),
+}
+
+#[derive(Debug)]
 pub(super) enum Question {
     /// From which height has the node every state up to this one?
     OldestUpTo(u64),
@@ -134,7 +143,6 @@ pub(super) enum Begin {
     ResumeFromTables,
     Redecode,
     Wait,
-    Refuse(Refusal),
 }
 
 /// What a read that has begun does next.
@@ -147,7 +155,6 @@ pub(super) enum Step {
     /// Commit an empty block, which builds what the settings have added, such as indexes.
     Confirm,
     Wait,
-    Refuse(Refusal),
 }
 
 /// Where a block's writes are to come from.
@@ -188,20 +195,20 @@ pub(super) enum Refusal {
 
 impl Planner<'_> {
     /// `stored` is `None` for a sink that holds nothing.
-    pub(super) fn begin(&self, stored: Option<&Stored>) -> Result<Begin, Question> {
+    pub(super) fn begin(&self, stored: Option<&Stored>) -> Result<Begin, Halt> {
         let Some(stored) = stored else { return self.start() };
         let Options { resync, follow, height, .. } = *self.options;
         if resync && !follow && !self.has_stream && self.is_far_behind(stored.height) {
-            return Ok(self.resync(stored.height, None)?.map_or_else(Begin::Refuse, Begin::Load));
+            return self.resync(stored.height, None).map(Begin::Load);
         }
         if let Some(height) = height
             && height < stored.height
         {
-            return Ok(Begin::Refuse(Refusal::Backwards(height)));
+            return Err(Refuse(Refusal::Backwards(height)));
         }
         if self.node.is_some() {
             let again = Load::Again(stored.height);
-            match (self.answers.stored_state.ok_or(Question::StoredState)?, &stored.change) {
+            match (self.answers.stored_state.ok_or(Ask(Question::StoredState))?, &stored.change) {
                 (NodeState::Pruned, _) => {}
                 (NodeState::Same, SettingsChange::None) => return Ok(Begin::ResumeFromNode),
                 (NodeState::Same, SettingsChange::Decoding) => {
@@ -218,29 +225,29 @@ impl Planner<'_> {
             _ => None,
         };
         if !self.has_stream || needs_state.is_some() && resync {
-            return Ok(self.resync(stored.height, None)?.map_or_else(Begin::Refuse, Begin::Load));
+            return self.resync(stored.height, None).map(Begin::Load);
         }
-        Ok(match needs_state {
-            Some(reason) => Begin::Refuse(Refusal::NeedsState(reason.to_owned())),
-            None if stored.change == SettingsChange::None => Begin::ResumeFromTables,
-            None => Begin::Redecode,
-        })
+        match needs_state {
+            Some(reason) => Err(Refuse(Refusal::NeedsState(reason.to_owned()))),
+            None if stored.change == SettingsChange::None => Ok(Begin::ResumeFromTables),
+            None => Ok(Begin::Redecode),
+        }
     }
 
-    fn start(&self) -> Result<Begin, Question> {
+    fn start(&self) -> Result<Begin, Halt> {
         let options = self.options;
         if self.has_snapshot && options.from.is_some() {
-            return Ok(Begin::Refuse(Refusal::FromInSnapshot));
+            return Err(Refuse(Refusal::FromInSnapshot));
         } else if self.has_snapshot {
             return Ok(Begin::Load(self.snapshot()));
         }
-        let (first, initial) = self.answers.stream_start.ok_or(Question::StreamStart)?;
+        let (first, initial) = self.answers.stream_start.ok_or(Ask(Question::StreamStart))?;
         if let Some(node) = self.node
             && (first.is_some() || node.is_given)
         {
             let height = match (options.from, options.height) {
                 (Some(from), Some(last)) if from > last => {
-                    return Ok(Begin::Refuse(Refusal::FromAfterHeight { from, last }));
+                    return Err(Refuse(Refusal::FromAfterHeight { from, last }));
                 }
                 (Some(from), _) => return Ok(Begin::Load(Load::Node(from))),
                 _ if options.history => self.earliest(node, None)?,
@@ -251,19 +258,17 @@ impl Planner<'_> {
                 return Ok(Begin::Load(Load::Node(height)));
             }
         }
-        Ok(match first {
-            None => Begin::Wait,
-            Some(first) if first > initial && !options.gap_policy.allow_partial => {
-                Begin::Refuse(Refusal::NoBase { first, initial })
-            }
-            Some(first) => Begin::Stream { first, initial },
-        })
+        let Some(first) = first else { return Ok(Begin::Wait) };
+        if first > initial && !options.gap_policy.allow_partial {
+            return Err(Refuse(Refusal::NoBase { first, initial }));
+        }
+        Ok(Begin::Stream { first, initial })
     }
 
-    pub(super) fn next(&self, at: Position) -> Result<Step, Question> {
+    pub(super) fn next(&self, at: Position) -> Result<Step, Halt> {
         let Options { resync, follow, height: last, .. } = *self.options;
         if self.answers.resync_fell_short {
-            return Ok(Step::Refuse(Refusal::NoNextBlock));
+            return Err(Refuse(Refusal::NoNextBlock));
         }
         if !at.is_stopping {
             if last.is_none_or(|last| at.height < last)
@@ -274,7 +279,7 @@ impl Planner<'_> {
             if let Some(last) = last
                 && last != at.height
             {
-                return Ok(Step::Refuse(Refusal::NotReached(last)));
+                return Err(Refuse(Refusal::NotReached(last)));
             }
         }
         let is_in_doubt = at.is_incomplete || !follow && !at.was_reloaded;
@@ -288,9 +293,9 @@ impl Planner<'_> {
     }
 
     /// The step towards the next block. `None` at the tip.
-    fn advance(&self, at: Position) -> Result<Option<Step>, Question> {
+    fn advance(&self, at: Position) -> Result<Option<Step>, Halt> {
         let (options, next) = (self.options, at.height + 1);
-        let streamed = self.answers.stream_block.ok_or(Question::StreamBlock(next))?;
+        let streamed = self.answers.stream_block.ok_or(Ask(Question::StreamBlock(next)))?;
         let mut origin = Origin::Node;
         if streamed == Availability::Pending {
             let is_node_given = self.node.is_some_and(|node| node.is_given);
@@ -314,45 +319,35 @@ impl Planner<'_> {
                 Some(TreeProblem::Missing) => {}
             }
         }
-        let resync = |wanted| {
-            Ok(Some(self.resync(at.height, wanted)?.map_or_else(Step::Refuse, Step::Load)))
-        };
+        let resync = |wanted| Ok(Some(Step::Load(self.resync(at.height, wanted)?)));
         match streamed {
             Availability::Ready => Ok(Some(Step::Apply(Origin::Stream))),
             Availability::Pending => resync(None),
             Availability::MissingUntil(until) if options.resync => resync(Some(until)),
             // The node may still be writing the missing blocks, so wait until a later one is complete.
-            Availability::MissingUntil(until) if options.gap_policy.allow_gaps => Ok(self
-                .answers
-                .complete_from
-                .ok_or(Question::CompleteFrom(until))?
-                .map(Step::SkipTo)),
-            Availability::MissingUntil(until) => {
-                Ok(Some(Step::Refuse(Refusal::StreamGap { until })))
+            Availability::MissingUntil(until) if options.gap_policy.allow_gaps => {
+                let next = self.answers.complete_from.ok_or(Ask(Question::CompleteFrom(until)))?;
+                Ok(next.map(Step::SkipTo))
             }
+            Availability::MissingUntil(until) => Err(Refuse(Refusal::StreamGap { until })),
         }
     }
 
     /// The newer state to reconcile the tables at `height` with. The stream goes on at `wanted`.
-    fn resync(&self, height: u64, wanted: Option<u64>) -> Result<Result<Load, Refusal>, Question> {
-        let Some(node) = self.node else {
+    fn resync(&self, height: u64, wanted: Option<u64>) -> Result<Load, Halt> {
+        let newer = match self.node {
             // Only reading a snapshot shows its height, so the load itself refuses a gap.
-            return Ok(if self.has_snapshot {
-                Ok(self.snapshot())
-            } else {
-                Err(Refusal::NoNewerState)
-            });
+            None if self.has_snapshot => return Ok(self.snapshot()),
+            None => return Err(Refuse(Refusal::NoNewerState)),
+            Some(node) if !self.options.resync => {
+                // A block is the difference of two states, so that of the oldest is lost too.
+                let until = self.oldest(node)?.max(height + 1) + 1;
+                return Err(Refuse(Refusal::NodePruned { until }));
+            }
+            Some(node) if self.is_far_behind(height) => self.wanted_or_last(node, wanted)?,
+            Some(node) => self.earliest(node, wanted)?,
         };
-        if !self.options.resync {
-            // A block is the difference of two states, so that of the oldest is lost too.
-            return Ok(Err(Refusal::NodePruned { until: self.oldest(node)?.max(height + 1) + 1 }));
-        }
-        let newer = if self.is_far_behind(height) {
-            self.wanted_or_last(node, wanted)?
-        } else {
-            self.earliest(node, wanted)?
-        };
-        Ok(Ok(Load::Node(newer.max(height))))
+        Ok(Load::Node(newer.max(height)))
     }
 
     fn snapshot(&self) -> Load {
@@ -377,19 +372,19 @@ impl Planner<'_> {
         }
     }
 
-    fn oldest(&self, node: Node) -> Result<u64, Question> {
-        self.answers.oldest.ok_or(Question::OldestUpTo(self.last(node)))
+    fn oldest(&self, node: Node) -> Result<u64, Halt> {
+        self.answers.oldest.ok_or(Ask(Question::OldestUpTo(self.last(node))))
     }
 
     /// The node's earliest state that is worth trying, from `wanted` on.
-    fn earliest(&self, node: Node, wanted: Option<u64>) -> Result<u64, Question> {
+    fn earliest(&self, node: Node, wanted: Option<u64>) -> Result<u64, Halt> {
         let last = self.last(node);
         // A running node prunes the oldest next, so each failed try moves halfway to the last.
         let reach = last.saturating_sub(self.oldest(node)?).checked_shr(node.times_pruned);
         Ok(wanted.unwrap_or(0).clamp(last - reach.unwrap_or(0), last))
     }
 
-    fn wanted_or_last(&self, node: Node, wanted: Option<u64>) -> Result<u64, Question> {
+    fn wanted_or_last(&self, node: Node, wanted: Option<u64>) -> Result<u64, Halt> {
         Ok(match wanted {
             Some(height) if self.earliest(node, wanted)? == height => height,
             _ => self.last(node),

@@ -73,11 +73,12 @@ impl Case {
     }
 }
 
-fn check<T: std::fmt::Debug>(cases: &[(&str, &str)], plan: fn(&Case) -> Result<T, Question>) {
+fn check<T: std::fmt::Debug>(cases: &[(&str, &str)], plan: fn(&Case) -> Result<T, Halt>) {
     for (text, expected) in cases {
         let found = match plan(&Case::new(text)) {
             Ok(step) => format!("{step:?}"),
-            Err(question) => format!("{question:?}?"),
+            Err(Halt::Ask(question)) => format!("{question:?}?"),
+            Err(refusal) => format!("{refusal:?}"),
         };
         assert_eq!(found, *expected, "{text}");
     }

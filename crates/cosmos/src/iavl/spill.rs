@@ -15,7 +15,7 @@ const MAX_FILE_BYTES: u64 = 2 << 30;
 struct Bucket {
     /// The offsets and lengths of its pages in the file.
     pages: Vec<(u64, usize)>,
-    /// Records, each after its place on the bucket and its length.
+    /// Records, each after its place in the bucket and its length.
     last_page: Vec<u8>,
 }
 

@@ -7,14 +7,11 @@ use rowcast_orm::OrmDecoder;
 use rowcast_table::{DecoderSet, Layout, LayoutDecoder, TableDecoder, Types};
 
 use super::accounts::{self, Accounts};
-use super::code_hashes::CodeHashes;
 use super::contract_state::{ContractLayout, ContractTables};
 use super::dialect::{Cosmos, built_in_descriptors, user_types};
-use super::missed_blocks::MissedBlocks;
 use super::records::Records;
-use super::transfer::{Denoms, Escrows};
 use super::unread::{RejectRest, UnreadTables};
-use super::{selection, views};
+use super::{code_hashes, missed_blocks, selection, transfer, views};
 use crate::context::{Context, EVM_STORE};
 use crate::{ChainState, Options, Result, Warning, contracts, layouts, legacy_params};
 
@@ -54,7 +51,7 @@ impl<'a> Builder<'a> {
         own.chain(self.built_in.iter().map(Layout::store)).map(str::to_owned).collect()
     }
 
-    pub(super) fn build(mut self) -> Result<(DecoderSet, Records, Option<ContractTables>)> {
+    pub(super) fn build(mut self) -> Result<(DecoderSet, Records, Option<Arc<ContractTables>>)> {
         self.add_own_decoders()?;
         if self.context.account_prefix.is_none() && !self.needs_addresses() {
             let records = Records::new(None)?;
@@ -86,7 +83,7 @@ impl<'a> Builder<'a> {
         for view in views::all(self.set.schema(), self.chain, self.unknown_stake()) {
             self.set.add_view(view);
         }
-        Ok((self.set, records, contracts))
+        Ok((self.set, records, contracts.map(Arc::new)))
     }
 
     fn has(&self, store: &str) -> bool {
@@ -95,12 +92,9 @@ impl<'a> Builder<'a> {
 
     /// Why `layout` fills no table.
     fn why_unused(&self, layout: &Layout) -> Option<String> {
-        if !self.has(layout.store()) {
-            return Some(selection::absence(
-                layout.name(),
-                layout.store(),
-                &self.chain.stores_left_out,
-            ));
+        let (name, store) = (layout.name(), layout.store());
+        if !self.has(store) {
+            return Some(selection::absence(name, store, &self.chain.stores_left_out));
         }
         selection::version_warning(layout, self.context).map(selection::stored_reason)
     }
@@ -180,8 +174,7 @@ impl<'a> Builder<'a> {
         let types = user_types(self.context, options)?;
         for layout in &options.layouts {
             let sets = options.descriptors.iter().chain([built_in_descriptors()?]);
-            let orm = OrmDecoder::from_layout(layout, sets, &types)?;
-            if let Some(orm) = orm {
+            if let Some(orm) = OrmDecoder::from_layout(layout, sets, &types)? {
                 let codecs = options.renderer.codecs().clone();
                 self.add_unless(self.why_unused(layout), orm.codecs(codecs))?;
             }
@@ -219,19 +212,19 @@ impl<'a> Builder<'a> {
         }
         if self.has("slashing") {
             let version = self.context.version("slashing").unwrap_or_default();
-            let missed = MissedBlocks::new(dialect.consensus.clone(), version)?;
+            let missed = missed_blocks::decoder(dialect.consensus.clone(), version)?;
             self.add_unless(self.why_unread("slashing"), missed)?;
         }
         if self.has("transfer") {
-            self.add_unless(self.why_unread("transfer"), Denoms::new()?)?;
+            self.add_unless(self.why_unread("transfer"), transfer::denoms()?)?;
         }
         if let Some(prefix) = self.context.evm_code_prefix
             && self.has(EVM_STORE)
         {
-            self.set.add(CodeHashes::new(account(), prefix)?)?;
+            self.set.add(code_hashes::decoder(account(), prefix)?)?;
         }
         if self.has("ibc") {
-            let escrows = Escrows::new(account())?;
+            let escrows = transfer::escrows(account())?;
             match self.why_unread("ibc") {
                 Some(reason) => self.unread.note(escrows.schema(), &reason),
                 None => self.set.add_observer(escrows)?,

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use rowcast_engine::Block;
 use rowcast_table::{
-    Column, ColumnType, DecodeError, Entry, Json, LayoutDecoder, ORIGINAL_COLUMN, Outcome,
-    SchemaError, TableDecoder, TableId, TableInfo, TableSchema, TableUpdate, Text, Updates, Value,
+    Change, Column, ColumnType, DecodeError, Entry, Json, Key, LayoutDecoder, ORIGINAL_COLUMN,
+    Outcome, SchemaError, TableDecoder, TableId, TableInfo, TableSchema, TableUpdate, Text,
+    Updates, Value,
 };
 
 use crate::address::Bech32;
@@ -13,9 +15,9 @@ use crate::contracts::{Contracts, STORE};
 pub(crate) const TABLE: &str = "wasm_contract_state";
 
 /// All of the decoder but the [`Contracts`], which change far more often.
-pub(super) struct ContractTables {
+pub(crate) struct ContractTables {
     pub(super) schema: TableSchema,
-    pub(super) addresses: Bech32,
+    pub(crate) addresses: Bech32,
     table: TableId,
     /// Each with the ids that its tables have in `schema`.
     layouts: Vec<(ContractLayout, Vec<TableId>)>,
@@ -49,18 +51,19 @@ impl ContractTables {
         Ok(ContractTables { schema, addresses, table, layouts })
     }
 
-    pub(super) fn typed_tables(&self) -> impl Iterator<Item = &TableInfo> {
-        self.layouts.iter().flat_map(|(layout, _)| layout.decoder.schema().tables())
-    }
-
-    pub(super) fn decoder(self: &Arc<Self>, contracts: Contracts) -> impl TableDecoder + use<> {
-        ContractState { tables: Arc::clone(self), contracts }
+    /// Deletes a contract's rows from the tables of all contracts' layouts.
+    pub(crate) fn clear(&self, schema: &TableSchema, contract: &Value, block: &mut Block) {
+        let tables = self.layouts.iter().flat_map(|(layout, _)| layout.decoder.schema().tables());
+        for table in tables.filter_map(|table| schema.find(table.name())) {
+            let change = Change::DeletePrefix(Key(vec![contract.clone()]));
+            block.update(TableUpdate { table, change });
+        }
     }
 }
 
-struct ContractState {
-    tables: Arc<ContractTables>,
-    contracts: Contracts,
+pub(super) struct ContractState {
+    pub(super) tables: Arc<ContractTables>,
+    pub(super) contracts: Contracts,
 }
 
 /// By cw-storage-plus's conventions, a map's key is its name after a length of two bytes and then

@@ -6,6 +6,7 @@ mod code_hashes;
 mod contract_state;
 mod dialect;
 mod missed_blocks;
+mod one_table;
 mod records;
 mod selection;
 #[cfg(test)]
@@ -16,8 +17,7 @@ mod views;
 
 use std::sync::Arc;
 
-use rowcast_engine::Block;
-use rowcast_table::{Change, DecoderSet, Key, TableDecoder, TableSchema, TableUpdate, Value};
+use rowcast_table::{DecoderSet, TableDecoder};
 
 pub(crate) use contract_state::TABLE as CONTRACT_STATE;
 pub(crate) use dialect::{OPTIONS, built_in_descriptors, user_types};
@@ -27,7 +27,7 @@ pub(crate) use selection::{check_versions, decodes_all, stores, warn_of_absent_s
 use crate::contracts::Contracts;
 use crate::{ChainState, Options, Result, Warnings};
 use builder::Builder;
-use contract_state::ContractTables;
+use contract_state::{ContractState, ContractTables};
 use records::Records;
 use unread::RejectRest;
 
@@ -41,7 +41,7 @@ pub(crate) struct Modules {
     set: DecoderSet,
     /// `None` only before a chain's first block.
     pub(crate) records: Option<Records>,
-    contracts: Option<Arc<ContractTables>>,
+    pub(crate) contracts: Option<Arc<ContractTables>>,
     /// For a strict run, the stores that have layouts or decoders.
     strict_stores: Vec<String>,
 }
@@ -58,40 +58,18 @@ impl Modules {
         warnings.extend(builder.warnings());
         let strict_stores = if options.strict { builder.decoded_stores() } else { Vec::new() };
         let (set, records, contracts) = builder.build()?;
-        Ok(Modules {
-            set,
-            records: Some(records),
-            contracts: contracts.map(Arc::new),
-            strict_stores,
-        })
+        Ok(Modules { set, records: Some(records), contracts, strict_stores })
     }
 
     pub(crate) fn decoder(&self, contracts: &Contracts) -> Result<Arc<dyn TableDecoder>> {
         let mut set = self.set.clone();
         if let Some(tables) = &self.contracts {
-            set.add(tables.decoder(contracts.clone()))?;
+            set.add(ContractState { tables: Arc::clone(tables), contracts: contracts.clone() })?;
         }
         if !self.strict_stores.is_empty() {
             let reason = "no layout of the store, in its version, knows this key";
             set.add(RejectRest::new(self.strict_stores.clone(), reason))?;
         }
         Ok(Arc::new(set))
-    }
-
-    /// A contract as the tables name it.
-    pub(crate) fn contract_address(&self, address: &[u8]) -> Option<Value> {
-        Some(self.contracts.as_ref()?.addresses.encode(address).ok()?.into())
-    }
-
-    /// Deletes a contract's rows from the tables of all contracts' layouts.
-    pub(crate) fn clear_contract(&self, schema: &TableSchema, address: &[u8], block: &mut Block) {
-        let (Some(tables), Some(address)) = (&self.contracts, self.contract_address(address))
-        else {
-            return;
-        };
-        for table in tables.typed_tables().filter_map(|table| schema.find(table.name())) {
-            let change = Change::DeletePrefix(Key(vec![address.clone()]));
-            block.update(TableUpdate { table, change });
-        }
     }
 }

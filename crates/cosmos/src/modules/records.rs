@@ -180,7 +180,8 @@ fn add_transaction(
     tx: &Transaction,
     rows: &mut Rows,
 ) -> Vec<Bytes> {
-    let result: Option<TxResult> = tx.result.as_ref().map(messages::read);
+    // A damaged result has no outcome, as an empty one would be a success.
+    let result: Option<TxResult> = tx.result.as_ref().and_then(messages::parse);
     let outcome = result.as_ref().map(|result| {
         let [code, wanted, used] =
             [result.code, result.gas_wanted, result.gas_used].map(Value::Int);
@@ -213,5 +214,22 @@ impl TableDecoder for Records {
             _ => message(types, &original).to_vec(),
         };
         Some([row.get(..row.len().checked_sub(fresh.len())?)?, &fresh].concat())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_damaged_result_is_not_a_success() {
+        let code = |result: &'static [u8]| {
+            let tx = Transaction { bytes: Bytes::new(), result: Some(result.into()) };
+            let mut rows = Rows::new();
+            add_transaction(&Types::new([]), [count(1), count(0)], &tx, &mut rows);
+            rows[0].1[3].clone()
+        };
+        assert_eq!(code(&[0x08, 5]), Value::Int(5));
+        assert_eq!(code(&[0x08, 5, 0x1a, 9]), Value::Null);
     }
 }

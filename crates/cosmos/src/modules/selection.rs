@@ -34,7 +34,7 @@ pub(super) fn version_warning(layout: &Layout, context: &Context) -> Option<Warn
     Some(Warning::new(message).with(Remedy::SetModuleVersion(Some(module.to_owned()))))
 }
 
-/// An [`warning`] as the database stores it. No program words its remedy there.
+/// A warning as the database stores it. No program words its remedy there.
 pub(super) fn stored_reason(warning: Warning) -> String {
     if warning.remedies.is_empty() {
         return warning.message;

@@ -27,7 +27,6 @@ const MAX_REQUEST_BYTES: usize = i32::MAX as usize + FRAME;
 
 pub(super) struct Service {
     pub(super) writer: Mutex<SpoolWriter>,
-
     /// Whether the node has asked the plugin to end.
     pub(super) is_dismissed: AtomicBool,
     pub(super) has_warned: AtomicBool,

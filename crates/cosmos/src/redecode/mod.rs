@@ -64,8 +64,7 @@ impl Source for Redecode {
         let warnings = &mut report.warnings;
         modules::warn_of_absent_stores(options, &modules::stores(&state, options)?, warnings);
         let (_, done) = redecode(state, &mut Run { options, warnings, feed })?;
-        report.entries = done.entries;
-        report.contract_entries = done.contract_entries;
+        *report = Redecoded { warnings: std::mem::take(warnings), ..done };
         Ok(())
     }
 }

@@ -28,7 +28,7 @@ pub(super) fn read(schema: &TableSchema, feed: &mut Feed) -> Result<LegacyParams
         };
         let differs = |row: &Row| row.iter().zip(&derived).any(|(a, b)| !a.is_stored_as(b));
         if feed.select(Select::all(schema[table].clone()))?.iter().any(differs) {
-            found.mark_own(params);
+            found.own.insert(params.table);
         }
     }
     Ok(found)

@@ -6,7 +6,6 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use flate2::read::MultiGzDecoder;
-
 use sha2::{Digest, Sha256};
 
 use super::items::{Failure, ItemStream, OnItem};
@@ -92,17 +91,14 @@ fn archive_record(path: &Path) -> io::Result<Option<Vec<u8>>> {
     Ok(Some(record))
 }
 
-pub(crate) fn is_archive(path: &Path) -> bool {
-    archive_record(path).is_ok_and(|record| record.is_some())
-}
-
 impl Container {
-    pub(crate) fn archive(path: &Path) -> Result<Container> {
-        let record = archive_record(path).map_err(|error| Error::io(path, &error))?;
-        let Some(metadata) = record.and_then(Metadata::parse) else {
+    /// `None` if the file is not a snapshot's archive.
+    pub(crate) fn archive(path: &Path) -> Result<Option<Container>> {
+        let Ok(Some(record)) = archive_record(path) else { return Ok(None) };
+        let Some(metadata) = Metadata::parse(record) else {
             return Err(Error::damaged(path.display(), "its `_snapshot` record is malformed"));
         };
-        Container { path: path.to_owned(), files: None, metadata }.checked()
+        Container { path: path.to_owned(), files: None, metadata }.checked().map(Some)
     }
 
     /// The folder `path`, whose chunk files have these `numbers`, in order.
@@ -146,7 +142,7 @@ impl Container {
         if chunks < self.metadata.chunk_hashes.len() || chunks == 0 {
             return Err(self.missing(chunks));
         }
-        if !stream.is_complete() {
+        if !stream.is_complete {
             let (last, next) = (self.chunk_name(chunks - 1), self.chunk_name(chunks));
             return Err(failure!(
                 Damaged,

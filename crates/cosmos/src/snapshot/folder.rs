@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use super::container::{Container, Metadata};
-
 use crate::{Error, Result, Warnings};
 
 /// The numbers that name the files, or the folders, of `dir`, in order.

@@ -44,17 +44,14 @@ pub(super) struct ItemStream {
     /// Inflated bytes that do not make a whole item yet. It grows only as they arrive.
     pending: Vec<u8>,
     filled: usize,
-    ended: bool,
+    /// Whether the stream has ended, with the right checksum.
+    pub(super) is_complete: bool,
 }
 
 impl ItemStream {
     pub(super) fn new() -> ItemStream {
-        ItemStream { inflater: Decompress::new(true), pending: Vec::new(), filled: 0, ended: false }
-    }
-
-    /// Whether the stream has ended, with the right checksum.
-    pub(super) fn is_complete(&self) -> bool {
-        self.ended
+        let inflater = Decompress::new(true);
+        ItemStream { inflater, pending: Vec::new(), filled: 0, is_complete: false }
     }
 
     /// Bytes after the stream's end are ignored: formats 1 and 2 repeat its checksum there.
@@ -63,12 +60,12 @@ impl ItemStream {
         mut compressed: &[u8],
         on_item: &mut OnItem<'_>,
     ) -> Result<(), Failure> {
-        while !self.ended {
+        while !self.is_complete {
             self.pending.resize(self.pending.len().max(self.filled + WINDOW), 0);
             let before = (self.inflater.total_in(), self.inflater.total_out());
             let room = &mut self.pending[self.filled..];
             let status = self.inflater.decompress(compressed, room, FlushDecompress::None);
-            self.ended =
+            self.is_complete =
                 status.map_err(|_| damaged("its compressed data is corrupt"))? == Status::StreamEnd;
             let (read, written) =
                 (self.inflater.total_in() - before.0, self.inflater.total_out() - before.1);
@@ -79,7 +76,7 @@ impl ItemStream {
                 break;
             }
         }
-        if self.ended && self.filled > 0 {
+        if self.is_complete && self.filled > 0 {
             return Err(damaged("it ends in the middle of an item"));
         }
         Ok(())

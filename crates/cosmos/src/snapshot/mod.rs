@@ -11,7 +11,7 @@ mod roots;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-pub(crate) use container::{Container, is_archive};
+pub(crate) use container::Container;
 pub(crate) use folder::find;
 
 use crate::database::{self, Database};

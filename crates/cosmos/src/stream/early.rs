@@ -56,7 +56,6 @@ fn describe(files: &Files, height: u64, calls: &[Call]) -> Result<BlockInfo> {
         };
         let all: Vec<Transaction> = transactions.iter().map(transaction).collect();
         // Only the header's hash shows that a file is missing, or left from an earlier try.
-
         let leaves: Vec<_> = all.iter().map(|it| hash::transaction_leaf(&it.bytes)).collect();
         let is_whole = root.is_empty() || hash::merkle_root(&leaves)[..] == root;
         info.transactions = is_whole.then_some(all);

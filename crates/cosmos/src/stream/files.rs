@@ -10,19 +10,10 @@ use crate::{Error, Result};
 
 pub(super) const SPOOL_ENDING: &str = ".spool";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Form {
-    /// `block-N-meta` and `block-N-data`.
-    Paired,
-    /// `block-N-begin`, `block-N-tx-I` and `block-N-end`.
-    Early,
-    Spool,
-}
-
 /// The names of one stream's files.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Files {
-    pub(super) form: Form,
+    pub(super) is_spool: bool,
     folder: PathBuf,
     pub(super) prefix: String,
 }
@@ -31,18 +22,15 @@ impl Files {
     pub(super) fn of(folder: &Path, name: &str) -> Option<(Files, u64)> {
         let (prefix, rest) = name.rsplit_once("block-")?;
         let (digits, ending) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
-        let form = match ending {
-            "-meta" | "-data" => Form::Paired,
-            "-begin" => Form::Early,
-            SPOOL_ENDING => Form::Spool,
-            _ => return None,
-        };
+        if !["-meta", "-data", "-begin", SPOOL_ENDING].contains(&ending) {
+            return None;
+        }
         let height =
             digits.parse::<i64>().ok().filter(|_| !digits.starts_with('0'))?.cast_unsigned();
         // A hidden file is a copy's temporary one, or an archiver's.
         let is_ours = (prefix.is_empty() || prefix.ends_with('-')) && !prefix.starts_with('.');
-        let files = Files { form, folder: folder.to_owned(), prefix: prefix.to_owned() };
-        is_ours.then_some((files, height))
+        let (folder, prefix) = (folder.to_owned(), prefix.to_owned());
+        is_ours.then_some((Files { is_spool: ending == SPOOL_ENDING, folder, prefix }, height))
     }
 
     pub(super) fn path(&self, height: u64, ending: &str) -> PathBuf {

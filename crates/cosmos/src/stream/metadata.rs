@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufReader, Read};
 use std::ops::Range;
 use std::path::Path;
 
@@ -123,10 +123,8 @@ impl Scan {
     }
 
     fn go_to(&mut self, to: u64) -> io::Result<()> {
-        match to.checked_sub(std::mem::replace(&mut self.at, to)) {
-            Some(ahead) => self.file.seek_relative(ahead.cast_signed()),
-            None => self.file.seek(SeekFrom::Start(to)).map(drop),
-        }
+        let from = std::mem::replace(&mut self.at, to);
+        self.file.seek_relative(to.wrapping_sub(from).cast_signed())
     }
 
     fn read(&mut self, range: Range<u64>) -> io::Result<Bytes> {

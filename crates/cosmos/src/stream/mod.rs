@@ -8,17 +8,14 @@ pub(crate) mod spool;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-
 use std::path::{Path, PathBuf};
 use std::time::{Instant, SystemTime};
 
-use bytes::Bytes;
-
 use crate::block::{BlockInfo, count_writes};
 use crate::input::{Availability, BlockSource, ChangeSource, Changes, Input, Writes};
-use crate::messages::{self, Header};
+use crate::messages::Header;
 use crate::{Error, Result};
-use files::{Files, Form, Found, SPOOL_ENDING, Streamed};
+use files::{Files, Found, SPOOL_ENDING, Streamed};
 
 /// The store and the first byte of the keys under which staking copies each header.
 const HISTORICAL_INFO: (&str, u8) = ("staking", 0x50);
@@ -26,13 +23,14 @@ const HISTORICAL_INFO: (&str, u8) = ("staking", 0x50);
 /// Where a folder that holds a stream's folder may have it.
 const SUBFOLDERS: [&str; 2] = ["file_streamer", "stream"];
 
+#[derive(Default)]
 pub(crate) struct Stream {
     folder: PathBuf,
     files: Option<Files>,
     /// The heights that had files, finished or not, at the last listing.
     pub(crate) heights: BTreeSet<u64>,
     /// Before this, a new listing would take too large a share of the time.
-    next_listing: Instant,
+    next_listing: Option<Instant>,
     changed_at: Option<SystemTime>,
     /// The block whose files were there, but not finished, when they were last asked for.
     pub(crate) unfinished: Option<u64>,
@@ -55,16 +53,7 @@ impl Stream {
     }
 
     pub(crate) fn open(folder: PathBuf) -> Result<Stream> {
-        let mut stream = Stream {
-            folder,
-            files: None,
-            heights: BTreeSet::new(),
-            next_listing: Instant::now(),
-            changed_at: None,
-            unfinished: None,
-            tails: BTreeMap::new(),
-            last_read: None,
-        };
+        let mut stream = Stream { folder, ..Stream::default() };
         stream.list()?;
         Ok(stream)
     }
@@ -81,7 +70,7 @@ impl Stream {
     pub(crate) fn refresh(&mut self) -> Result<()> {
         self.changed_at = self.modified();
         self.last_read = None;
-        if self.files.is_none() || Instant::now() >= self.next_listing {
+        if self.files.is_none() || self.next_listing.is_none_or(|next| next <= Instant::now()) {
             self.list()?;
         }
         Ok(())
@@ -97,7 +86,7 @@ impl Stream {
                 self.heights.insert(height);
             }
         }
-        self.next_listing = Instant::now() + 20 * began.elapsed();
+        self.next_listing = Some(Instant::now() + 20 * began.elapsed());
         // Layouts change at an upgrade, so one folder can hold both; two prefixes are two nodes.
         if let Some(a) = kinds.first()
             && let Some(b) = kinds.iter().find(|b| b.prefix != a.prefix)
@@ -114,10 +103,12 @@ impl Stream {
 
     fn read(&mut self, height: u64) -> Result<Found> {
         let Some(files) = &self.files else { return Ok(Found::Absent) };
-        let mut found = match files.form {
-            Form::Spool => spool::read(&files.path(height, SPOOL_ENDING), height)?,
-            _ if self.has_late_writes(height) => early::read(files, height)?,
-            _ => paired::read(files, height, &mut self.tails)?,
+        let mut found = if files.is_spool {
+            spool::read(&files.path(height, SPOOL_ENDING), height)?
+        } else if self.has_late_writes(height) {
+            early::read(files, height)?
+        } else {
+            paired::read(files, height, &mut self.tails)?
         };
         if let Found::Complete(block) = &mut found {
             complete_from_writes(block);
@@ -141,7 +132,7 @@ impl Stream {
 
     /// Deletes a block from a spool, and from nothing else.
     pub(crate) fn consume(&mut self, height: u64) -> Result<()> {
-        let Some(files @ Files { form: Form::Spool, .. }) = &self.files else { return Ok(()) };
+        let Some(files @ Files { is_spool: true, .. }) = &self.files else { return Ok(()) };
         let path = files.path(height, SPOOL_ENDING);
         self.heights.remove(&height);
         fs::remove_file(&path)
@@ -153,8 +144,7 @@ impl Stream {
 fn complete_from_writes(Streamed { info, writes }: &mut Streamed) {
     info.write_counts = Some(count_writes(writes));
     for write in writes.iter().filter(|write| (&*write.store, write.key[0]) == HISTORICAL_INFO) {
-        let historical_info = Bytes::from(write.value.clone().unwrap_or_default());
-        let header: Header = messages::read(&messages::first_field(&historical_info));
+        let header = Header::of_historical_info(write.value.as_deref().unwrap_or_default());
         if header.height == info.height {
             return info.read_header(&header);
         }

@@ -51,7 +51,8 @@ impl KvReader for LevelDb {
     }
 
     fn scan(&mut self, start: &[u8]) -> Result<Scan<'_>, Error> {
-        Ok(Box::new(scan::Scan::new(&mut self.tables, start)?))
+        let mut scan = scan::Scan::new(&mut self.tables, start)?;
+        Ok(Box::new(std::iter::from_fn(move || scan.step().transpose())))
     }
 
     fn bulk_reader(&self) -> Box<dyn BulkReader> {

@@ -44,7 +44,7 @@ impl<'a> Scan<'a> {
         Ok(())
     }
 
-    fn step(&mut self) -> Result<Option<Pair>, Error> {
+    pub(super) fn step(&mut self) -> Result<Option<Pair>, Error> {
         let view = Arc::clone(&self.view);
         while let Some(from) = self.memtable_from.take() {
             let memtable = view.memtable.range((from, Bound::Unbounded)).next();
@@ -72,13 +72,5 @@ impl<'a> Scan<'a> {
             }
         }
         Ok(None)
-    }
-}
-
-impl Iterator for Scan<'_> {
-    type Item = Result<Pair, Error>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.step().transpose()
     }
 }

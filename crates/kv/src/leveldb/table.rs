@@ -120,10 +120,8 @@ impl Tables {
     /// A cursor at the table's first entry that is not below `key`.
     pub(super) fn seek(&mut self, table: &TableMeta, key: &[u8]) -> Found {
         let table_index = self.table_index(table)?;
-        match self.seek_index(table, &table_index, key)? {
-            Some(index) => self.seek_data(table, index, key),
-            None => Ok(None),
-        }
+        let Some(index) = self.seek_index(table, &table_index, key)? else { return Ok(None) };
+        self.seek_data(table, index, key)
     }
 
     pub(super) fn advance(&mut self, table: &TableMeta, mut cursor: TableCursor) -> Found {
