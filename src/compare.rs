@@ -7,8 +7,7 @@ use rowcast_engine::Engine;
 use rowcast_sql::{Comparison, Reader, Verifier};
 
 use crate::decoding::Decoding;
-use crate::error::IntoDiagnostic;
-use crate::{Error, ErrorKind, Progress, Settings, runner};
+use crate::{Error, ErrorKind, Progress, Settings, runner, stored};
 
 /// How the tables compare with a node's state at their height.
 #[non_exhaustive]
@@ -55,7 +54,7 @@ pub fn verify(
     let engine = Engine::new().watch(|event| watch(Progress::Engine(event)));
     let read = engine.run(&mut source, &mut verifier);
     for warning in source.take_warnings() {
-        watch(Progress::Warning(&warning.into_diagnostic()));
+        watch(Progress::Warning(&warning.widen()));
     }
     let read = read.map_err(|error| runner::explain(error, settings))?;
     let found = ChainState::from_checkpoint(&read.checkpoint.unwrap_or_default())?;
@@ -82,13 +81,13 @@ pub fn diff(
     let diff = Diff::open([(&a, a_height), (b.as_ref().unwrap_or(&a), b_height)], &options)?;
     for (position, warning) in diff.warnings().iter().enumerate() {
         if !diff.warnings()[..position].contains(warning) {
-            watch(Progress::Warning(&warning.clone().into_diagnostic()));
+            watch(Progress::Warning(&warning.clone().widen()));
         }
     }
     Ok(diff)
 }
 
 fn indexed_node(settings: &Settings) -> Option<PathBuf> {
-    let mut streams = Reader::open(&settings.target().ok()?).ok()?.streams().ok()?;
-    Some(ChainState::from_checkpoint(&streams.remove(CHAIN_STREAM)?.checkpoint).ok()?.source.into())
+    let mut reader = Reader::open(&settings.target().ok()?).ok()?;
+    Some(stored::chain(&mut reader).ok()??.source.into())
 }

@@ -58,6 +58,8 @@ pub enum Remedy {
     ChooseKeyring,
     /// Name other tables in `history`.
     ChooseHistoryTables,
+    /// Look at which stores have raw entries.
+    CountRawEntries,
     /// [Forget](crate::forget) the runs that need not be read again.
     ForgetRuns,
     /// Set `keyring` or `codec_endpoint`.
@@ -223,25 +225,5 @@ impl From<OrmSourceError> for Error {
             OrmSourceError::Diverged { .. } => resync(ErrorKind::Source),
             _ => Error::new(ErrorKind::Source, &error).retry(error.retry_policy()),
         }
-    }
-}
-
-/// A warning as one of the crates gives it.
-pub(crate) trait IntoDiagnostic {
-    fn into_diagnostic(self) -> Diagnostic;
-}
-
-impl IntoDiagnostic for String {
-    fn into_diagnostic(self) -> Diagnostic {
-        self.into()
-    }
-}
-
-impl<R> IntoDiagnostic for rowcast_engine::Diagnostic<R>
-where
-    Remedy: From<R>,
-{
-    fn into_diagnostic(self) -> Diagnostic {
-        self.widen()
     }
 }

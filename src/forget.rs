@@ -4,11 +4,8 @@ use rowcast_sql::{Reader, Target};
 use rowcast_temporal::Maintenance;
 
 use crate::runner::Runner;
+use crate::stored::has_histories;
 use crate::{Error, ErrorKind, Progress, Remedy, Report, Settings};
-
-pub(crate) fn has_histories(reader: &mut Reader) -> Result<bool, Error> {
-    Ok(reader.tables()?.iter().any(|table| table.name() == "temporal_histories"))
-}
 
 pub(crate) fn no_histories(target: &Target) -> Error {
     let message = format!("{target} holds no Temporal histories");

@@ -42,6 +42,7 @@ mod redecode;
 mod report;
 mod runner;
 pub mod settings;
+mod stored;
 mod suggest;
 
 pub use compare::{Verification, diff, verify};

@@ -38,14 +38,10 @@ struct Status {
 
 impl Monitor {
     /// With an address, it serves from a thread of its own.
-    pub(crate) fn start(address: Option<&str>) -> Result<Arc<Monitor>, Error> {
-        let Some(address) = address else { return Ok(Arc::default()) };
-        Ok(Arc::new(Monitor::serve(address.trim())?))
-    }
-
-    fn serve(address: &str) -> Result<Monitor, rowcast_serve::Error> {
+    pub(crate) fn start(address: Option<&str>) -> Result<Monitor, Error> {
+        let Some(address) = address else { return Ok(Monitor::default()) };
         let threads = tokio::runtime::Builder::new_current_thread();
-        let server = Server::bind(listen_address(address)?, threads)?;
+        let server = Server::bind(listen_address(address.trim())?, threads)?;
         tracing::info!("Serving /metrics and /health at http://{}", server.address());
         let status = Arc::default();
         let router = Router::new()

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 use std::time::Duration;
 
 use rowcast_engine::{Mode, RetryPolicy, Shutdown, Task};
@@ -87,7 +87,7 @@ impl SpoolIndexing<'_> {
         }
         self.runner.monitor = Monitor::start(self.runner.settings.listen.as_deref())
             .inspect_err(|error| tracing::error!("{error}"))
-            .unwrap_or_else(|_| Arc::default());
+            .unwrap_or_default();
         let _ = rowcast_engine::drive(&mut self, Mode::Follow, &shutdown);
     }
 }
@@ -100,7 +100,10 @@ impl Task for SpoolIndexing<'_> {
         let result = indexer.and_then(|indexer| indexer.run_with(&mut self.runner));
         // No lock is held between tries, so that the operator can repair the database.
         self.runner.writer = None;
-        result.map_err(|error| error.retry(RetryPolicy::Later))
+        result.map_err(|error| error.retry(RetryPolicy::Later))?;
+        // The spool is drained. Another pass would ask a node that has gone for its definitions.
+        self.runner.shutdown.stop();
+        Ok(())
     }
 
     fn retrying(&mut self, error: &Error) {

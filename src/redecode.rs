@@ -8,8 +8,9 @@ use rowcast_temporal::Maintenance;
 use serde::Serialize;
 
 use crate::decoding::{Decoding, log_decoding};
-use crate::forget::{has_histories, no_histories};
+use crate::forget::no_histories;
 use crate::runner::Runner;
+use crate::stored::has_histories;
 use crate::{Error, Progress, Remedy, Report, Settings};
 
 /// What [`redecode`] did to the entries of a chain and of change logs.
@@ -93,7 +94,7 @@ pub fn redecode(
         runner.begin("Decoding the chain again");
         let result = runner.read_store(&mut source);
         let done = source.into_report();
-        done.warnings.into_iter().for_each(|warning| runner.warn(warning));
+        done.warnings.into_iter().for_each(|warning| runner.warn(warning.widen()));
         result?;
         entries.add(done.entries);
         entries.contract_entries = done.contract_entries;

@@ -1,16 +1,14 @@
 //! Runs sources through the engine into one database, and gathers the report.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use rowcast_engine::{Engine, Event, History, Shutdown, Source};
 use rowcast_sql::{Target, Writer};
 use rowcast_table::SchemaError;
 use rowcast_temporal::{Maintenance, Summary};
 
-use crate::error::IntoDiagnostic;
 use crate::monitor::Monitor;
-use crate::{Error, ErrorKind, Progress, Remedy, Report, Settings, inputs};
+use crate::{Diagnostic, Error, ErrorKind, Progress, Remedy, Report, Settings, inputs};
 
 /// Any source whose errors the library knows how to treat.
 pub(crate) trait KnownSource: Source<Error: Into<Error>> {}
@@ -20,7 +18,7 @@ pub(crate) struct Runner<'a> {
     pub(crate) settings: &'a Settings,
     pub(crate) target: Target,
     pub(crate) shutdown: Shutdown,
-    pub(crate) monitor: Arc<Monitor>,
+    pub(crate) monitor: Monitor,
     /// The database is then closed to other users. One that has such values already is either way.
     pub(crate) stores_plaintext: bool,
     /// From then on, steps are too frequent to be announced.
@@ -104,10 +102,10 @@ impl<'a> Runner<'a> {
         let result = self.read(Engine::new(), source);
         let mut summary = summary(source, result.is_ok());
         for warning in std::mem::take(&mut summary.warnings) {
-            self.warn(warning);
+            self.warn(warning.widen());
         }
         for problem in std::mem::take(&mut summary.problems) {
-            let problem = problem.into_diagnostic();
+            let problem = problem.widen();
             if self.reported.insert(problem.message.clone()) {
                 (self.watch)(Progress::Problem(&problem));
                 self.report.problems.push(problem);
@@ -132,8 +130,8 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
-    pub(crate) fn warn(&mut self, warning: impl IntoDiagnostic) {
-        let warning = warning.into_diagnostic();
+    pub(crate) fn warn(&mut self, warning: impl Into<Diagnostic>) {
+        let warning = warning.into();
         if self.reported.insert(warning.message.clone()) {
             (self.watch)(Progress::Warning(&warning));
             self.report.warnings.push(warning);

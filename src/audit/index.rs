@@ -1,14 +1,12 @@
 //! What an index adds to an audit: runs from files, runs that only it still has, and fields in clear.
 
-use std::io;
-
 use rowcast_payload::Keyring;
-use rowcast_sql::{Cell, ErrorKind, Output, Reader, Target};
+use rowcast_sql::{Cell, ErrorKind, Reader, Target};
 use rowcast_temporal::{Holder, HolderKind, KeyScan};
 use serde::Serialize;
 
 use crate::Error;
-use crate::forget::has_histories;
+use crate::stored::{EachRow, has_histories};
 
 /// Each original, once for each set of keys that its payloads had when they were indexed. Those count
 /// too, as the setting `values` may have left their ciphertext out.
@@ -143,25 +141,17 @@ impl Index {
         Ok(fields)
     }
 
-    /// Calls `row` with each row as text, so that the answer need not fit in memory.
+    /// Calls `row` with each row as text.
     fn each_row<const N: usize>(
         &mut self,
         sql: &str,
-        row: impl FnMut([String; N]),
+        mut row: impl FnMut([String; N]),
     ) -> Result<(), Error> {
-        struct Rows<F, const N: usize>(F);
-        impl<F: FnMut([String; N]), const N: usize> Output for Rows<F, N> {
-            fn columns(&mut self, _: Vec<String>) -> io::Result<()> {
-                Ok(())
-            }
-
-            fn row(&mut self, cells: Vec<Cell>) -> io::Result<()> {
-                let mut cells = cells.into_iter().map(Cell::into_text);
-                (self.0)(std::array::from_fn(|_| cells.next().unwrap_or_default()));
-                Ok(())
-            }
-        }
         let Some(reader) = &mut self.histories else { return Ok(()) };
-        Ok(reader.query(sql, &mut Rows(row))?)
+        let mut as_text = EachRow(|cells| {
+            let mut cells = cells.into_iter().map(Cell::into_text);
+            row(std::array::from_fn(|_| cells.next().unwrap_or_default()));
+        });
+        Ok(reader.query(sql, &mut as_text)?)
     }
 }

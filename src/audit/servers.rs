@@ -14,14 +14,11 @@ pub(super) struct Scope {
     servers: Vec<Connection>,
     /// Namespaces that are read whatever the keyring says.
     named: Vec<Wanted>,
-    /// Nothing if the keyring does not say, and so may serve any namespace.
-    served: Option<Served>,
-}
-
-struct Served {
-    /// Namespaces on whichever server has them.
-    names: Vec<String>,
-    urls: Vec<Connection>,
+    /// Whether the keyring has `namespaces`. Without them it may serve any namespace.
+    is_declared: bool,
+    /// Those of them that are bare names, on whichever server has them.
+    served_names: Vec<String>,
+    served_urls: Vec<Connection>,
 }
 
 #[derive(Clone)]
@@ -70,30 +67,23 @@ impl Scope {
             named.push(Wanted { connection: connection.clone(), must_exist: false });
             servers.push(connection);
         }
-        let Some(entries) = served else { return Ok(Scope { servers, named, served: None }) };
-        let (urls, names): (Vec<_>, _) = entries.into_iter().partition(|it| Connection::is_url(it));
-        let urls = urls.iter().map(|url| connect(url)).collect::<Result<_, _>>()?;
-        Ok(Scope { servers, named, served: Some(Served { names, urls }) })
-    }
-
-    fn served_urls(&self) -> &[Connection] {
-        self.served.as_ref().map_or(&[], |served| &served.urls)
+        let is_declared = served.is_some();
+        let (urls, served_names): (Vec<_>, _) =
+            served.into_iter().flatten().partition(|it| Connection::is_url(it));
+        let served_urls = urls.iter().map(|url| connect(url)).collect::<Result<_, _>>()?;
+        Ok(Scope { servers, named, is_declared, served_names, served_urls })
     }
 
     /// Each address once.
     fn each_server(&self) -> impl Iterator<Item = &Connection> {
         let mut addresses = BTreeSet::new();
-        let all = self.servers.iter().chain(self.served_urls());
+        let all = self.servers.iter().chain(&self.served_urls);
         all.filter(move |it| addresses.insert(&it.address))
     }
 
     /// Whether the keyring says where each of its namespaces is. A bare name fits the wrong server too.
     pub(super) fn has_declared_servers(&self) -> bool {
-        self.served.as_ref().is_some_and(|served| served.names.is_empty())
-    }
-
-    fn is_declared(&self) -> bool {
-        self.served.is_some()
+        self.is_declared && self.served_names.is_empty()
     }
 
     /// Has `survey` read every namespace, and every server's Nexus endpoints.
@@ -115,7 +105,7 @@ impl Scope {
                 omitted.gaps.push(format!("{connection} is not found").into());
             }
         }
-        for name in self.served.iter().flat_map(|served| &served.names) {
+        for name in &self.served_names {
             if found.iter().all(|it| it.namespace != *name) {
                 let gap = format!("the keyring serves namespace `{name}`, and no server has it");
                 omitted.gaps.push(gap.into());
@@ -123,7 +113,7 @@ impl Scope {
         }
         for server in self.each_server() {
             let place = format!("temporal://{}", server.address);
-            if self.is_declared() {
+            if self.is_declared {
                 if found.iter().all(|it| it.address != server.address) {
                     omitted.gaps.push(format!("{place} is named, and none of its namespaces is; name one in its URL, or in the keyring's `namespaces`").into());
                 }
@@ -131,7 +121,7 @@ impl Scope {
             }
             match survey.read_endpoints(server, on_use)? {
                 // A keyring with `namespaces` may be audited by a role that has only those.
-                Some(EndpointsUnread::Denied(reason)) if !self.is_declared() => omitted.gaps.push(format!(
+                Some(EndpointsUnread::Denied(reason)) if !self.is_declared => omitted.gaps.push(format!(
                     "{place} does not list its Nexus endpoints: {reason}; audit as an administrator, or name what the keyring serves in its `namespaces`"
                 ).into()),
                 Some(EndpointsUnread::Denied(reason) | EndpointsUnread::NotOffered(reason)) => {
@@ -147,18 +137,19 @@ impl Scope {
     /// Each namespace once.
     fn namespaces(&self, survey: &mut Survey) -> Result<Vec<Wanted>, Error> {
         let mut all = self.named.clone();
-        let urls = self.served_urls().iter().cloned();
+        let urls = self.served_urls.iter().cloned();
         all.extend(urls.map(|connection| Wanted { connection, must_exist: true }));
         for server in self.each_server() {
-            let names = match &self.served {
-                Some(served) => served.names.clone(),
-                None => survey.list_namespaces(server)?,
+            let names = if self.is_declared {
+                self.served_names.clone()
+            } else {
+                survey.list_namespaces(server)?
             };
             all.extend(names.into_iter().map(|name| {
                 let mut connection = server.clone();
                 connection.namespace = name;
                 // A bare name in the keyring need not be on every server.
-                Wanted { connection, must_exist: !self.is_declared() }
+                Wanted { connection, must_exist: !self.is_declared }
             }));
         }
         // The map keeps the last of each URL, so `must_exist` wins.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use rowcast_cosmos::{CHAIN_STREAM, ChainState, Extent};
+use rowcast_cosmos::Extent;
 use rowcast_engine::Part;
 use rowcast_lake::{Attempt, Content, Manifest, Origin, Store};
 use rowcast_sql::Reader;
@@ -12,7 +12,7 @@ use rowcast_temporal::HistoryFile;
 use super::identity;
 use crate::index::listing::Listing;
 use crate::index::sources::Sources;
-use crate::{Error, ErrorKind, Indexer};
+use crate::{Error, ErrorKind, Indexer, stored};
 
 pub(super) struct Plan {
     part: Part,
@@ -129,10 +129,8 @@ impl Plan {
             return Ok((origin, span));
         }
         let reader = read.ok_or_else(nothing)?;
-        let (name, stream) = reader.streams()?.pop_first().ok_or_else(nothing)?;
-        let chain = (name == CHAIN_STREAM)
-            .then(|| ChainState::from_checkpoint(&stream.checkpoint))
-            .transpose()?;
+        let (_, stream) = reader.streams()?.pop_first().ok_or_else(nothing)?;
+        let chain = stored::chain(reader)?;
         let since = reader.history()?.into_values().map(|recorded| recorded.since).min();
         let entries: u64 = stream.stores.values().map(|counts| counts.entries()).sum();
 

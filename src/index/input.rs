@@ -10,6 +10,7 @@ use rowcast_orm::OrmSource;
 use rowcast_temporal::{HistoryFiles, Options, ServerSource, Summary};
 
 use super::listing::Listing;
+use crate::bucket::Mirror;
 use crate::runner::{KnownSource, Runner};
 use crate::{Error, ErrorKind, Settings};
 
@@ -48,7 +49,7 @@ fn read_store(
 impl Input for NodeSource {
     fn pass(&mut self, runner: &mut Runner<'_>) -> Result<(), Error> {
         let result = read_store(runner, self.path().display().to_string(), self);
-        self.take_warnings().into_iter().for_each(|warning| runner.warn(warning));
+        self.take_warnings().into_iter().for_each(|warning| runner.warn(warning.widen()));
         result
     }
 
@@ -117,7 +118,7 @@ impl Input for TableStore {
 fn read_files(
     runner: &mut Runner<'_>,
     files: &mut HistoryFiles,
-    edit: impl FnOnce(&mut Summary),
+    mirror: Option<&Mirror>,
 ) -> Result<(), Error> {
     runner.begin("Reading histories");
     let can_retry = files.can_be_read_again();
@@ -127,7 +128,11 @@ fn read_files(
             // The next try counts these runs again.
             (summary.added, summary.updated, summary.unchanged) = (0, 0, 0);
         }
-        edit(&mut summary);
+        if let Some(mirror) = mirror {
+            for diagnostic in summary.problems.iter_mut().chain(&mut summary.warnings) {
+                diagnostic.message = mirror.name_sources(&diagnostic.message);
+            }
+        }
         summary
     });
     result.map_err(|error| if can_retry { error } else { error.retry(RetryPolicy::Never) })
@@ -135,7 +140,7 @@ fn read_files(
 
 impl Input for HistoryFiles {
     fn pass(&mut self, runner: &mut Runner<'_>) -> Result<(), Error> {
-        read_files(runner, self, |_| {})
+        read_files(runner, self, None)
     }
 
     fn can_grow(&self) -> bool {
@@ -150,10 +155,10 @@ pub(super) struct ListedFiles {
 
 impl Input for ListedFiles {
     fn pass(&mut self, runner: &mut Runner<'_>) -> Result<(), Error> {
-        self.listing.each_batch(|listing, batch| {
+        self.listing.each_batch(|batch, mirror| {
             let namespace = runner.settings.namespace();
             let mut files = HistoryFiles::of(batch, namespace, self.options.clone());
-            read_files(runner, &mut files, |summary| listing.name_sources(summary))
+            read_files(runner, &mut files, mirror)
         })
     }
 

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use rowcast_temporal::{HistoryFile, Summary};
+use rowcast_temporal::HistoryFile;
 
 use crate::Error;
 use crate::bucket::Mirror;
@@ -45,10 +45,10 @@ impl Listing {
     /// call begins with the batch that failed.
     pub(super) fn each_batch(
         &mut self,
-        mut read: impl FnMut(&Listing, &[HistoryFile]) -> Result<(), Error>,
+        mut read: impl FnMut(&[HistoryFile], Option<&Mirror>) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let Some(mirror) = &self.mirror else {
-            return read(self, &self.files[self.wanted.clone()]);
+            return read(&self.files[self.wanted.clone()], None);
         };
         while !self.wanted.is_empty() {
             let (start, mut count, mut bytes) = (self.wanted.start, 0, 0);
@@ -58,17 +58,10 @@ impl Listing {
             }
             let batch = &self.files[start..self.boundary(start + count)?];
             mirror.fetch(batch.iter().map(HistoryFile::path))?;
-            read(self, batch)?;
+            read(batch, Some(mirror))?;
             batch.iter().try_for_each(|file| mirror.remove(file.path()))?;
             self.wanted.start += batch.len();
         }
         Ok(())
-    }
-
-    pub(super) fn name_sources(&self, summary: &mut Summary) {
-        let Some(mirror) = &self.mirror else { return };
-        for diagnostic in summary.problems.iter_mut().chain(&mut summary.warnings) {
-            diagnostic.message = mirror.name_sources(&diagnostic.message);
-        }
     }
 }

@@ -59,10 +59,8 @@ impl Indexer {
         settings: &Settings,
         source: impl Source<Error: Into<Error>> + 'static,
     ) -> Result<Indexer, Error> {
-        Ok(Indexer {
-            own: Some(Box::new(OwnSource(source))),
-            ..Indexer::without_sources(settings)?
-        })
+        let indexer = Indexer::without_sources(settings)?;
+        Ok(Indexer { own: Some(Box::new(OwnSource(source))), ..indexer })
     }
 
     /// Follows the plugin's spool, and deletes the blocks that the database has.
@@ -169,16 +167,11 @@ impl Indexer {
         for path in table_stores {
             inputs.push(Box::new(TableStore::open(path, settings, options)?));
         }
-        let mut namespaces = Vec::new();
-        for url in servers {
-            let connection = settings.connect_to(&url)?;
-            namespaces.push(ServerSource::new(
-                connection,
-                settings.concurrency(),
-                options.clone(),
-            )?);
-        }
-        inputs.push(Box::new(Servers(namespaces)));
+        let connect = |url: &String| -> Result<_, Error> {
+            let connection = settings.connect_to(url)?;
+            Ok(ServerSource::new(connection, settings.concurrency(), options.clone())?)
+        };
+        inputs.push(Box::new(Servers(servers.iter().map(connect).collect::<Result<_, _>>()?)));
         if let Some(own) = self.own.take() {
             inputs.push(own);
         }

@@ -130,9 +130,9 @@ impl Sources {
         }
         let kind = unknown[0].kind();
         let mut error = Error::from(unknown.swap_remove(0));
-        let Error { diagnostic, .. } = &mut error;
-        if kind == ErrorKind::Unrecognised && !diagnostic.message.contains('\n') {
-            diagnostic.message += ". Nor is it a Temporal history, a change log or a table store";
+        let message = &mut error.diagnostic.message;
+        if kind == ErrorKind::Unrecognised && !message.contains('\n') {
+            *message += ". Nor is it a Temporal history, a change log or a table store";
         }
         Err(error)
     }

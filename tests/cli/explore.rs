@@ -132,3 +132,14 @@ fn queries_only_read_and_are_bounded() {
         assert!(status == 422 && message.contains("time limit"), "{message}");
     }
 }
+
+#[test]
+fn the_page_gets_the_advice_for_a_databases_error() {
+    for db in TestDb::each() {
+        let explorer = Explorer::start(&db, &[]);
+        let headers = format!("Host: localhost\r\nRowcast-Token: {}", explorer.token);
+        let question = json!({ "sql": "select * from bank_supply", "at": "1" }).to_string();
+        let (status, _, message) = explorer.request("POST /api/rows", &headers, &question);
+        assert!(status == 422 && message.ends_with("; index with --history"), "{message}");
+    }
+}

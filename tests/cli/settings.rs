@@ -139,6 +139,25 @@ fn a_verdict_outlives_its_reader() {
     assert_eq!(audit.status.code(), Some(3));
 }
 
+#[test]
+fn a_reader_that_leaves_hides_no_error() {
+    let run = with_settings("");
+    run("index sample-chain --only bank").succeeds();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    // The first row is buffered, and the second overflows.
+    let query = "select abs(column1) from (values (1), (-9223372036854775807 - 1))";
+    let output = run("sql --format json").arg(query).stdout(writer).output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+}
+
+#[test]
+fn a_draft_of_nothing_says_where_to_look() {
+    let run = with_settings("");
+    run("index sample-chain --only bank").succeeds();
+    run("layout suggest absent").fails(&["nothing of that store; `rowcast status` counts it"]);
+}
+
 #[cfg(feature = "lake")]
 #[test]
 fn an_export_is_not_cut_down_by_an_indexs_settings() {

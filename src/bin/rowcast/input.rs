@@ -21,11 +21,10 @@ impl Input {
         let file = file.filter(|file| *file != Path::new("-"));
         let name = file.map_or("standard input".to_owned(), |file| file.display().to_string());
         let mut bytes = Vec::new();
+        let mut fill = |input: &mut dyn Read| input.take(MAX_BYTES + 1).read_to_end(&mut bytes);
         let read = match file {
-            Some(file) => {
-                File::open(file).and_then(|it| it.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-            }
-            None => io::stdin().take(MAX_BYTES + 1).read_to_end(&mut bytes),
+            Some(file) => File::open(file).and_then(|mut file| fill(&mut file)),
+            None => fill(&mut io::stdin()),
         };
         if read.map_err(Error::within(format!("cannot read {name}")))? as u64 > MAX_BYTES {
             return Err(Error::settings(format!("{name} is larger than {} MiB", MAX_BYTES >> 20)));

@@ -43,11 +43,10 @@ pub(crate) fn start(format: LogFormat) {
     };
     let layer = tracing_subscriber::fmt::layer()
         .log_internal_errors(false)
-        .with_writer(|| Terminal::new(io::stderr()));
-    let layer = match format {
-        LogFormat::Text => layer.event_format(BareAudit(Text)).boxed(),
-        LogFormat::Json => layer.json().flatten_event(true).map_event_format(BareAudit).boxed(),
-    };
+        .with_writer(|| Terminal::new(io::stderr()))
+        .json()
+        .flatten_event(true)
+        .map_event_format(Lines);
     let _ = tracing_subscriber::registry().with(layer.with_filter(filter_fn(is_shown))).try_init();
     if let Err(error) = parsed {
         tracing::warn!("RUST_LOG is not used: {error}");
@@ -68,10 +67,11 @@ pub(crate) fn tag_for_node() {
     IS_PLUGIN.store(true, Ordering::Relaxed);
 }
 
-/// Writes audit lines as they are, and all other events in the format `F`.
-struct BareAudit<F>(F);
+/// Writes audit lines as they are. Other events are in the JSON format `F`, or else are their
+/// message after `warning:` or `error:`.
+struct Lines<F>(F);
 
-impl<S, N, F> FormatEvent<S, N> for BareAudit<F>
+impl<S, N, F> FormatEvent<S, N> for Lines<F>
 where
     S: Subscriber + for<'a> LookupSpan<'a>,
     N: for<'a> FormatFields<'a> + 'static,
@@ -83,29 +83,10 @@ where
         mut out: Writer<'_>,
         event: &Event<'_>,
     ) -> fmt::Result {
-        if event.metadata().target() != AUDIT {
+        let target = event.metadata().target();
+        if is_json() && target != AUDIT {
             return self.0.format_event(context, out, event);
         }
-        let mut written = Ok(());
-        event.record(&mut |_: &Field, line: &dyn fmt::Debug| written = writeln!(out, "{line:?}"));
-        written
-    }
-}
-
-/// The message alone, after `warning:` or `error:`.
-struct Text;
-
-impl<S, N> FormatEvent<S, N> for Text
-where
-    S: Subscriber + for<'a> LookupSpan<'a>,
-    N: for<'a> FormatFields<'a> + 'static,
-{
-    fn format_event(
-        &self,
-        _: &FmtContext<'_, S, N>,
-        mut out: Writer<'_>,
-        event: &Event<'_>,
-    ) -> fmt::Result {
         let mut message = String::new();
         event.record(&mut |field: &Field, value: &dyn fmt::Debug| {
             if field.name() == "message" {
@@ -113,12 +94,13 @@ where
             }
         });
         match *event.metadata().level() {
+            _ if target == AUDIT => return writeln!(out, "{message}"),
             level if IS_PLUGIN.load(Ordering::Relaxed) => write!(out, "[{level}] rowcast: ")?,
             Level::ERROR => write!(out, "error: ")?,
             Level::WARN => write!(out, "warning: ")?,
             _ => {}
         }
-        if event.metadata().target() == FATAL {
+        if target == FATAL {
             return message.lines().try_for_each(|line| writeln!(out, "{}", printable(line)));
         }
         writeln!(out, "{}", printable(&message))

@@ -28,18 +28,22 @@ fn main() -> ExitCode {
 
     let mut cli = Cli::parse();
     log::start(cli.log_format);
-    let mut stdout = Stdout {
+    let mut out = BufWriter::new(Stdout {
         out: match io::stdout().lock() {
             terminal if terminal.is_terminal() => Box::new(render::Terminal::new(terminal)),
             other => Box::new(other),
         },
         stops_with_reader: matches!(cli.command, Command::Sql(_) | Command::Diff(_)),
         has_stopped: false,
-    };
-    match run(&mut cli, &mut stdout) {
+    });
+    let result = run(&mut cli, &mut out);
+    // Asked before what is left gets flushed, so that a reader's leaving hides no earlier error.
+    let has_stopped = out.get_ref().has_stopped;
+    drop(out);
+    match result {
         Ok(status) => status,
         // The reader, such as `head`, has all that it wants.
-        Err(_) if stdout.has_stopped => ExitCode::SUCCESS,
+        Err(_) if has_stopped => ExitCode::SUCCESS,
         Err(error) => {
             log::fatal(&advice::explain(error.diagnostic()));
             ExitCode::FAILURE
@@ -47,10 +51,9 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(cli: &mut Cli, stdout: &mut Stdout) -> Result<ExitCode, Error> {
+fn run(cli: &mut Cli, out: &mut dyn Write) -> Result<ExitCode, Error> {
     let settings = merge::settings(cli)?;
-    let mut out = BufWriter::new(stdout);
-    let status = commands::run(cli, settings, &mut out)?;
+    let status = commands::run(cli, settings, out)?;
     out.flush().map_err(Error::within("cannot write the result"))?;
     Ok(status)
 }

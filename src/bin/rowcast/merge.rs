@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use rowcast::settings::{Keyrings, parse_keyrings};
+use rowcast::settings::parse_keyrings;
 use rowcast::{Error, History, Settings};
 
 use crate::cli::{
@@ -135,9 +135,7 @@ fn command(command: &mut Command, settings: &mut Settings) -> Result<(), Error> 
                 KeysCommand::Retire(change) | KeysCommand::Destroy(change) => {
                     connection(&change.servers.connection, settings);
                 }
-                KeysCommand::New { .. }
-                | KeysCommand::Rotate { .. }
-                | KeysCommand::Restore { .. } => {}
+                _ => {}
             }
         }
         Command::Completions { .. } | Command::Man { .. } => {}
@@ -200,7 +198,7 @@ fn decoding(flags: &DecodingFlags, settings: &mut Settings) -> Result<(), Error>
         if given.is_empty() {
             given = parse_keyrings(variable(KEYRING_VARIABLE).as_slice())?;
         }
-        overlay_keyrings(given, &mut settings.keyring);
+        settings.keyring.extend(given);
         if settings.keyring.is_empty() {
             settings.codec_endpoint =
                 variable(ENDPOINT_VARIABLE).or(settings.codec_endpoint.take());
@@ -210,12 +208,6 @@ fn decoding(flags: &DecodingFlags, settings: &mut Settings) -> Result<(), Error>
     }
     overlay!(flags => settings; codec_endpoint);
     Ok(())
-}
-
-/// A flag replaces only the file's keyring for the same namespace. Were the others dropped, their
-/// namespaces would silently be encrypted with keys that their workers lack.
-fn overlay_keyrings(given: Keyrings, keyrings: &mut Keyrings) {
-    keyrings.extend(given);
 }
 
 /// Tells whoever has keys at hand, and may expect values, why there are none.
@@ -244,7 +236,9 @@ fn codec_server(flags: &ServerFlags, settings: &mut Settings) -> Result<(), Erro
     if server.keyring.is_empty() {
         server.keyring.clone_from(&settings.keyring);
     }
-    overlay_keyrings(parse_keyrings(&flags.keyring)?, &mut server.keyring);
+    // A flag replaces only the file's keyring for the same namespace. Were the others dropped, their
+    // namespaces would silently be encrypted with keys that their workers lack.
+    server.keyring.extend(parse_keyrings(&flags.keyring)?);
     overlay!(flags => server; listen, display_prefix, allow_origin, allow_host, allow_namespace, max_body);
     overlay!(flags => server; token_file, tls_cert, tls_key, allow_unauthenticated);
     overlay!(flags => server; jwks, jwt_issuer, jwt_audience, jwt_namespaces_claim, jwt_require, jwt_allow_any);

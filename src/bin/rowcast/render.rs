@@ -16,6 +16,13 @@ const MAX_JSON_INTEGER: u64 = (1 << 53) - 1;
 /// An [`Output`] that must be told when the rows have ended.
 pub(crate) trait Printer: Output {
     fn finish(&mut self) -> io::Result<()>;
+
+    /// Prints a whole result.
+    fn print_all(&mut self, header: &[&str], rows: Vec<Vec<Cell>>) -> io::Result<()> {
+        self.columns(header.iter().map(|name| (*name).to_owned()).collect())?;
+        rows.into_iter().try_for_each(|row| self.row(row))?;
+        self.finish()
+    }
 }
 
 /// Controls, the separators of lines and paragraphs, and all that sets the direction of text.
@@ -55,9 +62,10 @@ impl<W: Write> Write for Terminal<W> {
         for chunk in all.utf8_chunks() {
             shown.extend(self.unfinished.escape_ascii().map(char::from));
             for c in chunk.valid().chars() {
-                match is_unsafe(c) && !matches!(c, '\n' | '\t') {
-                    true => shown += &format!("\\u{:04x}", u32::from(c)),
-                    false => shown.push(c),
+                if is_unsafe(c) && !matches!(c, '\n' | '\t') {
+                    shown += &format!("\\u{:04x}", u32::from(c));
+                } else {
+                    shown.push(c);
                 }
             }
             chunk.invalid().clone_into(&mut self.unfinished);
@@ -177,11 +185,8 @@ impl<W: Write> Output for Json<W> {
     }
 
     fn row(&mut self, cells: Vec<Cell>) -> io::Result<()> {
-        self.out.write_all(if std::mem::replace(&mut self.has_rows, true) {
-            b",\n{"
-        } else {
-            b"[\n{"
-        })?;
+        self.out.write_all(if self.has_rows { b",\n{" } else { b"[\n{" })?;
+        self.has_rows = true;
         for (position, (key, cell)) in self.keys.iter().zip(cells).enumerate() {
             let value = match cell {
                 Cell::Null => "null".to_owned(),

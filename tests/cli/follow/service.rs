@@ -187,3 +187,19 @@ fn an_overtaken_block_that_cannot_be_read_stays_in_the_spool() {
     plugin.terminate();
     assert_eq!(rows(&db, "select memo from transactions where height = 4"), ["4/0"]);
 }
+
+#[test]
+fn a_plugin_that_has_drained_its_spool_does_not_start_afresh() {
+    let (node, db) = overtaken_spool(6);
+    let (spool, sql) = (node.path("spool"), node.path("grants.sql"));
+    write(&sql, "");
+    let (mut plugin, _) = launch(&db, &spool, &["--after-schema-change", sql.to_str().unwrap()]);
+    plugin.says("Caught up");
+    // Only a fresh start reads the file again.
+    std::fs::remove_file(sql).unwrap();
+    let mut log = plugin.log.try_clone().unwrap();
+    plugin.terminate();
+    std::io::Seek::rewind(&mut log).unwrap();
+    let log = std::io::read_to_string(log).unwrap();
+    assert!(!log.contains("[ERROR]"), "{log}");
+}

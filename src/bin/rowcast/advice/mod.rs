@@ -2,8 +2,6 @@
 
 mod chain;
 mod histories;
-#[cfg(feature = "lake")]
-mod lake;
 mod sinks;
 
 use rowcast::{Diagnostic, Remedy};
@@ -27,12 +25,20 @@ fn advice(remedy: &Remedy) -> String {
         Remedy::Histories(remedy) => return histories::advice(remedy),
         Remedy::Database(remedy) => return sinks::database(remedy),
         #[cfg(feature = "lake")]
-        Remedy::Lake(remedy) => return lake::advice(remedy),
+        Remedy::Lake(remedy) => match remedy {
+            rowcast_lake::Remedy::InstanceCredentials => {
+                "set them, or pass --instance-credentials to use this machine's role"
+            }
+            rowcast_lake::Remedy::FixHeights => {
+                "for a node that runs, give every part the same --from and --height"
+            }
+        },
         Remedy::AllowGaps => "pass --allow-gaps to go on without those changes",
         Remedy::AllowPartial => "pass --allow-partial to have only what changes from there on",
         Remedy::BuildWithLake => "build rowcast with `--features lake`",
         Remedy::ChooseKeyring => "choose one with --keyring",
         Remedy::ChooseHistoryTables => "give --history some of those",
+        Remedy::CountRawEntries => "`rowcast status` counts it by store",
         Remedy::ForgetRuns => "`rowcast forget` or --retention deletes what need not be read again",
         Remedy::GiveKeys => {
             "give --keyring or --codec-endpoint, or set ROWCAST_KEYRING, TEMPORAL_CODEC_ENDPOINT or `keyring` in the settings"

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand, ValueEnum};
-use rowcast_payload::Compression;
+use rowcast_payload::{Compression, Form};
 
 use super::ReportFlag;
 
@@ -61,8 +62,8 @@ pub(crate) struct EncodeFlags {
     pub(crate) name: Vec<String>,
 
     /// The form of the output [default: that of the input's payloads, or json]
-    #[arg(long, ignore_case = true)]
-    pub(crate) format: Option<PayloadForm>,
+    #[arg(long, ignore_case = true, value_parser = forms())]
+    pub(crate) format: Option<Form>,
 
     #[command(flatten)]
     pub(crate) compression: CompressionFlag,
@@ -76,8 +77,8 @@ pub(crate) struct DecodeFlags {
     pub(crate) file: Option<PathBuf>,
 
     /// Print the decoded payloads in this form, and not their values
-    #[arg(long, ignore_case = true)]
-    pub(crate) format: Option<PayloadForm>,
+    #[arg(long, ignore_case = true, value_parser = forms())]
+    pub(crate) format: Option<Form>,
 
     #[command(flatten)]
     pub(crate) proto: ProtoFlag,
@@ -106,8 +107,8 @@ pub(crate) struct MigrateFlags {
     pub(crate) check: bool,
 
     /// The form of the output [default: that of the input]
-    #[arg(long, ignore_case = true)]
-    pub(crate) format: Option<PayloadForm>,
+    #[arg(long, ignore_case = true, value_parser = forms())]
+    pub(crate) format: Option<Form>,
 
     #[command(flatten)]
     pub(crate) compression: CompressionFlag,
@@ -123,10 +124,11 @@ pub(crate) enum InputKind {
     Payloads,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub(crate) enum PayloadForm {
-    Json,
-    Base64,
-    #[value(alias = "binary")]
-    Wire,
+fn forms() -> impl TypedValueParser<Value = Form> {
+    let names = ["json".into(), "base64".into(), PossibleValue::new("wire").alias("binary")];
+    PossibleValuesParser::new(names).map(|name| match &*name.to_ascii_lowercase() {
+        "json" => Form::Json,
+        "base64" => Form::Base64,
+        _ => Form::Wire,
+    })
 }

@@ -2,68 +2,48 @@
 
 use std::io::{self, Write};
 
-use rowcast_sql::{Cell, Output};
-
-use rowcast::audit::{Audit, ClearField, User};
+use rowcast::audit::{Audit, ClearField, KeyUse, User};
+use rowcast_sql::Cell;
 
 use crate::advice::explain;
 use crate::render::{Printer, Table, printable};
-
-fn table(
-    header: &[&str],
-    rows: impl Iterator<Item = Vec<Cell>>,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    let mut table = Table::new(out);
-    table.columns(header.iter().map(|name| (*name).to_owned()).collect())?;
-    rows.into_iter().try_for_each(|row| table.row(row))?;
-    table.finish()
-}
 
 fn number(count: u64) -> Cell {
     Cell::Number(count.to_string())
 }
 
+fn row(key: &KeyUse) -> Vec<Cell> {
+    vec![
+        Cell::Text(key.key.clone()),
+        number(key.open_runs),
+        number(key.schedules),
+        number(key.closed_runs),
+        number(key.standalone),
+        number(key.unknown_runs),
+        number(key.past_runs),
+        Cell::Text(key.verdict.into()),
+    ]
+}
+
 pub(super) fn print(audit: &Audit, out: &mut dyn Write) -> io::Result<()> {
-    let rows = audit.keys.iter().map(|key| {
-        let counts = [
-            key.open_runs,
-            key.schedules,
-            key.closed_runs,
-            key.standalone,
-            key.unknown_runs,
-            key.past_runs,
-        ]
-        .map(number);
-        [Cell::Text(key.key.clone())]
-            .into_iter()
-            .chain(counts)
-            .chain([Cell::Text(key.verdict.into())])
-            .collect()
-    });
-    table(
-        &[
-            "key",
-            "open runs",
-            "Schedules",
-            "closed runs",
-            "standalone",
-            "from files",
-            "only here",
-            "can retire",
-        ],
-        rows,
-        out,
-    )?;
+    let header = [
+        "key",
+        "open runs",
+        "Schedules",
+        "closed runs",
+        "standalone",
+        "from files",
+        "only here",
+        "can retire",
+    ];
+    Table::new(&mut *out).print_all(&header, audit.keys.iter().map(row).collect())?;
     audit.covers.iter().try_for_each(|server| writeln!(out, "Covers {}", printable(server)))?;
     audit.leaves_out.iter().try_for_each(|what| writeln!(out, "Leaves out {}", printable(what)))?;
     for key in audit.keys.iter().filter(|key| !key.active && !key.needed_by.is_empty()) {
         writeln!(out, "\nKey {} is needed by, among others:", key.key)?;
         for User { kind, namespace, id, run_id } in &key.needed_by {
-            let line = format!(
-                "  {kind:15}  {namespace}  {id}  {}",
-                run_id.as_deref().unwrap_or_default()
-            );
+            let run_id = run_id.as_deref().unwrap_or_default();
+            let line = format!("  {kind:15}  {namespace}  {id}  {run_id}");
             writeln!(out, "{}", printable(line.trim_end()))?;
         }
     }
@@ -77,7 +57,7 @@ pub(super) fn print(audit: &Audit, out: &mut dyn Write) -> io::Result<()> {
         let rows = audit.in_clear.iter().map(|ClearField { workflow_type, field, payloads }| {
             vec![Cell::Text(workflow_type.clone()), Cell::Text(field.clone()), number(*payloads)]
         });
-        table(&["workflow type", "field", "payloads"], rows, out)?;
+        Table::new(&mut *out).print_all(&["workflow type", "field", "payloads"], rows.collect())?;
     }
     if !audit.gaps.is_empty() {
         writeln!(out, "\nNo key can be cleared, as:")?;

@@ -66,17 +66,13 @@ pub(super) struct Changed {
 impl Changed {
     pub(super) fn new(table: &TableInfo, rows: &[Option<Row>; 2]) -> Changed {
         let fields = |row: &Row, is_shown: &dyn Fn(usize) -> bool| {
-            let cells = table
-                .columns()
-                .iter()
-                .zip(row)
-                .enumerate()
-                .filter(|(position, _)| is_shown(*position));
-            Fields(
-                cells
-                    .map(|(_, (column, value))| (column.name.clone(), Shown(value.clone())))
-                    .collect(),
-            )
+            let mut fields = Vec::new();
+            for (position, (column, value)) in table.columns().iter().zip(row).enumerate() {
+                if is_shown(position) {
+                    fields.push((column.name.clone(), Shown(value.clone())));
+                }
+            }
+            Fields(fields)
         };
         let is_key = |position: usize| position < table.key_columns().len();
         let differs = |position: usize| {
@@ -91,46 +87,42 @@ impl Changed {
     }
 
     pub(super) fn print(&self, out: &mut dyn Write) -> io::Result<()> {
-        let (sign, lines): (char, Vec<(String, String)>) = match (&self.a, &self.b) {
-            (Some(a), Some(b)) => (
-                '~',
-                a.0.iter().zip(&b.0).flat_map(|((name, a), (_, b))| changes(name, a, b)).collect(),
-            ),
-            (a, b) => {
-                let fields = a.iter().chain(b).flat_map(|fields| &fields.0);
-                (
-                    if a.is_some() { '-' } else { '+' },
-                    fields.map(|(name, value)| (name.clone(), value.text())).collect(),
-                )
-            }
+        let sign = match (&self.a, &self.b) {
+            (Some(_), Some(_)) => '~',
+            (Some(_), None) => '-',
+            (None, _) => '+',
         };
         let key: Vec<String> =
             self.key.0.iter().map(|(name, value)| format!("{name}={}", value.text())).collect();
         writeln!(out, "{sign} {} {}", self.table, printable(&key.join(" ")))?;
-        lines.iter().try_for_each(|(name, text)| {
-            writeln!(out, "    {}: {}", printable(name), printable(text))
-        })
+        if let (Some(a), Some(b)) = (&self.a, &self.b) {
+            for ((name, a), (_, b)) in a.0.iter().zip(&b.0) {
+                match (&a.0, &b.0) {
+                    (Value::Json(a), Value::Json(b)) => {
+                        print_members(name, a.as_str(), b.as_str(), out)?
+                    }
+                    _ => print_field(name, &format!("{} -> {}", a.text(), b.text()), out)?,
+                }
+            }
+        } else if let Some(only) = self.a.as_ref().or(self.b.as_ref()) {
+            only.0.iter().try_for_each(|(name, value)| print_field(name, &value.text(), out))?;
+        }
+        Ok(())
     }
 }
 
-/// Within JSON objects, only the members that differ.
-fn changes(name: &str, a: &Shown, b: &Shown) -> Vec<(String, String)> {
-    fn within(path: String, a: &str, b: &str, found: &mut Vec<(String, String)>) {
-        let members = |text| serde_json::from_str::<BTreeMap<String, &RawValue>>(text).ok();
-        match members(a).zip(members(b)).filter(|(a, b)| a.keys().eq(b.keys())) {
-            _ if a == b => {}
-            Some((a, b)) => a.iter().zip(b.values()).for_each(|((name, a), b)| {
-                within(format!("{path}.{name}"), a.get(), b.get(), found)
-            }),
-            None => found.push((path, format!("{a} -> {b}"))),
-        }
+fn print_field(name: &str, text: &str, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "    {}: {}", printable(name), printable(text))
+}
+
+/// Of two JSON objects with the same members, prints only those that differ.
+fn print_members(path: &str, a: &str, b: &str, out: &mut dyn Write) -> io::Result<()> {
+    let members = serde_json::from_str::<BTreeMap<String, &RawValue>>;
+    match (members(a), members(b)) {
+        _ if a == b => Ok(()),
+        (Ok(a), Ok(b)) if a.keys().eq(b.keys()) => a.iter().try_for_each(|(name, value)| {
+            print_members(&format!("{path}.{name}"), value.get(), b[name].get(), out)
+        }),
+        _ => print_field(path, &format!("{a} -> {b}"), out),
     }
-    let mut found = Vec::new();
-    match (&a.0, &b.0) {
-        (Value::Json(a), Value::Json(b)) => {
-            within(name.to_owned(), a.as_str(), b.as_str(), &mut found)
-        }
-        _ => found.push((name.to_owned(), format!("{} -> {}", a.text(), b.text()))),
-    }
-    found
 }

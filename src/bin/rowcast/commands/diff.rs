@@ -42,18 +42,12 @@ pub(super) fn run(
     write!(out, "{}", if is_json { "{" } else { "" })?;
     for (name, (path, height, hash)) in ["a", "b"].into_iter().zip(diff.states()) {
         let path = path.display().to_string();
-        match is_json {
-            true => writeln!(
-                out,
-                "\"{name}\":{},",
-                json!({"source": path, "height": height, "app_hash": hash})
-            )?,
-            false => writeln!(
-                out,
-                "{}  {} at height {height}, app hash {hash}",
-                name.to_uppercase(),
-                printable(&path)
-            )?,
+        if is_json {
+            let state = json!({"source": path, "height": height, "app_hash": hash});
+            writeln!(out, "\"{name}\":{state},")?;
+        } else {
+            let (name, path) = (name.to_uppercase(), printable(&path));
+            writeln!(out, "{name}  {path} at height {height}, app hash {hash}")?;
         }
     }
     writeln!(out, "{}", if is_json { "\"rows\":[" } else { "" })?;
@@ -64,12 +58,7 @@ pub(super) fn run(
             return true;
         }
         let changed = Changed::new(difference.table, &difference.rows);
-        written = match is_json {
-            true => serde_json::to_string(&changed)
-                .map_err(io::Error::from)
-                .and_then(|row| writeln!(out, "{}{row}", if shown > 0 { "," } else { "" })),
-            false => changed.print(out),
-        };
+        written = if is_json { print_item(&changed, shown, out) } else { changed.print(out) };
         shown += 1;
         written.is_ok()
     })?;
@@ -79,34 +68,27 @@ pub(super) fn run(
         let counts = stores.iter().map(|(store, found)| {
             (store.clone(), json!({"entries": found.entries, "rewritten": found.rewritten}))
         });
-        return Ok(writeln!(
-            out,
-            "],\"hidden\":{hidden},\"stores\":{}}}",
-            serde_json::Value::from_iter(counts)
-        )?);
+        let counts = serde_json::Value::from_iter(counts);
+        return Ok(writeln!(out, "],\"hidden\":{hidden},\"stores\":{counts}}}")?);
     }
     write!(out, "{}", if shown > 0 { "\n" } else { "" })?;
     for (store, StoreDifference { entries, rewritten, .. }) in &stores {
-        let again = format!(
-            ", and {} have one value but were written at different heights",
-            HumanCount(*rewritten)
-        );
-        writeln!(
-            out,
-            "Store {}: {} entries differ{}",
-            printable(store),
-            HumanCount(*entries),
-            if *rewritten > 0 { &again } else { "" }
-        )?;
+        write!(out, "Store {}: {} entries differ", printable(store), HumanCount(*entries))?;
+        if *rewritten > 0 {
+            let count = HumanCount(*rewritten);
+            write!(out, ", and {count} have one value but were written at different heights")?;
+        }
+        writeln!(out)?;
     }
-    match (stores.is_empty(), hidden) {
-        (true, _) => writeln!(out, "No store differs")?,
-        (false, 0) => {}
-        (false, _) => writeln!(
-            out,
-            "{} of them change no row, as an index does; --all shows those",
-            HumanCount(hidden)
-        )?,
+    if stores.is_empty() {
+        writeln!(out, "No store differs")?;
+    } else if hidden > 0 {
+        let count = HumanCount(hidden);
+        writeln!(out, "{count} of them change no row, as an index does; --all shows those")?;
     }
     Ok(())
+}
+
+fn print_item(changed: &Changed, position: u64, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "{}{}", if position > 0 { "," } else { "" }, serde_json::to_string(changed)?)
 }

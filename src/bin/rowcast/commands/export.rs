@@ -17,26 +17,16 @@ pub(super) fn run(
     settings: &Settings,
     out: &mut dyn Write,
 ) -> Result<(), Error> {
-    if !flags.finish {
-        let part = flags.part.unwrap_or_default();
-        let exporter = export::Exporter::open(settings)?;
-        super::index::check_source_flags(&flags.source, settings, exporter.kinds())?;
-        let written = exporter.write(part, progress::show())?;
-        if part != Part::WHOLE {
-            return print_part(part, &written, settings, out);
-        }
+    if flags.finish {
+        return publish(settings, out);
     }
-    let (place, manifest) = export::publish(settings)?;
-    print_manifest(&place, &manifest, settings, out)
-}
-
-fn print_part(
-    part: Part,
-    written: &export::Written,
-    settings: &Settings,
-    out: &mut dyn Write,
-) -> Result<(), Error> {
-    if wants_json(settings) {
+    let part = flags.part.unwrap_or_default();
+    let exporter = export::Exporter::open(settings)?;
+    super::index::check_source_flags(&flags.source, settings, exporter.kinds())?;
+    let written = exporter.write(part, progress::show())?;
+    if part == Part::WHOLE {
+        return publish(settings, out);
+    } else if wants_json(settings) {
         let report = serde_json::json!({ "part": part.to_string(), "rows": written.rows });
         return Ok(print_json(&report, out)?);
     }
@@ -46,12 +36,8 @@ fn print_part(
     Ok(writeln!(out, "Part {part} is in {place}{rows}. Once all are, publish them with --finish.")?)
 }
 
-fn print_manifest(
-    place: &str,
-    manifest: &Manifest,
-    settings: &Settings,
-    out: &mut dyn Write,
-) -> Result<(), Error> {
+fn publish(settings: &Settings, out: &mut dyn Write) -> Result<(), Error> {
+    let (place, manifest) = &export::publish(settings)?;
     let Manifest { origin, tables, skipped, warnings, unread, .. } = manifest;
     for warning in warnings {
         tracing::warn!("in the manifest: {warning}");

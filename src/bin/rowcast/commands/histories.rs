@@ -45,14 +45,10 @@ impl HistoryReport {
     pub(super) fn print(&self, out: &mut dyn Write) -> io::Result<()> {
         let Runs { added, updated, unchanged, left_out, deleted } = self.runs;
         let counts = [added, updated, unchanged, left_out, deleted];
-        let mut runs = Vec::new();
-        for (count, what) in
-            counts.into_iter().zip(["added", "updated", "unchanged", "left out", "deleted"])
-        {
-            if count > 0 {
-                runs.push(format!("{} {what}", HumanCount(count)));
-            }
-        }
+        let names = ["added", "updated", "unchanged", "left out", "deleted"];
+        let done = counts.into_iter().zip(names).filter(|(count, _)| *count > 0);
+        let runs: Vec<_> =
+            done.map(|(count, what)| format!("{} {what}", HumanCount(count))).collect();
         let runs = if runs.is_empty() { "nothing new".to_owned() } else { runs.join(", ") };
         writeln!(out, "Runs      {runs}")?;
         let advice = if self.has_codec_failed {

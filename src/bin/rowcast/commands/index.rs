@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use indicatif::HumanCount;
 use rowcast::{Error, Indexer, Report, Settings, Shutdown, SourceKinds};
-use rowcast_cosmos::{CHAIN_STREAM, ChainState};
+use rowcast_cosmos::CHAIN_STREAM;
 use rowcast_sql::{Answer, Cell, ErrorKind, Reader, Target};
 use serde::Serialize;
 
@@ -21,7 +21,7 @@ use crate::{advice, merge, progress};
 #[derive(Serialize)]
 struct Summary<'a> {
     #[serde(flatten)]
-    chain: Option<ChainReport<'a>>,
+    chain: Option<ChainReport>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     streams: BTreeMap<&'a str, Stream>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -132,8 +132,6 @@ fn print(
         Err(error) if error.kind() == ErrorKind::NotIndexed => return Ok(()),
         Err(error) => return Err(error.into()),
     };
-    let stream = streams.get(CHAIN_STREAM).filter(|_| read.contains_key(CHAIN_STREAM));
-    let state = stream.map(|stream| ChainState::from_checkpoint(&stream.checkpoint)).transpose()?;
     let mut warnings = advice::explain_all(&report.warnings);
     if let (Some(from), Some(since)) = (from, history.as_ref().and_then(Coverage::since))
         && since > from
@@ -144,24 +142,19 @@ fn print(
         tracing::warn!("{warning}");
         warnings.push(warning);
     }
-    let chain = state.as_ref().zip(stream).map(|(state, stream)| {
-        ChainReport::new(
-            state,
-            if state.is_rehashed { Some(&stream.stores) } else { read.get(CHAIN_STREAM) },
-        )
-    });
-    let others = read.iter().filter(|(name, _)| *name != CHAIN_STREAM).map(|(name, read)| {
-        (
-            name.as_str(),
-            Stream {
-                height: streams.get(name).and_then(|stream| stream.checkpoint.height),
-                stores: read.into(),
-            },
-        )
-    });
+    let (mut chain, mut others) = (None, BTreeMap::new());
+    for (name, tally) in read {
+        let stream = streams.get(name);
+        if name == CHAIN_STREAM {
+            chain = stream.map(|stream| ChainReport::new(stream, Some(tally))).transpose()?;
+        } else {
+            let height = stream.and_then(|stream| stream.checkpoint.height);
+            others.insert(name.as_str(), Stream { height, stores: tally.into() });
+        }
+    }
     let summary = Summary {
         chain,
-        streams: others.collect(),
+        streams: others,
         history,
         histories: HistoryReport::new(report),
         unread_tables,
@@ -175,11 +168,8 @@ fn print(
     summary.chain.iter().try_for_each(|chain| chain.print(out))?;
     for (name, Stream { height, stores }) in &summary.streams {
         stores.print(out)?;
-        writeln!(
-            out,
-            "Stream    {name}{}",
-            height.map_or(String::new(), |height| format!(", at height {height}"))
-        )?;
+        let height = height.map_or(String::new(), |height| format!(", at height {height}"));
+        writeln!(out, "Stream    {name}{height}")?;
     }
     summary.history.iter().try_for_each(|history| history.print(out))?;
     print_unread(&summary.unread_tables, out)?;
@@ -188,21 +178,23 @@ fn print(
         summary.chain.as_ref().map(|chain| format!("{} entries ", HumanCount(chain.entries())));
     let (what, flags) = (what.unwrap_or_default(), database_flags(cli, &target));
     writeln!(out, "\nIndexed {what}into {target} in {:.1} s. Try:\n", summary.seconds)?;
-    if summary.chain.is_some() {
-        writeln!(out, "    rowcast sql{flags} \"{}\"", first_query(&target))?;
+    let query = if summary.chain.is_some() {
+        match main_denom(&target) {
+            Some(denom) => &format!(
+                "select address, amount from bank_balances where denom = '{denom}' order by amount desc limit 10"
+            ),
+            None => "select store, count(*) as entries from raw_entries group by store",
+        }
     } else if has_histories {
-        writeln!(
-            out,
-            "    rowcast sql{flags} \"select workflow_type, status, count(*) as runs from temporal_workflows group by 1, 2\""
-        )?;
+        "select workflow_type, status, count(*) as runs from temporal_workflows group by 1, 2"
     } else {
-        writeln!(out, "    rowcast schema{flags}")?;
-    }
-    Ok(())
+        return Ok(writeln!(out, "    rowcast schema{flags}")?);
+    };
+    Ok(writeln!(out, "    rowcast sql{flags} \"{query}\"")?)
 }
 
-/// A query that shows something of this chain: if it can, the top holders of its main denom.
-fn first_query(target: &Target) -> String {
+/// The chain's main denom, if its balances can be queried.
+fn main_denom(target: &Target) -> Option<String> {
     const DENOMS: [&str; 3] = [
         "select bond_denom from staking_params",
         "select denom from bank_supply where denom not like '%/%' order by amount desc limit 1",
@@ -212,21 +204,14 @@ fn first_query(target: &Target) -> String {
     let is_plain = |denom: &str| {
         denom.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/:._-".contains(&byte))
     };
-    let denom = Reader::open(target).ok().and_then(|mut reader| {
-        reader.query("select 1 from bank_balances limit 1", &mut Answer::default()).ok()?;
-        DENOMS.iter().find_map(|query| {
-            let mut answer = Answer::default();
-            reader.query(query, &mut answer).ok()?;
-            match answer.rows.pop()?.pop()? {
-                Cell::Text(denom) if is_plain(&denom) => Some(denom),
-                _ => None,
-            }
-        })
-    });
-    match denom {
-        Some(denom) => format!(
-            "select address, amount from bank_balances where denom = '{denom}' order by amount desc limit 10"
-        ),
-        None => "select store, count(*) as entries from raw_entries group by store".to_owned(),
-    }
+    let mut reader = Reader::open(target).ok()?;
+    reader.query("select 1 from bank_balances limit 1", &mut Answer::default()).ok()?;
+    DENOMS.iter().find_map(|query| {
+        let mut answer = Answer::default();
+        reader.query(query, &mut answer).ok()?;
+        match answer.rows.pop()?.pop()? {
+            Cell::Text(denom) if is_plain(&denom) => Some(denom),
+            _ => None,
+        }
+    })
 }

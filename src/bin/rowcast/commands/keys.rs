@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use rowcast::audit::{Audit, KeyChange};
 use rowcast::settings::DEFAULT_KEYRING;
 use rowcast::{Error, Settings};
-use rowcast_payload::{KeyringFile, NewKey};
+use rowcast_payload::{KeyInfo, KeyringFile, NewKey};
 use rowcast_sql::Cell;
 
 use super::report::{print_json, wants_json};
@@ -216,22 +216,18 @@ fn audit(
 }
 
 fn list(path: &Path, settings: &Settings, out: &mut dyn Write) -> Result<(), Error> {
-    let keys = KeyringFile::read(path)?.keys();
-    let mut printer: Box<dyn Printer> =
-        if wants_json(settings) { Box::new(Json::new(out)) } else { Box::new(Table::new(out)) };
-    printer.columns(
-        ["id", "active", "retired", "source", "fingerprint", "problem"].map(String::from).into(),
-    )?;
-    for key in keys {
-        let problem = key.problem.map_or(Cell::Null, |problem| Cell::Text(problem.to_string()));
-        printer.row(vec![
+    let row = |key: KeyInfo| {
+        vec![
             Cell::Text(key.label),
             Cell::Bool(key.active),
             Cell::Bool(key.retired),
             Cell::Text(key.source.into()),
             Cell::Text(key.fingerprint),
-            problem,
-        ])?;
-    }
-    Ok(printer.finish()?)
+            key.problem.map_or(Cell::Null, |problem| Cell::Text(problem.to_string())),
+        ]
+    };
+    let rows = KeyringFile::read(path)?.keys().into_iter().map(row).collect();
+    let printer: &mut dyn Printer =
+        if wants_json(settings) { &mut Json::new(out) } else { &mut Table::new(out) };
+    Ok(printer.print_all(&["id", "active", "retired", "source", "fingerprint", "problem"], rows)?)
 }

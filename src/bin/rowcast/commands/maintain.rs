@@ -10,8 +10,8 @@ use serde::Serialize;
 use super::exit_status;
 use super::histories::HistoryReport;
 use super::report::{Coverage, print_json, wants_json};
-use crate::cli::{ForgetFlags, PruneFlags};
-use crate::{advice, merge, progress};
+use crate::advice;
+use crate::cli::PruneFlags;
 
 #[derive(Serialize)]
 struct Summary {
@@ -22,22 +22,8 @@ struct Summary {
     warnings: Vec<String>,
 }
 
-pub(super) fn redecode(settings: &Settings, out: &mut dyn Write) -> Result<ExitCode, Error> {
-    merge::note_unused_keys(settings);
-    let (entries, report) = rowcast::redecode(settings, progress::show())?;
-    print(entries, &report, settings, out)
-}
-
-pub(super) fn forget(
-    flags: &ForgetFlags,
-    settings: &Settings,
-    out: &mut dyn Write,
-) -> Result<ExitCode, Error> {
-    let report = rowcast::forget(settings, flags.workflow_ids.clone(), progress::show())?;
-    print(None, &report, settings, out)
-}
-
-fn print(
+/// What `redecode` or `forget` did.
+pub(super) fn print(
     entries: Option<RedecodedEntries>,
     report: &Report,
     settings: &Settings,

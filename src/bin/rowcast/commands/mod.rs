@@ -26,12 +26,20 @@ use rowcast::{Error, Settings, Shutdown};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::cli::{Cli, Command, LayoutCommand};
+use crate::{merge, progress};
 
 pub(crate) fn run(cli: &Cli, settings: Settings, out: &mut dyn Write) -> Result<ExitCode, Error> {
     match &cli.command {
         Command::Index(flags) => return index::run(cli, flags, &settings, out),
-        Command::Redecode(_) => return maintain::redecode(&settings, out),
-        Command::Forget(flags) => return maintain::forget(flags, &settings, out),
+        Command::Redecode(_) => {
+            merge::note_unused_keys(&settings);
+            let (entries, report) = rowcast::redecode(&settings, progress::show())?;
+            return maintain::print(entries, &report, &settings, out);
+        }
+        Command::Forget(flags) => {
+            let report = rowcast::forget(&settings, flags.workflow_ids.clone(), progress::show())?;
+            return maintain::print(None, &report, &settings, out);
+        }
         Command::Verify(_) => return verify::run(&settings, out),
         Command::Payload(flags) => return payload::run(&flags.command, &settings, out),
         Command::Keys(flags) => return keys::run(&flags.command, &settings, out),
@@ -50,11 +58,7 @@ pub(crate) fn run(cli: &Cli, settings: Settings, out: &mut dyn Write) -> Result<
             let plugin = rowcast::Plugin::open(settings)?;
             crate::log::tag_for_node();
             // Unbuffered, as nobody reads what is left in a buffer once the node has gone.
-            plugin.serve(
-                &mut std::io::stdout(),
-                &stop_on_signals(false)?,
-                crate::progress::show(),
-            )?;
+            plugin.serve(&mut std::io::stdout(), &stop_on_signals(false)?, progress::show())?;
         }
         Command::Layout(LayoutCommand::Suggest { stores, store, .. }) => {
             let draft = rowcast::suggest_layout(&settings, &[&stores[..], store].concat())?;

@@ -13,9 +13,7 @@ use rowcast_temporal::KeyScan;
 use serde_json::value::RawValue;
 
 use super::report::wants_json;
-use crate::cli::{
-    DecodeFlags, EncodeFlags, InputKind, MigrateFlags, PayloadCommand, PayloadForm, ShowFlags,
-};
+use crate::cli::{DecodeFlags, EncodeFlags, InputKind, MigrateFlags, PayloadCommand, ShowFlags};
 use crate::input::Input;
 use crate::render::printable;
 
@@ -58,19 +56,6 @@ fn read(file: Option<&Path>) -> Result<(Document, Form, String), Error> {
     Ok((document, form, name))
 }
 
-fn write(
-    document: &Document,
-    chosen: Option<PayloadForm>,
-    default: Form,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    out.write_all(&document.to_bytes(chosen.map_or(default, |chosen| match chosen {
-        PayloadForm::Json => Form::Json,
-        PayloadForm::Base64 => Form::Base64,
-        PayloadForm::Wire => Form::Wire,
-    })))
-}
-
 fn encode(flags: &EncodeFlags, settings: &Settings, out: &mut dyn Write) -> Result<(), Error> {
     let codecs = writing_codecs(keyring(settings)?, settings)?;
     let types = settings.message_types()?;
@@ -88,11 +73,9 @@ fn encode(flags: &EncodeFlags, settings: &Settings, out: &mut dyn Write) -> Resu
         );
     }
     if flags.name.len() > payloads.len() {
-        return Err(Error::settings(format!(
-            "there are {} names for {} arguments",
-            flags.name.len(),
-            payloads.len()
-        )));
+        let message =
+            format!("there are {} names for {} arguments", flags.name.len(), payloads.len());
+        return Err(Error::settings(message));
     }
     for (payload, name) in payloads.iter_mut().zip(&flags.name) {
         payload.metadata.insert("name".into(), name.clone().into());
@@ -101,7 +84,7 @@ fn encode(flags: &EncodeFlags, settings: &Settings, out: &mut dyn Write) -> Resu
         Document::One(payload) => Document::One(codecs.encode(payload)?),
         Document::Many(list) => Document::Many(codecs.encode_all(list)?),
     };
-    Ok(write(&encoded, flags.format, form, out)?)
+    Ok(out.write_all(&encoded.to_bytes(flags.format.unwrap_or(form)))?)
 }
 
 fn to_encode(
@@ -140,16 +123,12 @@ fn to_encode(
             Ok(found)
         }
         _ => {
-            let payload = |json: String| {
-                if json == "null" {
-                    Payload::new(encoding::NULL, [])
-                } else {
-                    Payload::new(encoding::JSON, json)
-                }
+            let payload = |json: String| match json.as_str() {
+                "null" => Payload::new(encoding::NULL, []),
+                _ => Payload::new(encoding::JSON, json),
             };
-            match <[Payload; 1]>::try_from(
-                json_values(input)?.into_iter().map(payload).collect::<Vec<_>>(),
-            ) {
+            let payloads: Vec<Payload> = json_values(input)?.into_iter().map(payload).collect();
+            match <[Payload; 1]>::try_from(payloads) {
                 Ok([only]) => one(only),
                 Err(several) => Ok((Document::Many(several.into()), Form::Json)),
             }
@@ -165,15 +144,10 @@ fn json_values(input: &Input) -> Result<Vec<String>, Error> {
     let values = serde_json::Deserializer::from_str(&text)
         .into_iter::<&RawValue>()
         .map(|value| value.map(|value| value.get().to_owned()));
-    match values.collect::<Result<Vec<_>, _>>() {
-        Ok(values) if values.is_empty() => Err(Error::settings(ADVICE)),
-        Ok(values) => Ok(values),
-        Err(error) => Err(Error::settings(format!(
-            "line {}, column {}: {ADVICE}",
-            error.line(),
-            error.column()
-        ))),
-    }
+    let values: Vec<String> = values.collect::<Result<_, _>>().map_err(|error| {
+        Error::settings(format!("line {}, column {}: {ADVICE}", error.line(), error.column()))
+    })?;
+    if values.is_empty() { Err(Error::settings(ADVICE)) } else { Ok(values) }
 }
 
 fn decode(flags: &DecodeFlags, settings: &Settings, out: &mut dyn Write) -> Result<(), Error> {
@@ -181,15 +155,15 @@ fn decode(flags: &DecodeFlags, settings: &Settings, out: &mut dyn Write) -> Resu
     let allowance = Allowance::with_limit(Reservation::LARGE_BYTES);
     let codecs = codecs(settings)?.allowance(allowance);
     let renderer = Renderer::new(codecs.clone()).types(settings.message_types()?);
-    let (document, form, name) = read(flags.file.as_deref())?;
+    let (document, _, name) = read(flags.file.as_deref())?;
     protect_output(&renderer);
     let plain = match document {
         Document::One(payload) => codecs.decode(payload).map(Document::One),
         Document::Many(list) => codecs.decode_all(list).map(Document::Many),
     };
     let plain = plain.map_err(Error::within(&name))?;
-    if flags.format.is_some() {
-        return Ok(write(&plain, flags.format, form, out)?);
+    if let Some(form) = flags.format {
+        return Ok(out.write_all(&plain.to_bytes(form))?);
     }
 
     let is_list = matches!(plain, Document::Many(_));
@@ -202,15 +176,11 @@ fn decode(flags: &DecodeFlags, settings: &Settings, out: &mut dyn Write) -> Resu
         write!(out, "[")?;
     }
     for (position, rendering) in renderings.into_iter().enumerate() {
+        let comma = if position > 0 { "," } else { "" };
         match &rendering.content {
             Content::Bytes(bytes) if !is_list => return Ok(out.write_all(bytes)?),
             Content::Text(text) if !is_list => write!(out, "{text}")?,
-            _ => write!(
-                out,
-                "{}{}",
-                if position > 0 { "," } else { "" },
-                rendering.into_value_json()?
-            )?,
+            _ => write!(out, "{comma}{}", rendering.into_value_json()?)?,
         }
     }
     Ok(writeln!(out, "{}", if is_list { "]" } else { "" })?)
@@ -240,18 +210,14 @@ fn protect_output(renderer: &Renderer) {
 }
 
 fn show(flags: &ShowFlags, settings: &Settings, out: &mut dyn Write) -> Result<(), Error> {
-    let has_keyring = settings.general_keyring()?.is_some();
     let renderer = Renderer::new(codecs(settings)?).types(settings.message_types()?);
-    let files: Vec<Option<&Path>> = if flags.files.is_empty() {
-        vec![None]
-    } else {
-        flags.files.iter().map(|file| Some(file.as_path())).collect()
-    };
+    let has_keyring = settings.general_keyring()?.is_some();
+    let files = if flags.files.is_empty() { &["-".into()] } else { &flags.files[..] };
     // Every file is checked before anything is printed, and only one is unpacked at a time.
     let mut piped = Vec::new();
-    for file in &files {
-        let input = read(*file)?;
-        piped.push((!file.is_some_and(Path::is_file)).then_some(input));
+    for file in files {
+        let input = read(Some(file))?;
+        piped.push((file == "-" || !file.is_file()).then_some(input));
     }
     protect_output(&renderer);
     let is_json = wants_json(settings);
@@ -260,7 +226,7 @@ fn show(flags: &ShowFlags, settings: &Settings, out: &mut dyn Write) -> Result<(
         write!(out, "[")?;
     }
     for (file, piped) in files.iter().zip(piped) {
-        let (document, _, name) = piped.map_or_else(|| read(*file), Ok)?;
+        let (document, _, name) = piped.map_or_else(|| read(Some(file)), Ok)?;
         if !is_json && files.len() > 1 && !document.payloads().is_empty() {
             writeln!(out, "== {}", printable(&name))?;
         }
@@ -314,7 +280,7 @@ fn migrate(
         Document::One(_) => Document::One(payloads.remove(0)),
         Document::Many(_) => Document::Many(payloads.into()),
     };
-    write(&migrated, flags.format, form, out)?;
+    out.write_all(&migrated.to_bytes(flags.format.unwrap_or(form)))?;
     tracing::info!("{changed} of {total} payloads rewritten");
     Ok(status(stranded))
 }

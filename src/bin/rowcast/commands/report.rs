@@ -4,28 +4,28 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use indicatif::HumanCount;
-use rowcast::Settings;
 use rowcast::settings::Format;
+use rowcast::{Error, Settings};
 use rowcast_cosmos::ChainState;
-use rowcast_engine::{Gap, StoreCounts, Tally};
-use rowcast_sql::{Cell, Output, Recorded};
+use rowcast_engine::{Gap, StoreCounts, StreamState, Tally};
+use rowcast_sql::{Cell, Recorded};
 use serde::Serialize;
 
 use crate::render::{Printer, Table, printable};
 
 #[derive(Serialize)]
-pub(super) struct ChainReport<'a> {
-    chain_id: Option<&'a str>,
+pub(super) struct ChainReport {
+    chain_id: Option<String>,
     height: u64,
     app_hash: Option<String>,
     verified: bool,
-    bech32_prefix: Option<&'a str>,
-    source: &'a str,
+    bech32_prefix: Option<String>,
+    source: String,
     stores: Stores,
     /// Whether those are the entries of the state, and not the writes that a run read.
     rehashed: bool,
-    stores_left_out: &'a [String],
-    gaps: &'a [Gap],
+    stores_left_out: Vec<String>,
+    gaps: Vec<Gap>,
 }
 
 #[derive(Default, Serialize)]
@@ -41,11 +41,9 @@ struct Counts {
 
 impl From<&Tally> for Stores {
     fn from(tally: &Tally) -> Stores {
-        let counts = |all @ &StoreCounts { decoded, skipped, raw }: &StoreCounts| Counts {
-            entries: all.entries(),
-            decoded,
-            skipped,
-            raw,
+        let counts = |all: &StoreCounts| {
+            let StoreCounts { decoded, skipped, raw } = *all;
+            Counts { entries: all.entries(), decoded, skipped, raw }
         };
         Stores(tally.iter().map(|(store, all)| (store.clone(), counts(all))).collect())
     }
@@ -56,33 +54,34 @@ impl Stores {
         if self.0.is_empty() {
             return Ok(());
         }
-        let mut table = Table::new(&mut *out);
-        table
-            .columns(["store", "entries", "decoded", "skipped", "raw"].map(String::from).into())?;
-        for (store, Counts { entries, decoded, skipped, raw }) in &self.0 {
+        let rows = self.0.iter().map(|(store, Counts { entries, decoded, skipped, raw })| {
             let numbers = [entries, decoded, skipped, raw]
                 .map(|count| Cell::Number(HumanCount(*count).to_string()));
-            table.row([Cell::Text(store.clone())].into_iter().chain(numbers).collect())?;
-        }
-        table.finish()?;
+            [Cell::Text(store.clone())].into_iter().chain(numbers).collect()
+        });
+        let header = ["store", "entries", "decoded", "skipped", "raw"];
+        Table::new(&mut *out).print_all(&header, rows.collect())?;
         writeln!(out)
     }
 }
 
-impl<'a> ChainReport<'a> {
-    pub(super) fn new(chain: &'a ChainState, stores: Option<&Tally>) -> ChainReport<'a> {
-        ChainReport {
-            chain_id: chain.chain_id.as_deref(),
+impl ChainReport {
+    /// `read` is what a run read, which is shown if no whole state was counted.
+    pub(super) fn new(stream: &StreamState, read: Option<&Tally>) -> Result<ChainReport, Error> {
+        let chain = ChainState::from_checkpoint(&stream.checkpoint)?;
+        let stores = if chain.is_rehashed { Some(&stream.stores) } else { read };
+        Ok(ChainReport {
+            bech32_prefix: chain.bech32_prefix().map(str::to_owned),
+            chain_id: chain.chain_id,
             height: chain.height,
             app_hash: chain.app_hash.map(|hash| hash.to_string()),
             verified: chain.verified,
-            bech32_prefix: chain.bech32_prefix(),
-            source: &chain.source,
+            source: chain.source,
             stores: stores.map(Stores::from).unwrap_or_default(),
             rehashed: chain.is_rehashed,
-            stores_left_out: &chain.stores_left_out,
-            gaps: &chain.gaps,
-        }
+            stores_left_out: chain.stores_left_out,
+            gaps: chain.gaps,
+        })
     }
 
     pub(super) fn entries(&self) -> u64 {
@@ -97,30 +96,29 @@ impl<'a> ChainReport<'a> {
         if !self.stores_left_out.is_empty() {
             writeln!(out, "Left out  {}", printable(&self.stores_left_out.join(", ")))?;
         }
-        writeln!(out, "Source    {}", printable(self.source))?;
-        if let Some(chain_id) = self.chain_id {
+        writeln!(out, "Source    {}", printable(&self.source))?;
+        if let Some(chain_id) = &self.chain_id {
             writeln!(out, "Chain     {}", printable(chain_id))?;
         }
         writeln!(out, "Height    {}", self.height)?;
         writeln!(out, "App hash  {}", self.app_hash.as_deref().unwrap_or("not in the stream"))?;
-        match (self.verified, self.rehashed) {
-            (true, _) => writeln!(out, "Verified  yes"),
-            (false, false) => writeln!(
-                out,
-                "Verified  NO: a stream cannot be rehashed. `rowcast verify` compares the tables with a node"
-            ),
-            (false, true) => writeln!(
-                out,
-                "Verified  NO: a snapshot records no hash. Pass the one in the header of block {} as --app-hash",
-                self.height.saturating_add(1)
-            ),
-        }?;
-        print_gaps(self.gaps, out)
+        let verdict = if self.verified {
+            "yes"
+        } else if self.rehashed {
+            let block = self.height.saturating_add(1);
+            &format!(
+                "NO: a snapshot records no hash. Pass the one in the header of block {block} as --app-hash"
+            )
+        } else {
+            "NO: a stream cannot be rehashed. `rowcast verify` compares the tables with a node"
+        };
+        writeln!(out, "Verified  {verdict}")?;
+        print_gaps(&self.gaps, out)
     }
 }
 
 /// The first few of `items`, and how many more there are.
-fn some(items: Vec<String>) -> String {
+fn abridged(items: Vec<String>) -> String {
     match items.split_at_checked(5) {
         Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
         _ => items.join(", "),
@@ -129,7 +127,7 @@ fn some(items: Vec<String>) -> String {
 
 pub(super) fn print_gaps(gaps: &[Gap], out: &mut dyn Write) -> io::Result<()> {
     for gaps in gaps.chunk_by(|a, b| a.repaired_at == b.repaired_at) {
-        let blocks = some(gaps.iter().map(Gap::to_string).collect());
+        let blocks = abridged(gaps.iter().map(Gap::to_string).collect());
         match gaps[0].repaired_at {
             None => writeln!(out, "Gaps      INCOMPLETE: the tables lack the changes of {blocks}")?,
             Some(height) => writeln!(
@@ -141,14 +139,22 @@ pub(super) fn print_gaps(gaps: &[Gap], out: &mut dyn Write) -> io::Result<()> {
     Ok(())
 }
 
+/// The tables that have each value.
+fn by_value<V: Ord>(tables: &BTreeMap<String, V>) -> BTreeMap<&V, Vec<String>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for (table, value) in tables {
+        groups.entry(value).or_default().push(table.clone());
+    }
+    groups
+}
+
 /// The tables that were not read, each with the reason.
 pub(super) fn print_unread(
     unread: &BTreeMap<String, String>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    for reason in unread.values().collect::<BTreeSet<_>>() {
-        let tables = unread.iter().filter(|table| table.1 == reason).map(|table| table.0.clone());
-        writeln!(out, "Not read  {}: {}", some(tables.collect()), printable(reason))?;
+    for (reason, tables) in by_value(unread) {
+        writeln!(out, "Not read  {}: {}", abridged(tables), printable(reason))?;
     }
     Ok(())
 }
@@ -176,21 +182,14 @@ impl Coverage {
     }
 
     pub(super) fn print(&self, out: &mut dyn Write) -> io::Result<()> {
-        for since in self.tables.values().collect::<BTreeSet<_>>() {
-            let tables: Vec<String> = self
-                .tables
-                .iter()
-                .filter(|table| table.1 == since)
-                .map(|table| table.0.clone())
-                .collect();
-            let tables = if tables.len() > 3 {
-                format!("{} tables", tables.len())
-            } else {
-                tables.join(", ")
-            };
+        for (since, tables) in by_value(&self.tables) {
+            let count = tables.len();
+            let tables = if count > 3 { format!("{count} tables") } else { tables.join(", ") };
             writeln!(out, "History   from height {since}, of {tables}")?;
         }
-        match some(self.holes.iter().map(|[first, last]| format!("{first} to {last}")).collect()) {
+        match abridged(
+            self.holes.iter().map(|[first, last]| format!("{first} to {last}")).collect(),
+        ) {
             holes if holes.is_empty() => Ok(()),
             holes => writeln!(out, "Holes     history lacks heights {holes}"),
         }

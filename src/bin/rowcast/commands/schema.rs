@@ -2,12 +2,12 @@
 
 use std::io::Write;
 
+use rowcast::settings::Format;
+use rowcast::{Error, Settings};
 use rowcast_sql::Reader;
 use rowcast_table::{ColumnType, TableInfo};
 
 use crate::cli::SchemaFlags;
-use rowcast::settings::Format;
-use rowcast::{Error, Settings};
 
 const PROTO_HEADER: &str = r#"syntax = "proto3";
 
@@ -23,28 +23,23 @@ pub(super) fn run(
 ) -> Result<(), Error> {
     let mut reader = Reader::open(&settings.target()?)?;
     let (mut tables, mut views) = (reader.tables()?, reader.views()?);
-    views.retain(|view, _| {
-        flags.tables.is_empty() || flags.tables.iter().any(|name| view.eq_ignore_ascii_case(name))
-    });
     let unread = reader.unread()?;
-    if let Some((table, reason)) =
-        flags.tables.iter().find_map(|name| unread.get_key_value(&name.to_ascii_lowercase()))
-    {
+    let names: Vec<String> = flags.tables.iter().map(|name| name.to_ascii_lowercase()).collect();
+    if let Some((table, reason)) = names.iter().find_map(|name| unread.get_key_value(name)) {
         return Err(Error::settings(format!("table {table} was not read: {reason}")));
     }
-    let is_named = |table: &TableInfo, name: &str| table.name().eq_ignore_ascii_case(name);
-    if let Some(unknown) = flags.tables.iter().find(|name| {
-        !tables.iter().any(|table| is_named(table, name))
-            && !views.contains_key(&name.to_ascii_lowercase())
-    }) {
-        return Err(Error::settings(format!(
-            "there is no table `{unknown}`; the tables are {}",
-            tables.iter().map(TableInfo::name).collect::<Vec<_>>().join(", ")
-        )));
+    let known: Vec<&str> = tables.iter().map(TableInfo::name).collect();
+    for (name, given) in names.iter().zip(&flags.tables) {
+        if !known.iter().any(|it| it.eq_ignore_ascii_case(name)) && !views.contains_key(name) {
+            let message =
+                format!("there is no table `{given}`; the tables are {}", known.join(", "));
+            return Err(Error::settings(message));
+        }
     }
-    tables.retain(|table| {
-        flags.tables.is_empty() || flags.tables.iter().any(|name| is_named(table, name))
-    });
+    if !names.is_empty() {
+        tables.retain(|table| names.contains(&table.name().to_ascii_lowercase()));
+        views.retain(|view, _| names.contains(&view.to_ascii_lowercase()));
+    }
 
     let parts: Vec<String> = if settings.format == Some(Format::Proto) {
         [PROTO_HEADER.to_owned()].into_iter().chain(tables.iter().map(message)).collect()
@@ -61,11 +56,8 @@ fn message(table: &TableInfo) -> String {
     };
     let key: Vec<&str> = table.key_columns().iter().map(|column| column.name.as_str()).collect();
     let name: String = table.name().split('_').map(capitalised).collect();
-    let mut text = format!(
-        "// A row of {}. Its key is {}.\nmessage {name} {{\n",
-        table.name(),
-        key.join(", ")
-    );
+    let mut text = format!("// A row of {}. Its key is {}.\n", table.name(), key.join(", "));
+    text += &format!("message {name} {{\n");
     for (position, column) in table.columns().iter().enumerate() {
         let (ty, note) = match column.ty {
             ColumnType::Bool => ("bool", ""),

@@ -6,6 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use rowcast::settings::Format;
+use rowcast::{Error, Settings};
 use rowcast_cosmos::{CHAIN_STREAM, ChainState};
 use rowcast_sql::{CancelHandle, Csv, Reader};
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -14,7 +15,6 @@ use signal_hook::iterator::Signals;
 use crate::cli::SqlFlags;
 use crate::input::Input;
 use crate::render::{Json, Printer, Table};
-use rowcast::{Error, Settings};
 
 /// A request that arrives between two statements cancels nothing, so it is repeated.
 const CANCEL_TRIES: usize = 10;

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
+use rowcast::{Error, Settings};
 use rowcast_change_log::LogCursor;
-use rowcast_cosmos::{CHAIN_STREAM, ChainState};
+use rowcast_cosmos::CHAIN_STREAM;
 use rowcast_engine::{Checkpoint, Gap};
 use rowcast_sql::Reader;
 use rowcast_temporal::Cursor;
@@ -12,13 +13,12 @@ use serde::Serialize;
 
 use super::report::{ChainReport, Coverage, print_gaps, print_json, print_unread, wants_json};
 use crate::render::printable;
-use rowcast::{Error, Settings};
 
 #[derive(Serialize)]
 struct Status<'a> {
     database: String,
     #[serde(flatten)]
-    chain: Option<ChainReport<'a>>,
+    chain: Option<ChainReport>,
     streams: BTreeMap<&'a str, Stream>,
     history: Coverage,
     tables: Vec<&'a str>,
@@ -50,14 +50,9 @@ pub(super) fn run(settings: &Settings, out: &mut dyn Write) -> Result<(), Error>
     let target = settings.target()?;
     let mut reader = Reader::open(&target)?;
     let (streams, tables) = (reader.streams()?, reader.tables()?);
-    let chain_stream = streams.get(CHAIN_STREAM);
-    let chain =
-        chain_stream.map(|stream| ChainState::from_checkpoint(&stream.checkpoint)).transpose()?;
     let status = Status {
         database: target.to_string(),
-        chain: chain.as_ref().zip(chain_stream).map(|(chain, stream)| {
-            ChainReport::new(chain, chain.is_rehashed.then_some(&stream.stores))
-        }),
+        chain: streams.get(CHAIN_STREAM).map(|it| ChainReport::new(it, None)).transpose()?,
         streams: streams
             .iter()
             .map(|(name, it)| (&**name, Stream::new(name, &it.checkpoint)))

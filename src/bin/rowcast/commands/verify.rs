@@ -34,23 +34,14 @@ struct Counts {
 
 pub(super) fn run(settings: &Settings, out: &mut dyn Write) -> Result<ExitCode, Error> {
     let found = rowcast::verify(settings, progress::show())?;
-    let comparisons = &found.tables;
-    let counts = |&Comparison { rows, missing, different, extra, .. }: &Comparison| Counts {
-        rows,
-        missing,
-        different,
-        extra,
-    };
-    let examples = comparisons
-        .iter()
-        .flat_map(|found| found.examples.iter().map(|rows| Changed::new(&found.table, rows)));
-    let report = Report {
-        height: found.height,
-        app_hash: found.app_hash.map(|hash| hash.to_string()),
-        equal: comparisons.iter().all(|found| found.examples.is_empty()),
-        tables: comparisons.iter().map(|found| (found.table.name(), counts(found))).collect(),
-        examples: examples.collect(),
-    };
+    let (mut tables, mut examples) = (BTreeMap::new(), Vec::new());
+    for comparison in &found.tables {
+        let Comparison { ref table, rows, missing, different, extra, .. } = *comparison;
+        tables.insert(table.name(), Counts { rows, missing, different, extra });
+        examples.extend(comparison.examples.iter().map(|rows| Changed::new(table, rows)));
+    }
+    let (app_hash, equal) = (found.app_hash.map(|hash| hash.to_string()), examples.is_empty());
+    let report = Report { height: found.height, app_hash, equal, tables, examples };
     if wants_json(settings) {
         print_json(&report, out)?;
     } else {
@@ -73,28 +64,18 @@ fn print(report: &Report<'_>, out: &mut dyn Write) -> std::io::Result<()> {
         report.examples.iter().try_for_each(|changed| changed.print(out))?;
         writeln!(out)?;
     }
-    for (table, Counts { missing, different, extra, .. }) in &report.tables {
+    for (table, &Counts { missing, different, extra, .. }) in &report.tables {
         if missing + different + extra > 0 {
+            let [missing, different, extra] = [missing, different, extra].map(HumanCount);
             writeln!(
                 out,
-                "Table     {table}: {} missing, {} different, {} extra",
-                HumanCount(*missing),
-                HumanCount(*different),
-                HumanCount(*extra)
+                "Table     {table}: {missing} missing, {different} different, {extra} extra"
             )?;
         }
     }
+    writeln!(out, "Height    {}", report.height)?;
+    writeln!(out, "App hash  {}", report.app_hash.as_deref().unwrap_or_default())?;
     let rows = HumanCount(report.tables.values().map(|counts| counts.rows).sum());
-    writeln!(
-        out,
-        "Height    {}\nApp hash  {}",
-        report.height,
-        report.app_hash.as_deref().unwrap_or_default()
-    )?;
-    writeln!(
-        out,
-        "Compared  {rows} rows of {} tables: {}",
-        report.tables.len(),
-        if report.equal { "all equal" } else { "NOT equal" }
-    )
+    let verdict = if report.equal { "all equal" } else { "NOT equal" };
+    writeln!(out, "Compared  {rows} rows of {} tables: {verdict}", report.tables.len())
 }

@@ -1,0 +1,31 @@
+//! What several commands ask of an indexed database.
+
+use std::io;
+
+use rowcast_cosmos::{CHAIN_STREAM, ChainState};
+use rowcast_sql::{Cell, Output, Reader};
+
+use crate::Error;
+
+pub(crate) fn chain(reader: &mut Reader) -> Result<Option<ChainState>, Error> {
+    let stream = reader.streams()?.remove(CHAIN_STREAM);
+    Ok(stream.map(|stream| ChainState::from_checkpoint(&stream.checkpoint)).transpose()?)
+}
+
+pub(crate) fn has_histories(reader: &mut Reader) -> Result<bool, Error> {
+    Ok(reader.tables()?.iter().any(|table| table.name() == "temporal_histories"))
+}
+
+/// Passes each row of an answer to a function, so that the answer need not fit in memory.
+pub(crate) struct EachRow<F: FnMut(Vec<Cell>)>(pub(crate) F);
+
+impl<F: FnMut(Vec<Cell>)> Output for EachRow<F> {
+    fn columns(&mut self, _: Vec<String>) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn row(&mut self, cells: Vec<Cell>) -> io::Result<()> {
+        self.0(cells);
+        Ok(())
+    }
+}
