@@ -8,6 +8,7 @@ use rowcast_table::{LayoutSignature, TableDecoder};
 use serde::{Deserialize, Serialize};
 
 use crate::ChangeLogError;
+use crate::error::Result;
 use crate::reader::{Position, short_hash};
 
 pub(crate) const FORMAT: u32 = 1;
@@ -49,10 +50,7 @@ impl LogCursor {
     ///
     /// # Errors
     /// If a newer rowcast wrote it.
-    pub fn from_checkpoint(
-        stream: &str,
-        checkpoint: &Checkpoint,
-    ) -> Result<Option<LogCursor>, ChangeLogError> {
+    pub fn from_checkpoint(stream: &str, checkpoint: &Checkpoint) -> Result<Option<LogCursor>> {
         if !stream.starts_with(STREAM_PREFIX) {
             return Ok(None);
         }
@@ -73,7 +71,7 @@ impl LogCursor {
         height: Option<u64>,
         LogDecoding { decoder, signature, .. }: &LogDecoding,
         feed: &mut Feed,
-    ) -> Result<Redecoded, ChangeLogError> {
+    ) -> Result<Redecoded> {
         let in_use = self.signature.in_use(|store| self.stores.contains(store));
         if let Some(conflict) = in_use.conflict_with(signature) {
             return Err(ChangeLogError::Changed(conflict));
@@ -119,7 +117,7 @@ impl Source for Redecode {
         &self.stream
     }
 
-    fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), ChangeLogError> {
+    fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<()> {
         if let Some(checkpoint) = resume
             && let Some(cursor) = LogCursor::from_checkpoint(&self.stream, checkpoint)?
         {

@@ -3,6 +3,8 @@ use std::path::PathBuf;
 
 use rowcast_engine::{Gap, RedecodeError, RetryPolicy, Retryable, Stopped};
 
+pub(crate) type Result<T, E = ChangeLogError> = std::result::Result<T, E>;
+
 /// Why a change log could not be read.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::ChangeLogError;
+use crate::error::Result;
 use crate::format::Header;
 
 const MAX_HEADER_BYTES: u64 = 4096;
@@ -31,21 +32,18 @@ pub(crate) struct LineReader<'a> {
 }
 
 impl<'a> LineReader<'a> {
-    pub(crate) fn open(path: &'a Path) -> Result<(Header, LineReader<'a>), ChangeLogError> {
+    pub(crate) fn open(path: &'a Path) -> Result<(Header, LineReader<'a>)> {
         let file =
             File::open(path).map_err(|cause| ChangeLogError::Io { path: path.into(), cause });
         let reader = BufReader::new(file?);
         let mut lines = LineReader { path, reader, text: Vec::new(), offset: 0, number: 0 };
-        lines.read_line(MAX_HEADER_BYTES)?;
+        lines.advance()?;
         Ok((Header::parse(&lines.text).map_err(|problem| lines.error(problem))?, lines))
     }
 
     /// Returns whether there is another line.
-    pub(crate) fn advance(&mut self) -> Result<bool, ChangeLogError> {
-        self.read_line(MAX_LINE_BYTES)
-    }
-
-    fn read_line(&mut self, limit: u64) -> Result<bool, ChangeLogError> {
+    pub(crate) fn advance(&mut self) -> Result<bool> {
+        let limit = if self.number == 0 { MAX_HEADER_BYTES } else { MAX_LINE_BYTES };
         self.offset += self.text.len() as u64;
         self.number += 1;
         self.text.clear();

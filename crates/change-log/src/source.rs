@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use rowcast_engine::{Block, Checkpoint, Feed, Gap, GapPolicy, Source};
 
 use crate::cursor::{FORMAT, STREAM_PREFIX};
+use crate::error::Result;
 use crate::format::{self, Parsed};
 use crate::reader::{LineReader, first_line};
 use crate::{ChangeLogError, LogCursor, LogDecoding};
@@ -34,16 +35,12 @@ impl ChangeLog {
     ///
     /// # Errors
     /// If the file cannot be read, or its header is wrong.
-    pub fn open(
-        path: &Path,
-        decoding: LogDecoding,
-        gaps: GapPolicy,
-    ) -> Result<Self, ChangeLogError> {
+    pub fn open(path: &Path, decoding: LogDecoding, gap_policy: GapPolicy) -> Result<Self> {
         Ok(ChangeLog {
             stream: format!("{STREAM_PREFIX}{}", LineReader::open(path)?.0.stream),
             path: path.into(),
             decoding,
-            gap_policy: gaps,
+            gap_policy,
             length: None,
             was_read: false,
             has_unfinished_line: false,
@@ -76,7 +73,7 @@ impl Source for ChangeLog {
         self.current_length() != self.length
     }
 
-    fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<(), ChangeLogError> {
+    fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<()> {
         let is_first_read = !std::mem::replace(&mut self.was_read, true);
         self.length = self.current_length();
         let (header, mut lines) = match LineReader::open(&self.path) {

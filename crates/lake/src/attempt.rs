@@ -12,7 +12,7 @@ use crate::cells::Cells;
 use crate::files::FileWriter;
 use crate::manifest::{self, Magnitudes, Record, Versioned};
 use crate::names::{self, Namer};
-use crate::{Error, Manifest, Origin, Store, Table, keys, parts, types, widen};
+use crate::{Error, Manifest, Origin, Result, Store, Table, keys, parts, types, widen};
 
 /// A row group is what an engine can skip, and what stays in memory.
 const GROUP_ROWS: usize = 128 << 10;
@@ -39,13 +39,13 @@ impl<'a> Attempt<'a> {
         store: &'a Store,
         part: Part,
         input_digest: Option<String>,
-    ) -> Result<Attempt<'a>, Error> {
+    ) -> Result<Attempt<'a>> {
         let finished = match Manifest::read(store)? {
             None => manifest::read(store, names::PLAN)?,
             published => published,
         };
         if let Some(finished) = finished
-            && (finished.parts != part.count() || !store.has(&names::record(part))?)
+            && (finished.parts != part.count() || store.read(&names::record(part))?.is_none())
         {
             let how = "it has a manifest that does not include this part";
             return Err(Error::conflict(occupied(store, how)));
@@ -63,14 +63,14 @@ impl<'a> Attempt<'a> {
     ///
     /// # Errors
     /// If the store fails, or has this part of another export.
-    pub fn is_written(&self, origin: &Origin) -> Result<bool, Error> {
+    pub fn is_written(&self, origin: &Origin) -> Result<bool> {
         match manifest::read(self.store, &names::record(self.part))? {
             Some(stored) => self.check_same(&stored, origin).map(|()| true),
             None => Ok(false),
         }
     }
 
-    fn check_same(&self, stored: &Record, origin: &Origin) -> Result<(), Error> {
+    fn check_same(&self, stored: &Record, origin: &Origin) -> Result<()> {
         let same = stored.origin.check_same(origin);
         same.map_err(|error| error.reword(|how| occupied(self.store, how)))?;
         if stored.input_digest != self.record.input_digest {
@@ -87,7 +87,7 @@ impl<'a> Attempt<'a> {
         &mut self,
         info: &TableInfo,
         may_have_same_keys: bool,
-    ) -> Result<TableWriter<'_, 'a>, Error> {
+    ) -> Result<TableWriter<'_, 'a>> {
         let table = types::describe(info);
         let key = &table.columns[..table.key.len()];
         let overflows = key.iter().filter_map(|column| table.overflow_position(column));
@@ -124,7 +124,7 @@ impl<'a> Attempt<'a> {
     ///
     /// # Errors
     /// If the store fails, or has this part of another export.
-    pub fn commit(self, origin: Origin, span: Range<u64>) -> Result<u64, Error> {
+    pub fn commit(self, origin: Origin, span: Range<u64>) -> Result<u64> {
         let own = Record { origin: origin.clone(), span, ..self.record.clone() };
         // After a failure the record may be there all the same, so the files must stay.
         let winner = manifest::publish(self.store, &names::record(self.part), own)?;
@@ -162,7 +162,7 @@ impl TableWriter<'_, '_> {
     ///
     /// # Errors
     /// If it is not a row of the table, or the disk or the store fails. The writer is then of no use.
-    pub fn write(&mut self, row: &[Value]) -> Result<(), Error> {
+    pub fn write(&mut self, row: &[Value]) -> Result<()> {
         if types::encode(row, &self.table.columns, &mut self.group).is_none() {
             return Err(Error::damaged(format!("a row does not fit the columns of {}", self.name)));
         }
@@ -179,7 +179,7 @@ impl TableWriter<'_, '_> {
     }
 
     /// Ends the row group, and the file too if that has `full` bytes.
-    fn flush(&mut self, full: usize) -> Result<(), Error> {
+    fn flush(&mut self, full: usize) -> Result<()> {
         if self.group[0].rows() > 0 {
             widen::measure(&self.table.columns, &self.group, &mut self.magnitudes);
             let output = self.output.take().map_or_else(|| FileWriter::new(&self.table), Ok)?;
@@ -197,7 +197,7 @@ impl TableWriter<'_, '_> {
     ///
     /// # Errors
     /// If the disk or the store fails.
-    pub fn finish(mut self) -> Result<(), Error> {
+    pub fn finish(mut self) -> Result<()> {
         self.flush(0)?;
         let Attempt { store, part, namer, record } = self.attempt;
         if let Some(hashes) = self.hashes

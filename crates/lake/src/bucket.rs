@@ -11,7 +11,7 @@ use object_store::aws::{AwsCredential, AwsCredentialProvider};
 use object_store::path::Path as Key;
 
 use crate::s3::{self, RawClient};
-use crate::{Credentials, Error, Object, Store};
+use crate::{Credentials, Error, Object, Result, Store};
 
 const DOWNLOADS_AT_ONCE: usize = 8;
 
@@ -30,7 +30,7 @@ impl Bucket {
     ///
     /// # Errors
     /// If the name or the `AWS_*` variables are wrong, or there are no credentials.
-    pub fn open(name: &str, credentials: Credentials) -> Result<Bucket, Error> {
+    pub fn open(name: &str, credentials: Credentials) -> Result<Bucket> {
         let url = format!("s3://{name}");
         let (client, address) = s3::client(&url, name, credentials)?;
         Ok(Bucket {
@@ -41,7 +41,7 @@ impl Bucket {
     }
 
     /// A role's credentials expire, so each request asks for them anew.
-    fn credential(&self) -> Result<Option<Arc<AwsCredential>>, Error> {
+    fn credential(&self) -> Result<Option<Arc<AwsCredential>>> {
         if self.raw.address.is_public {
             return Ok(None);
         }
@@ -54,7 +54,7 @@ impl Bucket {
     ///
     /// # Errors
     /// If the server fails.
-    pub fn list(&self, key: &str) -> Result<Vec<Object>, Error> {
+    pub fn list(&self, key: &str) -> Result<Vec<Object>> {
         let page = |prefix: &str, token: Option<&str>| {
             let page = self.raw.list(prefix, token, self.credential()?.as_deref());
             page.map_err(|error| self.store.failed("list", key, error))
@@ -80,7 +80,7 @@ impl Bucket {
     ///
     /// # Errors
     /// If the server or the disk fails, or an object has changed since it was listed.
-    pub fn download(&self, wanted: &[(&Object, PathBuf)]) -> Result<(), Error> {
+    pub fn download(&self, wanted: &[(&Object, PathBuf)]) -> Result<()> {
         let is_ordinary = |key: &str| Key::parse(key).is_ok_and(|parsed| parsed.as_ref() == key);
         let (ordinary, odd): (Vec<_>, Vec<_>) =
             wanted.iter().partition(|(it, _)| is_ordinary(&it.path));
@@ -104,7 +104,7 @@ impl Bucket {
     }
 }
 
-fn create(path: &Path) -> Result<File, Error> {
+fn create(path: &Path) -> Result<File> {
     path.parent().map_or(Ok(()), fs::create_dir_all).map_err(Error::scratch)?;
     File::create(path).map_err(Error::scratch)
 }

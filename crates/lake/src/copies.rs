@@ -9,7 +9,7 @@ use crate::files::{FileReader, FileWriter};
 use crate::keys::{self, Duplicates, KeyHash};
 use crate::manifest::Record;
 use crate::names::Namer;
-use crate::{Error, Store, Table, cells};
+use crate::{Error, Result, Store, Table, cells};
 
 /// How to choose among the copies of a thing.
 ///
@@ -46,7 +46,7 @@ pub(crate) fn resolve(
     duplicates: &Duplicates,
     copies: &Copies<'_>,
     namer: &mut Namer,
-) -> Result<(), Error> {
+) -> Result<()> {
     let parts: BTreeSet<u32> = duplicates.values().flatten().copied().collect();
     let file = tempfile::tempfile().map_err(Error::scratch)?;
     let mut best = BestCopies { file, places: BTreeMap::new() };
@@ -107,7 +107,7 @@ impl BestCopies {
         record: &mut Record,
         duplicates: &Duplicates,
         copies: &Copies<'_>,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         let Some(table) = record.tables.get(copies.table) else { return Ok(()) };
         let Some(column) = table.position(copies.column) else {
             return Err(Error::damaged(format!(
@@ -149,7 +149,7 @@ fn without(
     table: &Table,
     key_len: usize,
     has_lost: impl Fn(&KeyHash) -> bool,
-) -> Result<Option<FileWriter>, Error> {
+) -> Result<Option<FileWriter>> {
     let mut kept: Vec<Vec<bool>> = Vec::new();
     for key in file.groups(0..key_len) {
         kept.push(cells::rows(&key?).map(|key| !has_lost(&keys::hash(key))).collect());

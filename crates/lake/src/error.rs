@@ -9,6 +9,8 @@ pub struct Error {
     remedies: Vec<Remedy>,
 }
 
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
 /// The kinds of [`Error`] that a caller may treat differently.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

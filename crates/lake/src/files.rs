@@ -11,7 +11,7 @@ use parquet::file::reader::{FileReader as _, SerializedFileReader};
 use parquet::file::writer::SerializedFileWriter;
 
 use crate::cells::{self, Cells};
-use crate::{DataFile, Error, Field, Store, Table, types};
+use crate::{DataFile, Error, Field, Result, Store, Table, types};
 
 /// Statistics of text are cut to this, which leaves an address or a workflow id whole.
 const STATISTICS_BYTES: usize = 256;
@@ -26,7 +26,7 @@ pub(crate) struct FileWriter {
 }
 
 impl FileWriter {
-    pub(crate) fn new(table: &Table) -> Result<FileWriter, Error> {
+    pub(crate) fn new(table: &Table) -> Result<FileWriter> {
         // A number that overflows is null, so a column that may overflow is not sorted.
         let sorted =
             table.columns.iter().take(table.key.len()).take_while(|key| key.overflow.is_none());
@@ -57,7 +57,7 @@ impl FileWriter {
         self.writer.bytes_written()
     }
 
-    pub(crate) fn add_group(&mut self, group: Vec<Cells>) -> Result<(), Error> {
+    pub(crate) fn add_group(&mut self, group: Vec<Cells>) -> Result<()> {
         let rows = group.first().map_or(0, Cells::rows);
         if rows == 0 {
             return Ok(());
@@ -80,7 +80,7 @@ impl FileWriter {
         write().map_err(Error::scratch)
     }
 
-    pub(crate) fn upload(self, store: &Store, path: String) -> Result<DataFile, Error> {
+    pub(crate) fn upload(self, store: &Store, path: String) -> Result<DataFile> {
         let bytes = store.upload(self.writer.into_inner().map_err(Error::scratch)?, &path)?;
         Ok(DataFile { path, rows: self.rows, bytes, overflows: self.overflows })
     }
@@ -93,11 +93,7 @@ pub(crate) struct FileReader {
 }
 
 impl FileReader {
-    pub(crate) fn fetch(
-        store: &Store,
-        table: &Table,
-        file: &DataFile,
-    ) -> Result<FileReader, Error> {
+    pub(crate) fn fetch(store: &Store, table: &Table, file: &DataFile) -> Result<FileReader> {
         let place = format!("{store}/{}", file.path);
         let damaged = |error| damaged(&place, error);
         let reader = SerializedFileReader::new(store.fetch(&file.path)?).map_err(damaged)?;
@@ -112,7 +108,7 @@ impl FileReader {
     pub(crate) fn groups(
         &self,
         columns: impl Iterator<Item = usize> + Clone,
-    ) -> impl Iterator<Item = Result<Vec<Cells>, Error>> {
+    ) -> impl Iterator<Item = Result<Vec<Cells>>> {
         let read = move |group| -> Result<_, ParquetError> {
             let group = self.reader.get_row_group(group)?;
             columns.clone().map(|column| Cells::read(group.get_column_reader(column)?)).collect()

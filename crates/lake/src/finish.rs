@@ -6,7 +6,7 @@ use crate::files::FileWriter;
 use crate::manifest::{self, Record, Versioned};
 use crate::names::{self, Namer};
 use crate::store::Sizes;
-use crate::{Content, Copies, Error, Manifest, Store, copies, keys, parts, widen};
+use crate::{Content, Copies, Error, Manifest, Result, Store, copies, keys, parts, widen};
 
 /// Checks that the parts in `store` cover their source exactly once, puts their files in the tables'
 /// folders, publishes the manifest, and deletes what attempts have left. It is safe to run again, or
@@ -17,7 +17,7 @@ use crate::{Content, Copies, Error, Manifest, Store, copies, keys, parts, widen}
 /// # Errors
 /// If a part is missing, damaged or of another export, or the store fails. No manifest is made
 /// then. Also if a file of the manifest has been damaged since.
-pub fn finish(store: &Store, copies: Option<&Copies<'_>>) -> Result<Manifest, Error> {
+pub fn finish(store: &Store, copies: Option<&Copies<'_>>) -> Result<Manifest> {
     let manifest = read_or_publish(store, names::MANIFEST, || {
         place(store, read_or_publish(store, names::PLAN, || assemble(store, copies))?)
     })?;
@@ -37,8 +37,8 @@ pub fn finish(store: &Store, copies: Option<&Copies<'_>>) -> Result<Manifest, Er
 fn read_or_publish(
     store: &Store,
     path: &str,
-    make: impl FnOnce() -> Result<Manifest, Error>,
-) -> Result<Manifest, Error> {
+    make: impl FnOnce() -> Result<Manifest>,
+) -> Result<Manifest> {
     if let Some(found) = manifest::read(store, path)? {
         return Ok(found);
     }
@@ -50,7 +50,7 @@ fn read_or_publish(
 }
 
 /// Makes the plan: the manifest, with the paths that its files have under `_parts`.
-fn assemble(store: &Store, copies: Option<&Copies<'_>>) -> Result<Manifest, Error> {
+fn assemble(store: &Store, copies: Option<&Copies<'_>>) -> Result<Manifest> {
     let mut records = parts::read_checked(store)?;
     let unread = leave_out_unread(&mut records);
     let mut tables = parts::definitions(store, &records)?;
@@ -111,7 +111,7 @@ fn leave_out_unread(records: &mut [Record]) -> BTreeMap<String, String> {
 ///
 /// The plan is written once, so every process that finishes an export puts the same files there, and
 /// can go on where a killed one stopped.
-fn place(store: &Store, mut plan: Manifest) -> Result<Manifest, Error> {
+fn place(store: &Store, mut plan: Manifest) -> Result<Manifest> {
     let sizes = store.sizes("")?;
     let mut moves = Vec::new();
     for (name, table) in &mut plan.tables {

@@ -7,7 +7,7 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use sha2::{Digest, Sha256};
 
 use crate::manifest::Record;
-use crate::{Error, Store, Table};
+use crate::{Error, Result, Store, Table};
 
 pub(crate) type KeyHash = [u8; 16];
 /// Each hash that several parts have, with those parts in order.
@@ -34,7 +34,7 @@ pub(crate) fn duplicates(
     records: &[Record],
     table: &str,
     enough: usize,
-) -> Result<Duplicates, Error> {
+) -> Result<Duplicates> {
     let files = (0..).zip(records).filter_map(|(part, it)| Some((part, it.keys.get(table)?)));
     if files.clone().count() < 2 {
         return Ok(Duplicates::new());

@@ -46,6 +46,7 @@ pub use attempt::{Attempt, TableWriter};
 pub use bucket::Bucket;
 pub use changes::Changes;
 pub use copies::{Choice, Copies};
+pub(crate) use error::Result;
 pub use error::{Error, ErrorKind, Remedy};
 pub use finish::finish;
 pub use manifest::{Content, DataFile, Field, FieldType, Manifest, Origin, Table};

@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ErrorKind, Remedy, Store, names};
+use crate::{Error, ErrorKind, Remedy, Result, Store, names};
 
 /// A kind of file that is stored as JSON, with its version in the member `format`.
 pub(crate) trait Versioned: Serialize + DeserializeOwned {
@@ -87,7 +87,7 @@ impl Origin {
     }
 
     /// The error's message says how `other` differs, in words that can follow "as".
-    pub(crate) fn check_same(&self, other: &Origin) -> Result<(), Error> {
+    pub(crate) fn check_same(&self, other: &Origin) -> Result<()> {
         let heights = |origin: &Origin| match (origin.first_height, origin.height) {
             (Some(first), Some(last)) => format!("heights {first} to {last}"),
             (_, Some(height)) => format!("height {height}"),
@@ -252,12 +252,12 @@ impl Manifest {
     ///
     /// # Errors
     /// If the store fails, or something else or a newer rowcast wrote the file.
-    pub fn read(store: &Store) -> Result<Option<Manifest>, Error> {
+    pub fn read(store: &Store) -> Result<Option<Manifest>> {
         read(store, names::MANIFEST)
     }
 }
 
-pub(crate) fn read<T: Versioned>(store: &Store, path: &str) -> Result<Option<T>, Error> {
+pub(crate) fn read<T: Versioned>(store: &Store, path: &str) -> Result<Option<T>> {
     #[derive(Deserialize)]
     struct Header {
         format: u32,
@@ -276,7 +276,7 @@ pub(crate) fn read<T: Versioned>(store: &Store, path: &str) -> Result<Option<T>,
 }
 
 /// Writes `own`, unless another process was first. Returns what is there then.
-pub(crate) fn publish<T: Versioned>(store: &Store, path: &str, own: T) -> Result<T, Error> {
+pub(crate) fn publish<T: Versioned>(store: &Store, path: &str, own: T) -> Result<T> {
     let bytes = serde_json::to_vec_pretty(&own).map_err(|it| Error::damaged(it.to_string()))?;
     if store.write_new(path, bytes)? {
         return Ok(own);

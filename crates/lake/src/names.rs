@@ -2,7 +2,7 @@
 
 use rowcast_engine::Part;
 
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Result};
 
 pub(crate) const MANIFEST: &str = "manifest.json";
 pub(crate) const PARTS: &str = "_parts";
@@ -28,7 +28,7 @@ pub(crate) struct Namer {
 }
 
 impl Namer {
-    pub(crate) fn new() -> Result<Namer, Error> {
+    pub(crate) fn new() -> Result<Namer> {
         let nonce = getrandom::u64().map_err(|error| Error::new(ErrorKind::Storage, error))?;
         Ok(Namer { nonce, count: 0 })
     }

@@ -6,18 +6,18 @@ use rowcast_engine::Part;
 
 use crate::keys::KeyHash;
 use crate::manifest::{self, Record};
-use crate::{Error, Store, Table, names};
+use crate::{Error, Result, Store, Table, names};
 
 /// The most missing parts that a message names.
 const MAX_NAMED: usize = 10;
 
 /// The parts that are finished.
-pub(crate) fn list(store: &Store) -> Result<BTreeSet<Part>, Error> {
+pub(crate) fn list(store: &Store) -> Result<BTreeSet<Part>> {
     Ok(store.sizes(names::PARTS)?.keys().filter_map(|path| names::part_of_record(path)).collect())
 }
 
 /// Returns the records of all parts in order. There is at least one.
-pub(crate) fn read_checked(store: &Store) -> Result<Vec<Record>, Error> {
+pub(crate) fn read_checked(store: &Store) -> Result<Vec<Record>> {
     let parts = list(store)?;
     let (Some(&first), Some(&last)) = (parts.first(), parts.last()) else {
         return Err(Error::incomplete(format!("{store} has no finished part")));
@@ -42,11 +42,11 @@ pub(crate) fn read_checked(store: &Store) -> Result<Vec<Record>, Error> {
         records.push(record);
     }
     check_coverage(store, &records)?;
-    check_files(store, parts.into_iter().zip(&records))?;
+    check_files(store, &parts, &records)?;
     Ok(records)
 }
 
-fn check_complete(store: &Store, parts: &BTreeSet<Part>, count: u32) -> Result<(), Error> {
+fn check_complete(store: &Store, parts: &BTreeSet<Part>, count: u32) -> Result<()> {
     let all = (0..count).filter_map(|index| Part::new(index, count).ok());
     let missing: Vec<Part> = all.filter(|part| !parts.contains(part)).collect();
     if missing.is_empty() {
@@ -61,7 +61,7 @@ fn check_complete(store: &Store, parts: &BTreeSet<Part>, count: u32) -> Result<(
     )))
 }
 
-fn check_coverage(store: &Store, records: &[Record]) -> Result<(), Error> {
+fn check_coverage(store: &Store, records: &[Record]) -> Result<()> {
     let ends = [0].into_iter().chain(records.iter().map(|record| record.span.end));
     let starts = records.iter().map(|record| record.span.start).chain([records[0].origin.units]);
     match ends.zip(starts).enumerate().find(|(_, (end, start))| end != start) {
@@ -72,12 +72,9 @@ fn check_coverage(store: &Store, records: &[Record]) -> Result<(), Error> {
     }
 }
 
-fn check_files<'a>(
-    store: &Store,
-    records: impl Iterator<Item = (Part, &'a Record)>,
-) -> Result<(), Error> {
+fn check_files(store: &Store, parts: &BTreeSet<Part>, records: &[Record]) -> Result<()> {
     let sizes = store.sizes("")?;
-    for (part, record) in records {
+    for (&part, record) in parts.iter().zip(records) {
         let files = record.tables.values().flat_map(|table| &table.files);
         let hashes = record.keys.iter().map(|(table, path)| {
             let rows = record.tables.get(table).map_or(0, Table::rows);
@@ -95,10 +92,7 @@ fn check_files<'a>(
 }
 
 /// The tables of all parts, without files. A part lacks those of a store that its heights do not have.
-pub(crate) fn definitions(
-    store: &Store,
-    records: &[Record],
-) -> Result<BTreeMap<String, Table>, Error> {
+pub(crate) fn definitions(store: &Store, records: &[Record]) -> Result<BTreeMap<String, Table>> {
     let mut tables: BTreeMap<String, Table> = BTreeMap::new();
     for (name, own) in records.iter().flat_map(|record| &record.tables) {
         let without_files = || Table { files: Vec::new(), ..own.clone() };

@@ -12,7 +12,7 @@ use object_store::path::Path;
 use object_store::{GetOptions, ObjectStore, ObjectStoreExt, PutMode, WriteMultipart};
 use tokio::runtime::Runtime;
 
-use crate::{Credentials, Error, ErrorKind, private, s3};
+use crate::{Credentials, Error, ErrorKind, Result, private, s3};
 
 /// A larger file goes up in pieces of this size, two at a time.
 const PIECE_BYTES: usize = 8 << 20;
@@ -45,7 +45,7 @@ impl Store {
     ///
     /// # Errors
     /// Also if it cannot be made.
-    pub fn create(location: &str, credentials: Credentials) -> Result<Store, Error> {
+    pub fn create(location: &str, credentials: Credentials) -> Result<Store> {
         if !is_like_url(location) {
             fs::create_dir_all(location).map_err(|error| Error::unusable(location, error))?;
         }
@@ -56,7 +56,7 @@ impl Store {
     ///
     /// # Errors
     /// If there is no such folder, the URL is wrong, or there are no credentials.
-    pub fn open(location: &str, credentials: Credentials) -> Result<Store, Error> {
+    pub fn open(location: &str, credentials: Credentials) -> Result<Store> {
         let unusable = |problem: &dyn fmt::Display| Error::unusable(location, problem);
         if let Some((bucket, prefix)) = Store::split_url(location) {
             let (client, _) = s3::client(location, bucket, credentials)?;
@@ -72,11 +72,7 @@ impl Store {
         Store::new(folder.with_fsync(true), Path::default(), location)
     }
 
-    pub(crate) fn new(
-        objects: impl ObjectStore,
-        root: Path,
-        location: &str,
-    ) -> Result<Store, Error> {
+    pub(crate) fn new(objects: impl ObjectStore, root: Path, location: &str) -> Result<Store> {
         let folder = (!is_like_url(location)).then(|| location.into());
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| Error::unusable(location, error))?;
@@ -89,13 +85,13 @@ impl Store {
     ///
     /// # Errors
     /// If the permissions cannot be set.
-    pub fn make_private(&self) -> Result<(), Error> {
+    pub fn make_private(&self) -> Result<()> {
         let Some(folder) = &self.folder else { return Ok(()) };
         private::restrict_export(folder).map_err(|error| self.failed("make private", "", error))
     }
 
     /// Gives a new file, and its folder, the privacy of the export.
-    fn keep_private(&self, path: &str) -> Result<(), Error> {
+    fn keep_private(&self, path: &str) -> Result<()> {
         let Some(folder) = &self.folder else { return Ok(()) };
         private::inherit(folder, path).map_err(|error| self.failed("make private", path, error))
     }
@@ -104,7 +100,7 @@ impl Store {
         self.runtime.block_on(work)
     }
 
-    fn path(&self, path: &str) -> Result<Path, Error> {
+    fn path(&self, path: &str) -> Result<Path> {
         let whole =
             if self.root.as_ref().is_empty() { path } else { &format!("{}/{path}", self.root) };
         Path::parse(whole).map_err(|error| Error::unusable(&self.location, error))
@@ -117,7 +113,7 @@ impl Store {
     }
 
     /// Lists the files under `folder` at any depth. Their paths start at the store's root.
-    pub(crate) fn sizes(&self, folder: &str) -> Result<Sizes, Error> {
+    pub(crate) fn sizes(&self, folder: &str) -> Result<Sizes> {
         let listed = self.objects.list(Some(&self.path(folder)?)).map_ok(|meta| {
             let path = meta.location.as_ref().strip_prefix(self.root.as_ref()).unwrap_or_default();
             (path.trim_start_matches('/').to_owned(), meta.size)
@@ -125,20 +121,12 @@ impl Store {
         self.block_on(listed.try_collect()).map_err(|error| self.failed("list", folder, error))
     }
 
-    pub(crate) fn has(&self, path: &str) -> Result<bool, Error> {
-        match self.block_on(self.objects.head(&self.path(path)?)) {
-            Ok(_) => Ok(true),
-            Err(object_store::Error::NotFound { .. }) => Ok(false),
-            Err(error) => Err(self.failed("read", path, error)),
-        }
-    }
-
     pub(crate) async fn download(
         &self,
         path: &str,
         etag: Option<String>,
         to: &mut File,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         let failed = |error| self.failed("read", path, error);
         let options = GetOptions { if_match: etag, ..GetOptions::default() };
         let found = self.objects.get_opts(&self.path(path)?, options).await.map_err(failed)?;
@@ -150,14 +138,14 @@ impl Store {
     }
 
     /// Copies the file to a scratch file, which is deleted when it is closed.
-    pub(crate) fn fetch(&self, path: &str) -> Result<File, Error> {
+    pub(crate) fn fetch(&self, path: &str) -> Result<File> {
         let mut file = tempfile::tempfile().map_err(Error::scratch)?;
         self.block_on(self.download(path, None, &mut file))?;
         file.rewind().map_err(Error::scratch)?;
         Ok(file)
     }
 
-    pub(crate) fn read(&self, path: &str) -> Result<Option<Vec<u8>>, Error> {
+    pub(crate) fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
         let whole = self.path(path)?;
         match self.block_on(async { self.objects.get(&whole).await?.bytes().await }) {
             Ok(bytes) => Ok(Some(bytes.into())),
@@ -167,7 +155,7 @@ impl Store {
     }
 
     /// Writes the file whole, unless it is there. Returns whether it was written.
-    pub(crate) fn write_new(&self, path: &str, bytes: Vec<u8>) -> Result<bool, Error> {
+    pub(crate) fn write_new(&self, path: &str, bytes: Vec<u8>) -> Result<bool> {
         let whole = self.path(path)?;
         match self.block_on(self.objects.put_opts(&whole, bytes.into(), PutMode::Create.into())) {
             Ok(_) => self.keep_private(path).map(|()| true),
@@ -177,7 +165,7 @@ impl Store {
     }
 
     /// Returns the size of `file`, which appears whole or not at all.
-    pub(crate) fn upload(&self, mut file: File, path: &str) -> Result<u64, Error> {
+    pub(crate) fn upload(&self, mut file: File, path: &str) -> Result<u64> {
         let size = file.rewind().and_then(|()| file.metadata()).map_err(Error::scratch)?.len();
         let mut next_piece = || {
             let mut piece = Vec::with_capacity(size.min(PIECE_BYTES as u64) as usize);
@@ -210,7 +198,7 @@ impl Store {
 
     /// Gives each file a second path, at which it appears whole or not at all. No byte passes through
     /// this process: a folder gets a hard link, and S3 copies by itself.
-    pub(crate) fn copy(&self, moves: &[(String, String)]) -> Result<(), Error> {
+    pub(crate) fn copy(&self, moves: &[(String, String)]) -> Result<()> {
         let each = stream::iter(moves).map(|(from, to)| async move {
             let (source, target) = (self.path(from)?, self.path(to)?);
             let outcome = match self.folder {
@@ -227,7 +215,7 @@ impl Store {
     }
 
     /// Tries to delete each, and returns the first failure.
-    pub(crate) fn delete<'a>(&self, paths: impl Iterator<Item = &'a String>) -> Result<(), Error> {
+    pub(crate) fn delete<'a>(&self, paths: impl Iterator<Item = &'a String>) -> Result<()> {
         let paths: Vec<_> = paths.filter_map(|path| self.path(path).ok()).map(Ok).collect();
         let deleted = self.objects.delete_stream(stream::iter(paths).boxed());
         let outcomes: Vec<_> = self.block_on(deleted.collect());

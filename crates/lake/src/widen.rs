@@ -4,12 +4,14 @@
 //! silence. So a column keeps its type only if its magnitudes add up to a number of that type. No
 //! part can know that, and the last step rewrites the few tables for which it is not so.
 
+use rowcast_table::Decimal;
+
 use crate::cells::Cells;
 use crate::files::{FileReader, FileWriter};
 use crate::manifest::{Magnitudes, Record};
 use crate::names::Namer;
 use crate::types::{PRECISION, SCALE};
-use crate::{Error, Field, FieldType, Store, Table};
+use crate::{Error, Field, FieldType, Result, Store, Table};
 
 /// Adds the magnitudes of a row group.
 pub(crate) fn measure(columns: &[Field], group: &[Cells], magnitudes: &mut Magnitudes) {
@@ -45,7 +47,7 @@ pub(crate) fn widen(
     table: &mut Table,
     records: &mut [Record],
     namer: &mut Namer,
-) -> Result<(), Error> {
+) -> Result<()> {
     let narrow = table.clone();
     let magnitudes = magnitudes(store, name, records)?;
     for column in &mut table.columns {
@@ -66,7 +68,7 @@ pub(crate) fn widen(
         for file in record.tables.get_mut(name).into_iter().flat_map(|own| &mut own.files) {
             let mut output = FileWriter::new(table)?;
             for group in FileReader::fetch(store, &narrow, file)?.groups(0..narrow.columns.len()) {
-                output.add_group(convert(&narrow, table, group?))?;
+                output.add_group(convert(&narrow, table, group?)?)?;
             }
             *file = output.upload(store, namer.data(part))?;
             file.overflows.clear();
@@ -76,7 +78,7 @@ pub(crate) fn widen(
 }
 
 /// The magnitudes of a table, summed over all parts.
-fn magnitudes(store: &Store, name: &str, records: &[Record]) -> Result<Magnitudes, Error> {
+fn magnitudes(store: &Store, name: &str, records: &[Record]) -> Result<Magnitudes> {
     let mut sums = Magnitudes::new();
     for record in records {
         let Some(table) = record.tables.get(name) else { continue };
@@ -94,7 +96,7 @@ fn magnitudes(store: &Store, name: &str, records: &[Record]) -> Result<Magnitude
 }
 
 /// The record of a part in format 1 has no magnitudes, so its files are read.
-fn measure_files(store: &Store, table: &Table) -> Result<Magnitudes, Error> {
+fn measure_files(store: &Store, table: &Table) -> Result<Magnitudes> {
     let mut magnitudes = Magnitudes::new();
     for file in &table.files {
         for group in FileReader::fetch(store, table, file)?.groups(0..table.columns.len()) {
@@ -105,7 +107,7 @@ fn measure_files(store: &Store, table: &Table) -> Result<Magnitudes, Error> {
 }
 
 /// A decimal that becomes something else has every number, exactly, in its overflow column.
-fn convert(narrow: &Table, wide: &Table, mut group: Vec<Cells>) -> Vec<Cells> {
+fn convert(narrow: &Table, wide: &Table, mut group: Vec<Cells>) -> Result<Vec<Cells>> {
     for (position, (from, to)) in narrow.columns.iter().zip(&wide.columns).enumerate() {
         if from == to {
             continue;
@@ -116,7 +118,7 @@ fn convert(narrow: &Table, wide: &Table, mut group: Vec<Cells>) -> Vec<Cells> {
             let mut texts = Cells::default();
             for (cell, text) in group[position].iter().zip(group[overflow].iter()) {
                 let text = match cell {
-                    Some(cell) => Some(digits(units(cell), scale)),
+                    Some(cell) => Some(digits(units(cell), scale)?),
                     None => text.map(|text| String::from_utf8_lossy(text).into_owned()),
                 };
                 texts.push(text.as_deref().map(str::as_bytes));
@@ -136,18 +138,13 @@ fn convert(narrow: &Table, wide: &Table, mut group: Vec<Cells>) -> Vec<Cells> {
         }
         group[position] = values;
     }
-    group
+    Ok(group)
 }
 
 /// `units` divided by 10<sup>`scale`</sup>, as an index shows it.
-fn digits(units: i128, scale: usize) -> String {
-    let padded = format!("{:0width$}", units.unsigned_abs(), width = scale + 1);
-    let (whole, fraction) = padded.split_at(padded.len() - scale);
-    let sign = if units < 0 { "-" } else { "" };
-    match fraction.trim_end_matches('0') {
-        "" => format!("{sign}{whole}"),
-        fraction => format!("{sign}{whole}.{fraction}"),
-    }
+fn digits(units: i128, scale: usize) -> Result<String> {
+    let number = Decimal::from_scaled(units.to_string().as_bytes(), scale as u8);
+    number.map(|number| number.to_string()).map_err(|error| Error::damaged(error.to_string()))
 }
 
 #[cfg(test)]
@@ -157,7 +154,7 @@ mod tests {
     #[test]
     fn digits_are_written_without_padding() {
         assert_eq!(
-            [digits(0, 18), digits(100, 0), digits(-5, 2), digits(1000, 2)],
+            [digits(0, 18), digits(100, 0), digits(-5, 2), digits(1000, 2)].map(Result::unwrap),
             ["0", "100", "-0.05", "10"]
         );
     }

@@ -43,13 +43,13 @@ impl AccessPath {
     pub(crate) fn row<M: Message + Default>(&self, view: &View<'_>, entry: &Pair) -> Result<M> {
         let (table, index) = (&self.table, self.format());
         if self.index.is_none() {
-            return self.decode(&view.open_row(table, &entry.0, &entry.1)?);
+            return table.decode(&view.open_row(table, &entry.0, &entry.1)?);
         }
         let Some(row) = view.row(table, &table.row_key(index, entry)?)? else {
             let fields = index.field_names();
             return Err(table.damaged(format!("an entry of the index on `{fields}` has no row")));
         };
-        self.decode(&row)
+        table.decode(&row)
     }
 
     pub(crate) fn get<M: Message + Default>(
@@ -72,7 +72,7 @@ impl AccessPath {
         expect: Expect,
     ) -> Result<M> {
         let row = self.encode(transaction, row)?;
-        self.put(transaction, &row, expect)
+        transaction.put(&self.table, &row, expect)
     }
 
     pub(crate) fn patch<M: Message + Default>(
@@ -89,29 +89,12 @@ impl AccessPath {
         let cleared: Vec<u32> = cleared.iter().map(number).try_collect()?;
         let old = transaction.row(table, &table.entry(&table.primary, &patch)?.0)?;
         let row = message::patched(&table.message, &old.unwrap_or_default(), &patch, &cleared);
-        self.put(transaction, &row.map_err(|error| table.damaged(error))?, Expect::Either)
-    }
-
-    /// Writes `row`, and returns it as it is stored.
-    fn put<M: Message + Default>(
-        &self,
-        transaction: &mut Transaction<'_>,
-        row: &[u8],
-        expect: Expect,
-    ) -> Result<M> {
-        let (row, changes) = transaction.plan_put(&self.table, row, expect)?;
-        let row = self.decode(&row)?;
-        transaction.view.pending.extend(changes);
-        Ok(row)
+        transaction.put(table, &row.map_err(|error| table.damaged(error))?, Expect::Either)
     }
 
     fn encode(&self, view: &View<'_>, row: &impl Message) -> Result<Vec<u8>> {
         view.check_handle(&self.table)?;
         let row = message::canonical(&self.table.message, &row.encode_to_vec());
         row.map_err(|error| self.table.invalid_row(error))
-    }
-
-    fn decode<M: Message + Default>(&self, row: &[u8]) -> Result<M> {
-        M::decode(row).map_err(|error| self.table.invalid_row(error))
     }
 }

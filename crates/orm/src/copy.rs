@@ -24,7 +24,7 @@ impl Database {
             }
         }
         let (view, mut writes, mut bytes) = (self.view()?, Writes::new(), 0);
-        journal::begin_copy(&mut writes);
+        journal::begin_copy(&mut writes.journal);
         target.commit(std::mem::take(&mut writes))?;
         for entry in view.entries()? {
             let (key, mut value) = entry?;
@@ -40,7 +40,7 @@ impl Database {
                 bytes = 0;
             }
         }
-        journal::finish_copy(&*view.snapshot, &mut writes)?;
+        journal::finish_copy(&*view.snapshot, &mut writes.journal)?;
         target.commit(writes)?;
         view.latest_commit()
     }

@@ -2,14 +2,15 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use rowcast_payload::Codecs;
 
+#[cfg(doc)]
+use crate::Error;
+use crate::error::Result;
 use crate::journal;
 use crate::setup::Encryption;
 use crate::store::Changes;
 use crate::values::Values;
 use crate::writer::WriterLock;
-use crate::{
-    Error, OrmDecoder, OrmSource, OrmSourceError, Schema, Store, Transaction, View, setup,
-};
+use crate::{OrmDecoder, OrmSource, OrmSourceError, Schema, Store, Transaction, View, setup};
 
 /// Commits that one step of a trim deletes, between which other writers get their turn.
 const TRIM_STEP: usize = 4096;
@@ -35,7 +36,7 @@ impl Database {
     /// # Errors
     /// If the store's rows would mean something else under `schema`, or break a new unique index;
     /// if its values are payloads; if a newer rowcast wrote it; or if it fails.
-    pub fn open(store: impl Store + 'static, schema: &Schema) -> Result<Database, Error> {
+    pub fn open(store: impl Store + 'static, schema: &Schema) -> Result<Database> {
         Database::with_values(Arc::new(store), schema, Values::default())
     }
 
@@ -52,15 +53,11 @@ impl Database {
         store: impl Store + 'static,
         schema: &Schema,
         codecs: Codecs,
-    ) -> Result<Database, Error> {
+    ) -> Result<Database> {
         Database::with_values(Arc::new(store), schema, Values::payloads(codecs))
     }
 
-    fn with_values(
-        store: Arc<dyn Store>,
-        schema: &Schema,
-        values: Values,
-    ) -> Result<Database, Error> {
+    fn with_values(store: Arc<dyn Store>, schema: &Schema, values: Values) -> Result<Database> {
         let (schema, values) = (schema.clone(), RwLock::new(Arc::new(values)));
         let decoder = schema.decoder()?;
         let database = Database { store, schema, decoder, values, writer: WriterLock::default() };
@@ -74,7 +71,7 @@ impl Database {
     ///
     /// # Errors
     /// If the store cannot be read.
-    pub fn view(&self) -> Result<View<'_>, Error> {
+    pub fn view(&self) -> Result<View<'_>> {
         // The lock lasts until the snapshot is taken, so that no row is under a key these codecs lack.
         let values = self.values.read().unwrap_or_else(PoisonError::into_inner);
         let snapshot = self.store.snapshot()?;
@@ -85,7 +82,7 @@ impl Database {
     ///
     /// # Errors
     /// If this thread [has one open](Error::TransactionOpen), or the store cannot be read.
-    pub fn begin(&self) -> Result<Transaction<'_>, Error> {
+    pub fn begin(&self) -> Result<Transaction<'_>> {
         let _writer = self.writer.acquire()?;
         let (view, store, decoder) = (self.view()?, &*self.store, &self.decoder);
         Ok(Transaction { view, store, decoder, journal: Changes::new(), _writer })
@@ -96,7 +93,7 @@ impl Database {
     ///
     /// # Errors
     /// As for [`open_with_codecs`](Database::open_with_codecs).
-    pub fn set_codecs(&self, codecs: Codecs) -> Result<(), Error> {
+    pub fn set_codecs(&self, codecs: Codecs) -> Result<()> {
         self.change_codecs(codecs, Encryption::Keep)
     }
 
@@ -105,11 +102,11 @@ impl Database {
     ///
     /// # Errors
     /// If `codecs` cannot encode, have a [wrong key](Error::WrongKey), or the store fails.
-    pub fn stop_encrypting(&self, codecs: Codecs) -> Result<(), Error> {
+    pub fn stop_encrypting(&self, codecs: Codecs) -> Result<()> {
         self.change_codecs(codecs, Encryption::MayEnd)
     }
 
-    fn change_codecs(&self, codecs: Codecs, encryption: Encryption) -> Result<(), Error> {
+    fn change_codecs(&self, codecs: Codecs, encryption: Encryption) -> Result<()> {
         let (mut transaction, values) = (self.begin()?, Arc::new(Values::payloads(codecs)));
         transaction.view.values = Arc::clone(&values);
         setup::prepare(&mut transaction, encryption)?;
@@ -125,11 +122,10 @@ impl Database {
     ///
     /// # Errors
     /// If this thread has a transaction open, or the store fails.
-    pub fn trim_log(&self, through: u64) -> Result<(), Error> {
+    pub fn trim_log(&self, through: u64) -> Result<()> {
         loop {
             let mut transaction = self.begin()?;
-            transaction.journal =
-                journal::trim(&*transaction.snapshot, through, TRIM_STEP)?.journal;
+            transaction.journal = journal::trim(&*transaction.snapshot, through, TRIM_STEP)?;
             let is_last = transaction.journal.len() < TRIM_STEP;
             transaction.commit()?;
             if is_last {

@@ -1,5 +1,4 @@
 use rowcast_payload::Codecs;
-
 use rowcast_table::{
     Column, ColumnType, DecodeError, Descriptors, Entry, Outcome, Row, TableDecoder, TableId,
     TableInfo, TableSchema, Types, Updates, Value,
@@ -29,7 +28,7 @@ impl Schema {
     /// The decoder of its entries, in a store that has the schema's name.
     ///
     /// # Errors
-    /// None for a schema that [`SchemaBuilder::build`] gave.
+    /// None for a schema that [`build`](crate::SchemaBuilder::build) gave.
     pub fn decoder(&self) -> Result<OrmDecoder, SchemaError> {
         self.decoder_of(self.name())
     }

@@ -7,10 +7,13 @@ use std::sync::Arc;
 use itertools::Itertools;
 use prost::Message;
 
+#[cfg(doc)]
+use crate::Error;
 use crate::access_path::AccessPath;
+use crate::error::Result;
 use crate::schema::IndexFormat;
 use crate::transaction::Expect;
-use crate::{Error, Key, KeyOf, Scan, Schema, SchemaError, Transaction, View};
+use crate::{Key, KeyOf, Scan, Schema, SchemaError, Transaction, View};
 
 impl Schema {
     /// The table of the fully named message, whose rows are `M` and whose primary key is `K`.
@@ -87,10 +90,7 @@ impl<M, K: Key> Table<M, K> {
 
 impl<M: Message + Default, K: Key> Table<M, K> {
     /// The row with this primary key.
-    ///
-    /// # Errors
-    /// See [`Table`].
-    pub fn get(&self, view: &View<'_>, key: impl KeyOf<K>) -> Result<Option<M>, Error> {
+    pub fn get(&self, view: &View<'_>, key: impl KeyOf<K>) -> Result<Option<M>> {
         self.0.get(view, self.0.key(key)?)
     }
 
@@ -100,10 +100,7 @@ impl<M: Message + Default, K: Key> Table<M, K> {
     }
 
     /// The last id that the table gave out; 0 if it has given none.
-    ///
-    /// # Errors
-    /// See [`Table`].
-    pub fn last_id(&self, view: &View<'_>) -> Result<u64, Error> {
+    pub fn last_id(&self, view: &View<'_>) -> Result<u64> {
         view.check_handle(&self.0.table)?;
         view.last_id(&self.0.table)
     }
@@ -112,7 +109,7 @@ impl<M: Message + Default, K: Key> Table<M, K> {
     ///
     /// # Errors
     /// [`Error::AlreadyExists`], [`Error::NotUnique`] or [`Error::IdAlreadySet`].
-    pub fn insert(&self, transaction: &mut Transaction<'_>, row: &M) -> Result<M, Error> {
+    pub fn insert(&self, transaction: &mut Transaction<'_>, row: &M) -> Result<M> {
         self.0.write(transaction, row, Expect::Nothing)
     }
 
@@ -120,7 +117,7 @@ impl<M: Message + Default, K: Key> Table<M, K> {
     ///
     /// # Errors
     /// [`Error::NotFound`] or [`Error::NotUnique`].
-    pub fn update(&self, transaction: &mut Transaction<'_>, row: &M) -> Result<M, Error> {
+    pub fn update(&self, transaction: &mut Transaction<'_>, row: &M) -> Result<M> {
         self.0.write(transaction, row, Expect::Row)
     }
 
@@ -128,7 +125,7 @@ impl<M: Message + Default, K: Key> Table<M, K> {
     ///
     /// # Errors
     /// [`Error::NotUnique`], or [`Error::NotFound`] for an id that no row has.
-    pub fn save(&self, transaction: &mut Transaction<'_>, row: &M) -> Result<M, Error> {
+    pub fn save(&self, transaction: &mut Transaction<'_>, row: &M) -> Result<M> {
         self.0.write(transaction, row, Expect::Either)
     }
 
@@ -145,20 +142,13 @@ impl<M: Message + Default, K: Key> Table<M, K> {
         transaction: &mut Transaction<'_>,
         patch: &M,
         cleared: &[&str],
-    ) -> Result<M, Error> {
+    ) -> Result<M> {
         self.0.patch(transaction, patch, cleared)
     }
 
     /// Deletes the row with this primary key, and returns whether there was one. A row that cannot
     /// be opened, as when its encryption key is lost, is deleted by a search of the table's indexes.
-    ///
-    /// # Errors
-    /// See [`Table`].
-    pub fn delete(
-        &self,
-        transaction: &mut Transaction<'_>,
-        key: impl KeyOf<K>,
-    ) -> Result<bool, Error> {
+    pub fn delete(&self, transaction: &mut Transaction<'_>, key: impl KeyOf<K>) -> Result<bool> {
         transaction.remove(&self.0.table, self.0.key(key)?)
     }
 }
@@ -178,10 +168,7 @@ pub struct UniqueIndex<M, K>(AccessPath, PhantomData<fn() -> (M, K)>);
 
 impl<M: Message + Default, K: Key> UniqueIndex<M, K> {
     /// The row with these values.
-    ///
-    /// # Errors
-    /// See [`Table`].
-    pub fn get(&self, view: &View<'_>, key: impl KeyOf<K>) -> Result<Option<M>, Error> {
+    pub fn get(&self, view: &View<'_>, key: impl KeyOf<K>) -> Result<Option<M>> {
         self.0.get(view, self.0.key(key)?)
     }
 
@@ -197,18 +184,12 @@ pub struct Singleton<M>(AccessPath, PhantomData<fn() -> M>);
 
 impl<M: Message + Default> Singleton<M> {
     /// The message, if one was saved.
-    ///
-    /// # Errors
-    /// See [`Table`].
-    pub fn get(&self, view: &View<'_>) -> Result<Option<M>, Error> {
+    pub fn get(&self, view: &View<'_>) -> Result<Option<M>> {
         self.0.get(view, self.0.table.prefix.clone())
     }
 
     /// Replaces the message.
-    ///
-    /// # Errors
-    /// See [`Table`].
-    pub fn save(&self, transaction: &mut Transaction<'_>, message: &M) -> Result<M, Error> {
+    pub fn save(&self, transaction: &mut Transaction<'_>, message: &M) -> Result<M> {
         self.0.write(transaction, message, Expect::Either)
     }
 
@@ -221,15 +202,12 @@ impl<M: Message + Default> Singleton<M> {
         transaction: &mut Transaction<'_>,
         patch: &M,
         cleared: &[&str],
-    ) -> Result<M, Error> {
+    ) -> Result<M> {
         self.0.patch(transaction, patch, cleared)
     }
 
     /// Deletes the message, and returns whether there was one.
-    ///
-    /// # Errors
-    /// See [`Table`].
-    pub fn delete(&self, transaction: &mut Transaction<'_>) -> Result<bool, Error> {
+    pub fn delete(&self, transaction: &mut Transaction<'_>) -> Result<bool> {
         transaction.remove(&self.0.table, self.0.table.prefix.clone())
     }
 }

@@ -14,8 +14,10 @@ use std::collections::BTreeMap;
 use prost::Message;
 
 use crate::error::Result;
+use crate::key::after_key;
 use crate::schema::Definition;
-use crate::{Error, Snapshot, Space, StoreError, Writes};
+use crate::store::Changes;
+use crate::{Error, Snapshot, Space, StoreError};
 
 const FORMAT: &str = "1";
 /// Stored in place of the format, so that half a copy is not adopted as a whole store.
@@ -109,9 +111,9 @@ impl Header {
         decode("its header", snapshot.get(Space::Journal, HEADER_KEY)?).map(Some)
     }
 
-    pub(crate) fn write(&self, writes: &mut Writes) {
-        writes.put(Space::Journal, FORMAT_KEY.into(), Some(FORMAT.into()));
-        writes.put(Space::Journal, HEADER_KEY.into(), Some(self.encode_to_vec()));
+    pub(crate) fn write(&self, writes: &mut Changes) {
+        writes.insert(FORMAT_KEY.into(), Some(FORMAT.into()));
+        writes.insert(HEADER_KEY.into(), Some(self.encode_to_vec()));
     }
 }
 
@@ -121,8 +123,8 @@ impl Position {
         decode("its latest commit", Some(head))
     }
 
-    pub(crate) fn write_as_head(self, writes: &mut Writes) {
-        writes.put(Space::Journal, HEAD_KEY.into(), Some(self.encode_to_vec()));
+    pub(crate) fn write_as_head(self, writes: &mut Changes) {
+        writes.insert(HEAD_KEY.into(), Some(self.encode_to_vec()));
     }
 
     pub(crate) fn next(self) -> Result<Position> {
@@ -133,9 +135,9 @@ impl Position {
 }
 
 /// Records the definition that `commit` replaces, as the store may still have rows written under it.
-pub(crate) fn retire(definition: &Definition, commit: u64, writes: &mut Writes) {
+pub(crate) fn retire(definition: &Definition, commit: u64, writes: &mut Changes) {
     let key = [SCHEMA_PREFIX, &commit.to_be_bytes()].concat();
-    writes.put(Space::Journal, key, Some(definition.encode_to_vec()));
+    writes.insert(key, Some(definition.encode_to_vec()));
 }
 
 /// The definitions before the header's, the latest first.
@@ -148,15 +150,15 @@ fn log_key(commit: u64) -> Vec<u8> {
     [LOG_PREFIX, &commit.to_be_bytes()].concat()
 }
 
-/// Adds to `writes` the record of the commit that follows `previous`, and returns its position.
+/// Adds to `writes` the record of the commit that follows `head`, and returns its position.
 pub(crate) fn record(
-    previous: Position,
+    head: Position,
     changes: Vec<Change>,
-    writes: &mut Writes,
+    writes: &mut Changes,
 ) -> Result<Position> {
-    let position = previous.next()?;
-    let commit = Commit { previous, position, changes };
-    writes.put(Space::Journal, log_key(position.commit), Some(commit.encode_to_vec()));
+    let position = head.next()?;
+    let commit = Commit { previous: head, position, changes };
+    writes.insert(log_key(position.commit), Some(commit.encode_to_vec()));
     position.write_as_head(writes);
     Ok(position)
 }
@@ -166,32 +168,30 @@ pub(crate) fn commits_after(
     snapshot: &dyn Snapshot,
     commit: u64,
 ) -> Result<impl Iterator<Item = Result<Commit, Error>>> {
-    let start = crate::key::after_key(&log_key(commit));
+    let start = after_key(&log_key(commit));
     let records = snapshot.range(Space::Journal, &start, Some(LOG_END))?;
     Ok(records.map(|record| decode("a commit in its log", Some(record?.1))))
 }
 
 /// The deletion of the `most` oldest commits up to number `through`.
-pub(crate) fn trim(snapshot: &dyn Snapshot, through: u64, most: usize) -> Result<Writes> {
-    let (mut writes, end) = (Writes::new(), crate::key::after_key(&log_key(through)));
-    for record in snapshot.range(Space::Journal, LOG_PREFIX, Some(&end))?.take(most) {
-        writes.put(Space::Journal, record?.0, None);
-    }
-    Ok(writes)
+pub(crate) fn trim(snapshot: &dyn Snapshot, through: u64, most: usize) -> Result<Changes> {
+    let records =
+        snapshot.range(Space::Journal, LOG_PREFIX, Some(&after_key(&log_key(through))))?;
+    records.take(most).map(|record| Ok((record?.0, None))).collect()
 }
 
-pub(crate) fn begin_copy(writes: &mut Writes) {
-    writes.put(Space::Journal, FORMAT_KEY.into(), Some(COPYING.into()));
+pub(crate) fn begin_copy(writes: &mut Changes) {
+    writes.insert(FORMAT_KEY.into(), Some(COPYING.into()));
 }
 
 /// Adds to `writes` all that `snapshot` records but its log and its migration.
-pub(crate) fn finish_copy(snapshot: &dyn Snapshot, writes: &mut Writes) -> Result<()> {
+pub(crate) fn finish_copy(snapshot: &dyn Snapshot, writes: &mut Changes) -> Result<()> {
     for key in [FORMAT_KEY, HEADER_KEY, HEAD_KEY] {
-        writes.put(Space::Journal, key.into(), snapshot.get(Space::Journal, key)?);
+        writes.insert(key.into(), snapshot.get(Space::Journal, key)?);
     }
     for record in snapshot.range(Space::Journal, SCHEMA_PREFIX, Some(SCHEMA_END))? {
         let (key, value) = record?;
-        writes.put(Space::Journal, key, Some(value));
+        writes.insert(key, Some(value));
     }
     Ok(())
 }

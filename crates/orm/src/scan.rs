@@ -7,6 +7,7 @@ use std::str::FromStr;
 use prost::Message;
 
 use crate::access_path::AccessPath;
+use crate::error::Result;
 use crate::key::{Part, after_key, after_prefix, parts_of};
 use crate::view::Entries;
 use crate::{Error, PrefixOf, View};
@@ -65,7 +66,7 @@ impl fmt::Display for Cursor {
 impl FromStr for Cursor {
     type Err = Error;
 
-    fn from_str(text: &str) -> Result<Cursor, Error> {
+    fn from_str(text: &str) -> Result<Cursor> {
         match hex::decode(text).as_deref() {
             Ok([CURSOR_FORMAT, direction @ (0 | 1), key @ ..]) => {
                 Ok(Cursor { is_reversed: *direction == 1, key: key.to_vec() })
@@ -118,7 +119,7 @@ impl<M: Message + Default, K> Scan<M, K> {
     pub fn rows<'v, 'a>(
         &self,
         view: &'v View<'a>,
-    ) -> Result<impl Iterator<Item = Result<M, Error>> + use<'v, 'a, M, K>, Error> {
+    ) -> Result<impl Iterator<Item = Result<M>> + use<'v, 'a, M, K>> {
         let path = self.path.clone();
         Ok(self.entries(view, None)?.map(move |entry| path.row(view, &entry?)))
     }
@@ -127,12 +128,7 @@ impl<M: Message + Default, K> Scan<M, K> {
     ///
     /// # Errors
     /// As for [`rows`](Scan::rows), or if the cursor is from another table, index or direction.
-    pub fn page(
-        &self,
-        view: &View<'_>,
-        rows: usize,
-        cursor: Option<&Cursor>,
-    ) -> Result<Page<M>, Error> {
+    pub fn page(&self, view: &View<'_>, rows: usize, cursor: Option<&Cursor>) -> Result<Page<M>> {
         let mut entries = self.entries(view, cursor)?;
         let mut page = Page { rows: Vec::new(), next: None };
         for entry in entries.by_ref().take(rows.max(1)) {
@@ -146,11 +142,7 @@ impl<M: Message + Default, K> Scan<M, K> {
         Ok(page)
     }
 
-    fn entries<'v>(
-        &self,
-        view: &'v View<'_>,
-        cursor: Option<&Cursor>,
-    ) -> Result<Entries<'v>, Error> {
+    fn entries<'v>(&self, view: &'v View<'_>, cursor: Option<&Cursor>) -> Result<Entries<'v>> {
         view.check_handle(&self.path.table)?;
         let (mut start, mut end) = self.span(&self.prefix)?;
         if let Some(lower) = &self.lower {
@@ -176,7 +168,7 @@ impl<M: Message + Default, K> Scan<M, K> {
     }
 
     /// The first key that starts with `parts`, and the first after all those.
-    fn span(&self, parts: &[Part]) -> Result<(Vec<u8>, Vec<u8>), Error> {
+    fn span(&self, parts: &[Part]) -> Result<(Vec<u8>, Vec<u8>)> {
         let index = self.path.format();
         let first = self.path.table.key(index, parts)?;
         // A last field has no terminator, so longer values start with its bytes.
@@ -188,7 +180,7 @@ impl<M: Message + Default, K> Scan<M, K> {
     }
 
     /// The order of a field does not matter where the prefix or the other limit has the same value.
-    fn check_order(&self, limit: &Limit, other: Option<&Limit>) -> Result<(), Error> {
+    fn check_order(&self, limit: &Limit, other: Option<&Limit>) -> Result<()> {
         let shared =
             |parts: &[Part]| limit.parts.iter().zip(parts).take_while(|(a, b)| a == b).count();
         let fixed = shared(&self.prefix).max(other.map_or(0, |other| shared(&other.parts)));

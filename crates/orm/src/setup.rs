@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use crate::error::Result;
 use crate::journal::{self, Header, MIGRATION_KEY, Position};
-
 use crate::schema::{IndexFormat, TableFormat, compatibility};
 use crate::store::Changes;
-use crate::{Error, Schema, Space, Transaction, View, Writes};
+use crate::{Error, Schema, Transaction, View};
 
 /// Whether a store that is encrypted may be written in clear from now on.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,7 +18,7 @@ pub(crate) enum Encryption {
 
 /// Adds the needed writes to `transaction`. Usually there are none.
 pub(crate) fn prepare(transaction: &mut Transaction<'_>, encryption: Encryption) -> Result<()> {
-    let (schema, mut writes) = (transaction.schema, Writes::new());
+    let (schema, mut writes) = (transaction.schema, Changes::new());
     let recorded = Header::read(&*transaction.snapshot)?;
     let is_adopted = recorded.is_none() && transaction.entries()?.next().transpose()?.is_some();
     let mut header = match &recorded {
@@ -52,7 +51,7 @@ pub(crate) fn prepare(transaction: &mut Transaction<'_>, encryption: Encryption)
     }
     if layers != header.payload_layers {
         header.payload_layers = layers;
-        writes.put(Space::Journal, MIGRATION_KEY.into(), None);
+        writes.insert(MIGRATION_KEY.into(), None);
     }
 
     if is_adopted {
@@ -72,7 +71,7 @@ pub(crate) fn prepare(transaction: &mut Transaction<'_>, encryption: Encryption)
     if recorded.as_ref() != Some(&header) {
         header.write(&mut writes);
     }
-    transaction.journal = writes.journal;
+    transaction.journal = writes;
     Ok(())
 }
 

@@ -3,6 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
+use prost::Message;
 use rowcast_proto::wire;
 
 use crate::error::Result;
@@ -59,7 +60,7 @@ impl Transaction<'_> {
             logged.map(|(key, value)| Change { key: key.clone(), value: value.clone() }).collect();
         let mut writes = Writes { data: pending, journal: self.journal };
         if !changes.is_empty() {
-            head = journal::record(head, changes, &mut writes)?;
+            head = journal::record(head, changes, &mut writes.journal)?;
         }
         if !writes.data.is_empty() || !writes.journal.is_empty() {
             self.store.commit(writes)?;
@@ -67,13 +68,13 @@ impl Transaction<'_> {
         Ok(head.commit)
     }
 
-    /// Plans the write of a canonical message. Returns the row as it will be read, and all changes.
-    pub(crate) fn plan_put(
-        &self,
+    /// Writes a canonical message, and returns the row as it will be read.
+    pub(crate) fn put<M: Message + Default>(
+        &mut self,
         table: &TableFormat,
         row: &[u8],
         mut expect: Expect,
-    ) -> Result<(Vec<u8>, Changes)> {
+    ) -> Result<M> {
         let fields = message::split(row).map_err(|error| table.damaged(error))?;
         let mut parts = table.parts(&table.primary.key, &fields)?;
         let mut changes = Changes::new();
@@ -98,7 +99,7 @@ impl Transaction<'_> {
         match (self.get(&key)?, expect) {
             (Some(_), Expect::Nothing) => return Err(Error::AlreadyExists { table: table.name() }),
             (None, Expect::Row) => return Err(Error::NotFound { table: table.name() }),
-            (Some(old), _) => self.unindex(table, &key, &old, &mut changes)?,
+            (Some(old), _) => changes.extend(self.unindex(table, &key, &old)?),
             (None, _) => {}
         }
 
@@ -111,18 +112,19 @@ impl Transaction<'_> {
         self.decoder.check(table, &row).map_err(|problem| table.invalid_row(problem))?;
         let value = self.values.seal(table, &key, value).map_err(|it| table.payload_error(it))?;
         changes.insert(key, Some(value));
-        Ok((row, changes))
+        let row = table.decode(&row)?;
+        self.view.pending.extend(changes);
+        Ok(row)
     }
 
     /// Deletes the row at `key`, and returns whether there was one.
     pub(crate) fn remove(&mut self, table: &Arc<TableFormat>, key: Vec<u8>) -> Result<bool> {
         self.check_handle(table)?;
         let Some(old) = self.get(&key)? else { return Ok(false) };
-        let mut changes = Changes::new();
-        match self.unindex(table, &key, &old, &mut changes) {
-            Err(Error::Payload { .. }) => self.unindex_by_search(table, &key, &mut changes)?,
-            result => result?,
-        }
+        let mut changes = match self.unindex(table, &key, &old) {
+            Err(Error::Payload { .. }) => self.unindex_by_search(table, &key)?,
+            deletions => deletions?,
+        };
         changes.insert(key, None);
         self.view.pending.extend(changes);
         Ok(true)
@@ -148,38 +150,27 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// Searches the indexes for the entries of a row that cannot be opened.
-    fn unindex_by_search(
-        &self,
-        table: &TableFormat,
-        key: &[u8],
-        changes: &mut Changes,
-    ) -> Result<()> {
+    /// The deletions of the index entries of a stored row.
+    fn unindex(&self, table: &TableFormat, key: &[u8], value: &[u8]) -> Result<Changes> {
+        if table.indexes.is_empty() {
+            return Ok(Changes::new());
+        }
+        let row = self.open_row(table, key, value)?;
+        table.indexes.iter().map(|index| Ok((table.entry(index, &row)?.0, None))).collect()
+    }
+
+    /// The same, by a search of the indexes, for a row that cannot be opened.
+    fn unindex_by_search(&self, table: &TableFormat, key: &[u8]) -> Result<Changes> {
+        let mut deletions = Changes::new();
         for index in &table.indexes {
             for entry in self.under(&index.prefix)? {
                 let entry = entry?;
                 if table.row_key(index, &entry)? == key {
-                    changes.insert(entry.0, None);
+                    deletions.insert(entry.0, None);
                     break;
                 }
             }
         }
-        Ok(())
-    }
-
-    fn unindex(
-        &self,
-        table: &TableFormat,
-        key: &[u8],
-        value: &[u8],
-        changes: &mut Changes,
-    ) -> Result<()> {
-        if !table.indexes.is_empty() {
-            let row = self.open_row(table, key, value)?;
-            for index in &table.indexes {
-                changes.insert(table.entry(index, &row)?.0, None);
-            }
-        }
-        Ok(())
+        Ok(deletions)
     }
 }

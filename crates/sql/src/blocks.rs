@@ -4,7 +4,7 @@ use rowcast_engine::{Batch, Evidence, RAW_TABLE, TableChanges};
 use rowcast_table::{Column, Key, Row, TableInfo, TableSchema};
 
 use crate::backend::Backend;
-use crate::history::{self, Start};
+use crate::history::{self, Head};
 use crate::transaction::Transaction;
 use crate::unread::{self, Reasons, Writes};
 use crate::{Result, catalog, tables, views};
@@ -29,20 +29,9 @@ impl Prepared {
     }
 }
 
-/// What a batch is, apart from its updates.
-struct Head<'a> {
-    stream: &'a str,
-    schema: &'a TableSchema,
-    /// The height that the stream stands at, and the first that the batch writes.
-    stored: Option<u64>,
-    first: Option<u64>,
-    advances: bool,
-    is_backdated: bool,
-}
-
 /// `prepared` is what the last call returned. Also returns whether a table or view may have changed.
 pub(crate) fn commit(
-    db: &mut (dyn Backend + 'static),
+    db: &mut dyn Backend,
     stream: &str,
     batch: Batch<'_>,
     stored: Option<u64>,
@@ -51,7 +40,7 @@ pub(crate) fn commit(
     let Batch { schema, checkpoint, stores, is_backdated, .. } = batch;
     let heights: Vec<u64> = batch.blocks.iter().filter_map(|block| block.height).collect();
     let (first, advances) = (heights.first().copied(), checkpoint.height > stored);
-    let head = Head { stream, schema, stored, first, advances, is_backdated };
+    let head = Head { stream, schema, stored, first, is_backdated };
     let writes = Writes::of(&batch);
     let prepared = prepared.take_if(|prepared| {
         prepared.schema == *schema
@@ -60,56 +49,56 @@ pub(crate) fn commit(
     });
     let is_new_schema = prepared.is_none();
 
-    let mut db = Transaction::begin(db, is_new_schema)?;
+    let mut transaction = Transaction::begin(db, is_new_schema)?;
+    let db = &mut *transaction.db;
     let (mut prepared, mut restored) = match prepared {
         Some(prepared) => (prepared, Reasons::new()),
-        None => prepare(&mut *db, &head, &|name| writes.fills(name))?,
+        None => prepare(db, &head, advances, &|name| writes.fills(name))?,
     };
     // Decoding again gives a table its past from that of the raw table.
-    let has_past =
-        is_backdated && !advances && history::recorded(&mut *db)?.contains_key(RAW_TABLE);
-    unread::begin_histories(&mut *db, schema, |name| {
+    let has_past = is_backdated && !advances && history::recorded(db)?.contains_key(RAW_TABLE);
+    unread::begin_histories(db, schema, |name| {
         let was_unread = !has_past && (restored.contains_key(name) || writes.fails_first(name));
         if was_unread { writes.first_row(name) } else { None }
     })?;
 
-    history::record(&mut *db, &batch, &prepared.histories, stored)?;
+    history::record(db, &batch, &prepared.histories, stored)?;
     let heights: Vec<u64> = stored.into_iter().chain(heights).collect();
     for pair in heights.windows(2).filter(|pair| pair[0] + 1 < pair[1]) {
-        history::note_hole(&mut *db, stream, pair[0] + 1, pair[1])?;
+        history::note_hole(db, stream, pair[0] + 1, pair[1])?;
     }
     for changes in batch.fold() {
         // A hidden table has no row to delete.
         if !prepared.hidden.contains_key(schema[changes.table].name()) {
-            apply(&mut *db, &schema[changes.table], changes)?;
+            apply(db, &schema[changes.table], changes)?;
         }
     }
-    catalog::save_stream(&mut *db, stream, checkpoint, stores)?;
+    catalog::save_stream(db, stream, checkpoint, stores)?;
 
     let has_changed =
-        is_new_schema || writes.may_change(&mut *db, &prepared.hidden, &mut prepared.evidence)?;
+        is_new_schema || writes.may_change(db, &prepared.hidden, &mut prepared.evidence)?;
     if has_changed {
-        let evidence = unread::evidence(&mut *db, stream, schema, &prepared.hidden)?;
+        let evidence = unread::evidence(db, stream, schema, &prepared.hidden)?;
         let unread = evidence.unread(schema);
         let mut outdated = prepared.hidden.clone();
         outdated.retain(|name, reason| unread.get(name) != Some(reason));
         if !outdated.is_empty() {
             let more;
-            (prepared, more) = prepare(&mut *db, &head, &|name| outdated.contains_key(name))?;
+            (prepared, more) = prepare(db, &head, advances, &|name| outdated.contains_key(name))?;
             restored.extend(more);
-            unread::begin_histories(&mut *db, schema, |name| {
+            unread::begin_histories(db, schema, |name| {
                 if !has_past && outdated.contains_key(name) { checkpoint.height } else { None }
             })?;
         }
         let mut newly_unread = unread.clone();
         newly_unread.retain(|name, _| !prepared.hidden.contains_key(name));
-        unread::hide(&mut *db, schema, &newly_unread, &restored)?;
+        unread::hide(db, schema, &newly_unread, &restored)?;
         for (table, history) in schema.tables().iter().zip(&mut prepared.histories) {
             history.take_if(|_| unread.contains_key(table.name()));
         }
         (prepared.hidden, prepared.evidence) = (unread, evidence);
     }
-    db.commit()?;
+    transaction.commit()?;
     Ok((prepared, has_changed))
 }
 
@@ -117,10 +106,10 @@ pub(crate) fn commit(
 /// restored. A hidden one is left alone unless it `is_needed`, as a swap waits for all its readers.
 fn prepare(
     db: &mut dyn Backend,
-    head: &Head<'_>,
+    head @ &Head { stream, schema, first, .. }: &Head<'_>,
+    advances: bool,
     is_needed: &dyn Fn(&str) -> bool,
 ) -> Result<(Prepared, Reasons)> {
-    let Head { stream, schema, stored, first, advances, is_backdated } = *head;
     catalog::migrate(db)?;
     let restored = unread::restore(db, schema, is_needed)?;
     let known = catalog::tables(db)?;
@@ -142,11 +131,7 @@ fn prepare(
         tables::finish(db, table, known.is_none())?;
     }
     views::prepare(db, schema)?;
-    let mut histories = Vec::new();
-    if let Some(height) = first {
-        let start = Start { stream, known: &known, stored, height, is_backdated };
-        histories = history::prepare(db, schema, &start)?;
-    }
+    let histories = history::prepare(db, head, &known)?;
     db.expose_histories(schema, &histories)?;
     let (schema, evidence) = (schema.clone(), Evidence::default());
     Ok((Prepared { schema, histories, is_whole: advances, hidden, evidence }, restored))

@@ -14,7 +14,8 @@ use crate::{
     CancelHandle, Error, ErrorKind, Output, Recorded, Result, Target, catalog, history, unread,
 };
 
-/// A read-only connection to a database that rowcast has written.
+/// A read-only connection to a database that rowcast has written. Each method that returns a
+/// `Result` fails if the database cannot be read.
 pub struct Reader {
     db: Box<dyn Backend>,
     time_limit: Option<Duration>,
@@ -46,42 +47,27 @@ impl Reader {
     }
 
     /// Where each stream stands, by its name.
-    ///
-    /// # Errors
-    /// If the database cannot be read.
     pub fn streams(&mut self) -> Result<BTreeMap<String, StreamState>> {
         catalog::streams(&mut *self.db)
     }
 
     /// The tables that rowcast made, in order of their names.
-    ///
-    /// # Errors
-    /// If the database cannot be read.
     pub fn tables(&mut self) -> Result<Vec<TableInfo>> {
         Ok(catalog::tables(&mut *self.db)?.into_values().map(|table| table.info).collect())
     }
 
     /// The tables that were not read, each with the reason. A query of one fails with it, and
     /// [`Reader::tables`] leaves them out.
-    ///
-    /// # Errors
-    /// If the database cannot be read.
     pub fn unread(&mut self) -> Result<BTreeMap<String, String>> {
         unread::reasons(&mut *self.db)
     }
 
     /// The views that rowcast made, each with the statement that made it.
-    ///
-    /// # Errors
-    /// If the database cannot be read.
     pub fn views(&mut self) -> Result<BTreeMap<String, String>> {
         catalog::views(&mut *self.db)
     }
 
     /// The heights that each table's history covers, by the name of the table.
-    ///
-    /// # Errors
-    /// If the database cannot be read.
     pub fn history(&mut self) -> Result<BTreeMap<String, Recorded>> {
         history::recorded(&mut *self.db)
     }

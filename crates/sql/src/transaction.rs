@@ -1,19 +1,14 @@
-use std::ops::{Deref, DerefMut};
-
 use crate::Result;
 use crate::backend::Backend;
 
 /// A connection in a transaction, which is rolled back unless it is committed.
 pub(crate) struct Transaction<'a> {
-    db: &'a mut (dyn Backend + 'static),
+    pub(crate) db: &'a mut dyn Backend,
     is_committed: bool,
 }
 
 impl<'a> Transaction<'a> {
-    pub(crate) fn begin(
-        db: &'a mut (dyn Backend + 'static),
-        creates_tables: bool,
-    ) -> Result<Transaction<'a>> {
+    pub(crate) fn begin(db: &'a mut dyn Backend, creates_tables: bool) -> Result<Self> {
         let transaction = Transaction { db, is_committed: false };
         transaction.db.begin(creates_tables)?;
         Ok(transaction)
@@ -24,20 +19,6 @@ impl<'a> Transaction<'a> {
         self.db.commit()?;
         self.is_committed = true;
         Ok(())
-    }
-}
-
-impl Deref for Transaction<'_> {
-    type Target = dyn Backend;
-
-    fn deref(&self) -> &Self::Target {
-        self.db
-    }
-}
-
-impl DerefMut for Transaction<'_> {
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        self.db
     }
 }
 

@@ -188,8 +188,7 @@ impl Loader for Comparing<'_> {
     type Error = Error;
 
     fn write(&mut self, rows: Vec<(TableId, Row)>) -> Result<()> {
-        let name = |table: TableId| self.scratch[table.index()].as_str();
-        load::append(&mut *self.verifier.db, self.schema, rows, name)
+        load::append(&mut *self.verifier.db, self.schema, rows, &self.scratch)
     }
 
     fn commit(self: Box<Self>, end: &LoadEnd) -> Result<()> {
@@ -199,8 +198,7 @@ impl Loader for Comparing<'_> {
             return Ok(());
         }
         let mut stores = end.raw_stores.clone();
-        stores
-            .extend(verifier.stream(stream).iter().flat_map(|state| state.stores.keys().cloned()));
+        stores.extend(catalog::stores(&mut *verifier.db, stream)?);
         for (table, scratch) in schema.tables().iter().zip(&scratch) {
             if table.retention() != Retention::Everything {
                 let comparison =

@@ -6,7 +6,7 @@ mod signature;
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::{ClientConfigKey, RetryConfig};
 
-use crate::{Error, Remedy};
+use crate::{Error, Remedy, Result};
 pub(crate) use raw::{Address, RawClient};
 
 /// These take a few seconds in all. A longer failure is left to the job's scheduler.
@@ -39,7 +39,7 @@ pub(crate) fn client(
     location: &str,
     bucket: &str,
     credentials: Credentials,
-) -> Result<(AmazonS3, Address), Error> {
+) -> Result<(AmazonS3, Address)> {
     let unusable = |problem| Error::unusable(location, problem);
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
     if bucket.is_empty() || !bucket.bytes().all(is_plain) {

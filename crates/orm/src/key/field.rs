@@ -1,7 +1,6 @@
 //! One field of a key: its value in a message, and its bytes in the key.
 
 use prost::Message;
-
 use prost_reflect::{FieldDescriptor, Kind as Declared};
 use rowcast_proto::wire::{self, Wire, put_varint, zigzag};
 use rowcast_table::TimeEncoding;

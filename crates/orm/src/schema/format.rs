@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
+use prost::Message;
 use prost_reflect::MessageDescriptor;
 use rowcast_proto::wire;
 use rowcast_table::DecodeError;
@@ -165,13 +166,13 @@ impl TableFormat {
 
     /// The key of the row that an entry of `index` points at.
     pub(crate) fn row_key(&self, index: &IndexFormat, (key, value): &Pair) -> Result<Vec<u8>> {
-        let parts = key.strip_prefix(&index.prefix[..]).and_then(|rest| index.decode(rest, value));
-        let parts = parts.ok_or_else(|| {
+        let in_key = key.strip_prefix(&index.prefix[..]).and_then(|it| key::decode(&index.key, it));
+        let (Some(in_key), Some(in_value)) = (in_key, key::decode(&index.value, value)) else {
             let fields = index.field_names();
-            self.damaged(format!("an entry of the index on `{fields}` cannot be read"))
-        })?;
+            return Err(self.damaged(format!("an entry of the index on `{fields}` cannot be read")));
+        };
         let part = |field: &KeyField| {
-            let mut known = index.key.iter().chain(&index.value).zip(&parts);
+            let mut known = chain(&index.key, &index.value).zip(chain(&in_key, &in_value));
             known.find(|(other, _)| other.number == field.number).map(|(_, part)| part.clone())
         };
         self.key(&self.primary, &self.primary.key.iter().filter_map(part).collect::<Vec<_>>())
@@ -200,6 +201,10 @@ impl TableFormat {
             field.write(part, &mut row);
         }
         Ok(row)
+    }
+
+    pub(crate) fn decode<M: Message + Default>(&self, row: &[u8]) -> Result<M> {
+        M::decode(row).map_err(|error| self.invalid_row(error))
     }
 
     pub(crate) fn damaged(&self, problem: impl Display) -> Error {
@@ -245,11 +250,6 @@ impl IndexFormat {
         self.prefix == other.prefix
             && shape(&self.key) == shape(&other.key)
             && shape(&self.value) == shape(&other.value)
-    }
-
-    /// The parts of an entry's key, after its ids, and then those of its value.
-    pub(crate) fn decode(&self, rest: &[u8], value: &[u8]) -> Option<Vec<Part>> {
-        Some([key::decode(&self.key, rest)?, key::decode(&self.value, value)?].concat())
     }
 }
 

@@ -148,8 +148,7 @@ impl Source for OrmSource {
         let header = Header::read(snapshot)?.ok_or(OrmSourceError::NotAStore)?;
         let (decoder, head) = (self.decoder(&header)?, Position::head(snapshot)?);
         feed.report_tip(head.commit)?;
-        let shutdown = feed.shutdown().clone();
-        let run = Run { snapshot, header, head, decoder, store: &self.stream, shutdown };
+        let run = Run { snapshot, header, head, decoder, store: &self.stream };
 
         let stored = resume.map(Cursor::read).transpose()?;
         let (start, defined_at) = match stored {
@@ -201,7 +200,6 @@ struct Run<'a> {
     head: Position,
     decoder: Arc<dyn TableDecoder>,
     store: &'a str,
-    shutdown: rowcast_engine::Shutdown,
 }
 
 impl Run<'_> {
@@ -221,13 +219,14 @@ impl Run<'_> {
     /// Loads the whole state. If the store `has_diverged`, it is not known at which commit, so the
     /// history starts again.
     fn load(&self, has_diverged: bool, feed: &mut Feed) -> Result<Position, OrmSourceError> {
+        let shutdown = feed.shutdown().clone();
         let mut state = feed.state(&self.decoder, None)?;
         if has_diverged {
             let tables = self.decoder.schema().tables().iter().map(|table| table.name());
             state.restart_history(tables.chain([RAW_TABLE]).map(str::to_owned).collect());
         }
         for entry in self.snapshot.range(Space::Data, &[], None)? {
-            if self.shutdown.is_stopped() {
+            if shutdown.is_stopped() {
                 return Err(OrmSourceError::Interrupted);
             }
             let (key, value) = entry?;
@@ -245,7 +244,7 @@ impl Run<'_> {
         feed: &mut Feed,
     ) -> Result<Position, OrmSourceError> {
         let mut commits = journal::commits_after(self.snapshot, reached.commit)?;
-        while reached != self.head && !self.shutdown.is_stopped() {
+        while reached != self.head && !feed.shutdown().is_stopped() {
             let commit = commits.next().transpose()?.filter(|commit| commit.previous == reached);
             let commit = commit.ok_or_else(|| {
                 Error::Damaged(format!("its log lacks the commit after {}", reached.commit))

@@ -18,24 +18,25 @@ use crate::catalog::{self, KnownTable, RECORDED};
 use crate::dialect::names;
 use crate::{Result, tables};
 
-/// How a transaction begins.
-pub(crate) struct Start<'a> {
+/// What a transaction writes, apart from its rows.
+pub(crate) struct Head<'a> {
     pub(crate) stream: &'a str,
-    /// The tables that were there.
-    pub(crate) known: &'a BTreeMap<String, KnownTable>,
-    /// The height of their rows, for blocks to build on. A load has none.
+    pub(crate) schema: &'a TableSchema,
+    /// The height of the stored rows, for blocks to build on. A load has none.
     pub(crate) stored: Option<u64>,
-    /// The first height that it writes.
-    pub(crate) height: u64,
+    /// The first height that it writes. Without one it makes no history.
+    pub(crate) first: Option<u64>,
     pub(crate) is_backdated: bool,
 }
 
-/// Makes the histories that are missing. Returns, for each table of `schema`, its history if it has one.
+/// Makes the histories that are missing. `known` are the tables that were there. Returns, for each
+/// table of the schema, its history if it has one.
 pub(crate) fn prepare(
     db: &mut dyn Backend,
-    schema: &TableSchema,
-    &Start { stream, known, stored, height, is_backdated }: &Start<'_>,
+    &Head { stream, schema, stored, first, is_backdated }: &Head<'_>,
+    known: &BTreeMap<String, KnownTable>,
 ) -> Result<Vec<Option<TableInfo>>> {
+    let Some(height) = first else { return Ok(Vec::new()) };
     let (recorded, hidden) = (recorded(db)?, catalog::unread(db)?);
     // Once the raw table has a history, so does each new table: its rows may come from there.
     let raw = recorded.get(RAW_TABLE).filter(|raw| raw.stream == stream);
@@ -62,7 +63,12 @@ pub(crate) fn prepare(
             let since = match (raw, stored) {
                 (Some(raw), _) if has_raw_past => raw.since,
                 (_, Some(stored)) if !is_new => {
-                    copy_current_rows(db, stream, table, stored)?;
+                    let in_scope = tables::scope(table, &catalog::stores(db, stream)?);
+                    let (from, to) = (db.relation(name), db.relation(history.name()));
+                    let columns = names(table.columns());
+                    let rows =
+                        format!("SELECT {columns}, {stored} FROM {from} AS o WHERE {in_scope}");
+                    db.execute(&format!("INSERT INTO {to} ({columns}, _from) {rows}"))?;
                     stored
                 }
                 _ => height,
@@ -73,19 +79,4 @@ pub(crate) fn prepare(
         histories.push(Some(history));
     }
     Ok(histories)
-}
-
-/// Fills a new history with the rows that `table` has at `height`.
-fn copy_current_rows(
-    db: &mut dyn Backend,
-    stream: &str,
-    table: &TableInfo,
-    height: u64,
-) -> Result<()> {
-    let stores = catalog::stores(db, stream)?;
-    let (from, to) = (db.relation(table.name()), db.relation(&format!("{}_history", table.name())));
-    let (columns, in_scope) = (names(table.columns()), tables::scope(table, &stores));
-    db.execute(&format!(
-        "INSERT INTO {to} ({columns}, _from) SELECT {columns}, {height} FROM {from} AS o WHERE {in_scope}"
-    ))
 }

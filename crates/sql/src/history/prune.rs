@@ -11,7 +11,7 @@ use crate::{Error, Result};
 
 /// Each table has a transaction of its own, so that a follower is not kept waiting for all.
 pub(crate) fn prune(
-    db: &mut (dyn Backend + 'static),
+    db: &mut dyn Backend,
     before: u64,
     only: &[String],
 ) -> Result<BTreeMap<String, u64>> {
@@ -52,7 +52,8 @@ pub(crate) fn prune(
 
     let mut deleted = BTreeMap::new();
     for name in chosen.into_keys() {
-        let mut db = Transaction::begin(db, false)?;
+        let mut transaction = Transaction::begin(db, false)?;
+        let db = &mut *transaction.db;
         let pruned_before = as_of.by_height.get(name);
         let (table, is_old) = match pruned_before {
             Some(_) => (name.clone(), format!("height < {before}")),
@@ -65,9 +66,9 @@ pub(crate) fn prune(
             literal(name)
         ))?;
         if pruned_before.is_some_and(|earlier| *earlier < before) {
-            catalog::save_setting(&mut *db, &format!("{PRUNED}{name}"), &before.to_string())?;
+            catalog::save_setting(db, &format!("{PRUNED}{name}"), &before.to_string())?;
         }
-        db.commit()?;
+        transaction.commit()?;
         deleted.insert(table, count);
     }
     Ok(deleted)

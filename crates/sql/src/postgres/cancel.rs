@@ -67,7 +67,7 @@ impl Canceller {
         let request = async {
             let tls = MakeTlsConnect::<Lingering<S>>::make_tls_connect(&mut self.tls.clone(), name);
             let (socket, tls) = (connecting.await.map_err(failed)?, tls.map_err(failed)?);
-            let sent = self.token.cancel_query_raw(Lingering(socket), LingeringTls(tls)).await;
+            let sent = self.token.cancel_query_raw(Lingering(socket), Lingering(tls)).await;
             sent.map_err(|error| failed(describe(&error)))
         };
         tokio::time::timeout(TIME_LIMIT, request).await.map_err(failed)?
@@ -118,9 +118,7 @@ impl<S: TlsStream + Unpin> TlsStream for Lingering<S> {
 }
 
 /// TLS sends a closing message of its own, which must wait too.
-struct LingeringTls<T>(T);
-
-impl<S, T: TlsConnect<S>> TlsConnect<S> for LingeringTls<T> {
+impl<S, T: TlsConnect<S>> TlsConnect<S> for Lingering<T> {
     type Stream = Lingering<T::Stream>;
     type Error = T::Error;
     type Future = MapOk<T::Future, fn(T::Stream) -> Self::Stream>;

@@ -75,6 +75,8 @@ type Reply<T> = Result<T, tokio_postgres::Error>;
 /// Whether a pooler hands server sessions from one client to another between transactions. It does
 /// if our session changes, or the other client gets it.
 pub(super) async fn is_shared(ours: &Client, other: &Client) -> Reply<bool> {
+    let session =
+        |client| value(client, "SELECT pg_backend_pid() || ' ' || pg_postmaster_start_time()");
     let first = session(ours).await?;
     for _ in 0..3 {
         if session(ours).await? != first || session(other).await? == first {
@@ -82,10 +84,6 @@ pub(super) async fn is_shared(ours: &Client, other: &Client) -> Reply<bool> {
         }
     }
     Ok(session(ours).await? != first)
-}
-
-async fn session(client: &Client) -> Reply<Option<String>> {
-    value(client, "SELECT pg_backend_pid() || ' ' || pg_postmaster_start_time()").await
 }
 
 /// The one value that `sql` gives.

@@ -1,18 +1,19 @@
 //! The shared logic's operations, on SQLite.
 
 use std::collections::BTreeSet;
+use std::fs::{File, TryLockError};
 use std::time::{Duration, Instant};
 
-use rowcast_table::{Column, Row, TableInfo, Value};
+use rowcast_table::{Column, ColumnType, Row, TableInfo, Value};
 use rusqlite::Statement;
 use rusqlite::types::ValueRef;
 
 use super::connection::Sqlite;
 use super::lock::WriterLock;
-use super::{query, scan};
+use super::query;
 use crate::backend::{Backend, Query, TextRow, Visit};
 use crate::dialect::{join, names, on_conflict, quote};
-use crate::{ErrorKind, Output, Result};
+use crate::{ErrorKind, Output, Result, select};
 
 /// Values per statement of a load. One statement for many rows keeps its cursor open across them.
 const VALUES_PER_INSERT: usize = 384;
@@ -50,6 +51,22 @@ fn bind(statement: &mut Statement<'_>, position: usize, value: &Value) -> rusqli
         Value::Bytes(bytes) => statement.raw_bind_parameter(position, bytes),
         Value::Time(time) => statement.raw_bind_parameter(position, time.sortable()),
         Value::Json(json) => statement.raw_bind_parameter(position, json.as_str()),
+    }
+}
+
+/// The value that [`bind`] wrote to a column of type `ty`.
+fn value(cell: ValueRef<'_>, ty: ColumnType) -> Option<Value> {
+    match (cell, ty) {
+        (ValueRef::Null, _) => Some(Value::Null),
+        (ValueRef::Integer(flag), ColumnType::Bool) => Some((flag != 0).into()),
+        (ValueRef::Integer(number), ColumnType::Int32 | ColumnType::Int64) => Some(number.into()),
+        (ValueRef::Integer(number), ColumnType::Uint64) => {
+            Some(Value::Uint(number.try_into().ok()?))
+        }
+        (ValueRef::Real(number), ColumnType::Float) => Some(number.into()),
+        (ValueRef::Blob(bytes), ColumnType::Bytes) => Some(bytes.into()),
+        (ValueRef::Text(text), _) => select::parse(str::from_utf8(text).ok()?, ty),
+        _ => None,
     }
 }
 
@@ -95,14 +112,13 @@ impl Backend for Sqlite {
 
     fn lock(&mut self, stream: &str) -> Result<()> {
         let Some(path) = &self.path else { return Ok(()) };
-        if !self.locks.iter().any(|lock| lock.stream == stream) {
+        if !self.locks.contains_key(stream) {
+            let lock = WriterLock::acquire(path, &self.place, stream, File::try_lock);
             // Whoever holds the lock is about to write the file, even if we created it.
-            let lock = WriterLock::take(path, &self.place, stream).inspect_err(|error| {
-                if error.kind() == ErrorKind::Busy {
-                    self.unused_file.0 = None;
-                }
-            })?;
-            self.locks.push(lock);
+            if lock.as_ref().is_err_and(|error| error.kind() == ErrorKind::Busy) {
+                self.unused_file.0 = None;
+            }
+            self.locks.insert(stream.to_owned(), lock?);
         }
         self.configure_for_writing().map_err(|error| self.explain(&error))?;
         self.keep_private()
@@ -111,15 +127,16 @@ impl Backend for Sqlite {
     fn begin_turn(&mut self, name: &str) -> Result<()> {
         let name = format!("turn {name}");
         if let Some(path) = &self.path
-            && !self.locks.iter().any(|lock| lock.stream == name)
+            && !self.locks.contains_key(&name)
         {
-            self.locks.push(WriterLock::wait_for(path, &self.place, &name)?);
+            let wait = |file: &File| file.lock().map_err(TryLockError::Error);
+            self.locks.insert(name.clone(), WriterLock::acquire(path, &self.place, &name, wait)?);
         }
         Ok(())
     }
 
     fn end_turn(&mut self, name: &str) -> Result<()> {
-        self.locks.retain(|lock| lock.stream.strip_prefix("turn ") != Some(name));
+        self.locks.remove(&format!("turn {name}"));
         Ok(())
     }
 
@@ -175,7 +192,19 @@ impl Backend for Sqlite {
     }
 
     fn scan(&mut self, table: &TableInfo, visit: &mut Visit<'_>) -> Result<()> {
-        scan::run(self, table, visit)
+        let (columns, key) = (names(table.columns()), names(table.key_columns()));
+        let sql = format!("SELECT {columns} FROM {} ORDER BY {key}", quote(table.name()));
+        let mut statement = self.connection.prepare(&sql).map_err(|error| self.explain(&error))?;
+        let mut rows = statement.raw_query();
+        while let Some(row) = rows.next().map_err(|error| self.explain(&error))? {
+            let cells = table.columns().iter().enumerate();
+            let row: Option<Row> =
+                cells.map(|(at, column)| value(row.get_ref(at).ok()?, column.ty)).collect();
+            if visit(row.ok_or_else(|| select::foreign_value(self, table))?).is_break() {
+                break;
+            }
+        }
+        Ok(())
     }
 
     fn begin_reading(&mut self, time_limit: Option<Duration>) -> Result<()> {

@@ -1,5 +1,6 @@
 //! The state of a connection, and what its errors mean.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
@@ -14,7 +15,7 @@ pub(crate) struct Sqlite {
     // Fields drop in this order: the file is closed, perhaps removed, and only then unlocked.
     pub(super) connection: Connection,
     pub(super) unused_file: UnusedFile,
-    pub(super) locks: Vec<WriterLock>,
+    pub(super) locks: BTreeMap<String, WriterLock>,
     /// A scratch database has none, and needs no locks.
     pub(super) path: Option<PathBuf>,
     pub(super) place: String,

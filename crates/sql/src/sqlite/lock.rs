@@ -12,21 +12,13 @@ use crate::{Error, ErrorKind, Result};
 /// The right to write one stream of a file: a lock on a file beside it, which the system frees
 /// when the process dies. SQLite's own lock lasts only as long as a transaction.
 pub(super) struct WriterLock {
-    pub(super) stream: String,
     path: PathBuf,
     _file: File,
 }
 
 impl WriterLock {
-    pub(super) fn take(database: &Path, place: &str, stream: &str) -> Result<WriterLock> {
-        WriterLock::acquire(database, place, stream, File::try_lock)
-    }
-
-    pub(super) fn wait_for(database: &Path, place: &str, name: &str) -> Result<WriterLock> {
-        WriterLock::acquire(database, place, name, |file| file.lock().map_err(TryLockError::Error))
-    }
-
-    fn acquire(
+    /// `lock` either waits for the file, or only tries it.
+    pub(super) fn acquire(
         database: &Path,
         place: &str,
         stream: &str,
@@ -49,7 +41,7 @@ impl WriterLock {
                 Err(TryLockError::Error(error)) => return Err(failed(error)),
                 // The last holder removed the file between our opening and our locking it.
                 Ok(()) if file.metadata().map_err(failed)?.nlink() == 0 => {}
-                Ok(()) => return Ok(WriterLock { stream: stream.to_owned(), path, _file: file }),
+                Ok(()) => return Ok(WriterLock { path, _file: file }),
             }
         }
     }

@@ -11,6 +11,5 @@ mod numeric;
 mod open;
 mod private;
 mod query;
-mod scan;
 
 pub(crate) use open::open;

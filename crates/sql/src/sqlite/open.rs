@@ -31,7 +31,7 @@ pub(crate) fn open(path: Option<&Path>, place: String, access: Access) -> Result
         }
     };
     let connection = connection.map_err(|error| explain(&place, &error))?;
-    Ok(Sqlite { connection, unused_file, locks: Vec::new(), path, place, privacy })
+    Ok(Sqlite { connection, unused_file, locks: Default::default(), path, place, privacy })
 }
 
 /// The absolute path, so that SQLite takes neither `:memory:` nor `file:` for anything but a name.

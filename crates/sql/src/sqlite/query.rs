@@ -5,7 +5,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OptionalExtension};
 
 use super::connection::Sqlite;
-use super::exact::{self, Catalog, Kind, Relation};
+use super::exact::{self, Kind, Relation};
 use crate::as_of::rows_at;
 use crate::backend::{Backend, Query};
 use crate::catalog::{self, TEMPORARY};
@@ -26,7 +26,7 @@ pub(super) fn run(db: &mut Sqlite, query: &Query<'_>, output: &mut dyn Output) -
         let statement = connection.prepare(sql).map_err(explain)?;
         Ok(statement.column_names().map(str::to_owned).collect::<Vec<_>>())
     };
-    let exact = exact::rewrite(query.sql, &Schema { connection, query }, check)?;
+    let exact = exact::rewrite(query.sql, &|name| relation(connection, query, name), check)?;
 
     let mut statement = connection.prepare(&exact.sql).map_err(explain)?;
     let width = statement.column_count();
@@ -83,58 +83,52 @@ fn declared_kind(declared: &str) -> Kind {
     }
 }
 
-struct Schema<'a> {
-    connection: &'a Connection,
-    query: &'a Query<'a>,
-}
-
-impl Catalog for Schema<'_> {
-    fn relation(&self, name: &str) -> Result<Relation> {
-        let view = "SELECT sql FROM (SELECT * FROM sqlite_temp_schema UNION ALL SELECT * FROM sqlite_schema)
-                    WHERE type = 'view' AND name = ? COLLATE NOCASE";
-        let view = self.connection.query_row(view, [name], |row| row.get(0)).optional();
-        if let Some(sql) = view.map_err(explain)? {
-            return Ok(Relation::View(sql));
-        }
-        let ours = self.query.tables.iter().find(|table| table.name().eq_ignore_ascii_case(name));
-        let our_column = |name: &str| Some(&ours?.columns()[ours?.column(name).ok()?.index()]);
-        let kind = |column: &str, declared: &str| match our_column(column).map(|column| column.ty) {
-            Some(ColumnType::Decimal) => Kind::Numeric,
-            Some(ColumnType::Uint64) => Kind::Uint,
-            Some(ColumnType::Int32) => Kind::Int,
-            Some(ColumnType::Int64) => Kind::BigInt,
-            Some(ColumnType::Text) => Kind::Text,
-            Some(ColumnType::Float) => Kind::Float,
-            Some(ColumnType::Time) => Kind::Time,
-            Some(ColumnType::Bool) => Kind::Bool,
-            Some(ColumnType::Json) => Kind::Json,
-            Some(_) => Kind::Other,
-            None => declared_kind(declared),
-        };
-        let sql = "SELECT name, upper(type) FROM pragma_table_xinfo(?) WHERE hidden <> 1";
-        let mut columns = self.connection.prepare(sql).map_err(explain)?;
-        let columns = columns.query_map([name], |row| {
-            let name: String = row.get(0)?;
-            let kind = kind(&name, &row.get::<_, String>(1)?);
-            Ok((name, kind))
-        });
-        let mut columns: Vec<_> = columns.and_then(Iterator::collect).map_err(explain)?;
-        let (as_of, name) = match (self.query.as_of, ours) {
-            (Some(as_of), Some(table)) if as_of.varies(table) => (as_of, table.name()),
-            _ => return Ok(Relation::Table(columns)),
-        };
-        as_of.check_table(name)?;
-        let height = as_of.height.to_string();
-        let rows = if as_of.by_height.contains_key(name) {
-            format!("SELECT * FROM main.{} WHERE height <= {height}", quote(name))
-        } else {
-            // The history lacks the columns that a user has added.
-            columns.retain(|(name, _)| our_column(name).is_some());
-            let kept = names(columns.iter().filter_map(|(name, _)| our_column(name)));
-            rows_at(&format!("main.{}", quote(&format!("{name}_history"))), &kept, &height)
-        };
-        Ok(Relation::Rows(rows, columns))
+fn relation(connection: &Connection, query: &Query<'_>, name: &str) -> Result<Relation> {
+    let objects = "SELECT * FROM sqlite_temp_schema UNION ALL SELECT * FROM sqlite_schema";
+    let view =
+        format!("SELECT sql FROM ({objects}) WHERE type = 'view' AND name = ? COLLATE NOCASE");
+    let view = connection.query_row(&view, [name], |row| row.get(0)).optional();
+    if let Some(sql) = view.map_err(explain)? {
+        return Ok(Relation::View(sql));
     }
+    let ours = query.tables.iter().find(|table| table.name().eq_ignore_ascii_case(name));
+    let our_column = |name: &str| Some(&ours?.columns()[ours?.column(name).ok()?.index()]);
+    let kind = |column: &str, declared: &str| match our_column(column).map(|column| column.ty) {
+        Some(ColumnType::Decimal) => Kind::Numeric,
+        Some(ColumnType::Uint64) => Kind::Uint,
+        Some(ColumnType::Int32) => Kind::Int,
+        Some(ColumnType::Int64) => Kind::BigInt,
+        Some(ColumnType::Text) => Kind::Text,
+        Some(ColumnType::Float) => Kind::Float,
+        Some(ColumnType::Time) => Kind::Time,
+        Some(ColumnType::Bool) => Kind::Bool,
+        Some(ColumnType::Json) => Kind::Json,
+        Some(_) => Kind::Other,
+        None => declared_kind(declared),
+    };
+    let sql = "SELECT name, upper(type) FROM pragma_table_xinfo(?) WHERE hidden <> 1";
+    let mut columns = connection.prepare(sql).map_err(explain)?;
+    let columns = columns.query_map([name], |row| {
+        let name: String = row.get(0)?;
+        let kind = kind(&name, &row.get::<_, String>(1)?);
+        Ok((name, kind))
+    });
+    let mut columns: Vec<_> = columns.and_then(Iterator::collect).map_err(explain)?;
+    let (as_of, name) = match (query.as_of, ours) {
+        (Some(as_of), Some(table)) if as_of.varies(table) => (as_of, table.name()),
+        _ => return Ok(Relation::Table(columns)),
+    };
+    as_of.check_table(name)?;
+    let height = as_of.height.to_string();
+    let rows = if as_of.by_height.contains_key(name) {
+        format!("SELECT * FROM main.{} WHERE height <= {height}", quote(name))
+    } else {
+        // The history lacks the columns that a user has added.
+        columns.retain(|(name, _)| our_column(name).is_some());
+        let kept = names(columns.iter().filter_map(|(name, _)| our_column(name)));
+        rows_at(&format!("main.{}", quote(&format!("{name}_history"))), &kept, &height)
+    };
+    Ok(Relation::Rows(rows, columns))
 }
 
 /// Makes our temporary views, which last until a rollback. A view in the file sees none of them, so

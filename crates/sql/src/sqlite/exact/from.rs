@@ -127,7 +127,7 @@ fn named(name: &QualifiedName<'_>, outer: &Scope<'_>) -> Result<Query> {
     if let (None, Some(columns)) = (&name.db_name, outer.common_table(&folded)?) {
         return Ok(Query { sql: name.name.0.to_owned(), columns });
     }
-    match outer.catalog.relation(&folded)? {
+    match (outer.catalog)(&folded)? {
         // Qualified, so that inside a view it cannot be taken for a table of the query's WITH.
         Relation::Table(columns) => Ok(Query {
             sql: format!("{}.{}", name.db_name.as_ref().map_or("main", |db| db.0), name.name.0),

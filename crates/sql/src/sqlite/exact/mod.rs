@@ -42,7 +42,7 @@ pub(super) struct Rewritten {
 /// `check` has SQLite validate the query before it is rewritten, and gives the names of its columns.
 pub(super) fn rewrite(
     written: &str,
-    catalog: &dyn Catalog,
+    catalog: &Catalog<'_>,
     check: impl FnOnce(&str) -> Result<Vec<String>>,
 ) -> Result<Rewritten> {
     let sql = &within_group::respell(written);

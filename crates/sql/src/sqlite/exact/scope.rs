@@ -11,10 +11,8 @@ const MAX_DEPTH: usize = 300;
 /// Views and recursive tables are rewritten anew at each use, which can multiply.
 const MAX_STEPS: usize = 2_000_000;
 
-/// What the rewriter must know of the database.
-pub(in crate::sqlite) trait Catalog {
-    fn relation(&self, name: &str) -> Result<Relation>;
-}
+/// What the rewriter must know of the database: the relation that has a name.
+pub(in crate::sqlite) type Catalog<'a> = dyn Fn(&str) -> Result<Relation> + 'a;
 
 pub(in crate::sqlite) enum Relation {
     Table(Columns),
@@ -38,7 +36,7 @@ pub(super) struct Effort {
 }
 
 pub(super) struct Scope<'a> {
-    pub(super) catalog: &'a dyn Catalog,
+    pub(super) catalog: &'a Catalog<'a>,
     effort: &'a Effort,
     parent: Option<&'a Scope<'a>>,
     /// The tables of a `WITH`. Those not reached yet have no columns.
@@ -74,7 +72,7 @@ impl Source {
 }
 
 impl<'a> Scope<'a> {
-    pub(super) fn root(catalog: &'a dyn Catalog, effort: &'a Effort) -> Scope<'a> {
+    pub(super) fn root(catalog: &'a Catalog<'a>, effort: &'a Effort) -> Scope<'a> {
         Scope {
             catalog,
             effort,

@@ -40,7 +40,7 @@ pub(super) fn register(connection: &Connection) -> rusqlite::Result<()> {
     statistics::register(connection)?;
     REPLACED.into_iter().try_for_each(|(name, arguments)| {
         connection.create_scalar_function(name, arguments, FLAGS, move |_| {
-            Err::<Value, _>(failure(format!("{name}() works only in a reader's query")))
+            Err::<Value, _>(failure(format!("{name}() works only in rowcast's read-only queries")))
         })
     })
 }

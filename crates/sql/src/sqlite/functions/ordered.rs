@@ -11,6 +11,8 @@ use rusqlite::types::Value;
 use super::call::{FLAGS, failure, float, not_a_number, text};
 use crate::sqlite::numeric::Numeric;
 
+const NOT_REWRITTEN: &str = "percentiles work only in rowcast's read-only queries";
+
 type TextOrder = fn(&str, &str) -> Ordering;
 
 #[derive(Clone, Copy)]
@@ -86,7 +88,7 @@ impl OrderedSet {
     fn fraction(&self, call: &Context<'_>) -> rusqlite::Result<Option<f64>> {
         match self.pick {
             Pick::Median => Ok(Some(0.5)),
-            _ if call.len() != 3 => Err(failure("percentiles work only in a reader's query")),
+            _ if call.len() != 3 => Err(failure(NOT_REWRITTEN)),
             _ => match float(call, 1)? {
                 Some(fraction) if !(0.0..=1.0).contains(&fraction) => {
                     Err(failure(format!("percentile value {fraction} is not between 0 and 1")))
@@ -139,7 +141,7 @@ impl Aggregate<Sample, Value> for OrderedSet {
                     |text: &str| Numeric::parse(text).ok_or_else(|| failure(not_a_number(text)));
                 text(Ok(&(&parse(low)? + &parse(high)?) * &parse("0.5")?)).map(Value::Text)
             }
-            _ => Err(failure("percentiles work only in a reader's query")),
+            _ => Err(failure(NOT_REWRITTEN)),
         }
     }
 }
