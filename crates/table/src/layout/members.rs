@@ -23,8 +23,8 @@ impl Members {
         for word in list.split([' ', ',', '\n', '\t']).filter(|word| !word.is_empty()) {
             let (path, ty) = word.split_once(':').unwrap_or(("", word));
             let codec = Codec::named(ty, dialect).filter(is_json_type).ok_or_else(|| {
-format!("`{word}` is not a member of JSON: write name:type, with text, bool, int, decimal, json or a type such as u64")
-})?;
+                format!("`{word}` is not a member of JSON: write name:type, with text, bool, int, decimal, json or a type such as u64")
+            })?;
             let name = if path.is_empty() { name.to_owned() } else { path.replace('.', "_") };
             let steps = path.split('.').filter(|step| !step.is_empty()).map(str::to_owned);
             columns.push(codec.column(name));
