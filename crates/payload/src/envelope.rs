@@ -165,15 +165,6 @@ impl Payload {
     pub(crate) fn overhead(&self) -> usize {
         128 * (1 + self.metadata.len())
     }
-
-    /// The payloads inside, if its metadata says that it holds a [`Payloads`].
-    pub(crate) fn nested(&self) -> Option<Result<Payloads, Error>> {
-        match (self.message_type()?, self.encoding()?) {
-            (PAYLOADS_TYPE, encoding::PROTOBUF) => Some(Payloads::from_bytes(&self.data)),
-            (PAYLOADS_TYPE, encoding::PROTOBUF_JSON) => Some(Payloads::from_json(&self.data)),
-            _ => None,
-        }
-    }
 }
 
 impl std::fmt::Debug for Payload {

@@ -8,7 +8,7 @@ use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKe
 use zeroize::Zeroizing;
 
 use crate::json::{decode_base64, encode_base64};
-use crate::key_id::{self, fingerprint};
+use crate::key_id::{self, TAG_BYTES, fingerprint};
 use crate::{Error, ErrorKind};
 
 const KEY_BYTES: usize = 32;
@@ -27,7 +27,7 @@ pub(crate) fn keyring_error(message: impl fmt::Display) -> Error {
     Error::new(ErrorKind::Keyring, message)
 }
 
-pub(crate) fn random(bytes: &mut [u8]) -> Result<(), Error> {
+fn random(bytes: &mut [u8]) -> Result<(), Error> {
     getrandom::fill(bytes)
         .map_err(|error| keyring_error(format!("the system gave no random bytes: {error}")))
 }
@@ -68,17 +68,27 @@ impl Key {
         Zeroizing::new(encode_base64(&self.0.bytes))
     }
 
+    /// A fresh nonce, the ciphertext and the tag.
+    pub(crate) fn seal(&self, plain: &[u8]) -> Result<Vec<u8>, Error> {
+        let mut nonce = [0; NONCE_LEN];
+        random(&mut nonce)?;
+        let mut data = Vec::with_capacity(NONCE_LEN + plain.len() + TAG_BYTES);
+        data.extend_from_slice(&nonce);
+        data.extend_from_slice(plain);
+        let (nonce, text) = (Nonce::assume_unique_for_key(nonce), &mut data[NONCE_LEN..]);
+        let tag = self.0.cipher.seal_in_place_separate_tag(nonce, Aad::empty(), text);
+        let tag = tag.map_err(|_| Error::too_large("the payload is too large to encrypt"))?;
+        data.extend_from_slice(tag.as_ref());
+        Ok(data)
+    }
+
     /// Decrypts a nonce, ciphertext and tag in place.
     pub(crate) fn open(&self, mut data: Vec<u8>) -> Option<Vec<u8>> {
         let nonce = Nonce::assume_unique_for_key(*data.first_chunk()?);
         let length =
-            self.cipher().open_within(nonce, Aad::empty(), &mut data, NONCE_LEN..).ok()?.len();
+            self.0.cipher.open_within(nonce, Aad::empty(), &mut data, NONCE_LEN..).ok()?.len();
         data.truncate(length);
         Some(data)
-    }
-
-    pub(crate) fn cipher(&self) -> &LessSafeKey {
-        &self.0.cipher
     }
 
     /// Whether `id` has the key in it, as it is, in hex or in base64.

@@ -40,7 +40,7 @@ impl<'a> Sorter<'a> {
             (Role::Payload, Err(_)) => {
                 out.truncate(start);
                 write::bytes(out, 2, bytes);
-                write::field(out, DAMAGED, Wire::Varint(1));
+                write::mark(out, DAMAGED);
                 Ok(())
             }
             (Role::Timestamp, Ok(())) => {

@@ -15,7 +15,8 @@ use tonic::metadata::{AsciiMetadataKey, MetadataMap};
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
 use tonic::{Code, Request, Status};
 
-use crate::{Connection, ConnectionError};
+use crate::Connection;
+use crate::ConnectionError::{self, Invalid};
 
 const WORKFLOW_SERVICE: &str = "temporal.api.workflowservice.v1.WorkflowService";
 const OPERATOR_SERVICE: &str = "temporal.api.operatorservice.v1.OperatorService";
@@ -217,7 +218,7 @@ impl Client {
 }
 
 fn unusable(connection: &Connection, error: &dyn std::error::Error) -> ConnectionError {
-    ConnectionError::invalid(format!("cannot use {connection}: {}", root_cause(error)))
+    Invalid(format!("cannot use {connection}: {}", root_cause(error)))
 }
 
 fn endpoint(connection: &Connection) -> Result<Endpoint, ConnectionError> {
@@ -240,7 +241,7 @@ fn endpoint(connection: &Connection) -> Result<Endpoint, ConnectionError> {
     match (&connection.client_certificate, &connection.client_key) {
         (Some(certificate), Some(key)) => tls = tls.identity(Identity::from_pem(certificate, key)),
         (None, None) => {}
-        _ => return Err(ConnectionError::invalid("a client certificate and its key go together")),
+        _ => return Err(Invalid("a client certificate and its key go together".into())),
     }
     endpoint.tls_config(tls.timeout(CONNECT_TIMEOUT)).map_err(|error| unusable(connection, &error))
 }
@@ -250,8 +251,7 @@ fn metadata(connection: &Connection) -> Result<MetadataMap, ConnectionError> {
     let mut metadata = MetadataMap::new();
     for (name, value) in connection.api_key.iter().map(bearer).chain(connection.metadata.clone()) {
         let (Ok(key), Ok(value)) = (name.parse::<AsciiMetadataKey>(), value.parse()) else {
-            let message = format!("what was given for `{name}` cannot be a gRPC header");
-            return Err(ConnectionError::invalid(message));
+            return Err(Invalid(format!("what was given for `{name}` cannot be a gRPC header")));
         };
         metadata.insert(key, value);
     }

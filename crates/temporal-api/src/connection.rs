@@ -1,9 +1,10 @@
 //! Where a server is, and how to prove who is asking.
 
-use std::fmt;
 use std::path::Path;
 
 use percent_encoding::percent_decode_str;
+
+use ConnectionError::Invalid;
 
 /// The namespace that Temporal's tools use when none is named.
 pub const DEFAULT_NAMESPACE: &str = "default";
@@ -20,14 +21,10 @@ pub enum ConnectionError {
     Invalid(String),
 }
 
-impl ConnectionError {
-    pub(crate) fn invalid(message: impl Into<String>) -> ConnectionError {
-        ConnectionError::Invalid(message.into())
-    }
-}
-
 /// One namespace of one server. It displays as its URL, and never shows a credential.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, derive_more::Debug, derive_more::Display)]
+#[display("temporal://{address}/{namespace}")]
+#[debug("{self}")]
 #[non_exhaustive]
 pub struct Connection {
     /// `HOST:PORT`.
@@ -70,12 +67,12 @@ impl Connection {
     ) -> Result<Connection, ConnectionError> {
         let variables = Variables::new(variables);
         if variables.switch("TLS_DISABLE_HOST_VERIFICATION")? == Some(true) {
-            return Err(ConnectionError::invalid(
-                "TEMPORAL_TLS_DISABLE_HOST_VERIFICATION is not supported; give the server's authority and name instead",
+            return Err(Invalid(
+                "TEMPORAL_TLS_DISABLE_HOST_VERIFICATION is not supported; give the server's authority and name instead".into(),
             ));
         }
         let (address, in_url) = split_url(url, variables.get("ADDRESS")).ok_or_else(|| {
-            ConnectionError::invalid("write a server as temporal://HOST:PORT/NAMESPACE, with its credentials in TEMPORAL_* variables")
+            Invalid("write a server as temporal://HOST:PORT/NAMESPACE, with its credentials in TEMPORAL_* variables".into())
         })?;
         let namespace = match namespace {
             _ if in_url.is_empty() => namespace.or(variables.get("NAMESPACE")),
@@ -110,11 +107,11 @@ impl Connection {
         let name = file.display().to_string();
         // The variable may have been given the key itself.
         let name = if name.contains("-----") { "a certificate's path".to_owned() } else { name };
-        let bytes = std::fs::read(file)
-            .map_err(|error| ConnectionError::invalid(format!("cannot read {name}: {error}")))?;
+        let bytes =
+            std::fs::read(file).map_err(|error| Invalid(format!("cannot read {name}: {error}")))?;
         let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
         if is_malformed || !text.contains("-----BEGIN") {
-            return Err(ConnectionError::invalid(format!("{name} is not a PEM file")));
+            return Err(Invalid(format!("{name} is not a PEM file")));
         }
         Ok(text.replace("\r\n", "\n").replace('\r', "\n").into_bytes())
     }
@@ -163,7 +160,7 @@ impl Variables {
             None => Ok(None),
             Some("true" | "1") => Ok(Some(true)),
             Some("false" | "0") => Ok(Some(false)),
-            _ => Err(ConnectionError::invalid(format!("TEMPORAL_{name} must be true or false"))),
+            _ => Err(Invalid(format!("TEMPORAL_{name} must be true or false"))),
         }
     }
 
@@ -175,18 +172,6 @@ impl Variables {
         }
         let path = get(name, "_PATH").or(get(older, ""));
         path.map(|path| Connection::read_pem(path.as_ref())).transpose()
-    }
-}
-
-impl fmt::Display for Connection {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "temporal://{}/{}", self.address, self.namespace)
-    }
-}
-
-impl fmt::Debug for Connection {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
     }
 }
 
@@ -229,5 +214,11 @@ mod tests {
         assert!(parse("temporal://", &[("API_KEY", "k")]).unwrap().uses_tls());
         assert!(!parse("temporal://", &[("API_KEY", "k"), ("TLS", "False")]).unwrap().uses_tls());
         assert!(parse("temporal://", &[("TLS", "perhaps")]).is_err());
+    }
+
+    #[test]
+    fn debug_shows_no_credential() {
+        let connection = parse("temporal://host/ns", &[("API_KEY", "hunter2")]).unwrap();
+        assert_eq!(format!("{connection:?}"), "temporal://host:7233/ns");
     }
 }

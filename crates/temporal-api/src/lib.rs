@@ -39,4 +39,4 @@ pub use schema::*;
 pub use temporalio_protos::temporal::api as generated;
 pub use tonic::Code;
 pub use view::{Member, View};
-pub use walk::{Rewrite, each_payload, rewrite, visit};
+pub use walk::{each_payload, rewrite, visit};

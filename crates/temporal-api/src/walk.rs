@@ -66,29 +66,24 @@ fn push_key(path: &mut String, key: &[u8]) {
     };
 }
 
-/// What [`rewrite`] makes of the parts of a message that may hold values.
-pub trait Rewrite<'a> {
-    /// Writes the fields that take the place of a payload's.
-    fn payload(&mut self, payload: View<'a>, out: &mut Vec<u8>);
-
-    /// What an unknown member becomes.
-    fn unknown(&mut self, member: Member<'a>) -> Member<'a> {
-        member
-    }
-}
-
-/// Appends `view`, with each payload and each unknown member as `change` leaves it.
-pub fn rewrite<'a>(view: View<'a>, out: &mut Vec<u8>, change: &mut impl Rewrite<'a>) {
+/// Appends `view`, with the fields that `payload` writes in place of each payload's, and with each
+/// unknown member as `unknown` leaves it.
+pub fn rewrite<'a>(
+    view: View<'a>,
+    out: &mut Vec<u8>,
+    payload: &mut impl FnMut(View<'a>, &mut Vec<u8>),
+    unknown: impl Fn(Member<'a>) -> Member<'a> + Copy,
+) {
     if view.ty.role == Role::Payload {
-        return change.payload(view, out);
+        return payload(view, out);
     }
     for member in view.members() {
-        let member = if let Member::Known(..) = member { member } else { change.unknown(member) };
         match (member, member.message()) {
             (Member::Known(field, _), Some(inner)) => {
-                write::nested(out, field.number, |out| rewrite(inner, out, change))
+                write::nested(out, field.number, |out| rewrite(inner, out, payload, unknown))
             }
-            _ => write::member(out, member),
+            (Member::Known(..), None) => write::member(out, member),
+            _ => write::member(out, unknown(member)),
         }
     }
 }

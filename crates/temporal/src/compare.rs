@@ -42,7 +42,7 @@ pub(crate) fn compare(offered: &[u8], stored: &[u8]) -> Verdict {
     let mut score = Score::default();
     for (ours, theirs) in offered.iter().zip(&stored).take(our_length.min(their_length)) {
         if score.event(*ours, *theirs).is_none() {
-            return Verdict::Differs(ours.id());
+            return Verdict::Differs(ours.id);
         }
     }
     let by_length = (our_length, offered.len()).cmp(&(their_length, stored.len()));
@@ -78,7 +78,7 @@ impl Score {
         }
         // A rebuilt event has lost too much to be compared field by field.
         self.exactness += if is_rebuilt[0] { -1 } else { 1 };
-        let outline = |event: Event<'_>| (event.kind(), event.time().map(|time| time.to_unix().0));
+        let outline = |event: Event<'_>| (event.kind(), event.time.map(|time| time.to_unix().0));
         (outline(a) == outline(b)).then_some(())
     }
 

@@ -71,8 +71,8 @@ impl fmt::Display for Id {
 #[derive(Clone, Copy)]
 pub(crate) struct Event<'a> {
     pub(crate) view: View<'a>,
-    id: i64,
-    time: Option<Timestamp>,
+    pub(crate) id: i64,
+    pub(crate) time: Option<Timestamp>,
     /// `None` if the descriptors lack it.
     kind: Option<&'static str>,
     pub(crate) attributes: Option<View<'a>>,
@@ -96,14 +96,6 @@ impl<'a> Event<'a> {
             }
         }
         event
-    }
-
-    pub(crate) fn id(self) -> i64 {
-        self.id
-    }
-
-    pub(crate) fn time(self) -> Option<Timestamp> {
-        self.time
     }
 
     /// Such as `TIMER_FIRED`.
@@ -222,7 +214,7 @@ pub(crate) fn run_id(history: &[u8]) -> Option<Text> {
 pub(crate) fn made_up_id(history: &[u8]) -> Text {
     let mut seed = Vec::new();
     match events(history).next() {
-        Some(first) if first.time().is_some() => {
+        Some(first) if first.time.is_some() => {
             write::bytes(&mut seed, 1, first.view.bytes_at("event_time"));
             for path in ["workflow_type.name", "task_queue.name", "workflow_id", "identity"] {
                 write::bytes(&mut seed, 1, first.attributes().bytes_at(path));

@@ -13,12 +13,8 @@ use crate::tables::{HISTORIES, PAYLOADS};
 use crate::{Error, Options, Result, Summary, Values};
 
 enum Task {
-    /// With each path of a new setting of values.
-    Redecode(Vec<Values>),
-    Forget {
-        namespace: Option<String>,
-        workflow_ids: Vec<String>,
-    },
+    Redecode { new_paths: Vec<Values> },
+    Forget { namespace: Option<String>, workflow_ids: Vec<String> },
 }
 
 /// A [`Source`] that works on what the sink holds. It can run beside other sources.
@@ -31,8 +27,8 @@ impl Maintenance {
     /// Makes all rows again from the stored histories, with other keys, definitions or settings.
     /// A run that would lose values for want of a key is left as it is, and reported.
     pub fn redecode(options: Options) -> Maintenance {
-        let paths = options.values.iter().flat_map(Values::each_path).collect();
-        Maintenance { task: Task::Redecode(paths), indexer: Indexer::new(options) }
+        let new_paths = options.values.iter().flat_map(Values::each_path).collect();
+        Maintenance { task: Task::Redecode { new_paths }, indexer: Indexer::new(options) }
     }
 
     /// Deletes every run of these workflow ids, in one namespace or in all, and keeps them from
@@ -57,8 +53,8 @@ impl Source for Maintenance {
 
     fn read(&mut self, _: Option<&Checkpoint>, feed: &mut Feed) -> Result<()> {
         match &self.task {
-            Task::Redecode(paths) => {
-                check_paths(feed, paths)?;
+            Task::Redecode { new_paths } => {
+                check_paths(feed, new_paths)?;
                 self.indexer.redecode(feed, None)?;
                 self.indexer.finish(feed)
             }

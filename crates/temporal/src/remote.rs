@@ -1,7 +1,6 @@
 //! A client of Temporal's codec server protocol.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -33,7 +32,8 @@ const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'
 type Answer = Result<Vec<Payload>, u32>;
 
 /// A codec server that decodes payloads, as it would for Temporal's CLI.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("CodecEndpoint({url:?})")]
 pub struct CodecEndpoint {
     url: String,
     authorization: Option<HeaderValue>,
@@ -227,11 +227,5 @@ impl Retries {
     /// is of a run that was deleted meanwhile.
     pub(crate) fn forget_due(&mut self, now: Instant) {
         self.0.retain(|_, (_, time, _)| *time > now);
-    }
-}
-
-impl fmt::Debug for CodecEndpoint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("CodecEndpoint").field("url", &self.url).finish_non_exhaustive()
     }
 }

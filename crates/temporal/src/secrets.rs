@@ -15,7 +15,7 @@ use rowcast_payload::{Codec, Codecs, Compression, Keyring, Payload, key_id};
 use rowcast_proto::wire::{self, Wire};
 
 use crate::api::json::decode_base64;
-use crate::api::{self, PAYLOAD, Rewrite, View, write};
+use crate::api::{self, PAYLOAD, View, write};
 use crate::keys::text::{from_base64, is_base64};
 use crate::record::{KEY_ID, Record, digest};
 
@@ -63,7 +63,8 @@ impl<'a> SecretIds<'a> {
     }
 
     fn search_compressed(&mut self, payload: View<'_>) {
-        if compression(payload.metadata("encoding"), payload.bytes_at("data")).is_none() {
+        let encoding = payload.metadata("encoding").and_then(|name| str::from_utf8(name).ok());
+        if encoding.and_then(|name| Compression::of_encoding(name.trim())).is_none() {
             return;
         }
         let mut layer = Payload::from_bytes(payload.bytes).ok();
@@ -135,8 +136,7 @@ impl<'a> SecretIds<'a> {
         if !self.ids.is_empty() {
             let mut bytes = std::mem::take(json).into_bytes();
             self.mask(&mut bytes, 0);
-            *json = String::from_utf8(bytes)
-                .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+            *json = String::from_utf8_lossy(&bytes).into_owned();
         }
     }
 
@@ -160,9 +160,7 @@ impl<'a> SecretIds<'a> {
                 has_changed |= self.mask(value, 0);
             }
         }
-        let name = payload.encoding().map(str::as_bytes);
-        let Some(compression) = compression(name, &payload.data).filter(|_| depth < MAX_DEPTH)
-        else {
+        let Some(compression) = Compression::of(payload).filter(|_| depth < MAX_DEPTH) else {
             return self.mask(&mut payload.data, 0) || has_changed;
         };
         if let Some(mut inner) = decompress(payload).and_then(|it| Payload::from_bytes(&it).ok())
@@ -212,34 +210,28 @@ impl<'a> SecretIds<'a> {
 /// and gets a malformed payload as an empty one.
 pub(crate) fn rewrite_payloads(
     record: &Record,
-    change: impl FnMut(&mut Payload) -> bool,
+    mut change: impl FnMut(&mut Payload) -> bool,
 ) -> Record {
-    struct Rewriter<F> {
-        change: F,
-        /// The digest that each changed payload had, by the one that it has.
-        digests: BTreeMap<String, String>,
-    }
-    impl<F: FnMut(&mut Payload) -> bool> Rewrite<'_> for Rewriter<F> {
-        fn payload(&mut self, view: View<'_>, out: &mut Vec<u8>) {
-            let mut payload = Payload::from_bytes(view.bytes).unwrap_or_default();
-            if !(self.change)(&mut payload) {
-                return out.extend_from_slice(view.bytes);
-            }
-            let start = out.len();
-            out.extend(payload.to_bytes());
-            for (number, value) in wire::fields(view.bytes).flatten() {
-                if PAYLOAD.by_number(number).is_none() {
-                    write::field(out, number, value);
-                }
-            }
-            self.digests.insert(digest(View::new(PAYLOAD, &out[start..])), digest(view));
+    // A codec server's replies go by digest, so each is filed under the new one too.
+    let mut replies = BTreeMap::new();
+    let mut rewrite = |view: View<'_>, out: &mut Vec<u8>| {
+        let mut payload = Payload::from_bytes(view.bytes).unwrap_or_default();
+        if !change(&mut payload) {
+            return out.extend_from_slice(view.bytes);
         }
-    }
-    let mut rewriter = Rewriter { change, digests: BTreeMap::new() };
-    let mut changed = record.map(|root, out| api::rewrite(root, out, &mut rewriter));
-    for (new, old) in rewriter.digests {
-        changed.replies.extend(record.replies.get(&old).map(|reply| (new, reply.clone())));
-    }
+        let start = out.len();
+        out.extend(payload.to_bytes());
+        for (number, value) in wire::fields(view.bytes).flatten() {
+            if PAYLOAD.by_number(number).is_none() {
+                write::field(out, number, value);
+            }
+        }
+        if let Some(reply) = record.replies.get(&digest(view)) {
+            replies.insert(digest(View::new(PAYLOAD, &out[start..])), reply.clone());
+        }
+    };
+    let mut changed = record.map(|root, out| api::rewrite(root, out, &mut rewrite, |it| it));
+    changed.replies.extend(replies);
     changed
 }
 
@@ -253,17 +245,6 @@ pub(crate) fn key_ids(record: &Record) -> BTreeMap<&[u8], bool> {
         });
     }
     ids
-}
-
-fn compression(encoding: Option<&[u8]>, data: &[u8]) -> Option<Compression> {
-    Some(match encoding?.trim_ascii() {
-        b"binary/zlib" => Compression::Zlib,
-        b"binary/gzip" => Compression::Gzip,
-        b"binary/zstd" => Compression::Zstd,
-        b"binary/snappy" if data.starts_with(b"\xff\x06\0\0sNaPpY") => Compression::SnappyFramed,
-        b"binary/snappy" => Compression::Snappy,
-        _ => return None,
-    })
 }
 
 fn decompress(payload: &Payload) -> Option<Vec<u8>> {

@@ -42,6 +42,14 @@ impl Pages {
         Pages { table, select: select.limit(PAGE_ROWS), after: None }
     }
 
+    /// The sizes of the originals, and their counts of unreadable payloads.
+    pub(crate) fn of_originals(subject: Subject, namespace: Option<&str>) -> Pages {
+        let table = subject.originals();
+        let mut select = table.select(&["size", "unreadable_payloads"]);
+        select.conditions.extend(namespace.map(|name| table.equals("namespace", name)));
+        Pages::new(table, select)
+    }
+
     pub(crate) fn next(&mut self, feed: &mut Feed) -> Result<Option<Rows>> {
         let mut select = self.select.clone();
         select.conditions.extend(self.after.take().map(Condition::After));
@@ -51,40 +59,18 @@ impl Pages {
     }
 }
 
-/// The ids of the originals that `is_wanted`, as many at a time as can be read back at once.
-pub(crate) struct Batches {
-    pages: Pages,
-    is_wanted: fn(&NamedRow) -> bool,
-    rest: std::vec::IntoIter<(Id, NamedRow)>,
-}
-
-impl Batches {
-    pub(crate) fn new(
-        subject: Subject,
-        namespace: Option<&str>,
-        is_wanted: fn(&NamedRow) -> bool,
-    ) -> Batches {
-        let table = subject.originals();
-        let mut select = table.select(&["size", "unreadable_payloads"]);
-        select.conditions.extend(namespace.map(|name| table.equals("namespace", name)));
-        Batches { pages: Pages::new(table, select), is_wanted, rest: Default::default() }
-    }
-
-    pub(crate) fn next(&mut self, feed: &mut Feed) -> Result<Option<Vec<Id>>> {
-        while self.rest.len() == 0 {
-            let Some(mut page) = self.pages.next(feed)? else { return Ok(None) };
-            page.retain(|(_, row)| (self.is_wanted)(row));
-            self.rest = page.into_iter();
+/// Splits a page of [`Pages::of_originals`] into the ids that can be read back at once.
+pub(crate) fn batches(page: &[(Id, NamedRow)]) -> impl Iterator<Item = Vec<Id>> {
+    let mut bytes = 0;
+    let batches = page.split_inclusive(move |(_, row)| {
+        bytes += row.int("size");
+        let is_full = bytes >= BATCH_BYTES;
+        if is_full {
+            bytes = 0;
         }
-        let (mut ids, mut bytes) = (Vec::new(), 0);
-        while bytes < BATCH_BYTES
-            && let Some((id, row)) = self.rest.next()
-        {
-            ids.push(id);
-            bytes += row.int("size");
-        }
-        Ok(Some(ids))
-    }
+        is_full
+    });
+    batches.map(|batch| batch.iter().map(|(id, _)| id.clone()).collect())
 }
 
 pub(crate) fn originals<'a>(
@@ -139,4 +125,23 @@ pub(crate) fn forgotten<'a>(
     let found: BTreeSet<Id> = found.iter().map(|row| Id::of_key(row)).collect();
     marks.retain(|(mark, _)| found.contains(mark));
     Ok(marks.into_iter().map(|(_, run)| run.clone()).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tables::HISTORIES;
+
+    #[test]
+    fn a_batch_ends_with_the_original_that_fills_it() {
+        let original = |mebibytes: i64| {
+            let id = Id::of_key(&["namespace", "workflow", "run"].map(Value::from));
+            let mut row = HISTORIES.row(&id);
+            row.set("size", mebibytes << 20);
+            (id, row)
+        };
+        let page = [1, 2, 1, 9, 3, 0].map(original);
+        assert_eq!(Vec::from_iter(batches(&page).map(|ids| ids.len())), [3, 1, 2]);
+        assert_eq!(batches(&[]).count(), 0);
+    }
 }

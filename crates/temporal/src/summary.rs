@@ -1,5 +1,3 @@
-//! What a source did.
-
 use rowcast_engine::Diagnostic;
 
 use crate::Remedy;

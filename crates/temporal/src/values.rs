@@ -14,22 +14,18 @@ use crate::{Error, Result};
 /// It is written `all`, `none`, or as paths: `id, customer.country, items.sku`. A path names
 /// members of objects, with `*` for any, and passes through arrays.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Values(Kept);
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-enum Kept {
-    #[default]
-    All,
-    Paths(Vec<Vec<String>>),
+pub struct Values {
+    /// `None` keeps everything.
+    paths: Option<Vec<Vec<String>>>,
 }
 
 impl Values {
     pub(crate) fn is_all(&self) -> bool {
-        self.0 == Kept::All
+        self.paths.is_none()
     }
 
     pub(crate) fn is_none(&self) -> bool {
-        self.0 == Kept::Paths(Vec::new())
+        self.paths.as_ref().is_some_and(Vec::is_empty)
     }
 
     pub(crate) fn has_paths(&self) -> bool {
@@ -38,8 +34,7 @@ impl Values {
 
     /// Each path by itself.
     pub(crate) fn each_path(&self) -> Vec<Values> {
-        let Kept::Paths(paths) = &self.0 else { return Vec::new() };
-        paths.iter().map(|path| Values(Kept::Paths(vec![path.clone()]))).collect()
+        self.paths.iter().flatten().map(|path| Values { paths: Some(vec![path.clone()]) }).collect()
     }
 
     /// Whether it keeps all that `other` does.
@@ -48,18 +43,14 @@ impl Values {
             ours.len() <= theirs.len()
                 && ours.iter().zip(theirs).all(|(ours, theirs)| ours == theirs || ours == "*")
         };
-        match (&self.0, &other.0) {
-            (Kept::All, _) => true,
-            (Kept::Paths(_), Kept::All) => false,
-            (Kept::Paths(ours), Kept::Paths(theirs)) => {
-                theirs.iter().all(|theirs| ours.iter().any(|ours| leads_to(ours, theirs)))
-            }
-        }
+        let Some(ours) = &self.paths else { return true };
+        let Some(theirs) = &other.paths else { return false };
+        theirs.iter().all(|theirs| ours.iter().any(|ours| leads_to(ours, theirs)))
     }
 
     /// Whether it keeps all of the member at `path`. Headers' names have no case.
     pub(crate) fn keeps(&self, path: &[&str]) -> bool {
-        let Kept::Paths(paths) = &self.0 else { return true };
+        let Some(paths) = &self.paths else { return true };
         let is_same =
             |(ours, step): (&String, &&str)| ours == "*" || ours.eq_ignore_ascii_case(step);
         paths.iter().any(|ours| ours.len() <= path.len() && ours.iter().zip(path).all(is_same))
@@ -67,13 +58,13 @@ impl Values {
 
     /// Whether one of its paths begins with one of `names`.
     pub(crate) fn begins_with_any(&self, names: &[&str]) -> bool {
-        let Kept::Paths(paths) = &self.0 else { return false };
+        let Some(paths) = &self.paths else { return false };
         paths.iter().filter_map(|path| path.first()).any(|first| names.contains(&first.as_str()))
     }
 
     /// What may be stored of `json`.
     pub(crate) fn filter(&self, json: String) -> Option<String> {
-        let Kept::Paths(paths) = &self.0 else { return Some(json) };
+        let Some(paths) = &self.paths else { return Some(json) };
         keep(&json, &paths.iter().map(Vec::as_slice).collect::<Vec<_>>(), 0)
     }
 }
@@ -110,8 +101,8 @@ impl FromStr for Values {
 
     fn from_str(text: &str) -> Result<Values> {
         match text.trim().to_ascii_lowercase().as_str() {
-            "all" => return Ok(Values(Kept::All)),
-            "none" => return Ok(Values(Kept::Paths(Vec::new()))),
+            "all" => return Ok(Values { paths: None }),
+            "none" => return Ok(Values { paths: Some(Vec::new()) }),
             _ => {}
         }
         let is_bad_step = |step: &str| {
@@ -130,20 +121,15 @@ impl FromStr for Values {
         }
         paths.sort();
         paths.dedup();
-        Ok(Values(Kept::Paths(paths)))
+        Ok(Values { paths: Some(paths) })
     }
 }
 
 impl fmt::Display for Values {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
-            Kept::All => f.write_str("all"),
-            Kept::Paths(paths) if paths.is_empty() => f.write_str("none"),
-            Kept::Paths(paths) => {
-                let paths = paths.iter().map(|path| format!("$.{}", path.join(".")));
-                f.write_str(&paths.collect::<Vec<_>>().join(", "))
-            }
-        }
+        let Some(paths) = &self.paths else { return f.write_str("all") };
+        let paths: Vec<_> = paths.iter().map(|path| format!("$.{}", path.join("."))).collect();
+        if paths.is_empty() { f.write_str("none") } else { f.write_str(&paths.join(", ")) }
     }
 }
 

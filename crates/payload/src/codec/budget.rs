@@ -1,5 +1,7 @@
 use super::Compression;
 use crate::budget::DEFAULT_MAX_BYTES;
+use crate::encoding::{PROTOBUF, PROTOBUF_JSON};
+use crate::envelope::PAYLOADS_TYPE;
 use crate::{Allowance, Error, Payload, Payloads};
 
 /// The limit for layers, and for lists within lists. Real payloads have two or three.
@@ -72,7 +74,11 @@ impl Budget {
         outer: &Payload,
         depth: usize,
     ) -> Result<Option<Payloads>, Error> {
-        let Some(list) = outer.nested().transpose()? else { return Ok(None) };
+        let list = match (outer.message_type(), outer.encoding()) {
+            (Some(PAYLOADS_TYPE), Some(PROTOBUF)) => Payloads::from_bytes(&outer.data)?,
+            (Some(PAYLOADS_TYPE), Some(PROTOBUF_JSON)) => Payloads::from_json(&outer.data)?,
+            _ => return Ok(None),
+        };
         check_depth(depth)?;
         self.spend(outer.data.len() + list.payloads.iter().map(Payload::overhead).sum::<usize>())?;
         Ok(Some(list))

@@ -40,12 +40,13 @@ const MIN_BYTES: usize = 64;
 const SNAPPY_FRAMES: &[u8] = b"\xff\x06\x00\x00sNaPpY";
 
 impl Compression {
-    pub(super) fn of_encoding(encoding: &str) -> Option<Compression> {
+    /// The compression that a payload's `encoding` names.
+    pub fn of_encoding(encoding: &str) -> Option<Compression> {
         NAMES.iter().map(|(it, _)| *it).find(|it| it.encoding() == Some(encoding))
     }
 
-    /// Unlike [`Compression::of_encoding`], this tells the two snappy formats apart.
-    pub(super) fn of(payload: &Payload) -> Option<Compression> {
+    /// That of a payload's outermost layer. Its data tells the two snappy formats apart.
+    pub fn of(payload: &Payload) -> Option<Compression> {
         match Compression::of_encoding(payload.encoding()?)? {
             Compression::Snappy if payload.data.starts_with(SNAPPY_FRAMES) => {
                 Some(Compression::SnappyFramed)
@@ -78,67 +79,58 @@ impl Compression {
             return Ok(None);
         };
         let inner = &payload.to_bytes()[..];
-        let outer = Payload::new(encoding, self.compress(inner)?.map_err(Error::too_large)?);
+        let outer = Payload::new(encoding, self.compress(inner)?);
         Ok((outer.encoded_len() < inner.len()).then_some(outer))
     }
 
-    /// The outer error is that this build lacks the algorithm.
-    #[allow(unused_variables, reason = "a build may have no algorithm")]
-    fn compress(self, data: &[u8]) -> Result<io::Result<Vec<u8>>, Error> {
-        match self {
+    #[allow(unreachable_code, unused_variables, reason = "a build may have no algorithm")]
+    fn compress(self, data: &[u8]) -> Result<Vec<u8>, Error> {
+        let compressed: io::Result<Vec<u8>> = match self {
             #[cfg(feature = "deflate")]
-            Compression::Zlib => Ok(super::zlib::deflate(data)),
+            Compression::Zlib => super::zlib::deflate(data),
             #[cfg(feature = "deflate")]
-            Compression::Gzip => {
-                Ok(read_all(flate2::bufread::GzEncoder::new(data, <_>::default())))
-            }
+            Compression::Gzip => read_all(flate2::bufread::GzEncoder::new(data, <_>::default())),
             #[cfg(feature = "zstd")]
-            Compression::Zstd => {
-                let state = zstd::bulk::Compressor::new(zstd::DEFAULT_COMPRESSION_LEVEL);
-                Ok(state
-                    .and_then(|mut it| it.include_checksum(true).and_then(|()| it.compress(data))))
-            }
+            Compression::Zstd => zstd::bulk::Compressor::new(zstd::DEFAULT_COMPRESSION_LEVEL)
+                .and_then(|mut it| it.include_checksum(true).and_then(|()| it.compress(data))),
             #[cfg(feature = "snappy")]
-            Compression::Snappy => {
-                Ok(snap::raw::Encoder::new().compress_vec(data).map_err(Into::into))
-            }
+            Compression::Snappy => snap::raw::Encoder::new().compress_vec(data).map_err(Into::into),
             #[cfg(feature = "snappy")]
-            Compression::SnappyFramed => Ok(read_all(snap::read::FrameEncoder::new(data))),
-            _ => Err(self.unavailable()),
-        }
+            Compression::SnappyFramed => read_all(snap::read::FrameEncoder::new(data)),
+            _ => return Err(self.unavailable()),
+        };
+        compressed.map_err(Error::too_large)
     }
 
     /// `None` if the content is longer than `limit`, which is found without making all of it.
-    #[allow(unused_variables, reason = "a build may have no algorithm")]
+    #[allow(unreachable_code, unused_variables, reason = "a build may have no algorithm")]
     pub(super) fn expand(self, data: &[u8], limit: usize) -> Result<Option<Vec<u8>>, Error> {
         let bounded =
             |reader: &mut dyn Read| read_all(reader.take((limit as u64).saturating_add(1)));
-        let expanded: Result<io::Result<Vec<u8>>, Error> = match self {
+        let expanded: io::Result<Vec<u8>> = match self {
             #[cfg(feature = "deflate")]
             Compression::Zlib => match super::zlib::inflate(data, limit).transpose() {
                 None => return Ok(None),
-                Some(inflated) => Ok(inflated),
+                Some(inflated) => inflated,
             },
             #[cfg(feature = "deflate")]
-            Compression::Gzip => Ok(bounded(&mut flate2::bufread::MultiGzDecoder::new(data))),
+            Compression::Gzip => bounded(&mut flate2::bufread::MultiGzDecoder::new(data)),
             #[cfg(feature = "zstd")]
-            Compression::Zstd => {
-                Ok(zstd::Decoder::with_buffer(data).and_then(|mut it| bounded(&mut it)))
-            }
+            Compression::Zstd => zstd::Decoder::with_buffer(data).and_then(|mut z| bounded(&mut z)),
             #[cfg(feature = "snappy")]
             Compression::Snappy if data.starts_with(SNAPPY_FRAMES) => {
-                Ok(bounded(&mut snap::read::FrameDecoder::new(data)))
+                bounded(&mut snap::read::FrameDecoder::new(data))
             }
             #[cfg(feature = "snappy")]
-            Compression::Snappy => Ok(match snap::raw::decompress_len(data) {
+            Compression::Snappy => match snap::raw::decompress_len(data) {
                 Ok(length) if length > limit => return Ok(None),
                 // A block states its length, and cannot truly be more than 22 times its own.
                 Ok(length) if length / 32 > data.len() => Err(io::ErrorKind::InvalidData.into()),
                 _ => snap::raw::Decoder::new().decompress_vec(data).map_err(io::Error::from),
-            }),
-            _ => Err(self.unavailable()),
+            },
+            _ => return Err(self.unavailable()),
         };
-        match expanded? {
+        match expanded {
             Ok(inner) if inner.len() > limit => Ok(None),
             Ok(inner) if !inner.is_empty() => Ok(Some(inner)),
             _ => Err(Error::malformed(format!("the {self} data is corrupt or cut short"))),

@@ -1,24 +1,11 @@
 //! AES-256-GCM as the samples of all five SDKs lay it out: nonce, ciphertext, tag.
 
-use aws_lc_rs::aead::{Aad, NONCE_LEN, Nonce};
-
 use crate::envelope::KEY_ID;
-use crate::key_id::TAG_BYTES;
-use crate::keyring::random;
 use crate::{Error, ErrorKind, Keyring, Payload, encoding, key_id};
 
 pub(super) fn encrypt(keyring: &Keyring, inner: &[u8]) -> Result<Payload, Error> {
     let (id, key) = keyring.active_key()?;
-    let mut nonce = [0; NONCE_LEN];
-    random(&mut nonce)?;
-    let mut data = Vec::with_capacity(NONCE_LEN + inner.len() + TAG_BYTES);
-    data.extend_from_slice(&nonce);
-    data.extend_from_slice(inner);
-    let nonce = Nonce::assume_unique_for_key(nonce);
-    let tag = key.cipher().seal_in_place_separate_tag(nonce, Aad::empty(), &mut data[NONCE_LEN..]);
-    let tag = tag.map_err(|_| Error::too_large("the payload is too large to encrypt"))?;
-    data.extend_from_slice(tag.as_ref());
-    Ok(Payload::new(encoding::ENCRYPTED, data).with(KEY_ID, id))
+    Ok(Payload::new(encoding::ENCRYPTED, key.seal(inner)?).with(KEY_ID, id))
 }
 
 pub(super) fn decrypt(keyring: &Keyring, outer: Payload) -> Result<Vec<u8>, Error> {
@@ -37,7 +24,9 @@ pub(super) fn decrypt(keyring: &Keyring, outer: Payload) -> Result<Vec<u8>, Erro
         return Err(Error::malformed("the encrypted data is cut short"));
     }
     key.open(outer.data).ok_or_else(|| {
-let message = format!("key {} does not decrypt the payload: it is another key, or the payload was changed or cut short", keyring.label(id));
-Error::new(ErrorKind::Authentication, message)
-})
+        let label = keyring.label(id);
+        let cause = "it is another key, or the payload was changed or cut short";
+        let message = format!("key {label} does not decrypt the payload: {cause}");
+        Error::new(ErrorKind::Authentication, message)
+    })
 }

@@ -1,7 +1,6 @@
 //! Rewrites a payload to the current key and codecs, without knowing what it holds.
 
 use super::{Budget, Codecs, Compression, each};
-
 use crate::{Error, Payload, Payloads, encoding};
 
 /// What [`Codecs::migrate`] made of a payload.

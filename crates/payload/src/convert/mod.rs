@@ -123,7 +123,7 @@ impl DataConverter {
         let value = T::fill(&mut |target| {
             for converter in &self.converters {
                 converter.decode(payload, target)?;
-                if target.is_filled() {
+                if target.0.is_filled() {
                     break;
                 }
             }

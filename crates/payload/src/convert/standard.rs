@@ -123,6 +123,6 @@ impl Converter for Json {
         }
         let mut json = serde_json::Deserializer::from_slice(&payload.data);
         target.deserialize(&mut json)?;
-        if target.is_filled() { json.end().map_err(Error::conversion) } else { Ok(()) }
+        if target.0.is_filled() { json.end().map_err(Error::conversion) } else { Ok(()) }
     }
 }

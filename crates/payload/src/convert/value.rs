@@ -142,10 +142,6 @@ impl Target<'_> {
         self.0.deserialize(&mut <dyn erased_serde::Deserializer>::erase(from))
     }
 
-    pub(crate) fn is_filled(&self) -> bool {
-        self.0.is_filled()
-    }
-
     /// The name of the message that it wants, if it wants one. Most messages parse as any other, so
     /// it is an error if `payload` names another.
     pub(crate) fn wanted_message(&self, payload: &Payload) -> Result<Option<String>, Error> {

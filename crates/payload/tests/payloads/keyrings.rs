@@ -114,3 +114,28 @@ fn editors_at_the_same_time_lose_no_key_and_no_comment() {
     );
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 }
+
+#[cfg(unix)]
+#[test]
+fn saving_keeps_a_link_and_leaves_one_private_file() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    let [folder, elsewhere] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let (path, link) = (folder.path().join("keyring.toml"), elsewhere.path().join("link.toml"));
+    let before = format!("[keys]\nold = {{ base64 = '{KEY}' }}\n");
+    fs::write(&path, &before).unwrap();
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o644)).unwrap();
+    symlink(&path, &link).unwrap();
+    let reader = fs::File::open(&path).unwrap();
+
+    let mut file = KeyringFile::edit(&link).unwrap();
+    file.add("new", &Key::generate().unwrap()).unwrap();
+    file.save().unwrap();
+
+    assert!(link.is_symlink());
+    assert_eq!(KeyringFile::read(&path).unwrap().keys().len(), 2);
+    assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+    // The file was replaced, and never written in place.
+    assert_eq!(std::io::read_to_string(reader).unwrap(), before);
+}

@@ -29,15 +29,7 @@ pub struct MessageSeed<'o> {
 impl MessageSeed<'_> {
     /// Reads the message from `json`, and fails if a known field has the wrong type.
     pub fn read(self, json: &str) -> serde_json::Result<()> {
-        self.deserialize(&mut serde_json::Deserializer::from_str(json))
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for MessageSeed<'_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<(), D::Error> {
-        json.deserialize_map(self)
+        serde_json::Deserializer::from_str(json).deserialize_map(self)
     }
 }
 

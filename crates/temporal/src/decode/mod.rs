@@ -23,6 +23,7 @@ use rowcast_table::{Change, DecodeError, Entry, Key, Outcome, TableDecoder, Tabl
 use rowcast_table::{TableUpdate, Text, Updates, Value};
 
 pub(crate) use failures::PLACEHOLDER;
+pub(crate) use payloads::needs_definition;
 pub(crate) use reduced::{is_reduced, original_size};
 
 use crate::history::Id;
@@ -30,15 +31,9 @@ use crate::record::{FORMAT, Record, SizeClass, Subject, state, store};
 use crate::secrets::SecretIds;
 use crate::tables::{self, HISTORIES, Table, WORKFLOWS};
 use crate::{Options, Values};
-use payloads::{Contents, needs_definition};
+use payloads::Contents;
 
-/// What an unreadable payload lacks.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Missing {
-    Definition,
-    Other,
-}
-
+#[derive(Default)]
 pub(crate) struct Decoder {
     renderer: Renderer,
     namespace_renderers: BTreeMap<Text, Renderer>,
@@ -50,12 +45,8 @@ pub(crate) struct Decoder {
 impl Decoder {
     pub(crate) fn new(options: &Options) -> Decoder {
         let own = options.namespace_renderers.clone().into_iter();
-        Decoder {
-            renderer: options.renderer.clone(),
-            namespace_renderers: own.map(|(name, it)| (name.as_str().into(), it)).collect(),
-            unreadable_payloads: 0.into(),
-            deferred: Mutex::default(),
-        }
+        let namespace_renderers = own.map(|(name, it)| (name.as_str().into(), it)).collect();
+        Decoder { renderer: options.renderer.clone(), namespace_renderers, ..Decoder::default() }
     }
 
     fn renderer(&self, id: &Id) -> &Renderer {
@@ -83,24 +74,22 @@ impl Decoder {
         self.namespace_renderers.values().chain([&self.renderer]).any(Renderer::has_keys)
     }
 
-    /// The keys of the rows of payloads that would have an error.
-    pub(crate) fn unreadable(&self, id: &Id, record: &Record) -> BTreeMap<Key, Missing> {
+    /// The errors that the rows of its payloads would have, by their keys.
+    pub(crate) fn unreadable(&self, id: &Id, record: &Record) -> BTreeMap<Key, Text> {
         let payloads = record.subject().payloads();
         let (table, error) = (payloads.id(), payloads.column("error"));
-        let (mut updates, mut keys) = (Updates::new(), BTreeMap::new());
+        let (mut updates, mut errors) = (Updates::new(), BTreeMap::new());
         // It fails only on a setting of values that did not parse.
         let _ = self.rows(id, record, &Allowance::new(), &mut updates);
         let key_length = tables::SCHEMA[table].key_columns().len();
         for update in updates.drain().filter(|update| update.table == table) {
-            let Change::Replace(row) = update.change else { continue };
-            let missing = match &row[error.index()] {
-                Value::Null => continue,
-                Value::Text(error) if needs_definition(error.as_str()) => Missing::Definition,
-                _ => Missing::Other,
-            };
-            keys.insert(Key(row[..key_length].to_vec()), missing);
+            if let Change::Replace(row) = update.change
+                && let Value::Text(text) = &row[error.index()]
+            {
+                errors.insert(Key(row[..key_length].to_vec()), text.clone());
+            }
         }
-        keys
+        errors
     }
 
     /// Returns how many payloads were unreadable.

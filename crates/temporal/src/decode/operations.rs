@@ -2,42 +2,19 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use rowcast_table::{Text, Timestamp, Updates, Value};
+use rowcast_table::{TableId, Text, Timestamp, Updates, Value};
 
 use super::markers;
 use super::payloads::Contents;
 use crate::api::View;
 use crate::history::{Event, Id};
-use crate::tables::{self, NamedRow, Table};
-
-/// The kinds of operation, each with a table of its own.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Family {
-    Activity,
-    Timer,
-    Signal,
-    Update,
-    Child,
-    Nexus,
-}
-
-impl Family {
-    fn table(self) -> &'static Table {
-        match self {
-            Family::Activity => &tables::ACTIVITIES,
-            Family::Timer => &tables::TIMERS,
-            Family::Signal => &tables::SIGNALS,
-            Family::Update => &tables::UPDATES,
-            Family::Child => &tables::CHILDREN,
-            Family::Nexus => &tables::NEXUS_OPERATIONS,
-        }
-    }
-}
+use crate::tables::{ACTIVITIES, CHILDREN, NEXUS_OPERATIONS, SIGNALS, TIMERS, UPDATES};
+use crate::tables::{NamedRow, Table};
 
 pub(super) struct Operations<'a> {
     run: &'a Id,
-    /// By the id of the first event.
-    rows: BTreeMap<(Family, i64), NamedRow>,
+    /// By table, and by the id of the first event.
+    rows: BTreeMap<(TableId, i64), NamedRow>,
     /// The first event of the latest activity and update with each id.
     activities: HashMap<&'a [u8], i64>,
     updates: HashMap<&'a [u8], i64>,
@@ -55,10 +32,10 @@ fn variant(view: View<'_>, path: &str) -> Option<Text> {
 }
 
 fn close(row: &mut NamedRow, event: Event<'_>, status: &str, since: &str) {
-    let duration = seconds_between(row.get(since), event.time());
+    let duration = seconds_between(row.get(since), event.time);
     row.set("status", status)
-        .set("close_time", event.time())
-        .set("close_event_id", event.id())
+        .set("close_time", event.time)
+        .set("close_event_id", event.id)
         .set("duration_seconds", duration);
 }
 
@@ -74,13 +51,13 @@ impl<'a> Operations<'a> {
         Operations { run, rows: BTreeMap::new(), activities, updates }
     }
 
-    fn add(&mut self, family: Family, event: Event<'_>) -> &mut NamedRow {
-        let row = self.rows.entry((family, event.id()));
-        row.or_insert_with(|| family.table().row(self.run)).set("event_id", event.id())
+    fn add(&mut self, table: &Table, event: Event<'_>) -> &mut NamedRow {
+        let row = self.rows.entry((table.id(), event.id));
+        row.or_insert_with(|| table.row(self.run)).set("event_id", event.id)
     }
 
-    fn schedule(&mut self, family: Family, event: Event<'_>) -> &mut NamedRow {
-        self.add(family, event).set("status", "SCHEDULED").set("scheduled_time", event.time())
+    fn schedule(&mut self, table: &Table, event: Event<'_>) -> &mut NamedRow {
+        self.add(table, event).set("status", "SCHEDULED").set("scheduled_time", event.time)
     }
 
     /// An event that points at nothing has only its row in the table of events.
@@ -100,15 +77,15 @@ impl<'a> Operations<'a> {
         } else if let Some(step) = kind.strip_prefix("NEXUS_OPERATION_") {
             self.nexus(contents, event, step)
         } else if kind == "MARKER_RECORDED" && markers::is_local_activity(attributes) {
-            let row = self.add(Family::Activity, event);
-            row.set("close_time", event.time()).set("close_event_id", event.id());
+            let row = self.add(&ACTIVITIES, event);
+            row.set("close_time", event.time).set("close_event_id", event.id);
             markers::describe(contents, attributes, row);
             Some(())
         } else if kind == "WORKFLOW_EXECUTION_SIGNALED" {
             let sender = attributes.get("external_workflow_execution").unwrap_or(View::empty());
-            self.add(Family::Signal, event)
+            self.add(&SIGNALS, event)
                 .set("signal_name", attributes.text("signal_name"))
-                .set("event_time", event.time())
+                .set("event_time", event.time)
                 .set("identity", attributes.text("identity"))
                 .set("sender_workflow_id", sender.text("workflow_id"))
                 .set("sender_run_id", sender.text("run_id"))
@@ -122,8 +99,8 @@ impl<'a> Operations<'a> {
     fn activity(&mut self, contents: &Contents<'_>, event: Event<'a>, step: &str) -> Option<()> {
         let attributes = event.attributes();
         if step == "SCHEDULED" {
-            self.activities.insert(attributes.bytes_at("activity_id"), event.id());
-            self.schedule(Family::Activity, event)
+            self.activities.insert(attributes.bytes_at("activity_id"), event.id);
+            self.schedule(&ACTIVITIES, event)
                 .set("activity_id", attributes.text("activity_id"))
                 .set("activity_type", attributes.text("activity_type.name"))
                 .set("is_local", false)
@@ -131,19 +108,19 @@ impl<'a> Operations<'a> {
                 .set("input", contents.arguments(attributes.get("input")));
             return Some(());
         }
-        let row = self.rows.get_mut(&(Family::Activity, attributes.int("scheduled_event_id")))?;
+        let row = self.rows.get_mut(&(ACTIVITIES.id(), attributes.int("scheduled_event_id")))?;
         match step {
             "STARTED" => {
                 let last_failure = contents.failure_message(attributes.get("last_failure"));
                 row.set("status", step)
-                    .set("start_time", event.time())
+                    .set("start_time", event.time)
                     .set("attempt", attributes.nonzero("attempt"))
                     .set("worker", attributes.text("identity"))
                     .set("last_failure_message", last_failure);
             }
             "COMPLETED" | "FAILED" | "TIMED_OUT" | "CANCELED" => {
                 conclude(contents, row, event, step);
-                let last_attempt = seconds_between(row.get("start_time"), event.time());
+                let last_attempt = seconds_between(row.get("start_time"), event.time);
                 row.set("last_attempt_seconds", last_attempt)
                     .set("retry_state", variant(attributes, "retry_state"));
             }
@@ -156,13 +133,13 @@ impl<'a> Operations<'a> {
         let attributes = event.attributes();
         if step == "STARTED" {
             let timeout = attributes.get("start_to_fire_timeout");
-            self.add(Family::Timer, event)
+            self.add(&TIMERS, event)
                 .set("status", step)
                 .set("timer_id", attributes.text("timer_id"))
                 .set("timeout_seconds", timeout.map(|timeout| timeout.nanos() as f64 / 1e9))
-                .set("start_time", event.time());
+                .set("start_time", event.time);
         } else if matches!(step, "FIRED" | "CANCELED") {
-            let row = self.rows.get_mut(&(Family::Timer, attributes.int("started_event_id")))?;
+            let row = self.rows.get_mut(&(TIMERS.id(), attributes.int("started_event_id")))?;
             close(row, event, step, "start_time");
         }
         Some(())
@@ -179,12 +156,12 @@ impl<'a> Operations<'a> {
         };
         let known = if id.is_empty() { None } else { self.updates.get(id).copied() };
         let mut firsts = known.into_iter().chain(attributes.nonzero("accepted_event_id"));
-        let first = firsts.find(|first| self.is_open(Family::Update, *first));
+        let first = firsts.find(|first| self.is_open(&UPDATES, *first));
         let row = match first {
-            Some(first) => self.rows.get_mut(&(Family::Update, first))?,
+            Some(first) => self.rows.get_mut(&(UPDATES.id(), first))?,
             None if matches!(step, "ADMITTED" | "ACCEPTED" | "REJECTED" | "COMPLETED") => {
-                self.updates.insert(id, event.id());
-                self.schedule(Family::Update, event).set("update_id", Text::from_bytes(id))
+                self.updates.insert(id, event.id);
+                self.schedule(&UPDATES, event).set("update_id", Text::from_bytes(id))
             }
             None => return None,
         };
@@ -195,7 +172,7 @@ impl<'a> Operations<'a> {
         }
         match step {
             "ADMITTED" => _ = row.set("status", step),
-            "ACCEPTED" => _ = row.set("status", step).set("start_time", event.time()),
+            "ACCEPTED" => _ = row.set("status", step).set("start_time", event.time),
             "REJECTED" => conclude(contents, row, event, step),
             "COMPLETED" => {
                 let failure = attributes.get("outcome.failure");
@@ -213,7 +190,7 @@ impl<'a> Operations<'a> {
         let attributes = event.attributes();
         if step == "INITIATED" {
             let namespace = attributes.text("namespace").or(self.run.parts().first().cloned());
-            self.schedule(Family::Child, event)
+            self.schedule(&CHILDREN, event)
                 .set("child_namespace", namespace)
                 .set("child_workflow_id", attributes.text("workflow_id"))
                 .set("workflow_type", attributes.text("workflow_type.name"))
@@ -221,11 +198,11 @@ impl<'a> Operations<'a> {
                 .set("input", contents.arguments(attributes.get("input")));
             return Some(());
         }
-        let row = self.rows.get_mut(&(Family::Child, attributes.int("initiated_event_id")))?;
+        let row = self.rows.get_mut(&(CHILDREN.id(), attributes.int("initiated_event_id")))?;
         match step {
             "STARTED" => {
                 row.set("status", step)
-                    .set("start_time", event.time())
+                    .set("start_time", event.time)
                     .set("child_run_id", attributes.text("workflow_execution.run_id"));
             }
             "START_FAILED" => {
@@ -243,16 +220,17 @@ impl<'a> Operations<'a> {
     fn nexus(&mut self, contents: &Contents<'_>, event: Event<'_>, step: &str) -> Option<()> {
         let attributes = event.attributes();
         if step == "SCHEDULED" {
-            self.schedule(Family::Nexus, event)
+            self.schedule(&NEXUS_OPERATIONS, event)
                 .set("endpoint", attributes.text("endpoint"))
                 .set("service", attributes.text("service"))
                 .set("operation", attributes.text("operation"))
                 .set("input", contents.arguments(attributes.get("input")));
             return Some(());
         }
-        let row = self.rows.get_mut(&(Family::Nexus, attributes.int("scheduled_event_id")))?;
+        let row =
+            self.rows.get_mut(&(NEXUS_OPERATIONS.id(), attributes.int("scheduled_event_id")))?;
         match step {
-            "STARTED" => _ = row.set("status", step).set("start_time", event.time()),
+            "STARTED" => _ = row.set("status", step).set("start_time", event.time),
             "COMPLETED" | "FAILED" | "TIMED_OUT" | "CANCELED" => {
                 conclude(contents, row, event, step)
             }
@@ -264,24 +242,24 @@ impl<'a> Operations<'a> {
     /// The first event of the activity or Nexus operation that the server describes as `pending`,
     /// unless the history, which was read later, has its end.
     pub(super) fn still_open(&self, pending: View<'_>) -> Option<i64> {
-        let (family, first) = match pending.nonzero("scheduled_event_id") {
-            Some(first) => (Family::Nexus, first),
-            None => (Family::Activity, *self.activities.get(pending.bytes_at("activity_id"))?),
+        let (table, first) = match pending.nonzero("scheduled_event_id") {
+            Some(first) => (&NEXUS_OPERATIONS, first),
+            None => (&ACTIVITIES, *self.activities.get(pending.bytes_at("activity_id"))?),
         };
-        self.is_open(family, first).then_some(first)
+        self.is_open(table, first).then_some(first)
     }
 
-    fn is_open(&self, family: Family, first: i64) -> bool {
-        self.rows.get(&(family, first)).is_some_and(|row| row.int("close_event_id") == 0)
+    fn is_open(&self, table: &Table, first: i64) -> bool {
+        self.rows.get(&(table.id(), first)).is_some_and(|row| row.int("close_event_id") == 0)
     }
 
     /// A history shows nothing of an activity's attempts until the last one ends.
     pub(super) fn apply_pending(&mut self, contents: &Contents<'_>, first: i64, pending: View<'_>) {
-        if let Some(row) = self.rows.get_mut(&(Family::Nexus, first)) {
+        if let Some(row) = self.rows.get_mut(&(NEXUS_OPERATIONS.id(), first)) {
             let failure = contents.failure_message(pending.get("last_attempt_failure"));
             row.set("pending_attempt", pending.nonzero("attempt"))
                 .set("last_failure_message", failure);
-        } else if let Some(row) = self.rows.get_mut(&(Family::Activity, first)) {
+        } else if let Some(row) = self.rows.get_mut(&(ACTIVITIES.id(), first)) {
             let heartbeat = pending.get("heartbeat_details");
             row.set("status", variant(pending, "state").unwrap_or("SCHEDULED".into()))
                 .set("attempt", pending.nonzero("attempt"))

@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use super::reduced::{Reduced, reduce};
 use crate::Values;
 use crate::api::marks::{APPROXIMATE, DAMAGED, REDUCED};
-use crate::api::{self, HISTORY, Member, Rewrite, View, write};
+use crate::api::{self, HISTORY, Member, View, write};
 use crate::record::{KEY_ID, Reply, digest};
 use crate::secrets::SecretIds;
 use crate::tables::NamedRow;
@@ -51,7 +51,7 @@ struct Slot {
 /// The payloads of one run or Schedule.
 pub(super) struct Contents<'a> {
     renderer: &'a Renderer,
-    pub(super) values: &'a Values,
+    values: &'a Values,
     replies: &'a BTreeMap<String, Reply>,
     secrets: SecretIds<'a>,
     /// Keyed by the address of the payload's bytes.
@@ -65,7 +65,7 @@ pub(super) struct Contents<'a> {
 }
 
 /// Whether `error` is [`NEEDS_DEFINITION`]. Earlier versions stored another name for the setting.
-pub(super) fn needs_definition(error: &str) -> bool {
+pub(crate) fn needs_definition(error: &str) -> bool {
     error.starts_with("the paths of ") && error.ends_with(" need the message's definition")
 }
 
@@ -272,7 +272,13 @@ impl<'a> Contents<'a> {
             return view.bytes.to_vec();
         }
         let mut out = Vec::with_capacity(view.bytes.len());
-        api::rewrite(view, &mut out, &mut &*self);
+        let mut write_payload = |payload: View<'_>, out: &mut Vec<u8>| {
+            // A payload without a row was never checked against the setting, so it is dropped.
+            if let Some(slot) = self.slots.get(&payload.bytes.as_ptr()) {
+                out.extend_from_slice(slot.stored.as_deref().unwrap_or(payload.bytes));
+            }
+        };
+        api::rewrite(view, &mut out, &mut write_payload, |member| self.censor(member));
         out
     }
 
@@ -285,18 +291,5 @@ impl<'a> Contents<'a> {
             Member::Numbered(number, _) => Member::Numbered(number, Wire::Bytes(&[])),
             Member::Known(..) => member,
         }
-    }
-}
-
-impl<'v> Rewrite<'v> for &Contents<'_> {
-    fn payload(&mut self, payload: View<'v>, out: &mut Vec<u8>) {
-        // A payload without a row was never checked against the setting, so it is dropped.
-        if let Some(slot) = self.slots.get(&payload.bytes.as_ptr()) {
-            out.extend_from_slice(slot.stored.as_deref().unwrap_or(payload.bytes));
-        }
-    }
-
-    fn unknown(&mut self, member: Member<'v>) -> Member<'v> {
-        self.censor(member)
     }
 }

@@ -25,13 +25,13 @@ pub(super) fn decode(
     let (mut workflow, mut operations) = (Workflow::new(id), Operations::new(id));
     for event in events(&record.history) {
         let kind = event.kind();
-        let (event_id, time) = (event.id(), event.time());
+        let Event { id: event_id, time, .. } = event;
         let place = Place { run: id, event_id, kind: &kind, time, attributes: event.attributes() };
         place.scan(event.view, "", contents, out);
         event_row(id, event, &kind, contents).finish(out);
         workflow.apply(contents, event, &kind);
         operations.apply(contents, event);
-        original.set("last_event_time", event.time());
+        original.set("last_event_time", event.time);
     }
 
     let description = View::new(RUN_DESCRIPTION, &record.description);
@@ -51,7 +51,9 @@ pub(super) fn decode(
     }
 
     operations.finish(out);
-    workflow.finish(contents, out);
+    workflow.row.set("memo", contents.map(&workflow.memo));
+    workflow.row.set("search_attributes", contents.map(&workflow.search_attributes));
+    workflow.row.finish(out);
     let history = contents.storable(View::new(HISTORY, &record.history));
     original.set("size", history.len() as i64).set("history", history);
     if !record.description.is_empty() {
@@ -137,9 +139,9 @@ fn event_row(run: &Id, event: Event<'_>, kind: &str, contents: &Contents<'_>) ->
     });
 
     let mut row = tables::EVENTS.row(run);
-    row.set("event_id", event.id())
+    row.set("event_id", event.id)
         .set("event_type", kind)
-        .set("event_time", event.time())
+        .set("event_time", event.time)
         .set("version", event.view.int("version"))
         .set("task_id", event.view.int("task_id"))
         .set("attributes", attributes);
@@ -163,13 +165,13 @@ impl<'a> Workflow<'a> {
     }
 
     fn apply(&mut self, contents: &Contents<'_>, event: Event<'a>, kind: &str) {
-        let (row, attributes) = (self.row.set("event_count", event.id()), event.attributes());
+        let (row, attributes) = (self.row.set("event_count", event.id), event.attributes());
         match (kind, event.closing_status()) {
-            ("WORKFLOW_EXECUTION_STARTED", _) if event.id() == 1 => {
+            ("WORKFLOW_EXECUTION_STARTED", _) if event.id == 1 => {
                 let parent = attributes.get("parent_workflow_execution").unwrap_or(View::empty());
                 row.set("workflow_type", attributes.text("workflow_type.name"))
                     .set("task_queue", attributes.text("task_queue.name"))
-                    .set("start_time", event.time())
+                    .set("start_time", event.time)
                     .set("attempt", attributes.nonzero("attempt"))
                     .set("parent_namespace", attributes.text("parent_workflow_namespace"))
                     .set("parent_workflow_id", parent.text("workflow_id"))
@@ -181,10 +183,10 @@ impl<'a> Workflow<'a> {
                 self.search_attributes = PayloadMap::of(attributes.get("search_attributes"));
             }
             (_, Some(status)) => {
-                let duration = seconds_between(row.get("start_time"), event.time());
+                let duration = seconds_between(row.get("start_time"), event.time);
                 row.set("status", status)
                     .set("is_paused", false)
-                    .set("close_time", event.time())
+                    .set("close_time", event.time)
                     .set("duration_seconds", duration)
                     .set("next_run_id", attributes.text("new_execution_run_id"))
                     .set("termination_reason", attributes.text("reason"))
@@ -193,7 +195,7 @@ impl<'a> Workflow<'a> {
             }
             ("WORKFLOW_TASK_FAILED", _) if event.is_reset() => {
                 row.set("reset_from_run_id", attributes.text("base_run_id"))
-                    .set("reset_event_id", event.id());
+                    .set("reset_event_id", event.id);
             }
             ("WORKFLOW_EXECUTION_PAUSED" | "WORKFLOW_EXECUTION_UNPAUSED", _) => {
                 row.set("is_paused", kind == "WORKFLOW_EXECUTION_PAUSED");
@@ -206,11 +208,5 @@ impl<'a> Workflow<'a> {
             }
             _ => {}
         }
-    }
-
-    fn finish(mut self, contents: &Contents<'_>, out: &mut Updates) {
-        self.row.set("memo", contents.map(&self.memo));
-        self.row.set("search_attributes", contents.map(&self.search_attributes));
-        self.row.finish(out);
     }
 }

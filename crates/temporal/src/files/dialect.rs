@@ -42,7 +42,7 @@ pub(super) fn standard(one: Events) -> Result<Events, DecodeError> {
     } else if let (Some((other, _)), Some(_)) = (objects.first(), EVENT.by_name(&name)) {
         return Err(DecodeError::new(format!(
             "event {} has `{:.60}` in place of its attributes, which is not a known form of history",
-            event.id(),
+            event.id,
             other.escape_ascii().to_string()
         )));
     } else {
@@ -55,7 +55,7 @@ pub(super) fn standard(one: Events) -> Result<Events, DecodeError> {
         }
     }
     let read = MessageSeed { ty: EVENT, out: &mut out, is_shorthand: is_web }.read(&json);
-    read.map_err(|it| DecodeError::new(format!("in event {}: {}", event.id(), reason(&it))))?;
+    read.map_err(|it| DecodeError::new(format!("in event {}: {}", event.id, reason(&it))))?;
     if is_web {
         write::mark(&mut out, APPROXIMATE);
     }

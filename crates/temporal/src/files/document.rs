@@ -35,12 +35,6 @@ pub(super) enum Continuation {
     Promised,
 }
 
-impl Continuation {
-    fn promised_if(has_more: bool) -> Continuation {
-        if has_more { Continuation::Promised } else { Continuation::None }
-    }
-}
-
 impl Fragment {
     pub(super) fn is_continued_by(&self, next: &Fragment) -> bool {
         let may_descend =
@@ -240,7 +234,8 @@ impl<'de> Visitor<'de> for Seed<'_> {
                 let Header { namespace, workflow_id, run_id, is_last } = members.next_value()?;
                 found.ids = [namespace, workflow_id, run_id]
                     .map(|id| id.as_deref().filter(|id| !id.is_empty()).map(Text::from));
-                found.continuation = Continuation::promised_if(is_last != Some(true));
+                found.continuation =
+                    if is_last == Some(true) { Continuation::None } else { Continuation::Promised };
             } else if is("raw_history") {
                 for blob in members.next_value::<Option<Vec<Blob>>>()?.unwrap_or_default() {
                     let batch = decode_base64(blob.data.as_bytes());
@@ -251,7 +246,8 @@ impl<'de> Visitor<'de> for Seed<'_> {
                 }
             } else if is("next_page_token") {
                 let token = members.next_value::<Option<String>>()?.unwrap_or_default();
-                found.continuation = Continuation::promised_if(!token.is_empty());
+                found.continuation =
+                    if token.is_empty() { Continuation::None } else { Continuation::Promised };
             } else {
                 found.has_bare_events |= is("event_id") && found.parts.is_empty();
                 members.next_value::<IgnoredAny>()?;

@@ -3,20 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::walk::{self, Files};
+use super::walk::{self, Files, HistoryFile};
 use super::{document, pieces};
-
-/// A file that [`HistoryFiles`](super::HistoryFiles) would look at.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct HistoryFile {
-    path: PathBuf,
-    /// A file that was named itself and is no history is an error. Any other is skipped.
-    is_named: bool,
-}
-
-pub(super) fn files(list: &[HistoryFile]) -> Files {
-    Files::listed(list.iter().map(|file| (file.path.clone(), file.is_named)))
-}
 
 impl HistoryFile {
     /// These files, and those in these folders, in the order in which they are read.
@@ -24,13 +12,9 @@ impl HistoryFile {
     /// # Errors
     /// If a folder cannot be listed.
     pub fn find(paths: &[PathBuf]) -> io::Result<Vec<HistoryFile>> {
-        let found = Files::new(paths).map(|found| {
-            let (path, is_named) = found.map_err(|(folder, error)| {
-                io::Error::new(error.kind(), format!("cannot read {}: {error}", folder.display()))
-            })?;
-            Ok(HistoryFile { path, is_named })
-        });
-        found.collect()
+        Files::new(paths).collect::<Result<_, _>>().map_err(|(folder, error)| {
+            io::Error::new(error.kind(), format!("cannot read {}: {error}", folder.display()))
+        })
     }
 
     /// What [`HistoryFile::find`] will give for `folder`, once it has the files at these relative `paths`.
@@ -51,7 +35,7 @@ impl HistoryFile {
     /// Whether it may lie in the middle of a history, and so must be read along with the file before it.
     /// That is so for a later page, and for a file that is passed over.
     pub fn continues_another(&self) -> bool {
-        let piece = pieces::Pieces::new(files(std::slice::from_ref(self))).next();
+        let piece = pieces::Pieces::new(Files::listed([self.clone()].into_iter())).next();
         let Some((_, piece)) = piece else { return true };
         let fragments = piece.and_then(|piece| document::parse(&piece)).ok();
         fragments.is_some_and(|all| all.first().is_some_and(|first| first.events.first > 1))

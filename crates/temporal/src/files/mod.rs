@@ -20,8 +20,8 @@ use crate::indexer::{Candidate, Indexer};
 use crate::record::Record;
 use crate::{Error, Options, Result, Summary, parallel};
 use document::{Continuation, Fragment};
-pub use listed::HistoryFile;
 use pieces::{Piece, Place};
+pub use walk::HistoryFile;
 
 /// A [`Source`] of the histories in files, in any form that Temporal's tools write.
 ///
@@ -51,20 +51,21 @@ impl HistoryFiles {
 
     /// The same for some files of a list, in its order.
     pub fn of(files: &[HistoryFile], namespace: Option<String>, options: Options) -> HistoryFiles {
-        HistoryFiles { files: listed::files(files), namespace, indexer: Indexer::new(options) }
+        let files = walk::Files::listed(files.iter().cloned());
+        HistoryFiles { files, namespace, indexer: Indexer::new(options) }
     }
 
     /// Whether `path`, or the first file under it, begins as a history does.
     pub fn begins_with_history(path: &Path) -> bool {
         let first = walk::Files::new(&[path.to_owned()]).flatten().next();
-        first.is_some_and(|(file, _)| file.is_file() && pieces::begins_like_history(&file))
+        first.is_some_and(|file| file.path.is_file() && pieces::begins_like_history(&file.path))
     }
 
     /// Whether `path` is, or holds, a file that was meant to be a history.
     pub fn recognises(path: &Path) -> bool {
         if path.is_dir() {
             let mut files = walk::Files::new(&[path.to_owned()]).flatten();
-            files.any(|(file, _)| pieces::begins_like_history(&file))
+            files.any(|file| pieces::begins_like_history(&file.path))
         } else if path.is_file() {
             walk::is_named_like_history(path) && !path.to_string_lossy().contains(".tar")
                 || pieces::begins_like_history(path)

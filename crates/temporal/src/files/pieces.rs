@@ -1,14 +1,14 @@
 //! Cuts files into pieces that can be parsed apart, so that a file of many runs need not fit in memory.
 
 use std::fmt;
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rowcast_proto::wire;
 use rowcast_table::DecodeError;
 
-use super::text::{self, Content, MAX_BYTES, too_large};
+use super::text::{self, MAX_BYTES, Stream, too_large};
 use super::walk::{self, Files};
 
 pub(super) enum Piece {
@@ -91,7 +91,7 @@ impl Pieces {
     }
 
     fn open(&mut self, file: &Path, is_named: bool) -> io::Result<()> {
-        let Content { head, all } = text::open(file)?;
+        let (head, stream) = text::open(file)?;
         let form = form_of(&head);
         // Archives and exports give their files no extension.
         let is_meant = is_named
@@ -107,6 +107,7 @@ impl Pieces {
         }
         let unknown = || io::Error::other("at byte 0: it is not a history, in JSON or binary");
         let form = form.ok_or_else(unknown)?;
+        let all = BufReader::with_capacity(16 << 10, stream);
         self.current = Some(Splitter { file: file.into(), form, all, count: 0, lines: 0 });
         Ok(())
     }
@@ -130,8 +131,8 @@ impl Iterator for Pieces {
                     Err(error) => return failed(splitter.file, error),
                 }
             }
-            let opened = self.files.next()?.and_then(|(file, is_named)| {
-                self.open(&file, is_named).map_err(|error| (file, error))
+            let opened = self.files.next()?.and_then(|file| {
+                self.open(&file.path, file.is_named).map_err(|error| (file.path, error))
             });
             if let Err((file, error)) = opened {
                 return failed(file.into(), error);
@@ -143,7 +144,7 @@ impl Iterator for Pieces {
 struct Splitter {
     file: Arc<Path>,
     form: Form,
-    all: Box<dyn BufRead + Send>,
+    all: BufReader<Stream>,
     /// The pieces so far, and their lines.
     count: usize,
     lines: usize,

@@ -1,7 +1,7 @@
 //! Opens a file as the bytes that were meant: inflated, and in UTF-8 if it is text.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
+use std::io::{self, BufRead, Cursor, Read, Seek};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,19 +14,16 @@ pub(super) const MAX_BYTES: usize = 512 << 20;
 const HEAD_BYTES: u64 = 4096;
 const GZIP: [u8; 2] = [0x1f, 0x8b];
 
-type Stream = Box<dyn Read + Send>;
+pub(super) type Stream = Box<dyn Read + Send>;
 
-pub(super) struct Content {
-    /// The first bytes, which `all` gives too.
-    pub(super) head: Vec<u8>,
-    pub(super) all: Box<dyn BufRead + Send>,
-}
+/// The first bytes, and a stream that gives them too.
+type Content = (Vec<u8>, Stream);
 
 pub(super) fn too_large() -> io::Error {
     io::Error::other(format!("it is larger than {} MiB", MAX_BYTES >> 20))
 }
 
-fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
+fn peek(mut stream: Stream) -> io::Result<Content> {
     let mut head = Vec::with_capacity(HEAD_BYTES as usize);
     stream.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
     Ok((head.clone(), Box::new(Cursor::new(head).chain(stream))))
@@ -34,7 +31,7 @@ fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
 
 /// The first bytes of the content. It is cheap, as a gzip is not verified.
 pub(super) fn head(file: &Path) -> io::Result<Vec<u8>> {
-    Ok(decode(Box::new(File::open(file)?), Ok)?.head)
+    decode(Box::new(File::open(file)?), Ok).map(|(head, _)| head)
 }
 
 /// A gzip's checksum is at its end, so it is checked before anything is given out.
@@ -60,15 +57,13 @@ fn decode(stream: Stream, check: impl FnOnce(Stream) -> io::Result<Stream>) -> i
         [0, b'{' | b'[', ..] => Some((UTF_16BE, 0)),
         _ => Encoding::for_bom(&head),
     };
-    if let Some((encoding, mark_length)) = encoding {
-        stream.read_exact(&mut head[..mark_length])?;
-        if encoding != UTF_8 {
-            let decoder = Some(encoding.new_decoder_without_bom_handling());
-            stream = Box::new(Transcoder { stream, decoder, ready: Cursor::default() });
-        }
-        (head, stream) = peek(stream)?;
+    let Some((encoding, mark_length)) = encoding else { return Ok((head, stream)) };
+    stream.read_exact(&mut head[..mark_length])?;
+    if encoding != UTF_8 {
+        let decoder = Some(encoding.new_decoder_without_bom_handling());
+        stream = Box::new(Transcoder { stream, decoder, ready: Cursor::default() });
     }
-    Ok(Content { head, all: Box::new(BufReader::with_capacity(16 << 10, stream)) })
+    peek(stream)
 }
 
 /// For a pipe, which cannot be read twice.
@@ -124,7 +119,7 @@ mod tests {
     use super::*;
 
     fn read(bytes: Vec<u8>) -> io::Result<String> {
-        io::read_to_string(decode(Box::new(Cursor::new(bytes)), Ok)?.all)
+        io::read_to_string(decode(Box::new(Cursor::new(bytes)), Ok)?.1)
     }
 
     #[test]

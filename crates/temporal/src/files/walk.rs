@@ -1,7 +1,7 @@
 //! The files under some paths, and what their names say.
 
 use std::collections::HashSet;
-use std::fs::{self, DirEntry, FileType};
+use std::fs::{self, FileType};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -10,21 +10,22 @@ use rowcast_table::Text;
 const EXTENSIONS: [&str; 9] =
     ["json", "jsonl", "ndjson", "bin", "pb", "binpb", "protobuf", "history", "gz"];
 
-/// Each file, and whether it was named itself. Parts of one history come in order.
-#[derive(Clone)]
-pub(super) struct Files {
-    /// A stack, whose last entry comes next.
-    waiting: Vec<Waiting>,
-    /// Guards against folders that link to themselves.
-    followed: HashSet<PathBuf>,
+/// A file that [`HistoryFiles`](crate::HistoryFiles) would look at.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HistoryFile {
+    pub(super) path: PathBuf,
+    /// A file that was named itself and is no history is an error. Any other is skipped.
+    pub(super) is_named: bool,
 }
 
+/// The files under some paths. Parts of one history come in order.
 #[derive(Clone)]
-struct Waiting {
-    path: PathBuf,
-    is_named: bool,
-    /// Known from its folder's listing, which saves a call of `stat`.
-    kind: Option<FileType>,
+pub(super) struct Files {
+    /// A stack, whose last entry comes next. A type that is known from the folder's listing saves
+    /// a call of `stat`.
+    waiting: Vec<(HistoryFile, Option<FileType>)>,
+    /// Guards against folders that link to themselves.
+    followed: HashSet<PathBuf>,
 }
 
 impl Files {
@@ -34,18 +35,17 @@ impl Files {
         for series in paths.chunk_by_mut(|a, b| are_of_one_series(a, b)) {
             series.sort_by_cached_key(|path| numbered(path));
         }
-        Files::listed(paths.into_iter().map(|path| (path, true)))
+        Files::listed(paths.into_iter().map(|path| HistoryFile { path, is_named: true }))
     }
 
-    /// Each path comes with whether it was named itself.
-    pub(super) fn listed(paths: impl DoubleEndedIterator<Item = (PathBuf, bool)>) -> Files {
-        let waiting = paths.rev().map(|(path, is_named)| Waiting { path, is_named, kind: None });
+    pub(super) fn listed(files: impl DoubleEndedIterator<Item = HistoryFile>) -> Files {
+        let waiting = files.rev().map(|file| (file, None));
         Files { waiting: waiting.collect(), followed: HashSet::new() }
     }
 
     /// Whether one that was named is standard input, or else neither a file nor a folder.
     pub(super) fn has_pipe(&self) -> bool {
-        self.waiting.iter().any(|Waiting { path, .. }| {
+        self.waiting.iter().any(|(HistoryFile { path, .. }, _)| {
             path == Path::new("-") || path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir())
         })
     }
@@ -54,31 +54,30 @@ impl Files {
         if (is_named || folder.is_symlink()) && !self.followed.insert(fs::canonicalize(folder)?) {
             return Ok(());
         }
-        let waiting = |entry: DirEntry| Waiting {
-            path: entry.path(),
-            is_named: false,
-            kind: entry.file_type().ok().filter(|kind| !kind.is_symlink()),
-        };
-        let mut found: Vec<Waiting> =
-            fs::read_dir(folder)?.map(|entry| entry.map(waiting)).collect::<io::Result<_>>()?;
-        found.retain(|Waiting { path, .. }| !is_ignored(path, || path.is_dir()));
-        found.sort_by_cached_key(|found| numbered(&found.path));
+        let mut found = Vec::new();
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            let kind = entry.file_type().ok().filter(|kind| !kind.is_symlink());
+            found.push((HistoryFile { path: entry.path(), is_named: false }, kind));
+        }
+        found.retain(|(file, _)| !is_ignored(&file.path, || file.path.is_dir()));
+        found.sort_by_cached_key(|(file, _)| numbered(&file.path));
         self.waiting.extend(found.into_iter().rev());
         Ok(())
     }
 }
 
 impl Iterator for Files {
-    type Item = Result<(PathBuf, bool), (PathBuf, io::Error)>;
+    type Item = Result<HistoryFile, (PathBuf, io::Error)>;
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            let Waiting { path, is_named, kind } = self.waiting.pop()?;
+            let (HistoryFile { path, is_named }, kind) = self.waiting.pop()?;
             let kind = kind.or_else(|| Some(fs::metadata(&path).ok()?.file_type()));
             if kind.is_none_or(|kind| !kind.is_dir()) || path == Path::new("-") {
                 // Opening a pipe that merely lies in a folder could wait for ever.
                 if is_named || kind.is_none_or(|kind| kind.is_file()) {
-                    return Some(Ok((path, is_named)));
+                    return Some(Ok(HistoryFile { path, is_named }));
                 }
             } else if let Err(error) = self.enter(&path, is_named) {
                 return Some(Err((path, error)));

@@ -23,6 +23,7 @@ use crate::{Options, Remedy, Result, Summary};
 
 const TURN: &str = "temporal";
 
+#[derive(Default)]
 pub(crate) struct Indexer {
     decoder: Arc<Decoder>,
     /// Its values and retention period are taken out once they are stored.
@@ -40,16 +41,7 @@ pub(crate) struct Indexer {
 
 impl Indexer {
     pub(crate) fn new(options: Options) -> Indexer {
-        Indexer {
-            decoder: Arc::new(Decoder::new(&options)),
-            options,
-            policy: Policy::default(),
-            has_changed_values: false,
-            checkpoint: Checkpoint::default(),
-            summary: Summary::default(),
-            key_ids: BTreeMap::new(),
-            retries: Retries::default(),
-        }
+        Indexer { decoder: Arc::new(Decoder::new(&options)), options, ..Indexer::default() }
     }
 
     /// Opens payloads with the keys of `options` from now on.

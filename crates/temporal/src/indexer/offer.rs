@@ -42,7 +42,7 @@ impl Indexer {
         let (count, cutoff) = (copies.len(), self.policy.cutoff());
         let forgotten = stored::forgotten(feed, copies.iter().map(|copy| &copy.id))?;
         let is_expired = |record: &Record| {
-            let last = || events(&record.history).last()?.time();
+            let last = || events(&record.history).last()?.time;
             record.server_state.as_deref() != Some(state::OPEN)
                 && cutoff.is_some_and(|cutoff| last().is_some_and(|last| last < cutoff))
         };

@@ -8,7 +8,7 @@ use super::Indexer;
 use super::write::{Pending, Rule};
 use crate::history::Id;
 use crate::record::{Subject, state, store};
-use crate::stored::{self, Batches, Pages, Stored};
+use crate::stored::{self, Pages, Stored};
 use crate::tables::{HISTORIES, NamedRow};
 use crate::{Remedy, Result, Values};
 
@@ -16,14 +16,17 @@ impl Indexer {
     /// Makes all rows again from their originals; or with `namespace`, those of its runs that gain
     /// values by it.
     pub(crate) fn redecode(&mut self, feed: &mut Feed, namespace: Option<&str>) -> Result<()> {
-        let (rule, is_wanted): (_, fn(&NamedRow) -> bool) = match namespace {
-            Some(_) => (Rule::IfValuesAreGained, |row| row.int("unreadable_payloads") > 0),
-            None => (Rule::UnlessValuesAreLost, |_| true),
+        let rule = match namespace {
+            Some(_) => Rule::IfValuesAreGained,
+            None => Rule::UnlessValuesAreLost,
         };
         for subject in Subject::ALL {
-            let mut batches = Batches::new(subject, namespace, is_wanted);
-            while let Some(ids) = batches.next(feed)? {
-                self.redecode_some(feed, subject, &ids, rule)?;
+            let mut pages = Pages::of_originals(subject, namespace);
+            while let Some(mut page) = pages.next(feed)? {
+                page.retain(|(_, row)| namespace.is_none() || row.int("unreadable_payloads") > 0);
+                for ids in stored::batches(&page) {
+                    self.redecode_some(feed, subject, &ids, rule)?;
+                }
             }
         }
         Ok(())

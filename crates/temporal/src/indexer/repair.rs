@@ -13,7 +13,7 @@ use crate::Result;
 use crate::history::Id;
 use crate::record::{KEY_ID, Record, Subject, store};
 use crate::secrets::{SecretIds, key_ids, rewrite_payloads};
-use crate::stored::{self, Batches, Stored};
+use crate::stored::{self, Pages, Stored};
 
 /// Nearly no history has one, and a search of its bytes is faster than a walk of its payloads.
 pub(crate) fn may_have_concealed_ids(record: &Record) -> bool {
@@ -77,20 +77,24 @@ impl Indexer {
     ) -> Result<()> {
         let (mut affected, mut asked_for) = (Vec::new(), BTreeSet::new());
         for subject in Subject::ALL {
-            let mut batches = Batches::new(subject, Some(namespace), |_| true);
-            while let Some(ids) = batches.next(feed)? {
-                let mut batch = stored::originals(feed, subject, &ids)?;
-                batch.retain(|_, stored| may_have_concealed_ids(&stored.record));
-                for (id, Stored { record, .. }) in &batch {
-                    let mut hashes = Vec::from_iter(key_ids(record).into_keys());
-                    hashes.retain(|hash| key_id::is_concealed(hash) && !asked_for.contains(*hash));
-                    let is_needed = subject == Subject::Run && !hashes.is_empty();
-                    if is_needed && let Some(history) = fetch(id)? {
-                        self.learn_key_ids(id, &Record { history, ..Record::default() });
-                        asked_for.extend(hashes.into_iter().map(<[u8]>::to_vec));
+            let mut pages = Pages::of_originals(subject, Some(namespace));
+            while let Some(page) = pages.next(feed)? {
+                for ids in stored::batches(&page) {
+                    let mut batch = stored::originals(feed, subject, &ids)?;
+                    batch.retain(|_, stored| may_have_concealed_ids(&stored.record));
+                    for (id, Stored { record, .. }) in &batch {
+                        let mut hashes = Vec::from_iter(key_ids(record).into_keys());
+                        hashes.retain(|hash| {
+                            key_id::is_concealed(hash) && !asked_for.contains(*hash)
+                        });
+                        let is_needed = subject == Subject::Run && !hashes.is_empty();
+                        if is_needed && let Some(history) = fetch(id)? {
+                            self.learn_key_ids(id, &Record { history, ..Record::default() });
+                            asked_for.extend(hashes.into_iter().map(<[u8]>::to_vec));
+                        }
                     }
+                    affected.push((subject, batch.into_keys().collect::<Vec<Id>>()));
                 }
-                affected.push((subject, batch.into_keys().collect::<Vec<Id>>()));
             }
         }
         for (subject, ids) in affected.into_iter().filter(|(_, ids)| !ids.is_empty()) {

@@ -7,7 +7,7 @@ use rowcast_engine::{Block, Condition, Diagnostic, Feed};
 use rowcast_table::{Key, Value};
 
 use super::Indexer;
-use crate::decode::Missing;
+use crate::decode::needs_definition;
 use crate::history::{Id, event_count};
 use crate::record::{Record, SizeClass, Subject};
 use crate::{Remedy, Result, parallel};
@@ -150,7 +150,7 @@ impl Indexer {
                 refusal("it has values that cannot be read now").with(Remedy::GiveEarlierKeys),
             ),
             // Unlike ciphertext, such a payload is not kept for a later try.
-            _ if lost.values().any(|missing| *missing == Missing::Definition) => self.problem(
+            _ if lost.values().any(|error| needs_definition(error.as_str())) => self.problem(
                 refusal("its newer copy would lose values").with(Remedy::GiveEarlierDefinitions),
             ),
             _ => {

@@ -10,7 +10,7 @@ use crate::api::generated::common::v1::WorkflowExecution;
 use crate::api::generated::enums::v1::EncodingType;
 use crate::api::generated::workflow::v1::WorkflowExecutionInfo;
 use crate::api::generated::workflowservice::v1 as service;
-use crate::api::{self, CallError, Client, Code, Message, Rewrite, View, write};
+use crate::api::{self, CallError, Client, Code, Message, View, write};
 use crate::api::{RUN_DESCRIPTION, SCHEDULE_DESCRIPTION};
 use crate::history::{Events, Id, events};
 use crate::record::{Record, Subject, state};
@@ -61,6 +61,7 @@ pub(crate) fn all_pages<T>(fetch: impl FnMut(Vec<u8>) -> Page<T>) -> Result<Vec<
     Ok(pages(fetch).collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
 }
 
+/// A server that gives back the token that it was sent would be asked for ever.
 fn check_progress(token: &[u8], next: &[u8]) -> Result<(), DecodeError> {
     let is_stuck = token == next && !next.is_empty();
     if is_stuck { Err(DecodeError::new("it names the same page again")) } else { Ok(()) }
@@ -240,11 +241,37 @@ fn execution(run: &Id) -> WorkflowExecution {
 /// A hash of a description without its payloads, which a hash could give away. They change only
 /// together with a time or a token.
 fn revision(description: View<'_>, numbers: &[i64]) -> String {
-    struct WithoutPayloads;
-    impl Rewrite<'_> for WithoutPayloads {
-        fn payload(&mut self, _: View<'_>, _: &mut Vec<u8>) {}
-    }
     let mut bytes: Vec<u8> = numbers.iter().flat_map(|number| number.to_be_bytes()).collect();
-    api::rewrite(description, &mut bytes, &mut WithoutPayloads);
+    api::rewrite(description, &mut bytes, &mut |_payload, _| {}, |member| member);
     hex::encode(&Sha256::digest(bytes)[..12])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each page has the token that it was asked for with as its one item.
+    fn list(next_tokens: &[&str]) -> Result<Vec<String>, CallError> {
+        let mut next_tokens = next_tokens.iter();
+        all_pages(|token| {
+            let next = next_tokens.next().ok_or(CallError::Transient("no page".into()))?;
+            Ok((vec![String::from_utf8(token).unwrap()], next.as_bytes().to_vec()))
+        })
+    }
+
+    #[test]
+    fn a_listing_is_read_to_its_end_or_fails() {
+        assert_eq!(list(&["a", "b", ""]).unwrap(), ["", "a", "b"]);
+        assert!(matches!(list(&["a"]), Err(CallError::Transient(_))));
+        assert!(list(&["a", "a", ""]).unwrap_err().to_string().contains("the same page again"));
+    }
+
+    #[test]
+    fn an_empty_page_does_not_end_a_listing() {
+        let listed = all_pages(|token| match token[..] {
+            [] => Ok((Vec::new(), vec![1])),
+            _ => Ok((vec!["run"], Vec::new())),
+        });
+        assert_eq!(listed.unwrap(), ["run"]);
+    }
 }

@@ -1,12 +1,12 @@
 //! Reading all the payloads of one thing on a server.
 
-use crate::api::generated::common::v1::WorkflowExecution;
-use crate::api::generated::workflowservice::v1 as service;
 use bytes::Bytes;
 use rowcast_payload::encoding;
 use rowcast_proto::wire::{self, Wire};
 
 use super::report::{Holder, HolderKind, Obstacle};
+use crate::api::generated::common::v1::WorkflowExecution;
+use crate::api::generated::workflowservice::v1 as service;
 use crate::api::{CallError, HISTORY, RUN_DESCRIPTION, SCHEDULE_DESCRIPTION, View};
 use crate::server::division::{SCHEDULER_PREFIX, SCHEDULER_TYPE};
 use crate::server::namespace::Namespace;

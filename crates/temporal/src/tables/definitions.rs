@@ -129,14 +129,13 @@ pub(crate) static NEXUS_OPERATIONS: Table = Table {
 
 pub(crate) static FAILURES: Table = Table {
     name: "temporal_failures",
-    owner: RUN,
     key: PLACE,
     values: &[&[
         ("event_type", Text), ("event_time", Time), ("depth", Int64), ("is_root_cause", Bool),
         ("kind", Text), ("failure_type", Text), ("is_retryable", Bool), ("is_encoded", Bool),
         ("source", Text), ("message", Text), ("stack_trace", Text), ("details", Json),
     ]],
-    indexes: &[],
+    ..PER_EVENT
 };
 
 pub(crate) static PAYLOADS: Table =
