@@ -123,6 +123,11 @@ impl Error {
         self.kind
     }
 
+    /// The ways to get past it. Any one of them may do.
+    pub fn remedies(&self) -> &[Remedy] {
+        &self.diagnostic.remedies
+    }
+
     /// The message with its remedies.
     pub fn diagnostic(&self) -> &Diagnostic {
         &self.diagnostic

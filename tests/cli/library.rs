@@ -125,7 +125,7 @@ fn an_error_has_typed_remedies_and_only_the_command_names_flags() {
     let indexer = Indexer::open(&Settings::new(&db.address).source(&log)).unwrap();
     let error = indexer.run(&Shutdown::new(), |_| {}).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Gap);
-    assert_eq!(error.diagnostic().remedies, [Remedy::AllowPartial]);
+    assert_eq!(error.remedies(), [Remedy::AllowPartial]);
     assert!(!error.to_string().contains("--"), "{error}");
     index(&db, &log, &[]).fails(&[&error.to_string(), "--allow-partial"]);
 }
