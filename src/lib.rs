@@ -57,4 +57,5 @@ pub use report::{Progress, Report};
 pub use rowcast_engine::{self as engine, History, Shutdown};
 pub use rowcast_table as table;
 pub use settings::Settings;
+pub use stored::stored_blocks;
 pub use suggest::suggest_layout;

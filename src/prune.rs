@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rowcast_cosmos::CHAIN_STREAM;
+use rowcast_cosmos::{BLOCKS_STREAM, CHAIN_STREAM};
 use rowcast_sql::{Reader, Recorded, Writer};
 
 use crate::{Error, ErrorKind, Settings};
@@ -47,7 +47,9 @@ pub fn prune(settings: &Settings, tables: &[String], cutoff: Cutoff) -> Result<P
 fn latest_height(reader: &mut Reader, tables: &[String]) -> Result<u64, Error> {
     let recorded = reader.history()?;
     let named = tables.iter().find_map(|table| recorded.get(&table.to_lowercase()));
-    let of_chain = reader.streams()?.get(CHAIN_STREAM).and_then(|chain| chain.checkpoint.height);
+    let streams = reader.streams()?;
+    let of_chain =
+        [CHAIN_STREAM, BLOCKS_STREAM].iter().find_map(|it| streams.get(*it)?.checkpoint.height);
     let of_any = recorded.values().next().map(|table| table.until);
     let latest = named.map(|table| table.until).or(of_chain).or(of_any);
     latest.ok_or_else(|| Error::new(ErrorKind::Database, "the database keeps no history"))

@@ -1,7 +1,7 @@
 //! Decoding again whatever the database holds, without its sources.
 
 use rowcast_change_log::LogCursor;
-use rowcast_cosmos::CHAIN_STREAM;
+use rowcast_cosmos::{BLOCKS_STREAM, CHAIN_STREAM, RedecodeBlocks};
 use rowcast_engine::Redecoded;
 use rowcast_sql::Reader;
 use rowcast_temporal::Maintenance;
@@ -70,7 +70,8 @@ pub fn redecode(
         runner.warn(error.diagnostic);
     }
     let has_chain = streams.contains_key(CHAIN_STREAM);
-    let has_entries = has_chain || !logs.is_empty();
+    let has_blocks = streams.contains_key(BLOCKS_STREAM);
+    let has_entries = has_chain || has_blocks || !logs.is_empty();
     if !has_entries && !has_histories {
         return Err(no_histories(&runner.target));
     }
@@ -87,6 +88,13 @@ pub fn redecode(
         let mut source = rowcast_change_log::Redecode::new(stream.clone(), log_decoding(&own)?);
         runner.begin(&format!("Decoding {stream} again"));
         runner.read_store(&mut source)?;
+        entries.add(source.done);
+    }
+    if has_blocks {
+        let mut source = RedecodeBlocks::new(options.clone());
+        runner.begin("Decoding transactions again");
+        runner.reads_blocks = true;
+        runner.read_blocks(&mut source)?;
         entries.add(source.done);
     }
     if has_chain {

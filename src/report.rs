@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rowcast_cosmos::HeightSet;
 use rowcast_engine::{Event, Tally};
 use rowcast_temporal::Summary;
 
@@ -31,6 +32,8 @@ pub enum Progress<'a> {
 pub struct Report {
     /// The entries that it read of chains, change logs and table stores, by stream.
     pub entries: BTreeMap<String, Tally>,
+    /// The blocks of the node's block store, if their transactions were not asked for.
+    pub unread_blocks: Option<HeightSet>,
     /// What it did to Temporal's histories, if it had any.
     pub histories: Option<Summary>,
     /// The files and runs that could not be indexed.

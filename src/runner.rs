@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 
-use rowcast_engine::{Engine, Event, History, Shutdown, Source};
+use rowcast_cosmos::BLOCK_TABLES;
+use rowcast_engine::{Engine, Event, History, Shutdown, Sink, Source};
 use rowcast_sql::{Target, Writer};
 use rowcast_table::SchemaError;
 use rowcast_temporal::{Maintenance, Summary};
 
 use crate::monitor::Monitor;
+use crate::settings::IndexSetting;
 use crate::{Diagnostic, Error, ErrorKind, Progress, Remedy, Report, Settings, inputs};
 
 /// Any source whose errors the library knows how to treat.
@@ -21,13 +23,18 @@ pub(crate) struct Runner<'a> {
     pub(crate) monitor: Monitor,
     /// The database is then closed to other users. One that has such values already is either way.
     pub(crate) stores_plaintext: bool,
+    /// Whether a source of blocks is among the inputs. The indexes on its tables are then its own.
+    pub(crate) reads_blocks: bool,
+    /// Whether the run is of use even if a follower has the state and the tip.
+    pub(crate) may_only_backfill: bool,
     /// From then on, steps are too frequent to be announced.
     pub(crate) has_caught_up: bool,
     /// `None` until it is needed, and again after the database has failed.
     pub(crate) writer: Option<Writer>,
     pub(crate) report: Report,
     pub(crate) watch: &'a mut dyn FnMut(Progress<'_>),
-    step: String,
+    /// The steps that were announced.
+    steps: HashSet<String>,
     /// The warnings and problems that were reported.
     reported: HashSet<String>,
 }
@@ -38,18 +45,20 @@ impl<'a> Runner<'a> {
         target: Target,
         watch: &'a mut dyn FnMut(Progress<'_>),
     ) -> Runner<'a> {
-        let (shutdown, monitor, report, step, reported) = Default::default();
+        let (shutdown, monitor, report, steps, reported) = Default::default();
         Runner {
             settings,
             target,
             shutdown,
             monitor,
             stores_plaintext: false,
+            reads_blocks: false,
+            may_only_backfill: false,
             has_caught_up: false,
             writer: None,
             report,
             watch,
-            step,
+            steps,
             reported,
         }
     }
@@ -70,16 +79,41 @@ impl<'a> Runner<'a> {
     }
 
     pub(crate) fn begin(&mut self, step: &str) {
-        if !self.has_caught_up && self.step != step {
-            step.clone_into(&mut self.step);
+        if !self.has_caught_up && self.steps.insert(step.to_owned()) {
             (self.watch)(Progress::Began(step));
         }
+    }
+
+    /// Claims `stream`, unless another process has.
+    pub(crate) fn claim(&mut self, stream: &str) -> Result<bool, Error> {
+        match self.writer()?.claim(stream) {
+            Err(error) if error.kind() == rowcast_sql::ErrorKind::SecondWriter => Ok(false),
+            claimed => Ok(claimed.map(|_| true)?),
+        }
+    }
+
+    /// Whether this run goes on without `stream`, as a follower has it.
+    pub(crate) fn leaves_to_another(&mut self, stream: &str) -> Result<bool, Error> {
+        let is_left = self.may_only_backfill && !self.claim(stream)?;
+        if is_left {
+            tracing::info!("Another rowcast is indexing `{stream}`, and that is left to it");
+        }
+        Ok(is_left)
+    }
+
+    /// Reads a source of a chain's blocks, whose tables keep everything anyway.
+    pub(crate) fn read_blocks(&mut self, source: &mut impl KnownSource) -> Result<(), Error> {
+        let indexes = self.settings.index.iter().filter(|index| is_of_blocks(&index.table));
+        self.read(Engine::new(), indexes, source).map(drop)
     }
 
     /// Reads a source of keys and values, whose tables may keep a history.
     pub(crate) fn read_store(&mut self, source: &mut impl KnownSource) -> Result<(), Error> {
         let engine = Engine::new().strict(self.settings.strict);
-        let read = self.read(engine.history(self.settings.history.clone()), source)?;
+        let reads_blocks = self.reads_blocks;
+        let indexes =
+            self.settings.index.iter().filter(|it| !reads_blocks || !is_of_blocks(&it.table));
+        let read = self.read(engine.history(self.settings.history.clone()), indexes, source)?;
         for (store, failure) in read.failures {
             self.warn(format!(
                 "store `{store}` has entries that did not decode, and so are in raw_entries and not in their table. There are {}; the first: {}",
@@ -99,7 +133,7 @@ impl<'a> Runner<'a> {
         source: &mut S,
         summary: impl FnOnce(&mut S, bool) -> Summary,
     ) -> Result<(), Error> {
-        let result = self.read(Engine::new(), source);
+        let result = self.read(Engine::new(), self.settings.index.iter(), source);
         let mut summary = summary(source, result.is_ok());
         for warning in std::mem::take(&mut summary.warnings) {
             self.warn(warning.widen());
@@ -141,9 +175,10 @@ impl<'a> Runner<'a> {
     fn read(
         &mut self,
         mut engine: Engine<'a>,
+        indexes: impl Iterator<Item = &'a IndexSetting>,
         source: &mut impl KnownSource,
     ) -> Result<rowcast_engine::Report, Error> {
-        for index in &self.settings.index {
+        for index in indexes {
             engine = engine.index(&index.table, &index.on);
         }
         let (mut writer, stream) = (self.take_writer()?, source.stream().to_owned());
@@ -157,6 +192,10 @@ impl<'a> Runner<'a> {
         self.writer = Some(writer);
         result.map_err(|error| explain(error, self.settings))
     }
+}
+
+fn is_of_blocks(table: &str) -> bool {
+    BLOCK_TABLES.iter().any(|own| own.eq_ignore_ascii_case(table))
 }
 
 /// Points an engine's error at the setting that it comes from.

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use rowcast_cosmos::{CHAIN_STREAM, ChainState};
+use rowcast_cosmos::{BlockState, CHAIN_STREAM, ChainState};
 use rowcast_sql::{Cell, Output, Reader};
 
 use crate::Error;
@@ -10,6 +10,19 @@ use crate::Error;
 pub(crate) fn chain(reader: &mut Reader) -> Result<Option<ChainState>, Error> {
     let stream = reader.streams()?.remove(CHAIN_STREAM);
     Ok(stream.map(|stream| ChainState::from_checkpoint(&stream.checkpoint)).transpose()?)
+}
+
+/// The blocks whose transactions the database has, without those that were pruned.
+///
+/// # Errors
+/// If the database cannot be read, or a newer rowcast wrote it.
+pub fn stored_blocks(reader: &mut Reader) -> Result<Option<BlockState>, Error> {
+    let streams = reader.streams()?.into_iter().map(|(name, state)| (name, state.checkpoint));
+    let Some(mut blocks) = BlockState::from_checkpoints(&streams.collect())? else {
+        return Ok(None);
+    };
+    blocks.coverage = blocks.coverage.since(reader.pruned_before("blocks")?);
+    Ok(Some(blocks))
 }
 
 pub(crate) fn has_histories(reader: &mut Reader) -> Result<bool, Error> {

@@ -30,8 +30,9 @@ pub(super) fn write(
         let is_append_only = table.retention() == Retention::Everything;
         match origin.content {
             Content::Changes if is_append_only => {
-                let is_own = |row: &[Value]| match row[0] {
-                    Value::Int(height) => height.cast_unsigned() >= since,
+                let column = table.height_column();
+                let is_own = |row: &[Value]| match column.map(|column| &row[column.index()]) {
+                    Some(Value::Int(height)) => height.cast_unsigned() >= since,
                     _ => true,
                 };
                 write_rows(reader, table, is_own, attempt.table(table, false)?)?;

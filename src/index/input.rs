@@ -24,6 +24,11 @@ pub(super) trait Input {
         true
     }
 
+    /// Whether the last pass left work for the next.
+    fn is_behind(&self) -> bool {
+        false
+    }
+
     fn has_news(&mut self) -> bool {
         false
     }
@@ -51,6 +56,10 @@ impl Input for NodeSource {
         let result = read_store(runner, self.path().display().to_string(), self);
         self.take_warnings().into_iter().for_each(|warning| runner.warn(warning.widen()));
         result
+    }
+
+    fn can_grow(&self) -> bool {
+        NodeSource::can_grow(self)
     }
 
     fn has_news(&mut self) -> bool {

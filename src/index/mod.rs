@@ -1,5 +1,6 @@
 //! Finds the sources, and keeps the database up to date with them.
 
+mod blocks;
 mod input;
 pub(crate) mod listing;
 pub(crate) mod sources;
@@ -8,7 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rowcast_change_log::ChangeLog;
-use rowcast_cosmos::NodeSource;
+use rowcast_cosmos::{CHAIN_STREAM, NodeSource};
 use rowcast_engine::{Mode, Shutdown, Source, Task};
 use rowcast_temporal::{HistoryFiles, ServerSource};
 
@@ -18,6 +19,7 @@ use crate::decoding::{Decoding, log_decoding};
 use crate::monitor::Monitor;
 use crate::runner::Runner;
 use crate::{Error, ErrorKind, Progress, Remedy, Report, Settings};
+use blocks::Blocks;
 use input::{Input, ListedFiles, OwnSource, Servers, TableStore};
 use sources::Sources;
 
@@ -68,8 +70,13 @@ impl Indexer {
     pub(crate) fn of_spool(settings: &Settings, spool: &Path) -> Result<Indexer, Error> {
         let mut indexer = Indexer::without_sources(settings)?;
         (indexer.options.follow, indexer.options.consume_spool) = (true, true);
-        let node = NodeSource::open_stream(spool, &settings.source, indexer.options.clone())?;
-        indexer.sources.nodes.push(node);
+        let bases = sources::paths(settings);
+        indexer.sources.nodes.push(NodeSource::open_stream(
+            spool,
+            &bases,
+            indexer.options.clone(),
+        )?);
+        indexer.sources.find_blocks(&indexer.options)?;
         Ok(indexer)
     }
 
@@ -88,6 +95,8 @@ impl Indexer {
         options.memory_stores.clone_from(&settings.memory_store);
         options.only.clone_from(&settings.only);
         options.history = settings.history.is_some();
+        options.transactions = settings.transactions;
+        options.rpc = sources::rpc(settings);
         options.follow = settings.follow;
         options.resync = settings.resync;
         options.gap_policy.allow_partial = settings.allow_partial;
@@ -132,13 +141,18 @@ impl Indexer {
         let mode = if follows { Mode::Follow } else { Mode::Once };
         let mirrors = std::mem::take(&mut self.sources.mirrors);
         let in_buckets = |error| sources::in_buckets(error, &mirrors);
-        let inputs = self.take_inputs().map_err(in_buckets)?;
-
+        runner.reads_blocks = self.sources.blocks.is_some() && self.options.asks_for_blocks();
+        runner.may_only_backfill =
+            !follows && self.options.from.is_some() && self.options.asks_for_blocks();
         runner.stores_plaintext = self.decoding.decrypts();
         runner.report.has_followed = follows;
         runner.report.histories = kinds.histories.then(Default::default);
         // A database that cannot be opened at the start is most likely named wrongly.
         runner.writer()?;
+        if kinds.state && runner.leaves_to_another(CHAIN_STREAM)? {
+            self.sources.nodes.clear();
+        }
+        let inputs = self.take_inputs().map_err(in_buckets)?;
         let shutdown = runner.shutdown.clone();
         let keys = kinds.payloads.then_some(self.decoding);
         rowcast_engine::drive(&mut Indexing { runner, inputs, mode, keys }, mode, &shutdown)
@@ -147,7 +161,7 @@ impl Indexer {
 
     /// In the order in which they are read: what ends comes before what may be followed.
     fn take_inputs(&mut self) -> Result<Vec<Box<dyn Input>>, Error> {
-        let Sources { nodes, logs, table_stores, files, listings, servers, .. } =
+        let Sources { nodes, blocks, logs, table_stores, files, listings, servers, .. } =
             std::mem::take(&mut self.sources);
         let (settings, options) = (&*self.settings, &self.decoding.histories);
         let mut inputs: Vec<Box<dyn Input>> = Vec::new();
@@ -159,6 +173,9 @@ impl Indexer {
         }
         for node in nodes {
             inputs.push(Box::new(node));
+        }
+        if let Some(blocks) = blocks {
+            inputs.push(Box::new(Blocks::new(blocks)));
         }
         for path in logs {
             let decoding = log_decoding(&self.options)?;
@@ -221,6 +238,10 @@ impl Task for Indexing<'_, '_> {
             }
         }
         Ok(())
+    }
+
+    fn is_behind(&self) -> bool {
+        self.inputs.iter().any(|input| input.is_behind())
     }
 
     fn has_news(&mut self) -> bool {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use rowcast_change_log::ChangeLog;
-use rowcast_cosmos::{ErrorKind, NodeSource, Options};
+use rowcast_cosmos::{ErrorKind, NodeBlocks, NodeSource, Options, RpcOptions};
 use rowcast_orm::OrmSource;
 use rowcast_temporal::{Connection, HistoryFiles};
 
@@ -14,6 +14,7 @@ use crate::{Error, Settings};
 #[derive(Default)]
 pub(crate) struct Sources {
     pub(crate) nodes: Vec<NodeSource>,
+    pub(crate) blocks: Option<NodeBlocks>,
     pub(crate) logs: Vec<PathBuf>,
     pub(crate) table_stores: Vec<PathBuf>,
     pub(crate) files: Vec<PathBuf>,
@@ -29,6 +30,8 @@ pub(crate) struct Sources {
 pub struct SourceKinds {
     /// A chain.
     pub chain: bool,
+    /// A chain's state, and not only its blocks.
+    pub state: bool,
     /// Blocks with heights: a chain, a change log or a table store.
     pub heights: bool,
     /// Temporal's histories, from files or servers.
@@ -47,6 +50,24 @@ pub(super) fn in_buckets(mut error: Error, mirrors: &[Mirror]) -> Error {
     error
 }
 
+fn as_rpc(source: &Path) -> Option<&str> {
+    source.to_str().filter(|text| RpcOptions::is_address(text))
+}
+
+/// The sources that are addresses of a chain's RPC, and how to call them.
+pub(super) fn rpc(settings: &Settings) -> RpcOptions {
+    let mut rpc = RpcOptions::default();
+    rpc.addresses = settings.source.iter().filter_map(|it| as_rpc(it)).map(str::to_owned).collect();
+    rpc.rate = settings.rate;
+    rpc.concurrency = settings.concurrency;
+    rpc
+}
+
+/// The other sources. An RPC's address may hold a key, and so must not be taken for a path.
+pub(crate) fn paths(settings: &Settings) -> Vec<PathBuf> {
+    settings.source.iter().filter(|source| as_rpc(source).is_none()).cloned().collect()
+}
+
 fn is_history(path: &Path) -> bool {
     let looks_like_one = path == Path::new("-")
         || !path.is_dir() && HistoryFiles::recognises(path)
@@ -57,21 +78,30 @@ fn is_history(path: &Path) -> bool {
 
 impl Sources {
     pub(super) fn kinds(&self) -> SourceKinds {
-        let (chain, servers) = (!self.nodes.is_empty(), !self.servers.is_empty());
+        let (state, servers) = (!self.nodes.is_empty(), !self.servers.is_empty());
+        let chain = state || self.blocks.is_some();
         let histories = servers || !self.files.is_empty() || !self.listings.is_empty();
         let has_table_store = !self.table_stores.is_empty();
         let heights = chain || has_table_store || !self.logs.is_empty();
-        SourceKinds { chain, heights, histories, servers, payloads: histories || has_table_store }
+        SourceKinds {
+            chain,
+            state,
+            heights,
+            histories,
+            servers,
+            payloads: histories || has_table_store,
+        }
     }
 
     pub(super) fn find(settings: &Settings, options: &Options) -> Result<Sources, Error> {
         if settings.source.is_empty() {
             return Err(Error::settings(
-                "give a source: a node's home, history files, or temporal://HOST:PORT/NAMESPACE",
+                "give a source: a node's home or RPC address, history files, or temporal://HOST:PORT/NAMESPACE",
             ));
         }
-        let (mut paths, mut listings, mut mirrors) = (Vec::new(), Vec::new(), Vec::new());
-        for source in &settings.source {
+        let (given, mut paths, mut listings, mut mirrors) =
+            (paths(settings), Vec::new(), Vec::new(), Vec::new());
+        for source in &given {
             match bucket::open(source, settings)? {
                 None => paths.push(source.clone()),
                 Some(Found { mirror, histories: Some(files) }) => {
@@ -83,9 +113,20 @@ impl Sources {
                 }
             }
         }
-        let sources =
+        let mut sources =
             Sources::on_disk(paths, options).map_err(|error| in_buckets(error, &mirrors))?;
+        sources.find_blocks(options).map_err(|error| in_buckets(error, &mirrors))?;
         Ok(Sources { listings, mirrors, ..sources })
+    }
+
+    /// An RPC comes first, then a block store that was named, and then that of the last node.
+    pub(super) fn find_blocks(&mut self, options: &Options) -> Result<(), Error> {
+        if !options.rpc.addresses.is_empty() {
+            self.blocks = Some(NodeBlocks::from_rpc(options.clone())?);
+        } else if let (None, Some(node)) = (&self.blocks, self.nodes.last_mut()) {
+            self.blocks = node.blocks(options.clone())?;
+        }
+        Ok(())
     }
 
     fn on_disk(given: Vec<PathBuf>, options: &Options) -> Result<Sources, Error> {
@@ -101,6 +142,8 @@ impl Sources {
                 sources.logs.push(path);
             } else if path.is_file() && OrmSource::recognises(&path) {
                 sources.table_stores.push(path);
+            } else if NodeBlocks::is_block_store(&path) {
+                sources.blocks = NodeBlocks::open(&path, options.clone())?;
             } else if is_history(&path) {
                 sources.files.push(path);
             } else {

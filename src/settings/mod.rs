@@ -85,7 +85,9 @@ pub struct Settings {
     /// The tables that keep every version of each row.
     #[serde(deserialize_with = "file::history")]
     pub history: Option<History>,
-    /// The height at which a new database begins.
+    /// Whether to read a node's blocks and transactions; by default with `history`, and once they have been.
+    pub transactions: Option<bool>,
+    /// The height at which blocks begin, and at which the history of a new database does.
     pub from: Option<u64>,
     /// Reconcile the tables with a whole state, also where that leaves a hole in their history.
     pub resync: bool,
@@ -121,7 +123,9 @@ pub struct Settings {
 
     /// The visibility query that a Temporal server's runs must match.
     pub query: Option<String>,
-    /// The most calls to have under way to a Temporal server; by default 8.
+    /// The most calls to make to a chain's RPC in a second.
+    pub rate: Option<NonZero<u32>>,
+    /// The most calls to have under way to a Temporal server or a chain's RPC; by default 8.
     pub concurrency: Option<NonZero<u8>>,
     /// How to reach Temporal. It wins over the `TEMPORAL_*` variables.
     #[serde(skip)]
@@ -223,6 +227,11 @@ impl Settings {
     /// Has these tables keep their history.
     pub fn history(self, history: History) -> Settings {
         Settings { history: Some(history), ..self }
+    }
+
+    /// Also reads a node's blocks and transactions.
+    pub fn transactions(self) -> Settings {
+        Settings { transactions: Some(true), ..self }
     }
 
     /// Keeps the tables current until a shutdown.

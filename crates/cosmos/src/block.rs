@@ -7,9 +7,10 @@ use rowcast_proto::wire::{self, Wire};
 use rowcast_table::Timestamp;
 
 use crate::AppHash;
+use crate::event::Event;
 use crate::messages::{
-    self, Event, EventAttribute, Header, RequestBeginBlock, RequestFinalizeBlock,
-    ResponseBeginBlock, ResponseEndBlock, ResponseFinalizeBlock,
+    self, BlockId, Header, RequestBeginBlock, RequestFinalizeBlock, ResponseBeginBlock,
+    ResponseEndBlock, ResponseFinalizeBlock,
 };
 
 /// A key that a block wrote.
@@ -68,20 +69,50 @@ pub(crate) struct Transaction {
     pub(crate) result: Option<Bytes>,
 }
 
-/// Whatever a source leaves out is `None` or empty.
+/// What running a block gave.
+pub(crate) struct Results {
+    /// A [`messages::TxResult`] for each transaction.
+    pub(crate) transactions: Vec<Bytes>,
+    pub(crate) events: OwnEvents,
+}
+
+/// A block's own events, from before its transactions and from after them.
+pub(crate) type OwnEvents = [Vec<Bytes>; 2];
+
+impl From<ResponseFinalizeBlock> for Results {
+    fn from(response: ResponseFinalizeBlock) -> Results {
+        let mut events = OwnEvents::default();
+        for event in response.events {
+            let mut attributes = Event::parse(&event).unwrap_or_default().attributes();
+            let is_last = attributes.any(|pair| matches!(pair, (b"mode", b"EndBlock")));
+            drop(attributes);
+            events[usize::from(is_last)].push(event);
+        }
+        Results { transactions: response.tx_results, events }
+    }
+}
+
+/// The events in the responses of `BeginBlock` and `EndBlock`, if those are protobuf.
+pub(crate) fn own_events(begun: &Bytes, ended: &Bytes) -> Option<OwnEvents> {
+    let begun: ResponseBeginBlock = messages::parse(begun)?;
+    let ended: ResponseEndBlock = messages::parse(ended)?;
+    Some([begun.events, ended.events])
+}
+
+/// Whatever a source leaves out is `None`.
 #[derive(Clone, Default)]
 pub(crate) struct BlockInfo {
     pub(crate) height: u64,
     pub(crate) chain_id: Option<String>,
     pub(crate) time: Option<Timestamp>,
     pub(crate) hash: Option<Bytes>,
+    pub(crate) parent_hash: Option<Bytes>,
     pub(crate) proposer: Option<Bytes>,
     /// The hash of the state after the block.
     pub(crate) app_hash: Option<AppHash>,
     pub(crate) previous_app_hash: Option<AppHash>,
     pub(crate) transactions: Option<Vec<Transaction>>,
-    /// The block's own events, from before its transactions and from after them.
-    pub(crate) events: [Vec<Bytes>; 2],
+    pub(crate) events: Option<OwnEvents>,
     pub(crate) write_counts: Option<WriteCounts>,
 }
 
@@ -121,6 +152,8 @@ impl BlockInfo {
         self.time = self.time.or_else(|| messages::time(&header.time));
         self.previous_app_hash = self.previous_app_hash.or(AppHash::from_bytes(&header.app_hash));
         self.proposer = self.proposer.take().or(non_empty(header.proposer_address.clone()));
+        let parent: BlockId = messages::read(&header.last_block_id);
+        self.parent_hash = self.parent_hash.take().or(non_empty(parent.hash));
     }
 
     /// Before SDK 0.50: the request and response of `BeginBlock`, and the response of `EndBlock`.
@@ -130,12 +163,10 @@ impl BlockInfo {
         [request, begun, ended]: [&Bytes; 3],
     ) -> Result<Header, String> {
         let request: RequestBeginBlock = messages::parse(request).ok_or(MALFORMED)?;
-        let begun: ResponseBeginBlock = messages::parse(begun).ok_or(MALFORMED)?;
-        let ended: ResponseEndBlock = messages::parse(ended).ok_or(MALFORMED)?;
         let header = messages::read(&request.header);
         self.read_header(&header);
         self.hash = non_empty(request.hash);
-        self.events = [begun.events, ended.events];
+        self.events = Some(own_events(begun, ended).ok_or(MALFORMED)?);
         self.check_height(header.height)?;
         Ok(header)
     }
@@ -152,17 +183,11 @@ impl BlockInfo {
         self.proposer = non_empty(request.proposer_address);
         self.time = messages::time(&request.time);
         self.app_hash = AppHash::from_bytes(&response.app_hash);
-        let mut results = response.tx_results.into_iter();
+        let Results { transactions, events } = response.into();
+        let mut results = transactions.into_iter();
         let with_result = |bytes| Transaction { bytes, result: results.next() };
         self.transactions = Some(request.txs.into_iter().map(with_result).collect());
-        for event in response.events {
-            let attributes = messages::read::<Event>(&event).attributes;
-            let is_last = attributes
-                .iter()
-                .map(messages::read)
-                .any(|EventAttribute { key, value }| key == "mode" && value == "EndBlock");
-            self.events[usize::from(is_last)].push(event);
-        }
+        self.events = Some(events);
         self.check_height(request.height)
     }
 }

@@ -7,6 +7,7 @@ use rowcast_table::LayoutSignature;
 use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
+use crate::coverage::Coverage;
 use crate::input::Outline;
 use crate::{AppHash, Error, Options, Remedy, Result, Warnings, layouts};
 
@@ -51,6 +52,8 @@ pub(crate) struct Details {
     /// A stream shows a store only by writing to it, so until a whole state is read, any may be there.
     pub(crate) has_unseen_stores: bool,
     pub(crate) has_transactions: bool,
+    /// The blocks whose transactions a stream has given.
+    pub(crate) streamed: Coverage,
     pub(crate) context: Context,
     pub(crate) scope: Scope,
     /// What the user's layouts and decoders say their keys mean.
@@ -288,18 +291,24 @@ impl ChainState {
     }
 
     pub(crate) fn another_chain(&self, id: Option<&str>, hash: Option<AppHash>) -> Error {
-        let [ours, theirs] = [self.chain_id.as_deref(), id].map(|id| match id {
-            Some(id) => format!("chain `{id}`"),
-            None => "a chain without a known id".to_owned(),
-        });
-        let mut error =
-            failure!(Conflict, "the database holds {ours}, and the source is another: {theirs}");
-        if let (Some(a), Some(b)) = (self.app_hash, hash) {
-            error =
-                error.note(format!("At height {} their app hashes are {a} and {b}", self.height));
+        let error = another_chain(self.chain_id.as_deref(), id);
+        match (self.app_hash, hash) {
+            (Some(a), Some(b)) => {
+                error.note(format!("At height {} their app hashes are {a} and {b}", self.height))
+            }
+            _ => error,
         }
-        error.with(Remedy::UseAnotherDatabase)
     }
+}
+
+/// The error for a source whose chain has the id `theirs`.
+pub(crate) fn another_chain(ours: Option<&str>, theirs: Option<&str>) -> Error {
+    let [ours, theirs] = [ours, theirs].map(|id| match id {
+        Some(id) => format!("chain `{id}`"),
+        None => "a chain without a known id".to_owned(),
+    });
+    failure!(Conflict, "the database holds {ours}, and the source is another: {theirs}")
+        .with(Remedy::UseAnotherDatabase)
 }
 
 pub(crate) fn cannot_go_back(stored: u64, wanted: u64) -> Error {

@@ -53,16 +53,26 @@ impl Context {
 
     /// Takes in what some entries show. That leaves out what only the absence of keys can show.
     pub(crate) fn absorb(&mut self, shown: Context) {
-        self.account_prefix = self.account_prefix.take().or(shown.account_prefix);
-        self.validator_prefix = self.validator_prefix.take().or(shown.validator_prefix);
-        self.consensus_prefix = self.consensus_prefix.take().or(shown.consensus_prefix);
+        self.absorb_prefixes(&shown);
         self.evm_code_prefix = self.evm_code_prefix.or(shown.evm_code_prefix);
         self.has_own_staking = self.has_own_staking.or(shown.has_own_staking);
         self.module_versions.extend(shown.module_versions);
     }
 
-    /// Takes in what the user has set.
-    pub(crate) fn apply(&mut self, options: &Options, warnings: &mut Warnings) -> Result<()> {
+    pub(crate) fn absorb_prefixes(&mut self, shown: &Context) {
+        for (own, shown) in [
+            (&mut self.account_prefix, &shown.account_prefix),
+            (&mut self.validator_prefix, &shown.validator_prefix),
+            (&mut self.consensus_prefix, &shown.consensus_prefix),
+        ] {
+            if own.is_none() {
+                own.clone_from(shown);
+            }
+        }
+    }
+
+    /// Takes in the prefix that the user has set.
+    pub(crate) fn apply_prefix(&mut self, options: &Options) -> Result<()> {
         if let Some(given) = options.bech32_prefix.as_ref().map(|prefix| prefix.to_lowercase()) {
             let shown = self.account_prefix.get_or_insert_with(|| given.clone());
             if *shown != given {
@@ -73,6 +83,12 @@ impl Context {
                 return Err(error.with(Remedy::SetPrefix));
             }
         }
+        Ok(())
+    }
+
+    /// Takes in what the user has set.
+    pub(crate) fn apply(&mut self, options: &Options, warnings: &mut Warnings) -> Result<()> {
+        self.apply_prefix(options)?;
         if options.module_versions.contains_key("staking") {
             self.has_own_staking = Some(false);
         }

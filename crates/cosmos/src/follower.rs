@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use rowcast_engine::{Block, Feed};
-use rowcast_table::{Change, Entry, Outcome, TableDecoder, TableUpdate, Updates, Value};
+use rowcast_table::{Entry, Outcome, TableDecoder, TableUpdate, Updates, Value};
 
 use crate::block::{BlockInfo, Write};
 use crate::context::Context;
@@ -12,6 +12,7 @@ use crate::contracts::{self, Contracts};
 use crate::input::ChangeSource;
 use crate::legacy_params::{self, LegacyParams, Rows};
 use crate::modules::{self, Modules};
+use crate::records::Parts;
 use crate::survey::Survey;
 use crate::{ChainState, Options, Remedy, Result, Warning, Warnings, options, stored_contracts};
 
@@ -51,18 +52,43 @@ impl Follower {
         self.params.rows(&self.state.details.context, self.decoder.schema())
     }
 
-    /// The rows of `blocks` and its companions.
-    pub(crate) fn records(&self, info: &BlockInfo) -> Rows {
-        let rows = self.modules.records.iter().flat_map(|records| records.rows(info));
-        rows.filter_map(|(table, row)| Some((self.decoder.schema().find(table)?, row))).collect()
+    /// Cuts a block into parts, and notes how much the tables will know of it.
+    fn cover(&mut self, info: &BlockInfo, run: &mut Run) -> Result<Parts> {
+        let details = &mut self.state.details;
+        let parts = Parts::of(info, !details.context.is_before_043);
+        let depth = details.streamed.least_depth();
+        details.streamed.add(info.height, parts.depth);
+        // A table that is empty for lack of events must say so.
+        if depth != details.streamed.least_depth() {
+            self.modules = Modules::new(&self.state, run.options, run.warnings)?;
+            self.decoder = self.modules.decoder(&self.contracts)?;
+        }
+        Ok(parts)
     }
 
-    /// Feeds `block` with these further `rows`, and the checkpoint of the present state.
-    pub(crate) fn commit(&self, mut block: Block, rows: Rows, feed: &mut Feed) -> Result<()> {
-        for (table, row) in rows {
-            block.update(TableUpdate { table, change: Change::Replace(row) });
-        }
+    /// The rows of `blocks` and its companions, for a whole state.
+    pub(crate) fn records(&self, info: &BlockInfo, parts: Parts) -> Rows {
+        let records = self.modules.records.as_ref();
+        records.map(|records| records.rows(self.decoder.schema(), info, parts)).unwrap_or_default()
+    }
+
+    /// Feeds `block` with the checkpoint of the present state.
+    pub(crate) fn commit(&self, block: Block, feed: &mut Feed) -> Result<()> {
         Ok(feed.block(&self.decoder, block, self.state.to_checkpoint()?)?)
+    }
+
+    /// The same, with the rows of `blocks` and its companions that `info` gives.
+    pub(crate) fn commit_with(
+        &mut self,
+        mut block: Block,
+        info: &BlockInfo,
+        run: &mut Run,
+    ) -> Result<()> {
+        let parts = self.cover(info, run)?;
+        if let Some(records) = &self.modules.records {
+            records.add_to(&mut block, &self.decoder, info, parts);
+        }
+        self.commit(block, run.feed)
     }
 
     /// Feeds a block. Writes that `are_proven` against its app hash come with the values that they replace.
@@ -102,7 +128,7 @@ impl Follower {
         }
         self.state.source = source.place();
         self.state.advance(info.height, info.app_hash, is_rehashed);
-        self.commit(block, self.records(info), run.feed)
+        self.commit_with(block, info, run)
     }
 
     fn warn_of_missing_stores(&self, writes: &[Write], warnings: &mut Warnings) {

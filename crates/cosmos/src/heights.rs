@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::Result;
+use crate::{Error, Remedy, Result};
 
 /// Ranges in ascending order.
 pub(crate) type Heights = Vec<RangeInclusive<u64>>;
@@ -51,4 +51,9 @@ pub(crate) fn list(heights: &Heights) -> String {
         parts.splice(5..5 + left_out, [format!("({left_out} more)")]);
     }
     if parts.is_empty() { "none in every store".to_owned() } else { parts.join(", ") }
+}
+
+pub(crate) fn from_after_last(from: u64, last: u64) -> Error {
+    failure!(Settings, "the first height, {from}, is after the last, {last}")
+        .with(Remedy::CheckFrom)
 }

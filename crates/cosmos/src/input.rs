@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
+use rowcast_engine::Shutdown;
 use rowcast_table::Timestamp;
 
 use crate::block::{BlockInfo, Write};
 use crate::contracts::Entries;
+use crate::coverage::HeightSet;
 use crate::genesis::Genesis;
 use crate::survey::Survey;
 use crate::{AppHash, Error, Options, Remedy, Result, Warnings};
@@ -45,23 +47,31 @@ pub(crate) trait ChangeSource: Input {
     }
 }
 
-/// Gives one block's header, transactions and results.
-pub(crate) trait BlockSource: Input {
-    fn availability(&mut self, height: u64) -> Result<Availability>;
+/// Gives any block of those that a node keeps, proven against the chain's hashes. A stream's blocks
+/// come in order and with their writes, so they are read with the state.
+pub(crate) trait BlockSource: Send {
+    /// How messages and checkpoints name it. It holds no secret.
+    fn place(&self) -> String;
 
-    /// The block, if it is there and complete.
-    fn block(&mut self, height: u64) -> Result<Option<BlockInfo>>;
+    /// Takes in what the node has added and pruned.
+    fn refresh(&mut self, shutdown: &Shutdown) -> Result<Span>;
 
-    /// The first height from `height` on that can be read, if there is one yet.
-    fn first_complete(&mut self, mut height: u64) -> Result<Option<u64>> {
-        loop {
-            match self.availability(height)? {
-                Availability::Ready => return Ok(Some(height)),
-                Availability::Pending => return Ok(None),
-                Availability::MissingUntil(later) => height = later,
-            }
-        }
+    /// A block of the last span, with its transactions, and its results if the node has kept them.
+    /// The blocks after it will be asked for next, up to `last`.
+    fn block(&mut self, height: u64, last: u64, shutdown: &Shutdown) -> Result<BlockInfo>;
+
+    /// Whether a refresh may show more. Asking is cheap.
+    fn has_news(&mut self) -> bool {
+        false
     }
+}
+
+/// What a [`BlockSource`] has.
+#[derive(Default)]
+pub(crate) struct Span {
+    pub(crate) chain_id: Option<String>,
+    /// The blocks that have run, and whose results the chain has a hash of.
+    pub(crate) heights: HeightSet,
 }
 
 /// Receives a store's name, a key and its value.

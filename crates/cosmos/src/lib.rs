@@ -2,7 +2,8 @@
 //!
 //! [`NodeSource`] finds a node's `application.db`, a state-sync snapshot or a stream of blocks under
 //! a path, and is a [`Source`](rowcast_engine::Source) for the engine. [`ChainState`] says what a run, or an
-//! earlier one, established.
+//! earlier one, established. [`NodeBlocks`] is the source of a node's blocks and transactions, from its
+//! block store or its RPC, and [`BlockState`] says which of those a sink has.
 //!
 //! The default feature `grpc` adds the node's plugin, and definitions from a running node.
 //!
@@ -22,12 +23,16 @@ mod error;
 
 mod address;
 mod block;
+mod blocks;
 mod chain;
+mod comet;
 mod context;
 mod contracts;
+mod coverage;
 mod database;
 mod definitions;
 mod diff;
+mod event;
 mod follow;
 mod follower;
 mod genesis;
@@ -43,6 +48,7 @@ mod modules;
 mod options;
 #[cfg(all(unix, feature = "grpc"))]
 mod plugin;
+mod records;
 mod redecode;
 mod remedy;
 mod snapshot;
@@ -53,8 +59,11 @@ mod suggest;
 mod survey;
 mod wrong_file;
 
+pub use blocks::{BACKFILL_STREAM, BLOCKS_STREAM, BlockState, NodeBlocks, RedecodeBlocks};
 pub use chain::{CHAIN_STREAM, ChainState};
+pub use comet::RpcOptions;
 pub use contracts::parse_layouts;
+pub use coverage::{Coverage, HeightSet};
 pub use definitions::Definitions;
 pub use diff::{Diff, Difference, StoreDifference};
 use error::Result;
@@ -63,6 +72,7 @@ pub use hash::AppHash;
 pub use options::Options;
 #[cfg(all(unix, feature = "grpc"))]
 pub use plugin::Plugin;
+pub use records::BLOCK_TABLES;
 pub use redecode::{Redecode, Redecoded};
 pub use remedy::Remedy;
 use remedy::{Warning, Warnings};

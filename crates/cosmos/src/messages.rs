@@ -46,12 +46,32 @@ pub(crate) struct Header {
     pub(crate) height: u64,
     #[prost(bytes = "bytes", tag = "4")]
     pub(crate) time: Bytes,
+    #[prost(bytes = "bytes", tag = "5")]
+    pub(crate) last_block_id: Bytes,
     #[prost(bytes = "bytes", tag = "7")]
     pub(crate) data_hash: Bytes,
     #[prost(bytes = "bytes", tag = "11")]
     pub(crate) app_hash: Bytes,
+    #[prost(bytes = "bytes", tag = "12")]
+    pub(crate) last_results_hash: Bytes,
     #[prost(bytes = "bytes", tag = "14")]
     pub(crate) proposer_address: Bytes,
+}
+
+#[derive(Clone, Message)]
+pub(crate) struct BlockId {
+    #[prost(bytes = "bytes", tag = "1")]
+    pub(crate) hash: Bytes,
+    #[prost(message, optional, tag = "2")]
+    pub(crate) parts: Option<PartSetHeader>,
+}
+
+#[derive(Clone, Message)]
+pub(crate) struct PartSetHeader {
+    #[prost(uint32, tag = "1")]
+    pub(crate) total: u32,
+    #[prost(bytes = "bytes", tag = "2")]
+    pub(crate) hash: Bytes,
 }
 
 #[derive(Message)]
@@ -138,22 +158,6 @@ pub(crate) struct TxResult {
     pub(crate) events: Vec<Bytes>,
     #[prost(bytes = "bytes", tag = "8")]
     pub(crate) codespace: Bytes,
-}
-
-#[derive(Message)]
-pub(crate) struct Event {
-    #[prost(bytes = "bytes", tag = "1")]
-    pub(crate) kind: Bytes,
-    #[prost(bytes = "bytes", repeated, tag = "2")]
-    pub(crate) attributes: Vec<Bytes>,
-}
-
-#[derive(Message)]
-pub(crate) struct EventAttribute {
-    #[prost(bytes = "bytes", tag = "1")]
-    pub(crate) key: Bytes,
-    #[prost(bytes = "bytes", tag = "2")]
-    pub(crate) value: Bytes,
 }
 
 #[derive(Message)]

@@ -4,7 +4,7 @@ use rowcast_engine::{GapPolicy, Part};
 use rowcast_payload::Renderer;
 use rowcast_table::{Descriptors, Layout, NamedDecoder};
 
-use crate::{AppHash, Remedy, Result};
+use crate::{AppHash, Remedy, Result, RpcOptions};
 
 /// What to read of a node, and how. The default is its latest state, whole.
 #[derive(Clone, Debug, Default)]
@@ -12,11 +12,16 @@ use crate::{AppHash, Remedy, Result};
 pub struct Options {
     /// Stop at this height.
     pub height: Option<u64>,
-    /// With a sink that holds nothing, begin at this height.
+    /// Begin the blocks at this height. In a sink that holds nothing, the state begins there too, unless
+    /// blocks are asked for and a history is not.
     pub from: Option<u64>,
     /// Begin as early as the source allows, for a sink that keeps a
     /// [history](rowcast_engine::Engine::history).
     pub history: bool,
+    /// Whether to read the node's block store. By default it is read with a history, and once it has been.
+    pub transactions: Option<bool>,
+    /// Where to read blocks, in place of a block store.
+    pub rpc: RpcOptions,
     /// Accept only the state with this hash, taken from a trusted header.
     pub app_hash: Option<AppHash>,
     /// The app's own memory stores, which SDK 0.45 and 0.46 hash but leave out of snapshots.
@@ -50,6 +55,13 @@ pub struct Options {
     pub consume_spool: bool,
     /// The share of a state's entries to read.
     pub(crate) part: Part,
+}
+
+impl Options {
+    /// Whether a source of blocks is asked for by name.
+    pub fn asks_for_blocks(&self) -> bool {
+        self.transactions == Some(true) || !self.rpc.addresses.is_empty()
+    }
 }
 
 /// Whether `only` names `store`, or is empty. The auth module's store goes by another name.

@@ -18,6 +18,10 @@ pub enum Remedy {
     GiveNode,
     /// Add a node's database or a snapshot.
     GiveState,
+    /// Read blocks from the RPC of a node that has kept them.
+    GiveArchive,
+    /// Begin the blocks at this height.
+    BeginAt(u64),
     /// Index a whole state with these settings.
     IndexState,
     /// Follow the node's database.

@@ -3,14 +3,14 @@ use std::path::{Path, PathBuf};
 
 use rowcast_engine::{Checkpoint, Diagnostic, Feed, Part, Source};
 
-use crate::follow::{self, EARLIER_HEIGHTS, Sources};
+use crate::follow::{self, EARLIER_HEIGHTS, HeaderSource, Sources};
 use crate::follower::{Follower, Run};
 use crate::input::{Input, Outline, StateSource};
 use crate::locate::{self, Located};
 use crate::stream::Stream;
 use crate::{
-    AppHash, CHAIN_STREAM, ChainState, Error, ErrorKind, Options, Remedy, Result, Warning,
-    Warnings, wrong_file,
+    AppHash, CHAIN_STREAM, ChainState, Error, ErrorKind, NodeBlocks, Options, Remedy, Result,
+    Warning, Warnings, heights, wrong_file,
 };
 
 /// What all parts of a node's database read together.
@@ -56,13 +56,14 @@ impl NodeSource {
             let error =
                 Error::settings("a trusted app hash is that of one height, and cannot be followed");
             return Err(error.with(Remedy::FollowAfterwards));
-        } else if source.options.follow && source.sources.node.is_none() {
+        } else if source.options.follow && !source.can_grow() && !source.options.asks_for_blocks() {
             return Err(failure!(
                 Settings,
                 "{} is a snapshot. To follow on from it, also give a stream; or index it, and then follow the node",
                 source.path.display()
             ));
         }
+        source.sources.headers = HeaderSource::beside(source.home());
         Ok(source)
     }
 
@@ -95,10 +96,48 @@ impl NodeSource {
         source.sources.node =
             source.sources.node.take().or_else(|| locate::database_above(&source.path));
         source.sources.stream = Some(Stream::open(source.path.clone())?);
+        source.sources.headers = HeaderSource::beside(source.home());
         Ok(source)
     }
 
-    fn new(options: Options) -> NodeSource {
+    /// The path beside which the node's block store would be.
+    fn home(&self) -> &Path {
+        self.sources.node.as_ref().map_or(&self.path, Input::path)
+    }
+
+    /// The node's blocks, if it has a block store. `options` say whether and how they are to be read.
+    ///
+    /// # Errors
+    /// If they are asked for, and cannot be read.
+    pub fn blocks(&mut self, options: Options) -> Result<Option<NodeBlocks>> {
+        let is_asked = options.asks_for_blocks();
+        match NodeBlocks::beside(self.home(), options, self.can_grow()) {
+            Ok(None) if is_asked && self.sources.stream.is_none() => {
+                let place = self.path.display();
+                let error = failure!(
+                    Settings,
+                    "there is no blockstore.db beside {place}, so it has no transactions"
+                );
+                Err(error.with(Remedy::GiveArchive))
+            }
+            Err(error) if !is_asked => {
+                self.warnings
+                    .push(format!("the node's transactions cannot be read: {error}").into());
+                Ok(None)
+            }
+            found => found,
+        }
+    }
+
+    /// Whether it may come to have later heights. A snapshot does not.
+    pub fn can_grow(&self) -> bool {
+        self.sources.node.is_some() || self.sources.stream.is_some()
+    }
+
+    fn new(mut options: Options) -> NodeSource {
+        if options.asks_for_blocks() && !options.history {
+            options.from = None;
+        }
         let (sources, path, warnings) = Default::default();
         NodeSource { sources, path, options, warnings, follower: None }
     }
@@ -154,7 +193,7 @@ impl NodeSource {
         let app_hash = database.required_commit_info(last, &options.only)?.app_hash();
         let first = match options.from {
             _ if !options.history => last,
-            Some(from) if from > last => return Err(follow::from_after_last(from, last)),
+            Some(from) if from > last => return Err(heights::from_after_last(from, last)),
             Some(from) => database.required_commit_info(from, &options.only).map(|_| from)?,
             None => database.oldest_before(last, &options.only)?,
         };

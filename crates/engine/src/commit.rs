@@ -8,13 +8,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
-use rowcast_table::{Change, Key, Row, TableId, TableUpdate};
+use rowcast_table::{Change, Key, TableId, TableUpdate};
 
 use crate::backlog::Backlog;
 use crate::decode::{Decoded, Decoding};
 use crate::entries::Entries;
 use crate::error::Fault;
-use crate::feed::Step;
+use crate::feed::{Answer, Step};
 use crate::{
     Batch, BlockUpdates, Checkpoint, Error, Event, LoadEnd, ReadBack, Report, Revision, Sink,
     StreamState, Tally, raw, report,
@@ -31,7 +31,7 @@ pub(crate) struct Committer<'a, K> {
     pub(crate) sink: &'a mut K,
     pub(crate) stream: &'a str,
     pub(crate) steps: Receiver<Step>,
-    pub(crate) answers: Sender<Vec<Row>>,
+    pub(crate) answers: Sender<Answer>,
     pub(crate) backlog: Arc<Backlog>,
     pub(crate) watch: &'a mut dyn FnMut(Event<'_>),
     /// The entries of the stream's state, as last counted.
@@ -68,10 +68,15 @@ impl<K: Sink> Committer<'_, K> {
                 Step::BeginState(decoding, entries) => self.load(&decoding, entries)?,
                 Step::Select(select) => {
                     let rows = self.read_back()?.select(&select).map_err(Error::Sink)?;
-                    self.answer(rows);
+                    self.answer(Answer { rows, ..Answer::default() });
+                }
+                Step::Checkpoints => {
+                    let stored = self.sink.read_back().map(ReadBack::checkpoints).transpose();
+                    let checkpoints = stored.map_err(Error::Sink)?.unwrap_or_default();
+                    self.answer(Answer { checkpoints, ..Answer::default() });
                 }
                 Step::Tip(height) => (self.watch)(Event::Tip(height)),
-                Step::Flush | Step::Barrier => self.answer(Vec::new()),
+                Step::Flush | Step::Barrier => self.answer(Answer::default()),
                 Step::BeginTurn(name) => {
                     self.read_back()?.begin_turn(&name).map_err(Error::Sink)?
                 }
@@ -88,9 +93,9 @@ impl<K: Sink> Committer<'_, K> {
         self.sink.read_back().ok_or(Error::WriteOnlySink)
     }
 
-    fn answer(&self, rows: Vec<Row>) {
+    fn answer(&self, answer: Answer) {
         // This fails only if the source has ended.
-        let _ = self.answers.send(rows);
+        let _ = self.answers.send(answer);
     }
 
     /// Commits the block that has begun, with those that can join it. Returns the step after them,
@@ -112,7 +117,7 @@ impl<K: Sink> Committer<'_, K> {
             let has_room = |batch: &Pending| batch.bytes < max_bytes && began.elapsed() < BATCH_AGE;
             match self.steps.recv_timeout(IDLE) {
                 // A barrier asks only that all before it is decoded, so the batch stays open.
-                Ok(Step::Barrier) => self.answer(Vec::new()),
+                Ok(Step::Barrier) => self.answer(Answer::default()),
                 Ok(Step::BeginBlock(next)) if Arc::ptr_eq(&next, decoding) && has_room(&batch) => {
                     self.gather_block(&mut batch)?;
                 }

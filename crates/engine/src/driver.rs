@@ -45,6 +45,11 @@ pub trait Task {
     /// If it could not.
     fn pass(&mut self) -> Result<(), Self::Error>;
 
+    /// Whether the last pass left work for the next, so that other work could have its turn.
+    fn is_behind(&self) -> bool {
+        false
+    }
+
     /// Whether a pass is worth making before its time.
     fn has_news(&mut self) -> bool {
         false
@@ -90,21 +95,21 @@ fn decide(mode: Mode, policy: RetryPolicy, failures: u32, is_first_attempt: bool
 /// # Errors
 /// The first that is not to be retried.
 pub fn drive<T: Task>(task: &mut T, mode: Mode, shutdown: &Shutdown) -> Result<(), T::Error> {
-    let (mut has_caught_up, mut failures) = (false, 0);
+    let (mut is_first_attempt, mut is_announced, mut failures) = (true, false, 0);
     loop {
         // Read before the pass, so that a drain includes all that arrived before it was requested.
         let is_last = shutdown.is_requested();
         match task.pass() {
             Ok(()) if mode == Mode::Once => return Ok(()),
+            Ok(()) if task.is_behind() => failures = 0,
             Ok(()) => {
-                if !has_caught_up || failures > 0 {
+                if !is_announced {
                     task.caught_up();
                 }
-                (has_caught_up, failures) = (true, 0);
+                (is_announced, failures) = (true, 0);
                 shutdown.wait(PASS_INTERVAL, || task.has_news());
             }
             Err(error) => {
-                let is_first_attempt = !has_caught_up && failures == 0;
                 match decide(mode, error.retry_policy(), failures, is_first_attempt) {
                     Action::Fail => return Err(error),
                     Action::End => return Ok(()),
@@ -114,9 +119,10 @@ pub fn drive<T: Task>(task: &mut T, mode: Mode, shutdown: &Shutdown) -> Result<(
                         shutdown.wait(pause, || false);
                     }
                 }
-                failures = failures.saturating_add(1);
+                (is_announced, failures) = (false, failures.saturating_add(1));
             }
         }
+        is_first_attempt = false;
         if mode == Mode::Follow && (is_last || shutdown.is_stopped()) {
             return Ok(());
         }

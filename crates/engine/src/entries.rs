@@ -1,12 +1,22 @@
 //! Keys and values on their way to the decoders.
 
 use std::collections::HashSet;
+use std::fmt;
 
 use rowcast_table::{Entry, TableUpdate};
 
 use crate::{Revision, Tally};
 
 const FULL_BYTES: usize = 256 << 10;
+
+/// Work that gives updates, for a decoding thread.
+pub(crate) struct Derivation(pub(crate) Box<dyn FnOnce() -> Vec<TableUpdate> + Send>);
+
+impl fmt::Debug for Derivation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Derivation")
+    }
+}
 
 /// The writes of one block: a unit that readers see whole or not at all.
 ///
@@ -16,6 +26,7 @@ const FULL_BYTES: usize = 256 << 10;
 pub struct Block {
     writes: Entries,
     pub(crate) updates: Vec<TableUpdate>,
+    pub(crate) derivations: Vec<Derivation>,
     pub(crate) revisions: Vec<Revision>,
     /// The entries that its writes supersede, if it keeps count.
     pub(crate) superseded: Option<Entries>,
@@ -58,12 +69,21 @@ impl Block {
 
     /// Whether it has no writes.
     pub fn is_empty(&self) -> bool {
-        self.writes.is_empty() && self.updates.is_empty() && self.revisions.is_empty()
+        self.writes.is_empty()
+            && self.updates.is_empty()
+            && self.derivations.is_empty()
+            && self.revisions.is_empty()
     }
 
     /// Adds an update that no entry stands for. Such updates apply before all others.
     pub fn update(&mut self, update: TableUpdate) {
         self.updates.push(update);
+    }
+
+    /// Adds more such updates, which `work` makes on a decoding thread. Memory stays bounded as long
+    /// as one call gives no more than a few megabytes.
+    pub fn derive(&mut self, work: impl FnOnce() -> Vec<TableUpdate> + Send + 'static) {
+        self.derivations.push(Derivation(Box::new(work)));
     }
 
     /// Adds a correction of the tables' history.

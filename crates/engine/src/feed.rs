@@ -1,5 +1,6 @@
 //! The reading stage: how a source hands entries over.
 
+use std::collections::BTreeMap;
 use std::mem::take;
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use rowcast_table::{Change, Entry, Key, Row, TableDecoder, TableId, TableUpdate}
 
 use crate::backlog::Backlog;
 use crate::decode::{Decoded, Decoding, Mode, Settings};
-use crate::entries::Entries;
+use crate::entries::{Derivation, Entries};
 use crate::error::Fault;
 use crate::{Block, Checkpoint, Condition, HistoryAmendments, Select, Shutdown, Stopped};
 
@@ -27,6 +28,8 @@ pub(crate) enum Step {
     Chunk(Receiver<Result<Decoded, Fault>>),
     /// Answered with its rows.
     Select(Box<Select>),
+    /// Answered with the checkpoints of all streams.
+    Checkpoints,
     /// Answered with no rows, once all before it is committed.
     Flush,
     /// Answered with no rows, once all before it is decoded.
@@ -37,18 +40,32 @@ pub(crate) enum Step {
     Failed(Fault),
 }
 
+/// What the committing stage sends back. It has only what was asked for.
+#[derive(Default)]
+pub(crate) struct Answer {
+    pub(crate) rows: Vec<Row>,
+    pub(crate) checkpoints: BTreeMap<String, Checkpoint>,
+}
+
+enum Work {
+    Decode(Entries, Mode),
+    Derive(Derivation),
+}
+
 /// Work for the decoding stage.
 pub(crate) struct Job {
     decoding: Arc<Decoding>,
-    entries: Entries,
-    mode: Mode,
+    work: Work,
     backlog: Arc<Backlog>,
     result: Sender<Result<Decoded, Fault>>,
 }
 
 impl Job {
     pub(crate) fn run(self) {
-        let decoded = self.decoding.decode(&self.entries, self.mode);
+        let decoded = match self.work {
+            Work::Decode(entries, mode) => self.decoding.decode(&entries, mode),
+            Work::Derive(Derivation(work)) => self.decoding.accept(work(), Vec::new()),
+        };
         self.backlog.add(decoded.as_ref().map_or(0, |decoded| decoded.weight));
         // Nobody waits for the result once the run has failed.
         let _ = self.result.send(decoded);
@@ -63,7 +80,7 @@ pub struct Feed {
     pub(crate) steps: Sender<Step>,
     /// The committing stage has the only sender, so a wait ends when that stage does. A sender
     /// inside a step would stay alive in the queue.
-    pub(crate) answers: Receiver<Vec<Row>>,
+    pub(crate) answers: Receiver<Answer>,
     pub(crate) jobs: Sender<Job>,
     pub(crate) backlog: Arc<Backlog>,
     pub(crate) settings: Settings,
@@ -135,6 +152,9 @@ impl Feed {
         if !block.updates.is_empty() || !block.revisions.is_empty() {
             self.hand_over(decoding.accept(take(&mut block.updates), take(&mut block.revisions)))?;
         }
+        for derivation in take(&mut block.derivations) {
+            self.start(&decoding, Work::Derive(derivation))?;
+        }
         if !block.superseded_raw.is_empty() {
             let superseded = take(&mut block.superseded_raw);
             self.hand_over(Ok(Decoded { superseded, ..Decoded::default() }))?;
@@ -179,7 +199,15 @@ impl Feed {
     /// # Errors
     /// If the run has stopped.
     pub fn select(&mut self, select: Select) -> Result<Vec<Row>, Stopped> {
-        self.ask(Step::Select(Box::new(select)))
+        Ok(self.ask(Step::Select(Box::new(select)))?.rows)
+    }
+
+    /// Where each of the sink's streams stands, by its name, once every block that was fed is committed.
+    ///
+    /// # Errors
+    /// If the run has stopped.
+    pub fn checkpoints(&mut self) -> Result<BTreeMap<String, Checkpoint>, Stopped> {
+        Ok(self.ask(Step::Checkpoints)?.checkpoints)
     }
 
     /// Waits until every block that was fed is committed. A source calls this before it waits for
@@ -199,7 +227,7 @@ impl Feed {
         self.ask(Step::Barrier).map(drop)
     }
 
-    fn ask(&self, step: Step) -> Result<Vec<Row>, Stopped> {
+    fn ask(&self, step: Step) -> Result<Answer, Stopped> {
         self.send(step)?;
         self.answers.recv().map_err(|_| Stopped)
     }
@@ -242,12 +270,15 @@ impl Feed {
         if pending.is_empty() {
             return Ok(());
         }
+        self.start(decoding, Work::Decode(pending.take(), mode))
+    }
+
+    fn start(&self, decoding: &Arc<Decoding>, work: Work) -> Result<(), Stopped> {
         self.backlog.wait_for_room();
         let (result, receiver) = crossbeam_channel::bounded(1);
         self.send(Step::Chunk(receiver))?;
         let (decoding, backlog) = (Arc::clone(decoding), Arc::clone(&self.backlog));
-        let job = Job { decoding, entries: pending.take(), mode, backlog, result };
-        self.jobs.send(job).map_err(|_| Stopped)
+        self.jobs.send(Job { decoding, work, backlog, result }).map_err(|_| Stopped)
     }
 
     fn hand_over(&self, decoded: Result<Decoded, Fault>) -> Result<(), Stopped> {

@@ -1,8 +1,10 @@
 //! Reading committed rows back, for a source whose work depends on what the sink holds.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rowcast_table::{ColumnId, Key, Row, TableInfo, Value};
+
+use crate::Checkpoint;
 
 /// What a [`Sink`](crate::Sink) can offer beyond writing.
 ///
@@ -18,6 +20,14 @@ pub trait ReadBack {
     /// # Errors
     /// If they cannot be read.
     fn select(&mut self, select: &Select) -> Result<Vec<Row>, Self::Error>;
+
+    /// Where each stream stands, by its name, for streams that fill the same tables.
+    ///
+    /// # Errors
+    /// If the sink cannot be read.
+    fn checkpoints(&mut self) -> Result<BTreeMap<String, Checkpoint>, Self::Error> {
+        Ok(BTreeMap::new())
+    }
 
     /// Those of `stores` that may have rows in the raw table. The engine adds a deletion from that
     /// table to each write to them, so naming too many only costs time.

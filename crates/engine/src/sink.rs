@@ -19,7 +19,8 @@ use crate::{Batch, Checkpoint, HistoryAmendments, ReadBack, Select, Tally};
 /// - A commit is atomic: readers get its rows, tables and checkpoint together, or none of them.
 /// - A commit that has returned is durable. After one that has failed, the next `claim` tells
 ///   whether it took effect. The source goes on from there, so a sink never removes duplicates.
-/// - Streams are independent. Each has its own checkpoint, and one sink may claim several.
+/// - Streams are independent. Each has its own checkpoint, and one sink may claim several. A stream
+///   called `a/b` shares with stream `a` the tables that keep [everything](rowcast_table::Retention::Everything).
 pub trait Sink {
     /// How the sink fails.
     type Error: std::error::Error;

@@ -37,7 +37,7 @@ impl Recorded {
 pub(crate) struct AsOf {
     pub(crate) height: u64,
     pub(crate) recorded: BTreeMap<String, Recorded>,
-    /// The tables that only grow, by a first column `height`, each with the height that it was pruned before.
+    /// The tables that only grow, by a key column `height`, each with the height that it was pruned before.
     pub(crate) by_height: BTreeMap<String, u64>,
     /// Whether the raw table has rows of several streams.
     pub(crate) is_raw_shared: bool,

@@ -27,6 +27,13 @@ impl Prepared {
         self.schema.find(name).is_some() && !self.hidden.contains_key(name)
             || self.histories.iter().flatten().any(|history| history.name() == name)
     }
+
+    /// Whether it still holds after another stream has prepared the tables as `other`.
+    pub(crate) fn agrees_with(&self, other: &Prepared) -> bool {
+        let names = self.schema.tables().iter().map(TableInfo::name);
+        let mut shared = names.filter(|name| other.schema.find(name).is_some());
+        shared.all(|name| self.hidden.contains_key(name) == other.hidden.contains_key(name))
+    }
 }
 
 /// `prepared` is what the last call returned. Also returns whether a table or view may have changed.

@@ -69,6 +69,11 @@ pub(crate) struct KnownTable {
     pub(crate) stream: String,
 }
 
+/// The stream that `stream` shares its append-only tables and its heights with: `a` for `a/b`.
+pub(crate) fn family(stream: &str) -> &str {
+    stream.split_once('/').map_or(stream, |(family, _)| family)
+}
+
 /// Whether rowcast has written to the database.
 ///
 /// # Errors

@@ -22,8 +22,10 @@ pub enum ErrorKind {
     /// The database cannot be opened or reached, the connection was lost, or the server gave the
     /// work up, as in a failover or a deadlock. Trying later, on a new connection, may help.
     Unavailable,
-    /// Another writer has the stream or the database. Trying later may help.
+    /// Another process has locked the database. Trying later may help.
     Busy,
+    /// Another process has claimed the stream.
+    SecondWriter,
     /// There is no room for the data.
     DiskFull,
     /// The database holds nothing of rowcast's.
@@ -105,7 +107,7 @@ impl Error {
     pub(crate) fn second_writer(place: &str, stream: &str) -> Error {
         let message =
             format!("another rowcast is indexing `{stream}` into {place}; wait for it, or stop it");
-        Error::new(ErrorKind::Busy, message)
+        Error::new(ErrorKind::SecondWriter, message)
     }
 
     pub(crate) fn duplicate_key(place: &str, detail: impl Display) -> Error {
@@ -123,7 +125,7 @@ impl Retryable for Error {
     fn retry_policy(&self) -> RetryPolicy {
         match self.kind {
             ErrorKind::Unavailable => RetryPolicy::Later,
-            ErrorKind::Busy => RetryPolicy::LaterIfStarted,
+            ErrorKind::Busy | ErrorKind::SecondWriter => RetryPolicy::LaterIfStarted,
             _ => RetryPolicy::Never,
         }
     }

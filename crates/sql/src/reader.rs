@@ -51,6 +51,12 @@ impl Reader {
         catalog::streams(&mut *self.db)
     }
 
+    /// The height below which an append-only `table` was pruned; 0 if it never was.
+    pub fn pruned_before(&mut self, table: &str) -> Result<u64> {
+        let height = catalog::setting(&mut *self.db, &format!("{}{table}", catalog::PRUNED))?;
+        Ok(height.and_then(|height| height.parse().ok()).unwrap_or_default())
+    }
+
     /// The tables that rowcast made, in order of their names.
     pub fn tables(&mut self) -> Result<Vec<TableInfo>> {
         Ok(catalog::tables(&mut *self.db)?.into_values().map(|table| table.info).collect())

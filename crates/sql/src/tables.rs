@@ -43,8 +43,12 @@ pub(crate) fn check_owners(
     known: &BTreeMap<String, KnownTable>,
 ) -> Result<()> {
     for (name, table) in known.iter().filter(|(name, _)| *name != RAW_TABLE) {
+        let only_grows = table.info.retention() == Retention::Everything;
+        if only_grows && catalog::family(&table.stream) == catalog::family(stream) {
+            continue;
+        }
         let problem = match (table.stream == stream, schema.find(name)) {
-            (true, None) if table.info.retention() != Retention::Everything => {
+            (true, None) => {
                 "would go stale, as nothing decodes to it any more. Give the same layouts and stores as before, or drop the table".to_owned()
             }
             (false, Some(_)) => format!("belongs to stream `{}`", table.stream),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rowcast_engine::{Batch, Loader, RAW_TABLE, ReadBack, Select, Sink, StreamState};
+use rowcast_engine::{Batch, Checkpoint, Loader, RAW_TABLE, ReadBack, Select, Sink, StreamState};
 use rowcast_table::{Row, TableSchema};
 
 use crate::backend::{Access, Backend};
@@ -17,7 +17,8 @@ use crate::{Error, Reader, Result, Target, catalog, history, hook, select};
 /// PostgreSQL, each commit notifies the channel `rowcast`.
 pub struct Writer {
     db: Box<dyn Backend>,
-    prepared: Option<Prepared>,
+    /// By stream.
+    prepared: BTreeMap<String, Prepared>,
     /// Where the streams that it has claimed stand.
     heights: BTreeMap<String, u64>,
     after_schema_change: Option<String>,
@@ -42,7 +43,8 @@ impl Writer {
     }
 
     fn new(db: Box<dyn Backend>) -> Writer {
-        Writer { db, prepared: None, heights: BTreeMap::new(), after_schema_change: None }
+        let (prepared, heights) = Default::default();
+        Writer { db, prepared, heights, after_schema_change: None }
     }
 
     /// Runs `sql` after each commit that has made or changed a table or view, and once when `sql` is new.
@@ -81,7 +83,7 @@ impl Writer {
     /// A table of that name that is someone else's is refused at the commit.
     fn has_table(&mut self, name: &str) -> Result<bool> {
         let db = &mut *self.db;
-        let is_prepared = self.prepared.as_ref().is_some_and(|prepared| prepared.has(name));
+        let is_prepared = self.prepared.values().any(|prepared| prepared.has(name));
         Ok(db.exists(name)?
             && (is_prepared || catalog::is_present(db)? && catalog::tables(db)?.contains_key(name)))
     }
@@ -108,7 +110,7 @@ impl Sink for Writer {
         stream: &'a str,
         schema: &'a TableSchema,
     ) -> Result<Box<dyn Loader<Error = Error> + 'a>> {
-        self.prepared = None;
+        self.prepared.clear();
         let db = Transaction::begin(&mut *self.db, true)?;
         let hook = self.after_schema_change.as_deref();
         Ok(Box::new(Load::begin(db, stream, schema, &mut self.heights, hook)?))
@@ -117,12 +119,13 @@ impl Sink for Writer {
     fn commit(&mut self, stream: &str, batch: Batch<'_>) -> Result<()> {
         let (stored, height) = (self.heights.get(stream).copied(), batch.checkpoint.height);
         let (prepared, has_changed) =
-            blocks::commit(&mut *self.db, stream, batch, stored, self.prepared.take())?;
+            blocks::commit(&mut *self.db, stream, batch, stored, self.prepared.remove(stream))?;
         self.heights.extend(height.map(|height| (stream.to_owned(), height)));
         if has_changed && let Some(sql) = &self.after_schema_change {
             hook::run_if_due(&mut *self.db, sql)?;
         }
-        self.prepared = Some(prepared);
+        self.prepared.retain(|_, other| !has_changed || other.agrees_with(&prepared));
+        self.prepared.insert(stream.to_owned(), prepared);
         Ok(())
     }
 
@@ -139,6 +142,14 @@ impl ReadBack for Writer {
             return Ok(Vec::new());
         }
         select::run(&mut *self.db, select, None)
+    }
+
+    fn checkpoints(&mut self) -> Result<BTreeMap<String, Checkpoint>> {
+        if self.prepared.is_empty() && !catalog::is_present(&mut *self.db)? {
+            return Ok(BTreeMap::new());
+        }
+        let streams = catalog::streams(&mut *self.db)?.into_iter();
+        Ok(streams.map(|(name, state)| (name, state.checkpoint)).collect())
     }
 
     fn raw_stores(&mut self, stores: BTreeSet<String>) -> Result<BTreeSet<String>> {

@@ -270,6 +270,12 @@ impl TableInfo {
         &self.indexes
     }
 
+    /// In a table that keeps everything, the key column `height`, by which its rows belong to a block.
+    pub fn height_column(&self) -> Option<ColumnId> {
+        let found = self.key_columns().iter().position(|column| column.name == "height");
+        found.filter(|_| self.keeps == Retention::Everything).map(ColumnId)
+    }
+
     /// Finds a column by name, in any case.
     ///
     /// # Errors

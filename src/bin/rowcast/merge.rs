@@ -158,7 +158,10 @@ fn index(flags: &mut IndexFlags, settings: &mut Settings) -> Result<(), Error> {
 }
 
 fn source(flags: &SourceFlags, settings: &mut Settings) -> Result<(), Error> {
-    overlay!(flags => settings; source, height, app_hash, memory_store, only, instance_credentials);
+    overlay!(flags => settings; source, height, app_hash, memory_store, only, rate, instance_credentials);
+    if flags.transactions || flags.no_transactions {
+        settings.transactions = Some(flags.transactions);
+    }
     overlay!(flags => settings.connection; namespace);
     overlay!(flags.report => settings; format);
     layouts(&flags.layouts, settings);

@@ -86,6 +86,7 @@ impl Step {
                     let done = HumanCount(self.bar.position());
                     match self.bar.length() {
                         Some(total) => info!("{done} of {} entries", HumanCount(total)),
+                        None if done.0 == 0 => info!("{}", self.bar.message()),
                         None => info!("{}: {done} entries", self.bar.message()),
                     }
                 }

@@ -2,10 +2,8 @@
 
 use rowcast_engine::{Block, Condition, Select};
 
-use super::identity::block_key;
 use crate::follower::{Follower, Run};
-use crate::input::BlockSource;
-use crate::modules::blocks_table;
+use crate::records::{block_key, blocks_table};
 use crate::stream::Stream;
 use crate::{ErrorKind, Result};
 
@@ -14,7 +12,7 @@ use crate::{ErrorKind, Result};
 pub(super) fn consume(
     stream: &mut Stream,
     committed: u64,
-    follower: &Follower,
+    follower: &mut Follower,
     run: &mut Run,
 ) -> Result<()> {
     let table = blocks_table()?;
@@ -22,12 +20,12 @@ pub(super) fn consume(
     let select = Select::new(table, Vec::new()).and(was_streamed);
     let heights: Vec<u64> = stream.heights.range(..=committed).copied().collect();
     for heights in heights.chunks(1000) {
-        let select = select.clone().among(heights.iter().map(block_key));
+        let select = select.clone().among(heights.iter().copied().map(block_key));
         let indexed = run.feed.select(select.clone())?;
-        for height in heights.iter().filter(|height| !indexed.contains(&block_key(height).0)) {
+        for height in heights.iter().filter(|height| !indexed.contains(&block_key(**height).0)) {
             match stream.block(*height) {
                 Ok(Some(block)) if block.transactions.is_some() => {
-                    follower.commit(Block::new(), follower.records(&block), run.feed)?;
+                    follower.commit_with(Block::new(), &block, run)?;
                 }
                 Ok(_) => {}
                 Err(error) if error.kind() == ErrorKind::Damaged => {

@@ -12,7 +12,7 @@ use super::{consume, identity};
 use crate::block::{BlockInfo, count_writes};
 use crate::chain::Details;
 use crate::follower::{Follower, Run};
-use crate::input::{Availability, BlockSource, ChangeSource, Changes, StateSource, Writes};
+use crate::input::{Availability, ChangeSource, Changes, StateSource, Writes};
 use crate::modules::Modules;
 use crate::survey::Survey;
 use crate::{ChainState, Error, ErrorKind, Options, Remedy, Result, Warning, layouts, redecode};
@@ -29,6 +29,8 @@ pub(crate) fn catch_up(
 ) -> Result<Option<Follower>> {
     let options = run.options;
     run.feed.report_tip(sources.refresh()?)?;
+    sources.headers.refresh(run.warnings);
+    let is_first_read = known.is_none();
     match (&mut sources.stream, &mut sources.node, stored) {
         (Some(stream), _, Some(stored)) => {
             identity::check(stream, stored, known.is_none(), &mut run)?
@@ -50,9 +52,12 @@ pub(crate) fn catch_up(
     if let (Some(stream), Some(stored)) = (&mut executor.sources.stream, stored)
         && options.consume_spool
     {
-        consume::consume(stream, stored.height, &follower, &mut executor.run)?;
+        consume::consume(stream, stored.height, &mut follower, &mut executor.run)?;
     }
     executor.advance(&mut follower)?;
+    if is_first_read && stored.is_some() {
+        executor.sources.headers.complete_earlier(&mut follower, &mut executor.run)?;
+    }
     Ok((executor.progress != Progress::Blank).then_some(follower))
 }
 
@@ -137,7 +142,7 @@ impl Executor<'_, '_> {
                     self.forget();
                 }
                 Step::Confirm => {
-                    follower.commit(Block::new(), Vec::new(), self.run.feed)?;
+                    follower.commit(Block::new(), self.run.feed)?;
                     self.progress = Progress::Committed;
                 }
                 Step::Load(load) => {
@@ -241,7 +246,7 @@ impl Executor<'_, '_> {
     }
 
     fn load(&mut self, load: Load, stored: Option<&ChainState>) -> Result<Follower> {
-        let Sources { snapshot, node, stream, .. } = &mut *self.sources;
+        let Sources { snapshot, node, stream, headers, .. } = &mut *self.sources;
         let mut options = self.run.options.clone();
         let source: &mut dyn StateSource = match load {
             Load::Snapshot(height) => {
@@ -261,7 +266,7 @@ impl Executor<'_, '_> {
             _ => None,
         };
         let mut run = Run { options: &options, warnings: self.run.warnings, feed: self.run.feed };
-        let follower = load::load(source, stored, block, stream.is_some(), &mut run)?;
+        let follower = load::load(source, stored, block, headers, stream.is_some(), &mut run)?;
         self.progress = Progress::Committed;
         self.forget();
         Ok(follower)
@@ -291,6 +296,7 @@ impl Executor<'_, '_> {
         match writes {
             Writes::Listed(writes) => {
                 info.write_counts.get_or_insert_with(|| count_writes(&writes));
+                self.sources.headers.complete(info, &follower.state, self.run.warnings);
                 follower.apply(info, &writes, commit.is_some(), source, &mut self.run)?;
                 self.progress = Progress::Committed;
                 self.forget();

@@ -1,21 +1,17 @@
 //! Checks that a source is of the chain which the tables hold.
 
 use rowcast_engine::Select;
-use rowcast_table::{Key, Value};
+use rowcast_table::Value;
 
 use crate::block::BlockInfo;
 use crate::follower::Run;
-use crate::input::{BlockSource, Input};
-use crate::modules::blocks_table;
+use crate::input::Input;
+use crate::records::{block_key, blocks_table};
 use crate::stream::Stream;
 use crate::{AppHash, ChainState, Error, Remedy, Result};
 
 /// Chains that have parted do not meet again, so the last few blocks stand for the rest.
 const CHECKED_AT_START: usize = 100;
-
-pub(super) fn block_key(height: &u64) -> Key {
-    Key(vec![height.cast_signed().into()])
-}
 
 /// Compares the stream's blocks that the tables have already with what the tables recorded of them.
 pub(super) fn check(
@@ -32,7 +28,8 @@ pub(super) fn check(
     let columns = vec![table.column("app_hash")?, table.column("hash")?];
     let select = Select::new(table, columns);
     for heights in heights.chunks(1000) {
-        let mut rows = run.feed.select(select.clone().among(heights.iter().map(block_key)))?;
+        let mut rows =
+            run.feed.select(select.clone().among(heights.iter().copied().map(block_key)))?;
         if let Some(hash) = stored.app_hash
             && heights[0] == stored.height
         {

@@ -2,6 +2,7 @@
 
 use rowcast_engine::{Gap, Part, Stopped};
 
+use super::headers::HeaderSource;
 use super::identity;
 use crate::block::BlockInfo;
 use crate::chain::Details;
@@ -9,7 +10,8 @@ use crate::follower::{Follower, Run};
 use crate::input::{Outline, StateSource};
 use crate::legacy_params::Rows;
 use crate::modules::{self, Modules};
-use crate::{ChainState, Options, Remedy, Result, Warnings};
+use crate::records::Parts;
+use crate::{ChainState, Options, Remedy, Result, Warnings, blocks};
 
 /// Looks a state over, and checks that it may follow `stored`. Returns the chain as it will then be,
 /// but for its hash.
@@ -39,6 +41,7 @@ pub(crate) fn outline(
         details.stores_removed = modules::stores(stored, options)?;
         details.stores_removed.retain(|store| !outline.stores.contains(store));
         details.has_transactions = stored.details.has_transactions;
+        details.streamed = stored.details.streamed.clone();
         chain.chain_id = chain.chain_id.or(stored.chain_id.clone());
         chain.gaps = stored.gaps.iter().map(|gap| gap.repaired(outline.height)).collect();
     }
@@ -51,6 +54,7 @@ pub(super) fn load(
     source: &mut dyn StateSource,
     stored: Option<&ChainState>,
     block: Option<BlockInfo>,
+    headers: &mut HeaderSource,
     has_transactions: bool,
     run: &mut Run,
 ) -> Result<Follower> {
@@ -62,6 +66,14 @@ pub(super) fn load(
         check_gap(stored, &chain, options)?;
         modules::check_versions(stored, &chain, options, options.follow)?;
     }
+    let recorded = blocks::check_state(&chain, run.feed)?;
+    let is_streamed = block.is_some();
+    let mut block =
+        block.unwrap_or(BlockInfo { time: outline.time, ..BlockInfo::at(chain.height) });
+    headers.complete(&mut block, &chain, run.warnings);
+    let parts = Parts::of(&block, !chain.details.context.is_before_043);
+    chain.details.streamed.add(chain.height, parts.depth);
+
     run.feed.backdate(stored.is_some_and(|stored| {
         stored.details.settings_hash == chain.details.settings_hash
             && modules::decodes_all(stored, options)
@@ -99,11 +111,15 @@ pub(super) fn load(
         // A stream's hash is the node's too.
         chain.verified |= stored.has_certain_hash();
     }
-    let app_hash = if chain.verified { chain.app_hash } else { None };
-    let own = BlockInfo { app_hash, time: outline.time, ..BlockInfo::at(chain.height) };
-    let block = block.unwrap_or(own);
+    recorded.admit_state(chain)?;
+    if chain.verified && !is_streamed {
+        block.app_hash = chain.app_hash;
+    }
     identity::check_hash(&block, proof.app_hash, &chain.source)?;
-    follower.records(&block).into_iter().try_for_each(|(table, row)| state.add(table, row))?;
+    follower
+        .records(&block, parts)
+        .into_iter()
+        .try_for_each(|(table, row)| state.add(table, row))?;
     state.finish(follower.state.to_checkpoint()?, outline.selected)?;
     Ok(follower)
 }

@@ -2,6 +2,7 @@
 
 mod consume;
 mod execute;
+mod headers;
 mod identity;
 mod load;
 mod plan;
@@ -10,5 +11,6 @@ mod sources;
 mod tests;
 
 pub(crate) use execute::{EARLIER_HEIGHTS, catch_up};
+pub(crate) use headers::HeaderSource;
 pub(crate) use load::outline;
-pub(crate) use sources::{Sources, from_after_last};
+pub(crate) use sources::Sources;

@@ -2,9 +2,11 @@
 
 use rowcast_engine::Gap;
 
+use super::headers::HeaderSource;
 use super::plan::{Node, Refusal};
 use crate::database::Database;
 use crate::genesis::Genesis;
+use crate::heights::from_after_last;
 use crate::input::{Input, StateSource};
 use crate::stream::Stream;
 use crate::{ChainState, Error, Remedy, Result};
@@ -14,6 +16,7 @@ pub(crate) struct Sources {
     pub(crate) snapshot: Option<Box<dyn StateSource>>,
     pub(crate) node: Option<Database>,
     pub(crate) stream: Option<Stream>,
+    pub(crate) headers: HeaderSource,
     /// See [`Node`].
     pub(crate) is_node_given: bool,
     pub(crate) times_pruned: u32,
@@ -91,9 +94,4 @@ impl Sources {
             }
         }
     }
-}
-
-pub(crate) fn from_after_last(from: u64, last: u64) -> Error {
-    failure!(Settings, "the first height, {from}, is after the last, {last}")
-        .with(Remedy::CheckFrom)
 }

@@ -8,11 +8,12 @@ use rowcast_table::{DecoderSet, Layout, LayoutDecoder, TableDecoder, Types};
 
 use super::accounts::{self, Accounts};
 use super::contract_state::{ContractLayout, ContractTables};
-use super::dialect::{Cosmos, built_in_descriptors, user_types};
-use super::records::Records;
+use super::dialect::{Cosmos, built_in_descriptors, built_in_types, user_types};
 use super::unread::{RejectRest, UnreadTables};
 use super::{code_hashes, missed_blocks, selection, transfer, views};
+use crate::address::Bech32;
 use crate::context::{Context, EVM_STORE};
+use crate::records::{Records, Shape};
 use crate::{ChainState, Options, Result, Warning, contracts, layouts, legacy_params};
 
 const OWN_STAKING: &str =
@@ -54,7 +55,7 @@ impl<'a> Builder<'a> {
     pub(super) fn build(mut self) -> Result<(DecoderSet, Records, Option<Arc<ContractTables>>)> {
         self.add_own_decoders()?;
         if self.context.account_prefix.is_none() && !self.needs_addresses() {
-            let records = Records::new(None)?;
+            let records = Records::of_headers(Bech32::unknown())?;
             self.set.add(records.clone())?;
             self.unread.add_to(&mut self.set, None)?;
             return Ok((self.set, records, None));
@@ -63,13 +64,15 @@ impl<'a> Builder<'a> {
         let own_tables = self.set.schema().tables().len();
 
         let dialect = Arc::new(Cosmos::new(self.context)?);
-        // The built-in definitions come first, so that built-in tables keep their shape.
-        let sets = [built_in_descriptors()?].into_iter().chain(&self.options.descriptors);
-        let types = Types::with_dialect(sets, dialect.clone());
+        let types = built_in_types(&dialect, self.options)?;
         self.add_built_in_layouts(&types)?;
-        let has_transactions = self.chain.details.has_transactions;
-        let records =
-            Records::new(has_transactions.then(|| (types.clone(), dialect.consensus.clone())))?;
+        let records = if self.chain.details.has_transactions {
+            let shape =
+                Shape { depth: self.chain.details.streamed.least_depth(), has_indexes: true };
+            Records::new(types.clone(), dialect.consensus.clone(), shape)?
+        } else {
+            Records::of_headers(dialect.consensus.clone())?
+        };
         self.set.add(records.clone())?;
         self.add_coded_modules(types, &dialect)?;
         let contracts = self.contract_tables(&dialect)?;

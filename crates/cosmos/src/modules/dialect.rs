@@ -8,6 +8,7 @@ use rowcast_table::{
 
 use crate::address::Bech32;
 use crate::context::Context;
+use crate::records::{Records, Shape};
 use crate::{Error, Options, Remedy, Result, layouts};
 
 const CUSTOM_TYPE: u32 = 65003;
@@ -33,6 +34,18 @@ pub(crate) fn user_types(context: &Context, options: &Options) -> Result<Types> 
     Ok(Types::with_dialect(sets, Arc::new(Cosmos::new(context)?)))
 }
 
+/// The types of the built-in tables. The built-in definitions come first, so that those keep their shape.
+pub(super) fn built_in_types(dialect: &Arc<Cosmos>, options: &Options) -> Result<Types> {
+    let sets = [built_in_descriptors()?].into_iter().chain(&options.descriptors);
+    Ok(Types::with_dialect(sets, dialect.clone()))
+}
+
+/// The decoder of blocks without the state. They may not have shown the chain's prefix yet.
+pub(crate) fn records(context: &Context, options: &Options, shape: Shape) -> Result<Records> {
+    let dialect = Arc::new(Cosmos::as_far_as_known(context)?);
+    Ok(Records::new(built_in_types(&dialect, options)?, dialect.consensus.clone(), shape)?)
+}
+
 /// The SDK's numbers and one chain's addresses.
 pub(super) struct Cosmos {
     pub(super) account: Bech32,
@@ -42,18 +55,22 @@ pub(super) struct Cosmos {
 
 impl Cosmos {
     pub(super) fn new(context: &Context) -> Result<Cosmos> {
-        let account = context.account_prefix.as_deref().ok_or_else(|| {
-            Error::settings("the state has no account that shows its Bech32 prefix")
-                .with(Remedy::SetPrefix)
-        })?;
-        let format = |prefix: &str| {
-            Bech32::new(prefix)
-                .ok_or_else(|| failure!(Settings, "`{prefix}` is not a Bech32 prefix"))
+        if context.account_prefix.is_none() {
+            let error = Error::settings("the state has no account that shows its Bech32 prefix");
+            return Err(error.with(Remedy::SetPrefix));
+        }
+        Cosmos::as_far_as_known(context)
+    }
+
+    fn as_far_as_known(context: &Context) -> Result<Cosmos> {
+        let format = |prefix: Option<String>| match prefix {
+            Some(prefix) => Bech32::new(&prefix)
+                .ok_or_else(|| failure!(Settings, "`{prefix}` is not a Bech32 prefix")),
+            None => Ok(Bech32::unknown()),
         };
-        let [validator, consensus] = context
-            .validator_prefixes()
-            .map(|prefix| prefix.map_or(Ok(Bech32::unknown()), |prefix| format(&prefix)));
-        Ok(Cosmos { account: format(account)?, validator: validator?, consensus: consensus? })
+        let account = format(context.account_prefix.clone())?;
+        let [validator, consensus] = context.validator_prefixes().map(format);
+        Ok(Cosmos { account, validator: validator?, consensus: consensus? })
     }
 }
 

@@ -7,7 +7,6 @@ mod contract_state;
 mod dialect;
 mod missed_blocks;
 mod one_table;
-mod records;
 mod selection;
 #[cfg(test)]
 mod tests;
@@ -20,15 +19,14 @@ use std::sync::Arc;
 use rowcast_table::{DecoderSet, TableDecoder};
 
 pub(crate) use contract_state::TABLE as CONTRACT_STATE;
-pub(crate) use dialect::{OPTIONS, built_in_descriptors, user_types};
-pub(crate) use records::blocks_table;
+pub(crate) use dialect::{OPTIONS, built_in_descriptors, records, user_types};
 pub(crate) use selection::{check_versions, decodes_all, stores, warn_of_absent_stores};
 
 use crate::contracts::Contracts;
+use crate::records::Records;
 use crate::{ChainState, Options, Result, Warnings};
 use builder::Builder;
 use contract_state::{ContractState, ContractTables};
-use records::Records;
 use unread::RejectRest;
 
 /// The tables with consensus addresses.

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Instant, SystemTime};
 
 use crate::block::{BlockInfo, count_writes};
-use crate::input::{Availability, BlockSource, ChangeSource, Changes, Input, Writes};
+use crate::input::{Availability, ChangeSource, Changes, Input, Writes};
 use crate::messages::Header;
 use crate::{Error, Result};
 use files::{Files, Found, SPOOL_ENDING, Streamed};
@@ -157,8 +157,19 @@ impl Input for Stream {
     }
 }
 
-impl BlockSource for Stream {
-    fn availability(&mut self, height: u64) -> Result<Availability> {
+impl Stream {
+    /// The first height from `height` on that can be read, if there is one yet.
+    pub(crate) fn first_complete(&mut self, mut height: u64) -> Result<Option<u64>> {
+        loop {
+            match self.availability(height)? {
+                Availability::Ready => return Ok(Some(height)),
+                Availability::Pending => return Ok(None),
+                Availability::MissingUntil(later) => height = later,
+            }
+        }
+    }
+
+    pub(crate) fn availability(&mut self, height: u64) -> Result<Availability> {
         // The listing is older than this reading, so a block that it shows to be passed is finished.
         self.last_read = None;
         let found = self.read(height)?;
@@ -176,7 +187,8 @@ impl BlockSource for Stream {
         })
     }
 
-    fn block(&mut self, height: u64) -> Result<Option<BlockInfo>> {
+    /// The block, if it is there and complete.
+    pub(crate) fn block(&mut self, height: u64) -> Result<Option<BlockInfo>> {
         self.last_read = self.take(height)?;
         Ok(self.last_read.as_ref().map(|block| block.info.clone()))
     }

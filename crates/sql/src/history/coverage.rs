@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use rowcast_table::{Retention, TableInfo};
+use itertools::Itertools;
+use rowcast_table::TableInfo;
 
 use crate::as_of::AsOf;
 use crate::backend::{Backend, TextRow};
@@ -38,16 +39,18 @@ pub(crate) fn recorded(db: &mut dyn Backend) -> Result<BTreeMap<String, Recorded
 pub(crate) fn as_of(db: &mut dyn Backend, height: u64, tables: &[TableInfo]) -> Result<AsOf> {
     let (recorded, pruned) = (recorded(db)?, catalog::settings_under(db, PRUNED)?);
     let mut by_height = BTreeMap::new();
-    for table in tables.iter().filter(|table| table.retention() == Retention::Everything) {
+    for table in tables.iter().filter(|table| table.height_column().is_some()) {
         let subject = table.name().strip_suffix("_history");
         let is_history = subject.is_some_and(|subject| recorded.contains_key(subject));
-        if table.columns()[0].name == "height" && !is_history {
+        if !is_history {
             let first = pruned.get(table.name()).and_then(|height| height.parse().ok());
             by_height.insert(table.name().to_owned(), first.unwrap_or_default());
         }
     }
-    let heights = catalog::streams(db)?.into_values().filter_map(|state| state.checkpoint.height);
-    Ok(AsOf { height, recorded, by_height, is_raw_shared: heights.count() > 1 })
+    let mut streams = catalog::streams(db)?;
+    streams.retain(|_, state| state.checkpoint.height.is_some());
+    let is_raw_shared = !streams.keys().map(|stream| catalog::family(stream)).all_equal();
+    Ok(AsOf { height, recorded, by_height, is_raw_shared })
 }
 
 /// Has the history of `table` answer from `height` on.

@@ -24,8 +24,8 @@ pub(crate) fn prune(
     let mut chosen = BTreeMap::new();
     for (name, table) in &known {
         let stream = match as_of.recorded.get(name) {
-            Some(recorded) => &recorded.stream,
-            None if as_of.by_height.contains_key(name) => &table.stream,
+            Some(recorded) => &*recorded.stream,
+            None if as_of.by_height.contains_key(name) => catalog::family(&table.stream),
             None => continue,
         };
         if only.is_empty() || only.iter().any(|given| given.eq_ignore_ascii_case(name)) {
@@ -43,8 +43,9 @@ pub(crate) fn prune(
         let advice = "each have heights of their own; name the tables of one";
         return refuse(&format!("streams `{stream}` and `{other}` {advice}"));
     }
-    if let Some(state) = catalog::streams(db)?.get(*stream)
-        && let Some(latest) = state.checkpoint.height
+    let mut streams = catalog::streams(db)?;
+    streams.retain(|name, _| catalog::family(name) == *stream);
+    if let Some(latest) = streams.values().filter_map(|state| state.checkpoint.height).max()
         && latest < before
     {
         return refuse(&format!("the database is only at height {latest}"));

@@ -15,7 +15,7 @@ use super::cancel::Canceller;
 use super::connection::Postgres;
 use crate::backend::{Backend, Query, TextRow, Visit};
 use crate::dialect::{Dialect, join, literal, names, on_conflict, quote};
-use crate::{CancelHandle, Error, Output, Result, select};
+use crate::{CancelHandle, Error, ErrorKind, Output, Result, select};
 
 impl Postgres {
     /// The key of an advisory lock on `name` within our schema.
@@ -122,6 +122,20 @@ impl Backend for Postgres {
         let insert =
             |given: &str| format!("INSERT INTO {relation} ({names}) {given} {on_conflict}");
         self.with_rows(&columns, rows, insert).map(drop)
+    }
+
+    fn replace(&mut self, table: &TableInfo, rows: &[Row]) -> Result<()> {
+        // The rows of a block are nearly always new, and COPY takes them in half the time.
+        if rows.len() >= MANY_ROWS && table.height_column().is_some() {
+            self.execute("SAVEPOINT new_rows")?;
+            match self.copy_into(table, rows) {
+                Err(error) if error.kind() == ErrorKind::Conflict => {
+                    self.execute("ROLLBACK TO new_rows; RELEASE new_rows")?;
+                }
+                copied => return copied.and_then(|()| self.execute("RELEASE new_rows")),
+            }
+        }
+        self.upsert(table, &table.value_columns().iter().collect::<Vec<_>>(), rows)
     }
 
     fn insert(&mut self, table: &TableInfo, rows: &[Row]) -> Result<()> {

@@ -115,7 +115,7 @@ impl Backend for Sqlite {
         if !self.locks.contains_key(stream) {
             let lock = WriterLock::acquire(path, &self.place, stream, File::try_lock);
             // Whoever holds the lock is about to write the file, even if we created it.
-            if lock.as_ref().is_err_and(|error| error.kind() == ErrorKind::Busy) {
+            if lock.as_ref().is_err_and(|error| error.kind() == ErrorKind::SecondWriter) {
                 self.unused_file.0 = None;
             }
             self.locks.insert(stream.to_owned(), lock?);

@@ -106,7 +106,10 @@ fn a_second_writer_of_a_stream_is_refused_until_the_first_ends() {
         let mut first = Writer::open(&target(&db)).unwrap();
         first.claim("test").unwrap();
         let (kind, message) = refusal(load(&db, &decoder, &numbered(1)));
-        assert!(kind == ErrorKind::Busy && message.contains("indexing `test`"), "{message}");
+        assert!(
+            kind == ErrorKind::SecondWriter && message.contains("indexing `test`"),
+            "{message}"
+        );
         Writer::open(&target(&db)).unwrap().claim("another").unwrap();
         drop(first);
         load(&db, &decoder, &numbered(1)).unwrap();

@@ -14,6 +14,8 @@ pub(super) fn advice(remedy: &Remedy) -> String {
         Remedy::ResyncFromState => "also give the node's home or a snapshot, with --resync",
         Remedy::GiveNode => "also give the node's home, to have that read from its database",
         Remedy::GiveState => "also give the node's home or a snapshot",
+        Remedy::GiveArchive => "also give the RPC address of a node that has kept the blocks",
+        Remedy::BeginAt(height) => &format!("pass --from {height}"),
         Remedy::IndexState => {
             "give these settings to `rowcast index`, with the node's home or a snapshot"
         }

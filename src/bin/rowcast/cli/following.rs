@@ -17,7 +17,8 @@ pub(crate) struct FollowFlags {
     #[arg(long, value_name = "TABLES", num_args = 0..=1, default_missing_value = "")]
     pub(crate) history: Option<String>,
 
-    /// Begin a new database at this height [default: with --history, the oldest retained]
+    /// Begin the blocks at this height, also in a database that has later ones, and a new database's history
+    /// [default: the oldest retained]
     #[arg(long, value_name = "HEIGHT")]
     pub(crate) from: Option<u64>,
 

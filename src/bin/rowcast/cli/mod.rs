@@ -142,11 +142,23 @@ pub(crate) struct ExportFlags {
 /// What to read, and how to decode it.
 #[derive(Args)]
 pub(crate) struct SourceFlags {
-    /// A node's home, application.db, snapshot or streaming files; a change log; a table store; history files, a
+    /// A node's home, application.db, snapshot or streaming files, or its RPC's URL; a change log; a table store; history files, a
     /// folder of them, or - for standard input; a snapshot or histories at s3://BUCKET/PREFIX; or
     /// temporal://HOST:PORT/NAMESPACE
     #[arg(value_name = "SOURCE")]
     pub(crate) source: Vec<PathBuf>,
+
+    /// Also read the node's blocks, with their transactions, events and balance changes; --history does too
+    #[arg(long, overrides_with = "no_transactions")]
+    pub(crate) transactions: bool,
+
+    /// Do not read the node's block store for transactions, even with --history
+    #[arg(long)]
+    pub(crate) no_transactions: bool,
+
+    /// The most calls to make to a chain's RPC in a second
+    #[arg(long, value_name = "N")]
+    pub(crate) rate: Option<std::num::NonZero<u32>>,
 
     /// Stop at this height [default: the latest]
     #[arg(long)]

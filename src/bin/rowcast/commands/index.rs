@@ -7,10 +7,11 @@ use std::time::Instant;
 
 use indicatif::HumanCount;
 use rowcast::{Error, Indexer, Report, Settings, Shutdown, SourceKinds};
-use rowcast_cosmos::CHAIN_STREAM;
+use rowcast_cosmos::{CHAIN_STREAM, HeightSet};
 use rowcast_sql::{Answer, Cell, ErrorKind, Reader, Target};
 use serde::Serialize;
 
+use super::blocks::BlockReport;
 use super::histories::HistoryReport;
 use super::report::{ChainReport, Coverage, Stores, print_json, print_unread, wants_json};
 use super::{exit_status, shell_word, stop_on_signals};
@@ -22,6 +23,11 @@ use crate::{advice, merge, progress};
 struct Summary<'a> {
     #[serde(flatten)]
     chain: Option<ChainReport>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    blocks: Option<BlockReport>,
+    /// What the node's block store has, if that was not read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unread_blocks: Option<&'a HeightSet>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     streams: BTreeMap<&'a str, Stream>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -52,7 +58,7 @@ pub(super) fn run(
     check_source_flags(&flags.source, settings, kinds)?;
     if flags.following.follow && !indexer.follows() {
         return Err(Error::settings(
-            "--follow needs one node's database or stream, a change log, a table store, or sources of the form temporal://HOST:PORT/NAMESPACE",
+            "--follow needs one node's database, RPC or stream, a change log, a table store, or sources of the form temporal://HOST:PORT/NAMESPACE",
         ));
     } else if flags.following.history.is_some() && !kinds.heights {
         return Err(Error::settings(
@@ -77,14 +83,19 @@ pub(super) fn check_source_flags(
     settings: &Settings,
     kinds: SourceKinds,
 ) -> Result<(), Error> {
-    for (flag, is_given) in [
-        ("--app-hash", flags.app_hash.is_some()),
-        ("--height", flags.height.is_some()),
-        ("--only", !flags.only.is_empty()),
+    for (flag, is_given, needs_state) in [
+        ("--app-hash", flags.app_hash.is_some(), true),
+        ("--height", flags.height.is_some(), false),
+        ("--only", !flags.only.is_empty(), true),
+        ("--transactions", flags.transactions, false),
     ] {
         if is_given && !kinds.chain {
             return Err(Error::settings(format!(
                 "{flag} is for a chain; other sources are read whole, to their end, and have no app hash"
+            )));
+        } else if is_given && needs_state && !kinds.state {
+            return Err(Error::settings(format!(
+                "{flag} is for a chain's state, and the source has only blocks; also give the node's home or a snapshot"
             )));
         }
     }
@@ -123,10 +134,11 @@ fn print(
 ) -> Result<(), Error> {
     let (target, read, has_histories) =
         (settings.target()?, &report.entries, report.histories.is_some());
-    let (streams, history, unread_tables) = match Reader::open(&target) {
+    let (streams, blocks, history, unread_tables) = match Reader::open(&target) {
         _ if read.is_empty() && has_histories => Default::default(),
         Ok(mut reader) => {
-            (reader.streams()?, Some(Coverage::new(reader.history()?)), reader.unread()?)
+            let blocks = rowcast::stored_blocks(&mut reader)?.map(BlockReport::new);
+            (reader.streams()?, blocks, Some(Coverage::new(reader.history()?)), reader.unread()?)
         }
         // A follower may be stopped before its first commit.
         Err(error) if error.kind() == ErrorKind::NotIndexed => return Ok(()),
@@ -135,9 +147,10 @@ fn print(
     let mut warnings = advice::explain_all(&report.warnings);
     if let (Some(from), Some(since)) = (from, history.as_ref().and_then(Coverage::since))
         && since > from
+        && (settings.history.is_some() || blocks.is_none())
     {
         let warning = format!(
-            "history begins at height {since}, and not at {from}: --from only chooses where a new database begins"
+            "history begins at height {since}, and not at {from}: --from only chooses where the history of a new database begins"
         );
         tracing::warn!("{warning}");
         warnings.push(warning);
@@ -154,6 +167,8 @@ fn print(
     }
     let summary = Summary {
         chain,
+        blocks,
+        unread_blocks: report.unread_blocks.as_ref(),
         streams: others,
         history,
         histories: HistoryReport::new(report),
@@ -166,6 +181,13 @@ fn print(
     }
 
     summary.chain.iter().try_for_each(|chain| chain.print(out))?;
+    summary.blocks.iter().try_for_each(|blocks| blocks.print(summary.chain.is_some(), out))?;
+    if let Some(heights) = summary.unread_blocks {
+        writeln!(
+            out,
+            "Not read  the node's blocks {heights}: --transactions reads their transactions and events"
+        )?;
+    }
     for (name, Stream { height, stores }) in &summary.streams {
         stores.print(out)?;
         let height = height.map_or(String::new(), |height| format!(", at height {height}"));
@@ -185,6 +207,8 @@ fn print(
             ),
             None => "select store, count(*) as entries from raw_entries group by store",
         }
+    } else if summary.blocks.is_some() {
+        "select type, count(*) as messages from messages group by 1 order by 2 desc limit 10"
     } else if has_histories {
         "select workflow_type, status, count(*) as runs from temporal_workflows group by 1, 2"
     } else {

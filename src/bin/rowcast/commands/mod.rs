@@ -1,6 +1,7 @@
 //! Each command calls the library, and prints what that returns.
 
 mod audit;
+mod blocks;
 mod changed;
 mod codec_server;
 mod diff;

@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use rowcast::settings::Format;
 use rowcast::{Error, Settings};
-use rowcast_cosmos::{CHAIN_STREAM, ChainState};
+use rowcast_cosmos::{BLOCK_TABLES, CHAIN_STREAM, ChainState};
 use rowcast_sql::{CancelHandle, Csv, Reader};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
+use super::blocks::BlockReport;
 use crate::cli::SqlFlags;
 use crate::input::Input;
 use crate::render::{Json, Printer, Table};
@@ -37,6 +38,12 @@ pub(super) fn run(flags: &SqlFlags, settings: &Settings, out: &mut dyn Write) ->
         tracing::warn!(
             "the chain's tables are incomplete from height {first}, as blocks were passed; see `rowcast status`"
         );
+    }
+    let words = query.to_ascii_lowercase();
+    if BLOCK_TABLES.iter().any(|table| words.contains(table))
+        && let Ok(Some(blocks)) = rowcast::stored_blocks(&mut reader)
+    {
+        BlockReport::new(blocks).holes().iter().for_each(|hole| tracing::warn!("{hole}"));
     }
     let server = reader.cancel_handle();
     let mut ask = || match flags.at {

@@ -5,12 +5,13 @@ use std::io::Write;
 
 use rowcast::{Error, Settings};
 use rowcast_change_log::LogCursor;
-use rowcast_cosmos::CHAIN_STREAM;
+use rowcast_cosmos::{BACKFILL_STREAM, BLOCKS_STREAM, CHAIN_STREAM};
 use rowcast_engine::{Checkpoint, Gap};
 use rowcast_sql::Reader;
 use rowcast_temporal::Cursor;
 use serde::Serialize;
 
+use super::blocks::BlockReport;
 use super::report::{ChainReport, Coverage, print_gaps, print_json, print_unread, wants_json};
 use crate::render::printable;
 
@@ -19,6 +20,8 @@ struct Status<'a> {
     database: String,
     #[serde(flatten)]
     chain: Option<ChainReport>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    blocks: Option<BlockReport>,
     streams: BTreeMap<&'a str, Stream>,
     history: Coverage,
     tables: Vec<&'a str>,
@@ -53,6 +56,7 @@ pub(super) fn run(settings: &Settings, out: &mut dyn Write) -> Result<(), Error>
     let status = Status {
         database: target.to_string(),
         chain: streams.get(CHAIN_STREAM).map(|it| ChainReport::new(it, None)).transpose()?,
+        blocks: rowcast::stored_blocks(&mut reader)?.map(BlockReport::new),
         streams: streams
             .iter()
             .map(|(name, it)| (&**name, Stream::new(name, &it.checkpoint)))
@@ -69,9 +73,9 @@ pub(super) fn run(settings: &Settings, out: &mut dyn Write) -> Result<(), Error>
     if let Some(chain) = &status.chain {
         chain.print(out)?;
     }
-    for (name, stream) in
-        status.streams.iter().filter(|(name, _)| ![CHAIN_STREAM, "temporal/upkeep"].contains(name))
-    {
+    status.blocks.iter().try_for_each(|blocks| blocks.print(status.chain.is_some(), out))?;
+    let unlisted = [CHAIN_STREAM, BLOCKS_STREAM, BACKFILL_STREAM, "temporal/upkeep"];
+    for (name, stream) in status.streams.iter().filter(|(name, _)| !unlisted.contains(name)) {
         let height = stream.height.map_or(String::new(), |height| format!(", at height {height}"));
         let time =
             stream.passed_at.as_ref().map_or(String::new(), |time| format!(", as of {time}"));

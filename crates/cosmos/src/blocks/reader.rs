@@ -1,0 +1,85 @@
+//! Takes blocks from a source, checks that they are the tables' chain, and feeds them.
+
+use std::time::Instant;
+
+use rowcast_engine::Feed;
+
+use super::cursor::Stored;
+use super::identity::{self, Recorded};
+use super::recorder::Recorder;
+use super::redecode::redecode;
+use crate::coverage::HeightSet;
+use crate::input::BlockSource;
+use crate::records::Parts;
+use crate::{ErrorKind, Options, Result, layouts};
+
+/// What one read works with.
+pub(super) struct Reader<'a> {
+    pub(super) source: &'a mut dyn BlockSource,
+    pub(super) recorder: Recorder<'a>,
+    pub(super) stored: &'a Stored,
+    pub(super) feed: &'a mut Feed,
+}
+
+impl Reader<'_> {
+    /// Compares the source with the tables where they come closest, and learns the chain's prefixes.
+    pub(super) fn probe(&mut self, available: &HeightSet) -> Result<()> {
+        let (Some(lowest), Some(highest)) = (available.first(), available.last()) else {
+            return Ok(());
+        };
+        let chain = self.stored.chain.as_ref();
+        let known = [chain.map(|chain| chain.height), self.recorder.coverage.blocks.last()];
+        let mut heights =
+            Vec::from_iter(known.into_iter().flatten().map(|it| it.clamp(lowest, highest)));
+        // The first block pays no validator, and so shows less than a later one.
+        if chain.is_none() && self.recorder.cursor.context.validator_prefix.is_none() {
+            heights.push(highest);
+        }
+        heights.dedup();
+        for height in heights {
+            let block = match self.source.block(height, height, self.feed.shutdown()) {
+                // It is refused when its turn comes, and the blocks before it are still of use.
+                Err(error) if error.kind() == ErrorKind::Damaged => continue,
+                block => block?,
+            };
+            Recorded::around(height, chain, self.feed)?.admit(&block, &self.source.place())?;
+            self.recorder.learn_prefixes(&Parts::of(&block, false));
+        }
+        Ok(())
+    }
+
+    /// Decodes again what other definitions have left undecoded.
+    pub(super) fn take_up_settings(&mut self, options: &Options) -> Result<()> {
+        let hash = layouts::settings_hash(options)?;
+        if self.recorder.cursor.settings_hash.as_ref().is_some_and(|stored| *stored != hash) {
+            redecode(&mut self.recorder, self.feed)?;
+        }
+        self.recorder.cursor.settings_hash = Some(hash);
+        Ok(())
+    }
+
+    /// Feeds the blocks that are `due`, until the deadline. Returns those that it has fed.
+    pub(super) fn read(&mut self, due: &HeightSet, deadline: Option<Instant>) -> Result<HeightSet> {
+        let (place, mut read) = (self.source.place(), HeightSet::default());
+        for heights in due.ranges() {
+            let last = *heights.end();
+            let mut recorded =
+                Recorded::around(*heights.start(), self.stored.chain.as_ref(), self.feed)?;
+            for height in heights {
+                let is_late = deadline.is_some_and(|it| it < Instant::now()) && !read.is_empty();
+                if is_late || self.feed.shutdown().is_stopped() {
+                    return Ok(read);
+                }
+                let block = self.source.block(height, last, self.feed.shutdown())?;
+                identity::check_id(
+                    self.recorder.cursor.chain_id.as_deref(),
+                    block.chain_id.as_deref(),
+                )?;
+                recorded.admit(&block, &place)?;
+                self.recorder.add(&block, self.feed)?;
+                read.insert(height..=height);
+            }
+        }
+        Ok(read)
+    }
+}

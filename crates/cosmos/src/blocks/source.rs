@@ -1,0 +1,300 @@
+//! A chain's blocks as a source for the engine.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use rowcast_engine::{Checkpoint, Diagnostic, Feed, Select, Shutdown, Source};
+use rowcast_table::Value;
+
+use super::cursor::{BACKFILL_STREAM, BLOCKS_STREAM, Stored};
+use super::identity;
+use super::plan::{Plan, Planner};
+use super::reader::Reader;
+use super::recorder::{Decoder, Recorder};
+use crate::comet::{self, BlockStore, Rpc};
+use crate::coverage::HeightSet;
+use crate::input::{BlockSource, Span};
+use crate::records::blocks_table;
+use crate::{Error, Options, Remedy, Result, Warning, Warnings};
+
+/// A follower that is behind reads for this long, and then lets the state and the tip have their turn.
+const TURN: Duration = Duration::from_secs(3);
+
+/// A node's blocks and their results, from its block store or its RPC.
+///
+/// It is the [`Source`] of [`BLOCKS_STREAM`], and [`NodeBlocks::backfill`] gives that of
+/// [`BACKFILL_STREAM`]. Every block is checked against its hashes before it is fed.
+pub struct NodeBlocks {
+    source: Box<dyn BlockSource>,
+    options: Options,
+    /// Whether they were asked for, and do not only go with a history or with earlier runs.
+    is_asked: bool,
+    /// Whether they are those of the node whose state is read, and so end where that does.
+    ends_with_state: bool,
+    /// What the first read has settled.
+    start: Option<Start>,
+    /// What the last read has left to do. `None` before the first.
+    left: Option<Plan>,
+    /// Whether the indexes are known to be built.
+    is_finished: bool,
+    decoder: Option<Decoder>,
+    warnings: Warnings,
+}
+
+struct Start {
+    /// `None` is the source's lowest height.
+    first: Option<u64>,
+    /// Blocks that the tables have without results, and that are to be tried once more.
+    retries: HeightSet,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Tip,
+    Backfill,
+}
+
+impl NodeBlocks {
+    /// The blocks of the options' [RPC](Options::rpc). Nothing is called yet.
+    ///
+    /// # Errors
+    /// If an address has a mistake.
+    pub fn from_rpc(options: Options) -> Result<NodeBlocks> {
+        Ok(NodeBlocks::new(Box::new(Rpc::open(&options.rpc)?), options))
+    }
+
+    /// Whether `path` is a block store, or a folder that has one and no state.
+    pub fn is_block_store(path: &Path) -> bool {
+        let Some(data) = comet::data_folder(path) else { return false };
+        let has_state = ["application.db", "snapshots"].iter().any(|name| data.join(name).exists());
+        path.ends_with(comet::BLOCKS_FOLDER) || path.is_dir() && !has_state
+    }
+
+    /// The block store at `path`, which is that, or the home or data folder that has it.
+    ///
+    /// # Errors
+    /// If it is there and cannot be read.
+    pub fn open(path: &Path, mut options: Options) -> Result<Option<NodeBlocks>> {
+        let Some(data) = comet::data_folder(path) else { return Ok(None) };
+        options.transactions = Some(true);
+        Ok(Some(NodeBlocks::new(Box::new(BlockStore::open(&data)?), options)))
+    }
+
+    /// The block store that lies beside the state at `path`.
+    pub(crate) fn beside(
+        path: &Path,
+        options: Options,
+        ends_with_state: bool,
+    ) -> Result<Option<Self>> {
+        let Some(data) = comet::data_folder(path) else { return Ok(None) };
+        let blocks = NodeBlocks::new(Box::new(BlockStore::open(&data)?), options);
+        Ok(Some(NodeBlocks { ends_with_state, ..blocks }))
+    }
+
+    fn new(source: Box<dyn BlockSource>, options: Options) -> NodeBlocks {
+        NodeBlocks {
+            source,
+            is_asked: options.asks_for_blocks(),
+            options,
+            ends_with_state: false,
+            start: None,
+            left: None,
+            is_finished: false,
+            decoder: None,
+            warnings: Warnings::new(),
+        }
+    }
+
+    /// How messages name the block store or the RPC. It holds no secret.
+    pub fn place(&self) -> String {
+        self.source.place()
+    }
+
+    /// Whether they are to be read into a sink whose streams have these `checkpoints`: they were asked
+    /// for, go with a history, or have been read from here before.
+    ///
+    /// # Errors
+    /// If a newer rowcast wrote the checkpoints.
+    pub fn is_wanted(&self, checkpoints: &BTreeMap<String, Checkpoint>) -> Result<bool> {
+        let was_read = Stored::new(checkpoints)?.tip.is_some_and(|it| it.source == self.place());
+        Ok(self.is_asked || self.options.transactions.unwrap_or(self.options.history || was_read))
+    }
+
+    /// The blocks that the source has now.
+    ///
+    /// # Errors
+    /// If it cannot be read.
+    pub fn available(&mut self, shutdown: &Shutdown) -> Result<HeightSet> {
+        Ok(self.source.refresh(shutdown)?.heights)
+    }
+
+    /// Whether the last read has left newer blocks for the next.
+    pub fn is_behind(&self) -> bool {
+        self.left.as_ref().is_some_and(|left| !left.tip.is_empty())
+    }
+
+    /// Whether there may be earlier blocks to read.
+    pub fn needs_backfill(&self) -> bool {
+        self.left.as_ref().is_none_or(|left| !left.backfill.is_empty())
+    }
+
+    /// The source of the blocks below the highest that the tables have.
+    pub fn backfill(&mut self) -> impl Source<Error = Error> {
+        Backfill(self)
+    }
+
+    /// What the user should know of the reading since the last call.
+    pub fn take_warnings(&mut self) -> Vec<Diagnostic<Remedy>> {
+        std::mem::take(&mut self.warnings)
+    }
+
+    fn read_as(&mut self, role: Role, feed: &mut Feed) -> Result<()> {
+        let stored = Stored::new(&feed.checkpoints()?)?;
+        let span = self.source.refresh(feed.shutdown())?;
+        identity::check_id(stored.chain_id().as_deref(), span.chain_id.as_deref())?;
+        if role == Role::Tip {
+            feed.report_tip(span.heights.last().unwrap_or_default())?;
+        }
+        let is_first_read = self.start.is_none();
+        let start = match self.start.take() {
+            Some(start) => start,
+            None => self.start(&stored, feed)?,
+        };
+        let mut left = self.plan(&start, &stored, &span)?;
+
+        let own = if role == Role::Tip { &stored.tip } else { &stored.backfill };
+        let mut recorder = Recorder::new(own.clone(), &stored, &self.options, &mut self.decoder)?;
+        recorder.cursor.chain_id = recorder.cursor.chain_id.take().or(span.chain_id.clone());
+        recorder.cursor.source = self.source.place();
+        recorder.cursor.was_asked |= self.is_asked;
+        let mut reader = Reader { source: &mut *self.source, recorder, stored: &stored, feed };
+        if is_first_read {
+            reader.probe(&span.heights)?;
+        }
+        if is_first_read && role == Role::Tip {
+            reader.take_up_settings(&self.options)?;
+        }
+
+        let deadline = self.options.follow.then(|| Instant::now() + TURN);
+        let due = if role == Role::Tip { &mut left.tip } else { &mut left.backfill };
+        let read = reader.read(due, deadline)?;
+        *due = due.without(&read);
+        let has_blocks = !reader.recorder.coverage.blocks.is_empty();
+        if role == Role::Tip && due.is_empty() && has_blocks && !self.is_finished {
+            reader.recorder.finish(reader.feed)?;
+            reader.feed.flush()?;
+            self.is_finished = true;
+        }
+        self.start = Some(Start { retries: start.retries.without(&read), ..start });
+        self.left = Some(left);
+        Ok(())
+    }
+
+    fn start(&self, stored: &Stored, feed: &mut Feed) -> Result<Start> {
+        let Options { from, resync, history, .. } = self.options;
+        let lowest_read = stored.cursors().filter_map(|it| it.coverage.blocks.first()).min();
+        let first = if from.is_some() {
+            from
+        } else if self.is_asked {
+            lowest_read.filter(|_| stored.cursors().any(|cursor| cursor.was_asked))
+        } else if history {
+            lowest_row(feed)?.or(lowest_read)
+        } else {
+            lowest_read
+        };
+        let retries =
+            if resync { stored.coverage().without_results() } else { HeightSet::default() };
+        Ok(Start { first, retries })
+    }
+
+    fn plan(&mut self, start: &Start, stored: &Stored, span: &Span) -> Result<Plan> {
+        let (options, place) = (&self.options, self.source.place());
+        let of_state = stored.chain.as_ref().filter(|_| self.ends_with_state).map(|it| it.height);
+        let (last, blocks) = (options.height.or(of_state), stored.coverage().blocks);
+        let (first, available) = (start.first, &span.heights);
+        let is_first_given = options.from.is_some();
+        let mut plan = Planner { available, stored: &blocks, first, is_first_given, last }.plan();
+        let wanted = first.unwrap_or(0)..=last.unwrap_or(u64::MAX);
+        let retries = start.retries.without(&start.retries.without(available));
+        plan.backfill.extend(retries.within(wanted).ranges());
+
+        let has = format!("{place} has {}", describe(available));
+        if !plan.pruned.is_empty() {
+            let lacks = format!("{has}, and has pruned {}", describe(&plan.pruned));
+            if self.is_asked && !options.resync && !options.gap_policy.allow_gaps {
+                let error =
+                    failure!(Gap, "{lacks}").with(Remedy::BeginAt(available.first().unwrap_or(1)));
+                return Err(error.with(Remedy::GiveArchive));
+            }
+            self.warnings.push(Warning::new(lacks).with(Remedy::GiveArchive));
+        }
+        if let (Some(from), Some(height)) = (options.from, options.height)
+            && from > height
+        {
+            return Err(crate::heights::from_after_last(from, height));
+        }
+        let lacks = |height| available.last() < Some(height) && blocks.last() < Some(height);
+        if self.is_asked && !options.follow && lacks(options.height.or(options.from).unwrap_or(0)) {
+            let error = failure!(HeightUnavailable, "{has}");
+            return Err(error.note(
+                "A block can be read once it has run and the chain has a hash of its results",
+            ));
+        } else if let Some(height) = last.filter(|last| !options.follow && lacks(*last)) {
+            self.warnings.push(
+                format!(
+                    "{has}, so the transactions up to block {height} are left for the next run"
+                )
+                .into(),
+            );
+        }
+        Ok(plan)
+    }
+}
+
+fn describe(heights: &HeightSet) -> String {
+    match heights.len() {
+        0 => "no block".to_owned(),
+        1 => format!("block {heights}"),
+        _ => format!("blocks {heights}"),
+    }
+}
+
+/// The first height in `blocks`, which is where a history begins.
+fn lowest_row(feed: &mut Feed) -> Result<Option<u64>> {
+    let rows = feed.select(Select::new(blocks_table()?, Vec::new()).limit(1))?;
+    Ok(match rows.first().map(Vec::as_slice) {
+        Some([Value::Int(height)]) => Some(height.cast_unsigned()),
+        _ => None,
+    })
+}
+
+impl Source for NodeBlocks {
+    type Error = Error;
+
+    fn stream(&self) -> &str {
+        BLOCKS_STREAM
+    }
+
+    fn read(&mut self, _: Option<&Checkpoint>, feed: &mut Feed) -> Result<()> {
+        self.read_as(Role::Tip, feed)
+    }
+
+    fn has_news(&mut self) -> bool {
+        self.source.has_news()
+    }
+}
+
+struct Backfill<'a>(&'a mut NodeBlocks);
+
+impl Source for Backfill<'_> {
+    type Error = Error;
+
+    fn stream(&self) -> &str {
+        BACKFILL_STREAM
+    }
+
+    fn read(&mut self, _: Option<&Checkpoint>, feed: &mut Feed) -> Result<()> {
+        self.0.read_as(Role::Backfill, feed)
+    }
+}

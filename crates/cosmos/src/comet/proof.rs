@@ -1,0 +1,122 @@
+//! Checks a block and its results against the hashes that the chain has for them.
+//!
+//! A header's hash covers its transactions. The next header has that hash, and the hash of each
+//! result's code, data and gas. No hash covers events or logs.
+
+use bytes::Bytes;
+use prost::Message;
+use rowcast_proto::wire::{self, Wire};
+use sha2::{Digest, Sha256};
+
+use crate::AppHash;
+use crate::block::{BlockInfo, Results, Transaction};
+use crate::hash::{self, Hash};
+use crate::messages::{self, BlockId, Header};
+
+/// What the chain says of a block once it has run: the next header, or for the last block, the node's state.
+#[derive(Clone, Default)]
+pub(super) struct Seal {
+    pub(super) block_id: BlockId,
+    pub(super) results_hash: Bytes,
+    pub(super) app_hash: Bytes,
+}
+
+impl Seal {
+    pub(super) fn of_next(header: &Header) -> Seal {
+        Seal {
+            block_id: messages::read(&header.last_block_id),
+            results_hash: header.last_results_hash.clone(),
+            app_hash: header.app_hash.clone(),
+        }
+    }
+}
+
+/// A block as a source gave it.
+pub(super) struct Unproven {
+    /// A serialized [`Header`].
+    pub(super) header: Bytes,
+    pub(super) transactions: Vec<Bytes>,
+    /// `None` if the node has not kept them.
+    pub(super) results: Option<Results>,
+}
+
+/// The fields of an `ExecTxResult` that the results hash covers.
+#[derive(Message)]
+struct HashedResult {
+    #[prost(uint32, tag = "1")]
+    code: u32,
+    #[prost(bytes = "bytes", tag = "2")]
+    data: Bytes,
+    #[prost(int64, tag = "5")]
+    gas_wanted: i64,
+    #[prost(int64, tag = "6")]
+    gas_used: i64,
+}
+
+fn leaf(bytes: &[u8]) -> Hash {
+    Sha256::new_with_prefix([0]).chain_update(bytes).finalize().into()
+}
+
+/// The root of CometBFT's Merkle tree over `items`.
+pub(super) fn root(items: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Hash {
+    hash::merkle_root(&Vec::from_iter(items.into_iter().map(|item| leaf(item.as_ref()))))
+}
+
+/// A block's hash: the root over its header's fields, each as a message. `None` if it is not protobuf.
+pub(super) fn header_hash(header: &[u8]) -> Option<Hash> {
+    /// `version`, `time` and `last_block_id`. The others are wrapped, as the only field of a message.
+    const MESSAGES: [u32; 3] = [1, 4, 5];
+    let mut fields: [Vec<u8>; 14] = Default::default();
+    for field in wire::fields(header) {
+        let (number, value) = field.ok()?;
+        let encoded = fields.get_mut((number as usize).checked_sub(1)?)?;
+        encoded.clear();
+        match value {
+            Wire::Bytes(message) if MESSAGES.contains(&number) => encoded.extend(message),
+            Wire::Bytes([]) | Wire::Varint(0) => {}
+            value => wire::put_field(encoded, 1, value),
+        }
+    }
+    Some(root(&fields))
+}
+
+/// What a header says of its block, if it is that of `height` and has this `hash`.
+pub(super) fn prove_header(height: u64, header: &Bytes, hash: &Bytes) -> Result<BlockInfo, String> {
+    if header_hash(header).is_none_or(|found| found[..] != *hash) {
+        return Err("its header does not match its hash".to_owned());
+    }
+    let header: Header = messages::read(header);
+    if header.height != height {
+        return Err(format!("it has the header of block {}", header.height));
+    }
+    let mut info = BlockInfo { hash: Some(hash.clone()), ..BlockInfo::at(height) };
+    info.read_header(&header);
+    Ok(info)
+}
+
+/// The block of `height`, or what is wrong with it.
+pub(super) fn prove(height: u64, block: Unproven, seal: &Seal) -> Result<BlockInfo, String> {
+    let Unproven { header, transactions, results } = block;
+    let mut info = prove_header(height, &header, &seal.block_id.hash)?;
+    let leaves = Vec::from_iter(transactions.iter().map(|bytes| hash::transaction_leaf(bytes)));
+    if hash::merkle_root(&leaves)[..] != messages::read::<Header>(&header).data_hash {
+        return Err("its transactions do not match the hash in its header".to_owned());
+    }
+    let mut outcomes = Vec::new().into_iter();
+    if let Some(results) = results {
+        let hashed =
+            |result: &Bytes| Some(HashedResult::decode(result.clone()).ok()?.encode_to_vec());
+        let hashed: Option<Vec<_>> = results.transactions.iter().map(hashed).collect();
+        if results.transactions.len() != transactions.len()
+            || hashed.is_none_or(|hashed| root(hashed)[..] != seal.results_hash)
+        {
+            return Err("its results do not match their hash".to_owned());
+        }
+        outcomes = results.transactions.into_iter();
+        info.events = Some(results.events);
+    }
+    let with_result = |bytes| Transaction { bytes, result: outcomes.next() };
+    info.transactions = Some(transactions.into_iter().map(with_result).collect());
+    info.app_hash = AppHash::from_bytes(&seal.app_hash);
+    Ok(info)
+}
