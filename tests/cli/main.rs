@@ -1,6 +1,7 @@
 //! The real binary, run in scratch folders against both sinks.
 
 mod bad_input;
+mod blocks;
 mod codec_server;
 mod compatibility;
 mod docs;

@@ -3,6 +3,7 @@
 //! It shares no code with the readers that it tests, and it panics where they would return errors.
 
 mod aged;
+pub mod blocks;
 pub mod chain;
 mod database;
 mod environment;
