@@ -12,6 +12,7 @@ mod payloads;
 mod postgres;
 mod reading;
 mod server;
+mod transactions;
 
 use clap::Parser;
 
@@ -21,7 +22,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Part = fn(&Settings);
 
-const PARTS: [(&str, Part); 10] = [
+const PARTS: [(&str, Part); 11] = [
     ("postgres", loads::postgres),
     ("sqlite", loads::sqlite),
     ("blocks", blocks::run),
@@ -30,6 +31,7 @@ const PARTS: [(&str, Part); 10] = [
     ("histories", histories::run),
     ("payloads", payloads::run),
     ("server", server::run),
+    ("transactions", transactions::run),
     ("memory", loads::memory),
     ("export", export::run),
 ];
