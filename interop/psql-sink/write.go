@@ -15,20 +15,26 @@ import (
 const (
 	blockSize = 5000
 	blockTime = 6 * time.Second
+	// So many are written with a node's own settings, to leave the log and the newest tables as it would.
+	lastBlocks = 4
 )
 
 var genesisTime = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // write saves each block, its results and the state after it, in the order in which a node does.
 func write(data string, count int) {
-	node := openNode(data, opt.Options{ErrorIfExist: true})
-	defer node.close()
+	// A block's results overflow the default write buffer, and most of the time would go to compacting.
+	node := openNode(data, opt.Options{ErrorIfExist: true, NoSync: true, WriteBuffer: 128 * opt.MiB})
 	app := newApp()
 	chain := genesis()
 	check(node.states.Save(chain))
 
 	commit, hashes, events := &types.Commit{}, sha256.New(), 0
 	for height, left := int64(1), count; left > 0; height, left = height+1, left-blockSize {
+		if (left-1)/blockSize == lastBlocks-1 {
+			node.close()
+			node = openNode(data, opt.Options{})
+		}
 		txs, results := app.block(min(left, blockSize))
 		block := must(chain.MakeBlock(height, txs, commit, nil, chain.Validators.GetProposer().Address))
 		parts := must(block.MakePartSet(types.BlockPartSizeBytes))
@@ -45,6 +51,7 @@ func write(data string, count int) {
 			fmt.Fprintf(hashes, "%X\n", tx.Hash())
 		}
 	}
+	node.close()
 	fmt.Printf("%d %d %x\n", count, events, hashes.Sum(nil))
 }
 
