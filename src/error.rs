@@ -76,6 +76,8 @@ pub enum Remedy {
     LoadDefinitions,
     /// Name a server for the audit.
     NameServer,
+    /// Index with `transactions`, or from an RPC.
+    ReadTransactions,
     /// Set `resync`.
     Resync,
     /// Set `skip_unreadable`.

@@ -153,7 +153,9 @@ impl Coverage {
 
     /// The least that is known of any of its blocks.
     pub(crate) fn least_depth(&self) -> Depth {
-        if self.blocks != self.results {
+        if self.blocks.is_empty() {
+            Depth::Header
+        } else if self.blocks != self.results {
             Depth::Transactions
         } else if self.blocks != self.ledger {
             Depth::Results

@@ -82,9 +82,9 @@ impl Stored {
         coverage
     }
 
+    /// The id in the headers that were read.
     pub(super) fn chain_id(&self) -> Option<String> {
-        let of_state = self.chain.as_ref().and_then(|chain| chain.chain_id.clone());
-        of_state.or_else(|| self.cursors().find_map(|cursor| cursor.chain_id.clone()))
+        self.cursors().find_map(|cursor| cursor.chain_id.clone())
     }
 
     /// The chain's prefixes, and nothing else. The state knows them best.
@@ -122,6 +122,7 @@ impl BlockState {
         if source.is_none() && !is_streamed {
             return Ok(None);
         }
-        Ok(Some(BlockState { chain_id: stored.chain_id(), source, coverage: stored.coverage() }))
+        let chain_id = stored.chain_id().or_else(|| stored.chain.as_ref()?.chain_id.clone());
+        Ok(Some(BlockState { chain_id, source, coverage: stored.coverage() }))
     }
 }

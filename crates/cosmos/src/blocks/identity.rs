@@ -22,10 +22,12 @@ struct Hashes {
 
 /// What the tables say of some heights.
 #[derive(Default)]
-pub(crate) struct Recorded {
+pub(super) struct Recorded {
     hashes: BTreeMap<u64, Hashes>,
     /// The height of an unverified snapshot, whose hash may lack a memory store.
     uncertain: Option<u64>,
+    /// Whether a hash has been compared, and was the same.
+    pub(super) has_agreed: bool,
 }
 
 impl Recorded {
@@ -70,26 +72,19 @@ impl Recorded {
         Ok(())
     }
 
-    /// Checks a state that has been hashed.
-    pub(crate) fn admit_state(mut self, chain: &ChainState) -> Result<()> {
-        self.uncertain = Some(chain.height).filter(|_| !chain.has_certain_hash());
-        let found = Hashes { block: None, app: chain.app_hash.map(|hash| hash.to_string()) };
-        self.compare(chain.height, &found, &chain.source)
-    }
-
-    fn compare(&self, height: u64, found: &Hashes, place: &str) -> Result<()> {
+    fn compare(&mut self, height: u64, found: &Hashes, place: &str) -> Result<()> {
         let Some(known) = self.hashes.get(&height) else { return Ok(()) };
         for (what, found, known) in
             [("hash", &found.block, &known.block), ("app hash", &found.app, &known.app)]
         {
-            if let (Some(found), Some(known)) = (found, known)
-                && found != known
-            {
+            let (Some(found), Some(known)) = (found, known) else { continue };
+            if found != known {
                 let finding = format!(
                     "block {height} has {what} {found} in {place}, and {known} in the database"
                 );
                 return Err(self.conflict(height, &finding));
             }
+            self.has_agreed = true;
         }
         Ok(())
     }
@@ -109,19 +104,41 @@ pub(super) fn check_id(ours: Option<&str>, theirs: Option<&str>) -> Result<()> {
     }
 }
 
-/// Checks a state that is about to be loaded against the blocks that the tables have. Its hash is for
-/// [`Recorded::admit_state`] to check, once that is known.
-pub(crate) fn check_state(next: &ChainState, feed: &mut Feed) -> Result<Recorded> {
-    // The state's own earlier checkpoint has been checked, by rules that let an upgrade change the id.
-    let stored = Stored { chain: None, ..Stored::new(&feed.checkpoints()?)? };
-    if stored.cursors().next().is_none() {
-        return Ok(Recorded::default());
+/// What the tables' blocks say of a state that is about to be loaded. They cannot be asked during the load.
+#[derive(Default)]
+pub(crate) struct StateCheck {
+    recorded: Recorded,
+    /// The blocks' chain id and prefix, unless an earlier state has been held against those.
+    names: [Option<String>; 2],
+}
+
+impl StateCheck {
+    pub(crate) fn new(height: u64, feed: &mut Feed) -> Result<StateCheck> {
+        let stored = Stored::new(&feed.checkpoints()?)?;
+        if stored.cursors().next().is_none() {
+            return Ok(StateCheck::default());
+        }
+        let names = match stored.chain {
+            None => [stored.chain_id(), stored.prefixes().account_prefix],
+            Some(_) => Default::default(),
+        };
+        Ok(StateCheck { recorded: Recorded::around(height, None, feed)?, names })
     }
-    check_id(stored.chain_id().as_deref(), next.chain_id.as_deref())?;
-    if let (Some(ours), Some(theirs)) = (stored.prefixes().account_prefix, next.bech32_prefix())
-        && ours != theirs
-    {
-        return Err(another_chain(stored.chain_id().as_deref(), next.chain_id.as_deref()));
+
+    /// Checks the state, once it has been hashed.
+    pub(crate) fn admit(self, state: &ChainState) -> Result<()> {
+        let StateCheck { mut recorded, names: [id, prefix] } = self;
+        recorded.uncertain = Some(state.height).filter(|_| !state.has_certain_hash());
+        let found = Hashes { block: None, app: state.app_hash.map(|hash| hash.to_string()) };
+        recorded.compare(state.height, &found, &state.source)?;
+        if recorded.has_agreed {
+            return Ok(());
+        }
+        match (prefix.as_deref(), state.bech32_prefix()) {
+            (Some(ours), Some(theirs)) if ours != theirs => {
+                Err(another_chain(id.as_deref(), state.chain_id.as_deref()))
+            }
+            _ => check_id(id.as_deref(), state.chain_id.as_deref()),
+        }
     }
-    Recorded::around(next.height, None, feed)
 }

@@ -12,6 +12,6 @@ mod redecode;
 mod source;
 
 pub use cursor::{BACKFILL_STREAM, BLOCKS_STREAM, BlockState};
-pub(crate) use identity::check_state;
+pub(crate) use identity::StateCheck;
 pub use redecode::RedecodeBlocks;
 pub use source::NodeBlocks;

@@ -31,15 +31,17 @@ impl Planner<'_> {
             return Plan::default();
         };
         let last = self.last.map_or(highest, |last| last.min(highest));
-        let missing = HeightSet::from(self.first.unwrap_or(lowest)..=last).without(self.stored);
+        let next = self.stored.last().map(|stored| stored.saturating_add(1));
+        let first = self.first.unwrap_or(next.map_or(lowest, |next| next.min(lowest)));
+        let missing = HeightSet::from(first..=last).without(self.stored);
         let mut pruned = missing.without(self.available);
         let readable = missing.without(&pruned);
-        let next = self.stored.last().map_or(0, |stored| stored.saturating_add(1));
+        let above = next.unwrap_or(0)..=u64::MAX;
         if !self.is_first_given {
             // A hole below the highest block was accepted when it was made.
-            pruned = pruned.within(next..=u64::MAX);
+            pruned = pruned.within(above.clone());
         }
-        let tip = readable.within(next..=u64::MAX);
+        let tip = readable.within(above);
         Plan { backfill: readable.without(&tip), tip, pruned }
     }
 }
@@ -74,6 +76,7 @@ mod tests {
             ("20-90", "30-35 50-70", kept(30), None, ["71-90", "36-49", ""]),
             ("20-90", "50-70", lowest, Some(40), ["", "20-40", ""]),
             ("20-90", "1-5", kept(1), None, ["20-90", "", "6-19"]),
+            ("20-90", "1-5", lowest, None, ["20-90", "", "6-19"]),
             ("20-90", "1-5", given(40), None, ["40-90", "", ""]),
             ("20-90", "1-5 20-70", kept(1), None, ["71-90", "", ""]),
             ("20-90", "50-200", kept(50), None, ["", "", ""]),

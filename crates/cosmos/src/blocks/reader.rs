@@ -36,16 +36,24 @@ impl Reader<'_> {
             heights.push(highest);
         }
         heights.dedup();
+        let mut has_agreed = false;
         for height in heights {
             let block = match self.source.block(height, height, self.feed.shutdown()) {
                 // It is refused when its turn comes, and the blocks before it are still of use.
                 Err(error) if error.kind() == ErrorKind::Damaged => continue,
                 block => block?,
             };
-            Recorded::around(height, chain, self.feed)?.admit(&block, &self.source.place())?;
+            let mut recorded = Recorded::around(height, chain, self.feed)?;
+            recorded.admit(&block, &self.source.place())?;
+            has_agreed |= recorded.has_agreed;
             self.recorder.learn_prefixes(&Parts::of(&block, false));
         }
-        Ok(())
+        // A state's id may be that of a genesis file beside it, so a hash counts for more.
+        if has_agreed || self.stored.chain_id().is_some() {
+            return Ok(());
+        }
+        let of_state = chain.and_then(|chain| chain.chain_id.as_deref());
+        identity::check_id(of_state, self.recorder.cursor.chain_id.as_deref())
     }
 
     /// Decodes again what other definitions have left undecoded.

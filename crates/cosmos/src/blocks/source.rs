@@ -221,13 +221,16 @@ impl NodeBlocks {
 
         let has = format!("{place} has {}", describe(available));
         if !plan.pruned.is_empty() {
-            let lacks = format!("{has}, and has pruned {}", describe(&plan.pruned));
+            let pruned = describe(&plan.pruned);
             if self.is_asked && !options.resync && !options.gap_policy.allow_gaps {
-                let error =
-                    failure!(Gap, "{lacks}").with(Remedy::BeginAt(available.first().unwrap_or(1)));
+                let error = failure!(Gap, "{has}, and no longer {pruned}")
+                    .with(Remedy::BeginAt(available.first().unwrap_or(1)));
                 return Err(error.with(Remedy::GiveArchive));
             }
-            self.warnings.push(Warning::new(lacks).with(Remedy::GiveArchive));
+            let warning = format!(
+                "the tables lack the transactions of {pruned}, which {place} no longer has"
+            );
+            self.warnings.push(Warning::new(warning).with(Remedy::GiveArchive));
         }
         if let (Some(from), Some(height)) = (options.from, options.height)
             && from > height

@@ -5,13 +5,14 @@ use rowcast_engine::{Gap, Part, Stopped};
 use super::headers::HeaderSource;
 use super::identity;
 use crate::block::BlockInfo;
+use crate::blocks::StateCheck;
 use crate::chain::Details;
 use crate::follower::{Follower, Run};
 use crate::input::{Outline, StateSource};
 use crate::legacy_params::Rows;
 use crate::modules::{self, Modules};
 use crate::records::Parts;
-use crate::{ChainState, Options, Remedy, Result, Warnings, blocks};
+use crate::{ChainState, Options, Remedy, Result, Warnings};
 
 /// Looks a state over, and checks that it may follow `stored`. Returns the chain as it will then be,
 /// but for its hash.
@@ -66,11 +67,10 @@ pub(super) fn load(
         check_gap(stored, &chain, options)?;
         modules::check_versions(stored, &chain, options, options.follow)?;
     }
-    let recorded = blocks::check_state(&chain, run.feed)?;
+    let check = StateCheck::new(chain.height, run.feed)?;
     let is_streamed = block.is_some();
     let mut block =
         block.unwrap_or(BlockInfo { time: outline.time, ..BlockInfo::at(chain.height) });
-    headers.complete(&mut block, &chain, run.warnings);
     let parts = Parts::of(&block, !chain.details.context.is_before_043);
     chain.details.streamed.add(chain.height, parts.depth);
 
@@ -111,7 +111,8 @@ pub(super) fn load(
         // A stream's hash is the node's too.
         chain.verified |= stored.has_certain_hash();
     }
-    recorded.admit_state(chain)?;
+    check.admit(chain)?;
+    headers.complete(&mut block, chain, run.warnings);
     if chain.verified && !is_streamed {
         block.app_hash = chain.app_hash;
     }

@@ -59,6 +59,7 @@ impl BlockReport {
             writeln!(out, "Chain     {}", printable(chain_id))?;
         }
         match &self.source {
+            _ if self.heights.is_empty() => {}
             Some(source) => writeln!(
                 out,
                 "Blocks    {}, with transactions, from {}",

@@ -60,6 +60,10 @@ pub(super) fn run(
         return Err(Error::settings(
             "--follow needs one node's database, RPC or stream, a change log, a table store, or sources of the form temporal://HOST:PORT/NAMESPACE",
         ));
+    } else if flags.following.history.is_some() && kinds.chain && !kinds.state {
+        return Err(Error::settings(
+            "--history is for a chain's state, and the source has only blocks, which are all kept anyway",
+        ));
     } else if flags.following.history.is_some() && !kinds.heights {
         return Err(Error::settings(
             "--history needs a node, a change log that begins with its header, or a table store; Temporal's histories are kept whole anyway",

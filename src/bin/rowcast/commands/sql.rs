@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use rowcast::settings::Format;
-use rowcast::{Error, Settings};
+use rowcast::{Error, Remedy, Settings};
 use rowcast_cosmos::{BLOCK_TABLES, CHAIN_STREAM, ChainState};
 use rowcast_sql::{CancelHandle, Csv, Reader};
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -30,7 +30,9 @@ pub(super) fn run(flags: &SqlFlags, settings: &Settings, out: &mut dyn Write) ->
         _ => Box::new(Table::new(out)),
     };
     let mut reader = Reader::open(&settings.target()?)?;
-    if let Some(stream) = reader.streams()?.get(CHAIN_STREAM)
+    let stream = reader.streams()?.remove(CHAIN_STREAM);
+    let has_chain = stream.is_some();
+    if let Some(stream) = stream
         && let Ok(chain) = ChainState::from_checkpoint(&stream.checkpoint)
         && let Some(first) = chain.incomplete_since()
         && flags.at.is_none_or(|height| height >= first)
@@ -39,22 +41,45 @@ pub(super) fn run(flags: &SqlFlags, settings: &Settings, out: &mut dyn Write) ->
             "the chain's tables are incomplete from height {first}, as blocks were passed; see `rowcast status`"
         );
     }
-    let words = query.to_ascii_lowercase();
-    if BLOCK_TABLES.iter().any(|table| words.contains(table))
-        && let Ok(Some(blocks)) = rowcast::stored_blocks(&mut reader)
-    {
-        BlockReport::new(blocks).holes().iter().for_each(|hole| tracing::warn!("{hole}"));
-    }
+    let blocks =
+        if names_block_table(&query) { rowcast::stored_blocks(&mut reader) } else { Ok(None) };
+    let blocks = blocks.ok().flatten().map(BlockReport::new);
+    blocks.iter().flat_map(BlockReport::holes).for_each(|hole| tracing::warn!("{hole}"));
     let server = reader.cancel_handle();
     let mut ask = || match flags.at {
         Some(height) => reader.query_at(&query, height, &mut *printer),
         None => reader.query(&query, &mut *printer),
     };
-    match server {
-        Some(server) => cancel_on_signals(server, ask)??,
-        None => ask()?,
+    let answered = match server {
+        Some(server) => cancel_on_signals(server, ask)?,
+        None => ask(),
+    };
+    match answered.map_err(Error::from) {
+        Err(error) if has_chain && blocks.is_none() && lacks_block_table(&error) => {
+            Err(error.with(Remedy::ReadTransactions))
+        }
+        answered => answered.and_then(|()| Ok(printer.finish()?)),
     }
-    Ok(printer.finish()?)
+}
+
+fn words(text: &str) -> impl Iterator<Item = String> {
+    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').map(str::to_ascii_lowercase)
+}
+
+fn is_block_table(name: &str) -> bool {
+    BLOCK_TABLES.contains(&name) || name == "ibc_packets"
+}
+
+fn names_block_table(query: &str) -> bool {
+    words(query).any(|word| is_block_table(&word))
+}
+
+/// Every chain has `blocks`, so an error that names that one is about something else.
+fn lacks_block_table(error: &Error) -> bool {
+    let message = error.to_string();
+    let is_missing =
+        ["no such table", "does not exist"].iter().any(|phrase| message.contains(phrase));
+    is_missing && words(&message).any(|word| word != "blocks" && is_block_table(&word))
 }
 
 /// Runs `query`. A signal cancels it on the server, and then ends the process as it would have.
