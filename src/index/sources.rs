@@ -58,6 +58,12 @@ fn as_rpc(source: &Path) -> Option<&str> {
 pub(super) fn rpc(settings: &Settings) -> RpcOptions {
     let mut rpc = RpcOptions::default();
     rpc.addresses = settings.source.iter().filter_map(|it| as_rpc(it)).map(str::to_owned).collect();
+    for index in 0..rpc.addresses.len() {
+        let header = std::env::var_os(RpcOptions::header_variable(index)).unwrap_or_default();
+        if !header.is_empty() {
+            rpc.headers.insert(index, header.to_string_lossy().into_owned());
+        }
+    }
     rpc.rate = settings.rate;
     rpc.concurrency = settings.concurrency;
     rpc

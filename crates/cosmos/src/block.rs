@@ -70,6 +70,7 @@ pub(crate) struct Transaction {
 }
 
 /// What running a block gave.
+#[derive(Clone)]
 pub(crate) struct Results {
     /// A [`messages::TxResult`] for each transaction.
     pub(crate) transactions: Vec<Bytes>,

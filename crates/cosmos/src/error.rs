@@ -46,6 +46,8 @@ pub enum ErrorKind {
     Gap,
     /// A running node pruned a height while it was being read. Trying again may help.
     PrunedDuringRead,
+    /// A node's RPC does not answer, or not as it should. That may pass.
+    Unavailable,
     /// A module has changed to a version that no layout describes.
     UnknownVersion,
     /// The state does not continue what the sink already holds.
@@ -147,6 +149,7 @@ impl Retryable for Error {
     fn retry_policy(&self) -> RetryPolicy {
         match self.kind {
             ErrorKind::PrunedDuringRead => RetryPolicy::Immediately,
+            ErrorKind::Unavailable => RetryPolicy::Later,
             ErrorKind::Stopped => RetryPolicy::Stop,
             _ => RetryPolicy::Never,
         }

@@ -5,7 +5,8 @@
 //! earlier one, established. [`NodeBlocks`] is the source of a node's blocks and transactions, from its
 //! block store or its RPC, and [`BlockState`] says which of those a sink has.
 //!
-//! The default feature `grpc` adds the node's plugin, and definitions from a running node.
+//! The default feature `grpc` adds the node's plugin, and definitions from a running node. The default
+//! feature `rpc` adds blocks from CometBFT's RPC.
 //!
 //! ```
 //! use rowcast_cosmos::{ChainState, NodeSource, Options};

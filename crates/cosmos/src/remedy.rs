@@ -20,6 +20,10 @@ pub enum Remedy {
     GiveState,
     /// Read blocks from the RPC of a node that has kept them.
     GiveArchive,
+    /// Give the API key for the RPC address of this index, or correct it.
+    GiveApiKey(usize),
+    /// Make fewer calls to the RPC in a second.
+    LowerRate,
     /// Begin the blocks at this height.
     BeginAt(u64),
     /// Index a whole state with these settings.

@@ -12,7 +12,7 @@ use super::identity;
 use super::plan::{Plan, Planner};
 use super::reader::Reader;
 use super::recorder::{Decoder, Recorder};
-use crate::comet::{self, BlockStore, Rpc};
+use crate::comet::{self, BlockStore};
 use crate::coverage::HeightSet;
 use crate::input::{BlockSource, Span};
 use crate::records::blocks_table;
@@ -60,8 +60,9 @@ impl NodeBlocks {
     ///
     /// # Errors
     /// If an address has a mistake.
+    #[cfg(feature = "rpc")]
     pub fn from_rpc(options: Options) -> Result<NodeBlocks> {
-        Ok(NodeBlocks::new(Box::new(Rpc::open(&options.rpc)?), options))
+        Ok(NodeBlocks::new(Box::new(comet::Rpc::open(&options.rpc)?), options))
     }
 
     /// Whether `path` is a block store, or a folder that has one and no state.

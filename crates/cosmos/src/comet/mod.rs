@@ -2,10 +2,13 @@
 
 mod keys;
 mod proof;
+#[cfg(feature = "rpc")]
 mod rpc;
+mod rpc_options;
 mod store;
 mod stored;
 
+#[cfg(feature = "rpc")]
 pub(crate) use rpc::Rpc;
-pub use rpc::RpcOptions;
+pub use rpc_options::RpcOptions;
 pub(crate) use store::{BLOCKS_FOLDER, BlockStore, Headers, data_folder};

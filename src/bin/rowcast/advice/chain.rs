@@ -15,6 +15,11 @@ pub(super) fn advice(remedy: &Remedy) -> String {
         Remedy::GiveNode => "also give the node's home, to have that read from its database",
         Remedy::GiveState => "also give the node's home or a snapshot",
         Remedy::GiveArchive => "also give the RPC address of a node that has kept the blocks",
+        Remedy::GiveApiKey(index) => &format!(
+            "put the provider's key in the URL, or in {}=\"NAME: VALUE\"",
+            rowcast_cosmos::RpcOptions::header_variable(*index)
+        ),
+        Remedy::LowerRate => "pass a lower --rate",
         Remedy::BeginAt(height) => &format!("pass --from {height}"),
         Remedy::IndexState => {
             "give these settings to `rowcast index`, with the node's home or a snapshot"

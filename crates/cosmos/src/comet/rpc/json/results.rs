@@ -1,0 +1,114 @@
+//! The result of `block_results`.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::attributes::{self, Encoding};
+use super::values::{Message, Number, Text, parse};
+use crate::block::Results;
+use crate::comet::rpc::fault::{Cause, Fault};
+use crate::messages::ResponseFinalizeBlock;
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Attribute<'a> {
+    key: Text<'a>,
+    value: Text<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Event<'a> {
+    r#type: Text<'a>,
+    attributes: Option<Vec<Attribute<'a>>>,
+}
+
+type Events<'a> = Option<Vec<Event<'a>>>;
+
+impl Event<'_> {
+    fn encode(&self, encoding: Encoding) -> Result<Message, Fault> {
+        let mut event = Message::default().bytes(1, self.r#type.get());
+        for Attribute { key, value } in self.attributes.iter().flatten() {
+            let pair = match encoding {
+                Encoding::Text => Message::default().bytes(1, key.get()).bytes(2, value.get()),
+                Encoding::Base64 => {
+                    Message::default().bytes(1, key.base64()?).bytes(2, value.base64()?)
+                }
+            };
+            event = event.message(2, &pair);
+        }
+        Ok(event)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct TxResult<'a> {
+    code: Number,
+    data: Text<'a>,
+    log: Text<'a>,
+    gas_wanted: Number,
+    gas_used: Number,
+    events: Events<'a>,
+    codespace: Text<'a>,
+}
+
+impl TxResult<'_> {
+    fn encode(self, encoding: Encoding) -> Result<Bytes, Fault> {
+        let result = Message::default().number(1, self.code).bytes(2, self.data.base64()?);
+        let mut result =
+            result.bytes(3, self.log.get()).number(5, self.gas_wanted).number(6, self.gas_used);
+        for event in self.events.iter().flatten() {
+            result = result.message(7, &event.encode(encoding)?);
+        }
+        Ok(result.bytes(8, self.codespace.get()).finish())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+struct BlockResults<'a> {
+    height: Number,
+    txs_results: Option<Vec<TxResult<'a>>>,
+    begin_block_events: Events<'a>,
+    end_block_events: Events<'a>,
+    finalize_block_events: Events<'a>,
+    #[serde(flatten)]
+    others: BTreeMap<String, IgnoredAny>,
+}
+
+/// `version` is that of the node, as far as it is known.
+pub(in crate::comet::rpc) fn results(
+    json: &str,
+    height: u64,
+    version: &str,
+) -> Result<Results, Fault> {
+    let reply: BlockResults = parse(json)?;
+    if reply.height.0 != height {
+        return Err(Fault::invalid(format!("it has the results of block {}", reply.height.0)));
+    } else if reply.others.keys().any(|name| name.ends_with("events")) {
+        return Err(Fault::invalid("it has events in a list that CometBFT does not have"));
+    }
+    let transactions = reply.txs_results.unwrap_or_default();
+    let own = [reply.begin_block_events, reply.end_block_events, reply.finalize_block_events];
+    let events = own.iter().chain(transactions.iter().map(|it| &it.events)).flatten().flatten();
+    let pairs = events.flat_map(|event| event.attributes.iter().flatten());
+    let pairs = pairs.map(|pair| (pair.key.get(), pair.value.get()));
+    let has_finalize_block = reply.others.contains_key("app_hash");
+    let encoding = attributes::encoding(pairs, version, has_finalize_block).ok_or_else(|| {
+        Fault::new(Cause::Ambiguous, "encodes events otherwise than its version of CometBFT does")
+    })?;
+
+    let [begun, ended, finalized] = own.map(|events| -> Result<Vec<Bytes>, Fault> {
+        events.iter().flatten().map(|event| Ok(event.encode(encoding)?.finish())).collect()
+    });
+    let tx_results = transactions.into_iter().map(|result| result.encode(encoding));
+    let (tx_results, events) = (tx_results.collect::<Result<_, _>>()?, finalized?);
+    if events.is_empty() {
+        return Ok(Results { transactions: tx_results, events: [begun?, ended?] });
+    }
+    Ok(ResponseFinalizeBlock { events, tx_results, app_hash: Bytes::new() }.into())
+}
