@@ -113,6 +113,46 @@ impl Bech32 {
     }
 }
 
+/// The value of each letter of the alphabet, in either case. Any other byte has `u8::MAX`.
+static GROUPS: [u8; 256] = {
+    let (mut groups, mut group) = ([u8::MAX; 256], 0);
+    while group < 32 {
+        groups[ALPHABET[group] as usize] = group as u8;
+        groups[ALPHABET[group].to_ascii_uppercase() as usize] = group as u8;
+        group += 1;
+    }
+    groups
+};
+
+/// The length of an address of 16 bytes, with a prefix of one letter.
+pub(crate) const MIN_ADDRESS_TEXT: usize = 2 + MIN_LETTERS;
+const MIN_LETTERS: usize = 26 + 6;
+const MAX_LETTERS: usize = (8 * MAX_ADDRESS).div_ceil(5) + 6;
+const MAX_PREFIX: usize = 83;
+
+/// Whether `text` is the Bech32 form of 16 to 255 bytes, with any prefix.
+///
+/// Every text of every transaction is tried, and most fail within their last few characters.
+pub(crate) fn is_address(text: &[u8]) -> bool {
+    if !(MIN_ADDRESS_TEXT..=MAX_PREFIX + 1 + MAX_LETTERS).contains(&text.len()) {
+        return false;
+    }
+    let group = |letter: &u8| GROUPS[usize::from(*letter)];
+    let letters = text.iter().rev().take_while(|letter| group(letter) != u8::MAX).count();
+    let ([prefix @ .., b'1'], data) = text.split_at(text.len() - letters) else { return false };
+    if !(MIN_LETTERS..=MAX_LETTERS).contains(&letters)
+        || (letters - 6) * 5 % 8 > 4
+        || !(1..=MAX_PREFIX).contains(&prefix.len())
+        || !prefix.iter().all(u8::is_ascii_graphic)
+    {
+        return false;
+    }
+    let lower = || prefix.iter().map(u8::to_ascii_lowercase);
+    let groups = lower().map(|byte| byte >> 5).chain([0]).chain(lower().map(|byte| byte & 31));
+    groups.chain(data.iter().map(group)).fold(1, absorb) == 1
+        && !(text.iter().any(u8::is_ascii_uppercase) && text.iter().any(u8::is_ascii_lowercase))
+}
+
 /// The prefix of `text`, if it is the Bech32 form of `address`.
 pub(crate) fn prefix_of(text: &[u8], address: &[u8]) -> Option<String> {
     let (prefix, bytes) = bech32::decode(str::from_utf8(text).ok()?).ok()?;
@@ -136,8 +176,21 @@ mod tests {
                     expected
                 );
                 assert_eq!(prefix_of(expected.as_bytes(), &address).as_deref(), Some(prefix));
+                assert_eq!(is_address(expected.as_bytes()), length >= 16);
             }
         }
         assert!(Bech32::new("a").unwrap().encode(&[0; 256]).is_err());
+    }
+
+    #[test]
+    fn an_address_has_one_case_and_no_wrong_letter() {
+        let address = Bech32::new("cosmos").unwrap().encode(&[7; 20]).unwrap().to_string();
+        assert!(is_address(address.to_uppercase().as_bytes()));
+        assert!(!is_address(address.replacen('c', "C", 1).as_bytes()));
+        for position in 0..address.len() {
+            let mut wrong = address.clone().into_bytes();
+            wrong[position] = if wrong[position] == b'z' { b'y' } else { b'z' };
+            assert!(!is_address(&wrong));
+        }
     }
 }

@@ -73,7 +73,7 @@ pub use hash::AppHash;
 pub use options::Options;
 #[cfg(all(unix, feature = "grpc"))]
 pub use plugin::Plugin;
-pub use records::BLOCK_TABLES;
+pub use records::{BLOCK_TABLES, BLOCK_VIEWS};
 pub use redecode::{Redecode, Redecoded};
 pub use remedy::Remedy;
 use remedy::{Warning, Warnings};

@@ -5,6 +5,7 @@
 
 mod ledger;
 mod parts;
+mod steps;
 mod tables;
 mod transaction;
 
@@ -18,7 +19,7 @@ use rowcast_table::{
 };
 
 pub(crate) use parts::Parts;
-pub use tables::BLOCK_TABLES;
+pub use tables::{BLOCK_TABLES, BLOCK_VIEWS};
 pub(crate) use tables::{Shape, block_key, blocks_table};
 
 use crate::address::Bech32;

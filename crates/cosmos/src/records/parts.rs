@@ -2,9 +2,9 @@
 //!
 //! Events and balance changes are numbered through the whole block, so one quick pass counts them.
 
-use bytes::Bytes;
-
-use super::ledger::ChangeCount;
+use super::ledger::{self, ChangeCount};
+use super::steps::Step;
+pub(super) use super::steps::{Part, Transaction};
 use crate::block::BlockInfo;
 use crate::coverage::Depth;
 use crate::event::Event;
@@ -14,41 +14,6 @@ use crate::messages::{self, TxResult};
 const PART_BYTES: usize = 192 << 10;
 /// A block's own events may be many, as when an epoch pays every staker.
 const EVENTS_PER_STEP: usize = 500;
-
-pub(super) struct Transaction {
-    pub(super) index: usize,
-    pub(super) bytes: Bytes,
-    /// Without its events. `None` if it is unknown or damaged, as an empty one would be a success.
-    pub(super) result: Option<TxResult>,
-}
-
-/// A transaction with its events, or some of the block's own events.
-pub(super) struct Step {
-    pub(super) transaction: Option<Transaction>,
-    /// The number of its first event within the block.
-    first_event: usize,
-    events: Vec<Bytes>,
-}
-
-impl Step {
-    /// Each with its number within the block.
-    pub(super) fn events(&self) -> impl Iterator<Item = (usize, Event<'_>)> {
-        let events = self.events.iter().map(|bytes| Event::parse(bytes).unwrap_or_default());
-        (self.first_event..).zip(events)
-    }
-
-    fn size(&self) -> usize {
-        let own = self.transaction.as_ref().map_or(0, |transaction| transaction.bytes.len());
-        own + self.events.iter().map(Bytes::len).sum::<usize>()
-    }
-}
-
-pub(super) struct Part {
-    pub(super) height: u64,
-    /// The number of its first balance change within the block. `None` if the block has no ledger.
-    pub(super) first_change: Option<usize>,
-    pub(super) steps: Vec<Step>,
-}
 
 pub(crate) struct Parts {
     parts: Vec<Part>,
@@ -72,7 +37,8 @@ impl Parts {
             step.first_event = events;
             events += step.events.len();
             has_results &= step.transaction.as_ref().is_none_or(|it| it.result.is_some());
-            changes.add(step.transaction.as_ref().map(|it| &it.bytes), &step.events);
+            step.reverted = ledger::reverted(&step);
+            changes.add(&step);
             if let Some(part) = parts.last_mut() {
                 part.steps.push(step);
             }
@@ -111,21 +77,21 @@ impl Parts {
 fn steps(block: &BlockInfo) -> impl Iterator<Item = Step> {
     let own = |position: usize| {
         let events = block.events.as_ref().map_or(&[][..], |events| &events[position]);
-        let step =
-            |some: &[Bytes]| Step { transaction: None, first_event: 0, events: some.to_vec() };
-        events.chunks(EVENTS_PER_STEP).map(step)
+        events.chunks(EVENTS_PER_STEP).map(|some| Step::new(None, some.to_vec()))
     };
     let transactions = block.transactions.iter().flatten().enumerate().map(|(index, given)| {
         let mut result: Option<TxResult> = given.result.as_ref().and_then(messages::parse);
         let events = result.as_mut().map(|it| std::mem::take(&mut it.events)).unwrap_or_default();
         let transaction = Transaction { index, bytes: given.bytes.clone(), result };
-        Step { transaction: Some(transaction), first_event: 0, events }
+        Step::new(Some(transaction), events)
     });
     own(0).chain(transactions).chain(own(1))
 }
 
 #[cfg(test)]
 mod tests {
+    use bytes::Bytes;
+
     use super::*;
     use crate::block;
 

@@ -1,9 +1,9 @@
 //! The tables of blocks and of what they hold.
 
-use rowcast_table::ColumnType::{Bytes, Int64, Json, Text, Time};
+use rowcast_table::ColumnType::{Bytes, Int64, Json, Text, Time, Uint64};
 use rowcast_table::{
     Column, ColumnType, Key, ORIGINAL_COLUMN, Retention, Row, SchemaError, TableInfo, TableSchema,
-    Value,
+    Value, View,
 };
 
 use crate::coverage::Depth;
@@ -13,16 +13,50 @@ pub(super) const TRANSACTIONS: &str = "transactions";
 pub(super) const MESSAGES: &str = "messages";
 pub(super) const EVENTS: &str = "events";
 pub(super) const BALANCE_CHANGES: &str = "balance_changes";
+pub(super) const TRANSFERS: &str = "transfers";
+pub(super) const TRANSACTION_ADDRESSES: &str = "transaction_addresses";
+pub(super) const PACKET_EVENTS: &str = "ibc_packet_events";
+const PACKETS: &str = "ibc_packets";
 
 /// The tables that a chain's blocks fill.
-pub const BLOCK_TABLES: &[&str] = &[BLOCKS, TRANSACTIONS, MESSAGES, EVENTS, BALANCE_CHANGES];
+pub const BLOCK_TABLES: &[&str] = &[
+    BLOCKS,
+    TRANSACTIONS,
+    MESSAGES,
+    EVENTS,
+    BALANCE_CHANGES,
+    TRANSFERS,
+    TRANSACTION_ADDRESSES,
+    PACKET_EVENTS,
+];
 
-const INDEXES: &[(&str, &str)] =
-    &[(TRANSACTIONS, "hash"), (MESSAGES, "type"), (BALANCE_CHANGES, "address")];
+/// The views over them.
+pub const BLOCK_VIEWS: &[&str] = &[PACKETS];
 
-const NO_RESULTS: &str = "the node has not kept the results of the blocks, which hold their events";
+const INDEXES: &[(&str, &[&str])] = &[
+    (TRANSACTIONS, &["hash"]),
+    (MESSAGES, &["type"]),
+    (BALANCE_CHANGES, &["address"]),
+    (TRANSFERS, &["sender"]),
+    (TRANSFERS, &["recipient"]),
+    (PACKET_EVENTS, &["sequence", "source_channel"]),
+];
+
+const NO_BLOCKS: &str = "no block has given a ledger yet";
+const NO_RESULTS: &str =
+    "the node has not kept the results of some or all blocks, which hold their events";
 const NO_LEDGER: &str =
     "there is no ledger, as the blocks lack the events for it, which the SDK has from 0.43 on";
+
+/// A packet is described by its first event `f`, and settled by its first acknowledgement or timeout `c`.
+/// Later ones are redundant relays.
+const PACKETS_QUERY: &str = include_str!("ibc_packets.sql");
+
+/// A client of SQLite that lacks the collation `decimal` cannot even list a view with a column that has
+/// it. So this is an integer where it fits and text from there, as a uint64 is.
+const SQLITE_AMOUNT: &str = "CASE WHEN length(f.amount || '') < 19
+            OR length(f.amount || '') = 19 AND f.amount || '' <= '9223372036854775807'
+        THEN CAST(f.amount AS bigint) ELSE f.amount END";
 
 /// Each with the name of its table.
 pub(super) type Rows = Vec<(&'static str, Row)>;
@@ -85,22 +119,56 @@ pub(super) fn schema(shape: Shape) -> Result<TableSchema, SchemaError> {
     schema.add(table(MESSAGES, &["height", "tx_index", "message_index"], values)?)?;
     let values = columns(&[("tx_index", Int64), ("type", Text), ("attributes", Json)]);
     schema.add(table(EVENTS, &["height", "event_index"], values)?)?;
-
-    let mut values =
-        columns(&[("tx_index", Int64), ("event_index", Int64), ("address", Text), ("denom", Text)]);
-    values.push(Column::whole("amount"));
-    schema.add(table(BALANCE_CHANGES, &["height", "change_index"], values)?)?;
+    add_ledger(&mut schema)?;
 
     if shape.has_indexes {
-        INDEXES.iter().try_for_each(|(table, column)| schema.add_index(table, &[column]))?;
+        INDEXES.iter().try_for_each(|(table, columns)| schema.add_index(table, columns))?;
     }
     for (table, origin) in schema.origins_mut() {
         let reason = match (table.name(), shape.depth) {
-            (EVENTS | BALANCE_CHANGES, Depth::Transactions) => NO_RESULTS,
+            (EVENTS | BALANCE_CHANGES | TRANSFERS | PACKET_EVENTS, Depth::Transactions) => {
+                NO_RESULTS
+            }
+            (
+                BALANCE_CHANGES | TRANSFERS | TRANSACTION_ADDRESSES | PACKET_EVENTS,
+                Depth::Header,
+            ) => NO_BLOCKS,
             (BALANCE_CHANGES, Depth::Results) => NO_LEDGER,
             _ => continue,
         };
         origin.if_empty = Some(reason.to_owned());
     }
     Ok(schema)
+}
+
+fn add_ledger(schema: &mut TableSchema) -> Result<(), SchemaError> {
+    let with_coin = |others: &[(&str, ColumnType)]| {
+        [columns(others), vec![Column::new("denom", Text), Column::whole("amount")]].concat()
+    };
+    let values = with_coin(&[("tx_index", Int64), ("event_index", Int64), ("address", Text)]);
+    schema.add(table(BALANCE_CHANGES, &["height", "change_index"], values)?)?;
+    let values = with_coin(&[("tx_index", Int64), ("sender", Text), ("recipient", Text)]);
+    schema.add(table(TRANSFERS, &["height", "event_index", "coin_index"], values)?)?;
+    let key = columns(&[("address", Text), ("height", Int64), ("tx_index", Int64)]);
+    let addresses = TableInfo::new(TRANSACTION_ADDRESSES, key, [])?;
+    schema.add(addresses.with_retention(Retention::Everything))?;
+
+    let mut values = with_coin(&[
+        ("tx_index", Int64),
+        ("type", Text),
+        ("direction", Text),
+        ("source_port", Text),
+        ("source_channel", Text),
+        ("destination_port", Text),
+        ("destination_channel", Text),
+        ("sequence", Uint64),
+        ("error", Text),
+        ("sender", Text),
+        ("receiver", Text),
+    ]);
+    values.push(Column::new("memo", Text));
+    schema.add(table(PACKET_EVENTS, &["height", "event_index", "token_index"], values)?)?;
+    let query = |amount| PACKETS_QUERY.replace("{amount}", amount);
+    schema.add_view(View::new(PACKETS, query(SQLITE_AMOUNT), query("f.amount")));
+    Ok(())
 }

@@ -6,14 +6,11 @@ use rowcast_table::TableInfo;
 use serde_json::Value;
 
 use super::connection::Postgres;
-use super::functions::function_name;
+use super::functions::{FILTERED, function_name};
 use crate::as_of::AsOf;
 use crate::backend::Backend;
 use crate::dialect::{Dialect, literal, quote};
 use crate::{Error, Remedy, Result, catalog};
-
-/// How a plan shows that a table was read through its stand-in.
-const FILTERED: &str = "_rowcast_filtered";
 
 impl Postgres {
     pub(super) fn as_of(&mut self, sql: &str, as_of: &AsOf) -> Result<String> {

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use rowcast_table::{TableInfo, TableSchema};
+use rowcast_table::{TableInfo, TableSchema, View};
 
 use crate::as_of::rows_at;
 use crate::backend::{Backend, TextRow};
@@ -13,6 +13,9 @@ use crate::dialect::{Dialect, literal, quote};
 use crate::{Result, history, views};
 
 const CHECK: &str = "_rowcast_is_recorded";
+
+/// How a plan shows that a table which only grows was read up to a height.
+pub(super) const FILTERED: &str = "_rowcast_filtered";
 
 pub(super) fn function_name(dialect: &dyn Dialect, relation: &str) -> String {
     dialect.relation(&format!("{relation}_at"))
@@ -63,16 +66,28 @@ fn columns(db: &mut dyn Backend, table: &TableInfo) -> Result<String> {
     Ok(found.into_iter().filter_map(column).join(", "))
 }
 
+/// The rows of `table` up to the height `$1`, if each of them belongs to a block.
+fn rows_until(dialect: &dyn Dialect, schema: &TableSchema, table: &str) -> Option<String> {
+    schema[schema.find(table)?].height_column()?;
+    Some(format!("(SELECT * FROM {} AS {FILTERED} WHERE height <= $1)", dialect.relation(table)))
+}
+
 /// The tables, their histories and the views must be in place.
 pub(super) fn prepare(
     db: &mut dyn Backend,
     schema: &TableSchema,
     histories: &[Option<TableInfo>],
 ) -> Result<()> {
-    if histories.iter().all(Option::is_none) {
+    let has_history = histories.iter().any(Option::is_some);
+    // Another stream may keep the history that gives a view over blocks its heights.
+    let is_wanted = |view: &&View| {
+        has_history || views::query(db, schema, view, |name| rows_until(db, schema, name)).is_some()
+    };
+    let wanted = schema.views().iter().filter(is_wanted).collect_vec();
+    if !has_history && wanted.is_empty() {
         return Ok(());
     }
-    let mut sql = check(db);
+    let mut sql = if has_history { check(db) } else { String::new() };
     // The tables and views that have a function.
     let mut timed = BTreeSet::new();
     for (table, history) in schema.tables().iter().zip(histories) {
@@ -86,8 +101,11 @@ pub(super) fn prepare(
     let (hidden, recorded) = (catalog::unread(db)?, history::recorded(db)?);
     timed.extend(hidden.keys().filter(|name| recorded.contains_key(*name)).map(String::as_str));
     let ours = catalog::views(db)?;
-    for view in schema.views().iter().filter(|view| ours.contains_key(&view.name)) {
-        let at = |name: &str| timed.contains(name).then(|| function_name(db, name) + "($1)");
+    for view in wanted.into_iter().filter(|view| ours.contains_key(&view.name)) {
+        let at = |name: &str| {
+            let call = timed.contains(name).then(|| function_name(db, name) + "($1)");
+            call.or_else(|| rows_until(db, schema, name))
+        };
         if let Some(query) = views::query(db, schema, view, at) {
             timed.insert(&view.name);
             sql += &function(db, &view.name, &query);

@@ -1,60 +1,57 @@
 //! `balance_changes`: one row for each coin of a `coin_spent` or `coin_received` event. From SDK 0.43
 //! on, the bank module has one for every change of a balance.
 
-use bytes::Bytes;
-use rowcast_table::{Decimal, MAX_KEY_BYTES, Value};
+use memchr::memmem;
+use rowcast_proto::wire::{self, Wire};
+use rowcast_table::Value;
 
-use super::coins::{self, Coin};
+use super::coins;
 use crate::event::Event;
-use crate::records::parts::Part;
+use crate::messages::{self, AuthInfo, TxRaw};
+use crate::records::steps::{Part, Step, Transaction};
 use crate::records::tables::{BALANCE_CHANGES, Rows, count, text};
 
-/// An address is indexed, and escaping may make its text several times as long.
-const MAX_ADDRESS_BYTES: usize = MAX_KEY_BYTES / 4;
+const SPENDER: &str = "spender";
 
-struct BalanceChange<'a> {
-    address: &'a [u8],
-    is_spent: bool,
-    coin: Coin<'a>,
-}
-
-/// Visits the changes that `event` states. `None` if it should state some, and cannot be read.
-fn each<'a>(event: Event<'a>, mut visit: impl FnMut(BalanceChange<'a>)) -> Option<()> {
-    let (owner, is_spent) = match event.kind {
-        b"coin_spent" => (&b"spender"[..], true),
-        b"coin_received" => (&b"receiver"[..], false),
-        _ => return Some(()),
-    };
-    let mut address = None;
-    for (key, value) in event.attributes() {
-        if key == owner {
-            address = Some(value);
-        } else if key == b"amount" {
-            let address = address.take().filter(|it| it.len() <= MAX_ADDRESS_BYTES)?;
-            coins::each(value, |coin| visit(BalanceChange { address, is_spent, coin }))?;
-        }
+/// The attribute that says whose balance `event` changes.
+fn owner_key(event: Event<'_>) -> Option<&'static str> {
+    match event.kind {
+        b"coin_spent" => Some(SPENDER),
+        b"coin_received" => Some("receiver"),
+        _ => None,
     }
-    address.is_none().then_some(())
 }
 
 /// Counts a block's changes, and judges whether its events state all of them.
 #[derive(Default)]
 pub(in crate::records) struct ChangeCount {
     changes: usize,
-    has_unreadable: bool,
-    has_transfer: bool,
+    /// Whether some change is unreadable, or was certainly made and not stated.
+    lacks_change: bool,
+    /// Whether there is an event for a change, even one of no coins.
+    has_change_event: bool,
+    /// Whether there is an event that has those beside it from SDK 0.43 on.
+    needs_change_event: bool,
 }
 
 impl ChangeCount {
-    /// Takes in the events of a transaction, or some of the block's own.
-    pub(in crate::records) fn add(&mut self, _transaction: Option<&Bytes>, events: &[Bytes]) {
-        for bytes in events {
-            let event = Event::parse(bytes);
-            self.has_unreadable |= event.and_then(|it| each(it, |_| self.changes += 1)).is_none();
-            if self.changes == 0
-                && let Some(event) = event.filter(|event| event.kind == b"transfer")
-            {
-                coins::each(event.get("amount").unwrap_or_default(), |_| self.has_transfer = true);
+    pub(in crate::records) fn add(&mut self, step: &Step) {
+        if step.events.is_empty() {
+            self.lacks_change |= step.transaction.as_ref().is_some_and(has_paid_fee);
+        }
+        for (index, bytes) in (step.first_event..).zip(&step.events) {
+            let Some(event) = Event::parse(bytes) else {
+                self.lacks_change = true;
+                continue;
+            };
+            if let Some(owner) = owner_key(event) {
+                self.has_change_event = true;
+                if !step.is_reverted(index) {
+                    let read = coins::of_event(event, owner, |_, _| self.changes += 1);
+                    self.lacks_change |= read.is_none();
+                }
+            } else if !self.has_change_event {
+                self.needs_change_event |= moves_coins(event);
             }
         }
     }
@@ -63,27 +60,63 @@ impl ChangeCount {
         self.changes
     }
 
-    /// Coins that move without a change show an SDK before 0.43.
     pub(in crate::records) fn is_complete(&self) -> bool {
-        !self.has_unreadable && (self.changes > 0 || !self.has_transfer)
+        !self.lacks_change && (self.has_change_event || !self.needs_change_event)
     }
+}
+
+/// Whether `event` is one with which SDK 0.42 shows that it has called the bank module.
+///
+/// A transfer of no coins counts. Distribution makes one in every block, so it gives away an old SDK
+/// also where coins were burned, which has no event there.
+fn moves_coins(event: Event<'_>) -> bool {
+    let amount_of = |owner| event.get(owner).and(event.get("amount"));
+    let is_coins = |amount: &[u8]| coins::each(amount, |_| {}).is_some();
+    // Later versions give the denom too.
+    let is_number = |amount: &[u8]| !amount.is_empty() && amount.iter().all(u8::is_ascii_digit);
+    match event.kind {
+        b"transfer" => amount_of("recipient").is_some_and(is_coins),
+        b"delegate" | b"create_validator" => amount_of("validator").is_some_and(is_number),
+        b"complete_unbonding" => {
+            amount_of("delegator").is_some_and(|amount| !amount.is_empty() && is_coins(amount))
+        }
+        _ => false,
+    }
+}
+
+/// Whether a transaction has failed after it paid a fee. Before SDK 0.44.5, such a one has no events.
+fn has_paid_fee(transaction: &Transaction) -> bool {
+    const FEE_AMOUNT: u32 = 1;
+    const COIN_AMOUNT: u32 = 2;
+    // Messages run only once the fee is paid. Any other error may be from before that.
+    const MESSAGE_FAILED: &[u8] = b"failed to execute message; message index: ";
+    let Some(result) = &transaction.result else { return false };
+    if result.code == 0 || memmem::find(&result.log, MESSAGE_FAILED).is_none() {
+        return false;
+    }
+    let TxRaw { auth_info, .. } = messages::read(&transaction.bytes);
+    let AuthInfo { fee } = messages::read(&auth_info.unwrap_or_default());
+    wire::fields(&fee.unwrap_or_default()).any(|field| match field {
+        Ok((FEE_AMOUNT, Wire::Bytes(coin))) => wire::bytes_field(coin, COIN_AMOUNT)
+            .is_some_and(|digits| digits.iter().any(|digit| *digit != b'0')),
+        _ => false,
+    })
 }
 
 pub(super) fn add_rows(part: &Part, rows: &mut Rows) {
     let Some(mut index) = part.first_change else { return };
     for step in &part.steps {
-        let tx_index = step.transaction.as_ref().map(|transaction| transaction.index);
-        for (event_index, event) in step.events() {
-            each(event, |BalanceChange { address, is_spent, coin }| {
-                let sign: &[u8] = if is_spent { b"-" } else { b"" };
+        for (event_index, event) in step.effects() {
+            let Some(owner) = owner_key(event) else { continue };
+            coins::of_event(event, owner, |address, coin| {
                 let row = vec![
                     Value::Int(part.height.cast_signed()),
                     count(index),
-                    tx_index.map(count).into(),
+                    step.tx_index().map(count).into(),
                     count(event_index),
                     text(address),
                     text(coin.denom),
-                    Decimal::from_scaled(&[sign, coin.amount].concat(), 0).ok().into(),
+                    if owner == SPENDER { coin.negated_amount() } else { coin.amount() },
                 ];
                 rows.push((BALANCE_CHANGES, row));
                 index += 1;
