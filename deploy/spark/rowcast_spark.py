@@ -22,6 +22,12 @@ Json = dict[str, Any]
 # Those that the last step shares with the parts.
 FINISH_FLAGS = ("--instance-credentials", "--skip-unreadable")
 
+# By the manifest's list of such blocks, why they have no balance changes.
+HOLES = {
+    "without_results": "the node has not kept their results",
+    "without_coin_events": "they lack the events for one, which the SDK has from 0.43 on",
+}
+
 
 def export(spark: SparkSession, arguments: Sequence[str], to: str, parts: int, rowcast: str = "rowcast") -> None:
     """Spark retries a part that fails or is lost, and may run it twice at once; both are safe."""
@@ -51,7 +57,9 @@ def register(spark: SparkSession, place: str, database: str, at: int | None = No
 
     height = manifest["height"] if at is None else at
     unread = [f"there is no table {name}: {reason}" for name, reason in manifest.get("unread", {}).items()]
-    for problem in [*manifest["warnings"], *manifest["skipped"], *unread]:
+    blocks = manifest.get("blocks", {})
+    holes = [f"heights {blocks[kind]} have no ledger: {cause}" for kind, cause in HOLES.items() if blocks.get(kind)]
+    for problem in [*manifest["warnings"], *manifest["skipped"], *unread, *holes]:
         print(f"warning: {problem!r}", file=sys.stderr)
 
     spark.sql(f"CREATE DATABASE `{database}`")

@@ -2,20 +2,25 @@
 //!
 //! A part is indexed into a scratch database, which sorts it, and that is written out.
 
+mod blocks;
 mod identity;
 mod plan;
 mod tables;
 
 use std::path::Path;
 
+use rowcast_cosmos::BlockPart;
 use rowcast_engine::{History, Part};
 use rowcast_lake::{Attempt, Choice, Copies, Manifest, Store};
 use rowcast_sql::{Reader, Target, Writer};
 
+use crate::index::sources;
 use crate::runner::Runner;
-use crate::{Error, ErrorKind, Indexer, Progress, Remedy, Settings, SourceKinds, bucket};
+use crate::{
+    Error, ErrorKind, Indexer, Progress, Remedy, Settings, SourceKinds, bucket, stored_blocks,
+};
 use plan::Plan;
-use tables::RUNS;
+use tables::{RUNS, Share};
 
 /// What [`Exporter::write`] did.
 #[derive(Debug)]
@@ -33,7 +38,8 @@ fn destination(settings: &Settings) -> Result<&str, Error> {
 }
 
 /// Writes a source to the settings' `to`. With `history` or `from`, that is every change of all
-/// tables, and otherwise one state.
+/// tables, and otherwise one state. Where a chain's blocks are asked for, `from` alone says only
+/// where those begin.
 pub struct Exporter(Indexer);
 
 impl Exporter {
@@ -45,15 +51,18 @@ impl Exporter {
         let to = destination(settings)?;
         let absolute = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
         let place = absolute(to.as_ref());
-        if let Some(source) = settings.source.iter().find(|it| place.starts_with(absolute(it))) {
+        let paths = sources::paths(settings);
+        if let Some(source) = paths.iter().find(|it| place.starts_with(absolute(it))) {
             return Err(Error::settings(format!(
                 "{to} is inside the source, {}; export to a place beside it",
                 source.display()
             )));
         }
+        let has_rpc = paths.len() < settings.source.len();
+        let asks_for_blocks = has_rpc || settings.transactions == Some(true);
         // The settings may also serve an index, which follows and may pass over gaps.
         let mut settings = settings.clone();
-        if settings.history.is_some() || settings.from.is_some() {
+        if settings.history.is_some() || settings.from.is_some() && !asks_for_blocks {
             settings.history = Some(History::All);
         }
         settings.follow = false;
@@ -76,7 +85,7 @@ impl Exporter {
     /// If the source cannot be read whole or split, or the place holds another export.
     pub fn write(self, part: Part, mut watch: impl FnMut(Progress<'_>)) -> Result<Written, Error> {
         let Exporter(mut indexer) = self;
-        let plan = Plan::new(&mut indexer, part)?;
+        let mut plan = Plan::new(&mut indexer, part)?;
         let store =
             Store::create(destination(&indexer.settings)?, bucket::credentials(&indexer.settings))?;
         let attempt = plan.begin(&store)?;
@@ -87,12 +96,21 @@ impl Exporter {
             tracing::info!("{store} has this already");
             return Ok(Written { place: store.to_string(), rows: None });
         };
-        let mut reader =
-            if plan.is_empty() { None } else { read(indexer, &mut attempt, &mut watch)? };
+        let mut reader = if plan.is_empty() {
+            None
+        } else {
+            read(indexer, &mut plan, &mut attempt, &mut watch)?
+        };
         let (origin, span) = plan.conclude(reader.as_mut())?;
         if let Some(reader) = &mut reader {
             watch(Progress::Began(&format!("Writing to {store}")));
-            tables::write(reader, &origin, span.start, &mut attempt)?;
+            let stored = stored_blocks(reader)?;
+            let (start, has_blocks) = (span.start, stored.is_some());
+            let blocks = plan.blocks().map(BlockPart::heights);
+            Share { origin: &origin, start, blocks, has_blocks }.write(reader, &mut attempt)?;
+            if let Some(stored) = stored {
+                blocks::record(stored, plan.blocks(), &mut attempt);
+            }
         }
         let rows = attempt.commit(origin, span)?;
         Ok(Written { place: store.to_string(), rows: Some(rows) })
@@ -122,6 +140,7 @@ pub fn publish(settings: &Settings) -> Result<(String, Manifest), Error> {
 /// problems and warnings go to `attempt`.
 fn read(
     indexer: Indexer,
+    plan: &mut Plan,
     attempt: &mut Attempt<'_>,
     watch: &mut dyn FnMut(Progress<'_>),
 ) -> Result<Option<Reader>, Error> {
@@ -136,6 +155,7 @@ fn read(
         }
         _ => error,
     })?;
+    plan.read_blocks(&mut runner)?;
     let runs = runner.report.histories.unwrap_or_default();
     let refuse = |reason: &str| {
         let message = format!("nothing was written, as {reason}");

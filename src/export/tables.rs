@@ -1,5 +1,6 @@
 //! From the scratch database's tables to a part's.
 
+use rowcast_cosmos::{BLOCK_TABLES, HeightSet};
 use rowcast_lake::{Attempt, Changes, Content, Origin, TableWriter};
 use rowcast_sql::{Reader, Recorded};
 use rowcast_table::{Retention, TableInfo, Value};
@@ -9,52 +10,87 @@ use crate::{Error, ErrorKind};
 /// The table that has each run once.
 pub(super) const RUNS: &str = "temporal_histories";
 
-/// `start` is the part's first unit. Rows that every part has read are written by the one at 0.
-pub(super) fn write(
-    reader: &mut Reader,
-    origin: &Origin,
-    start: u64,
-    attempt: &mut Attempt<'_>,
-) -> Result<(), Error> {
-    let (tables, recorded, unread) = (reader.tables()?, reader.history()?, reader.unread()?);
-    let suffix = if origin.content == Content::Changes { "_changes" } else { "" };
-    for (name, reason) in &unread {
-        attempt.leave_out(format!("{name}{suffix}"), reason.clone());
-    }
-    let since = origin.first_height.map_or(0, |first| first + start);
-    let is_history = |table: &&TableInfo| {
-        let name = table.name().strip_suffix("_history");
-        name.is_some_and(|name| recorded.contains_key(name) || unread.contains_key(name))
-    };
-    for table in tables.iter().filter(|table| !is_history(table)) {
-        let is_append_only = table.retention() == Retention::Everything;
-        match origin.content {
-            Content::Changes if is_append_only => {
-                let column = table.height_column();
-                let is_own = |row: &[Value]| match column.map(|column| &row[column.index()]) {
-                    Some(Value::Int(height)) => height.cast_unsigned() >= since,
-                    _ => true,
-                };
-                write_rows(reader, table, is_own, attempt.table(table, false)?)?;
-            }
-            Content::Changes => {
-                let Some(kept) = recorded.get(table.name()) else {
-                    let message = format!("{} has kept no history", table.name());
-                    return Err(Error::new(ErrorKind::Export, message));
-                };
-                write_changes(reader, table, kept, since, attempt)?
-            }
-            Content::Workflows => {
-                let is_own = start == 0 || table.name() != "temporal_settings";
-                write_rows(reader, table, |_| is_own, attempt.table(table, table.name() == RUNS)?)?;
-            }
-            _ => {
-                let is_own = start == 0 || !is_append_only;
-                write_rows(reader, table, |_| is_own, attempt.table(table, !is_append_only)?)?;
+/// Which of the scratch database's rows are a part's own. The parts' databases overlap.
+pub(super) struct Share<'a> {
+    pub(super) origin: &'a Origin,
+    /// The part's first unit. Rows that every part has read are written by the one at 0.
+    pub(super) start: u64,
+    /// Its heights, if the parts share out a chain's blocks.
+    pub(super) blocks: Option<&'a HeightSet>,
+    /// Whether the database has the tables of a chain's transactions.
+    pub(super) has_blocks: bool,
+}
+
+impl Share<'_> {
+    pub(super) fn write(
+        &self,
+        reader: &mut Reader,
+        attempt: &mut Attempt<'_>,
+    ) -> Result<(), Error> {
+        let (tables, recorded, unread) = (reader.tables()?, reader.history()?, reader.unread()?);
+        let content = self.origin.content;
+        for (name, reason) in &unread {
+            let has_changes = content == Content::Changes && !self.is_of_blocks(name);
+            let suffix = if has_changes { "_changes" } else { "" };
+            attempt.leave_out(format!("{name}{suffix}"), reason.clone());
+        }
+        let is_history = |table: &&TableInfo| {
+            let name = table.name().strip_suffix("_history");
+            name.is_some_and(|name| recorded.contains_key(name) || unread.contains_key(name))
+        };
+        for table in tables.iter().filter(|table| !is_history(table)) {
+            match content {
+                Content::Workflows => {
+                    let is_own = self.start == 0 || table.name() != "temporal_settings";
+                    let out = attempt.table(table, table.name() == RUNS)?;
+                    write_rows(reader, table, |_| is_own, out)?;
+                }
+                // Any other table is the state's, and would be empty only because none was read.
+                Content::Blocks if !self.is_of_blocks(table.name()) => {}
+                _ if table.retention() == Retention::Everything => {
+                    let column = table.height_column();
+                    let is_own = |row: &[Value]| match column.map(|column| &row[column.index()]) {
+                        Some(Value::Int(height)) => self.has_height(height.cast_unsigned()),
+                        _ => {
+                            self.start == 0
+                                || content != Content::State
+                                || self.is_of_blocks(table.name())
+                        }
+                    };
+                    write_rows(reader, table, is_own, attempt.table(table, false)?)?;
+                }
+                Content::Changes => {
+                    let Some(kept) = recorded.get(table.name()) else {
+                        let message = format!("{} has kept no history", table.name());
+                        return Err(Error::new(ErrorKind::Export, message));
+                    };
+                    write_changes(reader, table, kept, self.since(), attempt)?
+                }
+                _ => write_rows(reader, table, |_| true, attempt.table(table, true)?)?,
             }
         }
+        Ok(())
     }
-    Ok(())
+
+    fn is_of_blocks(&self, table: &str) -> bool {
+        self.has_blocks && BLOCK_TABLES.contains(&table)
+    }
+
+    /// The first height of the part's changes.
+    fn since(&self) -> u64 {
+        self.origin.first_height.map_or(0, |first| first + self.start)
+    }
+
+    /// Whether it writes the append-only rows of `height`. The part that has read a block does, as it
+    /// also has what the state knows of that.
+    fn has_height(&self, height: u64) -> bool {
+        if let (Some([first, last]), Some(own)) = (self.origin.block_heights, self.blocks)
+            && (first..=last).contains(&height)
+        {
+            return own.ranges().any(|own| own.contains(&height));
+        }
+        self.start == 0 || self.origin.content == Content::Changes && height >= self.since()
+    }
 }
 
 fn write_rows(

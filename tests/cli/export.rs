@@ -1,4 +1,4 @@
-//! Exports, by their manifests. Their rows are read by DuckDB and Spark, under `interop/lake`.
+//! Exports, by their manifests. Their rows are read in `blocks/parquet.rs`, and under `interop/lake`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::follow::Node;
 use crate::harness::{BINARY, Outcome, isolated, repository, rowcast, write};
 
-fn export(source: &Path, to: &Path, flags: &[&str]) -> std::process::Command {
+pub(crate) fn export(source: &Path, to: &Path, flags: &[&str]) -> std::process::Command {
     let mut command = rowcast(&["export", "--format", "json"]);
     command.arg(source).arg("--to").arg(to).args(flags);
     command

@@ -60,7 +60,9 @@ mod suggest;
 mod survey;
 mod wrong_file;
 
-pub use blocks::{BACKFILL_STREAM, BLOCKS_STREAM, BlockState, NodeBlocks, RedecodeBlocks};
+pub use blocks::{
+    BACKFILL_STREAM, BLOCKS_STREAM, BlockPart, BlockState, NodeBlocks, RedecodeBlocks, Segment,
+};
 pub use chain::{CHAIN_STREAM, ChainState};
 pub use comet::RpcOptions;
 pub use contracts::parse_layouts;

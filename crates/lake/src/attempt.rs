@@ -12,7 +12,9 @@ use crate::cells::Cells;
 use crate::files::FileWriter;
 use crate::manifest::{self, Magnitudes, Record, Versioned};
 use crate::names::{self, Namer};
-use crate::{Error, Manifest, Origin, Result, Store, Table, keys, parts, types, widen};
+use crate::{
+    Blocks, Error, Manifest, Origin, Result, Segment, Store, Table, keys, parts, types, widen,
+};
 
 /// A row group is what an engine can skip, and what stays in memory.
 const GROUP_ROWS: usize = 128 << 10;
@@ -82,12 +84,17 @@ impl<'a> Attempt<'a> {
     /// Begins a table. If other parts `may_have_same_keys`, [`finish`](crate::finish()) looks for those.
     ///
     /// # Errors
-    /// If no scratch file can be made.
+    /// If the part has a table of that name, or no scratch file can be made.
     pub fn table(
         &mut self,
         info: &TableInfo,
         may_have_same_keys: bool,
     ) -> Result<TableWriter<'_, 'a>> {
+        if self.record.tables.contains_key(info.name()) {
+            let name = info.name();
+            let message = format!("two tables would be called {name}; rename the layout's");
+            return Err(Error::conflict(message));
+        }
         let table = types::describe(info);
         let key = &table.columns[..table.key.len()];
         let overflows = key.iter().filter_map(|column| table.overflow_position(column));
@@ -112,6 +119,13 @@ impl<'a> Attempt<'a> {
     /// Has the manifest say why a table could not be read. An empty one would pass for the truth.
     pub fn leave_out(&mut self, table: String, reason: String) {
         self.record.unread.insert(table, reason);
+    }
+
+    /// Says which blocks the part has. [`finish`](crate::finish()) checks that the `segments` of all
+    /// parts are one chain, and have each of the [origin's blocks](Origin::block_heights) once.
+    pub fn describe_blocks(&mut self, blocks: Blocks, segments: Vec<Segment>) {
+        self.record.blocks = Some(blocks);
+        self.record.segments = segments;
     }
 
     /// Has the manifest carry a warning, once, however many parts give it.

@@ -6,7 +6,7 @@ use crate::files::FileWriter;
 use crate::manifest::{self, Record, Versioned};
 use crate::names::{self, Namer};
 use crate::store::Sizes;
-use crate::{Content, Copies, Error, Manifest, Result, Store, copies, keys, parts, widen};
+use crate::{Blocks, Copies, Error, Manifest, Result, Store, copies, keys, parts, widen};
 
 /// Checks that the parts in `store` cover their source exactly once, puts their files in the tables'
 /// folders, publishes the manifest, and deletes what attempts have left. It is safe to run again, or
@@ -77,23 +77,28 @@ fn assemble(store: &Store, copies: Option<&Copies<'_>>) -> Result<Manifest> {
     }
     let (origin, parts) = (records[0].origin.clone(), records.len() as u32);
     let warnings = records.iter().flat_map(|record| record.warnings.clone()).collect();
+    let blocks = Blocks::of_all(records.iter().filter_map(|record| record.blocks.as_ref()));
     let skipped = records.into_iter().flat_map(|record| record.skipped).collect();
-    Ok(Manifest { format: Manifest::FORMAT, origin, parts, skipped, warnings, unread, tables })
+    let format = Manifest::FORMAT;
+    Ok(Manifest { format, origin, parts, skipped, warnings, unread, blocks, tables })
 }
 
 /// Takes the tables that were not read out of all parts, and returns the reasons.
 fn leave_out_unread(records: &mut [Record]) -> BTreeMap<String, String> {
     let mut unread = BTreeMap::new();
-    for (index, record) in records.iter().enumerate() {
+    // The last reason stays. As in an index, missing results go before what the other blocks lack.
+    let mut parts = Vec::from_iter(records.iter().enumerate());
+    parts.sort_by_key(|(_, part)| part.blocks.as_ref().map(|it| !it.without_results.is_empty()));
+    for (index, record) in parts {
         for (name, reason) in &record.unread {
             let mut tables = records.iter().map(|it| it.tables.get(name));
-            let is_read = match record.origin.content {
+            let has_changes = tables.clone().flatten().any(|table| table.first_height.is_some());
+            let is_read = if has_changes {
                 // Changes say from which height on they are known, but cannot end or have a hole.
-                Content::Changes => {
-                    tables.position(|it| it.is_some()).is_some_and(|first| first > index)
-                }
+                tables.position(|it| it.is_some()).is_some_and(|first| first > index)
+            } else {
                 // As in an index, only a table without rows counts as not read.
-                _ => tables.flatten().any(|table| table.rows() > 0),
+                tables.flatten().any(|table| table.rows() > 0)
             };
             if !is_read {
                 unread.insert(name.clone(), reason.clone());

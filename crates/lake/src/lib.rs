@@ -25,6 +25,7 @@
 //! ```
 
 mod attempt;
+mod blocks;
 mod bucket;
 mod cells;
 mod changes;
@@ -43,6 +44,7 @@ mod types;
 mod widen;
 
 pub use attempt::{Attempt, TableWriter};
+pub use blocks::{Blocks, Heights, Segment};
 pub use bucket::Bucket;
 pub use changes::Changes;
 pub use copies::{Choice, Copies};

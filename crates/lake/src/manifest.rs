@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ErrorKind, Remedy, Result, Store, names};
+use crate::{Blocks, Error, ErrorKind, Remedy, Result, Segment, Store, names};
 
 /// A kind of file that is stored as JSON, with its version in the member `format`.
 pub(crate) trait Versioned: Serialize + DeserializeOwned {
@@ -40,6 +40,9 @@ pub struct Manifest {
     /// The tables that could not be read, each with the reason. They have no files.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unread: BTreeMap<String, String>,
+    /// Which blocks have their transactions, and which of those have a ledger.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blocks: Option<Blocks>,
     /// By name.
     pub tables: BTreeMap<String, Table>,
 }
@@ -56,6 +59,8 @@ pub enum Content {
     Changes,
     /// Temporal's tables.
     Workflows,
+    /// A chain's blocks, without its state.
+    Blocks,
 }
 
 /// What was exported. All parts of an export have the same.
@@ -64,13 +69,13 @@ pub enum Content {
 pub struct Origin {
     /// What its tables are.
     pub content: Content,
-    /// Where changes begin, with every row of that height.
+    /// Where changes begin, with every row of that height; or the first of the blocks.
     pub first_height: Option<u64>,
-    /// The height of the state, or the last of the changes.
+    /// The height of the state, or the last of the changes or blocks.
     pub height: Option<u64>,
     /// A chain's hash at that height, in hex.
     pub app_hash: Option<String>,
-    /// Whether every row was hashed up to a hash that the node recorded or the user gave.
+    /// Whether every row of the state was hashed up to a hash that the node recorded or the user gave.
     pub verified: bool,
     /// What identifies a source that has no app hash.
     pub source_digest: Option<String>,
@@ -78,6 +83,9 @@ pub struct Origin {
     pub settings_digest: Option<String>,
     /// How many entries, heights or files the parts share out.
     pub units: u64,
+    /// The first and the last of the blocks that the parts share out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub block_heights: Option<[u64; 2]>,
 }
 
 impl Origin {
@@ -93,6 +101,10 @@ impl Origin {
             (_, Some(height)) => format!("height {height}"),
             (_, None) => "no height".into(),
         };
+        let blocks = |origin: &Origin| match origin.block_heights {
+            Some([first, last]) => format!("the transactions of blocks {first} to {last}"),
+            None => "no transactions".into(),
+        };
         if self == other {
             return Ok(());
         }
@@ -101,6 +113,13 @@ impl Origin {
         } else if heights(self) != heights(other) {
             let how = format!("one has {}, and the other {}", heights(self), heights(other));
             return Err(Error::conflict(how).with(Remedy::FixHeights));
+        } else if self.block_heights != other.block_heights {
+            let how = format!("one has {}, and the other {}", blocks(self), blocks(other));
+            let mut error = Error::conflict(how);
+            if self.block_heights.and(other.block_heights).is_some() {
+                error = error.with(Remedy::FixHeights);
+            }
+            return Err(error);
         } else if self.app_hash != other.app_hash {
             "their app hashes differ"
         } else if self.source_digest != other.source_digest {
@@ -235,6 +254,11 @@ pub(crate) struct Record {
     /// By table, the reason.
     #[serde(default)]
     pub(crate) unread: BTreeMap<String, String>,
+    #[serde(default)]
+    pub(crate) blocks: Option<Blocks>,
+    /// What it read of the origin's `block_heights`.
+    #[serde(default)]
+    pub(crate) segments: Vec<Segment>,
 }
 
 impl Record {

@@ -6,7 +6,7 @@ use rowcast_engine::Part;
 
 use crate::keys::KeyHash;
 use crate::manifest::{self, Record};
-use crate::{Error, Result, Store, Table, names};
+use crate::{Error, Result, Store, Table, blocks, names};
 
 /// The most missing parts that a message names.
 const MAX_NAMED: usize = 10;
@@ -42,6 +42,7 @@ pub(crate) fn read_checked(store: &Store) -> Result<Vec<Record>> {
         records.push(record);
     }
     check_coverage(store, &records)?;
+    check_blocks(store, &records)?;
     check_files(store, &parts, &records)?;
     Ok(records)
 }
@@ -70,6 +71,18 @@ fn check_coverage(store: &Store, records: &[Record]) -> Result<()> {
             "the parts of {store} do not cover their source exactly once: the first {part} reach unit {end}, and what follows begins at {start}. Export again, to an empty place"
         ))),
     }
+}
+
+fn check_blocks(store: &Store, records: &[Record]) -> Result<()> {
+    let Some(heights) = records[0].origin.block_heights else { return Ok(()) };
+    let segments = records
+        .iter()
+        .enumerate()
+        .flat_map(|(part, record)| record.segments.iter().map(move |segment| (part, segment)));
+    let broken = |how: &str| {
+        format!("the parts of {store} are not one chain, as {how}. Export again, to an empty place")
+    };
+    blocks::check_chain(heights, segments.collect()).map_err(|error| error.reword(broken))
 }
 
 fn check_files(store: &Store, parts: &BTreeSet<Part>, records: &[Record]) -> Result<()> {

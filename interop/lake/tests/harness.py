@@ -48,9 +48,10 @@ def scores(folder, points, layout='key = "player:text", value = "points:int"'):
     return [folder / "log.jsonl", "--layout", folder / "game.toml"]
 
 
-def unpacked(name, folder):
-    with tarfile.open(shared(f"cosmos/{name}/application.db.tar.gz")) as archive:
-        archive.extractall(folder / name)
+def unpacked(name, folder, archives=("application.db",)):
+    for each in archives:
+        with tarfile.open(shared(f"cosmos/{name}/{each}.tar.gz")) as archive:
+            archive.extractall(folder / name)
     return folder / name
 
 

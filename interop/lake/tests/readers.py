@@ -49,7 +49,7 @@ def indexed(database, manifest, at=None):
         own_names = names - {f"{name}_history" for name in names}
         # In an index, a view stands in for a table that was not read.
         unread = own_names & {name for (name,) in db.execute("SELECT name FROM sqlite_schema WHERE type = 'view'")}
-        assert unread == {name.removesuffix("_changes") for name in manifest.get("unread", {})}
+        assert unread == {it if it in names else it.removesuffix("_changes") for it in manifest.get("unread", {})}
         for name in own_names - unread:
             source, own = name, name
             if manifest["content"] == "changes" and f"{name}_history" in names:
@@ -80,9 +80,11 @@ class Engine:
             if self.skips_empty and not any(file["rows"] for file in table["files"]):
                 continue
             source, columns = self.relation(name, table), own_columns(table)
-            if name.endswith("_changes") and views:
+            # The ledger's `balance_changes` is no table of changes.
+            has_changes = "first_height" in table
+            if has_changes and views:
                 source, columns = self.view(name.removesuffix("_changes")), with_names(table, [])
-            elif name.endswith("_changes"):
+            elif has_changes:
                 key = ", ".join(self.text(column) for column in columns[: len(table["key"]) - 1])
                 to = f"lead(_height) OVER (PARTITION BY {key} ORDER BY _height)"
                 source = f"(SELECT *, _height AS _from, {to} AS _to FROM {source}) WHERE NOT _deleted"

@@ -38,6 +38,13 @@ def test_a_real_state_in_key_ranges(tmp_path):
     assert DuckDb(tmp_path / "out").rows(manifest) == indexed(index(tmp_path, *source), manifest)
 
 
+def test_real_transactions_in_ranges_of_heights(tmp_path):
+    source = [unpacked("nucleus-046", tmp_path, ("application.db", "blocks")), "--transactions"]
+    manifest = export(tmp_path / "out", 3, *source)
+    assert manifest["blocks"]["ledger"] == [[1, manifest["height"]]]
+    assert DuckDb(tmp_path / "out").rows(manifest) == indexed(index(tmp_path, *source), manifest)
+
+
 def test_types_are_native_and_files_are_sorted(tmp_path):
     manifest = export(tmp_path, 1, SAMPLE_CHAIN)
     duck = DuckDb(tmp_path)

@@ -75,6 +75,7 @@ fn command(command: &mut Command, settings: &mut Settings) -> Result<(), Error> 
             // The file's values for these are meant for an index.
             settings.history = flags.history.then_some(History::All);
             (settings.from, settings.retention) = (flags.from, None);
+            settings.transactions = None;
             overlay!(flags => settings; to, skip_unreadable);
             source(&flags.source, settings)?;
         }

@@ -5,6 +5,7 @@
 
 mod cursor;
 mod identity;
+mod part;
 mod plan;
 mod reader;
 mod recorder;
@@ -13,5 +14,6 @@ mod source;
 
 pub use cursor::{BACKFILL_STREAM, BLOCKS_STREAM, BlockState};
 pub(crate) use identity::StateCheck;
+pub use part::{BlockPart, Segment};
 pub use redecode::RedecodeBlocks;
 pub use source::NodeBlocks;

@@ -26,10 +26,10 @@ const TURN: Duration = Duration::from_secs(3);
 /// It is the [`Source`] of [`BLOCKS_STREAM`], and [`NodeBlocks::backfill`] gives that of
 /// [`BACKFILL_STREAM`]. Every block is checked against its hashes before it is fed.
 pub struct NodeBlocks {
-    source: Box<dyn BlockSource>,
-    options: Options,
+    pub(super) source: Box<dyn BlockSource>,
+    pub(super) options: Options,
     /// Whether they were asked for, and do not only go with a history or with earlier runs.
-    is_asked: bool,
+    pub(super) is_asked: bool,
     /// Whether they are those of the node whose state is read, and so end where that does.
     ends_with_state: bool,
     /// What the first read has settled.
@@ -38,8 +38,8 @@ pub struct NodeBlocks {
     left: Option<Plan>,
     /// Whether the indexes are known to be built.
     is_finished: bool,
-    decoder: Option<Decoder>,
-    warnings: Warnings,
+    pub(super) decoder: Option<Decoder>,
+    pub(super) warnings: Warnings,
 }
 
 struct Start {
@@ -256,7 +256,7 @@ impl NodeBlocks {
     }
 }
 
-fn describe(heights: &HeightSet) -> String {
+pub(super) fn describe(heights: &HeightSet) -> String {
     match heights.len() {
         0 => "no block".to_owned(),
         1 => format!("block {heights}"),

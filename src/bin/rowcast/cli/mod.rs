@@ -109,7 +109,7 @@ pub(crate) struct IndexFlags {
 }
 
 #[derive(Args)]
-#[command(mut_arg("height", |height| height.help("The height of the state, or the last of the changes [default: the latest]")))]
+#[command(mut_arg("height", |height| height.help("The height of the state, or the last of the changes or blocks [default: the latest]")))]
 pub(crate) struct ExportFlags {
     /// A folder, or s3://BUCKET/PREFIX
     #[arg(long, value_name = "PLACE")]
@@ -119,7 +119,7 @@ pub(crate) struct ExportFlags {
     #[arg(long)]
     pub(crate) history: bool,
 
-    /// The same, beginning with the rows of this height
+    /// The same, beginning with the rows of this height; with --transactions or an RPC, and no --history, only the first block
     #[arg(long, value_name = "HEIGHT")]
     pub(crate) from: Option<u64>,
 

@@ -1,11 +1,12 @@
 //! `rowcast export`.
 
-use std::io::Write;
+use std::io::{self, Write};
 
 use indicatif::{HumanBytes, HumanCount};
 use rowcast::engine::Part;
 use rowcast::{Error, Settings, export};
-use rowcast_lake::{Content, Field, FieldType, Manifest, Table};
+use rowcast_cosmos::HeightSet;
+use rowcast_lake::{Blocks, Content, Field, FieldType, Heights, Manifest, Table};
 
 use super::report::{print_json, print_unread, wants_json};
 use crate::cli::ExportFlags;
@@ -38,7 +39,7 @@ pub(super) fn run(
 
 fn publish(settings: &Settings, out: &mut dyn Write) -> Result<(), Error> {
     let (place, manifest) = &export::publish(settings)?;
-    let Manifest { origin, tables, skipped, warnings, unread, .. } = manifest;
+    let Manifest { origin, tables, skipped, warnings, unread, blocks, .. } = manifest;
     for warning in warnings {
         tracing::warn!("in the manifest: {warning}");
     }
@@ -76,6 +77,7 @@ fn publish(settings: &Settings, out: &mut dyn Write) -> Result<(), Error> {
     let empty = tables.len() - filled.len();
     writeln!(out, "\nTables    {}, of which {empty} are empty", tables.len())?;
     match (origin.first_height, origin.height) {
+        _ if origin.content == Content::Blocks => {}
         (Some(first), Some(last)) => writeln!(out, "Heights   {first} to {last}")?,
         (None, Some(height)) => writeln!(out, "Height    {height}")?,
         _ => {}
@@ -86,8 +88,37 @@ fn publish(settings: &Settings, out: &mut dyn Write) -> Result<(), Error> {
         writeln!(out, "App hash  {}", printable(hash))?;
         writeln!(out, "Verified  {}", if origin.verified { "yes" } else { "no" })?;
     }
+    if let Some(blocks) = blocks {
+        print_blocks(blocks, out)?;
+    }
     print_unread(unread, out)?;
     Ok(writeln!(out, "Manifest  {}/manifest.json", printable(place))?)
+}
+
+fn print_blocks(blocks: &Blocks, out: &mut dyn Write) -> io::Result<()> {
+    let set = |heights: &Heights| {
+        let mut set = HeightSet::default();
+        set.extend(heights.iter().map(|&[first, last]| first..=last));
+        set
+    };
+    writeln!(out, "Blocks    {}, with transactions", set(&blocks.heights))?;
+    if blocks.ledger.is_empty() {
+        writeln!(out, "Ledger    there is no ledger")?;
+    } else {
+        writeln!(out, "Ledger    {}", set(&blocks.ledger))?;
+    }
+    for (heights, cause) in [
+        (&blocks.without_results, "have no results, as the node has not kept them"),
+        (
+            &blocks.without_coin_events,
+            "lack the events for a ledger, which the SDK has from 0.43 on",
+        ),
+    ] {
+        if !heights.is_empty() {
+            writeln!(out, "Hole      heights {} {cause}", set(heights))?;
+        }
+    }
+    Ok(())
 }
 
 fn explain_type(name: &str, table: &Table, field: &Field) {
