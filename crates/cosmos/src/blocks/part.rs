@@ -5,7 +5,6 @@ use std::ops::RangeInclusive;
 use rowcast_engine::{Checkpoint, Diagnostic, Feed, Part, Shutdown, Source};
 
 use super::cursor::{BLOCKS_STREAM, Stored};
-use super::identity;
 use super::reader::Reader;
 use super::recorder::Recorder;
 use super::source::{NodeBlocks, describe};
@@ -199,12 +198,11 @@ impl Source for BlockPart {
         // The node may have gone on while the state was read.
         let span = self.blocks.source.refresh(feed.shutdown())?;
         self.check_kept(&span.heights)?;
-        identity::check_id(stored.chain_id().as_deref(), span.chain_id.as_deref())?;
         feed.report_tip(last)?;
 
         let NodeBlocks { source, options, decoder, warnings, .. } = &mut self.blocks;
         let mut recorder = Recorder::new(None, &stored, options, decoder)?;
-        recorder.cursor.chain_id = stored.chain_id().or(span.chain_id);
+        recorder.cursor.chain_id = span.chain_id;
         recorder.cursor.source = source.place();
         let mut reader = Reader { source: &mut **source, recorder, stored: &stored, feed };
         if !probe(&mut reader, whole, &span.heights)? {
