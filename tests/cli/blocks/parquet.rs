@@ -15,9 +15,10 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::home;
+use super::rpc::server::RpcNode;
 use crate::export::export;
 use crate::follow::Node;
-use crate::harness::{Dump, Outcome, assert_same, index, reader, rowcast, write};
+use crate::harness::{Dump, Outcome, assert_same, files, index, reader, rowcast, write};
 
 struct Export {
     folder: TempDir,
@@ -203,6 +204,38 @@ fn a_block_store_alone_gives_only_the_block_tables() {
     assert_eq!(export.manifest["content"], "blocks");
     assert_eq!(export.manifest["blocks"]["heights"], json!([[2, 6]]));
     assert_same(&export.rows(|_| true), &export.block_rows());
+}
+
+#[test]
+fn an_rpc_is_split_at_fixed_heights_and_its_key_is_never_written() {
+    let node = Node::generated(12);
+    let server = RpcNode::new(&Blocks::of(&node.ledger), "0.38.21", 3..=12).serve();
+    let (url, to) = (format!("{}/s3cr3t?key=s3cr3t", server.address()), node.path("out"));
+    for flags in [&[][..], &["--from", "4"], &["--height", "9"]] {
+        export(url.as_ref(), &to, flags).args(["--part", "0/2"]).fails(&["--from and --height"]);
+    }
+    assert!(server.requests().is_empty());
+    let flags = ["--from", "4", "--height", "9"];
+    export(url.as_ref(), &to, &flags).args(["--part", "0/3"]).succeeds();
+    let mut asked = server.calls("block_results");
+    asked.dedup();
+    assert_eq!(asked, [4, 5, 9]);
+    assert_eq!(check(url.as_ref(), &[3], &flags).manifest["blocks"]["ledger"], json!([[4, 9]]));
+
+    // The RPC's last block waits for the next, so this manifest has a warning that names the RPC.
+    let home = node.database(12..=12);
+    let flags = [home.to_str().unwrap(), "--from", "4", "--only", "bank"];
+    let Export { folder, manifest } = Export::new(url.as_ref(), 2, &flags);
+    assert_eq!(
+        [&manifest["content"], &manifest["blocks"]["heights"]],
+        [&json!("state"), &json!([[4, 11]])]
+    );
+    assert!(manifest["warnings"].to_string().contains(server.address()));
+    for (file, (bytes, _)) in files(folder.path()) {
+        assert!(!String::from_utf8_lossy(&bytes).contains("s3cr3t"), "{}", file.display());
+    }
+    let message = export(url.as_ref(), &to, &["--from", "1"]).fails(&["lacks blocks 1 to 2"]);
+    assert!(!message.contains("s3cr3t"));
 }
 
 #[test]
