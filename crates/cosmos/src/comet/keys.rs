@@ -2,13 +2,13 @@
 
 use rowcast_kv::KvReader;
 
-use crate::Result;
+use crate::{Result, iavl};
 
 pub(super) const STORE_STATE: &[u8] = b"blockStore";
 pub(super) const NODE_STATE: &[u8] = b"stateKey";
 
 /// CometBFT 1 can have keys that sort by height. Each database says so by itself.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum KeyLayout {
     Text,
     Ordered,
@@ -16,7 +16,7 @@ pub(super) enum KeyLayout {
 
 impl KeyLayout {
     pub(super) fn of(db: &mut dyn KvReader) -> Result<KeyLayout> {
-        match db.get(b"version")?.as_deref() {
+        match iavl::get(db, b"version")?.as_deref() {
             None | Some(b"" | b"v1") => Ok(KeyLayout::Text),
             Some(b"v2") => Ok(KeyLayout::Ordered),
             Some(other) => Err(failure!(
@@ -60,4 +60,30 @@ fn ordered(numbers: &[u64]) -> Vec<u8> {
         key.extend(&code.to_be_bytes()[16 - length as usize..]);
     }
     key
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Go's `orderedcode.Append` gave the codes.
+    #[test]
+    fn numbers_on_both_sides_of_each_length_have_gos_codes() {
+        let boundaries = [
+            (6, "bf", "c040"),
+            (13, "dfff", "e02000"),
+            (20, "efffff", "f0100000"),
+            (27, "f7ffffff", "f808000000"),
+            (34, "fbffffffff", "fc0400000000"),
+            (41, "fdffffffffff", "fe020000000000"),
+            (48, "feffffffffffff", "ff01000000000000"),
+            (55, "ff7fffffffffffff", "ff8080000000000000"),
+            (62, "ffbfffffffffffffff", "ffc04000000000000000"),
+        ];
+        for (bits, below, at) in boundaries {
+            assert_eq!(hex::encode(ordered(&[(1 << bits) - 1])), below);
+            assert_eq!(hex::encode(ordered(&[1 << bits])), at);
+        }
+        assert_eq!(hex::encode(ordered(&[0, (1 << 63) - 1])), "80ffc07fffffffffffffff");
+    }
 }

@@ -1,5 +1,7 @@
 //! CometBFT's own record of a chain: its blocks and their results, from a node's files or its RPC.
 
+mod database;
+mod headers;
 mod keys;
 mod proof;
 #[cfg(feature = "rpc")]
@@ -8,7 +10,8 @@ mod rpc_options;
 mod store;
 mod stored;
 
+pub(crate) use headers::{BLOCKS_FOLDER, Headers};
 #[cfg(feature = "rpc")]
 pub(crate) use rpc::Rpc;
 pub use rpc_options::RpcOptions;
-pub(crate) use store::{BLOCKS_FOLDER, BlockStore, Headers, data_folder};
+pub(crate) use store::{BlockStore, data_folder};

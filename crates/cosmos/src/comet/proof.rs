@@ -43,8 +43,9 @@ pub(super) struct Unproven {
 /// The fields of an `ExecTxResult` that the results hash covers.
 #[derive(Message)]
 struct HashedResult {
-    #[prost(uint32, tag = "1")]
-    code: u32,
+    /// Wider than in CometBFT, so that no bit of it escapes the hash.
+    #[prost(uint64, tag = "1")]
+    code: u64,
     #[prost(bytes = "bytes", tag = "2")]
     data: Bytes,
     #[prost(int64, tag = "5")]
@@ -94,21 +95,44 @@ pub(super) fn prove_header(height: u64, header: &Bytes, hash: &Bytes) -> Result<
     Ok(info)
 }
 
+/// Whether the data hash of a serialized `header` is the root of these `transactions`.
+pub(super) fn has_transactions(header: &Bytes, transactions: &[Bytes]) -> bool {
+    let leaves = Vec::from_iter(transactions.iter().map(|bytes| hash::transaction_leaf(bytes)));
+    hash::merkle_root(&leaves)[..] == messages::read::<Header>(header).data_hash
+}
+
+/// Whether these are the results of the transactions of the block that `seal` is for.
+pub(super) fn has_results(seal: &Seal, results: &[Bytes]) -> bool {
+    let hashed = |result: &Bytes| {
+        // prost passes over a group, and a result that has one is not read.
+        wire::fields(result).try_for_each(|field| field.map(drop)).ok()?;
+        Some(leaf(&HashedResult::decode(result.clone()).ok()?.encode_to_vec()))
+    };
+    let leaves: Option<Vec<Hash>> = results.iter().map(hashed).collect();
+    leaves.is_some_and(|leaves| hash::merkle_root(&leaves)[..] == seal.results_hash)
+}
+
 /// The block of `height`, or what is wrong with it.
 pub(super) fn prove(height: u64, block: Unproven, seal: &Seal) -> Result<BlockInfo, String> {
     let Unproven { header, transactions, results } = block;
-    let mut info = prove_header(height, &header, &seal.block_id.hash)?;
-    let leaves = Vec::from_iter(transactions.iter().map(|bytes| hash::transaction_leaf(bytes)));
-    if hash::merkle_root(&leaves)[..] != messages::read::<Header>(&header).data_hash {
+    let info = prove_header(height, &header, &seal.block_id.hash)?;
+    if !has_transactions(&header, &transactions) {
         return Err("its transactions do not match the hash in its header".to_owned());
     }
+    prove_results(info, transactions, results, seal)
+}
+
+/// Completes a block whose header and `transactions` are proven.
+pub(super) fn prove_results(
+    mut info: BlockInfo,
+    transactions: Vec<Bytes>,
+    results: Option<Results>,
+    seal: &Seal,
+) -> Result<BlockInfo, String> {
     let mut outcomes = Vec::new().into_iter();
     if let Some(results) = results {
-        let hashed =
-            |result: &Bytes| Some(HashedResult::decode(result.clone()).ok()?.encode_to_vec());
-        let hashed: Option<Vec<_>> = results.transactions.iter().map(hashed).collect();
         if results.transactions.len() != transactions.len()
-            || hashed.is_none_or(|hashed| root(hashed)[..] != seal.results_hash)
+            || !has_results(seal, &results.transactions)
         {
             return Err("its results do not match their hash".to_owned());
         }

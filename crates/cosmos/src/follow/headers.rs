@@ -18,12 +18,10 @@ pub(crate) struct HeaderSource {
     /// The folder that has the block store, until that is opened.
     folder: Option<PathBuf>,
     store: Option<Headers>,
-    /// The store's lowest height.
+    /// The store's lowest whole block.
     base: u64,
-}
-
-fn warn(warnings: &mut Warnings, error: &Error) {
-    warnings.push(format!("some blocks get no time or hash from the block store: {error}").into());
+    /// A damaged file fails thousands of headers, and the first says enough.
+    has_warned: bool,
 }
 
 impl HeaderSource {
@@ -31,14 +29,21 @@ impl HeaderSource {
         HeaderSource { folder: comet::data_folder(state), ..HeaderSource::default() }
     }
 
+    fn warn(&mut self, warnings: &mut Warnings, error: &Error) {
+        if !std::mem::replace(&mut self.has_warned, true) {
+            let warning = format!("some blocks get no time or hash from the block store: {error}");
+            warnings.push(warning.into());
+        }
+    }
+
     /// Called after the state's own refresh, so that the store has every block that has run.
     pub(super) fn refresh(&mut self, warnings: &mut Warnings) {
         if let Some(folder) = self.folder.take() {
-            self.store = Headers::open(&folder).inspect_err(|error| warn(warnings, error)).ok();
+            self.store = Headers::open(&folder).inspect_err(|it| self.warn(warnings, it)).ok();
         }
         match self.store.as_mut().map(Headers::refresh) {
             Some(Ok(heights)) => self.base = heights.map_or(0, |(base, _)| base),
-            Some(Err(error)) => warn(warnings, &error),
+            Some(Err(error)) => self.warn(warnings, &error),
             None => {}
         }
     }
@@ -52,18 +57,18 @@ impl HeaderSource {
     ) {
         let Some(store) = self.store.as_mut().filter(|_| block.hash.is_none()) else { return };
         match store.get(block.height) {
-            Ok(Some(header)) if is_of(&header, chain) => {
+            Ok(Some(header)) if is_of(store, &header, chain) => {
                 block.time = header.time;
                 block.hash = header.hash;
                 block.proposer = header.proposer;
             }
             Ok(Some(_)) => {
                 let error = failure!(Conflict, "{} is another chain's", store.path().display());
-                warn(warnings, &error);
+                self.warn(warnings, &error);
                 self.store = None;
             }
             Ok(None) => {}
-            Err(error) => warn(warnings, &error),
+            Err(error) => self.warn(warnings, &error),
         }
     }
 
@@ -73,12 +78,11 @@ impl HeaderSource {
         follower: &mut Follower,
         run: &mut Run,
     ) -> Result<()> {
-        if self.store.is_none() {
-            return Ok(());
-        }
+        let Some(store) = &mut self.store else { return Ok(()) };
+        let lowest = store.lowest_header(self.base);
         let table = blocks_table()?;
         let lacks_hash = Condition::IsNull(table.column("hash")?);
-        let is_kept = Condition::After(block_key(self.base.saturating_sub(1)));
+        let is_kept = Condition::After(block_key(lowest.saturating_sub(1)));
         let select = Select::new(table, Vec::new()).and(lacks_hash).and(is_kept);
         let Run { options, warnings, feed } = run;
         feed.pages(&select, |feed, rows| {
@@ -99,11 +103,18 @@ impl HeaderSource {
     }
 }
 
-/// The header after the state's has that state's hash. Of any other, only the chain's id tells.
-fn is_of(header: &BlockInfo, chain: &ChainState) -> bool {
-    let is_next = header.height == chain.height + 1 && chain.has_certain_hash();
-    match (header.previous_app_hash, chain.app_hash) {
-        (Some(theirs), Some(ours)) if is_next => theirs == ours,
+/// Whether the `store` that has this `header` is that of `chain`. The header after the state's has
+/// that state's hash. Without it, only the chain's id tells.
+fn is_of(store: &mut Headers, header: &BlockInfo, chain: &ChainState) -> bool {
+    let next = chain.height.saturating_add(1);
+    let ours = chain.app_hash.filter(|_| chain.has_certain_hash());
+    let theirs = if header.height == next {
+        header.previous_app_hash
+    } else {
+        ours.and_then(|_| store.get(next).ok()??.previous_app_hash)
+    };
+    match (theirs, ours) {
+        (Some(theirs), Some(ours)) => theirs == ours,
         _ => chain.chain_id.is_none() || chain.chain_id == header.chain_id,
     }
 }
