@@ -33,8 +33,9 @@ fn seeds_are_accepted_and_their_mutations_break_nothing() {
         let (seeds, mut random) = ((target.seeds)(), Random(1));
         let numbers = (0..seeds.len()).filter(|number| !run(target, &seeds[*number]));
         refused.extend(numbers.map(|number| (target.name, number)));
-        // A stream compiles every built-in layout.
-        let rounds = if ["stream-files", "spool"].contains(&target.name) { 12 } else { 100 };
+        // A source of blocks compiles every built-in layout.
+        let has_blocks = ["stream-files", "spool", "block-store"].contains(&target.name);
+        let rounds = if has_blocks { 12 } else { 100 };
         for mut input in seeds.into_iter().cycle().take(rounds) {
             (0..=random.below(3)).for_each(|_| mutate(&mut input, &mut random));
             run(target, &input);

@@ -4,6 +4,7 @@
 //! A target panics when a property fails. It adds checksums, sizes and compression itself, so that
 //! mutations reach what is behind them. An input is a byte that chooses a mode, and then parts.
 
+mod blocks;
 mod histories;
 mod leveldb;
 mod payloads;
@@ -23,13 +24,14 @@ pub(crate) struct Target {
 }
 
 /// All of them.
-pub(crate) const TARGETS: [Target; 11] = [
+pub(crate) const TARGETS: [Target; 12] = [
     leveldb::JOURNAL,
     leveldb::TABLE,
     state::IAVL,
     state::SNAPSHOT,
     streams::FILES,
     streams::SPOOL,
+    blocks::STORE,
     tables::LAYOUT,
     tables::PROTOBUF,
     tables::ORM,
