@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
 
+use rowcast_cosmos::BLOCK_VIEWS;
 use rowcast_sql::{Answer, Cell, Reader, Target};
 use rowcast_table::Retention;
 use rowcast_testkit::TestDb;
@@ -121,10 +122,10 @@ pub(crate) type Dump = BTreeMap<String, Vec<String>>;
 fn dump_of(db: &TestDb, at: Option<u64>, is_wanted: impl Fn(Retention) -> bool) -> Dump {
     let mut reader = reader(db).unwrap();
     let tables = reader.tables().unwrap().into_iter().filter(|table| is_wanted(table.retention()));
-    let names: Vec<String> = tables
-        .map(|table| table.name().to_owned())
-        .chain(reader.views().unwrap().into_keys())
-        .collect();
+    // A view of blocks is no part of a state, and fails where its table was not read.
+    let views =
+        reader.views().unwrap().into_keys().filter(|view| !BLOCK_VIEWS.contains(&view.as_str()));
+    let names: Vec<String> = tables.map(|table| table.name().to_owned()).chain(views).collect();
     // Most are empty, and one query tells which.
     let has_rows = |name: &String| format!("select '{name}' where exists (select 1 from {name})");
     let filled = names.iter().map(has_rows).collect::<Vec<_>>().join(" union all ");

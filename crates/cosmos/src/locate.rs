@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::database::{self, Database};
 use crate::snapshot::{self, Container, Snapshot};
-use crate::{Error, Result, Warnings, wrong_file};
+use crate::{Error, Result, RpcOptions, Warnings, wrong_file};
 
 /// Folders of forks that keep their trees outside `application.db`, which then goes stale.
 const MEMIAVL_FOLDERS: [&str; 2] = ["memiavl.db", "committer.db"];
@@ -22,6 +22,13 @@ pub(crate) fn locate(
     height: Option<u64>,
     warnings: &mut Warnings,
 ) -> Result<Located> {
+    // It is not quoted, as it may hold an API key.
+    if given.to_str().is_some_and(RpcOptions::is_address) {
+        return Err(failure!(
+            Unrecognised,
+            "an RPC has blocks and no state; give a node's home or a snapshot"
+        ));
+    }
     // Folder names carry heights and formats, so `.` and `..` must be spelled out.
     let path = match given.file_name() {
         Some(_) => std::path::absolute(given),

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rowcast::settings::Format;
 use rowcast::{Error, Remedy, Settings};
-use rowcast_cosmos::{BLOCK_TABLES, CHAIN_STREAM, ChainState};
+use rowcast_cosmos::{BLOCK_TABLES, BLOCK_VIEWS, CHAIN_STREAM, ChainState};
 use rowcast_sql::{CancelHandle, Csv, Reader};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -67,7 +67,7 @@ fn words(text: &str) -> impl Iterator<Item = String> {
 }
 
 fn is_block_table(name: &str) -> bool {
-    BLOCK_TABLES.contains(&name) || name == "ibc_packets"
+    BLOCK_TABLES.contains(&name) || BLOCK_VIEWS.contains(&name)
 }
 
 fn names_block_table(query: &str) -> bool {
