@@ -17,7 +17,7 @@ pub const BACKFILL_STREAM: &str = "chain/backfill";
 const CURSOR_FORMAT: u32 = 1;
 
 /// The cursor of either stream.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Cursor {
     format: u32,
     pub(super) chain_id: Option<String>,
@@ -34,19 +34,8 @@ pub(super) struct Cursor {
 }
 
 impl Cursor {
-    pub(super) fn new() -> Cursor {
-        let (chain_id, source, context, coverage, was_asked, has_indexes, settings_hash) =
-            Default::default();
-        Cursor {
-            format: CURSOR_FORMAT,
-            chain_id,
-            source,
-            context,
-            coverage,
-            was_asked,
-            has_indexes,
-            settings_hash,
-        }
+    pub(super) fn empty() -> Cursor {
+        Cursor { format: CURSOR_FORMAT, ..Cursor::default() }
     }
 
     fn from_checkpoint(checkpoint: &Checkpoint) -> Result<Cursor> {

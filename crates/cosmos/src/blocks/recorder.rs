@@ -37,7 +37,7 @@ impl<'a> Recorder<'a> {
         options: &'a Options,
         decoder: &'a mut Option<Decoder>,
     ) -> Result<Recorder<'a>> {
-        let (mut cursor, coverage) = (cursor.unwrap_or_else(Cursor::new), stored.coverage());
+        let (mut cursor, coverage) = (cursor.unwrap_or_else(Cursor::empty), stored.coverage());
         cursor.chain_id = stored.chain_id();
         cursor.context = stored.prefixes();
         cursor.context.apply_prefix(options)?;
