@@ -38,6 +38,7 @@ mod monitor;
 #[cfg(unix)]
 mod plugin;
 mod prune;
+mod reconcile;
 mod redecode;
 mod report;
 mod runner;
@@ -52,6 +53,7 @@ pub use index::{Indexer, SourceKinds};
 #[cfg(unix)]
 pub use plugin::Plugin;
 pub use prune::{Cutoff, Pruned, prune};
+pub use reconcile::{Reconciliation, Unchecked};
 pub use redecode::{RedecodedEntries, redecode};
 pub use report::{Progress, Report};
 pub use rowcast_engine::{self as engine, History, Shutdown};

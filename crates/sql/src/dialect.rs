@@ -48,6 +48,21 @@ pub(crate) trait Dialect {
     /// The words that create `view`, and its query.
     fn view<'a>(&self, view: &'a View) -> (&'static str, &'a str);
 
+    /// The exact sum of a column of amounts.
+    fn sum(&self, amounts: &str) -> String {
+        format!("sum({amounts})")
+    }
+
+    /// The exact difference of two amounts.
+    fn subtract(&self, a: &str, b: &str) -> String {
+        format!("({a} - {b})")
+    }
+
+    /// Empties a scratch table, and frees its room at once.
+    fn truncate(&self, name: &str) -> String {
+        format!("TRUNCATE {}", self.relation(name))
+    }
+
     /// A statement that tells listeners of a commit.
     fn notify(&self, _stream: &str, _height: Option<u64>) -> String {
         String::new()

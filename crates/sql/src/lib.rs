@@ -46,6 +46,7 @@ mod dialect;
 mod error;
 mod history;
 mod hook;
+mod ledger;
 mod load;
 #[cfg(feature = "postgres")]
 mod postgres;
@@ -68,6 +69,7 @@ pub use as_of::Recorded;
 pub use backend::CancelHandle;
 pub(crate) use error::Result;
 pub use error::{Error, ErrorKind, Remedy};
+pub use ledger::{Ledger, LedgerTables, Mismatch, Side};
 pub use reader::Reader;
 pub use spreadsheet::Csv;
 pub use target::Target;

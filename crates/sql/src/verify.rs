@@ -10,7 +10,7 @@ use rowcast_table::{Column, Retention, Row, TableId, TableInfo, TableSchema, Val
 use crate::backend::{Access, Backend};
 use crate::catalog::{self, KnownTable};
 use crate::dialect::{Lifetime, differs, join, same_key};
-use crate::{Error, Result, Target, load, select, tables};
+use crate::{Error, Ledger, LedgerTables, Result, Target, load, select, tables};
 
 const EXAMPLES: usize = 5;
 
@@ -61,6 +61,21 @@ impl Verifier {
         self.streams.get(stream)
     }
 
+    /// Where each stream stands, by its name.
+    pub fn streams(&self) -> &BTreeMap<String, StreamState> {
+        &self.streams
+    }
+
+    /// As [`Verifier::finish`], and goes on to the ledger, which it sees as of the same moment.
+    ///
+    /// # Errors
+    /// Also if the database cannot make scratch tables.
+    pub fn into_ledger(self, tables: LedgerTables) -> Result<(Vec<Comparison>, Ledger)> {
+        let scratch = format!("rowcast_verify_{}", nonce());
+        let ledger = Ledger::new(self.db, &self.known, tables, &scratch)?;
+        self.mismatch.map_or(Ok((self.comparisons, ledger)), Err)
+    }
+
     /// One for each table of the state that was given.
     ///
     /// # Errors
@@ -105,6 +120,11 @@ impl Verifier {
         let extra = count(extra, [Some("o"), None])?;
         Ok(Comparison { rows: db.count(&new)?, table, missing, different, extra, examples })
     }
+}
+
+/// Two verifiers may run at once, and need different names.
+fn nonce() -> u128 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos()
 }
 
 /// `sides` are the names, within `rows`, of the database's row and the source's.
@@ -162,9 +182,7 @@ impl Sink for Verifier {
                 self.mismatch.get_or_insert(db.conflict(name, problem));
             }
         }
-        // Two verifiers may run at once, and need different names.
-        let nonce = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
-        let mut scratch = Vec::new();
+        let (nonce, mut scratch) = (nonce(), Vec::new());
         for (position, table) in schema.tables().iter().enumerate() {
             scratch.push(format!("_rowcast_verify_{nonce}_{position}"));
             db.execute(&db.create_table(&scratch[position], table, Lifetime::Scratch))?;

@@ -87,8 +87,10 @@ fn command(command: &mut Command, settings: &mut Settings) -> Result<(), Error> 
         Command::Verify(flags) => {
             // The file's hash is that of the height which was indexed first.
             settings.app_hash = flags.app_hash;
-            settings.source.splice(..0, flags.source.clone());
-            overlay!(flags => settings; memory_store);
+            // What the file says of blocks is about indexing, and must not narrow a check.
+            settings.from = flags.from;
+            settings.transactions = Some(!flags.no_ledger);
+            overlay!(flags => settings; source, memory_store);
             reading(&flags.reading, settings)?;
         }
         Command::Diff(flags) => {

@@ -13,7 +13,8 @@ fn verify_finds_every_kind_of_difference_and_resync_repairs_it() {
     for db in TestDb::each() {
         let verify = |source: &std::path::Path| {
             let mut command = rowcast(&["verify", "--format", "json", "--db", &db.address]);
-            command.arg(source);
+            // The stream's events are made up, and do not explain its balances.
+            command.arg(source).arg("--no-ledger");
             command
         };
         index(&db, &stream, &[]).succeeds();

@@ -102,6 +102,14 @@ impl Database {
         Ok(heights::first_where(oldest..=last, is_readable)?.unwrap_or(last))
     }
 
+    /// The heights at which `store` still has a root. There are none if the chain lacks it.
+    pub(crate) fn retained_heights(&mut self, store: &str) -> Result<heights::Heights> {
+        if !self.required_commit_info(self.latest, &[])?.trees.contains_key(store) {
+            return Ok(Vec::new());
+        }
+        Ok(self.retained(&[store.to_owned()])?.common)
+    }
+
     /// Visits what differs in a store between two commits, as [`Tree::diff`] does. The first commit is
     /// in `other`, if that is given. A store that one of them lacks is empty there.
     pub(crate) fn diff(
@@ -137,7 +145,12 @@ impl Database {
     }
 
     /// Visits the entries of a store that begin with a prefix, while `visit` is true.
-    fn range(&mut self, info: &CommitInfo, (store, prefix): Keys, visit: LeafVisit) -> Walked {
+    pub(crate) fn range(
+        &mut self,
+        info: &CommitInfo,
+        (store, prefix): Keys,
+        visit: LeafVisit,
+    ) -> Walked {
         let Some(root) = info.trees.get(store) else { return Ok(()) };
         self.tree(store)
             .walk(root, prefix, &mut |key, value| key.starts_with(prefix) && visit(key, value))

@@ -40,6 +40,18 @@ impl Dialect for Sqlite {
         format!("json_extract('{{}}', {message})")
     }
 
+    fn sum(&self, amounts: &str) -> String {
+        format!("decimal_sum({amounts})")
+    }
+
+    fn subtract(&self, a: &str, b: &str) -> String {
+        format!("decimal_sub({a}, {b})")
+    }
+
+    fn truncate(&self, name: &str) -> String {
+        format!("DELETE FROM {}", quote(name))
+    }
+
     /// A join, as SQLite scans the table for `IN` with a list of rows.
     fn rows_among(&self, table: &TableInfo, prefixes: &[Key], last: Option<&Column>) -> String {
         let given = prefixes.iter().map(|key| self.tuple(&key.0, table.key_columns())).join(",");

@@ -9,8 +9,17 @@ use super::{LayoutFlags, ReportFlag};
 
 #[derive(Args)]
 pub(crate) struct VerifyFlags {
-    /// A node's home, application.db or snapshot that has the database's height
-    pub(crate) source: Option<PathBuf>,
+    /// A node's home, application.db or snapshot that has the database's height; and then any others,
+    /// whose balances let more of the ledger be reconciled
+    pub(crate) source: Vec<PathBuf>,
+
+    /// Reconcile the ledger only from this block on
+    #[arg(long, value_name = "HEIGHT")]
+    pub(crate) from: Option<u64>,
+
+    /// Compare only the rows of the state, and do not reconcile the ledger
+    #[arg(long, conflicts_with = "from")]
+    pub(crate) no_ledger: bool,
 
     /// Accept only the state with this hash; that of height N is in the header of block N + 1
     #[arg(long, value_name = "HEX")]

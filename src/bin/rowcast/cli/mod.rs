@@ -69,7 +69,7 @@ pub(crate) enum Command {
     Status(ReportFlag),
     /// Show the tables' definitions
     Schema(SchemaFlags),
-    /// Compare every row with a node's state at the same height
+    /// Compare every row with a node's state, and reconcile the ledger with its balances
     Verify(Box<VerifyFlags>),
     /// Show the rows that differ between two heights or two nodes
     Diff(Box<DiffFlags>),

@@ -14,6 +14,7 @@ mod index;
 mod keys;
 mod maintain;
 mod payload;
+mod reconciliation;
 mod report;
 mod schema;
 mod sql;

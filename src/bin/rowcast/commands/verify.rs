@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use super::changed::Changed;
 use super::exit_status;
+use super::reconciliation::LedgerReport;
 use super::report::{print_json, wants_json};
 use crate::progress;
 
@@ -18,10 +19,12 @@ use crate::progress;
 struct Report<'a> {
     height: u64,
     app_hash: Option<String>,
-    equal: bool,
+    /// `None` if the database has no state.
+    equal: Option<bool>,
     tables: BTreeMap<&'a str, Counts>,
     /// `a` is the database, and `b` the source.
     examples: Vec<Changed>,
+    ledger: Option<LedgerReport>,
 }
 
 #[derive(Serialize)]
@@ -40,23 +43,45 @@ pub(super) fn run(settings: &Settings, out: &mut dyn Write) -> Result<ExitCode, 
         tables.insert(table.name(), Counts { rows, missing, different, extra });
         examples.extend(comparison.examples.iter().map(|rows| Changed::new(table, rows)));
     }
-    let (app_hash, equal) = (found.app_hash.map(|hash| hash.to_string()), examples.is_empty());
-    let report = Report { height: found.height, app_hash, equal, tables, examples };
+    let app_hash = found.app_hash.map(|hash| hash.to_string());
+    let equal = app_hash.is_some().then_some(examples.is_empty());
+    let ledger = found.ledger.map(LedgerReport::new);
+    let report = Report { height: found.height, app_hash, equal, tables, examples, ledger };
     if wants_json(settings) {
         print_json(&report, out)?;
     } else {
         print(&report, out)?;
     }
-    if !report.equal {
+    out.flush()?;
+
+    if equal == Some(false) {
         tracing::error!(
             "the tables differ from the source; `rowcast index --resync` reconciles them with it"
         );
     }
-    Ok(exit_status(report.equal))
+    if let Some(ledger) = &report.ledger {
+        ledger.advise(equal.is_none());
+    }
+    // A run in which nothing could be checked is no success.
+    let verdicts = [equal, report.ledger.and_then(|ledger| ledger.adds_up)];
+    Ok(exit_status(verdicts.contains(&Some(true)) && !verdicts.contains(&Some(false))))
 }
 
-fn print(report: &Report<'_>, out: &mut dyn Write) -> std::io::Result<()> {
-    if !report.equal {
+fn print(report: &Report<'_>, out: &mut dyn Write) -> Result<(), Error> {
+    if let Some(ledger) = &report.ledger {
+        ledger.print_mismatches(out)?;
+    }
+    if let Some(equal) = report.equal {
+        print_tables(report, equal, out)?;
+    }
+    if let Some(ledger) = &report.ledger {
+        ledger.print(out)?;
+    }
+    Ok(())
+}
+
+fn print_tables(report: &Report<'_>, equal: bool, out: &mut dyn Write) -> std::io::Result<()> {
+    if !equal {
         writeln!(
             out,
             "The first rows that only the database has (-), that it lacks (+), and that differ (~, database -> source):\n"
@@ -76,6 +101,6 @@ fn print(report: &Report<'_>, out: &mut dyn Write) -> std::io::Result<()> {
     writeln!(out, "Height    {}", report.height)?;
     writeln!(out, "App hash  {}", report.app_hash.as_deref().unwrap_or_default())?;
     let rows = HumanCount(report.tables.values().map(|counts| counts.rows).sum());
-    let verdict = if report.equal { "all equal" } else { "NOT equal" };
+    let verdict = if equal { "all equal" } else { "NOT equal" };
     writeln!(out, "Compared  {rows} rows of {} tables: {verdict}", report.tables.len())
 }
