@@ -32,6 +32,7 @@ impl Seal {
 }
 
 /// A block as a source gave it.
+#[cfg(feature = "rpc")]
 pub(super) struct Unproven {
     /// A serialized [`Header`].
     pub(super) header: Bytes,
@@ -113,6 +114,7 @@ pub(super) fn has_results(seal: &Seal, results: &[Bytes]) -> bool {
 }
 
 /// The block of `height`, or what is wrong with it.
+#[cfg(feature = "rpc")]
 pub(super) fn prove(height: u64, block: Unproven, seal: &Seal) -> Result<BlockInfo, String> {
     let Unproven { header, transactions, results } = block;
     let info = prove_header(height, &header, &seal.block_id.hash)?;
