@@ -185,6 +185,8 @@ fn another_chains_results_are_refused() {
     );
 }
 
+type MakeStore<'a> = &'a dyn Fn(&Path);
+
 #[test]
 fn a_store_that_cannot_be_read_is_named_and_fails_only_the_transactions() {
     let node = Node::generated(3);
@@ -193,7 +195,7 @@ fn a_store_that_cannot_be_read_is_named_and_fails_only_the_transactions() {
     let with = |key: &'static [u8], value: &'static [u8]| {
         move |store: &Path| write_records(store, vec![(key.into(), value.into())])
     };
-    let cases: [(&dyn Fn(&Path), &str); 5] = [
+    let cases: [(MakeStore, &str); 5] = [
         (&marked("marker.manifest.000001.MANIFEST-000001"), "blockstore.db is a Pebble database"),
         (&marked("IDENTITY"), "blockstore.db is a RocksDB database"),
         (&with(b"blockStore", br#"{"base":"1","height":"3"}"#), "from before Tendermint 0.34"),
