@@ -127,8 +127,11 @@ class Grandchild:
     def has_ended(self, within: float = 0) -> bool:
         return bool(select.select([self.descriptor], [], [], within)[0])
 
+    def kill(self) -> None:
+        signal.pidfd_send_signal(self.descriptor, signal.SIGKILL)
+
     def close(self) -> None:
         with suppress(ProcessLookupError):
-            signal.pidfd_send_signal(self.descriptor, signal.SIGKILL)
+            self.kill()
         self.has_ended(TIMEOUT)
         os.close(self.descriptor)

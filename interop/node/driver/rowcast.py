@@ -4,11 +4,25 @@ import json
 import os
 import shlex
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from driver.processes import Grandchild, Service, attempt, eventually, output
+
+BLOCK_TABLES = [
+    "blocks",
+    "transactions",
+    "messages",
+    "events",
+    "balance_changes",
+    "transfers",
+    "transaction_addresses",
+    "ibc_packet_events",
+]
+# The others count the writes to the state, which a block does not hold.
+BLOCK_COLUMNS = "height, time, app_hash, hash, proposer_address, tx_count, balance_change_count"
 
 
 def binary() -> str:
@@ -34,18 +48,37 @@ class Database:
         height = [] if at is None else ["--at", at]
         return [tuple(row.values()) for row in json.loads(self.run("sql", *height, "--format", "json", query))]
 
-    def follow(self, source: Path, log: Path, *arguments: object) -> Service:
+    def follow(self, source: Path | str, log: Path, *arguments: object) -> Service:
         return Service([binary(), "index", source, "--follow", *arguments, "--db", self.target], log)
 
-    def wait_for(self, height: int, writer: Service) -> None:
-        """Until `writer`, or the plugin that it launched, has indexed that height."""
+    def wait_until(self, check: Callable[[Any], object], writer: Service, what: str) -> Any:
+        """Returns the first status that passes `check`."""
 
-        def has_it() -> bool:
+        def passing() -> Any:
             writer.check()
             done = self.attempt("status", "--format", "json")
-            return done.returncode == 0 and (json.loads(done.stdout).get("height") or 0) >= height
+            return done.returncode == 0 and check(status := json.loads(done.stdout)) and status
 
-        eventually(has_it, f"height {height} from the process that writes {writer.log}")
+        return eventually(passing, f"{what} from the process that writes {writer.log}")
+
+    def wait_for(self, height: int, writer: Service) -> None:
+        """Until `writer`, or the plugin that it launched, has indexed the state of that height."""
+        self.wait_until(lambda status: (status.get("height") or 0) >= height, writer, f"height {height}")
+
+    def wait_for_blocks(self, height: int, writer: Service) -> None:
+        self.wait_until(lambda status: max(heights(status), default=0) >= height, writer, f"block {height}")
+
+    def block_rows(self, table: str, first: int, last: int) -> list[tuple[Any, ...]]:
+        """What the blocks from `first` to `last` gave, in the same order from any database."""
+        columns = BLOCK_COLUMNS if table == "blocks" else "*"
+        rows = self.sql(f"select {columns} from {table} where height between {first} and {last}")
+        return sorted(rows, key=lambda row: json.dumps(row, sort_keys=True))
+
+
+def heights(status: Any, kind: str = "heights") -> list[int]:
+    """One of the sets of heights that a status has for its blocks."""
+    ranges = (status.get("blocks") or {}).get(kind, [])
+    return [height for first, last in ranges for height in range(first, last + 1)]
 
 
 class Plugin:

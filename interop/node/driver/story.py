@@ -2,19 +2,23 @@
 
 import base64
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from driver.ibc import Relayer
+from driver.payments import INSUFFICIENT_FUNDS, Payments
 from driver.processes import eventually, tool
-from driver.wasmd import Node
+from driver.wasmd import Node, events_of
 
-INSUFFICIENT_FUNDS = 5
 VOTE = "/cosmos.gov.v1.MsgVote"
 
 
 @dataclass
 class Story:
     node: Node
+    # Called after each transaction, with the number of those so far.
+    interrupt: Callable[[int], None]
     transactions: list[Any] = field(default_factory=list)
     # The heights worth comparing, by what had just happened.
     heights: dict[str, int] = field(default_factory=dict)
@@ -22,6 +26,10 @@ class Story:
     validators: list[str] = field(default_factory=list)
     # A cw20 token, and another that is migrated to a contract which deletes its state.
     contracts: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.payments = Payments(self.node, self.record)
+        self.relayer = Relayer(self.node, self.record)
 
     def play(self) -> None:
         self.heights["genesis"] = self.node.wait_for(1)
@@ -31,9 +39,14 @@ class Story:
         self.issue_tokens()
         self.vote()
         self.change_everything()
+        self.relayer.relay()
+        self.payments.play(self.validators[0])
+        self.relayer.time_out()
+        self.heights["end"] = self.node.height()
 
     def record(self, transaction: Any) -> Any:
         self.transactions.append(transaction)
+        self.interrupt(len(self.transactions))
         return transaction
 
     def do(self, sender: str, *arguments: object, code: int = 0) -> Any:
@@ -75,7 +88,7 @@ class Story:
             token = {"name": f"Token {symbol}", "symbol": symbol, "decimals": 6, "initial_balances": balances}
             options = ["--label", symbol, "--admin", alice, "--amount", "11stake"]
             done = self.do("alice", "wasm", "instantiate", 1, json.dumps(token), *options)
-            self.contracts.append(attribute(done, "instantiate", "_contract_address"))
+            self.contracts.append(events_of(done, "instantiate")[0]["_contract_address"])
         self.transfer_tokens("alice", "bob", 2**70)
 
     def transfer_tokens(self, sender: str, recipient: str, amount: int) -> None:
@@ -113,9 +126,3 @@ class Story:
         self.do("bob", "bank", "send", "bob", alice, f"{wide}awide")
         passed = "PROPOSAL_STATUS_PASSED"
         eventually(lambda: self.node.query("gov", "proposal", 1)["proposal"]["status"] == passed, "the tally")
-        self.heights["end"] = self.node.height()
-
-
-def attribute(transaction: Any, event: str, key: str) -> str:
-    events = transaction["tx_result"]["events"]
-    return next(str(a["value"]) for e in events if e["type"] == event for a in e["attributes"] if a["key"] == key)

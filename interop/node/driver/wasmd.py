@@ -4,7 +4,9 @@ import base64
 import json
 import shutil
 import subprocess
+from functools import reduce
 from itertools import pairwise
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,8 @@ CHAIN_ID = "interop-1"
 ACCOUNTS = ["first", "second", "alice", "bob"]
 # More than 2^64.
 GENESIS_COINS = "1000000000000stake,123456789012345678901234567awide"
+# What every transaction pays, in stake.
+FEE = 70
 
 
 def edit(path: Path, settings: dict[str, object]) -> None:
@@ -35,6 +39,7 @@ class Node:
         self.env = {"HOME": str(folder), "TMPDIR": str(folder)}
         self.home = folder / ".wasmd"
         self.rpc_port, self.grpc_port, self.p2p_port = free_ports(3)
+        self.rpc_url = f"http://127.0.0.1:{self.rpc_port}"
         self.service: Service
 
     @classmethod
@@ -51,13 +56,10 @@ class Node:
         node.cli("genesis", "gentx", "first", "500000000000stake", "--chain-id", CHAIN_ID, "--ip", "127.0.0.1")
         node.cli("genesis", "collect-gentxs")
 
-        path = home / "config/genesis.json"
-        genesis = json.loads(path.read_text())
-        genesis["app_state"]["gov"]["params"] |= {"voting_period": "2s", "expedited_voting_period": "1s"}
+        node.set_genesis("app_state.gov.params", {"voting_period": "2s", "expedited_voting_period": "1s"})
         # A validator without a node is soon slashed, and from then on its shares are not its tokens.
         slashing = {"signed_blocks_window": "10", "slash_fraction_downtime": "0.013000000000000000"}
-        genesis["app_state"]["slashing"]["params"] |= slashing
-        path.write_text(json.dumps(genesis))
+        node.set_genesis("app_state.slashing.params", slashing)
         return node
 
     def copy(self, folder: Path) -> "Node":
@@ -90,6 +92,13 @@ class Node:
             "telemetry.enabled": False,
         }
         edit(self.home / "config/app.toml", app)
+
+    def set_genesis(self, path: str, values: dict[str, str]) -> None:
+        """Changes members of the object at a path such as `app_state.gov.params`."""
+        file = self.home / "config/genesis.json"
+        genesis = json.loads(file.read_text())
+        reduce(getitem, path.split("."), genesis).update(values)
+        file.write_text(json.dumps(genesis))
 
     def start(self, *arguments: object, **env: str) -> Service:
         """With COSMOS_SDK_ABCI, it streams to that plugin."""
@@ -153,26 +162,35 @@ class Node:
 
     def transact(self, sender: str, *arguments: object, code: int = 0) -> Any:
         """Runs `wasmd tx`, and returns the transaction as the RPC server has it once it is in a block."""
-        options = ["--from", sender, "--gas", 5_000_000, "--fees", "70stake", "--yes"]
+        options = ["--from", sender, "--gas", 5_000_000, "--fees", f"{FEE}stake", "--yes"]
         accepted = json.loads(self.cli("tx", *arguments, *options))
         assert accepted["code"] == 0, accepted
         return self.included(accepted["txhash"], code)
 
     def sign(self, sender: str, *messages: object) -> bytes:
         path = self.home.parent / "transaction.json"
-        fee = {"amount": [{"denom": "stake", "amount": "90"}], "gas_limit": "5000000"}
+        fee = {"amount": [{"denom": "stake", "amount": str(FEE)}], "gas_limit": "5000000"}
         path.write_text(json.dumps({"body": {"messages": messages}, "auth_info": {"fee": fee}}))
         path.write_text(self.cli("tx", "sign", path, "--from", sender))
         return base64.b64decode(self.cli("tx", "encode", path))
 
-    def broadcast(self, *signed: bytes) -> list[Any]:
+    def broadcast(self, *signed: bytes, code: int = 0) -> list[Any]:
         """Sends them all before it waits for any."""
         accepted = [self.rpc(f"broadcast_tx_sync?tx=0x{transaction.hex()}") for transaction in signed]
         assert all(answer["code"] == 0 for answer in accepted), accepted
-        return [self.included(answer["hash"], 0) for answer in accepted]
+        return [self.included(answer["hash"], code) for answer in accepted]
 
     def included(self, hash: str, code: int) -> Any:
         found = eventually(lambda: self.rpc(f"tx?hash=0x{hash}"), "the transaction to be in a block")
         assert found["tx_result"]["code"] == code, found["tx_result"]["log"]
         self.wait_for(int(found["height"]))
         return found
+
+
+def events_of(transaction: Any, kind: str) -> list[dict[str, str]]:
+    events = [event for event in transaction["tx_result"]["events"] if event["type"] == kind]
+    return [{attribute["key"]: attribute["value"] for attribute in event["attributes"]} for event in events]
+
+
+def coin(amount: int, denom: str = "stake") -> dict[str, str]:
+    return {"denom": denom, "amount": str(amount)}

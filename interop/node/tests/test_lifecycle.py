@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from driver.processes import TIMEOUT, eventually, free_ports, get
-from driver.rowcast import Database
+from driver.rowcast import Database, heights
 
 BALANCES = "select address, denom, amount from bank_balances"
 
@@ -17,11 +17,11 @@ def send(node):
     return int(node.transact("alice", "bank", "send", "alice", node.address("bob"), "7awide")["height"])
 
 
-def assert_whole(database, node, heights):
-    """It has every block up to the last of the heights, and the node's balances at each."""
-    hashes = [(int(block["height"]), block["app_hash"].lower()) for block in node.blocks(heights[-1])]
-    assert database.sql(f"select height, app_hash from blocks where height <= {heights[-1]} order by height") == hashes
-    for height in heights:
+def assert_whole(database, node, checked):
+    """It has every block up to the last of the `checked` heights, and the node's balances at each."""
+    hashes = [(int(block["height"]), block["app_hash"].lower()) for block in node.blocks(checked[-1])]
+    assert database.sql(f"select height, app_hash from blocks where height <= {checked[-1]} order by height") == hashes
+    for height in checked:
         assert sorted(database.sql(BALANCES, at=height)) == node.balances(height)
     assert database.status()["history"]["holes"] == []
     database.run("verify", node.home)
@@ -66,10 +66,9 @@ def test_the_plugin_takes_what_it_missed_from_the_nodes_database(node, second_da
         last = node.advance(2)
         streamed.wait_for(last, service)
         assert_whole(streamed, node, [missed, last])
-    assert streamed.sql(f"select height, hash is null from blocks where height in ({missed}, {last}) order by 1") == [
-        (missed, True),
-        (last, False),
-    ]
+        # A history comes with transactions, so the block store fills in those that were not streamed.
+        streamed.wait_until(lambda status: missed in heights(status), service, "the block that was missed")
+    assert streamed.sql("select height, code from transactions") == [(missed, 0)]
 
 
 def test_a_plugin_added_later_starts_from_the_nodes_database(node, second_database, make_plugin):

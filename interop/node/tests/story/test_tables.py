@@ -1,53 +1,14 @@
-"""One chain, indexed twice while it runs: from its database, and as its plugin. Both must agree with the node."""
+"""The tables agree with the node's own answers."""
 
 import base64
 import json
 import re
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from functools import cache
 
 import pytest
 
 from driver.processes import attempt, tool
-from driver.rowcast import Database, Plugin, binary
-from driver.story import Story
-
-
-@dataclass
-class Run:
-    story: Story
-    follower: Database
-    plugin: Database
-
-
-@pytest.fixture(scope="module")
-def run(genesis, second_database, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tables")
-    node = genesis.copy(folder)
-    run = Run(Story(node), Database(str(folder / "follower.db")), second_database())
-    with ExitStack() as stack:
-        plugin = stack.enter_context(closing(Plugin(folder, node.home, "--history", "--db", run.plugin.target)))
-        plugin.launched_by(stack.enter_context(node.start(**plugin.env)))
-        node.wait_for(1)
-        follower = stack.enter_context(
-            run.follower.follow(node.home, folder / "follower.log", "--history", "--from", 1)
-        )
-        run.story.play()
-        run.follower.wait_for(run.story.heights["end"], follower)
-        run.plugin.wait_for(run.story.heights["end"], node.service)
-        yield run
-        follower.check()
-
-
-@pytest.fixture(params=["follower", "plugin"])
-def database(request, run):
-    return getattr(run, request.param)
-
-
-@pytest.fixture
-def story(run):
-    return run.story
+from driver.rowcast import binary
 
 
 @pytest.fixture(scope="module")
@@ -152,7 +113,8 @@ class Answers:
         ]
 
     def grants(self):
-        grants = self.listed("grants", "authz", "grants-by-granter", self.story.node.address("alice"))
+        granters = map(self.story.node.address, ["alice", "bob"])
+        grants = [g for granter in granters for g in self.listed("grants", "authz", "grants-by-granter", granter)]
         return [(g["granter"], g["grantee"], g["authorization"]["value"]["msg"]) for g in grants]
 
     def contracts(self):
@@ -185,7 +147,7 @@ class Answers:
         for address, denom, column, amount in parts:
             totals.setdefault((address, denom), [0, 0, 0])[column] += int(amount)
         kinds = {address: "module" if name else "user" for address, *_, name in self.accounts()}
-        kinds |= {address: "contract" for address, _ in self.contracts()}
+        kinds |= {address: "contract" for address, _ in self.contracts()} | {self.story.relayer.escrow: "ibc_escrow"}
         return [(a, bech32_hex(a), kinds[a], denom, *map(str, sums)) for (a, denom), sums in totals.items()]
 
 
@@ -267,19 +229,17 @@ def test_only_governance_keeps_history_by_default(story, sqlite):
     assert "bank_balances" in refused.stderr
 
 
-def test_blocks_have_the_nodes_headers(run, database, story):
+def test_blocks_have_the_nodes_headers(blocks, story):
     end = story.heights["end"]
-    expected = [
-        (int(b["height"]), microseconds(b["time"]), b["app_hash"].lower())
-        + ((b["hash"].lower(), int(b["tx_count"])) if database is run.plugin else (None, None))
-        for b in story.node.blocks(end)
-    ]
-    query = f"select height, time, app_hash, hash, tx_count from blocks where height <= {end} order by height"
-    assert database.sql(query) == expected
+    headers = story.node.blocks(end)
+    expected = [(int(b["height"]), microseconds(b["time"]), b["app_hash"].lower(), b["hash"].lower()) for b in headers]
+    assert blocks.sql(f"select height, time, app_hash, hash from blocks where height <= {end} order by 1") == expected
+    counts = [(int(b["height"]), int(b["tx_count"])) for b in headers if b["tx_count"] != "0"]
+    assert blocks.sql("select height, tx_count from blocks where tx_count > 0 order by 1") == counts
 
 
-def test_blocks_name_their_proposer(run, story):
-    ((proposer,),) = run.plugin.sql("select proposer_address from blocks where height = 2")
+def test_blocks_name_their_proposer(blocks, story):
+    ((proposer,),) = blocks.sql("select proposer_address from blocks where height = 2")
     assert proposer == story.node.cli("comet", "show-address").strip()
 
 
@@ -292,15 +252,17 @@ def plain_events(events):
 
 
 def plain_message(message):
-    """With decimals as rowcast writes them."""
+    """With decimals as rowcast writes them. It has no definitions of its own for a channel's handshake."""
+    if message["@type"].startswith("/ibc.core.channel.v1.MsgChannelOpen"):
+        return None
     text = json.dumps(message)
     return json.loads(re.sub(r'(?<=")\d+\.\d{18}(?=")', lambda found: number(found[0]), text))
 
 
-def test_transactions_messages_and_events_are_the_nodes(run, story):
+def test_transactions_messages_and_events_are_the_nodes(run, story, shown):
     transactions, messages, events = [], [], []
     for sent in story.transactions:
-        tx = story.node.query("tx", sent["hash"])
+        tx = shown[sent["hash"]]
         place, body, fee = (int(tx["height"]), sent["index"]), tx["tx"]["body"], tx["tx"]["auth_info"]["fee"]
         result = tx["code"], tx["codespace"], tx["raw_log"], int(tx["gas_wanted"]), int(tx["gas_used"])
         transactions.append((*place, tx["txhash"], *result, body["memo"], fee))
@@ -309,7 +271,7 @@ def test_transactions_messages_and_events_are_the_nodes(run, story):
 
     columns = "height, tx_index, hash, code, codespace, log, gas_wanted, gas_used, memo, fee"
     assert run.plugin.sql(f"select {columns} from transactions order by 1, 2") == transactions
-    columns = "height, tx_index, message_index, type, message"
+    columns = "height, tx_index, message_index, type, case when _raw is null then message end as message"
     assert run.plugin.sql(f"select {columns} from messages order by 1, 2, 3") == messages
     columns = "height, tx_index, type, attributes"
     assert run.plugin.sql(f"select {columns} from events where tx_index >= 0 order by 1, event_index") == events
