@@ -17,8 +17,9 @@ use relays::{Relay, Relays};
 
 /// The events of each incoming transfer that ended in an error, which undoes its effects.
 ///
-/// ibc-go 3 and some later releases emit them as they are; others drop or rename them. A contract's
-/// error is left alone, as wasmd keeps the effects whatever the contract answers.
+/// Old releases of ibc-go emit them as they are. Newer ones drop or rename them, as do all that run on
+/// SDK 0.50, which `msg_index` shows. A contract's error is left alone, as wasmd keeps the effects
+/// whatever the contract answers.
 pub(in crate::records) fn reverted(step: &Step) -> Vec<Range<usize>> {
     let (mut reverted, mut receive) = (Vec::new(), None);
     for (index, event) in step.events() {
@@ -27,6 +28,7 @@ pub(in crate::records) fn reverted(step: &Step) -> Vec<Range<usize>> {
             Some(Stage::WriteAcknowledgement) => {
                 if let Some((start, received)) = receive.take()
                     && event.get("packet_dst_port") == Some(TRANSFER_PORT)
+                    && event.get("msg_index").is_none()
                     && PacketId::of_event(received) == PacketId::of_event(event)
                     && acknowledgement::written_error(event).is_some()
                 {

@@ -100,7 +100,11 @@ fn a_receive_that_ends_in_an_error_moves_nothing() {
     assert_eq!(changes_of(reverted.clone()).unwrap(), ["x -1 a", "fees 1 a"]);
     assert_eq!(transfers(reverted), ["0 x fees 1 a"]);
     let next_message = vec![event("message", &[("action", "/app.MsgAnswer")])];
+    let mut from_050 = receive("transfer", Vec::new(), error);
+    let last = from_050.pop().unwrap();
+    from_050.push(last.bytes(2, Message::new().bytes(1, "msg_index").bytes(2, "0")));
     for kept in [
+        from_050,
         receive("transfer", Vec::new(), result),
         receive("wasm.contract", Vec::new(), error),
         receive("transfer", next_message, error),
