@@ -5,6 +5,9 @@ use base64::engine::general_purpose::STANDARD;
 use percent_encoding::percent_decode_str;
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, Uri, header};
 
+const PASTED_PATHS: [&str; 7] =
+    ["/status", "/block", "/block_results", "/health", "/abci_info", "/net_info", "/websocket"];
+
 /// It has no `Debug`, and no error of it quotes the URL or the header.
 pub(super) struct Address {
     /// The scheme, the host and the port.
@@ -37,6 +40,11 @@ impl Address {
         let name = uri.host().unwrap_or_default();
         if name.is_empty() || name != host && uri.port().is_none() {
             return Err(MALFORMED);
+        }
+
+        // At such a path a node answers every call as that method.
+        if PASTED_PATHS.iter().any(|path| uri.path().ends_with(path)) {
+            return Err("ends with the name of a method, such as /status; give it without that");
         }
 
         let mut headers = HeaderMap::new();
@@ -86,6 +94,7 @@ mod tests {
             ("https://rpc.example.org:99999", None),
             ("https://rpc.example.org/a KEY", None),
             ("https:///KEY", None),
+            ("https://rpc.example.org/KEY/block?height=5", None),
             ("wss://rpc.example.org/KEY", None),
         ] {
             let address = Address::parse(url, None).ok();

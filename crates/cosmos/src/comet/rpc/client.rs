@@ -13,6 +13,7 @@ use super::budget::Lease;
 use super::fault::{Cause, Fault};
 
 const MAX_REPLY_BYTES: usize = 256 << 20;
+const LARGE_REPLY_BYTES: usize = 31 << 20;
 const CHUNK_BYTES: u64 = 256 << 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a server may send nothing.
@@ -78,6 +79,10 @@ fn read(mut reader: impl Read, limits: Limits<'_>) -> Result<Vec<u8>, Fault> {
     let mut body = Vec::new();
     loop {
         let bytes = reader.by_ref().take(CHUNK_BYTES).read_to_end(&mut body).map_err(cut_short)?;
+        // Growing by doubling would leave each earlier copy in memory for a while. Unused pages cost nothing.
+        if body.len() as u64 == CHUNK_BYTES * 4 {
+            body.reserve(LARGE_REPLY_BYTES);
+        }
         if bytes == 0 {
             return Ok(body);
         } else if !limits.memory.grow(bytes) && !limits.may_overdraw {

@@ -107,7 +107,10 @@ impl Node {
             causes.len() == outcomes.len() && causes.iter().all(|cause| holds(*cause))
         };
         let half = (outcomes.len() / 2).max(1);
-        if outcomes.len() > 1 && are_all(Cause::is_refusal) {
+        if outcomes.len() == 1 && are_all(Cause::is_refusal) {
+            // So the length was not why it refused any batch.
+            self.max_batch = MAX_BATCH;
+        } else if are_all(Cause::is_refusal) {
             self.max_batch = self.max_batch.min(half);
             self.batch = self.batch.min(half);
             return true;

@@ -50,7 +50,7 @@ pub(super) struct Pool {
     pub(super) budget: Budget,
     concurrency: usize,
     under_way: usize,
-    /// Whether any results have come, which shows that the addresses and keys are right.
+    /// Whether a node has answered for any results, which shows that the addresses and keys are right.
     has_served: bool,
     sender: Sender<Ended>,
     receiver: Receiver<Ended>,
@@ -197,7 +197,8 @@ impl Pool {
                 }
                 continue;
             }
-            self.has_served |= matches!((call, &outcome), (Call::Results(_), Ok(_)));
+            let is_answered = outcome.as_ref().err().is_none_or(|fault| fault.cause.is_absence());
+            self.has_served |= is_answered && matches!(call, Call::Results(_));
             let outcome = (!is_too_long).then(|| outcome.map_err(|it| node.interpret(call, it)));
             self.arrivals.push(Arrival { node: index, call, outcome });
         }

@@ -28,8 +28,8 @@ fn of_version(version: &str, has_finalize_block: bool) -> Option<Encoding> {
 }
 
 /// The encoding of a reply with these keys and values. `None` if they contradict the `version`.
-pub(super) fn encoding<'a>(
-    attributes: impl Iterator<Item = (&'a str, &'a str)>,
+pub(super) fn encoding<T: AsRef<str>>(
+    attributes: impl Iterator<Item = (T, T)>,
     version: &str,
     has_finalize_block: bool,
 ) -> Option<Encoding> {
@@ -38,7 +38,7 @@ pub(super) fn encoding<'a>(
         for text in [value, key] {
             decoded.clear();
             // A node that encodes attributes encodes all, so one that is not base64 is proof.
-            if STANDARD.decode_vec(text, &mut decoded).is_err() {
+            if STANDARD.decode_vec(text.as_ref(), &mut decoded).is_err() {
                 return Some(Encoding::Text);
             }
         }

@@ -124,3 +124,27 @@ pub(in crate::comet::rpc) fn block(
     let transactions = transactions.iter().map(|text| text.base64().map(Bytes::from));
     Ok(Block { header, transactions: transactions.collect::<Result<_, _>>()? })
 }
+
+#[cfg(test)]
+mod tests {
+    use rowcast_testkit::proto::Message;
+
+    use super::*;
+
+    #[test]
+    fn a_first_header_keeps_its_nanoseconds_and_its_empty_parent() {
+        let json = r#"{
+            "version": {"block": "11", "app": "2"}, "chain_id": "c-4", "height": "5200791",
+            "time": "1970-01-01T00:01:40.12345678Z", "app_hash": "0aFF", "evidence_hash": null,
+            "last_block_id": {"hash": "", "parts": {"total": 0, "hash": ""}}
+        }"#;
+        let expected = Message::new()
+            .bytes(1, Message::new().number(1, 11).number(2, 2))
+            .bytes(2, "c-4")
+            .number(3, 5_200_791)
+            .bytes(4, Message::new().number(1, 100).number(2, 123_456_780))
+            .bytes(5, [0x12, 0])
+            .bytes(11, [0x0a, 0xff]);
+        assert_eq!(parse::<Header>(json).unwrap().encode().unwrap(), expected.0);
+    }
+}

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 
 use super::attributes::{self, Encoding};
 use super::values::{Message, Number, Text, parse};
@@ -12,14 +13,14 @@ use crate::block::Results;
 use crate::comet::rpc::fault::{Cause, Fault};
 use crate::messages::ResponseFinalizeBlock;
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Attribute<'a> {
     key: Text<'a>,
     value: Text<'a>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Event<'a> {
     r#type: Text<'a>,
@@ -72,7 +73,8 @@ impl TxResult<'_> {
 #[serde(bound(deserialize = "'de: 'a"))]
 struct BlockResults<'a> {
     height: Number,
-    txs_results: Option<Vec<TxResult<'a>>>,
+    /// They are parsed one at a time, as all together would take as much memory again as the reply.
+    txs_results: Option<Vec<&'a RawValue>>,
     begin_block_events: Events<'a>,
     end_block_events: Events<'a>,
     finalize_block_events: Events<'a>,
@@ -94,9 +96,10 @@ pub(in crate::comet::rpc) fn results(
     }
     let transactions = reply.txs_results.unwrap_or_default();
     let own = [reply.begin_block_events, reply.end_block_events, reply.finalize_block_events];
-    let events = own.iter().chain(transactions.iter().map(|it| &it.events)).flatten().flatten();
-    let pairs = events.flat_map(|event| event.attributes.iter().flatten());
-    let pairs = pairs.map(|pair| (pair.key.get(), pair.value.get()));
+    let parsed = || transactions.iter().map(|json| parse::<TxResult>(json.get()));
+    let events = own.iter().cloned().chain(parsed().map(|result| result.ok()?.events));
+    let pairs = events.flatten().flatten().flat_map(|event| event.attributes.unwrap_or_default());
+    let pairs = pairs.map(|Attribute { key, value }| (key, value));
     let has_finalize_block = reply.others.contains_key("app_hash");
     let encoding = attributes::encoding(pairs, version, has_finalize_block).ok_or_else(|| {
         Fault::new(Cause::Ambiguous, "encodes events otherwise than its version of CometBFT does")
@@ -105,10 +108,35 @@ pub(in crate::comet::rpc) fn results(
     let [begun, ended, finalized] = own.map(|events| -> Result<Vec<Bytes>, Fault> {
         events.iter().flatten().map(|event| Ok(event.encode(encoding)?.finish())).collect()
     });
-    let tx_results = transactions.into_iter().map(|result| result.encode(encoding));
+    let tx_results = parsed().map(|result| result?.encode(encoding));
     let (tx_results, events) = (tx_results.collect::<Result<_, _>>()?, finalized?);
     if events.is_empty() {
         return Ok(Results { transactions: tx_results, events: [begun?, ended?] });
     }
     Ok(ResponseFinalizeBlock { events, tx_results, app_hash: Bytes::new() }.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use rowcast_testkit::proto::Message;
+
+    use super::*;
+
+    #[test]
+    fn a_result_has_each_field_that_is_not_empty() {
+        let json = r#"{"height": "7", "txs_results": [{}, {
+            "code": 11, "data": "AAE=", "log": "a\n\u003c", "gas_wanted": "-1", "gas_used": 3,
+            "events": [{"type": "t", "attributes": [{"key": "a2V5", "value": null}]}], "codespace": "sdk"
+        }]}"#;
+        let event = Message::new().bytes(1, "t").bytes(2, Message::new().bytes(1, "key"));
+        let failed = Message::new().number(1, 11).bytes(2, [0, 1]).bytes(3, "a\n<");
+        let failed = failed.number(5, u64::MAX).number(6, 3).bytes(7, event).bytes(8, "sdk");
+        assert_eq!(results(json, 7, "0.34.35").unwrap().transactions, [Vec::new(), failed.0]);
+    }
+
+    #[test]
+    fn events_under_another_name_are_not_passed_over() {
+        assert!(results(r#"{"height": "7", "validator_updates": []}"#, 7, "").is_ok());
+        assert!(results(r#"{"height": "7", "block_events": []}"#, 7, "").is_err());
+    }
 }

@@ -11,11 +11,17 @@ use serde::Deserialize;
 use crate::comet::rpc::fault::Fault;
 
 /// A string, or `null` for an empty one. It is borrowed from the reply unless it has escapes.
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 pub(super) struct Text<'a>(#[serde(borrow)] Option<Borrowed<'a>>);
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 struct Borrowed<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl AsRef<str> for Text<'_> {
+    fn as_ref(&self) -> &str {
+        self.get()
+    }
+}
 
 impl Text<'_> {
     pub(super) fn get(&self) -> &str {
