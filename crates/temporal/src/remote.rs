@@ -9,7 +9,6 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rowcast_engine::Diagnostic;
 use rowcast_payload::{Payload, Payloads};
 use ureq::http::{HeaderValue, Uri};
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use crate::api::marks::{APPROXIMATE, DAMAGED, REDUCED};
 use crate::api::{self, Role};
@@ -62,19 +61,7 @@ impl CodecEndpoint {
             return Err(Error::settings("the codec server's authorization cannot be a header"));
         };
 
-        let roots = rustls_native_certs::load_native_certs().certs;
-        let roots: Vec<_> = roots.iter().map(|it| Certificate::from_der(it).to_owned()).collect();
-        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::new_with_certs(&roots))
-            .unversioned_rustls_crypto_provider(provider);
-        let config = ureq::Agent::config_builder()
-            .tls_config(tls.build())
-            .timeout_global(Some(TIMEOUT))
-            .max_redirects(0)
-            .http_status_as_error(false);
-        let is_local = matches!(parsed.host(), Some("localhost" | "127.0.0.1" | "[::1]"));
-        let agent = if is_local { config.proxy(None) } else { config }.build().new_agent();
+        let agent = rowcast_http::config(&parsed).timeout_global(Some(TIMEOUT)).build().new_agent();
         Ok(CodecEndpoint { url, authorization, agent, has_answered: Arc::default() })
     }
 

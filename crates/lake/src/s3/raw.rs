@@ -6,14 +6,12 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Seek};
-use std::sync::Arc;
 use std::time::Duration;
 
 use object_store::aws::AwsCredential;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::Deserialize;
 use ureq::http::{StatusCode, Uri};
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::signature::Get;
 use super::{Object, RETRIES};
@@ -75,17 +73,8 @@ struct ErrorReply {
 
 impl RawClient {
     pub(crate) fn new(address: Address) -> RawClient {
-        let roots = rustls_native_certs::load_native_certs().certs;
-        let roots: Vec<_> = roots.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
-        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::new_with_certs(&roots))
-            .unversioned_rustls_crypto_provider(provider);
-        let config = ureq::Agent::config_builder()
-            .tls_config(tls.build())
-            .max_idle_connections_per_host(8)
-            .max_redirects(0)
-            .http_status_as_error(false);
+        let server = address.url.parse().unwrap_or_default();
+        let config = rowcast_http::config(&server).max_idle_connections_per_host(8);
         RawClient { address, agent: config.build().new_agent() }
     }
 
