@@ -138,7 +138,7 @@ fn replies_that_outgrow_the_memory_for_reading_ahead_are_fetched_again() {
     let server = Server::start(|request| {
         let mut reply = sound(request);
         if request.asks("block_results", HEIGHT) {
-            reply.body.extend(vec![b' '; 49 << 20]);
+            reply.body.extend(vec![b' '; 41 << 20]);
         }
         reply
     });

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-const LIMIT: usize = 48 << 20;
+const LIMIT: usize = 40 << 20;
 
 /// Clones share it.
 #[derive(Clone, Default)]

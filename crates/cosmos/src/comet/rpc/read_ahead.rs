@@ -17,7 +17,7 @@ use crate::coverage::HeightSet;
 
 const WINDOW_BLOCKS: u64 = 128;
 /// Less than the budget, so that the window of a backfill leaves room for that of the tip.
-const WINDOW_BYTES: usize = 32 << 20;
+const WINDOW_BYTES: usize = 24 << 20;
 const BATCH_BYTES: usize = 2 << 20;
 /// What a reply is taken to weigh before any has come, and after one that did not fit.
 const CAUTIOUS_BYTES: usize = 8 << 20;

@@ -78,8 +78,8 @@ impl Request {
         }
         // Responses may come in any order, and some gateways put an id in quotes.
         let outcome = |(id, call): (usize, &Call)| {
-            let is_own =
-                |it: &&Response| calls.len() == 1 || it.id == id || it.id == id.to_string();
+            let quoted = id.to_string();
+            let is_own = |it: &&Response| calls.len() == 1 || it.id == id || it.id == quoted;
             match responses.iter().find(is_own) {
                 Some(Response { error: Some(error), .. }) => Err(Fault::of_error(error, may_quote)),
                 Some(Response { result: Some(result), .. }) => self.read(*call, result.get()),
