@@ -76,6 +76,8 @@ pub enum Remedy {
     LoadDefinitions,
     /// Name a server for the audit.
     NameServer,
+    /// Index a node's home or a snapshot.
+    ReadState,
     /// Index with `transactions`, or from an RPC.
     ReadTransactions,
     /// Set `resync`.

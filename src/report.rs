@@ -32,7 +32,7 @@ pub enum Progress<'a> {
 pub struct Report {
     /// The entries that it read of chains, change logs and table stores, by stream.
     pub entries: BTreeMap<String, Tally>,
-    /// The blocks of the node's block store, if their transactions were not asked for.
+    /// The blocks that the node has and the database lacks, if transactions were not asked for.
     pub unread_blocks: Option<HeightSet>,
     /// What it did to Temporal's histories, if it had any.
     pub histories: Option<Summary>,

@@ -23,7 +23,7 @@ pub(crate) struct Runner<'a> {
     pub(crate) monitor: Monitor,
     /// The database is then closed to other users. One that has such values already is either way.
     pub(crate) stores_plaintext: bool,
-    /// Whether a source of blocks is among the inputs. The indexes on its tables are then its own.
+    /// Whether a source of blocks is read. The indexes on its tables are then its own.
     pub(crate) reads_blocks: bool,
     /// Whether the run is of use even if a follower has the state and the tip.
     pub(crate) may_only_backfill: bool,

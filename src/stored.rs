@@ -2,8 +2,8 @@
 
 use std::io;
 
-use rowcast_cosmos::{BlockState, CHAIN_STREAM, ChainState};
-use rowcast_sql::{Cell, Output, Reader};
+use rowcast_cosmos::{BLOCK_TABLES, BlockState, CHAIN_STREAM, ChainState};
+use rowcast_sql::{Answer, Cell, Output, Reader};
 
 use crate::Error;
 
@@ -21,7 +21,21 @@ pub fn stored_blocks(reader: &mut Reader) -> Result<Option<BlockState>, Error> {
     let Some(mut blocks) = BlockState::from_checkpoints(&streams.collect())? else {
         return Ok(None);
     };
-    blocks.coverage = blocks.coverage.since(reader.pruned_before("blocks")?);
+    let kept = reader.pruned_before(BLOCK_TABLES)?;
+    blocks.coverage = blocks.coverage.since(kept);
+    // No cursor has the blocks that were streamed before there was a ledger.
+    let mut lowest = Answer::default();
+    if reader.query("select min(height) from transactions", &mut lowest).is_ok()
+        && let Some(Cell::Integer(lowest)) = lowest.rows.concat().first()
+        && let Some(last) = blocks
+            .coverage
+            .blocks
+            .first()
+            .map(|first| first.saturating_sub(1))
+            .or(blocks.state_height)
+    {
+        blocks.older = (kept.max(lowest.cast_unsigned())..=last).into();
+    }
     Ok(Some(blocks))
 }
 

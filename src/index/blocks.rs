@@ -1,6 +1,6 @@
 //! A chain's blocks as an input: first the tip, and then what is missing below it.
 
-use rowcast_cosmos::{BACKFILL_STREAM, BLOCKS_STREAM, NodeBlocks};
+use rowcast_cosmos::{BACKFILL_STREAM, BLOCK_TABLES, BLOCKS_STREAM, NodeBlocks};
 use rowcast_engine::{ReadBack, Source};
 
 use super::input::Input;
@@ -25,10 +25,11 @@ impl Blocks {
     }
 
     fn choose_work(&mut self, runner: &mut Runner<'_>) -> Result<Work, Error> {
-        if !self.source.is_wanted(&runner.writer()?.checkpoints()?)? {
+        let checkpoints = runner.writer()?.checkpoints()?;
+        if !self.source.is_wanted(&checkpoints)? {
             // It is only a hint, so a block store that fails here fails nothing.
-            let available = self.source.available(&runner.shutdown).ok();
-            runner.report.unread_blocks = available.filter(|heights| !heights.is_empty());
+            let unread = self.source.unread(&checkpoints, &runner.shutdown).ok();
+            runner.report.unread_blocks = unread.filter(|heights| !heights.is_empty());
             return Ok(Work::default());
         }
         Ok(Work { tip: !runner.leaves_to_another(BLOCKS_STREAM)?, backfill: true })
@@ -40,6 +41,7 @@ impl Blocks {
             None => self.choose_work(runner)?,
         };
         let (work, place) = (self.work.insert(work), self.source.place());
+        self.source.pruned_before(runner.writer()?.pruned_before(BLOCK_TABLES)?);
         if work.tip {
             runner.begin(&format!("Reading the blocks of {place}"));
             runner.read_blocks(&mut self.source)?;
@@ -53,7 +55,11 @@ impl Blocks {
             return Ok(());
         }
         runner.begin(&format!("Reading earlier blocks of {place}"));
-        runner.read_blocks(&mut self.source.backfill())
+        runner.read_blocks(&mut self.source.backfill())?;
+        if !self.source.needs_backfill() {
+            runner.writer()?.release(BACKFILL_STREAM)?;
+        }
+        Ok(())
     }
 }
 
@@ -65,7 +71,7 @@ impl Input for Blocks {
     }
 
     fn can_grow(&self) -> bool {
-        self.work.is_none_or(|work| work.tip)
+        self.work.is_none_or(|work| work.tip) && !self.source.is_given_up()
     }
 
     fn is_behind(&self) -> bool {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use rowcast_change_log::ChangeLog;
 use rowcast_cosmos::{CHAIN_STREAM, NodeSource};
-use rowcast_engine::{Mode, Shutdown, Source, Task};
+use rowcast_engine::{Mode, ReadBack, Shutdown, Source, Task};
 use rowcast_temporal::{HistoryFiles, ServerSource};
 
 pub use sources::SourceKinds;
@@ -141,14 +141,15 @@ impl Indexer {
         let mode = if follows { Mode::Follow } else { Mode::Once };
         let mirrors = std::mem::take(&mut self.sources.mirrors);
         let in_buckets = |error| sources::in_buckets(error, &mirrors);
-        runner.reads_blocks = self.sources.blocks.is_some() && self.options.asks_for_blocks();
-        runner.may_only_backfill =
-            !follows && self.options.from.is_some() && self.options.asks_for_blocks();
         runner.stores_plaintext = self.decoding.decrypts();
         runner.report.has_followed = follows;
         runner.report.histories = kinds.histories.then(Default::default);
         // A database that cannot be opened at the start is most likely named wrongly.
-        runner.writer()?;
+        let writer = runner.writer()?;
+        if let Some(blocks) = &self.sources.blocks {
+            runner.reads_blocks = blocks.is_wanted(&writer.checkpoints()?)?;
+        }
+        runner.may_only_backfill = runner.reads_blocks && !follows && self.options.from.is_some();
         if kinds.state && runner.leaves_to_another(CHAIN_STREAM)? {
             self.sources.nodes.clear();
         }

@@ -74,6 +74,24 @@ pub(crate) fn paths(settings: &Settings) -> Vec<PathBuf> {
     settings.source.iter().filter(|source| as_rpc(source).is_none()).cloned().collect()
 }
 
+/// The host of what is no path here, and may be an address without its scheme. The rest may be an API key.
+fn bare_host(source: &Path) -> Option<&str> {
+    let text = source.to_str()?;
+    let first = text.split(['/', '?']).next()?;
+    let host = first.rsplit('@').next()?;
+    let has_port = host.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    // A name with a dot is as often a file's, so it counts only with more after it or a host's ending.
+    let labels = Vec::from_iter(host.split('.'));
+    let is_domain = match labels[..] {
+        [_, .., ending] if !labels.contains(&"") => {
+            first != text || ["com", "io", "net", "network", "org", "xyz", "zone"].contains(&ending)
+        }
+        _ => false,
+    };
+    let is_missing = !source.exists() && !Path::new(first).exists();
+    (is_missing && (has_port || is_domain)).then_some(host)
+}
+
 fn is_history(path: &Path) -> bool {
     let looks_like_one = path == Path::new("-")
         || !path.is_dir() && HistoryFiles::recognises(path)
@@ -144,6 +162,10 @@ impl Sources {
         for path in given {
             if let Some(url) = path.to_str().filter(|text| Connection::is_url(text)) {
                 sources.servers.push(url.to_owned());
+            } else if let Some(host) = bare_host(&path) {
+                return Err(Error::settings(format!(
+                    "there is no file or folder {host}. If that is a server, put https://, http:// or temporal:// before it"
+                )));
             } else if ChangeLog::recognises(&path) {
                 sources.logs.push(path);
             } else if path.is_file() && OrmSource::recognises(&path) {

@@ -34,7 +34,7 @@ pub struct Reconciliation {
     pub by_history: HeightSet,
     /// How many changes those blocks have.
     pub changes: u64,
-    /// The other heights between the database's first block and its last, by the reason.
+    /// The other heights between the database's first block and its last block or state, by the reason.
     pub unchecked: BTreeMap<Unchecked, HeightSet>,
     /// The heights that have lost or gained rows since they were indexed.
     pub damaged: HeightSet,
@@ -81,7 +81,7 @@ fn set_of(stretches: impl IntoIterator<Item = RangeInclusive<u64>>) -> HeightSet
     set
 }
 
-/// `None` if there is no ledger.
+/// `None` if no transactions were read.
 pub(crate) fn run(
     mut ledger: Ledger,
     request: &Request,
@@ -89,8 +89,13 @@ pub(crate) fn run(
 ) -> Result<Option<Reconciliation>, Error> {
     let kept = ledger.pruned_before()?;
     let (indexed, stored) = (request.coverage.since(kept), set_of(ledger.heights(kept)?));
-    if stored.is_empty() && indexed.ledger.is_empty() {
+    if stored.is_empty() && indexed.blocks.is_empty() {
         return Ok(None);
+    }
+    if let Some(from) = request.from.filter(|from| *from > request.height) {
+        let message =
+            format!("the first height, {from}, is after the database's last, {}", request.height);
+        return Err(Error::settings(message).with(rowcast_cosmos::Remedy::CheckFrom.into()));
     }
     check_trusted_hash(&mut ledger, request)?;
     watch(Progress::Began("Reconciling the ledger"));
@@ -107,7 +112,8 @@ pub(crate) fn run(
     let changes: Result<u64, _> = steps.iter().map(|step| ledger.change_count(step.span)).sum();
 
     let known = set_of(indexed.blocks.ranges().chain(stored.ranges()));
-    let all = set_of(known.first().zip(known.last()).map(|(first, last)| first..=last));
+    let last = known.last().unwrap_or_default().max(request.height);
+    let all = set_of(known.first().map(|first| first..=last));
     let unchecked = reasons(&all.without(&reconciled), first, &heights, &sources.all_heights());
     Ok(Some(Reconciliation {
         reconciled,

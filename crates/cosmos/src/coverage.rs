@@ -68,10 +68,21 @@ impl HeightSet {
         HeightSet(rest)
     }
 
+    /// Those of its heights that `other` has too.
+    #[must_use]
+    pub fn intersection(&self, other: &HeightSet) -> HeightSet {
+        self.without(&self.without(other))
+    }
+
     /// Those of its heights that are among `heights`.
     #[must_use]
     pub fn within(&self, heights: RangeInclusive<u64>) -> HeightSet {
-        self.without(&self.without(&heights.into()))
+        self.intersection(&heights.into())
+    }
+
+    /// Whether it has `height`.
+    pub fn contains(&self, height: u64) -> bool {
+        !self.within(height..=height).is_empty()
     }
 }
 

@@ -72,6 +72,8 @@ pub(crate) struct Span {
     pub(crate) chain_id: Option<String>,
     /// The blocks that have run, and whose results the chain has a hash of.
     pub(crate) heights: HeightSet,
+    /// Why its blocks lack something, if the user can mend that.
+    pub(crate) caveat: Option<String>,
 }
 
 /// Receives a store's name, a key and its value.

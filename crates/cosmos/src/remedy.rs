@@ -24,6 +24,8 @@ pub enum Remedy {
     GiveApiKey(usize),
     /// Make fewer calls to the RPC in a second.
     LowerRate,
+    /// Do not read the node's transactions.
+    SkipTransactions,
     /// Begin the blocks at this height.
     BeginAt(u64),
     /// Index a whole state with these settings.

@@ -111,8 +111,9 @@ impl NodeSource {
     /// If they are asked for, and cannot be read.
     pub fn blocks(&mut self, options: Options) -> Result<Option<NodeBlocks>> {
         let is_asked = options.asks_for_blocks();
+        let is_needed = is_asked && (self.sources.stream.is_none() || options.from.is_some());
         match NodeBlocks::beside(self.home(), options, self.can_grow()) {
-            Ok(None) if is_asked && self.sources.stream.is_none() => {
+            Ok(None) if is_needed => {
                 let place = self.path.display();
                 let error = failure!(
                     Settings,

@@ -36,7 +36,7 @@ pub fn is_address_or_named(headers: &HeaderMap, names: &[String]) -> bool {
     })
 }
 
-pub(crate) fn is_loopback(host: &str) -> bool {
+fn is_loopback(host: &str) -> bool {
     host.eq_ignore_ascii_case("localhost") || address(host).is_some_and(|it| it.is_loopback())
 }
 

@@ -110,6 +110,9 @@ pub(crate) trait Backend: Dialect + Ddl + Send {
     /// Keeps other writers off `stream` until the connection ends.
     fn lock(&mut self, stream: &str) -> Result<()>;
 
+    /// Gives up that lock, however often it was taken.
+    fn unlock(&mut self, stream: &str) -> Result<()>;
+
     /// Waits for the lock called `name`, which is then ours until [`Backend::end_turn`].
     fn begin_turn(&mut self, name: &str) -> Result<()>;
 

@@ -288,6 +288,12 @@ pub(crate) fn settings_under(
     Ok(rows.iter().filter_map(own).collect())
 }
 
+/// The greatest height below which one of `tables` was pruned; 0 if none was.
+pub(crate) fn pruned_before(db: &mut dyn Backend, tables: &[&str]) -> Result<u64> {
+    let pruned = settings_under(db, PRUNED)?;
+    Ok(tables.iter().filter_map(|name| pruned.get(*name)?.parse().ok()).max().unwrap_or(0))
+}
+
 pub(crate) fn setting(db: &mut dyn Backend, name: &str) -> Result<Option<String>> {
     Ok(settings_under(db, name)?.remove(""))
 }

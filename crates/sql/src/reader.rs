@@ -51,10 +51,9 @@ impl Reader {
         catalog::streams(&mut *self.db)
     }
 
-    /// The height below which an append-only `table` was pruned; 0 if it never was.
-    pub fn pruned_before(&mut self, table: &str) -> Result<u64> {
-        let height = catalog::setting(&mut *self.db, &format!("{}{table}", catalog::PRUNED))?;
-        Ok(height.and_then(|height| height.parse().ok()).unwrap_or_default())
+    /// The greatest height below which one of these append-only `tables` was pruned; 0 if none was.
+    pub fn pruned_before(&mut self, tables: &[&str]) -> Result<u64> {
+        catalog::pruned_before(&mut *self.db, tables)
     }
 
     /// The tables that rowcast made, in order of their names.

@@ -63,6 +63,25 @@ impl Writer {
         history::prune(&mut *self.db, before, tables)
     }
 
+    /// As [`Reader::pruned_before`].
+    ///
+    /// # Errors
+    /// If the database cannot be read.
+    pub fn pruned_before(&mut self, tables: &[&str]) -> Result<u64> {
+        if !self.has_catalog()? {
+            return Ok(0);
+        }
+        catalog::pruned_before(&mut *self.db, tables)
+    }
+
+    /// Lets another writer claim `stream`.
+    ///
+    /// # Errors
+    /// If the database cannot be reached.
+    pub fn release(&mut self, stream: &str) -> Result<()> {
+        self.db.unlock(stream)
+    }
+
     /// Empties SQLite's write-ahead log, in which deleted rows linger. Returns false if a reader
     /// was in the way. PostgreSQL's logs and dead rows are its operator's to manage.
     ///
@@ -78,6 +97,10 @@ impl Writer {
     /// If nothing has been committed.
     pub fn into_reader(self) -> Result<Reader> {
         Reader::new(self.db)
+    }
+
+    fn has_catalog(&mut self) -> Result<bool> {
+        Ok(!self.prepared.is_empty() || catalog::is_present(&mut *self.db)?)
     }
 
     /// A table of that name that is someone else's is refused at the commit.
@@ -145,7 +168,7 @@ impl ReadBack for Writer {
     }
 
     fn checkpoints(&mut self) -> Result<BTreeMap<String, Checkpoint>> {
-        if self.prepared.is_empty() && !catalog::is_present(&mut *self.db)? {
+        if !self.has_catalog()? {
             return Ok(BTreeMap::new());
         }
         let streams = catalog::streams(&mut *self.db)?.into_iter();

@@ -135,8 +135,9 @@ fn a_follower_keeps_up_while_it_or_another_process_fills_in() {
             Running::start(&mut index(&db, &path, &["--follow", "--transactions", "--from", "2"]));
         follower.says("Caught up");
         assert_eq!(heights(&db), json!([[2, 35]]));
+        index(&db, &path, &["--from", "1"]).succeeds();
         home(&node, &blocks, 1..=40, 25..=40);
-        wait_until(|| heights(&db) == json!([[2, 40]]));
+        wait_until(|| heights(&db) == json!([[1, 40]]));
         follower.terminate();
         let whole = "select count(*) from blocks where tx_count is not null and sets is not null";
         assert_eq!(rows(&db, whole), ["10"]);
@@ -263,4 +264,64 @@ fn new_definitions_decode_the_messages_that_were_unknown() {
         };
         assert_eq!(rows(&db, known), ["e4"]);
     }
+}
+
+#[test]
+fn blocks_that_are_behind_the_state_are_stated_and_go_on_wherever_the_home_is() {
+    let (node, db) = (Node::generated(30), TestDb::sqlite());
+    let home = home(&node, &Blocks::of(&node.ledger), 1..=30, 1..=30);
+    index(&db, &home, &["--transactions", "--height", "20"]).succeeds();
+    let report = index(&db, &home, &["--no-transactions"]).json();
+    assert_eq!([&report["blocks"]["behind"], &report["unread_blocks"]], [&json!([[21, 30]]); 2]);
+    let verdict = rowcast(&["verify", "--format", "json", "--db", &db.address]).arg(&home).json();
+    assert_eq!(
+        verdict["ledger"]["unchecked"][1],
+        json!({"heights": [[21, 30]], "reason": "no_ledger"})
+    );
+
+    std::fs::rename(&home, node.path("moved")).unwrap();
+    assert_eq!(index(&db, &node.path("moved"), &[]).json()["blocks"]["heights"], json!([[1, 30]]));
+    index(&db, &node.path("moved"), &["--transactions", "--from", "99"]).fails(&["99", "--from"]);
+}
+
+#[test]
+fn no_block_is_read_below_a_table_that_was_pruned() {
+    let (node, db) = (Node::generated(30), TestDb::sqlite());
+    let home = home(&node, &Blocks::of(&node.ledger), 1..=30, 30..=30);
+    index(&db, &home, &["--transactions", "--from", "10"]).succeeds();
+    rowcast(&["prune", "--before", "20", "balance_changes", "--db", &db.address]).succeeds();
+    let report = index(&db, &home, &["--transactions", "--from", "1"]).json();
+    assert_eq!(
+        [&report["blocks"]["ledger"], &report["blocks"]["older"]],
+        [&json!([[20, 30]]), &json!([])]
+    );
+    assert!(report["warnings"].to_string().contains("pruned below height 20"));
+    assert_eq!(rows(&db, "select min(height) from balance_changes"), ["20"]);
+}
+
+#[test]
+fn a_damaged_block_does_not_stop_a_follower_that_did_not_ask_for_it() {
+    let (node, db) = (Node::generated(12), TestDb::sqlite());
+    let blocks = Blocks::of(&node.ledger);
+    let path = node.database(1..=10);
+    blocks.write_edited(&path.join("data"), 1..=12, |key, _| key != "P:6:0");
+    index(&db, &path, &["--history"]).fails(&["block 6", "--no-transactions"]);
+    let mut follower = Running::start(&mut index(&db, &path, &["--history", "--follow"]));
+    follower.says("no more transactions are read");
+    node.database(1..=12);
+    follower.reaches(&db, 12);
+    assert_eq!(status(&db)["blocks"]["behind"], json!([[6, 12]]));
+}
+
+#[test]
+fn a_streamed_database_of_the_release_says_which_heights_lack_the_ledger() {
+    let (node, db) = (Node::generated(9), TestDb::sqlite());
+    index(&db, &node.stream(Form::Varint, 1..=6), &[]).succeeds();
+    db.execute("update _rowcast_streams set cursor = cast(json_remove(cast(cursor as text), '$.streamed') as blob)");
+    assert_eq!(status(&db)["blocks"]["older"], json!([[1, 6]]));
+    let report = index(&db, &node.stream(Form::Varint, 7..=9), &[]).json();
+    assert_eq!(
+        [&report["blocks"]["older"], &report["blocks"]["heights"]],
+        [&json!([[1, 6]]), &json!([[7, 9]])]
+    );
 }

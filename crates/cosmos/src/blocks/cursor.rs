@@ -6,7 +6,7 @@ use rowcast_engine::Checkpoint;
 use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
-use crate::coverage::Coverage;
+use crate::coverage::{Coverage, HeightSet};
 use crate::{CHAIN_STREAM, ChainState, Error, Result};
 
 /// The stream that reads a chain's blocks up to its tip.
@@ -108,6 +108,10 @@ pub struct BlockState {
     pub source: Option<String>,
     /// Which blocks were read. Pruning the tables does not change it.
     pub coverage: Coverage,
+    /// The heights below those that have rows from a rowcast without a ledger. Only the tables show them.
+    pub older: HeightSet,
+    /// The height of the state, if the tables have one.
+    pub state_height: Option<u64>,
 }
 
 impl BlockState {
@@ -123,6 +127,13 @@ impl BlockState {
             return Ok(None);
         }
         let chain_id = stored.chain_id().or_else(|| stored.chain.as_ref()?.chain_id.clone());
-        Ok(Some(BlockState { chain_id, source, coverage: stored.coverage() }))
+        let state_height = stored.chain.as_ref().map(|chain| chain.height);
+        Ok(Some(BlockState {
+            chain_id,
+            source,
+            coverage: stored.coverage(),
+            older: HeightSet::default(),
+            state_height,
+        }))
     }
 }

@@ -3,6 +3,7 @@
 //! Two streams share the work. One goes on from the highest block that the tables have, and the other
 //! fills in earlier ones, so that a backfill may run in another process than the follower.
 
+mod bounds;
 mod cursor;
 mod identity;
 mod part;

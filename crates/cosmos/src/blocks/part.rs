@@ -4,10 +4,11 @@ use std::ops::RangeInclusive;
 
 use rowcast_engine::{Checkpoint, Diagnostic, Feed, Part, Shutdown, Source};
 
+use super::bounds::describe;
 use super::cursor::{BLOCKS_STREAM, Stored};
 use super::reader::Reader;
 use super::recorder::Recorder;
-use super::source::{NodeBlocks, describe};
+use super::source::NodeBlocks;
 use crate::block::BlockInfo;
 use crate::coverage::HeightSet;
 use crate::input::{BlockSource, Span};
@@ -50,7 +51,7 @@ impl NodeBlocks {
         part: Part,
         states: Option<RangeInclusive<u64>>,
     ) -> Result<BlockPart> {
-        let available = self.available(&Shutdown::new())?;
+        let available = self.source.refresh(&Shutdown::new())?.heights;
         let whole = match states.clone() {
             Some(states) if !self.is_asked => available.within(states),
             _ => self.asked_for(&available, states.as_ref().map(|states| *states.end()))?,
@@ -204,7 +205,13 @@ impl Source for BlockPart {
         let mut recorder = Recorder::new(None, &stored, options, decoder)?;
         recorder.cursor.chain_id = span.chain_id;
         recorder.cursor.source = source.place();
-        let mut reader = Reader { source: &mut **source, recorder, stored: &stored, feed };
+        let mut reader = Reader {
+            source: &mut **source,
+            available: &span.heights,
+            recorder,
+            stored: &stored,
+            feed,
+        };
         if !probe(&mut reader, whole, &span.heights)? {
             let message = "the chain's address prefix is not known from the start, so some blocks may lack the addresses that need it, such as the proposer's";
             warnings.push(Warning::new(message).with(Remedy::SetPrefix));

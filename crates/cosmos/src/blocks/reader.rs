@@ -16,6 +16,8 @@ use crate::{ErrorKind, Options, Result, layouts};
 /// What one read works with.
 pub(super) struct Reader<'a> {
     pub(super) source: &'a mut dyn BlockSource,
+    /// What the source has.
+    pub(super) available: &'a HeightSet,
     pub(super) recorder: Recorder<'a>,
     pub(super) stored: &'a Stored,
     pub(super) feed: &'a mut Feed,
@@ -48,12 +50,12 @@ impl Reader<'_> {
             has_agreed |= recorded.has_agreed;
             self.recorder.learn_prefixes(&Parts::of(&block, false));
         }
-        // A state's id may be that of a genesis file beside it, so a hash counts for more.
-        if has_agreed || self.stored.chain_id().is_some() {
+        // A chain may change its id, and a state's may be that of a genesis file, so a hash counts for more.
+        if has_agreed {
             return Ok(());
         }
-        let of_state = chain.and_then(|chain| chain.chain_id.as_deref());
-        identity::check_id(of_state, self.recorder.cursor.chain_id.as_deref())
+        let ours = self.stored.chain_id().or_else(|| chain?.chain_id.clone());
+        identity::check_id(ours.as_deref(), self.recorder.cursor.chain_id.as_deref())
     }
 
     /// Decodes again what other definitions have left undecoded.
@@ -79,13 +81,15 @@ impl Reader<'_> {
                     return Ok(read);
                 }
                 let block = self.source.block(height, last, self.feed.shutdown())?;
-                identity::check_id(
-                    self.recorder.cursor.chain_id.as_deref(),
-                    block.chain_id.as_deref(),
-                )?;
                 recorded.admit(&block, &place)?;
                 self.recorder.add(&block, self.feed)?;
                 read.insert(height..=height);
+            }
+            let next = last + 1;
+            if self.available.contains(next) && self.recorder.coverage.blocks.contains(next) {
+                // Only the source's next block shows that these lead to those which the tables had.
+                let block = self.source.block(next, next, self.feed.shutdown())?;
+                Recorded::around(next, None, self.feed)?.admit(&block, &place)?;
             }
         }
         Ok(read)

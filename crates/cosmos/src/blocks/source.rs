@@ -7,16 +7,16 @@ use std::time::{Duration, Instant};
 use rowcast_engine::{Checkpoint, Diagnostic, Feed, Select, Shutdown, Source};
 use rowcast_table::Value;
 
+use super::bounds::Bounds;
 use super::cursor::{BACKFILL_STREAM, BLOCKS_STREAM, Stored};
-use super::identity;
 use super::plan::{Plan, Planner};
 use super::reader::Reader;
 use super::recorder::{Decoder, Recorder};
 use crate::comet::{self, BlockStore};
 use crate::coverage::HeightSet;
-use crate::input::{BlockSource, Span};
+use crate::input::BlockSource;
 use crate::records::blocks_table;
-use crate::{Error, Options, Remedy, Result, Warning, Warnings};
+use crate::{Error, ErrorKind, Options, Remedy, Result, RpcOptions, Warning, Warnings};
 
 /// A follower that is behind reads for this long, and then lets the state and the tip have their turn.
 const TURN: Duration = Duration::from_secs(3);
@@ -32,12 +32,16 @@ pub struct NodeBlocks {
     pub(super) is_asked: bool,
     /// Whether they are those of the node whose state is read, and so end where that does.
     ends_with_state: bool,
+    /// The sink's tables were pruned below this height.
+    pruned_before: u64,
     /// What the first read has settled.
     start: Option<Start>,
     /// What the last read has left to do. `None` before the first.
     left: Option<Plan>,
     /// Whether the indexes are known to be built.
     is_finished: bool,
+    /// Whether they have failed, and the state goes on without them.
+    is_given_up: bool,
     pub(super) decoder: Option<Decoder>,
     pub(super) warnings: Warnings,
 }
@@ -99,9 +103,11 @@ impl NodeBlocks {
             is_asked: options.asks_for_blocks(),
             options,
             ends_with_state: false,
+            pruned_before: 0,
             start: None,
             left: None,
             is_finished: false,
+            is_given_up: false,
             decoder: None,
             warnings: Warnings::new(),
         }
@@ -113,21 +119,37 @@ impl NodeBlocks {
     }
 
     /// Whether they are to be read into a sink whose streams have these `checkpoints`: they were asked
-    /// for, go with a history, or have been read from here before.
+    /// for, go with a history, or go on from a block store.
     ///
     /// # Errors
     /// If a newer rowcast wrote the checkpoints.
     pub fn is_wanted(&self, checkpoints: &BTreeMap<String, Checkpoint>) -> Result<bool> {
-        let was_read = Stored::new(checkpoints)?.tip.is_some_and(|it| it.source == self.place());
+        let was_read =
+            Stored::new(checkpoints)?.tip.is_some_and(|tip| !RpcOptions::is_address(&tip.source));
         Ok(self.is_asked || self.options.transactions.unwrap_or(self.options.history || was_read))
     }
 
-    /// The blocks that the source has now.
+    /// The blocks that the source has now, and that a sink with these `checkpoints` lacks.
     ///
     /// # Errors
     /// If it cannot be read.
-    pub fn available(&mut self, shutdown: &Shutdown) -> Result<HeightSet> {
-        Ok(self.source.refresh(shutdown)?.heights)
+    pub fn unread(
+        &mut self,
+        checkpoints: &BTreeMap<String, Checkpoint>,
+        shutdown: &Shutdown,
+    ) -> Result<HeightSet> {
+        let stored = Stored::new(checkpoints)?.coverage().blocks;
+        Ok(self.source.refresh(shutdown)?.heights.without(&stored))
+    }
+
+    /// Reads no block below `height`, as the sink's tables were pruned there. Earlier ones would leave a hole.
+    pub fn pruned_before(&mut self, height: u64) {
+        self.pruned_before = height;
+    }
+
+    /// Whether they have failed for good, were not asked for, and so are to be left alone.
+    pub fn is_given_up(&self) -> bool {
+        self.is_given_up
     }
 
     /// Whether the last read has left newer blocks for the next.
@@ -150,26 +172,61 @@ impl NodeBlocks {
         std::mem::take(&mut self.warnings)
     }
 
-    fn read_as(&mut self, role: Role, feed: &mut Feed) -> Result<()> {
+    /// Blocks that were not asked for do not keep the state from being followed, or from being read on a fork.
+    fn read_or_give_up(
+        &mut self,
+        role: Role,
+        resume: Option<&Checkpoint>,
+        feed: &mut Feed,
+    ) -> Result<()> {
+        let error = match self.read_as(role, resume, feed) {
+            Err(error) if !self.is_asked => error,
+            result => return result,
+        };
+        match error.kind() {
+            ErrorKind::Damaged | ErrorKind::Conflict if !self.options.follow => {
+                Err(error.with(Remedy::SkipTransactions))
+            }
+            ErrorKind::Damaged | ErrorKind::Conflict | ErrorKind::Unsupported => {
+                self.warnings.push(format!("no more transactions are read, as {error}").into());
+                (self.is_given_up, self.left) = (true, Some(Plan::default()));
+                Ok(())
+            }
+            _ => Err(error),
+        }
+    }
+
+    fn read_as(&mut self, role: Role, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<()> {
         let stored = Stored::new(&feed.checkpoints()?)?;
         let span = self.source.refresh(feed.shutdown())?;
-        identity::check_id(stored.chain_id().as_deref(), span.chain_id.as_deref())?;
+        self.warnings.extend(span.caveat.map(Warning::new));
         if role == Role::Tip {
-            feed.report_tip(span.heights.last().unwrap_or_default())?;
+            // Blocks that came with a stream's state are no lag of this stream.
+            let [tip, read] =
+                [&span.heights, &stored.coverage().blocks].map(|it| it.last().unwrap_or(0));
+            feed.report_tip(
+                resume.and_then(|it| it.height).unwrap_or(read) + tip.saturating_sub(read),
+            )?;
         }
         let is_first_read = self.start.is_none();
         let start = match self.start.take() {
             Some(start) => start,
             None => self.start(&stored, feed)?,
         };
-        let mut left = self.plan(&start, &stored, &span)?;
+        let mut left = self.plan(&start, &stored, &span.heights)?;
 
         let own = if role == Role::Tip { &stored.tip } else { &stored.backfill };
         let mut recorder = Recorder::new(own.clone(), &stored, &self.options, &mut self.decoder)?;
-        recorder.cursor.chain_id = recorder.cursor.chain_id.take().or(span.chain_id.clone());
+        recorder.cursor.chain_id = span.chain_id.or(stored.chain_id());
         recorder.cursor.source = self.source.place();
         recorder.cursor.was_asked |= self.is_asked;
-        let mut reader = Reader { source: &mut *self.source, recorder, stored: &stored, feed };
+        let mut reader = Reader {
+            source: &mut *self.source,
+            available: &span.heights,
+            recorder,
+            stored: &stored,
+            feed,
+        };
         if is_first_read {
             reader.probe(&span.heights)?;
         }
@@ -195,8 +252,8 @@ impl NodeBlocks {
     fn start(&self, stored: &Stored, feed: &mut Feed) -> Result<Start> {
         let Options { from, resync, history, .. } = self.options;
         let lowest_read = stored.cursors().filter_map(|it| it.coverage.blocks.first()).min();
-        let first = if from.is_some() {
-            from
+        let first = if let Some(from) = from {
+            Some(from.max(1))
         } else if self.is_asked {
             lowest_read.filter(|_| stored.cursors().any(|cursor| cursor.was_asked))
         } else if history {
@@ -209,58 +266,24 @@ impl NodeBlocks {
         Ok(Start { first, retries })
     }
 
-    fn plan(&mut self, start: &Start, stored: &Stored, span: &Span) -> Result<Plan> {
-        let (options, place) = (&self.options, self.source.place());
+    fn plan(&mut self, start: &Start, stored: &Stored, available: &HeightSet) -> Result<Plan> {
+        let options = &self.options;
         let of_state = stored.chain.as_ref().filter(|_| self.ends_with_state).map(|it| it.height);
-        let (last, blocks) = (options.height.or(of_state), stored.coverage().blocks);
-        let (first, available) = (start.first, &span.heights);
+        let (first, last) = (start.first, options.height.or(of_state));
+        let mut settled = stored.coverage().blocks;
+        if self.pruned_before > 1 {
+            settled.insert(1..=self.pruned_before - 1);
+        }
         let is_first_given = options.from.is_some();
-        let mut plan = Planner { available, stored: &blocks, first, is_first_given, last }.plan();
-        let wanted = first.unwrap_or(0)..=last.unwrap_or(u64::MAX);
-        let retries = start.retries.without(&start.retries.without(available));
-        plan.backfill.extend(retries.within(wanted).ranges());
+        let mut plan = Planner { available, stored: &settled, first, is_first_given, last }.plan();
+        let wanted = first.unwrap_or(0).max(self.pruned_before)..=last.unwrap_or(u64::MAX);
+        plan.backfill.extend(start.retries.intersection(available).within(wanted).ranges());
 
-        let has = format!("{place} has {}", describe(available));
-        if !plan.pruned.is_empty() {
-            let pruned = describe(&plan.pruned);
-            if self.is_asked && !options.resync && !options.gap_policy.allow_gaps {
-                let error = failure!(Gap, "{has}, and no longer {pruned}")
-                    .with(Remedy::BeginAt(available.first().unwrap_or(1)));
-                return Err(error.with(Remedy::GiveArchive));
-            }
-            let warning = format!(
-                "the tables lack the transactions of {pruned}, which {place} no longer has"
-            );
-            self.warnings.push(Warning::new(warning).with(Remedy::GiveArchive));
-        }
-        if let (Some(from), Some(height)) = (options.from, options.height)
-            && from > height
-        {
-            return Err(crate::heights::from_after_last(from, height));
-        }
-        let lacks = |height| available.last() < Some(height) && blocks.last() < Some(height);
-        if self.is_asked && !options.follow && lacks(options.height.or(options.from).unwrap_or(0)) {
-            let error = failure!(HeightUnavailable, "{has}");
-            return Err(error.note(
-                "A block can be read once it has run and the chain has a hash of its results",
-            ));
-        } else if let Some(height) = last.filter(|last| !options.follow && lacks(*last)) {
-            self.warnings.push(
-                format!(
-                    "{has}, so the transactions up to block {height} are left for the next run"
-                )
-                .into(),
-            );
-        }
+        let bounds =
+            Bounds { options, is_asked: self.is_asked, place: self.source.place(), available };
+        bounds.check_start(&plan.pruned, self.pruned_before, &mut self.warnings)?;
+        bounds.check_end(settled.last(), last, &mut self.warnings)?;
         Ok(plan)
-    }
-}
-
-pub(super) fn describe(heights: &HeightSet) -> String {
-    match heights.len() {
-        0 => "no block".to_owned(),
-        1 => format!("block {heights}"),
-        _ => format!("blocks {heights}"),
     }
 }
 
@@ -280,8 +303,8 @@ impl Source for NodeBlocks {
         BLOCKS_STREAM
     }
 
-    fn read(&mut self, _: Option<&Checkpoint>, feed: &mut Feed) -> Result<()> {
-        self.read_as(Role::Tip, feed)
+    fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<()> {
+        self.read_or_give_up(Role::Tip, resume, feed)
     }
 
     fn has_news(&mut self) -> bool {
@@ -298,7 +321,7 @@ impl Source for Backfill<'_> {
         BACKFILL_STREAM
     }
 
-    fn read(&mut self, _: Option<&Checkpoint>, feed: &mut Feed) -> Result<()> {
-        self.0.read_as(Role::Backfill, feed)
+    fn read(&mut self, resume: Option<&Checkpoint>, feed: &mut Feed) -> Result<()> {
+        self.0.read_or_give_up(Role::Backfill, resume, feed)
     }
 }

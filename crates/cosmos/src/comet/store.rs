@@ -132,7 +132,10 @@ impl BlockSource for BlockStore {
         let mut headers = [stored, base].into_iter().filter_map(|it| self.blocks.get(it).ok()?);
         let chain_id = headers.find_map(|header| header.chain_id);
         self.check_chain(chain_id.as_deref())?;
-        Ok(Span { chain_id, heights: (base..=last).into() })
+        let caveat = self.results.is_none().then(|| {
+            format!("there is no state.db beside {}, so the blocks have no results, and the last of them waits", self.place())
+        });
+        Ok(Span { chain_id, heights: (base..=last).into(), caveat })
     }
 
     fn block(&mut self, height: u64, _: u64, _: &Shutdown) -> Result<BlockInfo> {

@@ -1,9 +1,8 @@
 //! Empties the plugin's spool.
 
-use rowcast_engine::{Block, Condition, Select};
+use rowcast_engine::Block;
 
 use crate::follower::{Follower, Run};
-use crate::records::{block_key, blocks_table};
 use crate::stream::Stream;
 use crate::{ErrorKind, Result};
 
@@ -15,15 +14,14 @@ pub(super) fn consume(
     follower: &mut Follower,
     run: &mut Run,
 ) -> Result<()> {
-    let table = blocks_table()?;
-    let was_streamed = Condition::IsSet(table.column("tx_count")?);
-    let select = Select::new(table, Vec::new()).and(was_streamed);
     let heights: Vec<u64> = stream.heights.range(..=committed).copied().collect();
     for heights in heights.chunks(1000) {
-        let select = select.clone().among(heights.iter().copied().map(block_key));
-        let indexed = run.feed.select(select.clone())?;
-        for height in heights.iter().filter(|height| !indexed.contains(&block_key(**height).0)) {
-            match stream.block(*height) {
+        for &height in heights {
+            // A block store may have given the block too, but without its results.
+            if follower.state.details.streamed.blocks.contains(height) {
+                continue;
+            }
+            match stream.block(height) {
                 Ok(Some(block)) if block.transactions.is_some() => {
                     follower.commit_with(Block::new(), &block, run)?;
                 }
@@ -36,8 +34,7 @@ pub(super) fn consume(
                 Err(error) => return Err(error),
             }
         }
-        // This waits until they are committed.
-        run.feed.select(select)?;
+        run.feed.flush()?;
         heights.iter().try_for_each(|height| stream.consume(*height))?;
     }
     Ok(())

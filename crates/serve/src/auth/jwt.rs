@@ -9,10 +9,9 @@ use jsonwebtoken::jwk::{AlgorithmParameters, Jwk, PublicKeyUse};
 use jsonwebtoken::{DecodingKey, Validation};
 use serde::Deserialize;
 use serde_json::Value;
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::{JwtSettings, Principal};
-use crate::{Error, Refusal, Reloader, Watched, host};
+use crate::{Error, Refusal, Reloader, Watched};
 
 /// How often keys from a URL are fetched again.
 const REFRESH: Duration = Duration::from_secs(300);
@@ -109,21 +108,14 @@ fn signing_key(key: &Value) -> Option<(Option<String>, DecodingKey)> {
 }
 
 fn fetch(url: &str) -> Result<String, Error> {
-    let is_local =
-        url.parse::<hyper::Uri>().is_ok_and(|it| it.host().is_some_and(host::is_loopback));
-    if !url.starts_with("https://") && !is_local {
+    let is_safe =
+        |server: &hyper::Uri| url.starts_with("https://") || rowcast_http::is_loopback(server);
+    let Some(server) = url.parse().ok().filter(is_safe) else {
         return Err(Error::jwks(url, "it must be fetched over https"));
-    }
-    let roots = rustls_native_certs::load_native_certs().certs;
-    let roots: Vec<_> = roots.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
-    let tls = TlsConfig::builder()
-        .root_certs(RootCerts::new_with_certs(&roots))
-        .unversioned_rustls_crypto_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-    let config = ureq::Agent::config_builder()
-        .tls_config(tls.build())
-        .timeout_global(Some(FETCH_TIMEOUT))
-        .max_redirects(0);
-    let config = if is_local { config.proxy(None) } else { config };
+    };
+    let config = rowcast_http::config(&server)
+        .http_status_as_error(true)
+        .timeout_global(Some(FETCH_TIMEOUT));
     let failed = |error| Error::jwks(url, error);
     let mut reply = config.build().new_agent().get(url).call().map_err(failed)?;
     reply.body_mut().with_config().limit(MAX_JWKS_BYTES).read_to_string().map_err(failed)

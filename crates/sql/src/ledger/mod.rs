@@ -88,9 +88,7 @@ impl Ledger {
 
     /// The height below which the blocks or their changes were pruned; 0 if neither was.
     pub fn pruned_before(&mut self) -> Result<u64> {
-        let pruned = catalog::settings_under(&mut *self.db, catalog::PRUNED)?;
-        let heights = [self.tables.blocks, self.tables.changes].map(|name| pruned.get(name));
-        Ok(heights.iter().flatten().filter_map(|height| height.parse().ok()).max().unwrap_or(0))
+        catalog::pruned_before(&mut *self.db, &[self.tables.blocks, self.tables.changes])
     }
 
     /// The heights whose blocks say that they have a ledger, from `first` on.

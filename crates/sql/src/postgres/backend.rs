@@ -72,6 +72,14 @@ impl Backend for Postgres {
         }
     }
 
+    fn unlock(&mut self, stream: &str) -> Result<()> {
+        // The server counts how often a session took a lock, and says when none is left.
+        let sql =
+            format!("SELECT pg_advisory_unlock({})", self.lock_key(&format!("stream {stream}")));
+        while self.values(&sql)?.concat() == "t" {}
+        Ok(())
+    }
+
     fn begin_turn(&mut self, name: &str) -> Result<()> {
         let key = self.lock_key(&format!("turn {name}"));
         self.execute(&format!("SET LOCAL lock_timeout = 0; SELECT pg_advisory_lock({key})"))

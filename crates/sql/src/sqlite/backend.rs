@@ -124,6 +124,11 @@ impl Backend for Sqlite {
         self.keep_private()
     }
 
+    fn unlock(&mut self, stream: &str) -> Result<()> {
+        self.locks.remove(stream);
+        Ok(())
+    }
+
     fn begin_turn(&mut self, name: &str) -> Result<()> {
         let name = format!("turn {name}");
         if let Some(path) = &self.path

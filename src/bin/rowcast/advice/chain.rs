@@ -20,6 +20,9 @@ pub(super) fn advice(remedy: &Remedy) -> String {
             rowcast_cosmos::RpcOptions::header_variable(*index)
         ),
         Remedy::LowerRate => "pass a lower --rate",
+        Remedy::SkipTransactions => {
+            "the state is indexed, and --no-transactions leaves the blocks alone"
+        }
         Remedy::BeginAt(height) => &format!("pass --from {height}"),
         Remedy::IndexState => {
             "give these settings to `rowcast index`, with the node's home or a snapshot"

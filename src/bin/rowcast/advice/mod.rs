@@ -49,6 +49,9 @@ fn advice(remedy: &Remedy) -> String {
         Remedy::ListKeys => "`rowcast keys list` shows those that it has",
         Remedy::LoadDefinitions => "pass --proto to load a message's definition",
         Remedy::NameServer => "pass --server temporal://HOST:PORT",
+        Remedy::ReadState => {
+            "the database has only blocks, so for the state's tables index the node's home or a snapshot"
+        }
         Remedy::ReadTransactions => {
             "`rowcast index` fills it with --transactions, or from an RPC's address"
         }

@@ -17,7 +17,7 @@ pub(crate) struct FollowFlags {
     #[arg(long, value_name = "TABLES", num_args = 0..=1, default_missing_value = "")]
     pub(crate) history: Option<String>,
 
-    /// Begin the blocks at this height, also in a database that has later ones, and a new database's history
+    /// Begin a new database at this height. With --transactions or an RPC, begin its blocks there, or fill them in
     /// [default: the oldest retained]
     #[arg(long, value_name = "HEIGHT")]
     pub(crate) from: Option<u64>,

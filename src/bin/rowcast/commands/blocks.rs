@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use rowcast_cosmos::{BlockState, HeightSet};
 use serde::Serialize;
 
+use super::report::ChainReport;
 use crate::render::printable;
 
 #[derive(Serialize)]
@@ -18,17 +19,27 @@ pub(super) struct BlockReport {
     ledger: HeightSet,
     /// The heights between them that were not read.
     unread: HeightSet,
+    /// Those after them that the state has reached.
+    behind: HeightSet,
+    /// Those before them that an earlier rowcast has streamed.
+    older: HeightSet,
     without_results: HeightSet,
     without_coin_events: HeightSet,
 }
 
 impl BlockReport {
     pub(super) fn new(state: BlockState) -> BlockReport {
-        let BlockState { chain_id, source, coverage, .. } = state;
+        let BlockState { chain_id, source, coverage, older, state_height, .. } = state;
+        let behind = match (coverage.blocks.last(), state_height) {
+            (Some(last), Some(state)) => (last + 1..=state).into(),
+            _ => HeightSet::default(),
+        };
         BlockReport {
             chain_id,
             source,
             unread: coverage.unread(),
+            behind,
+            older,
             without_results: coverage.without_results(),
             without_coin_events: coverage.without_coin_events(),
             heights: coverage.blocks,
@@ -36,26 +47,38 @@ impl BlockReport {
         }
     }
 
-    /// What the ledger lacks between the first block and the last, each with the cause.
+    /// What the ledger lacks from its first block up to the state, each with the cause.
     pub(super) fn holes(&self) -> Vec<String> {
+        let none = HeightSet::default();
         let holes = [
             (&self.unread, "were not read"),
             (
+                &self.older,
+                "were streamed by a rowcast that had no ledger; --transactions reads them again",
+            ),
+            // A follower commits each block's state just before its transactions.
+            (
+                if self.behind.len() > 1 { &self.behind } else { &none },
+                "have their state, and not yet their transactions",
+            ),
+            (
                 &self.without_results,
-                "have no results, and so no codes or events, as the node has not kept them",
+                "have no results, and so no codes or events; --resync reads those from a node that has kept them",
             ),
             (
                 &self.without_coin_events,
-                "lack the events for a ledger, which the SDK has from 0.43 on",
+                "have no ledger, as their events do not state every change, as before SDK 0.43",
             ),
         ];
         let holes = holes.into_iter().filter(|(heights, _)| !heights.is_empty());
         holes.map(|(heights, cause)| format!("heights {heights} {cause}")).collect()
     }
 
-    /// `has_state` says that the chain was named already.
-    pub(super) fn print(&self, has_state: bool, out: &mut dyn Write) -> io::Result<()> {
-        if let (Some(chain_id), false) = (&self.chain_id, has_state) {
+    /// It follows the report of the `state`.
+    pub(super) fn print(&self, state: Option<&ChainReport>, out: &mut dyn Write) -> io::Result<()> {
+        if let Some(chain_id) = &self.chain_id
+            && state.is_none_or(|state| state.chain_id.is_none())
+        {
             writeln!(out, "Chain     {}", printable(chain_id))?;
         }
         match &self.source {

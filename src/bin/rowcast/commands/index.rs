@@ -185,7 +185,7 @@ fn print(
     }
 
     summary.chain.iter().try_for_each(|chain| chain.print(out))?;
-    summary.blocks.iter().try_for_each(|blocks| blocks.print(summary.chain.is_some(), out))?;
+    summary.blocks.iter().try_for_each(|blocks| blocks.print(summary.chain.as_ref(), out))?;
     if let Some(heights) = summary.unread_blocks {
         writeln!(
             out,
@@ -204,15 +204,17 @@ fn print(
         summary.chain.as_ref().map(|chain| format!("{} entries ", HumanCount(chain.entries())));
     let (what, flags) = (what.unwrap_or_default(), database_flags(cli, &target));
     writeln!(out, "\nIndexed {what}into {target} in {:.1} s. Try:\n", summary.seconds)?;
-    let query = if summary.chain.is_some() {
+    let query = if summary.blocks.is_some()
+        && (summary.chain.is_none() || settings.transactions == Some(true))
+    {
+        "select type, count(*) as messages from messages group by 1 order by 2 desc limit 10"
+    } else if summary.chain.is_some() {
         match main_denom(&target) {
             Some(denom) => &format!(
                 "select address, amount from bank_balances where denom = '{denom}' order by amount desc limit 10"
             ),
             None => "select store, count(*) as entries from raw_entries group by store",
         }
-    } else if summary.blocks.is_some() {
-        "select type, count(*) as messages from messages group by 1 order by 2 desc limit 10"
     } else if has_histories {
         "select workflow_type, status, count(*) as runs from temporal_workflows group by 1, 2"
     } else {

@@ -15,7 +15,7 @@ use crate::render::{Printer, Table, printable};
 
 #[derive(Serialize)]
 pub(super) struct ChainReport {
-    chain_id: Option<String>,
+    pub(super) chain_id: Option<String>,
     height: u64,
     app_hash: Option<String>,
     verified: bool,

@@ -41,10 +41,10 @@ pub(super) fn run(flags: &SqlFlags, settings: &Settings, out: &mut dyn Write) ->
             "the chain's tables are incomplete from height {first}, as blocks were passed; see `rowcast status`"
         );
     }
-    let blocks =
-        if names_block_table(&query) { rowcast::stored_blocks(&mut reader) } else { Ok(None) };
-    let blocks = blocks.ok().flatten().map(BlockReport::new);
-    blocks.iter().flat_map(BlockReport::holes).for_each(|hole| tracing::warn!("{hole}"));
+    let blocks = rowcast::stored_blocks(&mut reader).ok().flatten().map(BlockReport::new);
+    if words(&query).any(|word| is_block_table(&word)) {
+        blocks.iter().flat_map(BlockReport::holes).for_each(|hole| tracing::warn!("{hole}"));
+    }
     let server = reader.cancel_handle();
     let mut ask = || match flags.at {
         Some(height) => reader.query_at(&query, height, &mut *printer),
@@ -54,12 +54,11 @@ pub(super) fn run(flags: &SqlFlags, settings: &Settings, out: &mut dyn Write) ->
         Some(server) => cancel_on_signals(server, ask)?,
         None => ask(),
     };
-    match answered.map_err(Error::from) {
-        Err(error) if has_chain && blocks.is_none() && lacks_block_table(&error) => {
-            Err(error.with(Remedy::ReadTransactions))
-        }
-        answered => answered.and_then(|()| Ok(printer.finish()?)),
-    }
+    answered.map_err(|error| match remedy(&error, has_chain, blocks.is_some()) {
+        Some(remedy) => Error::from(error).with(remedy),
+        None => error.into(),
+    })?;
+    Ok(printer.finish()?)
 }
 
 fn words(text: &str) -> impl Iterator<Item = String> {
@@ -70,16 +69,18 @@ fn is_block_table(name: &str) -> bool {
     BLOCK_TABLES.contains(&name) || BLOCK_VIEWS.contains(&name)
 }
 
-fn names_block_table(query: &str) -> bool {
-    words(query).any(|word| is_block_table(&word))
-}
-
-/// Every chain has `blocks`, so an error that names that one is about something else.
-fn lacks_block_table(error: &Error) -> bool {
+/// Says where a missing table would come from, in a database that has only half of a chain.
+fn remedy(error: &rowcast_sql::Error, has_state: bool, has_blocks: bool) -> Option<Remedy> {
     let message = error.to_string();
-    let is_missing =
-        ["no such table", "does not exist"].iter().any(|phrase| message.contains(phrase));
-    is_missing && words(&message).any(|word| word != "blocks" && is_block_table(&word))
+    let is_missing = message.contains("no such table")
+        || message.contains("relation") && message.contains("does not exist");
+    match (has_state, has_blocks) {
+        (true, false) if is_missing && words(&message).any(|word| is_block_table(&word)) => {
+            Some(Remedy::ReadTransactions)
+        }
+        (false, true) if is_missing => Some(Remedy::ReadState),
+        _ => None,
+    }
 }
 
 /// Runs `query`. A signal cancels it on the server, and then ends the process as it would have.

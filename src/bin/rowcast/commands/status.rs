@@ -73,7 +73,7 @@ pub(super) fn run(settings: &Settings, out: &mut dyn Write) -> Result<(), Error>
     if let Some(chain) = &status.chain {
         chain.print(out)?;
     }
-    status.blocks.iter().try_for_each(|blocks| blocks.print(status.chain.is_some(), out))?;
+    status.blocks.iter().try_for_each(|blocks| blocks.print(status.chain.as_ref(), out))?;
     let unlisted = [CHAIN_STREAM, BLOCKS_STREAM, BACKFILL_STREAM, "temporal/upkeep"];
     for (name, stream) in status.streams.iter().filter(|(name, _)| !unlisted.contains(name)) {
         let height = stream.height.map_or(String::new(), |height| format!(", at height {height}"));

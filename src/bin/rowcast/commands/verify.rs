@@ -102,5 +102,5 @@ fn print_tables(report: &Report<'_>, equal: bool, out: &mut dyn Write) -> std::i
     writeln!(out, "App hash  {}", report.app_hash.as_deref().unwrap_or_default())?;
     let rows = HumanCount(report.tables.values().map(|counts| counts.rows).sum());
     let verdict = if equal { "all equal" } else { "NOT equal" };
-    writeln!(out, "Compared  {rows} rows of {} tables: {verdict}", report.tables.len())
+    writeln!(out, "Compared  {rows} rows of {} tables of the state: {verdict}", report.tables.len())
 }

@@ -90,6 +90,8 @@ fn the_statement_runs_from_the_opening_balance_to_the_closing_one() {
     for db in TestDb::each() {
         index(&db, &home, &["--transactions", "--from", "4"]).succeeds();
         assert!(!rows(&db, &check)[0].starts_with("0|"));
+        let with_hole = statement(&db, &sql);
+        assert!(!with_hole.is_empty() && with_hole.iter().all(|line| line.ends_with(' ')));
         index(&db, &home, &["--transactions", "--from", "2"]).succeeds();
         assert!(rows(&db, &check)[0].starts_with("0|2023-11-14T22:13:27"));
         let mut lines = statement(&db, &sql);

@@ -118,3 +118,16 @@ fn no_other_command_prints_a_key() {
         keeps_key(rowcast(arguments).args(["--db", &db.address]).current_dir(folder.path()));
     }
 }
+
+#[test]
+fn an_address_without_its_scheme_is_recognised_and_keeps_its_key() {
+    for address in [
+        format!("rpc.example.org/{KEY}"),
+        format!("localhost:26657?key={KEY}"),
+        "rpc.example.org".into(),
+    ] {
+        let message = index(&TestDb::sqlite(), address.as_ref(), &[]).fails(&["https://"]);
+        assert!(!message.contains(KEY));
+    }
+    index(&TestDb::sqlite(), "order.json".as_ref(), &[]).fails(&["No such file"]);
+}

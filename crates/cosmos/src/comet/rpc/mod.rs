@@ -81,7 +81,11 @@ impl BlockSource for Rpc {
             self.check_lowest(shutdown)?;
             self.has_checked_lowest = true;
         }
-        Ok(Span { chain_id: self.pool.chain_id.clone(), heights: self.pool.heights() })
+        Ok(Span {
+            chain_id: self.pool.chain_id.clone(),
+            heights: self.pool.heights(),
+            caveat: None,
+        })
     }
 
     fn block(&mut self, height: u64, last: u64, shutdown: &Shutdown) -> Result<BlockInfo> {
