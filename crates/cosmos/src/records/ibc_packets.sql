@@ -1,33 +1,42 @@
-SELECT f.direction, f.source_port, f.source_channel, f.destination_port, f.destination_channel, f.sequence, f.token_index,
-    CASE WHEN c.error IS NOT NULL THEN 'failed'
-        WHEN c.type = 'timeout_packet' THEN 'timed_out'
-        WHEN c.type = 'acknowledge_packet' THEN 'acknowledged'
-        WHEN c.type = 'write_acknowledgement' THEN 'received'
-        WHEN f.type = 'send_packet' THEN 'sent'
+SELECT opening.direction, opening.source_port, opening.source_channel,
+    opening.destination_port, opening.destination_channel, opening.sequence, opening.token_index,
+    CASE WHEN outcome.error IS NOT NULL THEN 'failed'
+        WHEN outcome.type = 'timeout_packet' THEN 'timed_out'
+        WHEN outcome.type = 'acknowledge_packet' THEN 'acknowledged'
+        WHEN outcome.type = 'write_acknowledgement' THEN 'received'
+        WHEN opening.type = 'send_packet' THEN 'sent'
         ELSE 'pending' END AS status,
-    c.error,
-    CASE WHEN f.type = 'send_packet' THEN f.height END AS sent_height,
-    CASE WHEN f.type = 'send_packet' THEN f.tx_index END AS sent_tx_index,
-    CASE WHEN f.type = 'recv_packet' THEN f.height END AS received_height,
-    CASE WHEN f.type = 'recv_packet' THEN f.tx_index END AS received_tx_index,
-    CASE WHEN c.type <> 'timeout_packet' THEN c.height END AS acknowledged_height,
-    CASE WHEN c.type <> 'timeout_packet' THEN c.tx_index END AS acknowledged_tx_index,
-    CASE WHEN c.type = 'timeout_packet' THEN c.height END AS timed_out_height,
-    CASE WHEN c.type = 'timeout_packet' THEN c.tx_index END AS timed_out_tx_index,
-    f.sender, f.receiver, f.denom, {amount} AS amount, f.memo
-FROM {ibc_packet_events} AS f
-LEFT JOIN {ibc_packet_events} AS c
-    ON c.sequence = f.sequence AND c.source_channel = f.source_channel
-    AND c.destination_channel = f.destination_channel AND c.direction = f.direction
-    AND c.token_index = 0 AND c.type NOT IN ('send_packet', 'recv_packet')
-    AND NOT EXISTS (
-        SELECT 1 FROM {ibc_packet_events} AS e
-        WHERE e.sequence = c.sequence AND e.source_channel = c.source_channel
-            AND e.destination_channel = c.destination_channel AND e.direction = c.direction
-            AND e.type NOT IN ('send_packet', 'recv_packet')
-            AND (e.height < c.height OR e.height = c.height AND e.event_index < c.event_index))
+    outcome.error,
+    CASE WHEN opening.type = 'send_packet' THEN opening.height END AS sent_height,
+    CASE WHEN opening.type = 'send_packet' THEN opening.tx_index END AS sent_tx_index,
+    CASE WHEN opening.type = 'recv_packet' THEN opening.height END AS received_height,
+    CASE WHEN opening.type = 'recv_packet' THEN opening.tx_index END AS received_tx_index,
+    CASE WHEN outcome.type <> 'timeout_packet' THEN outcome.height END AS acknowledged_height,
+    CASE WHEN outcome.type <> 'timeout_packet' THEN outcome.tx_index END AS acknowledged_tx_index,
+    CASE WHEN outcome.type = 'timeout_packet' THEN outcome.height END AS timed_out_height,
+    CASE WHEN outcome.type = 'timeout_packet' THEN outcome.tx_index END AS timed_out_tx_index,
+    opening.sender, opening.receiver, opening.denom, {amount} AS amount, opening.memo
+FROM {ibc_packet_events} AS opening
+LEFT JOIN {ibc_packet_events} AS outcome
+    ON outcome.sequence = opening.sequence AND outcome.source_channel = opening.source_channel
+    AND outcome.destination_channel = opening.destination_channel AND outcome.direction = opening.direction
+    AND outcome.token_index = 0 AND outcome.type NOT IN ('send_packet', 'recv_packet')
+    AND (outcome.height > opening.height
+        OR outcome.height = opening.height AND outcome.event_index >= opening.event_index)
 WHERE NOT EXISTS (
-    SELECT 1 FROM {ibc_packet_events} AS e
-    WHERE e.sequence = f.sequence AND e.source_channel = f.source_channel
-        AND e.destination_channel = f.destination_channel AND e.direction = f.direction
-        AND (e.height < f.height OR e.height = f.height AND e.event_index < f.event_index))
+    SELECT 1 FROM {ibc_packet_events} AS rival
+    WHERE rival.sequence = opening.sequence AND rival.source_channel = opening.source_channel
+        AND rival.destination_channel = opening.destination_channel AND rival.direction = opening.direction
+        AND (rival.type = 'send_packet' AND opening.type <> 'send_packet'
+            OR (rival.type = 'send_packet' OR opening.type <> 'send_packet')
+                AND (rival.height < opening.height
+                    OR rival.height = opening.height AND rival.event_index < opening.event_index)))
+AND NOT EXISTS (
+    SELECT 1 FROM {ibc_packet_events} AS earlier
+    WHERE earlier.sequence = opening.sequence AND earlier.source_channel = opening.source_channel
+        AND earlier.destination_channel = opening.destination_channel AND earlier.direction = opening.direction
+        AND earlier.type NOT IN ('send_packet', 'recv_packet')
+        AND (earlier.height > opening.height
+            OR earlier.height = opening.height AND earlier.event_index >= opening.event_index)
+        AND (earlier.height < outcome.height
+            OR earlier.height = outcome.height AND earlier.event_index < outcome.event_index))

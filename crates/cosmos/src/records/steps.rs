@@ -40,8 +40,7 @@ impl Step {
     }
 
     pub(super) fn is_reverted(&self, event: usize) -> bool {
-        let next = self.reverted.partition_point(|range| range.end <= event);
-        self.reverted.get(next).is_some_and(|range| range.contains(&event))
+        is_within(&self.reverted, event)
     }
 
     /// The events that tell what took effect.
@@ -53,6 +52,12 @@ impl Step {
         let own = self.transaction.as_ref().map_or(0, |transaction| transaction.bytes.len());
         own + self.events.iter().map(Bytes::len).sum::<usize>()
     }
+}
+
+/// Whether one of `ranges`, which are in order, has `event`.
+pub(super) fn is_within(ranges: &[Range<usize>], event: usize) -> bool {
+    let next = ranges.partition_point(|range| range.end <= event);
+    ranges.get(next).is_some_and(|range| range.contains(&event))
 }
 
 /// Some steps of a block, which one thread decodes.

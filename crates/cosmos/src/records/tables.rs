@@ -45,18 +45,18 @@ const INDEXES: &[(&str, &[&str])] = &[
 const NO_BLOCKS: &str = "no block has given a ledger yet";
 const NO_RESULTS: &str =
     "the node has not kept the results of some or all blocks, which hold their events";
-const NO_LEDGER: &str =
-    "there is no ledger, as the blocks lack the events for it, which the SDK has from 0.43 on";
+const NO_LEDGER: &str = "there is no ledger, as the events of some or all blocks do not clearly state \
+    every change of a balance. Those of an SDK before 0.43 never do";
 
-/// A packet is described by its first event `f`, and settled by its first acknowledgement or timeout `c`.
-/// Later ones are redundant relays.
+/// A packet is described by its `opening`: its send, or failing that its first event. Its `outcome` is the
+/// first acknowledgement or timeout from there on. Any other is a relay that did nothing.
 const PACKETS_QUERY: &str = include_str!("ibc_packets.sql");
 
 /// A client of SQLite that lacks the collation `decimal` cannot even list a view with a column that has
 /// it. So this is an integer where it fits and text from there, as a uint64 is.
-const SQLITE_AMOUNT: &str = "CASE WHEN length(f.amount || '') < 19
-            OR length(f.amount || '') = 19 AND f.amount || '' <= '9223372036854775807'
-        THEN CAST(f.amount AS bigint) ELSE f.amount END";
+const SQLITE_AMOUNT: &str = "CASE WHEN length(opening.amount || '') < 19
+            OR length(opening.amount || '') = 19 AND opening.amount || '' <= '9223372036854775807'
+        THEN CAST(opening.amount AS bigint) ELSE opening.amount END";
 
 /// Each with the name of its table.
 pub(super) type Rows = Vec<(&'static str, Row)>;
@@ -169,6 +169,6 @@ fn add_ledger(schema: &mut TableSchema) -> Result<(), SchemaError> {
     values.push(Column::new("memo", Text));
     schema.add(table(PACKET_EVENTS, &["height", "event_index", "token_index"], values)?)?;
     let query = |amount| PACKETS_QUERY.replace("{amount}", amount);
-    schema.add_view(View::new(PACKETS, query(SQLITE_AMOUNT), query("f.amount")));
+    schema.add_view(View::new(PACKETS, query(SQLITE_AMOUNT), query("opening.amount")));
     Ok(())
 }

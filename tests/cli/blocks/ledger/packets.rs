@@ -89,6 +89,34 @@ fn the_first_relay_counts_in_whichever_order_blocks_are_read() {
 }
 
 #[test]
+fn what_is_relayed_before_the_send_counts_for_nothing() {
+    let node = Node::generated(6);
+    let blocks = Blocks::edited(&node.ledger, |height, block| {
+        let stages = match height {
+            2 => &[("timeout_packet", "1"), ("acknowledge_packet", "2")][..],
+            3 => &[("timeout_packet", "3"), ("send_packet", "3"), ("send_packet", "1")],
+            4 => &[("send_packet", "2"), ("acknowledge_packet", "3")],
+            5 => &[("timeout_packet", "2"), ("acknowledge_packet", "2")],
+            _ => &[],
+        };
+        let events = Vec::from_iter(stages.iter().map(|(kind, number)| event(kind, number, "")));
+        block.transactions.insert(0, Transaction::new(&[], "", events));
+    });
+    let home = home(&node, &blocks, 1..=6, 1..=6);
+    for db in TestDb::each() {
+        index(&db, &home, &["--transactions", "--from", "1"]).succeeds();
+        assert_eq!(
+            rows(&db, ALL),
+            [
+                "out|1|sent|null|3|null|null|null",
+                "out|2|timed_out|null|4|null|null|5",
+                "out|3|acknowledged|null|3|null|4|null",
+            ]
+        );
+    }
+}
+
+#[test]
 fn it_answers_as_of_a_height() {
     let node = Node::generated(6);
     let home = relaying(&node);

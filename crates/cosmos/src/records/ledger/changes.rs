@@ -1,14 +1,12 @@
 //! `balance_changes`: one row for each coin of a `coin_spent` or `coin_received` event. From SDK 0.43
 //! on, the bank module has one for every change of a balance.
 
-use memchr::memmem;
-use rowcast_proto::wire::{self, Wire};
 use rowcast_table::Value;
 
-use super::coins;
+use super::fees::Fees;
+use super::{coins, ibc};
 use crate::event::Event;
-use crate::messages::{self, AuthInfo, TxRaw};
-use crate::records::steps::{Part, Step, Transaction};
+use crate::records::steps::{self, Part, Step};
 use crate::records::tables::{BALANCE_CHANGES, Rows, count, text};
 
 const SPENDER: &str = "spender";
@@ -26,19 +24,19 @@ fn owner_key(event: Event<'_>) -> Option<&'static str> {
 #[derive(Default)]
 pub(in crate::records) struct ChangeCount {
     changes: usize,
-    /// Whether some change is unreadable, or was certainly made and not stated.
+    /// Whether some change is unreadable, or may have been undone.
     lacks_change: bool,
     /// Whether there is an event for a change, even one of no coins.
     has_change_event: bool,
     /// Whether there is an event that has those beside it from SDK 0.43 on.
     needs_change_event: bool,
+    fees: Fees,
 }
 
 impl ChangeCount {
     pub(in crate::records) fn add(&mut self, step: &Step) {
-        if step.events.is_empty() {
-            self.lacks_change |= step.transaction.as_ref().is_some_and(has_paid_fee);
-        }
+        self.fees.add(step);
+        let in_doubt = ibc::maybe_reverted(step);
         for (index, bytes) in (step.first_event..).zip(&step.events) {
             let Some(event) = Event::parse(bytes) else {
                 self.lacks_change = true;
@@ -47,7 +45,10 @@ impl ChangeCount {
             if let Some(owner) = owner_key(event) {
                 self.has_change_event = true;
                 if !step.is_reverted(index) {
-                    let read = coins::of_event(event, owner, |_, _| self.changes += 1);
+                    let read = coins::of_event(event, owner, |_, _| {
+                        self.changes += 1;
+                        self.lacks_change |= steps::is_within(&in_doubt, index);
+                    });
                     self.lacks_change |= read.is_none();
                 }
             } else if !self.has_change_event {
@@ -61,7 +62,9 @@ impl ChangeCount {
     }
 
     pub(in crate::records) fn is_complete(&self) -> bool {
-        !self.lacks_change && (self.has_change_event || !self.needs_change_event)
+        !self.lacks_change
+            && !self.fees.may_lack_one()
+            && (self.has_change_event || !self.needs_change_event)
     }
 }
 
@@ -82,25 +85,6 @@ fn moves_coins(event: Event<'_>) -> bool {
         }
         _ => false,
     }
-}
-
-/// Whether a transaction has failed after it paid a fee. Before SDK 0.44.5, such a one has no events.
-fn has_paid_fee(transaction: &Transaction) -> bool {
-    const FEE_AMOUNT: u32 = 1;
-    const COIN_AMOUNT: u32 = 2;
-    // Messages run only once the fee is paid. Any other error may be from before that.
-    const MESSAGE_FAILED: &[u8] = b"failed to execute message; message index: ";
-    let Some(result) = &transaction.result else { return false };
-    if result.code == 0 || memmem::find(&result.log, MESSAGE_FAILED).is_none() {
-        return false;
-    }
-    let TxRaw { auth_info, .. } = messages::read(&transaction.bytes);
-    let AuthInfo { fee } = messages::read(&auth_info.unwrap_or_default());
-    wire::fields(&fee.unwrap_or_default()).any(|field| match field {
-        Ok((FEE_AMOUNT, Wire::Bytes(coin))) => wire::bytes_field(coin, COIN_AMOUNT)
-            .is_some_and(|digits| digits.iter().any(|digit| *digit != b'0')),
-        _ => false,
-    })
 }
 
 pub(super) fn add_rows(part: &Part, rows: &mut Rows) {

@@ -3,7 +3,10 @@
 mod addresses;
 mod changes;
 mod coins;
+mod fees;
+mod fields;
 mod ibc;
+mod responses;
 mod search;
 #[cfg(test)]
 mod tests;

@@ -5,9 +5,10 @@ use base64::engine::general_purpose::STANDARD;
 use rowcast_table::Text;
 use serde::Deserialize;
 
-use super::packet::{self, binary_attribute, hex_attribute, repeated};
+use super::packet::{self, binary_attribute, hex_attribute};
 use crate::event::Event;
 use crate::hash::sha256;
+use crate::records::ledger::fields::repeated;
 
 /// IBC v2 has one error for all, which is the hash of this.
 const UNIVERSAL_ERROR: &str = "UNIVERSAL_ERROR_ACKNOWLEDGEMENT";

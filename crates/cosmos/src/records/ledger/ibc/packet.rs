@@ -3,9 +3,10 @@
 
 use std::borrow::Cow;
 
-use rowcast_proto::wire::{self, Wire};
+use rowcast_proto::wire;
 
 use crate::event::Event;
+use crate::records::ledger::fields::repeated;
 
 pub(super) const TRANSFER_PORT: &[u8] = b"transfer";
 
@@ -58,16 +59,6 @@ impl<'a> PacketId<'a> {
             sequence: str::from_utf8(event.get("packet_sequence")?).ok()?.parse().ok()?,
             source: end("packet_src_channel", "packet_source_client")?,
             destination: end("packet_dst_channel", "packet_dest_client")?,
-        })
-    }
-
-    /// Reads a `Packet` message.
-    pub(super) fn of_packet(packet: &'a [u8], is_v2: bool) -> Option<PacketId<'a>> {
-        let [source, destination] = if is_v2 { [2, 3] } else { [3, 5] };
-        Some(PacketId {
-            sequence: number(packet, 1)?,
-            source: wire::bytes_field(packet, source)?,
-            destination: wire::bytes_field(packet, destination)?,
         })
     }
 }
@@ -127,20 +118,4 @@ pub(super) fn binary_attribute<'a>(
     as_text: &str,
 ) -> Option<Cow<'a, [u8]>> {
     hex_attribute(event, in_hex).map(Cow::Owned).or_else(|| event.get(as_text).map(Cow::Borrowed))
-}
-
-/// The values of a repeated field of messages or bytes.
-pub(super) fn repeated(message: &[u8], wanted: u32) -> impl Iterator<Item = &[u8]> {
-    wire::fields(message).filter_map(move |field| match field {
-        Ok((number, Wire::Bytes(bytes))) if number == wanted => Some(bytes),
-        _ => None,
-    })
-}
-
-/// The value of a varint field. Where it repeats, the last counts.
-pub(super) fn number(message: &[u8], wanted: u32) -> Option<u64> {
-    wire::fields(message).fold(None, |last, field| match field {
-        Ok((number, Wire::Varint(value))) if number == wanted => Some(value),
-        _ => last,
-    })
 }

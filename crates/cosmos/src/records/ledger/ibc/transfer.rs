@@ -1,17 +1,21 @@
 //! The data of an ICS-20 transfer, in each of its encodings.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use rowcast_proto::wire;
 use rowcast_table::{Decimal, Value};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
-use super::packet::{Payload, TRANSFER_PORT, repeated};
+use super::packet::{Payload, TRANSFER_PORT};
 use crate::records::ledger::coins::MAX_DIGITS;
+use crate::records::ledger::fields::{nested, repeated};
 use crate::records::tables::text;
 
-/// ibc-go sends no more in one packet. Each token's row repeats the memo, so there must be a limit.
+/// ibc-go sends no more in one packet.
 const MAX_TOKENS: usize = 100;
+const MAX_SHARED_BYTES: usize = 256;
 
 /// `sender`, `receiver`, `denom`, `amount` and `memo`.
 pub(super) type Token = [Value; 5];
@@ -28,8 +32,12 @@ pub(super) fn tokens(payload: &Payload<'_>) -> Vec<Token> {
         Some([b"ics20-1", _]) | None => Vec::from_iter(from_json(data)),
         Some(_) => Vec::new(),
     };
-    if tokens.is_empty() && is_transfer && payload.format.is_none() {
-        tokens = from_version_2(data);
+    if is_transfer && payload.format.is_none() {
+        let in_version_2 = from_version_2(data);
+        if !in_version_2.is_empty() {
+            // Bytes can be made to read as both, and only the channel's version would tell which counts.
+            tokens = if starts_with_json_object(data) { Vec::new() } else { in_version_2 };
+        }
     }
     if tokens.is_empty() {
         tokens.push(Token::default());
@@ -37,11 +45,35 @@ pub(super) fn tokens(payload: &Payload<'_>) -> Vec<Token> {
     tokens
 }
 
-fn token([sender, receiver, denom, amount, memo]: [&[u8]; 5]) -> Token {
+/// Whether a row has a text that all those of its packet share. Only the first has a long one, or a sender
+/// could have it stored a hundred times over.
+pub(super) fn is_in_row(length: usize, token_index: usize) -> bool {
+    token_index == 0 || length <= MAX_SHARED_BYTES
+}
+
+fn token(fields: [&[u8]; 5]) -> Token {
+    nth_token(0, fields)
+}
+
+fn nth_token(index: usize, [sender, receiver, denom, amount, memo]: [&[u8]; 5]) -> Token {
     // Go reads `010` as 8 and `0x10` as 16, and another chain's reader may not.
     let is_plain = amount.len() <= MAX_DIGITS && matches!(amount, [b'0'] | [b'1'..=b'9', ..]);
     let amount = if is_plain { Decimal::from_scaled(amount, 0).ok() } else { None };
-    [text(sender), text(receiver), text(denom), amount.into(), text(memo)]
+    let shared = |bytes: &[u8]| Value::from(is_in_row(bytes.len(), index).then(|| text(bytes)));
+    [shared(sender), shared(receiver), text(denom), amount.into(), shared(memo)]
+}
+
+/// ibc-go 8 and earlier ignore whatever follows it.
+fn starts_with_json_object(data: &[u8]) -> bool {
+    data.trim_ascii_start().starts_with(b"{")
+        && IgnoredAny::deserialize(&mut serde_json::Deserializer::from_slice(data)).is_ok()
+}
+
+/// Whether ibc-go 9 and later may take `key` for one of a transfer's, where other readers do not. Go's
+/// `encoding/json` ignores case, also beyond ASCII: to it, `ſender` is `sender`.
+fn is_lookalike(key: &str) -> bool {
+    const KEYS: [&str; 5] = ["sender", "receiver", "denom", "amount", "memo"];
+    !key.is_ascii() || KEYS.iter().any(|known| key != *known && key.eq_ignore_ascii_case(known))
 }
 
 fn from_json(data: &[u8]) -> Option<Token> {
@@ -57,6 +89,11 @@ fn from_json(data: &[u8]) -> Option<Token> {
         amount: &'a serde_json::value::RawValue,
         memo: Option<String>,
     }
+    let members: BTreeMap<String, IgnoredAny> = serde_json::from_slice(data).ok()?;
+    if members.keys().any(|key| is_lookalike(key)) {
+        return None;
+    }
+    // This refuses a key that repeats.
     let Data { sender, receiver, denom, amount, memo } = serde_json::from_slice(data).ok()?;
     // It is a string, or before ibc-go 2 also a number.
     let (amount, memo) = (amount.get().trim_matches('"'), memo.unwrap_or_default());
@@ -78,13 +115,13 @@ fn from_version_2(data: &[u8]) -> Vec<Token> {
     if repeated(data, 1).count() > MAX_TOKENS {
         return Vec::new();
     }
-    let read = |coin| {
-        let (denom, amount) = (wire::bytes_field(coin, 1)?, wire::bytes_field(coin, 2)?);
-        let hops = repeated(denom, 3).flat_map(|hop| [field(hop, 1), field(hop, 2)]);
-        let path = Vec::from_iter(hops.chain([wire::bytes_field(denom, 1)?])).join(&b'/');
-        Some(token([sender, receiver, &path, amount, memo]))
+    let read = |(index, coin)| {
+        let (base, amount) = (nested(coin, 1, 1).last()?, wire::bytes_field(coin, 2)?);
+        let hops = nested(coin, 1, 3).flat_map(|hop| [field(hop, 1), field(hop, 2)]);
+        let path = Vec::from_iter(hops.chain([base])).join(&b'/');
+        Some(nth_token(index, [sender, receiver, &path, amount, memo]))
     };
-    repeated(data, 1).map(read).collect::<Option<_>>().unwrap_or_default()
+    repeated(data, 1).enumerate().map(read).collect::<Option<_>>().unwrap_or_default()
 }
 
 /// The tuple `(denom, sender, receiver, amount, memo)` in Solidity's ABI.

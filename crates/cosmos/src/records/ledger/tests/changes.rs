@@ -66,21 +66,6 @@ fn events_give_away_an_sdk_before_043() {
 }
 
 #[test]
-fn a_fee_that_was_certainly_paid_must_have_its_events() {
-    let failed = |log: &str, fee: &str, events| Tx {
-        fee: Message::new().bytes(1, Message::new().bytes(1, "a").bytes(2, fee)),
-        result: Message::new().number(1, 5).bytes(3, log),
-        ..Tx::emitting(events)
-    };
-    let in_message = "failed to execute message; message index: 0: insufficient funds";
-    assert_eq!(changes(&failed(in_message, "20", Vec::new())), None);
-    assert_eq!(changes(&failed(in_message, "0", Vec::new())), Some(Vec::new()));
-    assert_eq!(changes(&failed("account sequence mismatch", "20", Vec::new())), Some(Vec::new()));
-    let paid = failed(in_message, "20", payment("x", "fees", "20a"));
-    assert_eq!(changes(&paid).unwrap(), ["x -20 a", "fees 20 a"]);
-}
-
-#[test]
 fn a_receive_that_ends_in_an_error_moves_nothing() {
     let packet = |kind: &str, port: &str, acknowledgement: &str| {
         let ends = [("packet_src_channel", "channel-1"), ("packet_dst_channel", "channel-0")];
@@ -111,6 +96,18 @@ fn a_receive_that_ends_in_an_error_moves_nothing() {
     ] {
         assert_eq!(changes_of(kept).unwrap().len(), 4);
     }
+    let on = |list, events| {
+        changes(&Tx { result: responding(list, &[Message::new()]), ..Tx::emitting(events) })
+    };
+    // An old ibc-go may have undone a contract's payment, or not.
+    let by_a_contract = |acknowledgement| receive("wasm.contract", Vec::new(), acknowledgement);
+    assert_eq!(on(BEFORE_046, by_a_contract(error)), None);
+    assert_eq!(on(BEFORE_046, by_a_contract(result)).unwrap().len(), 4);
+    assert_eq!(on(FROM_046, by_a_contract(error)).unwrap().len(), 4);
+    assert_eq!(on(BEFORE_046, receive("transfer", Vec::new(), error)).unwrap().len(), 2);
+    let mut without_payment = by_a_contract(error);
+    without_payment.drain(5..9);
+    assert_eq!(on(BEFORE_046, without_payment).unwrap().len(), 2);
     let attributes = [("ibccallbackerror-spender", "x"), ("ibccallbackerror-amount", "9a")];
     let renamed = ["ibccallbackerror-coin_spent", "coin_spent"].map(|it| event(it, &attributes));
     assert_eq!(changes_of(renamed.into()), Some(Vec::new()));

@@ -2,6 +2,7 @@
 
 mod addresses;
 mod changes;
+mod fees;
 mod packets;
 
 use rowcast_table::{Change, Value};
@@ -35,6 +36,18 @@ fn received(receiver: &str, amount: &str) -> Message {
 fn payment(from: &str, to: &str, amount: &str) -> Vec<Message> {
     let transfer = event("transfer", &[("recipient", to), ("sender", from), ("amount", amount)]);
     vec![spent(from, amount), received(to, amount), transfer, event("message", &[("sender", from)])]
+}
+
+/// The fields of `TxMsgData` that list the responses.
+const BEFORE_046: u64 = 1;
+const FROM_046: u64 = 2;
+
+/// The result of a transaction that has succeeded.
+fn responding(list: u64, responses: &[Message]) -> Message {
+    let data = responses.iter().fold(Message::new(), |data, response| {
+        data.bytes(list, Message::any("/response", response.clone()))
+    });
+    Message::new().bytes(2, data)
 }
 
 /// A transaction, as the messages that it is made of.

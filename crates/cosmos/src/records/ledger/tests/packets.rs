@@ -24,9 +24,12 @@ fn packet_event(kind: &str, own: &[(&str, &str)]) -> Message {
     event(kind, &[own, &packet].concat())
 }
 
+fn packet(amount: &str) -> Message {
+    Message::new().number(1, 7).bytes(3, "channel-0").bytes(5, "channel-1").bytes(6, data(amount))
+}
+
 fn relay(name: &str, acknowledgement: &str) -> Message {
-    let packet = Message::new().number(1, 7).bytes(3, "channel-0").bytes(5, "channel-1");
-    let message = Message::new().bytes(1, packet.bytes(6, data("5"))).bytes(2, acknowledgement);
+    let message = Message::new().bytes(1, packet("5")).bytes(2, acknowledgement);
     Message::any(&format!("/ibc.core.channel.v1.{name}"), message)
 }
 
@@ -92,24 +95,91 @@ fn an_acknowledgement_has_its_data_and_its_error_from_the_message() {
     let refund = event("fungible_token_packet", &[("error", "no")]);
     let by_a_contract = Tx::emitting(vec![packet_event("acknowledge_packet", &[]), refund]);
     assert_eq!(packets(&by_a_contract, "amount error"), ["null no"]);
+    let messages = vec![relay("MsgAcknowledgement", r#"{"error":"a","error":"no"}"#)];
+    assert_eq!(packets(&Tx { messages, ..by_a_contract }, "amount error"), ["5 no"]);
+}
+
+const NO_OP: u64 = 1;
+const SUCCESS: u64 = 2;
+
+/// A message and its response.
+type Call = (Message, Message);
+
+fn timeout(pieces: &[Message], outcome: u64) -> Call {
+    let message = pieces.iter().fold(Message::new(), |message, piece| message.bytes(1, piece));
+    (Message::any("/ibc.core.channel.v1.MsgTimeout", message), Message::new().number(1, outcome))
+}
+
+fn exec((message, response): Call) -> Call {
+    let message = Message::any("/cosmos.authz.v1beta1.MsgExec", Message::new().bytes(2, message));
+    (message, Message::new().bytes(1, response))
+}
+
+/// The amounts in the rows of a transaction that has so many `events` of a timeout.
+fn timeouts(list: u64, calls: &[Call], events: usize) -> Vec<String> {
+    let (messages, responses): (_, Vec<_>) = calls.iter().cloned().unzip();
+    let events = vec![packet_event("timeout_packet", &[]); events];
+    let result = responding(list, &responses);
+    packets(&Tx { messages, result, ..Tx::emitting(events) }, "amount")
 }
 
 #[test]
 fn a_relay_that_did_nothing_has_no_row() {
-    let timeouts = |message: Message, list: u64, response: Message| {
-        let data = Message::new().bytes(list, Message::any("/response", response));
-        let (messages, result) = (vec![message], Message::new().bytes(2, data));
-        let tx = Tx { messages, result, ..Tx::emitting(vec![packet_event("timeout_packet", &[])]) };
-        packets(&tx, "amount")
-    };
-    let timeout = || relay("MsgTimeout", "");
-    let exec = || Message::any("/cosmos.authz.v1beta1.MsgExec", Message::new().bytes(2, timeout()));
-    for (outcome, expected) in [(1, &[][..]), (2, &["5"]), (0, &["5"])] {
-        let response = || Message::new().number(1, outcome);
-        assert_eq!(timeouts(timeout(), 1, response()), expected);
-        assert_eq!(timeouts(timeout(), 2, response()), expected);
-        assert_eq!(timeouts(exec(), 2, Message::new().bytes(1, response())), expected);
+    for (outcome, expected) in [(NO_OP, &[][..]), (SUCCESS, &["5"]), (0, &["5"])] {
+        let call = || timeout(&[packet("5")], outcome);
+        assert_eq!(timeouts(BEFORE_046, &[call()], 1), expected);
+        assert_eq!(timeouts(BEFORE_046, &[exec(call())], 1), expected);
+        assert_eq!(timeouts(BEFORE_046, &[call(), call(), call()], 3), expected);
     }
+}
+
+#[test]
+fn a_duplicate_neither_hides_nor_describes_the_real_relay() {
+    let real = timeout(&[packet("5")], SUCCESS);
+    let in_pieces =
+        timeout(&[packet("1"), Message::new().bytes(6, data("5")), Message::new()], SUCCESS);
+    let too_deep = (0..17).fold(real.clone(), |call, _| exec(call));
+    let contract = (Message::any("/wasm.MsgExecuteContract", Message::new()), Message::new());
+    for (call, amount) in [(real, "5"), (in_pieces, "5"), (too_deep, "null"), (contract, "null")] {
+        let calls = [call, timeout(&[packet("999")], NO_OP)];
+        assert_eq!(timeouts(BEFORE_046, &calls, 2), [amount]);
+        assert_eq!(timeouts(FROM_046, &calls, 1), [amount]);
+    }
+    let stages = ["timeout_packet", "send_packet", "timeout_packet"];
+    let around_send = Tx::emitting(stages.map(|kind| packet_event(kind, &[])).into());
+    assert_eq!(packets(&around_send, "type"), stages);
+}
+
+#[test]
+fn data_that_readers_may_differ_on_gives_nulls() {
+    let with = |member: &str| data("1000").replace('}', &format!(",{member}}}"));
+    let members = [r#""Amount":"1""#, r#""amount":"1""#, r#""\u0044enom":"b""#, r#""ſender":"z""#];
+    let as_array = r#"["x","y","uatom","5",null]"#.to_owned();
+    for unclear in members.map(with).into_iter().chain([as_array]) {
+        assert_eq!(sent(&[("packet_data", &unclear)]), ["0 null null null null null"], "{unclear}");
+    }
+    assert_eq!(sent(&[("packet_data", &with(r#""fee":"1""#))]), ["0 x y 1000 uatom "]);
+    // Its tags and lengths make this `ics20-2` start with white space and an empty JSON object.
+    let denom = Message::new().bytes(1, "{}unclear").bytes(1, "");
+    let token = Message::new().bytes(1, denom).bytes(1, Message::new().bytes(1, "u"));
+    let token = token.bytes(2, "1234567890");
+    let both = Message::new().bytes(1, token);
+    assert!(both.0.trim_ascii_start().starts_with(b"{}"));
+    assert_eq!(sent(&[("packet_data_hex", &hex::encode(both))]), ["0 null null null null null"]);
+}
+
+#[test]
+fn only_a_packets_first_row_has_a_long_text() {
+    let token = Message::new().bytes(1, Message::new().bytes(1, "uatom")).bytes(2, "5");
+    let long = "m".repeat(257);
+    let data = Message::new().bytes(1, &token).bytes(1, &token).bytes(2, &long).bytes(3, "y");
+    let (data, error) = (hex::encode(data.bytes(4, &long)), json!({"error": long}).to_string());
+    let own = [("packet_data_hex", &*data), ("packet_ack", &error)];
+    let tx = Tx::emitting(vec![packet_event("write_acknowledgement", &own)]);
+    assert_eq!(
+        packets(&tx, "amount receiver sender memo error"),
+        [format!("5 y {long} {long} {long}"), "5 y null null null".to_owned()]
+    );
 }
 
 #[test]
