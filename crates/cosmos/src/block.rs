@@ -75,6 +75,8 @@ pub(crate) struct Results {
     /// A [`messages::TxResult`] for each transaction.
     pub(crate) transactions: Vec<Bytes>,
     pub(crate) events: OwnEvents,
+    /// Empty before CometBFT 0.38, and where a node leaves it out.
+    pub(crate) app_hash: Bytes,
 }
 
 /// A block's own events, from before its transactions and from after them.
@@ -89,7 +91,7 @@ impl From<ResponseFinalizeBlock> for Results {
             drop(attributes);
             events[usize::from(is_last)].push(event);
         }
-        Results { transactions: response.tx_results, events }
+        Results { transactions: response.tx_results, events, app_hash: response.app_hash }
     }
 }
 
@@ -184,7 +186,7 @@ impl BlockInfo {
         self.proposer = non_empty(request.proposer_address);
         self.time = messages::time(&request.time);
         self.app_hash = AppHash::from_bytes(&response.app_hash);
-        let Results { transactions, events } = response.into();
+        let Results { transactions, events, .. } = response.into();
         let mut results = transactions.into_iter();
         let with_result = |bytes| Transaction { bytes, result: results.next() };
         self.transactions = Some(request.txs.into_iter().map(with_result).collect());

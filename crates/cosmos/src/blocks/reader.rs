@@ -34,18 +34,27 @@ impl Reader<'_> {
         let mut heights =
             Vec::from_iter(known.into_iter().flatten().map(|it| it.clamp(lowest, highest)));
         // The first block pays no validator, and so shows less than a later one.
-        if chain.is_none() && self.recorder.cursor.context.validator_prefix.is_none() {
-            heights.push(highest);
-        }
+        let lacks_prefix =
+            chain.is_none() && self.recorder.cursor.context.validator_prefix.is_none();
+        let sample = (lacks_prefix && !heights.contains(&highest)).then_some(highest);
+        heights.extend(sample);
         heights.dedup();
         let mut has_agreed = false;
         for height in heights {
-            let block = match self.source.block(height, height, self.feed.shutdown()) {
+            let mut read = |height| self.source.block(height, height, self.feed.shutdown());
+            let block = read(height).or_else(|error| match error.kind() {
+                // The results at the tip may be late, and another block shows the prefixes as well.
+                ErrorKind::Unavailable if sample == Some(height) && lowest + 1 < highest => {
+                    read(lowest + 1)
+                }
+                _ => Err(error),
+            });
+            let block = match block {
                 // It is refused when its turn comes, and the blocks before it are still of use.
                 Err(error) if error.kind() == ErrorKind::Damaged => continue,
                 block => block?,
             };
-            let mut recorded = Recorded::around(height, chain, self.feed)?;
+            let mut recorded = Recorded::around(block.height, chain, self.feed)?;
             recorded.admit(&block, &self.source.place())?;
             has_agreed |= recorded.has_agreed;
             self.recorder.learn_prefixes(&Parts::of(&block, false));

@@ -66,7 +66,7 @@ impl NodeBlocks {
     /// If an address has a mistake.
     #[cfg(feature = "rpc")]
     pub fn from_rpc(options: Options) -> Result<NodeBlocks> {
-        Ok(NodeBlocks::new(Box::new(comet::Rpc::open(&options.rpc)?), options))
+        Ok(NodeBlocks::new(Box::new(comet::Rpc::open(&options)?), options))
     }
 
     /// Whether `path` is a block store, or a folder that has one and no state.

@@ -133,7 +133,10 @@ pub(super) fn prove_results(
 ) -> Result<BlockInfo, String> {
     let mut outcomes = Vec::new().into_iter();
     if let Some(results) = results {
-        if results.transactions.len() != transactions.len()
+        // The results hash is the same for every block without transactions, on any chain.
+        let is_of_another_block = !results.app_hash.is_empty() && results.app_hash != seal.app_hash;
+        if is_of_another_block
+            || results.transactions.len() != transactions.len()
             || !has_results(seal, &results.transactions)
         {
             return Err("its results do not match their hash".to_owned());

@@ -27,11 +27,17 @@ impl RpcOptions {
         }
     }
 
-    /// Whether `text` is meant as the address of a node's RPC.
+    /// Whether `text` is meant as the address of a node's RPC: any URL but Temporal's and S3's.
+    ///
+    /// A mistyped one counts, and is refused as an address. Taken for a path, it would be printed with its key.
     pub fn is_address(text: &str) -> bool {
-        let scheme = text.trim_start().split_once("://").map_or("", |(scheme, _)| scheme);
-        // A WebSocket's URL is refused as an address. Taken for a path, it would be printed with its key.
-        ["http", "https", "tcp", "ws", "wss"].iter().any(|known| scheme.eq_ignore_ascii_case(known))
+        let text = text.trim_start().to_ascii_lowercase();
+        match text.split_once("://") {
+            Some((scheme, _)) if !scheme.contains('/') => {
+                !["temporal", "s3", "s3a"].contains(&scheme)
+            }
+            _ => ["http:", "https:", "http//", "https//"].iter().any(|it| text.starts_with(it)),
+        }
     }
 }
 

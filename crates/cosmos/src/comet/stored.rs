@@ -106,11 +106,7 @@ pub(super) fn results(bytes: &Bytes, count: usize, seal: &Seal) -> Result<Result
     if is_legacy(&response, count, seal) {
         let legacy: LegacyResults = messages::read(bytes);
         let events = block::own_events(&legacy.begin_block, &legacy.end_block).ok_or(MALFORMED)?;
-        return Ok(Results { transactions: legacy.deliver_txs, events });
-    }
-    // This alone ties the events of a block without transactions to its height.
-    if !response.app_hash.is_empty() && response.app_hash != seal.app_hash {
-        return Err("its results do not match their hash");
+        return Ok(Results { transactions: legacy.deliver_txs, events, app_hash: Bytes::new() });
     }
     Ok(response.into())
 }

@@ -6,7 +6,7 @@ use rowcast_testkit::TestDb;
 use serde_json::{Value, json};
 
 use super::server::{Reply, Request, Server, failure, height_of};
-use super::{TIP, another_chain, gives_all_rows, in_parallel, node};
+use super::{TIP, gives_all_rows, in_parallel, node};
 use crate::harness::{Outcome, index, rows};
 
 /// The block that the faults are about. It has transactions.
@@ -38,13 +38,7 @@ const WRONG: [(Fault, &str); 7] = [
     (|it| altered(it, "block_results", "/txs_results", Value::Null), "results do not match"),
     (|it| altered(it, "block_results", "/height", json!("9")), "results of block 9"),
     (|it| altered(it, "block", "", json!({ "jsonrpc": 1 })), "not CometBFT's JSON"),
-    (
-        |request| {
-            let call = json!({ "method": "block", "params": { "height": HEIGHT.to_string() } });
-            altered(request, "block", "", another_chain().respond(&call)["result"].take())
-        },
-        "chain `other-1`",
-    ),
+    (|it| altered(it, "block_results", "/app_hash", json!("AAA=")), "results do not match"),
 ];
 
 const BROKEN: [Fault; 9] = [
@@ -146,7 +140,8 @@ fn replies_that_outgrow_the_memory_for_reading_ahead_are_fetched_again() {
     let requests = server.requests();
     let asked = requests.iter().filter(|request| request.asks("block_results", HEIGHT));
     let lengths = Vec::from_iter(asked.map(|request| request.calls().len()));
-    assert!(matches!(lengths[..], [_, 1]), "{lengths:?}");
+    // The second time they go with only a `status`.
+    assert!(matches!(lengths[..], [_, 2]), "{lengths:?}");
 }
 
 #[test]

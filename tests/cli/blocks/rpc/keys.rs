@@ -88,10 +88,16 @@ fn a_redirect_is_not_followed() {
 fn a_mistake_is_reported_without_the_key() {
     let (server, db) = (node(1..=TIP).serve(), TestDb::sqlite());
     let (url, host) = (with_keys(&server), server.address().trim_start_matches("http://"));
+    let mistyped =
+        ["ws://", "htps://", "://", "http:/", "https//"].map(|it| url.replace("http://", it));
     for malformed in
-        [format!("{url} x"), format!("http://me:{KEY}/x@{host}"), url.replace("http", "ws")]
+        [format!("{url} x"), format!("http://me:{KEY}/x@{host}")].iter().chain(&mistyped)
     {
         assert!(keeps_key(&mut index(&db, malformed.as_ref(), &[])).contains("RPC address 1"));
+    }
+    for method in ["status", "status/", "websocket"] {
+        let pasted = format!("{}/{KEY}/{method}", server.address());
+        assert!(keeps_key(&mut index(&db, pasted.as_ref(), &[])).contains("give it without that"));
     }
     let message =
         index(&db, server.url(), &[]).env("ROWCAST_RPC_HEADER", KEY).fails(&["NAME: VALUE"]);

@@ -1,6 +1,8 @@
 //! Blocks from CometBFT's RPC.
 
 mod faults;
+mod foreign;
+mod holes;
 mod keys;
 mod nodes;
 pub(super) mod server;

@@ -7,7 +7,7 @@ use rowcast_testkit::TestDb;
 use serde_json::json;
 
 use super::server::{Reply, RpcNode, Server, failure, height_of};
-use super::{CHAIN, EXPECTED, TIP, another_chain, block_rows, gives_all_rows, in_parallel, node};
+use super::{CHAIN, EXPECTED, TIP, block_rows, gives_all_rows, in_parallel, node};
 use crate::harness::{Outcome, assert_same, index, rows};
 
 /// The nodes take turns at each call, so that every call meets the first node first.
@@ -22,7 +22,7 @@ fn balancer(nodes: [RpcNode; 2]) -> Server {
     })
 }
 
-fn discarding() -> RpcNode {
+pub(super) fn discarding() -> RpcNode {
     let mut node = node(1..=TIP);
     node.discards_results = true;
     node
@@ -130,21 +130,52 @@ fn fall_backs_supply_what_the_first_address_lacks() {
 }
 
 #[test]
-fn an_address_of_another_chain_is_refused_by_name() {
-    let (ours, other) = (node(1..=TIP).serve(), another_chain().serve());
-    let named = format!("{} is of chain `other-1`", other.address());
-    index(&TestDb::sqlite(), ours.url(), &[other.address()]).fails(&["not one chain", &named]);
+fn a_balancer_that_picks_a_node_for_each_connection_is_asked_on_new_ones() {
+    in_parallel([discarding(), node(12..=TIP)], |lacking| {
+        let nodes = [lacking, node(1..=TIP)];
+        let server = Server::start(move |it| nodes[it.connection % 2].reply(it));
+        gives_all_rows(&server, &["--concurrency", "1"]);
+    });
+}
 
-    // One that is away at the start is found out later.
-    let stranger = another_chain();
-    let late = Server::start(
-        move |it| if it.number < 3 { Reply::new(503, "") } else { stranger.reply(it) },
-    );
-    let db = TestDb::sqlite();
-    let mut follower =
-        crate::follow::Running::start(&mut index(&db, late.url(), &[ours.address(), "--follow"]));
-    follower.says(&format!("{} is of chain `other-1`", late.address()));
-    follower.reaches(&db, TIP - 1);
-    follower.terminate();
-    assert!(late.calls("block").is_empty());
+#[test]
+fn an_archive_that_is_away_at_the_start_does_not_cut_off_the_history() {
+    let pruned = node(12..=TIP).serve();
+    in_parallel([3, 5], |failures| {
+        let archive = node(1..=TIP);
+        let late = Server::start(move |it| {
+            if it.number < failures { Reply::new(503, "") } else { archive.reply(it) }
+        });
+        gives_all_rows(&pruned, &[late.address()]);
+    });
+
+    in_parallel([false, true], |has_begun| {
+        let (down, db) = (Server::start(|_| Reply::new(503, "")), TestDb::sqlite());
+        if has_begun {
+            index(&db, pruned.url(), &["--height", "14"]).succeeds();
+        } else {
+            index(&db, pruned.url(), &[down.address()]).fails(&["below 12", "--from 12"]);
+        }
+        let from: &[&str] = if has_begun { &[] } else { &["--from", "12"] };
+        let report = index(&db, pruned.url(), &[down.address()]).args(from).json();
+        assert_eq!(report["blocks"]["heights"], json!([[12, TIP - 1]]));
+    });
+}
+
+#[test]
+fn a_fall_back_that_never_answers_is_not_waited_for() {
+    let silent = Server::start(|_| {
+        loop {
+            std::thread::park();
+        }
+    });
+    gives_all_rows(&node(1..=TIP).serve(), &[silent.address()]);
+    assert_eq!(silent.requests().len(), 1);
+}
+
+#[test]
+fn no_block_below_the_first_height_is_fetched() {
+    let server = node(1..=TIP).serve();
+    index(&TestDb::sqlite(), server.url(), &["--from", "15"]).succeeds();
+    assert_eq!(server.calls("block"), Vec::from_iter(15..=TIP));
 }

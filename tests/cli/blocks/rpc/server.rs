@@ -17,6 +17,8 @@ use serde_json::{Value, json};
 pub(crate) struct Request {
     /// How many came before it.
     pub(crate) number: usize,
+    /// How many connections came before its own.
+    pub(crate) connection: usize,
     /// The path and the query.
     pub(crate) target: String,
     pub(crate) headers: BTreeMap<String, String>,
@@ -85,9 +87,10 @@ impl Server {
         let (requests, is_stopped) = (Arc::clone(&server.requests), Arc::clone(&server.is_stopped));
         let reply = Arc::new(reply);
         thread::spawn(move || {
-            for stream in listener.incoming().take_while(|_| !is_stopped.load(Ordering::Relaxed)) {
+            let streams = listener.incoming().take_while(|_| !is_stopped.load(Ordering::Relaxed));
+            for (connection, stream) in streams.enumerate() {
                 let (requests, reply) = (Arc::clone(&requests), Arc::clone(&reply));
-                thread::spawn(move || converse(&stream?, &requests, &*reply));
+                thread::spawn(move || converse(&stream?, connection, &requests, &*reply));
             }
         });
         server
@@ -125,6 +128,7 @@ impl Drop for Server {
 
 fn converse(
     mut stream: &TcpStream,
+    connection: usize,
     requests: &Mutex<Vec<Arc<Request>>>,
     reply: &dyn Fn(&Request) -> Reply,
 ) -> io::Result<()> {
@@ -142,7 +146,7 @@ fn converse(
         let (target, body) =
             (first.split(' ').nth(1).unwrap().into(), serde_json::from_slice(&body)?);
         let mut all = requests.lock().unwrap();
-        let request = Arc::new(Request { number: all.len(), target, headers, body });
+        let request = Arc::new(Request { number: all.len(), connection, target, headers, body });
         all.push(Arc::clone(&request));
         drop(all);
 

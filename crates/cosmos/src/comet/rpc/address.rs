@@ -26,7 +26,11 @@ impl Address {
             // A node's configuration says `tcp`.
             "http" | "tcp" => "http",
             "https" => "https",
-            _ => return Err("must begin with http:// or https://"),
+            _ => {
+                return Err(
+                    "must begin with http:// or https://. The other URLs that are sources begin with temporal:// or s3://",
+                );
+            }
         };
         let (authority, tail) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
         // If a password has a slash, what looks like the host is a part of the credentials.
@@ -43,7 +47,7 @@ impl Address {
         }
 
         // At such a path a node answers every call as that method.
-        if PASTED_PATHS.iter().any(|path| uri.path().ends_with(path)) {
+        if PASTED_PATHS.iter().any(|path| uri.path().trim_end_matches('/').ends_with(path)) {
             return Err("ends with the name of a method, such as /status; give it without that");
         }
 

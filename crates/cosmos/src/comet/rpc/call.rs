@@ -19,6 +19,11 @@ impl Call {
         }
     }
 
+    /// Whether its answer names the chain. Results do not.
+    pub(super) fn names_chain(self) -> bool {
+        !matches!(self, Call::Results(_))
+    }
+
     pub(super) fn to_json(self, id: usize) -> serde_json::Value {
         let method = match self {
             Call::Status => "status",
@@ -59,7 +64,7 @@ impl Answer {
         match self {
             Answer::Status(_) => 0,
             Answer::Block(block) => block.header.len() + sum(&block.transactions),
-            Answer::Results(Results { transactions, events: [begun, ended] }) => {
+            Answer::Results(Results { transactions, events: [begun, ended], .. }) => {
                 [transactions, begun, ended].into_iter().map(sum).sum()
             }
         }

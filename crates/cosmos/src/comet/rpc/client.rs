@@ -53,9 +53,17 @@ impl Client {
         Client { agent: config.build().new_agent(), address }
     }
 
-    pub(super) fn post(&self, json: &str, limits: Limits<'_>) -> Result<Reply, Fault> {
+    /// With `reconnects` it uses no connection that was kept alive.
+    pub(super) fn post(
+        &self,
+        json: &str,
+        reconnects: bool,
+        limits: Limits<'_>,
+    ) -> Result<Reply, Fault> {
         let request = self.agent.post(&self.address.uri).content_type("application/json");
-        let mut request = request.config().timeout_global(Some(limits.time)).build();
+        let config = request.config().timeout_global(Some(limits.time));
+        let mut request =
+            if reconnects { config.max_idle_age(Duration::ZERO) } else { config }.build();
         for (name, value) in &self.address.headers {
             request = request.header(name, value);
         }

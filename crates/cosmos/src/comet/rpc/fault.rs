@@ -33,6 +33,8 @@ pub(super) enum Cause {
     ResultsNotFound,
     /// The reply is not what was asked for, or fails a hash.
     Invalid,
+    /// The node is of another chain.
+    Foreign,
     /// The reply's attributes are not encoded as the version of the address says.
     Ambiguous,
     /// The node is a fork whose replies cannot be proven.
@@ -70,6 +72,10 @@ impl Fault {
 
     pub(super) fn invalid(problem: impl std::fmt::Display) -> Fault {
         Fault::new(Cause::Invalid, format!("gives a wrong reply: {problem}"))
+    }
+
+    pub(super) fn foreign(theirs: &str, ours: &str) -> Fault {
+        Fault::new(Cause::Foreign, format!("is of chain `{theirs}`, not `{ours}`"))
     }
 
     /// For an HTTP status that is no success.

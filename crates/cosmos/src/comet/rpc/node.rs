@@ -4,12 +4,13 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::call::{Answer, Call, Status};
+use super::call::{Answer, Status};
 use super::client::Client;
 use super::fault::{Cause, Fault};
 use super::pace::Pace;
 use super::request::Outcome;
 use super::tries::{self, Tries};
+use super::verdict::Verdict;
 
 /// The default of a node's `max_request_batch_size`.
 const MAX_BATCH: usize = 10;
@@ -34,14 +35,19 @@ pub(super) struct Node {
     pub(super) status: Option<Status>,
     pub(super) poll: Poll,
     pub(super) is_polling: bool,
-    /// Why it is passed over, as the user was last told.
-    pub(super) reported: Option<Cause>,
+    /// Whether the user was told that it is passed over.
+    pub(super) is_reported: bool,
+    /// It has answered as another chain, and so is not used again.
+    pub(super) barred: Option<Fault>,
+    pub(super) has_given_results: bool,
+    has_discarded_results: bool,
     /// It has pruned the blocks below this height, whatever its status says.
     floor: u64,
     pace: Pace,
     batch: usize,
     /// Below the shortest batch that it has refused.
     max_batch: usize,
+    has_taken_batch: bool,
     failures: usize,
     rests_until: Instant,
 }
@@ -54,11 +60,15 @@ impl Node {
             status: None,
             poll: Poll::default(),
             is_polling: false,
-            reported: None,
+            is_reported: false,
+            barred: None,
+            has_given_results: false,
+            has_discarded_results: false,
             floor: 1,
             pace: Pace::new(rate, now),
             batch: MAX_BATCH,
             max_batch: MAX_BATCH,
+            has_taken_batch: false,
             failures: 0,
             rests_until: now,
         }
@@ -69,8 +79,20 @@ impl Node {
     }
 
     pub(super) fn heights(&self) -> Option<RangeInclusive<u64>> {
-        let status = self.status.as_ref()?;
+        let status = self.status.as_ref().filter(|_| self.barred.is_none())?;
         Some(status.earliest.max(self.floor)..=status.latest).filter(|all| !all.is_empty())
+    }
+
+    /// Why it cannot be asked for `height`, although it may come to have it.
+    pub(super) fn doubt(&self, height: u64) -> Option<Fault> {
+        let discards = self.has_discarded_results && !self.has_given_results;
+        self.barred.clone().or_else(|| match &self.status {
+            None => Some(Fault::new(Cause::Outage, "has not answered")),
+            Some(status) if status.latest < height && !discards => {
+                Some(Fault::new(Cause::Behind, "has not reached that height"))
+            }
+            Some(_) => None,
+        })
     }
 
     pub(super) fn has_pruned_below(&mut self, height: u64) {
@@ -80,6 +102,12 @@ impl Node {
     /// The most calls to put in one request now.
     pub(super) fn batch(&self) -> usize {
         self.batch.min(self.pace.burst())
+    }
+
+    /// Whether results can go in one batch with a `status`. If they `have_failed`, a batch may be why.
+    pub(super) fn takes_pair(&self, have_failed: bool) -> bool {
+        let is_allowed = self.max_batch.min(self.pace.burst()) > 1;
+        is_allowed && (self.has_taken_batch || self.batch > 1 && !have_failed)
     }
 
     pub(super) fn is_resting(&self, now: Instant) -> bool {
@@ -98,42 +126,39 @@ impl Node {
         self.pace.spend(calls, Instant::now());
     }
 
-    /// Takes in how a request went. Returns whether it was a batch that was refused for its length.
-    pub(super) fn observe(&mut self, outcomes: &[Outcome]) -> bool {
-        let now = Instant::now();
-        let causes =
-            Vec::from_iter(outcomes.iter().filter_map(|it| Some(it.as_ref().err()?.cause)));
-        let are_all = |holds: fn(Cause) -> bool| {
-            causes.len() == outcomes.len() && causes.iter().all(|cause| holds(*cause))
-        };
-        let half = (outcomes.len() / 2).max(1);
-        if outcomes.len() == 1 && are_all(Cause::is_refusal) {
-            // So the length was not why it refused any batch.
-            self.max_batch = MAX_BATCH;
-        } else if are_all(Cause::is_refusal) {
-            self.max_batch = self.max_batch.min(half);
-            self.batch = self.batch.min(half);
-            return true;
-        }
-        if let Some(cause) = causes.iter().find(|cause| matches!(cause, Cause::Throttled(_))) {
-            self.pace.slow_down(now);
-            self.rest(*cause, now);
-        } else if are_all(|cause| cause.is_outage() || cause.is_refusal()) {
-            self.rest(Cause::Outage, now);
-        } else {
-            self.failures = 0;
-            self.pace.speed_up(now);
+    /// Takes in how a POST of `length` calls went.
+    pub(super) fn fit_batch(&mut self, verdict: Verdict, length: usize) {
+        let half = (length / 2).max(1);
+        self.has_taken_batch |= length > 1 && verdict == Verdict::Served;
+        match verdict {
             // Only a full batch that has worked earns a longer one.
-            if causes.is_empty() && outcomes.len() >= self.batch {
-                self.batch = self.max_batch.min(self.batch + 1);
+            Verdict::Served if length >= self.batch => self.batch += 1,
+            Verdict::TooLong => self.max_batch = self.max_batch.min(half),
+            // So the length was not why it refused any batch.
+            Verdict::Refused => self.max_batch = MAX_BATCH,
+            // The length may be what a gateway chokes on, without saying so.
+            Verdict::Throttled(_) | Verdict::Failed if length > 1 => {
+                self.batch = self.batch.min(half);
             }
-            return false;
+            _ => {}
         }
-        // The length may be what a gateway chokes on, without saying so.
-        if outcomes.len() > 1 {
-            self.batch = self.batch.min(half);
+        self.batch = self.batch.min(self.max_batch);
+    }
+
+    pub(super) fn track_health(&mut self, verdict: Verdict) {
+        let now = Instant::now();
+        match verdict {
+            Verdict::Served | Verdict::Answered => {
+                self.failures = 0;
+                self.pace.speed_up(now);
+            }
+            Verdict::Throttled(cause) => {
+                self.pace.slow_down(now);
+                self.rest(cause, now);
+            }
+            Verdict::Refused | Verdict::Failed => self.rest(Cause::Outage, now),
+            Verdict::TooLong => {}
         }
-        false
     }
 
     fn rest(&mut self, cause: Cause, now: Instant) {
@@ -159,8 +184,7 @@ impl Node {
         let Answer::Status(mut status) = outcome?.answer else { return Ok(()) };
         let ours = chain_id.or(self.status.as_ref().map(|known| &*known.chain_id));
         if let Some(ours) = ours.filter(|ours| *ours != status.chain_id) {
-            let problem = format!("is of chain `{}`, not `{ours}`", status.chain_id);
-            return Err(Fault::new(Cause::Invalid, problem));
+            return Err(Fault::foreign(&status.chain_id, ours));
         }
         // A node without blocks reports 0 for both heights.
         match self.status.as_ref().filter(|known| known.latest > 0) {
@@ -177,13 +201,18 @@ impl Node {
         Ok(())
     }
 
-    /// What a failure of `call` means, given where the node stands.
-    pub(super) fn interpret(&self, call: Call, mut fault: Fault) -> Fault {
+    /// Takes in the outcome of `block_results`, and says what a failure means given where the node stands.
+    pub(super) fn take_results(&mut self, height: u64, outcome: &mut Outcome) {
+        let Err(fault) = outcome else {
+            self.has_given_results = true;
+            return;
+        };
+        self.has_discarded_results |= fault.cause == Cause::ResultsDiscarded;
+        // A node has run every block but its latest. The margin is for others behind the address.
+        let margin = if self.has_given_results { TIP_BLOCKS } else { 0 };
         let latest = self.status.as_ref().map_or(0, |status| status.latest);
-        let is_near_tip = call.height().is_some_and(|height| height + TIP_BLOCKS >= latest);
-        if fault.cause == Cause::ResultsNotFound && is_near_tip {
+        if fault.cause == Cause::ResultsNotFound && height + margin >= latest {
             fault.cause = Cause::Behind;
         }
-        fault
     }
 }

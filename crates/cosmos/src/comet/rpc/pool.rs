@@ -14,8 +14,9 @@ use super::call::Call;
 use super::client::Client;
 use super::fault::{Cause, Fault};
 use super::node::Node;
-use super::request::{Outcome, Request};
+use super::request::{Order, Outcome, Request};
 use super::tries::{Patience, Tries};
+use super::verdict::Verdict;
 use crate::comet::RpcOptions;
 use crate::coverage::HeightSet;
 use crate::{Error, ErrorKind, Remedy, Result};
@@ -27,7 +28,7 @@ const DEFAULT_REMOTE_RATE: u32 = 40;
 const TICK: Duration = Duration::from_millis(4);
 
 /// A request that has ended, with the index of its address.
-type Ended = (usize, Vec<Call>, thread::Result<Vec<Outcome>>);
+type Ended = (usize, Order, thread::Result<Vec<Outcome>>);
 
 /// What has become of a call for a block or its results.
 pub(super) struct Arrival {
@@ -131,28 +132,21 @@ impl Pool {
     }
 
     /// Starts a request. Its thread is not joined, so that a shutdown need not wait for a slow server.
-    pub(super) fn launch(
-        &mut self,
-        index: usize,
-        calls: Vec<Call>,
-        may_overdraw: bool,
-    ) -> Result<()> {
+    pub(super) fn launch(&mut self, index: usize, order: Order) -> Result<()> {
         let node = &mut self.nodes[index];
         let request = Request {
             client: Arc::clone(&node.client),
-            calls: calls.clone(),
-            batch: node.batch(),
+            order: order.clone(),
             chain_id: self.chain_id.clone().unwrap_or_default(),
             version: node.status.as_ref().map(|it| it.version.clone()).unwrap_or_default(),
             budget: self.budget.clone(),
-            may_overdraw,
         };
-        node.spend(calls.len());
-        let (sender, is_poll) = (self.sender.clone(), calls == [Call::Status]);
+        node.spend(order.calls.len());
+        let (sender, is_poll) = (self.sender.clone(), order.calls == [Call::Status]);
         let run = move || {
             let outcomes = panic::catch_unwind(AssertUnwindSafe(|| request.run()));
             // The reader may have ended meanwhile.
-            let _ = sender.send((index, calls, outcomes));
+            let _ = sender.send((index, order, outcomes));
         };
         let spawned = thread::Builder::new().name("rpc".to_owned()).spawn(run);
         spawned.map_err(|error| failure!(Unavailable, "cannot start a thread: {error}"))?;
@@ -180,33 +174,74 @@ impl Pool {
         std::mem::take(&mut self.arrivals)
     }
 
-    fn accept(&mut self, (index, calls, outcomes): Ended) {
+    fn accept(&mut self, (index, Order { calls, is_batch, .. }, outcomes): Ended) {
         let outcomes = outcomes.unwrap_or_else(|panic| panic::resume_unwind(panic));
         let (node, is_poll) = (&mut self.nodes[index], calls == [Call::Status]);
         node.is_polling &= !is_poll;
         self.under_way -= usize::from(!is_poll);
-        // A `status` and a call that go to an address without batches are sent one by one.
-        let was_batch = node.batch() > 1 || !calls.contains(&Call::Status);
-        let is_too_long = node.observe(&outcomes) && was_batch;
-        for (call, outcome) in calls.into_iter().zip(outcomes) {
+        let verdict = Verdict::of(&outcomes, is_batch);
+        node.fit_batch(verdict, if is_batch { calls.len() } else { 1 });
+        node.track_health(verdict);
+        for (call, mut outcome) in calls.into_iter().zip(outcomes) {
             if call == Call::Status {
-                match node.take_status(outcome, self.chain_id.as_deref()) {
-                    _ if !is_poll => {}
-                    Ok(()) => node.poll.answers += 1,
-                    Err(fault) => node.poll.tries.add(index, fault),
-                }
+                self.accept_status(index, outcome, is_poll);
                 continue;
             }
-            let is_answered = outcome.as_ref().err().is_none_or(|fault| fault.cause.is_absence());
-            self.has_served |= is_answered && matches!(call, Call::Results(_));
-            let outcome = (!is_too_long).then(|| outcome.map_err(|it| node.interpret(call, it)));
+            if let Call::Results(height) = call {
+                self.nodes[index].take_results(height, &mut outcome);
+                self.has_served |= outcome.as_ref().err().is_none_or(|it| it.cause.is_absence());
+            } else if let Err(fault) = &outcome {
+                self.bar_if_foreign(index, fault);
+            }
+            let outcome = (verdict != Verdict::TooLong).then_some(outcome);
             self.arrivals.push(Arrival { node: index, call, outcome });
         }
     }
 
-    /// The last fault of each address that should have had what `call` asks for.
-    fn last_faults<'a>(&self, call: Call, tries: &'a Tries) -> Vec<(usize, &'a Fault)> {
-        self.candidates(call).filter_map(|index| Some((index, tries.last(index)?))).collect()
+    fn accept_status(&mut self, index: usize, outcome: Outcome, is_poll: bool) {
+        let taken = self.nodes[index].take_status(outcome, self.chain_id.as_deref());
+        if let Err(fault) = &taken {
+            self.bar_if_foreign(index, fault);
+        }
+        let poll = &mut self.nodes[index].poll;
+        match taken {
+            _ if !is_poll => {}
+            Ok(()) => poll.answers += 1,
+            Err(fault) => poll.tries.add(index, fault),
+        }
+    }
+
+    /// Results name no chain, so an address that has once been another is not trusted again.
+    fn bar_if_foreign(&mut self, index: usize, fault: &Fault) {
+        if fault.cause != Cause::Foreign || self.nodes[index].barred.is_some() {
+            return;
+        }
+        self.nodes[index].barred = Some(fault.clone());
+        if self.can_go_on() {
+            tracing::warn!("{} {}; going on without it", self.nodes[index].place(), fault.problem);
+        }
+    }
+
+    /// Whether the run has begun, and has an address left that is not barred.
+    fn can_go_on(&self) -> bool {
+        self.chain_id.is_some() && self.nodes.iter().any(|node| node.barred.is_none())
+    }
+
+    /// The addresses that may come to have `height`, each with why it cannot be asked now.
+    pub(super) fn doubts(&self, height: u64) -> Vec<(usize, Fault)> {
+        let nodes = self.nodes.iter().enumerate();
+        nodes.filter_map(|(index, node)| Some((index, node.doubt(height)?))).collect()
+    }
+
+    /// The last fault of each address that should have had what `call` asks for. If they only lack
+    /// it, also what keeps the others from saying so.
+    fn last_faults(&self, call: Call, tries: &Tries) -> Vec<(usize, Fault)> {
+        let last = |index| Some((index, tries.last(index)?.clone()));
+        let mut faults = Vec::from_iter(self.candidates(call).filter_map(last));
+        if faults.iter().all(|(_, fault)| fault.cause.is_absence()) {
+            faults.extend(self.doubts(call.height().unwrap_or_default()));
+        }
+        faults
     }
 
     /// Whether a call that was given up is for results that no address has, of a block that one has.
@@ -239,9 +274,10 @@ impl Pool {
     }
 
     /// The error for `subject`, which each of these addresses has failed to give.
-    pub(super) fn explain(&self, subject: &str, faults: &[(usize, &Fault)]) -> Error {
+    pub(super) fn explain(&self, subject: &str, faults: &[(usize, Fault)]) -> Error {
         let kinds = Vec::from_iter(faults.iter().filter_map(|(_, fault)| match fault.cause {
             cause if cause.is_absence() => None,
+            Cause::Foreign if !self.can_go_on() => Some(ErrorKind::Conflict),
             Cause::Unsupported => Some(ErrorKind::Unsupported),
             Cause::Invalid | Cause::Ambiguous => Some(ErrorKind::Damaged),
             // A server that has worked may refuse only for a while, as during a deployment.

@@ -10,7 +10,7 @@ use rowcast_engine::Shutdown;
 use super::call::{Answer, Call};
 use super::fault::{Cause, Fault};
 use super::pool::{Arrival, Choice, Pool};
-use super::request::Fetched;
+use super::request::{Fetched, Order};
 use super::tries::{Patience, Tries};
 use crate::Result;
 use crate::coverage::HeightSet;
@@ -21,6 +21,8 @@ const WINDOW_BYTES: usize = 24 << 20;
 const BATCH_BYTES: usize = 2 << 20;
 /// What a reply is taken to weigh before any has come, and after one that did not fit.
 const CAUTIOUS_BYTES: usize = 8 << 20;
+/// After so many blocks in a row without results, it is not bad luck at a load balancer.
+const LONG_HOLE: u64 = 8;
 /// An answer that no window has had for so long is dropped.
 const MAX_IDLE: Duration = Duration::from_secs(60);
 
@@ -176,6 +178,12 @@ impl ReadAhead {
                 None => {}
             }
         }
+        // What an address gave before it was barred may be the other chain's too.
+        for slot in self.slots.values_mut() {
+            if matches!(slot.state, State::Answered(node, _) if pool.nodes[node].barred.is_some()) {
+                slot.state = State::Unsent;
+            }
+        }
     }
 
     fn are_settled(&self, pool: &mut Pool, window: Window) -> Result<bool> {
@@ -186,7 +194,7 @@ impl ReadAhead {
                 Some(slot) => &slot.tries,
                 None => &Tries::default(),
             };
-            match pool.choose(call, tries, self.patience(call, tries), Instant::now()) {
+            match pool.choose(call, tries, self.patience(pool, call, tries), Instant::now()) {
                 Choice::GiveUp if pool.lacks_results(call, tries) => {}
                 Choice::GiveUp => return Err(pool.give_up(call, tries)),
                 _ => return Ok(false),
@@ -195,31 +203,48 @@ impl ReadAhead {
         Ok(true)
     }
 
-    /// For a call that is needed. Only within a hole is the lack of results believed soon.
-    fn patience(&self, call: Call, tries: &Tries) -> Patience {
+    /// For a call that is needed. The lack of results is believed soon only within a hole that is long,
+    /// or that no results have come beside.
+    fn patience(&self, pool: &Pool, call: Call, tries: &Tries) -> Patience {
         let Call::Results(height) = call else { return Patience::Full };
-        let is_within_hole = !self.holes.within(height - 1..=height).is_empty()
+        let least =
+            if pool.nodes.iter().any(|node| node.has_given_results) { LONG_HOLE } else { 1 };
+        let is_within_hole = self.holes.within(height.saturating_sub(least)..=height).len()
+            >= least
             && self.answer(Call::Results(height + 1)).is_none();
         if is_within_hole && tries.are_absences() { Patience::Short } else { Patience::Full }
     }
 
     fn launch(&mut self, pool: &mut Pool, window: Window) -> Result<()> {
         while !pool.is_busy()
-            && let Some((node, mut calls)) = self.next_request(pool, window)
+            && let Some((node, calls)) = self.next_request(pool, window)
         {
-            let may_overdraw = matches!(calls[..], [call] if position(call) <= window.last_needed);
-            let sent = calls.clone();
-            // One node answers a whole batch, so this version is that of the node that gives the results.
-            let last_fault = self.slots.get(&calls[0]).and_then(|slot| slot.tries.last(node));
-            if last_fault.is_some_and(|fault| fault.cause == Cause::Ambiguous) {
-                calls.insert(0, Call::Status);
-            }
-            pool.launch(node, calls, may_overdraw)?;
-            for call in sent {
+            let order = self.order(pool, node, calls, window);
+            pool.launch(node, order.clone())?;
+            for call in order.calls.into_iter().filter(|call| *call != Call::Status) {
                 self.slots.entry(call).or_default().state = State::UnderWay;
             }
         }
         Ok(())
+    }
+
+    /// How `calls` go to the address of `index`.
+    fn order(&self, pool: &Pool, index: usize, mut calls: Vec<Call>, window: Window) -> Order {
+        let last_cause = |call| Some(self.slots.get(call)?.tries.last(index)?.cause);
+        let causes = Vec::from_iter(calls.iter().filter_map(last_cause));
+        let reconnects = causes.iter().any(|cause| cause.is_absence() || *cause == Cause::Behind);
+        let may_overdraw = matches!(calls[..], [call] if position(call) <= window.last_needed);
+
+        // One node answers a whole batch, so a block or a `status` in it shows whose the results are.
+        let node = &pool.nodes[index];
+        let has_failed = causes.iter().any(|cause| cause.is_outage());
+        let is_batch = calls.len() > 1 || !calls[0].names_chain() && node.takes_pair(has_failed);
+        let lacks_chain = is_batch && !calls.iter().any(|call| call.names_chain());
+        if lacks_chain || causes.contains(&Cause::Ambiguous) {
+            calls.insert(0, Call::Status);
+            calls.truncate(node.batch().max(2));
+        }
+        Order { calls, is_batch, reconnects, may_overdraw }
     }
 
     /// The first call that can go now, with those that can share its request, and their address.
@@ -244,7 +269,7 @@ impl ReadAhead {
                 continue;
             }
             let patience =
-                if is_needed { self.patience(call, &slot.tries) } else { Patience::Short };
+                if is_needed { self.patience(pool, call, &slot.tries) } else { Patience::Short };
             let Choice::Node(node) = pool.choose(call, &slot.tries, patience, now) else {
                 continue;
             };

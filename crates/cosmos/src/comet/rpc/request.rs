@@ -24,17 +24,25 @@ pub(super) struct Fetched {
 
 pub(super) type Outcome = Result<Fetched, Fault>;
 
+/// What is to be sent, and how.
+#[derive(Clone)]
+pub(super) struct Order {
+    pub(super) calls: Vec<Call>,
+    /// Whether there are several calls, and they share one POST. One node then answers all.
+    pub(super) is_batch: bool,
+    /// Whether to open a new connection, for which a load balancer may pick another node.
+    pub(super) reconnects: bool,
+    /// Whether the reader cannot go on without it.
+    pub(super) may_overdraw: bool,
+}
+
 pub(super) struct Request {
     pub(super) client: Arc<Client>,
-    pub(super) calls: Vec<Call>,
-    /// The most calls in one POST.
-    pub(super) batch: usize,
+    pub(super) order: Order,
     pub(super) chain_id: String,
     /// What the address last said. A `status` among the calls replaces it for those after it.
     pub(super) version: String,
     pub(super) budget: Budget,
-    /// Whether the reader cannot go on without it.
-    pub(super) may_overdraw: bool,
 }
 
 #[derive(Deserialize)]
@@ -49,11 +57,12 @@ struct Response<'a> {
 impl Request {
     /// One outcome for each call, in their order.
     pub(super) fn run(mut self) -> Vec<Outcome> {
-        let calls = std::mem::take(&mut self.calls);
-        let batches = calls.chunks(self.batch).map(|calls| {
-            let for_each = |fault: Fault| calls.iter().map(|_| Err(fault.clone())).collect();
-            self.post(calls).unwrap_or_else(for_each)
-        });
+        let calls = std::mem::take(&mut self.order.calls);
+        let batches =
+            calls.chunks(if self.order.is_batch { calls.len() } else { 1 }).map(|calls| {
+                let for_each = |fault: Fault| calls.iter().map(|_| Err(fault.clone())).collect();
+                self.post(calls).unwrap_or_else(for_each)
+            });
         batches.flatten().collect()
     }
 
@@ -63,8 +72,9 @@ impl Request {
             _ => (1..).zip(calls).map(|(id, call)| call.to_json(id)).collect(),
         };
         let time = if calls == [Call::Status] { STATUS_TIMEOUT } else { TIMEOUT };
-        let (memory, may_overdraw) = (&mut self.budget.lease(0), self.may_overdraw);
-        let reply = self.client.post(&json.to_string(), Limits { time, memory, may_overdraw })?;
+        let (memory, may_overdraw) = (&mut self.budget.lease(0), self.order.may_overdraw);
+        let limits = Limits { time, memory, may_overdraw };
+        let reply = self.client.post(&json.to_string(), self.order.reconnects, limits)?;
         let (responses, may_quote) = (responses(&reply)?, !self.client.address.may_have_key());
 
         // A node answers a batch that is too long with one error.
@@ -87,7 +97,15 @@ impl Request {
                 _ => Err(Fault::new(Cause::Outage, "gives JSON that has no result")),
             }
         };
-        Ok((1..).zip(calls).map(outcome).collect())
+        let mut outcomes = Vec::from_iter((1..).zip(calls).map(outcome));
+        let is_named =
+            calls.iter().zip(&outcomes).any(|(call, it)| call.names_chain() && it.is_ok());
+        if self.order.is_batch && !is_named {
+            for results in outcomes.iter_mut().filter(|it| it.is_ok()) {
+                *results = Err(Fault::new(Cause::Outage, "gives results, and not their chain"));
+            }
+        }
+        Ok(outcomes)
     }
 
     fn read(&mut self, call: Call, json: &str) -> Outcome {

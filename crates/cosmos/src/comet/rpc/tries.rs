@@ -24,6 +24,7 @@ fn policy(cause: Cause) -> (usize, Duration) {
         Cause::Unreachable | Cause::Outage | Cause::OverBudget => (10, 2000),
         Cause::Throttled(_) => (12, 10_000),
         Cause::Refused | Cause::Unauthorized | Cause::Unsupported => (FEW_TRIES, 100),
+        Cause::Foreign => (1, 0),
         Cause::Behind => (20, 1000),
         Cause::Pruned(_) | Cause::ResultsDiscarded | Cause::ResultsNotFound => (16, 100),
         Cause::Invalid | Cause::Ambiguous => (10, 200),

@@ -33,14 +33,19 @@ pub(super) fn encoding<T: AsRef<str>>(
     version: &str,
     has_finalize_block: bool,
 ) -> Option<Encoding> {
-    let (mut readable, mut unreadable, mut decoded) = (0, 0, Vec::new());
+    let stated = of_version(version, has_finalize_block);
+    let (mut readable, mut unreadable, mut has_plain, mut decoded) = (0, 0, false, Vec::new());
     for (key, value) in attributes {
-        for text in [value, key] {
+        let is_base64 = [value, key].iter().all(|text| {
             decoded.clear();
-            // A node that encodes attributes encodes all, so one that is not base64 is proof.
-            if STANDARD.decode_vec(text.as_ref(), &mut decoded).is_err() {
-                return Some(Encoding::Text);
-            }
+            STANDARD.decode_vec(text.as_ref(), &mut decoded).is_ok()
+        });
+        // A node that encodes attributes encodes all. To overrule its version, the others must agree.
+        if !is_base64 && stated != Some(Encoding::Base64) {
+            return Some(Encoding::Text);
+        } else if !is_base64 {
+            (has_plain, unreadable) = (true, unreadable + 1);
+            continue;
         }
         match str::from_utf8(&decoded) {
             Ok("") => {}
@@ -50,7 +55,8 @@ pub(super) fn encoding<T: AsRef<str>>(
     }
     // Words such as `mode` and `receiver` are valid base64, but not that of text.
     let apparent = if readable > unreadable { Encoding::Base64 } else { Encoding::Text };
-    match of_version(version, has_finalize_block) {
+    match stated {
+        _ if has_plain => Some(apparent).filter(|it| *it == Encoding::Text),
         Some(stated) if readable + unreadable == 0 => Some(stated),
         Some(stated) if stated != apparent => None,
         _ => Some(apparent),
@@ -85,5 +91,7 @@ mod tests {
             assert_eq!(of(plain), Some(Text), "{version}");
             assert!(of(&[]).is_some());
         }
+        let mixed = [("YW1vdW50", "1stake"), encoded[0], encoded[1]];
+        assert_eq!(encoding(mixed.into_iter(), "0.34.35", false), None);
     }
 }

@@ -114,7 +114,7 @@ pub(in crate::comet::rpc) fn block(
     let info = proof::prove_header(height, &header, &block_id.hash.hex()?.into());
     match info.map_err(Fault::invalid)?.chain_id.unwrap_or_default() {
         id if id == chain_id => {}
-        id => return Err(Fault::invalid(format!("it is of chain `{id}`, not `{chain_id}`"))),
+        id => return Err(Fault::foreign(&id, chain_id)),
     }
     if data.as_ref().is_some_and(|data| data.square_size.is_some()) {
         let problem = "erasure-codes its blocks as Celestia does, so that only its block store can prove them";

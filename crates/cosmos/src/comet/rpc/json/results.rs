@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::attributes::{self, Encoding};
@@ -78,8 +78,15 @@ struct BlockResults<'a> {
     begin_block_events: Events<'a>,
     end_block_events: Events<'a>,
     finalize_block_events: Events<'a>,
+    /// From 0.38 it is there, though at first always `null`.
+    #[serde(default, deserialize_with = "present")]
+    app_hash: Option<Text<'a>>,
     #[serde(flatten)]
     others: BTreeMap<String, IgnoredAny>,
+}
+
+fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(json: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(json).map(Some)
 }
 
 /// `version` is that of the node, as far as it is known.
@@ -100,7 +107,7 @@ pub(in crate::comet::rpc) fn results(
     let events = own.iter().cloned().chain(parsed().map(|result| result.ok()?.events));
     let pairs = events.flatten().flatten().flat_map(|event| event.attributes.unwrap_or_default());
     let pairs = pairs.map(|Attribute { key, value }| (key, value));
-    let has_finalize_block = reply.others.contains_key("app_hash");
+    let has_finalize_block = reply.app_hash.is_some();
     let encoding = attributes::encoding(pairs, version, has_finalize_block).ok_or_else(|| {
         Fault::new(Cause::Ambiguous, "encodes events otherwise than its version of CometBFT does")
     })?;
@@ -110,10 +117,13 @@ pub(in crate::comet::rpc) fn results(
     });
     let tx_results = parsed().map(|result| result?.encode(encoding));
     let (tx_results, events) = (tx_results.collect::<Result<_, _>>()?, finalized?);
+    // Unlike the other hashes it is base64, whose padding keeps it apart from a fork's hex.
+    let app_hash = reply.app_hash.unwrap_or_default();
+    let app_hash = app_hash.hex().or_else(|_| app_hash.base64())?.into();
     if events.is_empty() {
-        return Ok(Results { transactions: tx_results, events: [begun?, ended?] });
+        return Ok(Results { transactions: tx_results, events: [begun?, ended?], app_hash });
     }
-    Ok(ResponseFinalizeBlock { events, tx_results, app_hash: Bytes::new() }.into())
+    Ok(ResponseFinalizeBlock { events, tx_results, app_hash }.into())
 }
 
 #[cfg(test)]
@@ -132,6 +142,16 @@ mod tests {
         let failed = Message::new().number(1, 11).bytes(2, [0, 1]).bytes(3, "a\n<");
         let failed = failed.number(5, u64::MAX).number(6, 3).bytes(7, event).bytes(8, "sdk");
         assert_eq!(results(json, 7, "0.34.35").unwrap().transactions, [Vec::new(), failed.0]);
+    }
+
+    #[test]
+    fn an_app_hash_is_kept_if_there_is_one() {
+        for (json, expected) in
+            [("null", &[][..]), (r#""Cv8=""#, &[10, 255]), (r#""0AFF""#, &[10, 255])]
+        {
+            let json = format!(r#"{{"height": "7", "app_hash": {json}}}"#);
+            assert_eq!(results(&json, 7, "0.38.0").unwrap().app_hash, expected);
+        }
     }
 
     #[test]
