@@ -39,6 +39,7 @@ impl Reader<'_> {
         let sample = (lacks_prefix && !heights.contains(&highest)).then_some(highest);
         heights.extend(sample);
         heights.dedup();
+        let ours = self.stored.chain_id().or_else(|| chain?.chain_id.clone());
         let mut has_agreed = false;
         for height in heights {
             let mut read = |height| self.source.block(height, height, self.feed.shutdown());
@@ -55,7 +56,11 @@ impl Reader<'_> {
                 block => block?,
             };
             let mut recorded = Recorded::around(block.height, chain, self.feed)?;
-            recorded.admit(&block, &self.source.place())?;
+            if let Err(error) = recorded.admit(&block, &self.source.place()) {
+                // Two ids say more than two hashes.
+                return identity::check_id(ours.as_deref(), block.chain_id.as_deref())
+                    .and(Err(error));
+            }
             has_agreed |= recorded.has_agreed;
             self.recorder.learn_prefixes(&Parts::of(&block, false));
         }
@@ -63,7 +68,6 @@ impl Reader<'_> {
         if has_agreed {
             return Ok(());
         }
-        let ours = self.stored.chain_id().or_else(|| chain?.chain_id.clone());
         identity::check_id(ours.as_deref(), self.recorder.cursor.chain_id.as_deref())
     }
 
