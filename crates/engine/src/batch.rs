@@ -66,9 +66,17 @@ pub struct Patch {
 impl Batch<'_> {
     /// Folds the blocks, so that writes that a later one supersedes vanish.
     pub fn fold(self) -> Vec<TableChanges> {
+        let mut counts = vec![0; self.schema.tables().len()];
+        for update in self.blocks.iter().flat_map(|block| &block.updates) {
+            counts[update.table.index()] += 1;
+        }
         let mut tables: BTreeMap<TableId, Vec<Change>> = BTreeMap::new();
-        for update in self.blocks.into_iter().flat_map(|block| block.updates) {
-            tables.entry(update.table).or_default().push(update.change);
+        for TableUpdate { table, change } in self.blocks.into_iter().flat_map(|block| block.updates)
+        {
+            tables
+                .entry(table)
+                .or_insert_with(|| Vec::with_capacity(counts[table.index()]))
+                .push(change);
         }
         tables.into_iter().map(|(id, changes)| fold(id, &self.schema[id], changes)).collect()
     }

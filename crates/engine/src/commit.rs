@@ -124,7 +124,11 @@ impl<K: Sink> Committer<'_, K> {
                 other => break other.ok(),
             }
         };
+        // One block may be larger than a batch. The decoders then run that much less far ahead.
+        let excess = batch.bytes.saturating_sub(BATCH_BYTES);
+        self.backlog.add(excess);
         self.commit(decoding, batch).map_err(Error::Sink)?;
+        self.backlog.remove(excess);
         Ok(next)
     }
 

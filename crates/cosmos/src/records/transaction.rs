@@ -52,7 +52,10 @@ pub(super) fn lacks_result(row: &Row) -> bool {
 
 /// They are a list, as a key may repeat.
 fn attributes(event: Event<'_>) -> Value {
-    let mut json = JsonWriter::new();
+    // Events are most of a block's memory, and a buffer that grows by doubling would waste a third.
+    let size =
+        |(key, value): (&[u8], &[u8])| key.len() + value.len() + r#"{"key":"","value":""},"#.len();
+    let mut json = JsonWriter::with_capacity(2 + event.attributes().map(size).sum::<usize>());
     json.array(|json| {
         for (key, value) in event.attributes() {
             json.object(|json| {

@@ -165,6 +165,10 @@ impl Tables {
         }
         let block = self.read_block(table, handle)?;
         let weight = block.capacity() + 128;
+        // Such a block is one large value, as the results of a busy block are, and is read only once.
+        if weight > BLOCK_BYTES / 8 {
+            return Ok(block);
+        }
         Ok(self.blocks.insert(key, block, weight))
     }
 

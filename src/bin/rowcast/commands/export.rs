@@ -111,7 +111,7 @@ fn print_blocks(blocks: &Blocks, out: &mut dyn Write) -> io::Result<()> {
         (&blocks.without_results, "have no results, as the node has not kept them"),
         (
             &blocks.without_coin_events,
-            "lack the events for a ledger, which the SDK has from 0.43 on",
+            "have no ledger, as their events do not state every change, as before SDK 0.43",
         ),
     ] {
         if !heights.is_empty() {
