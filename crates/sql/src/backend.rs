@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use rowcast_engine::FirstWrite;
-use rowcast_table::{Column, Row, TableInfo, TableSchema};
+use rowcast_table::{Column, Index, Row, TableInfo, TableSchema};
 
 use crate::as_of::AsOf;
 use crate::dialect::Dialect;
@@ -39,8 +39,7 @@ impl CancelHandle {
 
 /// Changes to the schema that take other steps in each database. All run inside a transaction.
 pub(crate) trait Ddl {
-    /// Runs a statement that builds an index.
-    fn build_index(&mut self, create: &str) -> Result<()>;
+    fn build_index(&mut self, table: &TableInfo, index: &Index) -> Result<()>;
 
     /// Runs the statement that creates the view called `name`, which may be there already.
     fn replace_view(&mut self, name: &str, create: &str) -> Result<()>;

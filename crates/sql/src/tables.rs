@@ -125,7 +125,7 @@ pub(crate) fn finish(db: &mut dyn Backend, table: &TableInfo, is_new: bool) -> R
     let mut built = is_new;
     for index in table.indexes() {
         if !db.exists(&index_name(table, index))? {
-            db.build_index(&db.create_index(table, index))?;
+            db.build_index(table, index)?;
             built = true;
         }
     }

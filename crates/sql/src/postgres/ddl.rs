@@ -1,7 +1,7 @@
 //! Schema changes that keep users' grants and views. A view follows a relation that is renamed, so a
 //! stand-in is kept under another name while its table is in place.
 
-use rowcast_table::{TableInfo, TableSchema};
+use rowcast_table::{Index, TableInfo, TableSchema};
 
 use super::connection::Postgres;
 use super::functions::{self, function_name};
@@ -10,8 +10,8 @@ use crate::dialect::{Dialect, hashed_name, hidden_name, literal, quote};
 use crate::{ErrorKind, Result};
 
 impl Ddl for Postgres {
-    fn build_index(&mut self, create: &str) -> Result<()> {
-        self.execute(create)
+    fn build_index(&mut self, table: &TableInfo, index: &Index) -> Result<()> {
+        self.execute(&self.create_index(table, index))
     }
 
     fn replace_view(&mut self, _: &str, create: &str) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Schema changes that keep users' views, indexes and triggers.
 
 use itertools::Itertools;
-use rowcast_table::TableInfo;
+use rowcast_table::{Index, TableInfo};
 
 use super::connection::{Sqlite, WRITING_CACHE};
 use crate::Result;
@@ -10,12 +10,15 @@ use crate::catalog::{self, TEMPORARY};
 use crate::dialect::{Dialect, hidden_name, index_name, join, literal, quote};
 
 impl Ddl for Sqlite {
-    fn build_index(&mut self, create: &str) -> Result<()> {
+    fn build_index(&mut self, table: &TableInfo, index: &Index) -> Result<()> {
         if self.path.is_none() {
             return Ok(());
         }
-        // Each of the three threads that sort takes as much memory as the cache.
-        let built = self.execute(&format!("PRAGMA cache_size = -12288; {create}"));
+        // Each of the three threads that sort takes as much memory as the cache. After blocks, the
+        // allocator still holds the memory of their batches, which leaves less.
+        let kibibytes = if table.height_column().is_some() { 2048 } else { 12288 };
+        let create = self.create_index(table, index);
+        let built = self.execute(&format!("PRAGMA cache_size = -{kibibytes}; {create}"));
         built.and(self.execute(WRITING_CACHE))
     }
 
@@ -55,7 +58,7 @@ impl Ddl for Sqlite {
                 let name = index_name(table, index);
                 if index.parts.iter().any(|part| !part.path.is_empty()) && self.exists(&name)? {
                     self.execute(&format!("DROP INDEX {}", quote(&name)))?;
-                    self.build_index(&self.create_index(table, index))?;
+                    self.build_index(table, index)?;
                 }
             }
         }

@@ -117,7 +117,8 @@ fn a_block_that_has_not_run_waits() {
     });
     index(&db, data.path(), &[]).succeeds();
     assert_eq!(rows(&db, "select max(height), count(*) from transactions"), ["5|10"]);
-    index(&db, data.path(), &["--height", "6"]).fails(&["has blocks 1 to 5", "once it has run"]);
+    index(&db, data.path(), &["--height", "6"])
+        .fails(&["has blocks 1 to 5", "once the chain has a hash"]);
 
     blocks.write(data.path(), 1..=6);
     assert_eq!(index(&db, data.path(), &[]).json()["blocks"]["without_results"], json!([]));
