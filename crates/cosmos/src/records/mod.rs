@@ -24,7 +24,7 @@ pub(crate) use tables::{Shape, block_key, blocks_table};
 
 use crate::address::Bech32;
 use crate::block::{BlockInfo, WriteCounts};
-use parts::Part;
+use steps::Part;
 use tables::{BLOCKS, Rows, TRANSACTIONS, count};
 
 /// It knows no key: its rows come from whole blocks.

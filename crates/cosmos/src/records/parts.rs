@@ -3,8 +3,7 @@
 //! Events and balance changes are numbered through the whole block, so one quick pass counts them.
 
 use super::ledger::{self, ChangeCount};
-use super::steps::Step;
-pub(super) use super::steps::{Part, Transaction};
+use super::steps::{Part, Step, Transaction};
 use crate::block::BlockInfo;
 use crate::coverage::Depth;
 use crate::event::Event;

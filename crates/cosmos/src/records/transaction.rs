@@ -4,7 +4,7 @@ use bytes::Bytes;
 use rowcast_proto::wire::{self, Wire};
 use rowcast_table::{JsonWriter, MAX_KEY_BYTES, MessageJson, Row, Text, Types, Value};
 
-use super::parts::{Part, Transaction};
+use super::steps::{Part, Transaction};
 use super::tables::{EVENTS, MESSAGES, Rows, TRANSACTIONS, count, text};
 use crate::event::Event;
 use crate::hash::sha256;

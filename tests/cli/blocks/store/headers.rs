@@ -74,11 +74,11 @@ fn another_chains_block_store_gives_nothing() {
     let mut renamed = Blocks::new("other-1");
     (1..=6).for_each(|_| _ = renamed.push(Block::default()));
     let restarted = Blocks::edited(&node.ledger, |_, block| block.app_hash[0] ^= 1);
-    for blocks in [renamed, restarted] {
+    for (blocks, cause) in [(renamed, "another: chain `other-1`"), (restarted, "has app hash")] {
         let (home, db) = (home(&node, &blocks, 1..=6, 5..=5), TestDb::sqlite());
         let report = index(&db, &home, &[]).json();
         assert!(warnings(&report).contains("blockstore.db is another chain's"), "{report}");
-        index(&db, &home, &["--transactions"]).fails(&["another chain's"]);
+        index(&db, &home, &["--transactions"]).fails(&[cause]);
         assert_eq!(
             rows(&db, "select count(*), count(hash), count(tx_count) from blocks"),
             ["1|0|0"]
