@@ -25,8 +25,8 @@ impl Blocks {
     }
 
     fn choose_work(&mut self, runner: &mut Runner<'_>) -> Result<Work, Error> {
-        let checkpoints = runner.writer()?.checkpoints()?;
-        if !self.source.is_wanted(&checkpoints)? {
+        if !runner.reads_blocks {
+            let checkpoints = runner.writer()?.checkpoints()?;
             // It is only a hint, so a block store that fails here fails nothing.
             let unread = self.source.unread(&checkpoints, &runner.shutdown).ok();
             runner.report.unread_blocks = unread.filter(|heights| !heights.is_empty());

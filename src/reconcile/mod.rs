@@ -9,7 +9,6 @@ mod plan;
 mod sources;
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 
 use rowcast_cosmos::{BALANCES_TABLE, HeightSet};
 use rowcast_sql::{Ledger, LedgerTables, Mismatch};
@@ -75,12 +74,6 @@ impl Reconciliation {
     }
 }
 
-fn set_of(stretches: impl IntoIterator<Item = RangeInclusive<u64>>) -> HeightSet {
-    let mut set = HeightSet::default();
-    set.extend(stretches);
-    set
-}
-
 /// `None` if no transactions were read.
 pub(crate) fn run(
     mut ledger: Ledger,
@@ -88,7 +81,8 @@ pub(crate) fn run(
     watch: Watch,
 ) -> Result<Option<Reconciliation>, Error> {
     let kept = ledger.pruned_before()?;
-    let (indexed, stored) = (request.coverage.since(kept), set_of(ledger.heights(kept)?));
+    let (indexed, stored) =
+        (request.coverage.since(kept), HeightSet::from_iter(ledger.heights(kept)?));
     if stored.is_empty() && indexed.blocks.is_empty() {
         return Ok(None);
     }
@@ -107,13 +101,14 @@ pub(crate) fn run(
     let mut sources = Sources::open(request, &mut ledger, watch)?;
     let steps = Executor::new(&mut ledger, &mut sources, watch).run(&heights)?;
     let blocks = |step: &Step| step.span[0] + 1..=step.span[1];
-    let reconciled = set_of(steps.iter().map(blocks));
-    let by_history = set_of(steps.iter().filter(|step| uses_history(step)).map(blocks));
+    let reconciled = HeightSet::from_iter(steps.iter().map(blocks));
+    let by_history =
+        HeightSet::from_iter(steps.iter().filter(|step| uses_history(step)).map(blocks));
     let changes: Result<u64, _> = steps.iter().map(|step| ledger.change_count(step.span)).sum();
 
-    let known = set_of(indexed.blocks.ranges().chain(stored.ranges()));
+    let known = HeightSet::from_iter(indexed.blocks.ranges().chain(stored.ranges()));
     let last = known.last().unwrap_or_default().max(request.height);
-    let all = set_of(known.first().map(|first| first..=last));
+    let all = HeightSet::from_iter(known.first().map(|first| first..=last));
     let unchecked = reasons(&all.without(&reconciled), first, &heights, &sources.all_heights());
     Ok(Some(Reconciliation {
         reconciled,

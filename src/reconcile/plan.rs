@@ -91,9 +91,7 @@ mod tests {
     type Stretches<'a> = &'a [[u64; 2]];
 
     fn set(stretches: Stretches) -> HeightSet {
-        let mut set = HeightSet::default();
-        set.extend(stretches.iter().map(|&[first, last]| first..=last));
-        set
+        HeightSet::from_iter(stretches.iter().map(|&[first, last]| first..=last))
     }
 
     #[track_caller]

@@ -165,8 +165,6 @@ impl Sources {
 
     /// The heights at which anything has balances.
     pub(super) fn all_heights(&self) -> HeightSet {
-        let mut all = HeightSet::default();
-        all.extend(self.available.iter().flat_map(|(_, heights)| heights.ranges()));
-        all
+        HeightSet::from_iter(self.available.iter().flat_map(|(_, heights)| heights.ranges()))
     }
 }

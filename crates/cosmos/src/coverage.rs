@@ -94,6 +94,14 @@ impl From<RangeInclusive<u64>> for HeightSet {
     }
 }
 
+impl FromIterator<RangeInclusive<u64>> for HeightSet {
+    fn from_iter<I: IntoIterator<Item = RangeInclusive<u64>>>(ranges: I) -> HeightSet {
+        let mut set = HeightSet::default();
+        set.extend(ranges);
+        set
+    }
+}
+
 impl Extend<RangeInclusive<u64>> for HeightSet {
     fn extend<I: IntoIterator<Item = RangeInclusive<u64>>>(&mut self, ranges: I) {
         ranges.into_iter().for_each(|heights| self.insert(heights));

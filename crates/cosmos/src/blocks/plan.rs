@@ -55,9 +55,7 @@ mod tests {
             let (first, last) = text.split_once('-').unwrap();
             first.parse().unwrap()..=last.parse().unwrap()
         };
-        let mut set = HeightSet::default();
-        set.extend(text.split_whitespace().map(range));
-        set
+        HeightSet::from_iter(text.split_whitespace().map(range))
     }
 
     #[test]

@@ -66,7 +66,7 @@ pub(super) type Rows = Vec<(&'static str, Row)>;
 pub(crate) struct Shape {
     /// The least that is known of any block. A table that needs more is unread while it is empty.
     pub(crate) depth: Depth,
-    /// Building the indexes after a first load is several times faster than keeping them up during it.
+    /// A first load leaves the indexes out, so that they are built by one sort and not row by row.
     pub(crate) has_indexes: bool,
 }
 

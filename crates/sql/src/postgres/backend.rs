@@ -133,7 +133,7 @@ impl Backend for Postgres {
     }
 
     fn replace(&mut self, table: &TableInfo, rows: &[Row]) -> Result<()> {
-        // The rows of a block are nearly always new, and COPY takes them in half the time.
+        // The rows of a block are nearly always new, and COPY need not look for old ones.
         if rows.len() >= MANY_ROWS && table.height_column().is_some() {
             self.execute("SAVEPOINT new_rows")?;
             match self.copy_into(table, rows) {

@@ -8,6 +8,9 @@ use serde::Serialize;
 use super::report::ChainReport;
 use crate::render::printable;
 
+pub(super) const WITHOUT_COIN_EVENTS: &str =
+    "have no ledger, as their events do not state every change, as before SDK 0.43";
+
 #[derive(Serialize)]
 pub(super) struct BlockReport {
     chain_id: Option<String>,
@@ -65,10 +68,7 @@ impl BlockReport {
                 &self.without_results,
                 "have no results, and so no codes or events; --resync reads those from a node that has kept them",
             ),
-            (
-                &self.without_coin_events,
-                "have no ledger, as their events do not state every change, as before SDK 0.43",
-            ),
+            (&self.without_coin_events, WITHOUT_COIN_EVENTS),
         ];
         let holes = holes.into_iter().filter(|(heights, _)| !heights.is_empty());
         holes.map(|(heights, cause)| format!("heights {heights} {cause}")).collect()
@@ -91,11 +91,15 @@ impl BlockReport {
             )?,
             None => writeln!(out, "Blocks    {}, with transactions", self.heights)?,
         }
-        if self.ledger.is_empty() {
-            writeln!(out, "Ledger    there is no ledger")?;
-        } else {
-            writeln!(out, "Ledger    {}", self.ledger)?;
-        }
+        print_ledger(&self.ledger, out)?;
         self.holes().iter().try_for_each(|hole| writeln!(out, "Hole      {hole}"))
+    }
+}
+
+pub(super) fn print_ledger(heights: &HeightSet, out: &mut dyn Write) -> io::Result<()> {
+    if heights.is_empty() {
+        writeln!(out, "Ledger    there is no ledger")
+    } else {
+        writeln!(out, "Ledger    {heights}")
     }
 }

@@ -8,6 +8,7 @@ use rowcast::{Error, Settings, export};
 use rowcast_cosmos::HeightSet;
 use rowcast_lake::{Blocks, Content, Field, FieldType, Heights, Manifest, Table};
 
+use super::blocks::{WITHOUT_COIN_EVENTS, print_ledger};
 use super::report::{print_json, print_unread, wants_json};
 use crate::cli::ExportFlags;
 use crate::progress;
@@ -96,23 +97,13 @@ fn publish(settings: &Settings, out: &mut dyn Write) -> Result<(), Error> {
 }
 
 fn print_blocks(blocks: &Blocks, out: &mut dyn Write) -> io::Result<()> {
-    let set = |heights: &Heights| {
-        let mut set = HeightSet::default();
-        set.extend(heights.iter().map(|&[first, last]| first..=last));
-        set
-    };
+    let set =
+        |heights: &Heights| HeightSet::from_iter(heights.iter().map(|&[first, last]| first..=last));
     writeln!(out, "Blocks    {}, with transactions", set(&blocks.heights))?;
-    if blocks.ledger.is_empty() {
-        writeln!(out, "Ledger    there is no ledger")?;
-    } else {
-        writeln!(out, "Ledger    {}", set(&blocks.ledger))?;
-    }
+    print_ledger(&set(&blocks.ledger), out)?;
     for (heights, cause) in [
         (&blocks.without_results, "have no results, as the node has not kept them"),
-        (
-            &blocks.without_coin_events,
-            "have no ledger, as their events do not state every change, as before SDK 0.43",
-        ),
+        (&blocks.without_coin_events, WITHOUT_COIN_EVENTS),
     ] {
         if !heights.is_empty() {
             writeln!(out, "Hole      heights {} {cause}", set(heights))?;

@@ -41,9 +41,11 @@ pub(super) fn run(flags: &SqlFlags, settings: &Settings, out: &mut dyn Write) ->
             "the chain's tables are incomplete from height {first}, as blocks were passed; see `rowcast status`"
         );
     }
-    let blocks = rowcast::stored_blocks(&mut reader).ok().flatten().map(BlockReport::new);
     if words(&query).any(|word| is_block_table(&word)) {
-        blocks.iter().flat_map(BlockReport::holes).for_each(|hole| tracing::warn!("{hole}"));
+        block_report(&mut reader)
+            .iter()
+            .flat_map(BlockReport::holes)
+            .for_each(|hole| tracing::warn!("{hole}"));
     }
     let server = reader.cancel_handle();
     let mut ask = || match flags.at {
@@ -54,11 +56,17 @@ pub(super) fn run(flags: &SqlFlags, settings: &Settings, out: &mut dyn Write) ->
         Some(server) => cancel_on_signals(server, ask)?,
         None => ask(),
     };
-    answered.map_err(|error| match remedy(&error, has_chain, blocks.is_some()) {
-        Some(remedy) => Error::from(error).with(remedy),
-        None => error.into(),
+    answered.map_err(|error| {
+        match remedy(&error, has_chain, block_report(&mut reader).is_some()) {
+            Some(remedy) => Error::from(error).with(remedy),
+            None => error.into(),
+        }
     })?;
     Ok(printer.finish()?)
+}
+
+fn block_report(reader: &mut Reader) -> Option<BlockReport> {
+    rowcast::stored_blocks(reader).ok().flatten().map(BlockReport::new)
 }
 
 fn words(text: &str) -> impl Iterator<Item = String> {
