@@ -97,7 +97,7 @@ fn is_history(path: &Path) -> bool {
         || !path.is_dir() && HistoryFiles::recognises(path)
         // An archive's numbered files would otherwise pass for a snapshot's chunks.
         || HistoryFiles::begins_with_history(path);
-    looks_like_one && !NodeSource::is_trace(path)
+    looks_like_one && !NodeSource::is_trace(path) && !NodeSource::is_genesis(path)
 }
 
 impl Sources {

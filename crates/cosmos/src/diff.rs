@@ -77,10 +77,10 @@ impl Diff {
             }
             match locate::locate(path, None, &mut warnings)? {
                 Located::Database(database) => Ok(database),
-                Located::Snapshot(_) => {
+                Located::Snapshot(_) | Located::Genesis(_) => {
                     let error = failure!(
                         Unsupported,
-                        "{place} is a snapshot, whose trees cannot be searched. Index it first"
+                        "{place} has no trees that can be searched. Index it first"
                     );
                     Err(error.with(Remedy::Verify))
                 }

@@ -4,8 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::database::{self, Database};
+use crate::input::StateSource;
 use crate::snapshot::{self, Container, Snapshot};
-use crate::{Error, Result, RpcOptions, Warnings, wrong_file};
+use crate::{Error, Result, RpcOptions, Warnings, genesis, wrong_file};
 
 /// Folders of forks that keep their trees outside `application.db`, which then goes stale.
 const MEMIAVL_FOLDERS: [&str; 2] = ["memiavl.db", "committer.db"];
@@ -13,6 +14,7 @@ const MEMIAVL_FOLDERS: [&str; 2] = ["memiavl.db", "committer.db"];
 pub(crate) enum Located {
     Database(Database),
     Snapshot(Snapshot),
+    Genesis(Box<dyn StateSource>),
 }
 
 /// Accepts a node's home, its data folder, or a database or snapshot itself. Where there are both,
@@ -36,6 +38,9 @@ pub(crate) fn locate(
     };
     let path = path.map_err(|error| Error::io(given, &error))?;
     if !fs::metadata(&path).map_err(|error| Error::io(given, &error))?.is_dir() {
+        if genesis::recognises(&path) {
+            return genesis::open(&path).map(Located::Genesis);
+        }
         let container = Container::archive(&path)?.ok_or_else(|| wrong_file::explain(given))?;
         return Ok(Located::Snapshot(Snapshot::new(container)));
     }

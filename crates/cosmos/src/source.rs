@@ -10,7 +10,7 @@ use crate::locate::{self, Located};
 use crate::stream::Stream;
 use crate::{
     AppHash, CHAIN_STREAM, ChainState, Error, ErrorKind, NodeBlocks, Options, Remedy, Result,
-    Warning, Warnings, heights, wrong_file,
+    Warning, Warnings, genesis, heights, wrong_file,
 };
 
 /// What all parts of a node's database read together.
@@ -77,6 +77,11 @@ impl NodeSource {
     /// Whether `path` is the output of a node's `--trace-store`, which [`NodeSource::open`] refuses with the reason.
     pub fn is_trace(path: &Path) -> bool {
         path.is_file() && wrong_file::head(path).is_ok_and(|head| wrong_file::is_trace(&head))
+    }
+
+    /// Whether `path` is a genesis file, such as the output of `<node binary> export`.
+    pub fn is_genesis(path: &Path) -> bool {
+        path.is_file() && genesis::recognises(path)
     }
 
     /// A stream, with `bases` for it to build on and to be repaired from: a node's database, a
@@ -150,6 +155,10 @@ impl NodeSource {
                 self.path = database.path().to_owned();
                 sources.is_node_given = true;
                 sources.node.replace(database).is_some()
+            }
+            Located::Genesis(export) => {
+                self.path = export.path().to_owned();
+                sources.snapshot.replace(export).is_some()
             }
             Located::Snapshot(snapshot) => {
                 self.path = snapshot.path().to_owned();

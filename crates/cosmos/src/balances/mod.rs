@@ -45,6 +45,13 @@ impl Balances {
         let (height, options) = (options.height, state::options(options));
         let mut snapshot = match locate::locate(path, height, &mut Vec::new())? {
             Located::Snapshot(snapshot) => snapshot,
+            Located::Genesis(export) => {
+                let place = export.place();
+                return Err(failure!(
+                    Unsupported,
+                    "{place} is a genesis export, which no hash proves"
+                ));
+            }
             Located::Database(database) => {
                 let snapshots = listed(&database.path().with_file_name("snapshots"), &options);
                 let trees = Some(BalanceTrees::new(database, options));
