@@ -31,6 +31,14 @@ pub enum Error {
         /// The format's name.
         backend: &'static str,
     },
+    /// The database has a format that can be read, and uses a part of it that cannot.
+    #[error("{} uses {feature}, which cannot be read", path.display())]
+    UnsupportedFeature {
+        /// The file that shows it.
+        path: PathBuf,
+        /// The feature's name.
+        feature: String,
+    },
     /// A file's content is not what its format allows.
     #[error("{} is damaged: {problem}", path.display())]
     Damaged {
