@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
 use crate::coverage::Coverage;
+use crate::exported::Export;
 use crate::input::Outline;
 use crate::{AppHash, Error, Options, Remedy, Result, Warnings, layouts};
 
@@ -67,6 +68,12 @@ pub(crate) struct Details {
     pub(crate) revision: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) entries_of_all_parts: Option<u64>,
+    /// The genesis export that the tables are from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) export: Option<Export>,
+    /// Whether they are from one, or once were.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) has_json_table: bool,
 }
 
 /// The settings that decide which entries are kept at all.
@@ -165,6 +172,16 @@ impl ChainState {
     /// If only [a part](crate::NodeSource::take_part) of the state's entries was read, how many it has in all.
     pub fn entries_of_all_parts(&self) -> Option<u64> {
         self.details.entries_of_all_parts
+    }
+
+    /// Whether the state is from a genesis export, which has no app hash and is never verified.
+    pub fn is_export(&self) -> bool {
+        self.details.export.is_some()
+    }
+
+    /// If [a part](crate::NodeSource::take_part) of a genesis export was read, a hash that all its parts share.
+    pub fn export_digest(&self) -> Option<&str> {
+        self.details.export.as_ref()?.digest.as_deref()
     }
 
     /// Has `options` read of a node just what this state holds: its height, and its stores.

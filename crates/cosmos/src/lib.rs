@@ -35,6 +35,7 @@ mod database;
 mod definitions;
 mod diff;
 mod event;
+mod exported;
 mod follow;
 mod follower;
 mod genesis;

@@ -1,0 +1,116 @@
+//! What sets the tables of a genesis export apart: those that it cannot fill, and `genesis_json`.
+
+use std::collections::BTreeSet;
+
+use rowcast_table::{
+    Column, ColumnType, DecodeError, DecoderSet, Entry, Json, Outcome, SchemaError, TableDecoder,
+    TableId, TableInfo, TableSchema, Text, Updates,
+};
+use serde::{Deserialize, Serialize};
+
+const JSON_TABLE: &str = "genesis_json";
+/// What the key of a row of [`JSON_TABLE`] begins with, in its module's store.
+const JSON_MARK: &[u8] = b"\xffgenesis_json\xff";
+
+/// Why `genesis_json` is not read, once another source has replaced the export.
+pub(crate) const SUPERSEDED: &str = "the tables are no longer those of a genesis export";
+const PENDING_GENTXS: &str = "the file's gentxs, which create the first validators, have not run";
+/// The stores that a gentx's validator is written to.
+pub(crate) const STAKE_STORES: [&str; 3] = ["distribution", "slashing", "staking"];
+
+/// What a sink remembers of the export that its tables are from.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Export {
+    /// The tables for which it lists every row. Any other was not read, unless it has a row.
+    pub(crate) listed_tables: BTreeSet<String>,
+    pub(crate) has_pending_gentxs: bool,
+    /// Whether it has EVM contracts whose accounts look like users'.
+    pub(crate) has_hidden_contracts: bool,
+    /// A hash of its entries, if it was read in parts.
+    pub(crate) digest: Option<String>,
+}
+
+impl Export {
+    /// Why staking's tables do not have the chain's stake.
+    pub(crate) fn unknown_stake(&self) -> Option<String> {
+        self.has_pending_gentxs.then(|| PENDING_GENTXS.to_owned())
+    }
+
+    /// Why a holder's kind cannot be told.
+    pub(crate) fn unknown_kind(&self) -> Option<String> {
+        let reason =
+            "the export's EVM contracts have plain accounts; see module `evm` in genesis_json";
+        self.has_hidden_contracts.then(|| reason.to_owned())
+    }
+
+    /// Gives a reason to each table that may be empty only because an export lacks it. The first
+    /// `own_tables` are the user's.
+    pub(crate) fn mark_unread(&self, set: &mut DecoderSet, own_tables: usize) {
+        for (position, (table, origin)) in set.origins_mut().enumerate() {
+            let is_of_state = origin.store.is_some() || position < own_tables;
+            let is_stake = origin.store.as_deref().is_some_and(|it| STAKE_STORES.contains(&it));
+            let name = table.name();
+            if is_of_state && name != JSON_TABLE && !self.listed_tables.contains(name) {
+                origin.if_empty = self.unknown_stake().filter(|_| is_stake).or_else(|| {
+                    Some(format!("a genesis export does not give it; see what {JSON_TABLE} has"))
+                });
+            }
+        }
+    }
+}
+
+/// Appends the key of the JSON at `path` in a module, or of the element at `position` of the array there.
+pub(crate) fn put_json_key(key: &mut Vec<u8>, path: &str, position: Option<u64>) {
+    let position = position.map_or(-1, u64::cast_signed);
+    key.extend([JSON_MARK, &position.to_be_bytes(), path.as_bytes()].into_iter().flatten());
+}
+
+pub(crate) fn is_json_key(key: &[u8]) -> bool {
+    key.starts_with(JSON_MARK)
+}
+
+/// `genesis_json`: all of an export's modules that no other table has.
+pub(crate) struct JsonRows {
+    schema: TableSchema,
+    table: TableId,
+}
+
+impl JsonRows {
+    pub(crate) fn new() -> Result<JsonRows, SchemaError> {
+        let [module, path] = ["module", "path"].map(|name| Column::new(name, ColumnType::Text));
+        let key = [module, path, Column::new("position", ColumnType::Int64)];
+        let mut schema = TableSchema::new();
+        let table = schema.add(TableInfo::new(
+            JSON_TABLE,
+            key,
+            [Column::new("value", ColumnType::Json)],
+        )?)?;
+        Ok(JsonRows { schema, table })
+    }
+}
+
+impl TableDecoder for JsonRows {
+    fn schema(&self) -> &TableSchema {
+        &self.schema
+    }
+
+    fn decode(&self, entry: Entry<'_>, out: &mut Updates) -> Result<Outcome, DecodeError> {
+        let key = entry.key.strip_prefix(JSON_MARK).and_then(<[u8]>::split_first_chunk);
+        let Some((position, path)) = key else { return Ok(Outcome::Unknown) };
+        let module = if entry.store == "acc" { "auth" } else { entry.store };
+        let mut row = vec![
+            module.into(),
+            Text::from_bytes(path).into(),
+            i64::from_be_bytes(*position).into(),
+        ];
+        match entry.value {
+            Some(value) => {
+                row.push(Json::parse(value).map_err(|error| error.within(JSON_TABLE))?.into());
+                out.replace(self.table, row);
+            }
+            None => out.delete(self.table, row),
+        }
+        Ok(Outcome::Decoded)
+    }
+}
