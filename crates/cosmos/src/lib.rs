@@ -23,6 +23,7 @@
 mod error;
 
 mod address;
+mod aliases;
 mod balances;
 mod block;
 mod blocks;
@@ -62,6 +63,7 @@ mod suggest;
 mod survey;
 mod wrong_file;
 
+pub use aliases::Aliases;
 pub use balances::{BALANCES_TABLE, BalanceSnapshot, BalanceTrees, Balances};
 pub use blocks::{
     BACKFILL_STREAM, BLOCKS_STREAM, BlockPart, BlockState, NodeBlocks, RedecodeBlocks, Segment,

@@ -4,7 +4,7 @@ use rowcast_engine::{GapPolicy, Part};
 use rowcast_payload::Renderer;
 use rowcast_table::{Descriptors, Layout, NamedDecoder};
 
-use crate::{AppHash, Remedy, Result, RpcOptions};
+use crate::{Aliases, AppHash, Remedy, Result, RpcOptions};
 
 /// What to read of a node, and how. The default is its latest state, whole.
 #[derive(Clone, Debug, Default)]
@@ -53,6 +53,8 @@ pub struct Options {
     pub gap_policy: GapPolicy,
     /// Delete blocks from the plugin's spool once the sink has them.
     pub consume_spool: bool,
+    /// What checkpoints call the sources that are read from a copy.
+    pub aliases: Aliases,
     /// The share of a state's entries to read.
     pub(crate) part: Part,
 }

@@ -204,7 +204,7 @@ impl Source for BlockPart {
         let NodeBlocks { source, options, decoder, warnings, .. } = &mut self.blocks;
         let mut recorder = Recorder::new(None, &stored, options, decoder)?;
         recorder.cursor.chain_id = span.chain_id;
-        recorder.cursor.source = source.place();
+        recorder.cursor.source = options.aliases.source(source.place());
         let mut reader = Reader {
             source: &mut **source,
             available: &span.heights,

@@ -218,7 +218,7 @@ impl NodeBlocks {
         let own = if role == Role::Tip { &stored.tip } else { &stored.backfill };
         let mut recorder = Recorder::new(own.clone(), &stored, &self.options, &mut self.decoder)?;
         recorder.cursor.chain_id = span.chain_id.or(stored.chain_id());
-        recorder.cursor.source = self.source.place();
+        recorder.cursor.source = self.options.aliases.source(self.source.place());
         recorder.cursor.was_asked |= self.is_asked;
         let mut reader = Reader {
             source: &mut *self.source,
