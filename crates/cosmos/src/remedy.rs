@@ -64,6 +64,8 @@ pub enum Remedy {
     SetModuleVersion(Option<String>),
     /// Unpack an archive with this shell command, which makes the folder `node`, and index that.
     Unpack(String),
+    /// Export the state with the node's binary, migrate the export to SDK 0.40, and index that.
+    MigrateExport,
     /// Have a node launch the plugin.
     LaunchFromNode,
 }

@@ -5,12 +5,15 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use prost::Message;
 use rowcast_kv::KvReader;
+use rowcast_proto::wire;
 use rowcast_table::Timestamp;
 
 use crate::hash::StoreRoots;
 use crate::iavl::{self, Root};
 use crate::messages::{self, CommitId, CommitRecord, StoreInfo};
 use crate::{AppHash, Error, Result};
+
+const LATEST: &[u8] = b"s/latest";
 
 #[derive(Default)]
 pub(crate) struct CommitInfo {
@@ -25,8 +28,18 @@ pub(crate) struct CommitInfo {
 
 pub(super) fn latest_height(db: &mut dyn KvReader) -> Result<Option<u64>> {
     // The record is an `Int64Value`.
-    let height = iavl::get(db, b"s/latest")?.and_then(|record| i64::decode(&record[..]).ok());
+    let height = iavl::get(db, LATEST)?.and_then(|record| i64::decode(&record[..]).ok());
     Ok(height.filter(|&height| height > 0).map(i64::cast_unsigned))
+}
+
+/// Up to SDK 0.39, the latest height is a bare varint after its length. As protobuf, that length
+/// would be the tag of a field 0.
+pub(super) fn is_amino(db: &mut dyn KvReader) -> Result<bool> {
+    let Some(record) = iavl::get(db, LATEST)? else { return Ok(false) };
+    let [length @ 1..8, height @ ..] = &record[..] else { return Ok(false) };
+    let mut rest = height;
+    let is_number = wire::take_varint(&mut rest).is_some() && rest.is_empty();
+    Ok(is_number && height.len() == usize::from(*length))
 }
 
 impl CommitInfo {

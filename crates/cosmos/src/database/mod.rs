@@ -13,7 +13,7 @@ pub(crate) use commit_info::CommitInfo;
 
 use crate::iavl::{DiffVisit, LeafVisit, Root, Tree, WalkError, Walked};
 use crate::input::Input;
-use crate::{Error, Result, hash, heights, options};
+use crate::{Error, Remedy, Result, hash, heights, options};
 use retention::Retained;
 
 pub(crate) const FOLDER: &str = "application.db";
@@ -36,6 +36,14 @@ impl Input for Database {
 impl Database {
     pub(crate) fn open(dir: &Path) -> Result<Database> {
         let mut db = rowcast_kv::open(dir)?;
+        if commit_info::is_amino(&mut *db)? {
+            let error = failure!(
+                Unsupported,
+                "{} is from SDK 0.39 or older, whose state is in Amino. rowcast reads SDK 0.40 and later",
+                dir.display()
+            );
+            return Err(error.with(Remedy::MigrateExport));
+        }
         let Some(latest) = commit_info::latest_height(&mut *db)? else {
             return Err(failure!(
                 Unsupported,

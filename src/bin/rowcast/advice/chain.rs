@@ -55,6 +55,10 @@ pub(super) fn advice(remedy: &Remedy) -> String {
             "if it packs Temporal histories, unpack it and index the folder. If it packs a node's data folder, \
              unpack the one database that is needed, and index that:\n\n    {command}\n    rowcast index node"
         ),
+        Remedy::MigrateExport => {
+            "write the state to a file with `<node binary> export`, convert that with the `migrate` command \
+             of the chain's first binary on SDK 0.40 or later, and index the genesis file that it prints"
+        }
         Remedy::LaunchFromNode => {
             "start the node with COSMOS_SDK_ABCI=\"exec rowcast plugin ...\", and in its app.toml, under \
              [streaming.abci], set plugin = \"abci\", keys = [\"*\"] and stop-node-on-err = true"
