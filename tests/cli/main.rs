@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod blocks;
+mod cases;
 mod codec_server;
 mod compatibility;
 mod docs;

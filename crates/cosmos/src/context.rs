@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rowcast_table::Layout;
 use serde::{Deserialize, Serialize};
 
 use crate::{Options, Remedy, Result, Warning, Warnings, layouts};
@@ -41,7 +42,7 @@ impl Context {
     /// which auth's version belongs to.
     pub(crate) fn version(&self, module: &str) -> Option<u64> {
         // No later version's layout fits those keys, whatever is set.
-        if self.is_before_043 && REKEYED_MODULES.contains(&module) {
+        if self.has_early_keys(module) {
             return Some(1);
         }
         self.module_versions.get(module).copied().or_else(|| {
@@ -51,12 +52,27 @@ impl Context {
         })
     }
 
+    /// The version in which `layout` reads its store. The built-in ones get the entries from before
+    /// SDK 0.43 in the form that it gave them.
+    pub(crate) fn version_for(&self, layout: &Layout) -> Option<u64> {
+        let is_migrated = self.has_early_keys(layout.module()) && layouts::is_built_in(layout);
+        if is_migrated { Some(2) } else { self.version(layout.module()) }
+    }
+
+    /// Whether the chain is from before SDK 0.43, and that release changed the keys of `module`.
+    pub(crate) fn has_early_keys(&self, module: &str) -> bool {
+        self.is_before_043 && REKEYED_MODULES.contains(&module)
+    }
+
     /// Takes in what some entries show. That leaves out what only the absence of keys can show.
     pub(crate) fn absorb(&mut self, shown: Context) {
         self.absorb_prefixes(&shown);
         self.evm_code_prefix = self.evm_code_prefix.or(shown.evm_code_prefix);
         self.has_own_staking = self.has_own_staking.or(shown.has_own_staking);
+        // Only SDK 0.43 and later record versions.
+        self.is_before_043 &= !shown.module_versions.contains_key("bank");
         self.module_versions.extend(shown.module_versions);
+        self.is_before_043 |= shown.is_before_043 && !self.module_versions.contains_key("bank");
     }
 
     pub(crate) fn absorb_prefixes(&mut self, shown: &Context) {
@@ -108,8 +124,15 @@ impl Context {
     }
 }
 
-/// The modules whose keys change their meaning, and their versions beside `auth` 2, 3, 4 and 5.
-pub(crate) const AMBIGUOUS_MODULES: [(&str, [u64; 4]); 3] =
-    [("gov", [2, 3, 4, 5]), ("slashing", [2, 2, 3, 4]), ("upgrade", [1, 2, 2, 2])];
+/// The modules whose keys change their meaning, and their versions beside `auth` 2 to 7.
+pub(crate) const AMBIGUOUS_MODULES: [(&str, [u64; 6]); 3] = [
+    ("gov", [2, 3, 4, 5, 5, 5]),
+    ("slashing", [2, 2, 3, 4, 4, 4]),
+    ("upgrade", [1, 2, 2, 2, 2, 2]),
+];
+
+/// Before SDK 0.43, the one key of bank that has the supply of all denoms, and the prefix of its balances.
+pub(crate) const EARLY_SUPPLY: &[u8] = &[0x00];
+pub(crate) const EARLY_BALANCES: &[u8] = b"balances";
 
 pub(crate) const EVM_STORE: &str = "evm";

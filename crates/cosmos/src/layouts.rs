@@ -29,19 +29,21 @@ pub(crate) const LAYOUTS: &[(&str, &str)] = embed!("layouts":
 const HISTORICAL_INFO: &[(&str, &str)] = embed!("layouts": "staking_historical_info.toml");
 
 pub(crate) const PROTOS: &[(&str, &str)] = embed!("proto":
-    "auth.proto", "authz.proto", "bank.proto", "base.proto", "capability.proto", "circuit.proto",
-    "consensus.proto", "crisis.proto", "distribution.proto", "ed25519.proto", "epochs.proto",
-    "evidence.proto", "feegrant.proto", "gogo.proto", "gov.proto", "gov_v1beta1.proto",
-    "group.proto", "ibc_accounts.proto", "ibc_accounts_controller.proto", "ibc_accounts_host.proto",
-    "ibc_channel.proto", "ibc_channel_v2.proto", "ibc_client.proto", "ibc_client_v2.proto",
-    "ibc_commitment.proto", "ibc_connection.proto", "ibc_localhost_v1.proto",
-    "ibc_localhost_v2.proto", "ibc_solomachine_v2.proto", "ibc_solomachine_v3.proto",
-    "ibc_tendermint.proto", "ibc_transfer.proto", "ibc_wasm.proto", "ics23.proto", "mint.proto",
-    "multisig.proto", "multisig_v1beta1.proto", "nft.proto", "params.proto", "protocolpool.proto",
-    "scalar.proto", "secp256k1.proto", "secp256r1.proto", "slashing.proto", "staking.proto",
-    "storage.proto", "tendermint_abci.proto", "tendermint_crypto.proto", "tendermint_types.proto",
+    "auth.proto", "authz.proto", "bank.proto", "base.proto", "bls12_381.proto", "capability.proto",
+    "circuit.proto", "consensus.proto", "crisis.proto", "distribution.proto", "ed25519.proto",
+    "epochs.proto", "evidence.proto", "feegrant.proto", "gogo.proto", "gov.proto",
+    "gov_v1beta1.proto", "group.proto", "ibc_accounts.proto", "ibc_accounts_controller.proto",
+    "ibc_accounts_host.proto", "ibc_attestations.proto", "ibc_channel.proto",
+    "ibc_channel_v2.proto", "ibc_client.proto", "ibc_client_v2.proto", "ibc_commitment.proto",
+    "ibc_connection.proto", "ibc_gmp.proto", "ibc_localhost_v1.proto", "ibc_localhost_v2.proto",
+    "ibc_rate_limiting.proto", "ibc_solomachine_v1.proto", "ibc_solomachine_v2.proto",
+    "ibc_solomachine_v3.proto", "ibc_tendermint.proto", "ibc_transfer.proto", "ibc_wasm.proto",
+    "ics23.proto", "mint.proto", "mldsa65.proto", "multisig.proto", "multisig_v1beta1.proto",
+    "nft.proto", "params.proto", "protocolpool.proto", "scalar.proto", "secp256k1.proto",
+    "secp256k1eth.proto", "secp256r1.proto", "slashing.proto", "staking.proto", "storage.proto",
+    "tendermint_abci.proto", "tendermint_crypto.proto", "tendermint_types.proto",
     "tendermint_version.proto", "tx.proto", "tx_signing.proto", "upgrade.proto", "vesting.proto",
-    "wasm.proto",
+    "wasm.proto", "wasm_v1beta1.proto",
 );
 
 /// Goes up when the same settings give other rows, so that stored tables are brought up to date.
@@ -50,6 +52,10 @@ pub(crate) const REVISION: u32 = 1;
 fn parse(files: &[(&str, &str)]) -> Result<Vec<Layout>, DocumentError> {
     let layouts = files.iter().map(|(name, text)| parse_layouts(name, text));
     Ok(layouts.collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+pub(crate) fn is_built_in(layout: &Layout) -> bool {
+    LAYOUTS.iter().chain(HISTORICAL_INFO).any(|(_, text)| *text == layout.text())
 }
 
 /// In the order in which they are tried: the user's, and then the built-in ones.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rowcast_proto::wire;
 
 use crate::address::prefix_of;
-use crate::context::{Context, EVM_STORE};
+use crate::context::{Context, EARLY_BALANCES, EARLY_SUPPLY, EVM_STORE};
 use crate::contracts::{self, Contracts};
 use crate::legacy_params::LegacyParams;
 use crate::messages::Header;
@@ -28,9 +28,21 @@ pub(crate) struct Clue {
     note: Note,
 }
 
-/// A key of the auth store, the `auth` version that it first or last appears in, by falling certainty.
-const AUTH_SIGNS: [(&[u8], u64); 4] =
-    [(&[0x02], 5), (&[0x00], 4), (b"accountNumber", 3), (b"globalAccountNumber", 2)];
+/// The keys of the auth store that only some of its versions have: the counter of version 5, the
+/// parameters from 4, the index of numbers from 3, and the counter up to 4.
+const AUTH_SIGNS: [&[u8]; 4] = [&[0x02], &[0x00], b"accountNumber", b"globalAccountNumber"];
+
+/// The version of an auth store that has these of [`AUTH_SIGNS`]. Version 7 has the keys of 6.
+fn auth_version(signs: [bool; AUTH_SIGNS.len()]) -> Option<u64> {
+    Some(match signs {
+        [true, ..] => 5,
+        [_, true, _, false] => 6,
+        [_, true, _, true] => 4,
+        [_, _, true, _] => 3,
+        [.., true] => 2,
+        _ => return None,
+    })
+}
 
 impl Clue {
     const fn new(store: &'static str, prefix: &'static [u8], enough: usize, note: Note) -> Clue {
@@ -47,10 +59,10 @@ impl Clue {
 }
 
 const fn auth_sign(position: usize) -> Clue {
-    Clue::new("acc", AUTH_SIGNS[position].0, 1, Survey::note_auth_sign).vital()
+    Clue::new("acc", AUTH_SIGNS[position], 1, Survey::note_auth_sign).vital()
 }
 
-pub(crate) const CLUES: [Clue; 12] = [
+pub(crate) const CLUES: [Clue; 13] = [
     auth_sign(0),
     auth_sign(1),
     auth_sign(2),
@@ -60,7 +72,8 @@ pub(crate) const CLUES: [Clue; 12] = [
     Clue::new("staking", &[0x50], 1, Survey::note_header).vital().timeless(),
     Clue::new("upgrade", &[0x02], 10_000, Survey::note_version).vital(),
     Clue::new("slashing", &[0x01], 10, Survey::note_signing_info).timeless(),
-    Clue::new("bank", b"balances", 1, Survey::note_early_balance),
+    Clue::new("bank", EARLY_SUPPLY, 1, Survey::note_early_bank).timeless(),
+    Clue::new("bank", EARLY_BALANCES, 1, Survey::note_early_bank).timeless(),
     // The first is that of Evmos and cosmos/evm, the second Sei's.
     Clue::new(EVM_STORE, &[0x04], 1, Survey::note_code_hash),
     Clue::new(EVM_STORE, &[0x08], 1, Survey::note_code_hash),
@@ -69,10 +82,11 @@ pub(crate) const CLUES: [Clue; 12] = [
 #[derive(Default)]
 pub(crate) struct Survey {
     seen: [usize; CLUES.len()],
+    auth_signs: [bool; AUTH_SIGNS.len()],
     account_votes: BTreeMap<String, usize>,
     validator_votes: BTreeMap<String, usize>,
     consensus_votes: BTreeMap<String, usize>,
-    /// All of the context but the prefixes, which are voted on.
+    /// All of the context but the prefixes, which are voted on, and auth's version.
     shown: Context,
     pub(crate) chain_id: Option<String>,
     pub(crate) contracts: Contracts,
@@ -107,7 +121,11 @@ impl Survey {
         };
         let validator_prefix = winner(&self.validator_votes);
         let by_convention = || Some(validator_prefix.as_ref()?.strip_suffix("valoper")?.to_owned());
+        // A key that a migration has left behind counts for less than the version that it recorded.
+        let is_migrated = self.shown.module_versions.get("bank").is_some_and(|it| *it > 1);
         Context {
+            is_before_043: self.shown.is_before_043 && !is_migrated,
+            auth_version_by_keys: auth_version(self.auth_signs),
             account_prefix: winner(&self.account_votes).or_else(by_convention),
             validator_prefix,
             consensus_prefix: winner(&self.consensus_votes),
@@ -142,8 +160,8 @@ impl Survey {
         Some(())
     }
 
-    fn note_early_balance(&mut self, _: &[u8], _: &[u8]) -> Option<()> {
-        self.shown.is_before_043 = true;
+    fn note_early_bank(&mut self, key: &[u8], _: &[u8]) -> Option<()> {
+        self.shown.is_before_043 |= key == EARLY_SUPPLY || key.starts_with(EARLY_BALANCES);
         Some(())
     }
 
@@ -162,9 +180,8 @@ impl Survey {
     }
 
     fn note_auth_sign(&mut self, key: &[u8], _: &[u8]) -> Option<()> {
-        let is_sign = |sign: &[u8]| key == sign || sign.len() > 1 && key.starts_with(sign);
-        let (_, version) = AUTH_SIGNS.iter().find(|(sign, _)| is_sign(sign))?;
-        self.shown.auth_version_by_keys = self.shown.auth_version_by_keys.max(Some(*version));
+        let is_sign = |sign: &&[u8]| key == *sign || sign.len() > 1 && key.starts_with(sign);
+        self.auth_signs[AUTH_SIGNS.iter().position(is_sign)?] = true;
         Some(())
     }
 

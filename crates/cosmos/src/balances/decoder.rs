@@ -4,16 +4,15 @@ use rowcast_table::{
     Change, Entry, Layout, LayoutDecoder, Outcome, Row, TableDecoder, Text, Updates,
 };
 
-use crate::context::Context;
+use crate::context::{Context, EARLY_BALANCES};
 use crate::{Error, Options, Result, layouts, modules};
 
 pub(super) const STORE: &str = "bank";
 /// The table that a chain's balances are in.
 pub const BALANCES_TABLE: &str = "bank_balances";
 
-/// What the keys of balances begin with, from SDK 0.43 on and before.
+/// What the keys of balances begin with, from SDK 0.43 on.
 const PREFIX: u8 = 0x02;
-const EARLY_PREFIX: &[u8] = b"balances";
 
 /// Every version that the layout describes has the same rules for balances, so one decoder serves on
 /// both sides of an upgrade.
@@ -51,7 +50,7 @@ impl BalanceDecoder {
 
     /// The address, denom and amount in an entry. `None` if it is not a balance.
     pub(super) fn decode(&self, key: &[u8], value: &[u8]) -> Result<Option<Row>> {
-        if key.first() != Some(&PREFIX) && !key.starts_with(EARLY_PREFIX) {
+        if key.first() != Some(&PREFIX) && !key.starts_with(EARLY_BALANCES) {
             return Ok(None);
         }
         let mut updates = Updates::new();

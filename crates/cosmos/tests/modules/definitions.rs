@@ -13,19 +13,26 @@ const TELLTALE: u64 = 0x8000_0000_8000_0001;
 
 /// Fields and enum values of versions before or after those that the crates were made from.
 const OTHER_VERSIONS: &[&str] = &[
+    "cosmos.auth.v1beta1.Params.sig_verify_cost_mldsa65",
     "cosmos.ics23.v1.BLAKE2B_512",
     "cosmos.ics23.v1.BLAKE2S_256",
     "cosmos.ics23.v1.BLAKE3",
     "cosmos.ics23.v1.KECCAK",
     "cosmos.ics23.v1.KECCAK256",
     "cosmos.ics23.v1.ProofSpec.prehash_key_before_comparison",
+    "cosmos.mint.v1beta1.Params.max_supply",
+    "cosmos.staking.v1beta1.Params.key_rotation_fee",
     "cosmos.tx.v1beta1.TxBody.timeout_timestamp",
     "cosmos.tx.v1beta1.TxBody.unordered",
     "cosmwasm.wasm.v1.ACCESS_TYPE_ONLY_ADDRESS",
     "cosmwasm.wasm.v1.AccessConfig.address",
     "cosmwasm.wasm.v1.ContractInfo.ibc2_port_id",
     "ibc.applications.transfer.v1.MsgTransfer.encoding",
+    "tendermint.crypto.PublicKey.bls12381",
+    "tendermint.crypto.PublicKey.mldsa65",
+    "tendermint.crypto.PublicKey.secp256k1eth",
     "tendermint.types.BlockParams.time_iota_ms",
+    "tendermint.types.ConsensusParams.authority",
 ];
 
 /// The packages and messages that neither crate has.
@@ -33,15 +40,26 @@ const UNCHECKED: &[&str] = &[
     "cosmos.capability.v1beta1",
     "cosmos.circuit.v1",
     "cosmos.consensus.v1",
+    "cosmos.crypto.bls12_381",
+    "cosmos.crypto.mldsa65",
+    "cosmos.crypto.secp256k1eth",
     "cosmos.epochs.v1beta1",
     "cosmos.group.v1",
     "cosmos.nft.v1beta1",
     "cosmos.protocolpool.v1",
+    "cosmos.staking.v1beta1.ConsKeyEvidenceExpiry",
+    "cosmos.staking.v1beta1.MsgRotateConsPubKey",
+    "cosmwasm.wasm.v1beta1",
+    "ibc.applications.gmp.v1",
+    "ibc.applications.rate_limiting.v1",
     "ibc.applications.transfer.v1.Denom",
     "ibc.applications.transfer.v1.Hop",
     "ibc.core.channel.v2",
     "ibc.core.client.v2",
+    "ibc.lightclients.attestations.v1",
+    "ibc.lightclients.solomachine.v1",
     "rowcast.storage",
+    "tendermint.types.AuthorityParams",
 ];
 
 pub(crate) fn ours() -> Descriptors {

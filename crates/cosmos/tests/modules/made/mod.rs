@@ -4,6 +4,7 @@ mod by_hand;
 mod gov;
 mod ibc;
 mod sdk;
+mod sdk_055;
 
 use cosmos_sdk_proto::cosmos::base::v1beta1::Coin;
 use cosmos_sdk_proto::prost::{Message, Name};
@@ -117,6 +118,8 @@ pub(crate) fn all() -> Vec<Made> {
         sdk::grants(),
         sdk::small_stores(),
         sdk::old_stores(),
+        sdk_055::parameters(),
+        sdk_055::rotations(),
         ibc::classic(),
         ibc::wasm(),
         by_hand::ibc_v2(),
