@@ -7,7 +7,7 @@ use rowcast_engine::{Block, Feed};
 use rowcast_table::{Entry, Outcome, TableDecoder, TableUpdate, Updates, Value};
 
 use crate::block::{BlockInfo, Write};
-use crate::context::Context;
+use crate::context::{Context, EARLY_SUPPLY};
 use crate::contracts::{self, Contracts};
 use crate::input::ChangeSource;
 use crate::legacy_params::{self, LegacyParams, Rows};
@@ -126,7 +126,7 @@ impl Follower {
                 None => block.delete(store, key),
             }
         }
-        self.state.source = source.place();
+        self.state.source = run.options.aliases.source(source.place());
         self.state.advance(info.height, info.app_hash, is_rehashed);
         self.commit_with(block, info, run)
     }
@@ -225,9 +225,15 @@ impl Follower {
             context.auth_version_by_keys = shown.auth_version_by_keys;
         }
         context.absorb(shown);
+        // A chain may migrate to SDK 0.43 and record no versions.
+        let drops_supply =
+            |it: &Write| it.value.is_none() && it.store == "bank" && it.key == EARLY_SUPPLY;
+        context.is_before_043 = context.is_before_043 && !writes.iter().any(drops_supply);
         context.apply(options, run.warnings)?;
-        let is_upgrade =
-            !is_first && context.module_versions != self.state.details.context.module_versions;
+        let before = &self.state.details.context;
+        let is_upgrade = !is_first
+            && (context.module_versions != before.module_versions
+                || context.is_before_043 != before.is_before_043);
         let is_unchanged = !is_first && next == self.state;
         next.height = info.height;
         next.chain_id = info.chain_id.clone().or(next.chain_id);

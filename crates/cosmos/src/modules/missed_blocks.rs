@@ -5,6 +5,7 @@ use rowcast_table::{
     TableUpdate, Value,
 };
 
+use super::before_043::ADDRESS_LENGTH;
 use super::one_table;
 use crate::address::Bech32;
 
@@ -29,11 +30,15 @@ pub(super) fn decoder(addresses: Bech32, version: u64) -> Result<impl TableDecod
     let table = TableInfo::new("slashing_missed_blocks", [address, chunk, index], [])?;
     let has_bitmaps = version >= BITMAP_VERSION;
     one_table::decoder(Some("slashing"), table, move |table, entry, out| {
-        let [0x02, length, rest @ ..] = entry.key else { return Ok(Outcome::Unknown) };
+        let (length, rest) = match entry.key {
+            [0x02, rest @ ..] if version == 1 => (ADDRESS_LENGTH, rest),
+            [0x02, length, rest @ ..] => (*length, rest),
+            _ => return Ok(Outcome::Unknown),
+        };
         let Some((address, number)) = rest.split_last_chunk() else { return Ok(Outcome::Unknown) };
         let number = u64::from_le_bytes(*number);
         // No window has 2^32 blocks, so a larger number is not a little-endian position.
-        if address.len() != usize::from(*length) || number > u32::MAX.into() {
+        if address.len() != usize::from(length) || number > u32::MAX.into() {
             return Ok(Outcome::Unknown);
         }
         let address = addresses.encode(address);

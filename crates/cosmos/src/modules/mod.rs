@@ -1,6 +1,7 @@
 //! The decoder for one chain: the program's own decoders, the user's layouts, then the built-in modules.
 
 mod accounts;
+mod before_043;
 mod builder;
 mod code_hashes;
 mod contract_state;

@@ -82,10 +82,10 @@ pub(crate) fn survey(state: ChainState, run: &mut Run) -> Result<(Follower, Vec<
     Ok((Follower::new(state, modules, survey)?, chosen))
 }
 
-/// What the `evm` store shows. It was all raw before rowcast looked for its contracts.
+/// What the `evm` store and an early `bank` show. They were all raw before rowcast knew their keys.
 fn shown_by_raw_entries(feed: &mut Feed) -> Result<Context> {
     let (raw, mut survey) = (raw_table()?, Survey::default());
-    for clue in CLUES.iter().filter(|clue| clue.store == EVM_STORE) {
+    for clue in CLUES.iter().filter(|clue| [EVM_STORE, "bank"].contains(&clue.store)) {
         let after = Condition::After(Key(vec![clue.store.into(), clue.prefix.into()]));
         for row in feed.select(Select::all(raw.clone()).and(after).limit(clue.enough))? {
             if let [Value::Text(store), Value::Bytes(key), Value::Bytes(value), ..] = &row[..]
