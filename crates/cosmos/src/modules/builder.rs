@@ -13,6 +13,7 @@ use super::unread::{RejectRest, UnreadTables};
 use super::{code_hashes, missed_blocks, selection, transfer, views};
 use crate::address::Bech32;
 use crate::context::{Context, EVM_STORE};
+use crate::exported::{self, JsonRows};
 use crate::records::{Records, Shape};
 use crate::{ChainState, Options, Result, Warning, contracts, layouts, legacy_params};
 
@@ -53,6 +54,10 @@ impl<'a> Builder<'a> {
     }
 
     pub(super) fn build(mut self) -> Result<(DecoderSet, Records, Option<Arc<ContractTables>>)> {
+        if self.chain.details.has_json_table {
+            let reason = (!self.chain.is_export()).then(|| exported::SUPERSEDED.to_owned());
+            self.add_unless(reason, JsonRows::new()?)?;
+        }
         self.add_own_decoders()?;
         if self.context.account_prefix.is_none() && !self.needs_addresses() {
             let records = Records::of_headers(Bech32::unknown())?;
@@ -82,6 +87,9 @@ impl<'a> Builder<'a> {
             origin.is_store_optional = true;
             origin.if_empty =
                 origin.if_empty.take().or_else(|| unread_params(table.name(), self.chain));
+        }
+        if let Some(export) = &self.chain.details.export {
+            export.mark_unread(&mut self.set, own_tables);
         }
         for view in views::all(self.set.schema(), self.chain, self.unknown_stake()) {
             self.set.add_view(view);
@@ -123,6 +131,9 @@ impl<'a> Builder<'a> {
 
     /// Why staking's tables do not have the chain's stake.
     fn unknown_stake(&self) -> Option<String> {
+        if let Some(reason) = self.chain.details.export.as_ref().and_then(|it| it.unknown_stake()) {
+            return Some(reason);
+        }
         if self.chain.details.has_unseen_stores && !self.chain.reads("staking") {
             return Some("the stream has shown no write to store `staking`".to_owned());
         }

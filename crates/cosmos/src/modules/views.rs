@@ -35,8 +35,9 @@ pub(super) fn all(
             Some(format!("store `{store}` was left out"))
         };
         let unknown_stake = left_out(&["staking"]).or(unknown_stake);
-        let unknown_kind =
-            left_out(&["ibc", "wasm"]).or(context.evm_code_prefix.and(left_out(&[EVM_STORE])));
+        let unknown_kind = left_out(&["ibc", "wasm"])
+            .or(context.evm_code_prefix.and(left_out(&[EVM_STORE])))
+            .or_else(|| chain.details.export.as_ref()?.unknown_kind());
         let kind = match unknown_kind {
             Some(_) => "CAST({unread kind} AS text)".to_owned(),
             None => kind(&has, context.account_prefix.as_deref().unwrap_or_default()),

@@ -24,6 +24,8 @@ pub(super) struct ChainReport {
     stores: Stores,
     /// Whether those are the entries of the state, and not the writes that a run read.
     rehashed: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    genesis_export: bool,
     stores_left_out: Vec<String>,
     gaps: Vec<Gap>,
 }
@@ -69,8 +71,10 @@ impl ChainReport {
     /// `read` is what a run read, which is shown if no whole state was counted.
     pub(super) fn new(stream: &StreamState, read: Option<&Tally>) -> Result<ChainReport, Error> {
         let chain = ChainState::from_checkpoint(&stream.checkpoint)?;
-        let stores = if chain.is_rehashed { Some(&stream.stores) } else { read };
+        let stores =
+            if chain.is_rehashed || chain.is_export() { Some(&stream.stores) } else { read };
         Ok(ChainReport {
+            genesis_export: chain.is_export(),
             bech32_prefix: chain.bech32_prefix().map(str::to_owned),
             chain_id: chain.chain_id,
             height: chain.height,
@@ -90,7 +94,7 @@ impl ChainReport {
 
     pub(super) fn print(&self, out: &mut dyn Write) -> io::Result<()> {
         self.stores.print(out)?;
-        if !self.rehashed && !self.stores.0.is_empty() {
+        if !self.rehashed && !self.genesis_export && !self.stores.0.is_empty() {
             writeln!(out, "Counted   the writes that this run read")?;
         }
         if !self.stores_left_out.is_empty() {
@@ -101,9 +105,16 @@ impl ChainReport {
             writeln!(out, "Chain     {}", printable(chain_id))?;
         }
         writeln!(out, "Height    {}", self.height)?;
-        writeln!(out, "App hash  {}", self.app_hash.as_deref().unwrap_or("not in the stream"))?;
+        let no_hash = if self.genesis_export {
+            "none: a genesis export has none"
+        } else {
+            "not in the stream"
+        };
+        writeln!(out, "App hash  {}", self.app_hash.as_deref().unwrap_or(no_hash))?;
         let verdict = if self.verified {
             "yes"
+        } else if self.genesis_export {
+            "NO: no hash proves a genesis export"
         } else if self.rehashed {
             let block = self.height.saturating_add(1);
             &format!(
