@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use rowcast_testkit::chain::Chain;
 use rowcast_testkit::ledger::{Form, Ledger, State};
 use rowcast_testkit::proto::Message;
-use rowcast_testkit::{TestDb, shared, unpack};
+use rowcast_testkit::{TestDb, shared};
 use serde_json::json;
 
 use crate::follow::{Node, Running};
@@ -18,31 +18,6 @@ pub(super) fn assert_unread(db: &TestDb, sql: &str, reason: &str) {
         !message.contains("[rowcast]") && !message.trim_end().ends_with(['"', '\'']),
         "{message}"
     );
-}
-
-#[test]
-fn a_chain_from_before_sdk_043_has_no_balances_to_show() {
-    let Some(set) = shared("cosmos-evm/ethermint-042") else { return };
-    let data = unpack(&set.join("application.db.tar.gz"));
-    for db in TestDb::each() {
-        // The second run finds them hidden.
-        for flags in [&[][..], &["--module-version", "bank=2"]] {
-            let report = index(&db, data.path(), flags).json();
-            assert!(report["unread_tables"]["bank_balances"].as_str().unwrap().contains("0.43"));
-        }
-        for sql in [
-            "select count(*) from bank_balances",
-            "select * from bank_balances where address = 'nobody' limit 1",
-            "select count(*) from auth_accounts a left join staking_delegations d on d.delegator_address = a.address where d.shares is null",
-            "select sum(liquid) from holdings",
-            "select * from gov_votes_history",
-        ] {
-            assert_unread(&db, sql, "before SDK 0.43");
-        }
-        assert_ne!(rows(&db, "select count(*) from auth_accounts"), ["0"]);
-        rowcast(&["schema", "--db", &db.address, "bank_supply"]).fails(&["not read", "0.43"]);
-        rowcast(&["verify", "--db", &db.address]).arg(data.path()).succeeds();
-    }
 }
 
 #[test]

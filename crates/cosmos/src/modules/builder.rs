@@ -7,6 +7,7 @@ use rowcast_orm::OrmDecoder;
 use rowcast_table::{DecoderSet, Layout, LayoutDecoder, TableDecoder, Types};
 
 use super::accounts::{self, Accounts};
+use super::before_043::Migrated;
 use super::contract_state::{ContractLayout, ContractTables};
 use super::dialect::{Cosmos, built_in_descriptors, built_in_types, user_types};
 use super::unread::{RejectRest, UnreadTables};
@@ -141,7 +142,7 @@ impl<'a> Builder<'a> {
     }
 
     fn compile(&self, layout: &Layout, types: &Types) -> Result<LayoutDecoder> {
-        Ok(layout.decoder(types, self.context.version(layout.module()))?)
+        Ok(layout.decoder(types, self.context.version_for(layout))?)
     }
 
     /// Adds `decoder`; or if there is a `reason` not to, notes its tables as unread.
@@ -212,6 +213,7 @@ impl<'a> Builder<'a> {
             if layout.is_scoped() {
                 self.contract_layouts.push(ContractLayout { decoder, is_guess: true });
             } else {
+                let decoder = Migrated::new(decoder, self.context);
                 self.add_unless(self.why_unread(layout.store()), decoder)?;
             }
         }

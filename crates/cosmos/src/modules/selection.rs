@@ -11,17 +11,12 @@ use crate::{ChainState, Options, Remedy, Result, Warning, Warnings, layouts, opt
 pub(super) fn version_warning(layout: &Layout, context: &Context) -> Option<Warning> {
     let (store, module, name) = (layout.store(), layout.module(), layout.name());
     let is_ambiguous = || {
-        layouts::LAYOUTS.iter().any(|(_, text)| *text == layout.text())
+        layouts::is_built_in(layout)
             && AMBIGUOUS_MODULES.iter().any(|known| known.0 == module)
             // Its two forms cannot be taken for each other, until one is deleted.
             && module != "upgrade"
     };
-    let problem = match context.version(module) {
-        Some(1) if context.is_before_043 && !layout.describes(1) => {
-            return Some(Warning::new(format!(
-                "store `{store}` has the keys from before SDK 0.43, which rowcast does not decode, and so is in raw_entries"
-            )));
-        }
+    let problem = match context.version_for(layout) {
         Some(version) if !layout.describes(version) => {
             format!("has version {version}, which {name} does not describe")
         }
@@ -116,8 +111,9 @@ pub(crate) fn check_versions(
             is_following
         };
         if was_decoded && next.reads(store) && version_warning(&layout, after).is_some() {
-            let version =
-                after.version(module).map_or("no version".to_owned(), |it| format!("version {it}"));
+            let version = after
+                .version_for(&layout)
+                .map_or("no version".to_owned(), |it| format!("version {it}"));
             let error = failure!(
                 UnknownVersion,
                 "at height {}, module `{module}` has {version}, which {} does not describe, so the tables stay at \
