@@ -84,6 +84,31 @@ impl Bech32 {
         })
     }
 
+    /// Appends the bytes of `text`, if it is an address with this prefix. Otherwise some may be appended.
+    pub(crate) fn decode(&self, text: &str, out: &mut Vec<u8>) -> Option<()> {
+        let (prefix, rest) = text.as_bytes().split_at_checked(self.prefix.len())?;
+        let (letters, check) = rest.strip_prefix(b"1")?.split_last_chunk::<6>()?;
+        let (mut checksum, mut all_groups) = (self.checksum, 0);
+        let mut take = |letter: &u8| {
+            let group = GROUPS[usize::from(*letter)];
+            (checksum, all_groups) = (absorb(checksum, group), all_groups | group);
+            u32::from(group)
+        };
+        let (mut bits, mut count) = (0, 0);
+        for letter in letters {
+            (bits, count) = (bits << 5 | take(letter), count + 5);
+            if count >= 8 {
+                count -= 8;
+                out.push((bits >> count) as u8);
+            }
+        }
+        check.iter().for_each(|letter| _ = take(letter));
+        let is_whole = count < 5 && bits % (1 << count) == 0;
+        let is_valid = checksum == 1 && all_groups < 32 && is_whole;
+        let has_length = (1..=MAX_ADDRESS).contains(&(5 * letters.len() / 8));
+        (is_valid && has_length && prefix.eq_ignore_ascii_case(self.prefix.as_bytes())).then_some(())
+    }
+
     /// `text` has the right length, and the separator in its place.
     fn write(&self, address: &[u8], text: &mut [u8]) -> Text {
         let letter = |group: u64| ALPHABET[group as usize & 31];
@@ -176,6 +201,9 @@ mod tests {
                     expected
                 );
                 assert_eq!(prefix_of(expected.as_bytes(), &address).as_deref(), Some(prefix));
+                let mut decoded = Vec::new();
+                Bech32::new(prefix).unwrap().decode(&expected, &mut decoded).unwrap();
+                assert_eq!(decoded, address);
                 assert_eq!(is_address(expected.as_bytes()), length >= 16);
             }
         }
@@ -191,6 +219,8 @@ mod tests {
             let mut wrong = address.clone().into_bytes();
             wrong[position] = if wrong[position] == b'z' { b'y' } else { b'z' };
             assert!(!is_address(&wrong));
+            let wrong = String::from_utf8(wrong).unwrap();
+            assert_eq!(Bech32::new("cosmos").unwrap().decode(&wrong, &mut Vec::new()), None);
         }
     }
 }

@@ -3,6 +3,7 @@
 //! - [`Descriptors`] are definitions. A [`Linker`] makes them from files that lack their imports.
 //! - [`Types`] are descriptors compiled for decoding, which walks the bytes and builds no messages.
 //! - A [`Value`] is the result. It admits only what every database can store alike.
+//! - An [`Encoder`] goes the other way, from a [`JsonDocument`] to the bytes.
 //! - A [`Dialect`] adds an ecosystem's conventions, such as amounts in strings.
 //!
 //! ```
@@ -26,6 +27,8 @@ mod decode;
 mod descriptors;
 #[cfg(feature = "values")]
 mod dialect;
+#[cfg(feature = "values")]
+mod encode;
 mod error;
 #[cfg(feature = "values")]
 mod types;
@@ -39,6 +42,7 @@ pub use {
     decode::{Fit, MessageJson},
     descriptors::{Descriptors, Linker, ProtoError},
     dialect::{BytesFormat, Dialect, FieldOptions, LogicalType},
+    encode::{Encoder, JsonDialect, JsonDocument, JsonNode, JsonSyntax, end_of_plain_text, names_field},
     types::{FieldInfo, MessageId, Types},
     value::{Decimal, Json, JsonWriter, Text, Timestamp, Value, ValueType},
 };
