@@ -106,7 +106,8 @@ impl Bech32 {
         let is_whole = count < 5 && bits % (1 << count) == 0;
         let is_valid = checksum == 1 && all_groups < 32 && is_whole;
         let has_length = (1..=MAX_ADDRESS).contains(&(5 * letters.len() / 8));
-        (is_valid && has_length && prefix.eq_ignore_ascii_case(self.prefix.as_bytes())).then_some(())
+        (is_valid && has_length && prefix.eq_ignore_ascii_case(self.prefix.as_bytes()))
+            .then_some(())
     }
 
     /// `text` has the right length, and the separator in its place.

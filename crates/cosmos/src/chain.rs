@@ -27,7 +27,7 @@ pub struct ChainState {
     pub chain_id: Option<String>,
     /// The height.
     pub height: u64,
-    /// The hash of the state. Some streams do not give it.
+    /// The hash of the state. A genesis export has none, and some streams do not give it.
     pub app_hash: Option<AppHash>,
     /// Whether every entry was hashed up to it, and counted. A stream's cannot be.
     pub is_rehashed: bool,
@@ -106,7 +106,9 @@ impl ChainState {
         lost_tables: &[String],
     ) -> Result<Option<String>> {
         let next = Details::new(options)?;
-        Ok(if let Some(table) = lost_tables.first() {
+        Ok(if self.is_export() {
+            Some("the tables are from a genesis export, which lacks some of the state".to_owned())
+        } else if let Some(table) = lost_tables.first() {
             Some(format!("table {table} was dropped"))
         } else if self.details.scope != next.scope {
             Some("the selection of stores, or of historical info, is not as before".to_owned())
@@ -200,6 +202,12 @@ impl ChainState {
     /// If it has another hash, or nothing shows that its hash is the chain's.
     pub fn check_against(&self, found: &ChainState) -> Result<()> {
         let ChainState { source, height, .. } = found;
+        if found.is_export() {
+            return Err(failure!(
+                Unsupported,
+                "{source} is a genesis export, which no hash proves; give a node's home or a snapshot"
+            ));
+        }
         let own = self.app_hash.filter(|_| self.has_certain_hash());
         match own.zip(found.app_hash) {
             Some((own, other)) if own != other => {
@@ -305,6 +313,22 @@ impl ChainState {
             dropped.join(",")
         );
         Err(error.with(Remedy::AddStores(dropped)).with(Remedy::UseAnotherDatabase))
+    }
+
+    /// Checks that the export `next`, which is at `place`, leaves none of the tables behind.
+    pub(crate) fn check_export(&self, next: &Outline, place: &str) -> Result<()> {
+        let is_lacking = |store: &&String| !next.stores.contains(store);
+        let error = match self.details.stores_read.iter().find(is_lacking) {
+            _ if !self.is_export() => failure!(
+                Conflict,
+                "the database holds a node's state, and {place} is a genesis export, which would leave some of its tables behind"
+            ),
+            Some(store) => {
+                failure!(Conflict, "the database also holds `{store}`, which {place} lacks")
+            }
+            None => return Ok(()),
+        };
+        Err(error.with(Remedy::UseAnotherDatabase))
     }
 
     pub(crate) fn another_chain(&self, id: Option<&str>, hash: Option<AppHash>) -> Error {

@@ -6,8 +6,10 @@ use rowcast_engine::Shutdown;
 use rowcast_table::Timestamp;
 
 use crate::block::{BlockInfo, Write};
+use crate::context::Context;
 use crate::contracts::Entries;
 use crate::coverage::HeightSet;
+use crate::exported::Export;
 use crate::genesis::Genesis;
 use crate::survey::Survey;
 use crate::{AppHash, Error, Options, Remedy, Result, Warnings};
@@ -28,6 +30,21 @@ pub(crate) trait StateSource: Input {
 
     /// Visits the options' part of the outline's entries, and hashes the state on the way.
     fn read(&mut self, outline: &Outline, options: &Options, visit: Visit) -> Result<Proof>;
+
+    /// Like `read`, which fails for a source that cannot be hashed.
+    fn read_with_any_proof(
+        &mut self,
+        outline: &Outline,
+        options: &Options,
+        visit: Visit,
+    ) -> Result<Option<Proof>> {
+        self.read(outline, options, visit).map(Some)
+    }
+
+    /// If it is a genesis export, what the last outline showed. No entry of one shows its context.
+    fn export(&self) -> Option<(Export, Context)> {
+        None
+    }
 
     /// The app hash that the node recorded for `height`, if that is at hand.
     fn recorded_hash(&mut self, height: u64) -> Result<Option<AppHash>>;

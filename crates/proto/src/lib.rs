@@ -42,7 +42,9 @@ pub use {
     decode::{Fit, MessageJson},
     descriptors::{Descriptors, Linker, ProtoError},
     dialect::{BytesFormat, Dialect, FieldOptions, LogicalType},
-    encode::{Encoder, JsonDialect, JsonDocument, JsonNode, JsonSyntax, end_of_plain_text, names_field},
+    encode::{
+        Encoder, JsonDialect, JsonDocument, JsonNode, JsonSyntax, end_of_plain_text, names_field,
+    },
     types::{FieldInfo, MessageId, Types},
     value::{Decimal, Json, JsonWriter, Text, Timestamp, Value, ValueType},
 };

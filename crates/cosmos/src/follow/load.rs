@@ -9,7 +9,7 @@ use crate::blocks::StateCheck;
 use crate::chain::Details;
 use crate::follower::{Follower, Run};
 use crate::input::{Outline, StateSource};
-use crate::legacy_params::Rows;
+use crate::legacy_params::{self, Rows};
 use crate::modules::{self, Modules};
 use crate::records::Parts;
 use crate::{ChainState, Options, Remedy, Result, Warnings};
@@ -26,21 +26,34 @@ pub(crate) fn outline(
     outline.survey.chain_id = outline.survey.chain_id.or_else(|| Some(source.genesis()?.chain_id));
     let mut chain = ChainState::new(outline.height, Details::new(options)?);
     chain.chain_id = outline.survey.chain_id.clone();
-    chain.source = source.place();
-    chain.is_rehashed = true;
+    chain.source = options.aliases.source(source.place());
     chain.stores_left_out = outline.stores.clone();
     chain.stores_left_out.retain(|store| !outline.selected.contains(store));
     let details = &mut chain.details;
     details.stores_read = outline.selected.clone();
     details.entries_of_all_parts = (options.part != Part::WHOLE).then_some(outline.entries);
-    details.context = outline.survey.context();
-    details.context.apply(options, warnings)?;
+    if let Some((export, context)) = source.export() {
+        // Its entries are made for these versions, whichever the user has set.
+        (details.export, details.context) = (Some(export), context);
+    } else {
+        details.context = outline.survey.context();
+        details.context.apply(options, warnings)?;
+    }
+    chain.is_rehashed = details.export.is_none();
+    details.has_json_table =
+        details.export.is_some() || stored.is_some_and(|it| it.details.has_json_table);
     if let Some(stored) = stored {
         let recorded = source.recorded_hash(stored.height)?;
         let prefix = details.context.account_prefix.as_deref();
         stored.check_successor(&outline, prefix, recorded, warnings)?;
-        details.stores_removed = modules::stores(stored, options)?;
-        details.stores_removed.retain(|store| !outline.stores.contains(store));
+        if details.export.is_some() {
+            stored.check_export(&outline, &chain.source)?;
+        }
+        // An export's modules are not all stores.
+        if !stored.is_export() {
+            details.stores_removed = modules::stores(stored, options)?;
+            details.stores_removed.retain(|store| !outline.stores.contains(store));
+        }
         details.has_transactions = stored.details.has_transactions;
         details.streamed = stored.details.streamed.clone();
         chain.chain_id = chain.chain_id.or(stored.chain_id.clone());
@@ -62,25 +75,46 @@ pub(super) fn load(
     let (options, shutdown) = (run.options, run.feed.shutdown().clone());
     let (mut outline, mut chain) = outline(source, options, stored, run.warnings)?;
     let chain_id = outline.survey.chain_id.clone();
+    if chain.is_export() && has_transactions {
+        let error = failure!(
+            Settings,
+            "{} is a genesis export, which lacks entries that a stream builds on",
+            chain.source
+        );
+        return Err(error.with(Remedy::GiveState));
+    }
     chain.details.has_transactions |= has_transactions;
     if let Some(stored) = stored {
         check_gap(stored, &chain, options)?;
-        modules::check_versions(stored, &chain, options, options.follow)?;
+        if !stored.is_export() {
+            modules::check_versions(stored, &chain, options, options.follow)?;
+        }
     }
     let check = StateCheck::new(chain.height, run.feed)?;
     let is_streamed = block.is_some();
     let mut block =
         block.unwrap_or(BlockInfo { time: outline.time, ..BlockInfo::at(chain.height) });
     let parts = Parts::of(&block, !chain.details.context.is_before_043);
-    chain.details.streamed.add(chain.height, parts.depth);
+    // The state that a chain is launched with is no block's.
+    let is_of_block = chain.height > 0 || !chain.is_export();
+    if is_of_block {
+        chain.details.streamed.add(chain.height, parts.depth);
+    }
 
     run.feed.backdate(stored.is_some_and(|stored| {
         stored.details.settings_hash == chain.details.settings_hash
             && modules::decodes_all(stored, options)
     }));
     let modules = Modules::new(&chain, options, run.warnings)?;
+    let exported_params = chain.is_export().then(|| outline.survey.params.clone());
     let mut follower = Follower::new(chain, modules, std::mem::take(&mut outline.survey))?;
-    let legacy_rows = follower.legacy_rows();
+    let legacy_rows = match exported_params {
+        Some(params) => {
+            let schema = follower.decoder.schema();
+            legacy_params::ALL.iter().flat_map(|table| params.rows_of(table, schema)).collect()
+        }
+        None => follower.legacy_rows(),
+    };
 
     let share = options.part.of(outline.entries);
     let mut state = run.feed.state(&follower.decoder, Some(share.end - share.start))?;
@@ -91,7 +125,7 @@ pub(super) fn load(
     if options.part.index() == 0 {
         legacy_rows.into_iter().try_for_each(|(table, row)| state.derive(table, row))?;
     }
-    let proof = source.read(&outline, options, &mut |store, key, value| {
+    let proof = source.read_with_any_proof(&outline, options, &mut |store, key, value| {
         if shutdown.is_stopped() {
             return Err(Stopped.into());
         }
@@ -99,13 +133,13 @@ pub(super) fn load(
     })?;
 
     let chain = &mut follower.state;
-    chain.app_hash = Some(proof.app_hash);
-    chain.verified = proof.verified;
+    chain.app_hash = proof.as_ref().map(|proof| proof.app_hash);
+    chain.verified = proof.is_some_and(|proof| proof.verified);
     if let Some(stored) = stored
         && stored.height == chain.height
         && stored.app_hash.is_some()
     {
-        if stored.app_hash != chain.app_hash && (stored.has_certain_hash() || !proof.verified) {
+        if stored.app_hash != chain.app_hash && (stored.has_certain_hash() || !chain.verified) {
             return Err(stored.another_chain(chain_id.as_deref(), chain.app_hash));
         }
         // A stream's hash is the node's too.
@@ -116,11 +150,11 @@ pub(super) fn load(
     if chain.verified && !is_streamed {
         block.app_hash = chain.app_hash;
     }
-    identity::check_hash(&block, proof.app_hash, &chain.source)?;
-    follower
-        .records(&block, parts)
-        .into_iter()
-        .try_for_each(|(table, row)| state.add(table, row))?;
+    if let Some(app_hash) = chain.app_hash {
+        identity::check_hash(&block, app_hash, &chain.source)?;
+    }
+    let records = if is_of_block { follower.records(&block, parts) } else { Vec::new() };
+    records.into_iter().try_for_each(|(table, row)| state.add(table, row))?;
     state.finish(follower.state.to_checkpoint()?, outline.selected)?;
     Ok(follower)
 }

@@ -1,20 +1,38 @@
-//! A chain's genesis file.
+//! A chain's genesis file: the JSON of `<node binary> export`, or the one that it was launched with.
+//!
+//! Each element becomes the entries that a node would hold for it, so the layouts that read a database
+//! give its rows. The file is read twice: for an [`overview`], and then a [`module`] at a time.
 
+mod accounts;
+mod bank;
+mod batch;
+mod convert;
+mod grants;
 mod home;
+mod members;
+mod module;
+mod order;
+mod overview;
+mod recognise;
+mod records;
+mod scanner;
+mod source;
+mod wasm;
 
 use std::path::Path;
 
 pub(crate) use home::Genesis;
+pub(crate) use recognise::begins_like;
 
+use crate::Result;
 use crate::input::StateSource;
-use crate::{Result, wrong_file};
 
 /// Whether `path` is a genesis file, plain or gzipped.
 pub(crate) fn recognises(path: &Path) -> bool {
-    wrong_file::head(path).is_ok_and(|head| memchr::memmem::find(&head, b"\"app_state\"").is_some())
+    path.is_file() && begins_like(&recognise::head(path))
 }
 
 /// The state in a file that [`recognises`] accepts.
 pub(crate) fn open(path: &Path) -> Result<Box<dyn StateSource>> {
-    Err(failure!(Unsupported, "{} is a genesis file, which is not read", path.display()))
+    Ok(Box::new(source::ExportFile::open(path)?))
 }

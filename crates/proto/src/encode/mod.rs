@@ -190,7 +190,13 @@ impl<'a> Encoder<'a> {
         }
     }
 
-    fn map(&mut self, number: u32, entry: MessageId, json: JsonNode<'_>, out: &mut Vec<u8>) -> Result<()> {
+    fn map(
+        &mut self,
+        number: u32,
+        entry: MessageId,
+        json: JsonNode<'_>,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
         let [key, value] = &self.types.message(entry).fields[..] else {
             return Err(DecodeError::new("a map's entry has a key and a value"));
         };

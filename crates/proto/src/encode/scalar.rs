@@ -54,10 +54,9 @@ impl<'a> JsonNode<'a> {
             Some(text) => Ok(text),
             None => match self.source().parse::<f64>() {
                 Ok(number) if number.abs() < EXACT_IN_A_DOUBLE => Ok(self.source().into()),
-                Ok(_) => Err(not_a(
-                    "in quotes, so a program such as jq 1.6 may have rounded it",
-                    self,
-                )),
+                Ok(_) => {
+                    Err(not_a("in quotes, so a program such as jq 1.6 may have rounded it", self))
+                }
                 Err(_) => Err(not_a("a number", self)),
             },
         }

@@ -40,7 +40,8 @@ fn decoding_gives_the_json_back() {
 
 #[test]
 fn writes_fields_in_order_and_without_defaults() {
-    let json = r#"{"colour":1,"small":"0","at":"1970-01-01T00:00:00Z","longName":"a","fork":false}"#;
+    let json =
+        r#"{"colour":1,"small":"0","at":"1970-01-01T00:00:00Z","longName":"a","fork":false}"#;
     assert_eq!(encode(json).unwrap(), (b"\x0a\x01a\x20\x01\x3a\x00".to_vec(), true));
 }
 
@@ -73,7 +74,9 @@ fn scales_decimals_exactly() {
         let mut out = Vec::new();
         parsed(json).root().put_scaled(3, &mut out).ok().map(|()| String::from_utf8(out).unwrap())
     };
-    for (json, digits) in [(r#""0.050""#, "50"), ("12", "12000"), (r#""-0.0""#, "0"), ("-1.5", "-1500")] {
+    for (json, digits) in
+        [(r#""0.050""#, "50"), ("12", "12000"), (r#""-0.0""#, "0"), ("-1.5", "-1500")]
+    {
         assert_eq!(scaled(json).as_deref(), Some(digits));
     }
     for json in [r#""0.0001""#, r#"".5""#, r#""1e3""#, r#""--1""#, "true"] {
@@ -83,13 +86,19 @@ fn scales_decimals_exactly() {
 
 #[test]
 fn tells_a_value_that_is_cut_short_from_a_wrong_one() {
-    let (json, mut document) = (br#"{"a":[1.5e3,null,"\"\u00e9 long enough"],"b":{}}"#, JsonDocument::default());
+    let (json, mut document) =
+        (br#"{"a":[1.5e3,null,"\"\u00e9 long enough"],"b":{}}"#, JsonDocument::default());
     assert_eq!(document.parse(json), Ok(json.len()));
     for length in 0..json.len() {
         assert_eq!(document.parse(&json[..length]), Err(JsonSyntax::Incomplete));
     }
     let deep = "[".repeat(300);
-    for wrong in ["[1,]", "[,1]", "[01]", "{\"a\" 1}", "{1:1}", "[1}", "\"\\x\"", "\"\n\"", "[nul]", &deep] {
-        assert!(matches!(document.parse(wrong.as_bytes()), Err(JsonSyntax::Invalid(..))), "{wrong}");
+    for wrong in
+        ["[1,]", "[,1]", "[01]", "{\"a\" 1}", "{1:1}", "[1}", "\"\\x\"", "\"\n\"", "[nul]", &deep]
+    {
+        assert!(
+            matches!(document.parse(wrong.as_bytes()), Err(JsonSyntax::Invalid(..))),
+            "{wrong}"
+        );
     }
 }
