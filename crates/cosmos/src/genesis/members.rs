@@ -48,7 +48,7 @@ const VALIDATOR: KeyPart = Address(Validator, "validator_address");
 
 #[rustfmt::skip]
 pub(super) static MODULES: [Module; 10] = [
-    Module { name: "auth", version: 5, members: &[
+    Module { name: "auth", version: 7, members: &[
         single("params", |to, json| to.then(&[0x00]).message("cosmos.auth.v1beta1.Params", json, &[])),
         list("accounts", &["auth_accounts"], accounts::account),
     ] },
@@ -117,7 +117,7 @@ pub(super) static MODULES: [Module; 10] = [
                 .message("cosmos.gov.v1.Deposit", json, &[])
         }),
     ] },
-    Module { name: "mint", version: 2, members: &[
+    Module { name: "mint", version: 3, members: &[
         single("minter", |to, json| records::mint(to, 0x00, "cosmos.mint.v1beta1.Minter", json)),
         single("params", |to, json| records::mint(to, 0x01, "cosmos.mint.v1beta1.Params", json)),
     ] },
@@ -130,7 +130,7 @@ pub(super) static MODULES: [Module; 10] = [
                 .inner("cosmos.slashing.v1beta1.ValidatorSigningInfo", json, &["address", "validator_signing_info"])
         }),
     ] },
-    Module { name: "staking", version: 5, members: &[
+    Module { name: "staking", version: 6, members: &[
         single("params", |to, json| to.then(&[0x51]).message("cosmos.staking.v1beta1.Params", json, &[])),
         // It only tells a node whether to run its hooks.
         single("exported", |_, _| Ok(())),
