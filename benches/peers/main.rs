@@ -4,6 +4,7 @@
 
 mod blocks;
 mod export;
+mod genesis;
 mod histories;
 mod inputs;
 mod loads;
@@ -22,12 +23,13 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Part = fn(&Settings);
 
-const PARTS: [(&str, Part); 11] = [
+const PARTS: [(&str, Part); 12] = [
     ("postgres", loads::postgres),
     ("sqlite", loads::sqlite),
     ("blocks", blocks::run),
     ("trees", reading::trees),
     ("snapshot", reading::snapshot),
+    ("genesis", genesis::run),
     ("histories", histories::run),
     ("payloads", payloads::run),
     ("server", server::run),

@@ -12,6 +12,7 @@ mod explore;
 mod export;
 mod follow;
 mod generated;
+mod genesis;
 mod harness;
 mod histories;
 mod keys;

@@ -8,6 +8,7 @@ pub mod chain;
 mod database;
 mod environment;
 mod folder;
+pub mod genesis;
 pub mod ledger;
 mod pooler;
 pub mod proto;

@@ -5,6 +5,7 @@
 //! mutations reach what is behind them. An input is a byte that chooses a mode, and then parts.
 
 mod blocks;
+mod genesis;
 mod histories;
 mod leveldb;
 mod payloads;
@@ -24,11 +25,12 @@ pub(crate) struct Target {
 }
 
 /// All of them.
-pub(crate) const TARGETS: [Target; 12] = [
+pub(crate) const TARGETS: [Target; 13] = [
     leveldb::JOURNAL,
     leveldb::TABLE,
     state::IAVL,
     state::SNAPSHOT,
+    genesis::EXPORT,
     streams::FILES,
     streams::SPOOL,
     blocks::STORE,
