@@ -13,11 +13,9 @@ use crate::measure::{Costs, Ratio, output, rowcast, seconds, timed, watched};
 
 const BALANCES: &str =
     ".app_state.bank.balances[] | .address as $a | .coins[] | [$a, .denom, .amount] | @tsv";
-/// jq holds the whole document, in about so many times its size.
-const JQ_MEMORY: u64 = 6;
 
 pub(crate) fn run(settings: &Settings) {
-    // The default gives 2 GB.
+    // The default gives 2 GB, which jq holds whole.
     let export = Export { holders: settings.entries * 14 / 25, is_shuffled: false };
     let input = Input::kept(&format!("genesis-{}", export.holders), |folder| {
         let mut file = BufWriter::new(File::create(folder.join("export.json")).unwrap());
@@ -25,23 +23,13 @@ pub(crate) fn run(settings: &Settings) {
     });
     let file = input.path.join("export.json");
     let size = file.metadata().unwrap().len();
-    let fits = JQ_MEMORY * size < available_memory();
-    let streamed = format!(
-        "fromstream(4 | truncate_stream(inputs | select(.[0][:3] == [\"app_state\", \"bank\", \"balances\"]))) | {}",
-        BALANCES.split_once(" | ").unwrap().1
-    );
-    let (peer, arguments): (_, &[&str]) = if fits {
-        ("`jq`", &["-r", BALANCES])
-    } else {
-        ("`jq --stream`", &["-rn", "--stream", &streamed])
-    };
 
     let (mut costs, mut peak) = (Costs::default(), 0);
     for _ in 0..settings.runs {
         let (db, extracted) = (TestDb::sqlite(), tempfile::NamedTempFile::new().unwrap());
         let (ours, memory) = watched(rowcast().arg("index").arg(&file).args(["--db", &db.address]));
         let mut jq = Command::new("jq");
-        jq.args(arguments).arg(&file).stdout(extracted.reopen().unwrap());
+        jq.args(["-r", BALANCES]).arg(&file).stdout(extracted.reopen().unwrap());
         costs.add(ours, timed(|| assert!(jq.status().unwrap().success())));
         peak = peak.max(memory);
 
@@ -56,12 +44,5 @@ pub(crate) fn run(settings: &Settings) {
     }
     let work =
         format!("A genesis export of {:.2} GB into SQLite, in {peak} MiB", size as f64 / 1e9);
-    costs.print(&work, &format!("{peer}, the balances alone"), seconds, Ratio::Speed);
-}
-
-/// In bytes.
-fn available_memory() -> u64 {
-    let info = std::fs::read_to_string("/proc/meminfo").unwrap();
-    let line = info.lines().find_map(|line| line.strip_prefix("MemAvailable:")).unwrap();
-    1024 * line.trim().trim_end_matches(" kB").parse::<u64>().unwrap()
+    costs.print(&work, "`jq`, the balances alone", seconds, Ratio::Speed);
 }

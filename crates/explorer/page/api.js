@@ -15,6 +15,7 @@
  * @property {string | null} appHash
  * @property {boolean} isVerified
  * @property {boolean} isRehashed
+ * @property {boolean} isExport
  * @property {string | null} incompleteSince
  * @property {string[]} leftOut
  * @property {Store[]} stores

@@ -41,8 +41,9 @@ function unread(db) {
 }
 
 /** @param {Chain} chain */
-function verdict({ isVerified, isRehashed }) {
+function verdict({ isVerified, isRehashed, isExport }) {
   if (isVerified) return el('span', { class: 'good' }, 'Yes: every entry was hashed up to the app hash');
+  if (isExport) return el('span', { class: 'wary' }, 'No: no hash proves a genesis export');
   const why = isRehashed ? 'a snapshot records no hash; index it with --app-hash' : 'a stream cannot be rehashed; see rowcast verify';
   return el('span', { class: 'wary' }, `No: ${why}`);
 }
@@ -68,7 +69,7 @@ async function tables(db) {
 
 /** @param {Chain} chain */
 function stores(chain) {
-  if (!chain.isRehashed) return notice('Entries are counted only when a state is read whole, and a stream has followed since.');
+  if (!chain.isRehashed && !chain.isExport) return notice('Entries are counted only when a state is read whole, and a stream has followed since.');
   const row = (/** @type {Store} */ store) => {
     const total = Number(store.decoded) + Number(store.skipped) + Number(store.raw);
     const parts = /** @type {const} */ (['decoded', 'skipped', 'raw']).map((kind) => {

@@ -99,9 +99,10 @@ fn describe_chain(stream: &StreamState) -> Result<Value, Error> {
         "appHash": chain.app_hash.map(text),
         "isVerified": chain.verified,
         "isRehashed": chain.is_rehashed,
+        "isExport": chain.is_export(),
         "incompleteSince": chain.incomplete_since().map(text),
         "leftOut": chain.stores_left_out,
-        "stores": if chain.is_rehashed { stores.collect() } else { Vec::new() },
+        "stores": if chain.is_rehashed || chain.is_export() { stores.collect() } else { Vec::new() },
     }))
 }
 

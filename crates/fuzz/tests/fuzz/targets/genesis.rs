@@ -1,4 +1,4 @@
-//! Genesis exports. One that is accepted gives no key twice, and the same rows however it is packed.
+//! Genesis exports. One that is accepted gives the same rows however it is packed.
 
 use rowcast_cosmos::{NodeSource, Options};
 use rowcast_table::Row;
