@@ -18,5 +18,4 @@ func main() {
 	legacyWriter, out := os.Args[1], os.Args[2]
 	plaindb.WriteAll(filepath.Join(out, "leveldb"))
 	chains.WriteAll(filepath.Join(out, "chains"), legacyWriter)
-	chains.WritePebble(filepath.Join(out, "pebble"))
 }

@@ -20,6 +20,7 @@ mod library;
 mod modules;
 mod other_clients;
 mod payloads;
+mod pebble;
 mod postgres;
 mod settings;
 mod sql;

@@ -1,11 +1,9 @@
-//! Recognises a database's file format.
+//! Recognises and opens a database.
 
-use std::fs;
 use std::path::Path;
 
 use crate::folder::file_names;
-use crate::leveldb::LevelDb;
-use crate::{Error, KvReader};
+use crate::{Error, KvReader, lsm};
 
 /// Whether `dir` looks like a database of any format, readable or not.
 pub fn is_database(dir: &Path) -> bool {
@@ -16,21 +14,8 @@ pub fn is_database(dir: &Path) -> bool {
 /// Opens the database in `dir`.
 ///
 /// # Errors
-/// If it is not LevelDB, a file is missing or unreadable, or the manifest or a journal is damaged.
+/// If it is neither LevelDB nor Pebble, it uses a feature that is not read, a file is missing or
+/// unreadable, or the manifest or a journal is damaged.
 pub fn open(dir: impl AsRef<Path>) -> Result<Box<dyn KvReader>, Error> {
-    let dir = dir.as_ref();
-    let names = file_names(dir)?;
-    let options = names.iter().find(|name| name.starts_with("OPTIONS-"));
-    let text = options.and_then(|name| fs::read_to_string(dir.join(name)).ok()).unwrap_or_default();
-    let has_marker = names.iter().any(|name| name.starts_with("marker."));
-    let backend = if has_marker || text.contains("pebble_version") {
-        "Pebble"
-    } else if names.iter().any(|name| name == "IDENTITY") {
-        "RocksDB"
-    } else if options.is_some() {
-        "Pebble or RocksDB"
-    } else {
-        return Ok(Box::new(LevelDb::open(dir)?));
-    };
-    Err(Error::Unsupported { path: dir.to_owned(), backend })
+    Ok(Box::new(lsm::Database::open(dir.as_ref())?))
 }

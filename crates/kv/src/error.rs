@@ -58,6 +58,10 @@ impl Error {
         }
     }
 
+    pub(crate) fn unsupported(path: &Path, feature: impl Into<String>) -> Error {
+        Error::UnsupportedFeature { path: path.to_owned(), feature: feature.into() }
+    }
+
     pub(crate) fn damaged(path: &Path, problem: impl Into<String>) -> Error {
         Error::Damaged { path: path.to_owned(), problem: problem.into() }
     }

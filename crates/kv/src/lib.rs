@@ -1,7 +1,7 @@
 //! Reads a key-value database without locking it or writing to it. [`open`] recognises the format,
-//! and gives a [`KvReader`]. The one format is LevelDB, as goleveldb writes it.
+//! and gives a [`KvReader`]. The formats are LevelDB, as goleveldb writes it, and Pebble up to 2.1.
 //!
-//! LevelDB libraries take the directory's lock, replay its log into new tables and compact when
+//! Their own libraries take the directory's lock, replay its log into new tables and compact when
 //! they open it. This crate only ever opens files for reading, so it is safe beside the process
 //! that owns the database. Every block and log record that it uses is checked against its checksum.
 //!
@@ -19,7 +19,7 @@ mod backend;
 mod cache;
 mod error;
 mod folder;
-mod leveldb;
+mod lsm;
 mod reader;
 
 pub use backend::{is_database, open};

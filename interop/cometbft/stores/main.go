@@ -16,6 +16,7 @@ type options struct {
 	layout    string
 	discard   bool
 	noAppHash bool
+	onPebble  bool
 }
 
 // scenarios are those that every release has. A release adds its own.
@@ -79,12 +80,13 @@ var scenarios = map[string]func(folder string, o options){
 
 func main() {
 	if len(os.Args) < 3 {
-		fmt.Fprintln(os.Stderr, "usage: stores OUT_DIR SCENARIO[@KEY_LAYOUT]...")
+		fmt.Fprintln(os.Stderr, "usage: stores OUT_DIR [pebble-]SCENARIO[@KEY_LAYOUT]...")
 		os.Exit(2)
 	}
 	for _, name := range os.Args[2:] {
 		scenario, layout, _ := strings.Cut(name, "@")
-		scenarios[scenario](filepath.Join(os.Args[1], name), options{initialHeight: 1, layout: layout})
+		scenario, onPebble := strings.CutPrefix(scenario, "pebble-")
+		scenarios[scenario](filepath.Join(os.Args[1], name), options{initialHeight: 1, layout: layout, onPebble: onPebble})
 	}
 }
 

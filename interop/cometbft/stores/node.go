@@ -25,12 +25,19 @@ type node struct {
 	firstResult int64
 }
 
+func (o options) backend() dbm.BackendType {
+	if o.onPebble {
+		return "pebbledb"
+	}
+	return dbm.GoLevelDBBackend
+}
+
 // start opens the databases in folder, or begins a chain there.
 func start(folder string, o options) *node {
 	do(os.MkdirAll(folder, 0o755))
 	n := &node{options: o, folder: folder}
-	n.blockDB = get(dbm.NewDB("blockstore", dbm.GoLevelDBBackend, folder))
-	n.stateDB = get(dbm.NewDB("state", dbm.GoLevelDBBackend, folder))
+	n.blockDB = get(dbm.NewDB("blockstore", o.backend(), folder))
+	n.stateDB = get(dbm.NewDB("state", o.backend(), folder))
 	n.openStores()
 	file := filepath.Join(folder, "genesis.json")
 	do(os.WriteFile(file, fmt.Appendf(nil, genesis, o.initialHeight), 0o644))
@@ -100,6 +107,6 @@ func (n *node) stop() {
 	do(n.stateDB.Close())
 	// Opening them again moves the journals into tables.
 	for _, name := range []string{"blockstore", "state"} {
-		do(get(dbm.NewDB(name, dbm.GoLevelDBBackend, n.folder)).Close())
+		do(get(dbm.NewDB(name, n.backend(), n.folder)).Close())
 	}
 }

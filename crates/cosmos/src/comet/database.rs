@@ -20,8 +20,11 @@ impl Database {
         let mut db = rowcast_kv::open(folder).map_err(|error| match error {
             rowcast_kv::Error::Unsupported { .. } => failure!(
                 Unsupported,
-                "{error}, and rowcast reads only goleveldb. The node's RPC gives the same blocks"
+                "{error}, and rowcast reads only goleveldb and Pebble. The node's RPC gives the same blocks"
             ),
+            rowcast_kv::Error::UnsupportedFeature { .. } => {
+                failure!(Unsupported, "{error}. The node's RPC gives the same blocks")
+            }
             error => error.into(),
         })?;
         Ok(Database { keys: KeyLayout::of(&mut *db)?, db })

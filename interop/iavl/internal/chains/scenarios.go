@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 
+	dbm "github.com/cosmos/cosmos-db"
+
 	"rowcast/interop/iavl/internal/must"
 	"rowcast/interop/iavl/internal/tuning"
 )
@@ -145,7 +147,7 @@ func writeAddedStore(h home) {
 func writeRestored(h home) {
 	donor := home{dir: must.Get(os.MkdirTemp("", "rowcast-donor")), chain: h.chain}
 	defer os.RemoveAll(donor.dir)
-	dir := donor.openSnapshots()
+	dir := donor.openSnapshots(dbm.GoLevelDBBackend)
 	defer dir.close()
 	source := startNode(donor.openDB(tuning.Roomy()), h.chain).runTo(restoredAt)
 	snapshot := dir.take(source)
@@ -158,7 +160,7 @@ func writeRestored(h home) {
 }
 
 func writeSnapshots(h home) {
-	dir := h.openSnapshots()
+	dir := h.openSnapshots(dbm.GoLevelDBBackend)
 	defer dir.close()
 	n := h.start()
 	dir.take(n.runTo(oldSnapshot))

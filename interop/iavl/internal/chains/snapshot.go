@@ -21,9 +21,9 @@ type snapshotDir struct {
 	store    *snapshots.Store
 }
 
-func (h home) openSnapshots() snapshotDir {
+func (h home) openSnapshots(backend dbm.BackendType) snapshotDir {
 	dir := filepath.Join(h.dataDir(), "snapshots")
-	metadata := must.Get(dbm.NewGoLevelDB("metadata", dir, nil))
+	metadata := must.Get(dbm.NewDB("metadata", backend, dir))
 	return snapshotDir{metadata, must.Get(snapshots.NewStore(metadata, dir))}
 }
 

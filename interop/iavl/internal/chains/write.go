@@ -26,6 +26,7 @@ func WriteAll(dir, legacyWriter string) {
 		sc.write(h)
 		h.writeExpected(sc, h.check(sc))
 	}
+	writePebble(filepath.Join(dir, "pebble"), histories[model.Config{Height: latestHeight + 1, Accounts: 1200}])
 }
 
 // check makes sure that the database shows what its scenario promises.

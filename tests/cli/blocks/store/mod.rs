@@ -197,7 +197,7 @@ fn a_store_that_cannot_be_read_is_named_and_fails_only_the_transactions() {
         move |store: &Path| write_records(store, vec![(key.into(), value.into())])
     };
     let cases: [(MakeStore, &str); 5] = [
-        (&marked("marker.manifest.000001.MANIFEST-000001"), "blockstore.db is a Pebble database"),
+        (&marked("marker.format-version.000001.099"), "uses format major version 99 of Pebble"),
         (&marked("IDENTITY"), "blockstore.db is a RocksDB database"),
         (&with(b"blockStore", br#"{"base":"1","height":"3"}"#), "from before Tendermint 0.34"),
         (&with(b"\x80\x81", b"a header"), "keys of Tendermint 0.35 and Sei"),

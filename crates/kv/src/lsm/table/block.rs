@@ -3,11 +3,27 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::coding::{split_internal, take_length, u32_at};
+use crate::lsm::coding::{
+    Malformed, put_varint, split_internal, take_bytes, take_length, take_varint, u32_at,
+};
 
-/// A block's content is not what its checksum promised.
-#[derive(Debug)]
-pub(super) struct Malformed;
+/// A block is a few KiB plus one value.
+pub(super) const MAX_BLOCK: usize = 256 << 20;
+/// Pebble keeps a hint in the top bit of a restart point.
+const RESTART_OFFSET: u32 = u32::MAX >> 1;
+
+/// Where a block is in its file.
+#[derive(Clone, Copy)]
+pub(super) struct Handle {
+    pub(super) offset: u64,
+    pub(super) size: u64,
+}
+
+impl Handle {
+    pub(super) fn take(input: &mut &[u8]) -> Result<Handle, Malformed> {
+        Ok(Handle { offset: take_varint(input)?, size: take_varint(input)? })
+    }
+}
 
 /// A position in a block: before the first entry when new.
 pub(super) struct BlockCursor {
@@ -36,12 +52,17 @@ impl BlockCursor {
         &self.bytes[self.value.clone()]
     }
 
+    /// The value of an index's entry.
+    pub(super) fn handle(&self) -> Result<Handle, Malformed> {
+        Handle::take(&mut self.value())
+    }
+
     /// Moves to the next entry; false if there is none.
     pub(super) fn advance(&mut self) -> Result<bool, Malformed> {
         if self.next >= self.entries_end {
             return Ok(false);
         }
-        self.read_entry().ok_or(Malformed)?;
+        self.read_entry()?;
         Ok(true)
     }
 
@@ -68,24 +89,60 @@ impl BlockCursor {
     }
 
     fn is_below(&self, target: &[u8]) -> Result<bool, Malformed> {
-        Ok(split_internal(&self.key).ok_or(Malformed)?.0 < target)
+        Ok(split_internal(&self.key)?.0 < target)
     }
 
     fn restart_at(&mut self, restart: usize) -> Result<(), Malformed> {
-        self.next = u32_at(&self.bytes, self.entries_end + 4 * restart).ok_or(Malformed)? as usize;
+        let point = u32_at(&self.bytes, self.entries_end + 4 * restart).ok_or(Malformed)?;
+        self.next = (point & RESTART_OFFSET) as usize;
         self.key.clear();
         Ok(())
     }
 
-    fn read_entry(&mut self) -> Option<()> {
+    fn read_entry(&mut self) -> Result<(), Malformed> {
         let mut rest = &self.bytes[self.next..self.entries_end];
-        let shared = take_length(&mut rest).filter(|&shared| shared <= self.key.len())?;
+        let shared = take_length(&mut rest)?;
+        if shared > self.key.len() {
+            return Err(Malformed);
+        }
         let (unshared, value_length) = (take_length(&mut rest)?, take_length(&mut rest)?);
         self.key.truncate(shared);
-        self.key.extend_from_slice(rest.split_off(..unshared)?);
-        rest.split_off(..value_length)?;
+        self.key.extend_from_slice(take_bytes(&mut rest, unshared)?);
+        take_bytes(&mut rest, value_length)?;
         self.next = self.entries_end - rest.len();
         self.value = self.next - value_length..self.next;
-        Some(())
+        Ok(())
+    }
+}
+
+/// Makes a block in which each entry is a restart point.
+#[derive(Default)]
+pub(super) struct BlockBuilder {
+    bytes: Vec<u8>,
+    restarts: Vec<u32>,
+}
+
+impl BlockBuilder {
+    /// The key and the value are each given in parts.
+    pub(super) fn add(&mut self, key: &[&[u8]], value: &[&[u8]]) -> Result<(), Malformed> {
+        if self.bytes.len() > MAX_BLOCK {
+            return Err(Malformed);
+        }
+        self.restarts.push(self.bytes.len() as u32);
+        self.bytes.push(0);
+        for parts in [key, value] {
+            put_varint(&mut self.bytes, parts.iter().map(|part| part.len() as u64).sum());
+        }
+        key.iter().chain(value).for_each(|part| self.bytes.extend_from_slice(part));
+        Ok(())
+    }
+
+    pub(super) fn finish(mut self) -> Vec<u8> {
+        if self.restarts.is_empty() {
+            self.restarts.push(0);
+        }
+        self.restarts.push(self.restarts.len() as u32);
+        self.bytes.extend(self.restarts.into_iter().flat_map(u32::to_le_bytes));
+        self.bytes
     }
 }

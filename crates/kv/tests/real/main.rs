@@ -1,0 +1,5 @@
+//! The reader against databases that the real goleveldb and Pebble wrote.
+
+mod checks;
+mod goleveldb;
+mod pebble;
