@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rowcast_cosmos::{
-    AppHash, BlockState, CHAIN_STREAM, ChainState, Diff, HeightSet, NodeSource, Options,
+    AppHash, BlockState, CHAIN_STREAM, ChainState, Diff, HeightSet, Needs, NodeSource, Options,
 };
 use rowcast_engine::{Checkpoint, Engine};
 use rowcast_sql::{Comparison, Reader, Verifier};
@@ -12,7 +12,7 @@ use rowcast_sql::{Comparison, Reader, Verifier};
 use crate::decoding::Decoding;
 use crate::index::sources;
 use crate::reconcile::{self, Reconciliation, Request};
-use crate::{Error, ErrorKind, Progress, Settings, runner, stored};
+use crate::{Error, ErrorKind, Progress, Settings, archives, runner, stored};
 
 /// How the tables compare with a node's state at their height, and whether their ledger adds up.
 #[non_exhaustive]
@@ -27,7 +27,7 @@ pub struct Verification {
     pub ledger: Option<Reconciliation>,
 }
 
-/// Compares every row of the chain's state with the first source, a node's home or a snapshot. Then it
+/// Compares every row of the chain's state with the first source, a node's home, an archive or a snapshot. Then it
 /// reconciles the ledger with the balances that any source has: from the height `from` on if that is
 /// set, and not at all if `transactions` is set to false.
 ///
@@ -40,7 +40,22 @@ pub fn verify(
     let mut options = Decoding::load(settings)?.options(settings)?;
     options.app_hash = settings.app_hash;
     options.memory_stores.clone_from(&settings.memory_store);
-    let paths = state_paths(settings)?;
+    let mut paths = state_paths(settings)?;
+    // The database is tried before any unpacking, and is not held open through it.
+    drop(Verifier::open(&settings.target()?)?);
+    let _unpacked =
+        archives::unpack_all(&mut paths, Needs::default(), &mut options.aliases, &mut watch)?;
+    let aliases = options.aliases.clone();
+    verify_with(settings, options, &paths, &mut archives::renaming(&mut watch, &aliases))
+        .map_err(|error| archives::renamed(error, &aliases))
+}
+
+fn verify_with(
+    settings: &Settings,
+    mut options: Options,
+    paths: &[PathBuf],
+    mut watch: archives::Watch,
+) -> Result<Verification, Error> {
     let target = settings.target()?;
     let mut verifier = Verifier::open(&target)?;
     let streams = verifier.streams().iter();
@@ -69,7 +84,7 @@ pub fn verify(
         Some(BlockState { coverage, .. }) => {
             let (tables, ledger) = verifier.into_ledger(reconcile::TABLES)?;
             let request = Request {
-                paths: &paths,
+                paths,
                 options: &options,
                 height,
                 app_hash,
@@ -154,7 +169,11 @@ pub fn diff(
     let Some(a) = named.or_else(|| indexed_node(settings)) else {
         return Err(Error::settings("name the node, as in ~/.gaia@100 and ~/.gaia@200"));
     };
-    let diff = Diff::open([(&a, a_height), (b.as_ref().unwrap_or(&a), b_height)], &options)?;
+    let mut paths = [a.clone(), b.unwrap_or(a)];
+    let unpacked =
+        archives::unpack_all(&mut paths, Needs::default(), &mut options.aliases, &mut watch)?;
+    let diff =
+        Diff::open([(&paths[0], a_height), (&paths[1], b_height)], &options)?.keeping(unpacked);
     for (position, warning) in diff.warnings().iter().enumerate() {
         if !diff.warnings()[..position].contains(warning) {
             watch(Progress::Warning(&warning.clone().widen()));

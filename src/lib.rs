@@ -23,6 +23,7 @@
 //! | `cli`, on by default | the command; a library's user turns it off |
 //! | `lake` | the module `export`, and sources in S3 |
 
+mod archives;
 pub mod audit;
 #[cfg_attr(not(feature = "lake"), path = "bucket/absent.rs")]
 mod bucket;
@@ -56,6 +57,7 @@ pub use prune::{Cutoff, Pruned, prune};
 pub use reconcile::{Reconciliation, Unchecked};
 pub use redecode::{RedecodedEntries, redecode};
 pub use report::{Progress, Report};
+pub use rowcast_cosmos::Scratch;
 pub use rowcast_engine::{self as engine, History, Shutdown};
 pub use rowcast_table as table;
 pub use settings::Settings;

@@ -14,6 +14,13 @@ use crate::{Diagnostic, Error};
 pub enum Progress<'a> {
     /// A step begins that may take long, such as "Reading" a source.
     Began(&'a str),
+    /// The step has read more of an archive.
+    Unpacking {
+        /// Its bytes so far. They begin again if it must be read a second time.
+        read: u64,
+        /// Its size, unless it is a pipe.
+        total: Option<u64>,
+    },
     /// The step has decoded or committed more.
     Engine(Event<'a>),
     /// A follower has caught up, for the first time or after an error.

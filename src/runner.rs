@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use rowcast_cosmos::BLOCK_TABLES;
+use rowcast_cosmos::{Aliases, BLOCK_TABLES};
 use rowcast_engine::{Engine, Event, History, Shutdown, Sink, Source};
 use rowcast_sql::{Target, Writer};
 use rowcast_table::SchemaError;
@@ -10,7 +10,7 @@ use rowcast_temporal::{Maintenance, Summary};
 
 use crate::monitor::Monitor;
 use crate::settings::IndexSetting;
-use crate::{Diagnostic, Error, ErrorKind, Progress, Remedy, Report, Settings, inputs};
+use crate::{Diagnostic, Error, ErrorKind, Progress, Remedy, Report, Settings, archives, inputs};
 
 /// Any source whose errors the library knows how to treat.
 pub(crate) trait KnownSource: Source<Error: Into<Error>> {}
@@ -32,6 +32,8 @@ pub(crate) struct Runner<'a> {
     /// `None` until it is needed, and again after the database has failed.
     pub(crate) writer: Option<Writer>,
     pub(crate) report: Report,
+    /// What steps and warnings call the sources that were unpacked.
+    pub(crate) aliases: Aliases,
     pub(crate) watch: &'a mut dyn FnMut(Progress<'_>),
     /// The steps that were announced.
     steps: HashSet<String>,
@@ -45,7 +47,7 @@ impl<'a> Runner<'a> {
         target: Target,
         watch: &'a mut dyn FnMut(Progress<'_>),
     ) -> Runner<'a> {
-        let (shutdown, monitor, report, steps, reported) = Default::default();
+        let (shutdown, monitor, report, aliases, steps, reported) = Default::default();
         Runner {
             settings,
             target,
@@ -57,6 +59,7 @@ impl<'a> Runner<'a> {
             has_caught_up: false,
             writer: None,
             report,
+            aliases,
             watch,
             steps,
             reported,
@@ -80,7 +83,7 @@ impl<'a> Runner<'a> {
 
     pub(crate) fn begin(&mut self, step: &str) {
         if !self.has_caught_up && self.steps.insert(step.to_owned()) {
-            (self.watch)(Progress::Began(step));
+            (self.watch)(Progress::Began(&self.aliases.rename(step)));
         }
     }
 
@@ -165,7 +168,8 @@ impl<'a> Runner<'a> {
     }
 
     pub(crate) fn warn(&mut self, warning: impl Into<Diagnostic>) {
-        let warning = warning.into();
+        let mut warning = warning.into();
+        archives::rename(&mut warning, &self.aliases);
         if self.reported.insert(warning.message.clone()) {
             (self.watch)(Progress::Warning(&warning));
             self.report.warnings.push(warning);

@@ -8,9 +8,8 @@ use std::path::{Path, PathBuf};
 use rowcast_change_log::ChangeLog;
 use rowcast_lake::{Bucket, Credentials, Object, Store};
 use rowcast_temporal::{HistoryFile, HistoryFiles};
-use tempfile::TempDir;
 
-use crate::{Error, Settings};
+use crate::{Error, Scratch, Settings};
 
 pub(crate) struct Found {
     pub(crate) mirror: Mirror,
@@ -21,7 +20,7 @@ pub(crate) struct Found {
 pub(crate) struct Mirror {
     bucket: Bucket,
     /// The local folder that stands for the bucket.
-    folder: TempDir,
+    folder: Scratch,
     root: PathBuf,
     /// By the path of its copy.
     objects: BTreeMap<PathBuf, Object>,
@@ -48,14 +47,7 @@ pub(crate) fn open(source: &Path, settings: &Settings) -> Result<Option<Found>, 
         )));
     }
 
-    let mut folder = tempfile::Builder::new();
-    // Payloads may be in clear.
-    #[cfg(unix)]
-    folder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    let folder = folder
-        .prefix("rowcast-")
-        .tempdir()
-        .map_err(Error::within("cannot make a scratch folder"))?;
+    let folder = Scratch::new().map_err(Error::within("cannot make a scratch folder"))?;
     let keys: Vec<&str> = objects.iter().map(|object| &*object.path).collect();
     let paths = paths::of_keys(key, &keys).into_iter().map(|path| folder.path().join(path));
     let objects = paths.zip(objects).collect();

@@ -7,17 +7,19 @@ mod identity;
 mod plan;
 mod tables;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use rowcast_cosmos::BlockPart;
-use rowcast_engine::{History, Part};
+use rowcast_engine::{History, Part, Shutdown};
 use rowcast_lake::{Attempt, Choice, Copies, Manifest, Store};
 use rowcast_sql::{Reader, Target, Writer};
 
 use crate::index::sources;
 use crate::runner::Runner;
 use crate::{
-    Error, ErrorKind, Indexer, Progress, Remedy, Settings, SourceKinds, bucket, stored_blocks,
+    Error, ErrorKind, Indexer, Progress, Remedy, Settings, SourceKinds, archives, bucket,
+    stored_blocks,
 };
 use plan::Plan;
 use tables::{RUNS, Share};
@@ -35,6 +37,10 @@ pub struct Written {
 fn destination(settings: &Settings) -> Result<&str, Error> {
     let to = settings.to.as_deref().filter(|to| !to.is_empty());
     to.ok_or_else(|| Error::settings("say where to write").with(Remedy::GiveDestination))
+}
+
+fn create_store(settings: &Settings) -> Result<Store, Error> {
+    Ok(Store::create(destination(settings)?, bucket::credentials(settings))?)
 }
 
 /// Writes a source to the settings' `to`. With `history` or `from`, that is every change of all
@@ -85,9 +91,25 @@ impl Exporter {
     /// If the source cannot be read whole or split, or the place holds another export.
     pub fn write(self, part: Part, mut watch: impl FnMut(Progress<'_>)) -> Result<Written, Error> {
         let Exporter(mut indexer) = self;
+        let _unpacked = if indexer.has_archives() {
+            // Unpacking may take hours, so the place is tried first.
+            Manifest::read(&create_store(&indexer.settings)?)?;
+            indexer.unpack(&BTreeMap::new(), &Shutdown::new(), &mut watch)?
+        } else {
+            Vec::new()
+        };
+        let aliases = indexer.options.aliases.clone();
+        Exporter::write_part(indexer, part, &mut watch)
+            .map_err(|error| archives::renamed(error, &aliases))
+    }
+
+    fn write_part(
+        mut indexer: Indexer,
+        part: Part,
+        watch: archives::Watch,
+    ) -> Result<Written, Error> {
         let mut plan = Plan::new(&mut indexer, part)?;
-        let store =
-            Store::create(destination(&indexer.settings)?, bucket::credentials(&indexer.settings))?;
+        let store = create_store(&indexer.settings)?;
         let attempt = plan.begin(&store)?;
         if indexer.decoding.decrypts() {
             store.make_private()?;
@@ -96,11 +118,8 @@ impl Exporter {
             tracing::info!("{store} has this already");
             return Ok(Written { place: store.to_string(), rows: None });
         };
-        let mut reader = if plan.is_empty() {
-            None
-        } else {
-            read(indexer, &mut plan, &mut attempt, &mut watch)?
-        };
+        let mut reader =
+            if plan.is_empty() { None } else { read(indexer, &mut plan, &mut attempt, watch)? };
         let (origin, span) = plan.conclude(reader.as_mut())?;
         if let Some(reader) = &mut reader {
             watch(Progress::Began(&format!("Writing to {store}")));

@@ -207,7 +207,8 @@ impl Plan {
             origin.app_hash = chain.as_ref().and_then(|chain| Some(chain.app_hash?.to_string()));
             origin.verified = chain.as_ref().is_some_and(|chain| chain.verified);
             if !is_recognisable || origin.app_hash.is_none() {
-                origin.source_digest = Some(identity::unique());
+                let of_export = chain.as_ref().and_then(|chain| chain.export_digest());
+                origin.source_digest = Some(of_export.map_or_else(identity::unique, str::to_owned));
             }
             origin.units = match (since, origin.height) {
                 (Some(first), Some(last)) => last - first + 1,

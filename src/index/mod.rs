@@ -4,6 +4,7 @@ mod blocks;
 mod input;
 pub(crate) mod listing;
 pub(crate) mod sources;
+mod unpack;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -18,7 +19,7 @@ pub use sources::SourceKinds;
 use crate::decoding::{Decoding, log_decoding};
 use crate::monitor::Monitor;
 use crate::runner::Runner;
-use crate::{Error, ErrorKind, Progress, Remedy, Report, Settings};
+use crate::{Error, ErrorKind, Progress, Remedy, Report, Scratch, Settings, archives};
 use blocks::Blocks;
 use input::{Input, ListedFiles, OwnSource, Servers, TableStore};
 use sources::Sources;
@@ -33,13 +34,15 @@ pub struct Indexer {
 }
 
 impl Indexer {
-    /// Recognises the sources, and loads layouts, definitions and keys. The database is not touched.
+    /// Recognises the sources, and loads layouts, definitions and keys. The database is not touched,
+    /// and no archive is unpacked yet. Of a pipe, this waits for the first bytes.
     ///
     /// # Errors
     /// If one of those cannot be read, or the settings do not go together.
     pub fn open(settings: &Settings) -> Result<Indexer, Error> {
         let mut indexer = Indexer::without_sources(settings)?;
-        indexer.sources = Sources::find(settings, &indexer.options)?;
+        indexer.sources = Sources::find(settings, &mut indexer.options)?;
+        indexer.check_archives_are_not_followed()?;
         let (kinds, nodes) = (indexer.kinds(), indexer.sources.nodes.len());
         let conflict = if settings.follow && nodes > 1 {
             "only one node's database or stream can be followed at a time"
@@ -131,17 +134,24 @@ impl Indexer {
         let settings = Arc::clone(&self.settings);
         let mut runner = Runner::new(&settings, settings.target()?, &mut watch);
         runner.shutdown = shutdown.clone();
+        Scratch::remove_abandoned();
         runner.monitor = Monitor::start(self.settings.listen.as_deref())?;
         self.run_with(&mut runner)?;
         Ok(runner.report)
     }
 
     pub(crate) fn run_with(mut self, runner: &mut Runner<'_>) -> Result<(), Error> {
+        runner.stores_plaintext = self.decoding.decrypts();
+        let _unpacked = match self.unpack_for(runner) {
+            Err(_) if self.follows() && runner.shutdown.is_stopped() => return Ok(()),
+            unpacked => unpacked?,
+        };
+        let aliases = self.options.aliases.clone();
+        runner.aliases = aliases.clone();
         let (kinds, follows) = (self.kinds(), self.follows());
         let mode = if follows { Mode::Follow } else { Mode::Once };
         let mirrors = std::mem::take(&mut self.sources.mirrors);
-        let in_buckets = |error| sources::in_buckets(error, &mirrors);
-        runner.stores_plaintext = self.decoding.decrypts();
+        let rename = |error| archives::renamed(sources::in_buckets(error, &mirrors), &aliases);
         runner.report.has_followed = follows;
         runner.report.histories = kinds.histories.then(Default::default);
         // A database that cannot be opened at the start is most likely named wrongly.
@@ -153,21 +163,25 @@ impl Indexer {
         if kinds.state && runner.leaves_to_another(CHAIN_STREAM)? {
             self.sources.nodes.clear();
         }
-        let inputs = self.take_inputs().map_err(in_buckets)?;
+        let inputs = self.take_inputs().map_err(rename)?;
         let shutdown = runner.shutdown.clone();
         let keys = kinds.payloads.then_some(self.decoding);
         rowcast_engine::drive(&mut Indexing { runner, inputs, mode, keys }, mode, &shutdown)
-            .map_err(in_buckets)
+            .map_err(rename)
     }
 
     /// In the order in which they are read: what ends comes before what may be followed.
     fn take_inputs(&mut self) -> Result<Vec<Box<dyn Input>>, Error> {
-        let Sources { nodes, blocks, logs, table_stores, files, listings, servers, .. } =
+        let Sources { nodes, blocks, logs, table_stores, files, pipe, listings, servers, .. } =
             std::mem::take(&mut self.sources);
         let (settings, options) = (&*self.settings, &self.decoding.histories);
         let mut inputs: Vec<Box<dyn Input>> = Vec::new();
         if !files.is_empty() {
-            inputs.push(Box::new(HistoryFiles::new(files, settings.namespace(), options.clone())));
+            let files = HistoryFiles::new(files, settings.namespace(), options.clone());
+            inputs.push(Box::new(match pipe {
+                Some((path, pipe)) => files.with_pipe(path, pipe),
+                None => files,
+            }));
         }
         for listing in listings {
             inputs.push(Box::new(ListedFiles { listing, options: options.clone() }));

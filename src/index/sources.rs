@@ -1,9 +1,10 @@
 //! Telling the kinds of source apart, by their content.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use rowcast_change_log::ChangeLog;
-use rowcast_cosmos::{ErrorKind, NodeBlocks, NodeSource, Options, RpcOptions};
+use rowcast_cosmos::{Archive, ErrorKind, NodeBlocks, NodeSource, Options, Probed, RpcOptions};
 use rowcast_orm::OrmSource;
 use rowcast_temporal::{Connection, HistoryFiles};
 
@@ -22,6 +23,12 @@ pub(crate) struct Sources {
     pub(crate) servers: Vec<String>,
     /// Local copies of what is in buckets. The other sources may point into them.
     pub(crate) mirrors: Vec<Mirror>,
+    /// One of the `files`, which was opened to see what is in it.
+    pub(super) pipe: Option<(PathBuf, Box<dyn Read + Send>)>,
+    /// The `paths` that have yet to be unpacked, by position. Until then, no block store is looked for.
+    pub(super) archives: Vec<(usize, Archive)>,
+    /// All that was given or fetched, but for listings and RPCs.
+    pub(super) paths: Vec<PathBuf>,
 }
 
 /// What is among an [`Indexer`](crate::Indexer)'s sources.
@@ -102,7 +109,8 @@ fn is_history(path: &Path) -> bool {
 
 impl Sources {
     pub(super) fn kinds(&self) -> SourceKinds {
-        let (state, servers) = (!self.nodes.is_empty(), !self.servers.is_empty());
+        let state = !self.nodes.is_empty() || !self.archives.is_empty();
+        let servers = !self.servers.is_empty();
         let chain = state || self.blocks.is_some();
         let histories = servers || !self.files.is_empty() || !self.listings.is_empty();
         let has_table_store = !self.table_stores.is_empty();
@@ -117,30 +125,74 @@ impl Sources {
         }
     }
 
-    pub(super) fn find(settings: &Settings, options: &Options) -> Result<Sources, Error> {
+    pub(super) fn find(settings: &Settings, options: &mut Options) -> Result<Sources, Error> {
         if settings.source.is_empty() {
             return Err(Error::settings(
                 "give a source: a node's home or RPC address, history files, or temporal://HOST:PORT/NAMESPACE",
             ));
         }
-        let (given, mut paths, mut listings, mut mirrors) =
-            (paths(settings), Vec::new(), Vec::new(), Vec::new());
-        for source in &given {
-            match bucket::open(source, settings)? {
-                None => paths.push(source.clone()),
+        let mut sources = Sources::default();
+        for source in paths(settings) {
+            match bucket::open(&source, settings)? {
+                None => sources.add_path(source, None)?,
                 Some(Found { mirror, histories: Some(files) }) => {
-                    listings.push(Listing::new(files, Some(mirror)));
+                    sources.listings.push(Listing::new(files, Some(mirror)));
                 }
                 Some(Found { mirror, histories: None }) => {
-                    paths.push(mirror.root().to_owned());
-                    mirrors.push(mirror);
+                    let url = source.display().to_string();
+                    options.aliases.add(mirror.root(), &url);
+                    sources.add_path(mirror.root().to_owned(), Some(url))?;
+                    sources.mirrors.push(mirror);
                 }
             }
         }
-        let mut sources =
-            Sources::on_disk(paths, options).map_err(|error| in_buckets(error, &mirrors))?;
-        sources.find_blocks(options).map_err(|error| in_buckets(error, &mirrors))?;
-        Ok(Sources { listings, mirrors, ..sources })
+        sources.open_paths(options)?;
+        Ok(sources)
+    }
+
+    /// `url` is that of the object whose copy it is.
+    fn add_path(&mut self, path: PathBuf, url: Option<String>) -> Result<(), Error> {
+        // After a pipe of histories, others are not opened yet: their writer may be waiting for the first.
+        let probed = if self.pipe.is_none() || path.is_file() {
+            Archive::probe(&path)?
+        } else {
+            Probed::Other
+        };
+        match probed {
+            Probed::Archive(archive) => {
+                let archive = url.into_iter().fold(archive, Archive::named);
+                self.archives.push((self.paths.len(), archive));
+            }
+            Probed::Pipe(pipe) => self.pipe = Some((path.clone(), pipe)),
+            Probed::Other => {}
+        }
+        self.paths.push(path);
+        Ok(())
+    }
+
+    /// Recognises the paths. While some are archives, this only checks the others.
+    pub(super) fn open_paths(&mut self, options: &Options) -> Result<(), Error> {
+        let (mut paths, mut options) = (self.paths.clone(), options.clone());
+        for (position, _) in self.archives.iter().rev() {
+            paths.remove(*position);
+            // It may be meant for the archive, as a stream's base.
+            options.app_hash = None;
+        }
+        let found =
+            Sources::on_disk(paths, &options).map_err(|error| in_buckets(error, &self.mirrors))?;
+        Sources {
+            nodes: self.nodes,
+            blocks: self.blocks,
+            logs: self.logs,
+            table_stores: self.table_stores,
+            files: self.files,
+            servers: self.servers,
+            ..
+        } = found;
+        if self.archives.is_empty() || !options.rpc.addresses.is_empty() {
+            self.find_blocks(&options).map_err(|error| in_buckets(error, &self.mirrors))?;
+        }
+        Ok(())
     }
 
     /// An RPC comes first, then a block store that was named, and then that of the last node.

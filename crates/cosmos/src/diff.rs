@@ -1,7 +1,7 @@
 //! What differs between two states, as rows. Subtrees with equal hashes are not entered.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rowcast_engine::{Diagnostic, raw_table};
 use rowcast_table::{Change, Entry, Key, Outcome, Row, TableInfo, TableUpdate, Updates, Value};
@@ -11,7 +11,11 @@ use crate::follower::Follower;
 use crate::input::Input;
 use crate::locate::{self, Located};
 use crate::modules::Modules;
-use crate::{AppHash, Error, NodeSource, Options, Remedy, Result, Warnings, follow, options};
+use crate::snapshot::Snapshot;
+use crate::{
+    Aliases, AppHash, Error, NodeSource, Options, Remedy, Result, Unpacked, Warnings, follow,
+    options,
+};
 
 /// An upgrade may move a row to another key, so rows wait for their partners, up to this many.
 const MAX_WAITING: usize = 100_000;
@@ -21,9 +25,13 @@ pub struct Diff {
     sides: [Side; 2],
     only: Vec<String>,
     warnings: Warnings,
+    aliases: Aliases,
+    /// What the sides are read from, if they came in archives.
+    _unpacked: Vec<Unpacked>,
 }
 
 struct Side {
+    source: PathBuf,
     database: Database,
     info: CommitInfo,
     follower: Follower,
@@ -66,6 +74,16 @@ impl Diff {
     /// # Errors
     /// If one is not a node's database, or lacks the height.
     pub fn open(states: [(&Path, Option<u64>); 2], options: &Options) -> Result<Diff> {
+        Diff::open_sides(states, options).map_err(|error| error.renamed(&options.aliases))
+    }
+
+    /// Keeps the files of the states until it is dropped.
+    #[must_use]
+    pub fn keeping(self, unpacked: Vec<Unpacked>) -> Diff {
+        Diff { _unpacked: unpacked, ..self }
+    }
+
+    fn open_sides(states: [(&Path, Option<u64>); 2], options: &Options) -> Result<Diff> {
         let mut warnings = Vec::new();
         let mut open = |path: &Path| {
             let place = path.display();
@@ -77,6 +95,9 @@ impl Diff {
             }
             match locate::locate(path, None, &mut warnings)? {
                 Located::Database(database) => Ok(database),
+                Located::Snapshot(Snapshot { unreadable: Some(error), .. }) => Err(error
+                    .note("Its snapshots have no trees that can be searched. Index one first")
+                    .with(Remedy::Verify)),
                 Located::Snapshot(_) | Located::Genesis(_) => {
                     let error = failure!(
                         Unsupported,
@@ -97,17 +118,22 @@ impl Diff {
             let info = database.required_commit_info(height, &options.only)?;
             let modules = Modules::new(&chain, options, &mut warnings)?;
             let follower = Follower::new(chain, modules, outline.survey)?;
-            Ok::<_, Error>(Side { database, info, follower })
+            let source = options.aliases.source(database.place()).into();
+            Ok::<_, Error>(Side { source, database, info, follower })
         };
         let sides = [side(a, heights[0])?, side(b, heights[1])?];
-        Ok(Diff { sides, only: options.only.clone(), warnings })
+        let (only, aliases) = (options.only.clone(), options.aliases.clone());
+        for warning in &mut warnings {
+            warning.message = aliases.rename(&warning.message);
+        }
+        Ok(Diff { sides, only, warnings, aliases, _unpacked: Vec::new() })
     }
 
     /// The database, the height and the app hash of each state.
     pub fn states(&self) -> [(&Path, u64, AppHash); 2] {
         self.sides
             .each_ref()
-            .map(|side| (side.database.path(), side.follower.state.height, side.info.app_hash()))
+            .map(|side| (side.source.as_path(), side.follower.state.height, side.info.app_hash()))
     }
 
     /// What the user should know.
@@ -156,7 +182,7 @@ impl Diff {
                 goes_on = waiting.len() < MAX_WAITING || flush(&mut waiting);
                 goes_on
             });
-            walked.map_err(|error| b.database.walk_failed(error))?;
+            walked.map_err(|error| b.database.walk_failed(error).renamed(&self.aliases))?;
             found.insert(store.clone(), counts);
             if !goes_on || !flush(&mut waiting) {
                 break;

@@ -6,7 +6,7 @@ use rowcast_engine::{RedecodeError, RetryPolicy, Retryable, Stopped};
 use rowcast_table::SchemaError;
 use rowcast_table::document::DocumentError;
 
-use crate::Remedy;
+use crate::{Aliases, Remedy};
 
 /// An [`Error`] of the named [`ErrorKind`], with a formatted message.
 macro_rules! failure {
@@ -22,6 +22,7 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     remedies: Vec<Remedy>,
+    is_of_backend: bool,
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
@@ -70,7 +71,17 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Error {
-        Error { kind, message: message.to_string(), remedies: Vec::new() }
+        Error { kind, message: message.to_string(), remedies: Vec::new(), is_of_backend: false }
+    }
+
+    /// Whether a database's file format is to blame, and not what it holds.
+    pub(crate) fn is_of_backend(&self) -> bool {
+        self.is_of_backend
+    }
+
+    /// Names the originals of the copies that the message names.
+    pub(crate) fn renamed(self, aliases: &Aliases) -> Error {
+        Error { message: aliases.rename(&self.message), ..self }
     }
 
     pub(crate) fn with(mut self, remedy: Remedy) -> Error {
@@ -134,12 +145,13 @@ impl From<rowcast_kv::Error> for Error {
     fn from(error: rowcast_kv::Error) -> Error {
         match &error {
             rowcast_kv::Error::Io { .. } => Error::new(ErrorKind::Io, error),
-            rowcast_kv::Error::Unsupported { path, .. } => failure!(
-                Unsupported,
-                "{error}, and rowcast reads only goleveldb. Snapshots work with every backend: stop the node, \
-                 run `<node binary> snapshots export`, and index {}",
-                path.with_file_name("snapshots").display()
-            ),
+            rowcast_kv::Error::Unsupported { .. } => Error {
+                is_of_backend: true,
+                ..failure!(Unsupported, "{error}, which cannot be read")
+            },
+            rowcast_kv::Error::UnsupportedFeature { .. } => {
+                Error { is_of_backend: true, ..Error::new(ErrorKind::Unsupported, error) }
+            }
             _ => failure!(Damaged, "{error}; copy or download the data again"),
         }
     }

@@ -3,7 +3,8 @@
 //! [`NodeSource`] finds a node's `application.db`, a state-sync snapshot or a stream of blocks under
 //! a path, and is a [`Source`](rowcast_engine::Source) for the engine. [`ChainState`] says what a run, or an
 //! earlier one, established. [`NodeBlocks`] is the source of a node's blocks and transactions, from its
-//! block store or its RPC, and [`BlockState`] says which of those a sink has.
+//! block store or its RPC, and [`BlockState`] says which of those a sink has. An [`Archive`] of a node's
+//! files is unpacked first.
 //!
 //! The default feature `grpc` adds the node's plugin, and definitions from a running node. The default
 //! feature `rpc` adds blocks from CometBFT's RPC.
@@ -24,6 +25,7 @@ mod error;
 
 mod address;
 mod aliases;
+mod archive;
 mod balances;
 mod block;
 mod blocks;
@@ -42,6 +44,7 @@ mod follower;
 mod genesis;
 mod hash;
 mod heights;
+mod home;
 mod iavl;
 mod input;
 mod layouts;
@@ -50,11 +53,13 @@ mod locate;
 mod messages;
 mod modules;
 mod options;
+mod packing;
 #[cfg(all(unix, feature = "grpc"))]
 mod plugin;
 mod records;
 mod redecode;
 mod remedy;
+mod scratch;
 mod snapshot;
 mod source;
 mod stored_contracts;
@@ -64,6 +69,7 @@ mod survey;
 mod wrong_file;
 
 pub use aliases::Aliases;
+pub use archive::{Archive, Needs, Probed, Unpacked};
 pub use balances::{BALANCES_TABLE, BalanceSnapshot, BalanceTrees, Balances};
 pub use blocks::{
     BACKFILL_STREAM, BLOCKS_STREAM, BlockPart, BlockState, NodeBlocks, RedecodeBlocks, Segment,
@@ -84,5 +90,6 @@ pub use records::{BLOCK_TABLES, BLOCK_VIEWS};
 pub use redecode::{Redecode, Redecoded};
 pub use remedy::Remedy;
 use remedy::{Warning, Warnings};
+pub use scratch::Scratch;
 pub use source::{Extent, NodeSource};
 pub use suggest::Suggester;

@@ -4,12 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::database::{self, Database};
+use crate::home::{self, DataFolder};
 use crate::input::StateSource;
 use crate::snapshot::{self, Container, Snapshot};
 use crate::{Error, Result, RpcOptions, Warnings, genesis, wrong_file};
-
-/// Folders of forks that keep their trees outside `application.db`, which then goes stale.
-const MEMIAVL_FOLDERS: [&str; 2] = ["memiavl.db", "committer.db"];
 
 pub(crate) enum Located {
     Database(Database),
@@ -18,7 +16,7 @@ pub(crate) enum Located {
 }
 
 /// Accepts a node's home, its data folder, or a database or snapshot itself. Where there are both,
-/// the database is taken: it is newer, and it has the hashes to verify against.
+/// the database is taken if it can be read: it is newer, and it has the hashes to verify against.
 pub(crate) fn locate(
     given: &Path,
     height: Option<u64>,
@@ -44,16 +42,21 @@ pub(crate) fn locate(
         let container = Container::archive(&path)?.ok_or_else(|| wrong_file::explain(given))?;
         return Ok(Located::Snapshot(Snapshot::new(container)));
     }
-    if MEMIAVL_FOLDERS.iter().any(|name| path.ends_with(name)) {
-        return Err(memiavl(path));
+    let is_member =
+        home::TREE_FOLDERS.iter().chain(&[database::FOLDER]).any(|it| path.ends_with(it));
+    if !is_member && rowcast_kv::is_database(&path) {
+        let advise = |error: Error| {
+            if error.is_of_backend() { DataFolder(&path).advise(error) } else { error }
+        };
+        return Database::open(&path).map(Located::Database).map_err(advise);
     }
-    if rowcast_kv::is_database(&path) {
-        return open_database(&path).map(Located::Database);
-    }
-    for data in [path.join("data"), path.clone()] {
-        check_data_folder(&data)?;
-        if data.join(database::FOLDER).is_dir() {
-            return Database::open(&data.join(database::FOLDER)).map(Located::Database);
+    let data_folders = match path.parent() {
+        Some(data) if is_member => vec![data.to_owned()],
+        _ => vec![path.join("data"), path.clone()],
+    };
+    for data in data_folders {
+        if let Some(located) = in_data_folder(&data, height, warnings)? {
+            return Ok(located);
         }
     }
     for folder in [path.join("data/snapshots"), path.join("snapshots"), path] {
@@ -66,29 +69,32 @@ pub(crate) fn locate(
     Err(failure!(
         Unrecognised,
         "{} holds neither an application.db nor a state-sync snapshot nor streaming files. Give a node's home, its \
-         data folder, its snapshots folder, or an archive made by `<node binary> snapshots dump`",
+         data folder, its snapshots folder, an archive of one of those, or a genesis export",
         given.display()
     ))
 }
 
-fn memiavl(path: PathBuf) -> Error {
-    rowcast_kv::Error::Unsupported { path, backend: "memiavl" }.into()
-}
-
-fn check_data_folder(data: &Path) -> Result<()> {
-    match MEMIAVL_FOLDERS.iter().map(|name| data.join(name)).find(|folder| folder.is_dir()) {
-        Some(folder) => Err(memiavl(folder)),
-        None => Ok(()),
+/// The database in `data`, or a snapshot if its backend cannot be read. `None` if it has no database.
+fn in_data_folder(
+    data: &Path,
+    height: Option<u64>,
+    warnings: &mut Warnings,
+) -> Result<Option<Located>> {
+    let data = DataFolder(data);
+    let unreadable = match data.database() {
+        Err(error) if error.is_of_backend() => error,
+        opened => return Ok(opened?.map(Located::Database)),
+    };
+    for folder in data.snapshot_folders() {
+        let found = snapshot::find(&folder, height, warnings);
+        let found =
+            found.map_err(|error| error.note(format!("Only snapshots will do, as {unreadable}")));
+        if let Some(container) = found? {
+            let snapshot = Snapshot::in_place_of(unreadable, container, warnings);
+            return Ok(Some(Located::Snapshot(snapshot)));
+        }
     }
-}
-
-fn open_database(path: &Path) -> Result<Database> {
-    if let Some(data) = path.parent()
-        && path.ends_with(database::FOLDER)
-    {
-        check_data_folder(data)?;
-    }
-    Database::open(path)
+    Err(data.advise(unreadable.note("The node has no state-sync snapshot to read in its place")))
 }
 
 /// Whether `path` is a node's home, its data folder or its database.
@@ -100,6 +106,6 @@ pub(crate) fn has_database(path: &Path) -> bool {
 /// The database of the node whose home holds `folder`, if it can be read.
 pub(crate) fn database_above(folder: &Path) -> Option<Database> {
     let homes = folder.ancestors().skip(1).take(2);
-    let mut databases = homes.map(|home| home.join("data").join(database::FOLDER));
-    open_database(&databases.find(|database| database.is_dir())?).ok()
+    let data = homes.map(|home| home.join("data")).find(|it| it.join(database::FOLDER).is_dir())?;
+    DataFolder(&data).database().ok()?
 }

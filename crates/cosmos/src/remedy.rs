@@ -62,10 +62,28 @@ pub enum Remedy {
     SetPrefix,
     /// Set the version of this module, or of whichever is wrong.
     SetModuleVersion(Option<String>),
-    /// Unpack an archive with this shell command, which makes the folder `node`, and index that.
+    /// Unpack an archive with this shell command, which makes the folder `node`, and index what is in that.
     Unpack(String),
     /// Export the state with the node's binary, migrate the export to SDK 0.40, and index that.
     MigrateExport,
+    /// Read the output of this shell command, which is a plain tar, from standard input.
+    Decompress(String),
+    /// Download the archive again.
+    DownloadAgain,
+    /// Point `TMPDIR` at a folder that can be written to and has room.
+    MoveScratch,
+    /// Ask for the node's transactions.
+    ReadBlocks,
+    /// Have the node's binary write a state-sync snapshot.
+    ExportSnapshot,
+    /// Have the node write state-sync snapshots while it runs.
+    EnableSnapshots,
+    /// Have the node's binary write a genesis export, and read that.
+    ExportGenesis,
+    /// Read the node's snapshots folder.
+    GiveSnapshots,
+    /// Do not follow, and reconcile the tables with each newer snapshot.
+    IndexEachSnapshot,
     /// Have a node launch the plugin.
     LaunchFromNode,
 }

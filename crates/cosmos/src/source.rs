@@ -25,12 +25,23 @@ pub struct Extent {
     pub entries: u64,
 }
 
+/// What a state of one height is, where messages must say.
+#[derive(Default)]
+enum Base {
+    #[default]
+    Snapshot,
+    /// A snapshot, in place of a database that cannot be read for this reason.
+    Fallback(Error),
+    Export,
+}
+
 /// A node's `application.db`, a state-sync snapshot or a stream of its blocks, as a source.
 ///
 /// A read catches up to what the node has written so far. Nothing of the node's is ever written to
 /// or locked.
 pub struct NodeSource {
     sources: Sources,
+    base: Base,
     path: PathBuf,
     options: Options,
     warnings: Warnings,
@@ -41,7 +52,8 @@ pub struct NodeSource {
 impl NodeSource {
     /// Finds what is under `path`: a node's home or data folder, its `application.db`, its
     /// `snapshots` folder or any level of that, an archive from `snapshots dump`, a folder of
-    /// streaming files, or the plugin's spool.
+    /// streaming files, or the plugin's spool. If the home's backend cannot be read, its newest snapshot
+    /// is taken, with a warning. A provider's [`Archive`](crate::Archive) must be unpacked first.
     ///
     /// # Errors
     /// If there is none, or it is in a form that cannot be read.
@@ -56,6 +68,20 @@ impl NodeSource {
             let error =
                 Error::settings("a trusted app hash is that of one height, and cannot be followed");
             return Err(error.with(Remedy::FollowAfterwards));
+        } else if source.options.follow
+            && let Base::Fallback(reason) = &source.base
+        {
+            let error = failure!(
+                Settings,
+                "the node cannot be followed, as {reason}, and a snapshot has one height"
+            );
+            return Err(error.with(Remedy::IndexEachSnapshot));
+        } else if source.options.follow && matches!(source.base, Base::Export) {
+            let place = source.path.display();
+            return Err(failure!(
+                Settings,
+                "{place} is a genesis export, which has one height and cannot be followed"
+            ));
         } else if source.options.follow && !source.can_grow() && !source.options.asks_for_blocks() {
             return Err(failure!(
                 Settings,
@@ -144,8 +170,8 @@ impl NodeSource {
         if options.asks_for_blocks() && !options.history {
             options.from = None;
         }
-        let (sources, path, warnings) = Default::default();
-        NodeSource { sources, path, options, warnings, follower: None }
+        let (sources, base, path, warnings) = Default::default();
+        NodeSource { sources, base, path, options, warnings, follower: None }
     }
 
     fn add_base(&mut self, path: &Path, height: Option<u64>) -> Result<()> {
@@ -158,9 +184,11 @@ impl NodeSource {
             }
             Located::Genesis(export) => {
                 self.path = export.path().to_owned();
+                self.base = Base::Export;
                 sources.snapshot.replace(export).is_some()
             }
-            Located::Snapshot(snapshot) => {
+            Located::Snapshot(mut snapshot) => {
+                self.base = snapshot.unreadable.take().map_or(Base::Snapshot, Base::Fallback);
                 self.path = snapshot.path().to_owned();
                 sources.snapshot.replace(Box::new(snapshot)).is_some()
             }
@@ -191,7 +219,10 @@ impl NodeSource {
                 return Err(unsplittable("a stream, which is read in order"));
             }
             (None, None) if options.history => {
-                return Err(unsplittable("a snapshot, of one height"));
+                return Err(unsplittable(match self.base {
+                    Base::Export => "a genesis export, of one height",
+                    _ => "a snapshot, of one height",
+                }));
             }
             _ => {
                 options.part = part;
@@ -267,7 +298,11 @@ impl Source for NodeSource {
         if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::PrunedDuringRead) {
             self.sources.times_pruned += 1;
         }
-        self.follower = result?;
+        // A table file's format shows only once the file is read.
+        let advise = |error: Error| {
+            if error.is_of_backend() { error.with(Remedy::GiveSnapshots) } else { error }
+        };
+        self.follower = result.map_err(advise)?;
 
         let folder = self.path.display();
         if self.options.follow {

@@ -4,14 +4,19 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use flate2::read::MultiGzDecoder;
+
+use crate::packing::Packing;
 use crate::{Error, Remedy};
+
+const HEAD_BYTES: u64 = 512;
 
 pub(crate) fn head(path: &Path) -> std::io::Result<Vec<u8>> {
     let mut head = Vec::new();
-    File::open(path)?.take(512).read_to_end(&mut head).map(|_| head)
+    File::open(path)?.take(HEAD_BYTES).read_to_end(&mut head).map(|_| head)
 }
 
-/// Explains a file that is not a snapshot archive. Most are a provider's packed data folder.
+/// Explains a file that is not a snapshot archive.
 pub(crate) fn explain(path: &Path) -> Error {
     let head = match head(path) {
         Ok(head) => head,
@@ -26,24 +31,39 @@ pub(crate) fn explain(path: &Path) -> Error {
         );
         return error.with(Remedy::FollowNode);
     }
-    let file = shell_word(&path.to_string_lossy());
-    let unpack = match head[..] {
-        [0x04, 0x22, 0x4d, 0x18, ..] | [0x02, 0x21, 0x4c, 0x18, ..] => "lz4 -dc",
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => "zstd -dc",
-        [0xfd, b'7', b'z', b'X', b'Z', ..] => "xz -dc",
-        [0x1f, 0x8b, ..] => "gzip -dc",
-        _ if head.get(257..262) == Some(b"ustar") => "cat",
-        _ => {
-            return failure!(
-                Unrecognised,
-                "{place} is not a snapshot archive. For a database or a snapshot's chunks, give the folder"
-            );
+    match Packing::of(&head) {
+        Some(packing @ (Packing::Xz | Packing::Bzip2 | Packing::Zip)) => {
+            unread_packing(&place.to_string(), packing, path)
         }
-    };
-    let command =
-        format!("mkdir node && {unpack} {file} | tar -x -C node --wildcards '*application.db/*'");
-    failure!(Unrecognised, "{place} is an archive, but not an intact one from `snapshots dump`")
-        .with(Remedy::Unpack(command))
+        Some(Packing::Gzip) if !inflates(path) => {
+            failure!(Unrecognised, "{place} is cut short or damaged")
+        }
+        Some(Packing::Gzip) | None => failure!(
+            Unrecognised,
+            "{place} is not a snapshot archive, a packed data folder or a genesis export. For a database or a snapshot's chunks, give the folder"
+        ),
+        Some(packing) => failure!(
+            Unrecognised,
+            "{place} is an archive, but not an intact one from `snapshots dump`"
+        )
+        .with(unpack_by_hand(packing, path)),
+    }
+}
+
+fn inflates(path: &Path) -> bool {
+    let read = |file| MultiGzDecoder::new(file).take(HEAD_BYTES).read_to_end(&mut Vec::new());
+    File::open(path).and_then(read).is_ok()
+}
+
+/// The error for xz, bzip2 and zip. `file` is what the remedy's command reads.
+pub(crate) fn unread_packing(place: &str, packing: Packing, file: &Path) -> Error {
+    let name = packing.name();
+    failure!(Unrecognised, "{place} is packed with {name}, and rowcast reads lz4, zstd and gzip")
+        .with(Remedy::Decompress(packing.command(file)))
+}
+
+pub(crate) fn unpack_by_hand(packing: Packing, file: &Path) -> Remedy {
+    Remedy::Unpack(format!("mkdir node && {} | tar -xf - -C node", packing.command(file)))
 }
 
 /// Whether a file that begins with `head` is a node's `--trace-store` output.
@@ -54,11 +74,4 @@ pub(crate) fn is_trace(head: &[u8]) -> bool {
     operation.is_some_and(|(name, _)| {
         ["write", "delete", "read", "iterKey", "iterValue"].contains(&name)
     })
-}
-
-fn shell_word(text: &str) -> String {
-    if text.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c)) {
-        return text.to_owned();
-    }
-    format!("'{}'", text.replace('\'', r"'\''"))
 }

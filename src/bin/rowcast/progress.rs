@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 use rowcast::Progress;
 use rowcast::engine::Event;
 use tracing::{debug, error, info, warn};
@@ -13,6 +13,8 @@ use crate::render::printable;
 const LINE_INTERVAL: Duration = Duration::from_secs(10);
 const SPINNER: &str = "{spinner} {wide_msg} {elapsed}";
 const BAR: &str = "{spinner} {human_pos} of {human_len} entries {wide_bar} {eta} left";
+const BYTES_SPINNER: &str = "{spinner} {wide_msg} {bytes} {bytes_per_sec} {elapsed}";
+const BYTES_BAR: &str = "{spinner} Unpacking {bytes} of {total_bytes} {wide_bar} {eta} left";
 
 /// Shows what the library reports. Dropping it clears the bar.
 pub(crate) fn show() -> impl FnMut(Progress<'_>) + Send {
@@ -28,6 +30,11 @@ pub(crate) fn show() -> impl FnMut(Progress<'_>) + Send {
             }
             if let Some(step) = &mut step {
                 step.show(event);
+            }
+        }
+        Progress::Unpacking { read, total } => {
+            if let Some(step) = &mut step {
+                step.unpacking(read, total);
             }
         }
         Progress::CaughtUp => {
@@ -96,6 +103,19 @@ impl Step {
                 warn!("the settings declare an index on `{table}`, but there is no such table");
             }),
             _ => {}
+        }
+    }
+
+    fn unpacking(&mut self, read: u64, total: Option<u64>) {
+        if self.bar.position() == 0 {
+            total.inspect(|total| self.bar.set_length(*total));
+            self.style(if total.is_some() { BYTES_BAR } else { BYTES_SPINNER });
+        }
+        self.bar.set_position(read);
+        if self.bar.is_hidden() && self.last_line.elapsed() >= LINE_INTERVAL {
+            self.last_line = Instant::now();
+            let total = total.map_or(String::new(), |total| format!(" of {}", HumanBytes(total)));
+            info!("{}: {}{total}", self.bar.message(), HumanBytes(read));
         }
     }
 

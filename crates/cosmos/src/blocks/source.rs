@@ -124,9 +124,20 @@ impl NodeBlocks {
     /// # Errors
     /// If a newer rowcast wrote the checkpoints.
     pub fn is_wanted(&self, checkpoints: &BTreeMap<String, Checkpoint>) -> Result<bool> {
+        Ok(NodeBlocks::is_store_wanted(&self.options, checkpoints)? || self.is_asked)
+    }
+
+    /// The same for a block store that is not open yet.
+    ///
+    /// # Errors
+    /// If a newer rowcast wrote the checkpoints.
+    pub fn is_store_wanted(
+        options: &Options,
+        checkpoints: &BTreeMap<String, Checkpoint>,
+    ) -> Result<bool> {
         let was_read =
             Stored::new(checkpoints)?.tip.is_some_and(|tip| !RpcOptions::is_address(&tip.source));
-        Ok(self.is_asked || self.options.transactions.unwrap_or(self.options.history || was_read))
+        Ok(options.transactions.unwrap_or(options.history || was_read))
     }
 
     /// The blocks that the source has now, and that a sink with these `checkpoints` lacks.

@@ -14,4 +14,4 @@ pub(crate) use headers::{BLOCKS_FOLDER, Headers};
 #[cfg(feature = "rpc")]
 pub(crate) use rpc::Rpc;
 pub use rpc_options::RpcOptions;
-pub(crate) use store::{BlockStore, data_folder};
+pub(crate) use store::{BlockStore, STATE_FOLDER, data_folder};

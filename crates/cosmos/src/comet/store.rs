@@ -14,7 +14,7 @@ use crate::input::{BlockSource, Span};
 use crate::messages;
 use crate::{Error, Result};
 
-const STATE_FOLDER: &str = "state.db";
+pub(crate) const STATE_FOLDER: &str = "state.db";
 
 /// The folder that has the block store, if `path` is a node's home or data folder, or is within that:
 /// a database, or any level of its snapshots.

@@ -13,10 +13,10 @@ use crate::hash::Hash;
 use crate::messages::{self, SnapshotMetadata, SnapshotRecord};
 use crate::{Error, Result};
 
-const METADATA_MEMBER: &str = "_snapshot";
+pub(crate) const METADATA_MEMBER: &str = "_snapshot";
 const MAX_METADATA: u64 = 16 << 20;
 /// What may come between two members. The tar reader holds long names and extensions in memory.
-const MAX_HEADERS: u64 = 1 << 20;
+pub(crate) const MAX_HEADERS: u64 = 1 << 20;
 const FORMATS: std::ops::RangeInclusive<u64> = 1..=3;
 
 pub(crate) struct Container {
@@ -46,9 +46,9 @@ impl Metadata {
 }
 
 /// A reader that fails once it has given as many bytes as are left.
-struct Limited<'a> {
-    inner: Box<dyn Read>,
-    left: &'a Cell<u64>,
+pub(crate) struct Limited<'a> {
+    pub(crate) inner: Box<dyn Read + 'a>,
+    pub(crate) left: &'a Cell<u64>,
 }
 
 impl Read for Limited<'_> {
@@ -126,19 +126,7 @@ impl Container {
     /// Reads the whole snapshot, and calls `on_item` with each item.
     pub(super) fn items(&self, on_item: &mut OnItem<'_>) -> Result<()> {
         let mut stream = ItemStream::new();
-        let mut read = |index: usize, chunk: &mut dyn Read| {
-            self.read_chunk(index, chunk, &mut stream, on_item)
-        };
-        let chunks = match self.files {
-            Some(count) => {
-                for index in 0..count {
-                    let path = self.path.join(index.to_string());
-                    read(index, &mut File::open(&path).map_err(|error| Error::io(&path, &error))?)?;
-                }
-                count
-            }
-            None => self.each_member(&mut read)?,
-        };
+        let chunks = self.read_chunks(&mut stream, on_item)?;
         if chunks < self.metadata.chunk_hashes.len() || chunks == 0 {
             return Err(self.missing(chunks));
         }
@@ -150,6 +138,25 @@ impl Container {
             ));
         }
         Ok(())
+    }
+
+    /// Whether its chunks end before their stream does, as they do while the node writes them. This reads them all.
+    pub(super) fn is_unfinished(&self) -> Result<bool> {
+        let mut stream = ItemStream::new();
+        self.read_chunks(&mut stream, &mut |_| Ok(()))?;
+        Ok(!stream.is_complete)
+    }
+
+    /// Returns their number.
+    fn read_chunks(&self, stream: &mut ItemStream, on_item: &mut OnItem<'_>) -> Result<usize> {
+        let mut read =
+            |index: usize, chunk: &mut dyn Read| self.read_chunk(index, chunk, stream, on_item);
+        let Some(count) = self.files else { return self.each_member(&mut read) };
+        for index in 0..count {
+            let path = self.path.join(index.to_string());
+            read(index, &mut File::open(&path).map_err(|error| Error::io(&path, &error))?)?;
+        }
+        Ok(count)
     }
 
     fn each_member(

@@ -5,6 +5,9 @@ use std::path::{Path, PathBuf};
 use super::container::{Container, Metadata};
 use crate::{Error, Result, Warnings};
 
+/// The node's database of the snapshots that it has finished.
+pub(crate) const RECORDS_FOLDER: &str = "metadata.db";
+
 /// The numbers that name the files, or the folders, of `dir`, in order.
 fn numbered(dir: &Path, keep: fn(&Path) -> bool) -> Result<Vec<u64>> {
     let mut numbers = Vec::new();
@@ -56,16 +59,30 @@ pub(crate) fn find(
         };
         return open(found).map(Some);
     }
-    // A running node may be writing the newest. It records a snapshot only once it is finished.
-    let finished = by_height.iter().rposition(|format| recorded(format).is_some());
-    let finished = finished.unwrap_or(by_height.len() - 1);
+    let (finished, evidence) = newest_finished(dir, &by_height)?;
     for unfinished in by_height[finished + 1..].iter().map(|format| format.display()) {
-        warnings.push(
-            format!("{unfinished} was passed over, as the node has not recorded it as finished")
-                .into(),
-        );
+        warnings.push(format!("{unfinished} was passed over, as {evidence}").into());
     }
     open(&by_height[finished]).map(Some)
+}
+
+/// Its position among `formats`, and what is wrong with the later ones. A running node may be writing
+/// the newest, and a killed one leaves it. Whichever is chosen, reading it proves that it is whole.
+fn newest_finished(dir: &Path, formats: &[PathBuf]) -> Result<(usize, &'static str)> {
+    if let Some(recorded) = formats.iter().rposition(|format| recorded(format).is_some()) {
+        return Ok((recorded, "the node has not recorded it as finished"));
+    }
+    let (mut newest, records) = (formats.len() - 1, dir.join(RECORDS_FOLDER));
+    // The records have the backend of the node's database, so often only the chunks can tell.
+    if records.is_dir() && rowcast_kv::open(&records).is_err() {
+        let is_unfinished = |format: &Path| -> Result<bool> {
+            Ok(numbered(format, Path::is_file)?.is_empty() || open(format)?.is_unfinished()?)
+        };
+        while newest > 0 && is_unfinished(&formats[newest])? {
+            newest -= 1;
+        }
+    }
+    Ok((newest, "the node has not finished it"))
 }
 
 /// The highest format that can be read, or else the highest, which is then refused by name.
@@ -95,6 +112,6 @@ fn recorded(dir: &Path) -> Option<Metadata> {
     let Metadata { height, format, .. } = implied_by_path(dir);
     let key =
         [&[1][..], &height?.to_be_bytes(), &u32::try_from(format?).ok()?.to_be_bytes()].concat();
-    let mut records = rowcast_kv::open(dir.parent()?.with_file_name("metadata.db")).ok()?;
+    let mut records = rowcast_kv::open(dir.parent()?.with_file_name(RECORDS_FOLDER)).ok()?;
     Metadata::parse(records.get(&key).ok()??)
 }

@@ -11,12 +11,13 @@ mod roots;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-pub(crate) use container::Container;
-pub(crate) use folder::find;
+pub(crate) use container::{Container, Limited, MAX_HEADERS, METADATA_MEMBER};
+pub(crate) use folder::{RECORDS_FOLDER, find};
 
-use crate::database::{self, Database};
+use crate::database::Database;
 use crate::genesis::Genesis;
 use crate::hash::StoreRoots;
+use crate::home::DataFolder;
 use crate::input::{Input, Outline, Proof, StateSource, Visit, hash_mismatch};
 use crate::survey::Survey;
 use crate::{AppHash, Error, Options, Remedy, Result, Warning, Warnings, options};
@@ -33,6 +34,8 @@ pub(crate) struct Snapshot {
     container: Container,
     /// The database of the node that made the snapshot, which has recorded the true hashes.
     node: Option<Database>,
+    /// Why the node's database was not taken, if it was meant.
+    pub(crate) unreadable: Option<Error>,
 }
 
 /// The data folder of the node, if `snapshot` lies in its `snapshots/<height>/<format>`.
@@ -43,8 +46,22 @@ fn data_folder(snapshot: &Path) -> Option<&Path> {
 impl Snapshot {
     pub(crate) fn new(container: Container) -> Snapshot {
         // A database that cannot be read is often the very reason for using a snapshot.
-        let open = |data: &Path| Database::open(&data.join(database::FOLDER)).ok();
-        Snapshot { node: data_folder(&container.path).and_then(open), container }
+        let open = |data: &Path| DataFolder(data).database().ok()?;
+        Snapshot { node: data_folder(&container.path).and_then(open), container, unreadable: None }
+    }
+
+    /// One that stands in for a database that is `unreadable`. The user is told.
+    pub(crate) fn in_place_of(
+        unreadable: Error,
+        container: Container,
+        warnings: &mut Warnings,
+    ) -> Snapshot {
+        let height = container.metadata.height.map(|height| format!(" of height {height}"));
+        let (height, place) = (height.unwrap_or_default(), container.path.display());
+        warnings.push(
+            format!("{unreadable}, so the snapshot{height} in {place} is read in its place. The node may be at a later height").into(),
+        );
+        Snapshot { container, node: None, unreadable: Some(unreadable) }
     }
 
     fn height(&self, newest_write: u64, options: &Options, warnings: &mut Warnings) -> Result<u64> {

@@ -29,6 +29,7 @@ pub use walk::HistoryFile;
 /// A shutdown ends the read between two histories, and those before it are committed.
 pub struct HistoryFiles {
     files: walk::Files,
+    pipe: Option<(PathBuf, text::Stream)>,
     namespace: Option<String>,
     indexer: Indexer,
 }
@@ -46,13 +47,20 @@ impl HistoryFiles {
     /// Reads these files, and folders at any depth; `-` is standard input. Their runs are filed
     /// under `namespace`, or else the one that an export or archive names, or else `default`.
     pub fn new(paths: Vec<PathBuf>, namespace: Option<String>, options: Options) -> HistoryFiles {
-        HistoryFiles { files: walk::Files::new(&paths), namespace, indexer: Indexer::new(options) }
+        let files = walk::Files::new(&paths);
+        HistoryFiles { files, pipe: None, namespace, indexer: Indexer::new(options) }
     }
 
     /// The same for some files of a list, in its order.
     pub fn of(files: &[HistoryFile], namespace: Option<String>, options: Options) -> HistoryFiles {
         let files = walk::Files::listed(files.iter().cloned());
-        HistoryFiles { files, namespace, indexer: Indexer::new(options) }
+        HistoryFiles { files, pipe: None, namespace, indexer: Indexer::new(options) }
+    }
+
+    /// Reads `pipe` in the place of one of its paths, which was opened to see what is in it.
+    #[must_use]
+    pub fn with_pipe(self, path: PathBuf, pipe: Box<dyn std::io::Read + Send>) -> HistoryFiles {
+        HistoryFiles { pipe: Some((path, pipe)), ..self }
     }
 
     /// Whether `path`, or the first file under it, begins as a history does.
@@ -146,7 +154,7 @@ impl Source for HistoryFiles {
 
     fn read(&mut self, _: Option<&Checkpoint>, feed: &mut Feed) -> Result<()> {
         let threads = thread::available_parallelism().map_or(1, usize::from);
-        let mut pieces = pieces::Pieces::new(self.files.clone());
+        let mut pieces = pieces::Pieces::new(self.files.clone(), self.pipe.take());
         let parse = |(place, piece): (Place, Result<Piece, DecodeError>)| {
             let is_json = matches!(piece, Ok(Piece::Json(..)));
             let fragments = piece.and_then(|piece| document::parse(&piece));

@@ -80,18 +80,23 @@ pub(super) fn begins_like_history(file: &Path) -> bool {
 
 pub(super) struct Pieces {
     files: Files,
+    /// One of them that is a pipe, and is open already.
+    pipe: Option<(PathBuf, Stream)>,
     current: Option<Splitter>,
     pub(super) skipped: u64,
     pub(super) first_skipped: Option<PathBuf>,
 }
 
 impl Pieces {
-    pub(super) fn new(files: Files) -> Pieces {
-        Pieces { files, current: None, skipped: 0, first_skipped: None }
+    pub(super) fn new(files: Files, pipe: Option<(PathBuf, Stream)>) -> Pieces {
+        Pieces { files, pipe, current: None, skipped: 0, first_skipped: None }
     }
 
     fn open(&mut self, file: &Path, is_named: bool) -> io::Result<()> {
-        let (head, stream) = text::open(file)?;
+        let (head, stream) = match self.pipe.take_if(|(path, _)| path == file) {
+            Some((_, pipe)) => text::open_pipe(pipe)?,
+            None => text::open(file)?,
+        };
         let form = form_of(&head);
         // Archives and exports give their files no extension.
         let is_meant = is_named

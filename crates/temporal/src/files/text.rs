@@ -37,14 +37,18 @@ pub(super) fn head(file: &Path) -> io::Result<Vec<u8>> {
 /// A gzip's checksum is at its end, so it is checked before anything is given out.
 pub(super) fn open(path: &Path) -> io::Result<Content> {
     if path == Path::new("-") {
-        return decode(Box::new(io::stdin()), buffered_and_verified);
+        return open_pipe(Box::new(io::stdin()));
     }
     let file = Arc::new(File::open(path)?);
     if file.metadata()?.is_file() {
         decode(Box::new(Arc::clone(&file)), |_| verified(file))
     } else {
-        decode(Box::new(file), buffered_and_verified)
+        open_pipe(Box::new(file))
     }
+}
+
+pub(super) fn open_pipe(pipe: Stream) -> io::Result<Content> {
+    decode(pipe, buffered_and_verified)
 }
 
 fn decode(stream: Stream, check: impl FnOnce(Stream) -> io::Result<Stream>) -> io::Result<Content> {

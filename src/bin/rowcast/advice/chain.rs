@@ -52,12 +52,30 @@ pub(super) fn advice(remedy: &Remedy) -> String {
             "if you know that it has the layout of version N, pass --module-version {module}=N"
         ),
         Remedy::Unpack(command) => &format!(
-            "if it packs Temporal histories, unpack it and index the folder. If it packs a node's data folder, \
-             unpack the one database that is needed, and index that:\n\n    {command}\n    rowcast index node"
+            "if you trust it, unpack it, and index the folder that has the node's data or Temporal's histories:\n\n    {command}"
         ),
         Remedy::MigrateExport => {
             "write the state to a file with `<node binary> export`, convert that with the `migrate` command \
              of the chain's first binary on SDK 0.40 or later, and index the genesis file that it prints"
+        }
+        Remedy::Decompress(command) => &format!(
+            "if it packs Temporal's histories, unpack it and index the folder. If it packs a node's files, run:\n\n    {command} | rowcast index -"
+        ),
+        Remedy::DownloadAgain => "download it again",
+        Remedy::MoveScratch => "set TMPDIR to a folder on a disk with room for the node's database",
+        Remedy::ReadBlocks => "`rowcast index` reads those with --transactions",
+        Remedy::ExportSnapshot => {
+            "stop the node, run `<node binary> snapshots export` if it has that command, and index its home again"
+        }
+        Remedy::EnableSnapshots => {
+            "set snapshot-interval under [state-sync] in its app.toml, restart it, and index its home again once it has written one"
+        }
+        Remedy::ExportGenesis => {
+            "stop the node, and index the JSON that `<node binary> export` writes"
+        }
+        Remedy::GiveSnapshots => "index the node's data/snapshots folder instead",
+        Remedy::IndexEachSnapshot => {
+            "leave out --follow, and run it again with --resync whenever the node has written a newer one"
         }
         Remedy::LaunchFromNode => {
             "start the node with COSMOS_SDK_ABCI=\"exec rowcast plugin ...\", and in its app.toml, under \

@@ -9,7 +9,7 @@ use super::{LayoutFlags, ReportFlag};
 
 #[derive(Args)]
 pub(crate) struct VerifyFlags {
-    /// A node's home, application.db or snapshot that has the database's height; and then any others,
+    /// A node's home, application.db, archive or snapshot that has the database's height; and then any others,
     /// whose balances let more of the ledger be reconciled
     pub(crate) source: Vec<PathBuf>,
 

@@ -142,8 +142,9 @@ pub(crate) struct ExportFlags {
 /// What to read, and how to decode it.
 #[derive(Args)]
 pub(crate) struct SourceFlags {
-    /// A node's home, application.db, snapshot or streaming files, or its RPC's URL; a change log; a table store; history files, a
-    /// folder of them, or - for standard input; a snapshot or histories at s3://BUCKET/PREFIX; or
+    /// A node's home, application.db, snapshot or streaming files, or its RPC's URL; a provider's .tar.lz4, .tar.zst or
+    /// .tar.gz; a genesis export; a change log; a table store; history files, or a folder of them; - for an archive, an
+    /// export or histories on standard input; a snapshot, an archive or histories at s3://BUCKET/PREFIX; or
     /// temporal://HOST:PORT/NAMESPACE
     #[arg(value_name = "SOURCE")]
     pub(crate) source: Vec<PathBuf>,

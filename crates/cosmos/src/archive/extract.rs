@@ -1,0 +1,189 @@
+//! Writes the chosen entries of a tar into a scratch folder. Only plain files and folders are ever made.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+
+use tar::EntryType;
+
+use super::content::Content;
+use super::fault::Fault;
+use super::frames::{cut, skip_zeros};
+use super::member::Name;
+use super::selection::{Action, Selection};
+use super::sparse::Sparse;
+use crate::packing::{Packing, TAR_BLOCK};
+use crate::snapshot::{Limited, MAX_HEADERS};
+use crate::{Scratch, genesis};
+
+/// Of all sparse files that are unpacked. A few bytes could otherwise fill a disk, or take days.
+const MAX_HOLES: u64 = 1 << 30;
+const COPY_BYTES: usize = 256 << 10;
+/// What it takes to know a genesis export.
+pub(super) const HEAD_BYTES: u64 = 64 << 10;
+/// The name of an export that came in no tar.
+pub(super) const EXPORT: &str = "export";
+
+pub(super) struct Extractor<'a> {
+    scratch: &'a Scratch,
+    pub(super) selection: Selection,
+    holes: u64,
+    buffer: Vec<u8>,
+}
+
+pub(super) fn head(reader: &mut dyn Read, bytes: u64) -> io::Result<Vec<u8>> {
+    let mut head = Vec::new();
+    reader.take(bytes).read_to_end(&mut head).map(|_| head)
+}
+
+impl<'a> Extractor<'a> {
+    pub(super) fn new(scratch: &'a Scratch, selection: Selection) -> Extractor<'a> {
+        Extractor { scratch, selection, holes: 0, buffer: vec![0; COPY_BYTES] }
+    }
+
+    /// Reads `content` to its very end, where its checksum is.
+    pub(super) fn extract(&mut self, content: &mut Content<'_>) -> Result<(), Fault> {
+        let mut first = head(content, TAR_BLOCK as u64)?;
+        if Packing::of(&first) != Some(Packing::Tar) {
+            return self.unpack_if_export(&mut Cursor::new(first).chain(content), EXPORT.as_ref());
+        }
+        loop {
+            let result = self.entries(&mut Cursor::new(first).chain(&mut *content));
+            // A whole tar ends with a block of zeros, and the tar crate does not insist on that.
+            if content.has_ended && matches!(result, Ok(()) | Err(Fault::Read(_))) {
+                return Err(cut().into());
+            }
+            result?;
+            // Archives that were joined end to end are one.
+            if !skip_zeros(content)? {
+                return Ok(());
+            }
+            first = Vec::new();
+        }
+    }
+
+    /// Writes an export as it is.
+    pub(super) fn spool(&mut self, content: &mut dyn Read) -> Result<(), Fault> {
+        self.selection.add_export(EXPORT.as_ref());
+        self.copy(content, &mut self.create(EXPORT.as_ref())?).map(drop)
+    }
+
+    fn entries(&mut self, content: &mut dyn Read) -> Result<(), Fault> {
+        let left = Cell::new(MAX_HEADERS);
+        let mut archive = tar::Archive::new(Limited { inner: Box::new(content), left: &left });
+        for entry in archive.entries()? {
+            let mut entry = entry?;
+            let kind = entry.header().entry_type();
+            let stored =
+                if kind.is_gnu_sparse() { entry.header().entry_size()? } else { entry.size() };
+            left.set(stored.saturating_add(MAX_HEADERS));
+            // A global header is no file, and GNU tar gives it an absolute name.
+            if kind.is_pax_global_extensions() || kind.is_pax_local_extensions() {
+                continue;
+            }
+            let sparse = match entry.pax_extensions()? {
+                Some(_) if kind.is_gnu_sparse() => {
+                    return Err(io::Error::other("a sparse file has headers of two formats").into());
+                }
+                headers => headers.map(Sparse::new).transpose()?.unwrap_or_default(),
+            };
+            let text = sparse
+                .name
+                .clone()
+                .unwrap_or_else(|| String::from_utf8_lossy(&entry.path_bytes()).into_owned());
+            let Some(name) = Name::parse(&text) else { return Err(Fault::Outside(text)) };
+            if (kind.is_symlink() || kind.is_hard_link()) && !name.may_be_link() {
+                return Err(Fault::Link(text));
+            }
+            let is_file =
+                matches!(kind, EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse)
+                    && !text.ends_with('/');
+
+            let path = name.path();
+            let action = self.selection.choose(name.member(is_file), &path)?;
+            self.discard_obsolete()?;
+            let size = sparse.size.unwrap_or(entry.size());
+            match action {
+                Action::Mark(folder) => {
+                    self.scratch.create_folder(&folder).map_err(Fault::Write)?
+                }
+                Action::UnpackIfExport if size == stored && sparse.size.is_none() => {
+                    self.unpack_if_export(&mut entry, &path)?;
+                }
+                Action::Unpack => {
+                    self.holes = self.holes.saturating_add(size.saturating_sub(stored));
+                    if self.holes > MAX_HOLES {
+                        return Err(io::Error::other(
+                            "its sparse files have more than 1 GiB of holes",
+                        )
+                        .into());
+                    }
+                    self.unpack(&mut entry, &path, size, sparse)?;
+                }
+                Action::Skip | Action::UnpackIfExport => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Empties the folders that are no longer needed.
+    pub(super) fn discard_obsolete(&mut self) -> Result<(), Fault> {
+        for folder in std::mem::take(&mut self.selection.obsolete) {
+            if std::fs::remove_dir_all(self.scratch.path().join(&folder)).is_ok() {
+                self.scratch.create_folder(&folder).map_err(Fault::Write)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn unpack(
+        &mut self,
+        data: &mut dyn Read,
+        name: &Path,
+        size: u64,
+        sparse: Sparse,
+    ) -> Result<(), Fault> {
+        let mut file = self.create(name)?;
+        if sparse.size.is_none() {
+            return self.copy_exactly(data, &mut file, size);
+        }
+        for [offset, length] in sparse.pieces(data)? {
+            file.seek(SeekFrom::Start(offset)).map_err(Fault::Write)?;
+            self.copy_exactly(data, &mut file, length)?;
+        }
+        file.set_len(size).map_err(Fault::Write)
+    }
+
+    fn unpack_if_export(&mut self, data: &mut dyn Read, name: &Path) -> Result<(), Fault> {
+        let head = head(data, HEAD_BYTES)?;
+        if genesis::begins_like(&head) {
+            self.selection.add_export(name);
+            self.copy(&mut Cursor::new(head).chain(data), &mut self.create(name)?)?;
+        }
+        Ok(())
+    }
+
+    fn create(&self, name: &Path) -> Result<File, Fault> {
+        self.scratch.create_file(name).map_err(Fault::Write)
+    }
+
+    fn copy_exactly(
+        &mut self,
+        data: &mut dyn Read,
+        file: &mut File,
+        length: u64,
+    ) -> Result<(), Fault> {
+        if self.copy(&mut data.take(length), file)? < length { Err(cut().into()) } else { Ok(()) }
+    }
+
+    /// Unlike `io::copy`, it says which side has failed.
+    fn copy(&mut self, data: &mut dyn Read, file: &mut File) -> Result<u64, Fault> {
+        let mut copied = 0;
+        while let length @ 1.. = data.read(&mut self.buffer)? {
+            file.write_all(&self.buffer[..length]).map_err(Fault::Write)?;
+            copied += length as u64;
+        }
+        Ok(copied)
+    }
+}
