@@ -2,6 +2,7 @@
 //!
 //! Each comparison checks that both sides gave the same result. `docs/performance.md` has the method.
 
+mod archive;
 mod blocks;
 mod export;
 mod genesis;
@@ -23,13 +24,14 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Part = fn(&Settings);
 
-const PARTS: [(&str, Part); 12] = [
+const PARTS: [(&str, Part); 13] = [
     ("postgres", loads::postgres),
     ("sqlite", loads::sqlite),
     ("blocks", blocks::run),
     ("trees", reading::trees),
     ("snapshot", reading::snapshot),
     ("genesis", genesis::run),
+    ("archive", archive::run),
     ("histories", histories::run),
     ("payloads", payloads::run),
     ("server", server::run),

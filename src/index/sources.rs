@@ -253,9 +253,9 @@ impl Sources {
         }
         let kind = unknown[0].kind();
         let mut error = Error::from(unknown.swap_remove(0));
-        let message = &mut error.diagnostic.message;
-        if kind == ErrorKind::Unrecognised && !message.contains('\n') {
-            *message += ". Nor is it a Temporal history, a change log or a table store";
+        if kind == ErrorKind::Unrecognised && error.remedies().is_empty() {
+            error.diagnostic.message +=
+                ". Nor is it a Temporal history, a change log or a table store";
         }
         Err(error)
     }

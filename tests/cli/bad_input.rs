@@ -252,45 +252,6 @@ fn another_chain_or_an_older_height() {
 }
 
 #[test]
-fn a_backend_that_cannot_be_read() {
-    for (file, backend) in
-        [("application.db/IDENTITY", "RocksDB"), ("memiavl.db/current/bank/kvs", "memiavl")]
-    {
-        let home = copy_of(&sample());
-        write(&home.path().join("data").join(file), "");
-        for source in [home.path(), &home.path().join("data/application.db")] {
-            refused(source, &[], None, &[backend, "snapshots export"]);
-        }
-    }
-    let Some(pebble) = interop("pebble") else { return };
-    refused(&pebble, &[], None, &["application.db is a Pebble", "snapshots export"]);
-}
-
-#[test]
-fn a_packed_data_folder_gets_the_command_that_unpacks_it() {
-    let folder = TempDir::new().unwrap();
-    write(&folder.path().join("hub 1.tar.lz4"), b"\x04\x22\x4d\x18...");
-    refused(
-        &folder.path().join("hub 1.tar.lz4"),
-        &[],
-        None,
-        &["lz4 -dc '", "hub 1.tar.lz4' | tar -x"],
-    );
-
-    let archive = folder.path().join("data.tar.gz");
-    isolated("tar").arg("-czf").arg(&archive).arg("-C").arg(sample()).arg("data").succeeds();
-    let message = index(&TestDb::sqlite(), &archive, &[]).fails(&["data.tar.gz"]);
-    let script = message.split_once("\n\n").unwrap().1.replace("rowcast", BINARY);
-    assert!(
-        isolated("sh")
-            .args(["-ec", &script])
-            .current_dir(&folder)
-            .succeeds()
-            .contains("Verified  yes")
-    );
-}
-
-#[test]
 fn a_path_that_is_none_of_these() {
     let folder = TempDir::new().unwrap();
     let path = |name: &str| folder.path().join(name);

@@ -1,5 +1,7 @@
 //! The real binary, run in scratch folders against both sinks.
 
+mod archives;
+mod backends;
 mod bad_input;
 mod blocks;
 mod cases;

@@ -36,7 +36,7 @@ pub(crate) fn explain(path: &Path) -> Error {
             unread_packing(&place.to_string(), packing, path)
         }
         Some(Packing::Gzip) if !inflates(path) => {
-            failure!(Unrecognised, "{place} is cut short or damaged")
+            failure!(Unrecognised, "{place} is not a whole gzip: it is cut short or damaged")
         }
         Some(Packing::Gzip) | None => failure!(
             Unrecognised,

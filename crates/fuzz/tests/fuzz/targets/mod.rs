@@ -4,6 +4,7 @@
 //! A target panics when a property fails. It adds checksums, sizes and compression itself, so that
 //! mutations reach what is behind them. An input is a byte that chooses a mode, and then parts.
 
+mod archive;
 mod blocks;
 mod genesis;
 mod histories;
@@ -25,12 +26,13 @@ pub(crate) struct Target {
 }
 
 /// All of them.
-pub(crate) const TARGETS: [Target; 13] = [
+pub(crate) const TARGETS: [Target; 14] = [
     leveldb::JOURNAL,
     leveldb::TABLE,
     state::IAVL,
     state::SNAPSHOT,
     genesis::EXPORT,
+    archive::ARCHIVE,
     streams::FILES,
     streams::SPOOL,
     blocks::STORE,
