@@ -1,7 +1,7 @@
 //! From the path that a user gives to the state that it holds.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::database::{self, Database};
 use crate::home::{self, DataFolder};

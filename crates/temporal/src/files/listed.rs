@@ -35,7 +35,7 @@ impl HistoryFile {
     /// Whether it may lie in the middle of a history, and so must be read along with the file before it.
     /// That is so for a later page, and for a file that is passed over.
     pub fn continues_another(&self) -> bool {
-        let piece = pieces::Pieces::new(Files::listed([self.clone()].into_iter())).next();
+        let piece = pieces::Pieces::new(Files::listed([self.clone()].into_iter()), None).next();
         let Some((_, piece)) = piece else { return true };
         let fragments = piece.and_then(|piece| document::parse(&piece)).ok();
         fragments.is_some_and(|all| all.first().is_some_and(|first| first.events.first > 1))
