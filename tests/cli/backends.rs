@@ -2,11 +2,10 @@
 
 use std::fs;
 
-use rowcast_testkit::chain::Chain;
 use rowcast_testkit::write_snapshot;
 use serde_json::Value;
 
-use crate::archives::{Desk, HEIGHT};
+use crate::archives::{Desk, HEIGHT, stores};
 use crate::harness::write;
 
 /// A file that shows each backend, and its name. The goleveldb beside it is stale.
@@ -19,7 +18,7 @@ const BACKENDS: [(&str, &str); 4] = [
 
 /// Returns its app hash, which is not the database's.
 fn snapshot(desk: &Desk, folder: &str, height: u64) -> String {
-    write_snapshot(&desk.path(folder), height, Chain { holders: 7, accounts: 3 }.stores())
+    write_snapshot(&desk.path(folder), height, stores(7))
 }
 
 fn warnings(report: &Value) -> String {

@@ -9,7 +9,8 @@ type Pair = (Vec<u8>, Vec<u8>);
 
 /// A store's entries, in key order, produced as they are written.
 pub struct Store {
-    pub(crate) name: String,
+    /// Its name.
+    pub name: String,
     pub(crate) count: u64,
     pub(crate) entries: Box<dyn Iterator<Item = Pair>>,
 }

@@ -1,9 +1,12 @@
 //! Flags and other commands treat an archive as they do its folder.
 
-use rowcast_testkit::interop;
+use rowcast_testkit::ledger::Form;
+use rowcast_testkit::{TestDb, interop};
 use serde_json::json;
 
 use super::{Desk, HEIGHT};
+use crate::follow::{Node, wait_until};
+use crate::harness::{BINARY, assert_same, reader, state};
 
 #[test]
 fn flags_and_a_second_run() {
@@ -57,6 +60,22 @@ fn heights_histories_and_differences() {
         assert_eq!(desk.json(script)["rows"], plain["rows"]);
     }
     desk.fails("rowcast diff a@58 a@999", &["a/node/data/application.db has no height 999"]);
+}
+
+#[test]
+fn a_follower_goes_on_from_an_archive_with_a_stream() {
+    let Some(desk) = Desk::new(&[]) else { return };
+    let (node, db) = (Node::generated(6), TestDb::sqlite());
+    let (home, stream) = (node.database(3..=3), node.stream(Form::Sized(1), 4..=6));
+    desk.run(&format!("tar -cf a -C {home:?} data"));
+    let script =
+        format!("exec '{BINARY}' index a {stream:?} --follow --db '{}' &> log", db.address);
+    let mut follower = desk.shell(&script).spawn().unwrap();
+    let height = || reader(&db).ok()?.streams().ok()?.remove("chain")?.checkpoint.height;
+    wait_until(|| height() == Some(6) || follower.try_wait().unwrap().is_some());
+    assert!(desk.shell(&format!("kill {}", follower.id())).status().unwrap().success());
+    assert!(follower.wait().unwrap().success() && desk.scratch_folders().is_empty());
+    assert_same(&state(&db, None), &node.tables_at(6, &[]));
 }
 
 #[cfg(feature = "lake")]

@@ -7,7 +7,7 @@ use rowcast_cosmos::{Archive, Needs, Probed};
 use rowcast_engine::Shutdown;
 use rowcast_testkit::{Random, interop, write_snapshot};
 
-use super::{CHAIN, Desk, HEIGHT};
+use super::{Desk, HEIGHT, stores};
 use crate::harness::{files, write};
 
 /// What is unpacked of `archive`, under the folder that is then read, with each file's content.
@@ -94,7 +94,7 @@ fn sparse_files_have_their_holes_again() {
 #[test]
 fn only_what_the_run_needs_is_unpacked() {
     let Some(desk) = Desk::new(&[]) else { return };
-    write_snapshot(&desk.path("home/data/snapshots"), HEIGHT, CHAIN.stores());
+    write_snapshot(&desk.path("home/data/snapshots"), HEIGHT, stores(40));
     for file in [
         "blockstore.db/CURRENT",
         "state.db/CURRENT",
@@ -169,8 +169,8 @@ fn histories_still_come_through_pipes() {
 #[test]
 fn packed_snapshots() {
     let Some(desk) = Desk::new(&["zstd", "gzip"]) else { return };
-    let hash = write_snapshot(&desk.path("snapshots"), HEIGHT, CHAIN.stores());
-    write_snapshot(&desk.path("snapshots"), 10, CHAIN.stores());
+    let hash = write_snapshot(&desk.path("snapshots"), HEIGHT, stores(40));
+    write_snapshot(&desk.path("snapshots"), 10, stores(40));
     for tar in ["snapshots", "-C snapshots ."] {
         assert_eq!(desk.json(&format!("tar -cf - {tar} | zstd > a; index a"))["app_hash"], hash);
     }
@@ -185,4 +185,36 @@ fn packed_snapshots() {
         let report = desk.json(script);
         assert!(report["height"] == 50 && report["app_hash"] == hash, "{script}");
     }
+}
+
+#[test]
+fn a_genesis_export_in_a_pipe_or_an_archive() {
+    let Some(desk) = Desk::new(&["zstd", "gzip"]) else { return };
+    let coins = |amount: u32| format!(r#"[{{"denom": "stake", "amount": "{amount}"}}]"#);
+    let address = "cosmos1qyqszqgpqyqszqgpqyqszqgpqyqszqgpjnp7du";
+    write(
+        &desk.path("export.json"),
+        format!(
+            r#"{{"chain_id": "packed-1", "initial_height": "8", {} "app_state": {{"bank": {{
+                "balances": [{{"address": "{address}", "coins": {coins}}}], "supply": {coins}}}}}}}"#,
+            " ".repeat(100_000),
+            coins = coins(25),
+        ),
+    );
+    for (script, source) in [
+        ("cat export.json | index -", "standard input"),
+        ("(echo INF exporting; cat export.json) | gzip | index -", "standard input"),
+        ("zstd < export.json > a.zst; index a.zst", "a.zst"),
+        ("tar -czf a.tar.gz home/config export.json; index a.tar.gz", "a.tar.gz"),
+    ] {
+        let report = desk.json(script);
+        assert!(
+            report["chain_id"] == "packed-1"
+                && report["source"].as_str().unwrap().ends_with(source),
+            "{report}"
+        );
+        let rows = desk.run("rowcast sql --format csv 'select address, amount from bank_balances'");
+        assert_eq!(rows.lines().last().unwrap(), format!("{address},25"));
+    }
+    desk.fails("head -c -9 export.json | index -", &["standard input"]);
 }

@@ -12,14 +12,20 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use rowcast_testkit::chain::Chain;
-use rowcast_testkit::{skip, write_database};
+use rowcast_testkit::{Store, skip, write_database};
 use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::harness::{BINARY, Outcome, isolated, write};
 
-pub(crate) const CHAIN: Chain = Chain { holders: 40, accounts: 5 };
 pub(crate) const HEIGHT: u64 = 90;
+
+/// Without staking, which would give the chain's id.
+pub(crate) fn stores(holders: u64) -> Vec<Store> {
+    let mut stores = Chain { holders, accounts: 3 }.stores();
+    stores.retain(|store| store.name != "staking");
+    stores
+}
 
 /// A folder to run shell commands in. It has a node's `home`, and a scratch folder of its own.
 pub(crate) struct Desk {
@@ -34,7 +40,7 @@ impl Desk {
         let folder = TempDir::new().unwrap();
         let home = folder.path().join("home");
         let app_hash =
-            write_database(&home.join("data/application.db"), HEIGHT, CHAIN.stores(), |_, _| {});
+            write_database(&home.join("data/application.db"), HEIGHT, stores(40), |_, _| {});
         write(&home.join("config/genesis.json"), r#"{"chain_id": "packed-1"}"#);
         for other in [
             "config/priv_validator_key.json",
@@ -105,7 +111,7 @@ impl Desk {
     }
 
     fn assert_no_trace(&self, printed: &str) {
-        assert!(!printed.contains("rowcast-scratch"), "{printed}");
+        assert!(!printed.contains("/content"), "{printed}");
         assert_eq!(self.scratch_folders(), [] as [PathBuf; 0]);
     }
 }

@@ -29,6 +29,8 @@ use extract::{Extractor, HEAD_BYTES, head};
 use fault::Fault;
 use selection::Selection;
 
+const JSON_HEAD_BYTES: u64 = 4096;
+
 /// A source that must be unpacked before it can be read: a packed data folder or snapshot, or a
 /// genesis export that comes through a pipe or in lz4 or zstd.
 pub struct Archive {
@@ -97,7 +99,7 @@ impl Archive {
     }
 
     fn probe_pipe(mut pipe: Raw, name: String) -> Result<Probed> {
-        let head = head(&mut pipe, HEAD_BYTES).map_err(|error| Error::io(name.as_ref(), &error))?;
+        let head = pipe_head(&mut pipe).map_err(|error| Error::io(name.as_ref(), &error))?;
         let (packing, is_archive) = match Packing::of(&head) {
             Some(packing @ (Packing::Xz | Packing::Bzip2 | Packing::Zip)) => {
                 return Err(wrong_file::unread_packing(&name, packing, "FILE".as_ref()));
@@ -193,6 +195,17 @@ impl Archive {
         let source = scratch.path().join(extractor.selection.source()?).components().collect();
         Ok(Unpacked { scratch, source, name })
     }
+}
+
+/// Histories may come slowly, and are indexed as they do. So of JSON, no more is awaited than their reader awaits.
+fn pipe_head(pipe: &mut dyn Read) -> io::Result<Vec<u8>> {
+    let mut bytes = head(pipe, JSON_HEAD_BYTES)?;
+    if bytes.len() as u64 == JSON_HEAD_BYTES
+        && !matches!(bytes.trim_ascii_start(), [b'{' | b'[', ..])
+    {
+        bytes.extend(head(pipe, HEAD_BYTES - JSON_HEAD_BYTES)?);
+    }
+    Ok(bytes)
 }
 
 /// Up to `bytes` of a gzip's content. It may be cut short, so an error only ends it.
