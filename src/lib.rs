@@ -46,6 +46,7 @@ mod runner;
 pub mod settings;
 mod stored;
 mod suggest;
+mod unmatched;
 
 pub use compare::{Verification, diff, verify};
 pub use error::{Diagnostic, Error, ErrorKind, Remedy};
@@ -63,3 +64,4 @@ pub use rowcast_table as table;
 pub use settings::Settings;
 pub use stored::stored_blocks;
 pub use suggest::suggest_layout;
+pub use unmatched::unmatched_layouts;

@@ -1,6 +1,7 @@
 //! Drafting a layout for what is in `raw_entries`.
 
 use rowcast_cosmos::{Options, Suggester};
+use rowcast_engine::Evidence;
 use rowcast_sql::{Cell, Reader};
 
 use crate::{Error, ErrorKind, Remedy, Settings, inputs, stored};
@@ -16,15 +17,21 @@ pub fn suggest_layout(settings: &Settings, stores: &[String]) -> Result<String, 
     options.descriptors = inputs::descriptors(&settings.proto)?;
 
     let mut query =
-        "select store, coalesce(_long_key, key) as whole_key, value from raw_entries".to_owned();
+        "select store, coalesce(_long_key, key) as whole_key, value, reason from raw_entries"
+            .to_owned();
     if !stores.is_empty() {
         let quote = |store: &String| format!("'{}'", store.trim().replace('\'', "''"));
         let stores: Vec<String> = stores.iter().map(quote).collect();
         query += &format!(" where store in ({})", stores.join(", "));
     }
+    // Their reasons are what shows that those tables lack entries, and a guess would replace them.
+    let incomplete = reader.newer_modules()?.incomplete;
     let mut entries = Suggester::new();
     let add = |cells: Vec<Cell>| {
-        if let [Cell::Text(store), Cell::Bytes(key), Cell::Bytes(value)] = &cells[..] {
+        if let [Cell::Text(store), Cell::Bytes(key), Cell::Bytes(value), Cell::Text(reason)] =
+            &cells[..]
+            && Evidence::failure(reason).is_none_or(|(table, _)| !incomplete.contains_key(table))
+        {
             entries.add(store, key, value);
         }
     };

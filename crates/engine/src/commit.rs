@@ -196,6 +196,7 @@ impl<K: Sink> Committer<'_, K> {
 
     fn commit(&mut self, decoding: &Decoding, mut pending: Pending) -> Result<(), K::Error> {
         let rows = pending.blocks.iter().map(|block| block.updates.len()).sum();
+        pending.raw_stores.extend(decoding.guessed_stores.iter().cloned());
         self.add_raw_deletions(decoding.raw_table, &mut pending)?;
         let batch = Batch {
             schema: &decoding.schema,

@@ -3,6 +3,7 @@
 //! An entry that cannot be decoded becomes a raw row. Only a decoder that breaks its own schema
 //! is a failure.
 
+use std::collections::BTreeSet;
 use std::mem::{replace, take};
 use std::sync::Arc;
 
@@ -34,6 +35,8 @@ pub(crate) struct Decoding {
     pub(crate) missing_tables: Vec<String>,
     pub(crate) is_backdated: bool,
     pub(crate) raw_table: TableId,
+    /// The stores with tables that are guesses.
+    pub(crate) guessed_stores: BTreeSet<String>,
     is_strict: bool,
 }
 
@@ -73,6 +76,10 @@ impl Decoded {
 
 enum Verdict {
     Decoded,
+    /// It has rows and stays raw too.
+    Guessed {
+        is_typed: bool,
+    },
     Skipped,
     Unknown,
     /// The key is known, and this is why it has no row.
@@ -80,10 +87,23 @@ enum Verdict {
 }
 
 impl Verdict {
+    fn has_rows(&self) -> bool {
+        matches!(self, Verdict::Decoded | Verdict::Guessed { .. })
+    }
+
+    fn counts(&self) -> StoreCounts {
+        let is_decoded = matches!(self, Verdict::Decoded | Verdict::Guessed { is_typed: true });
+        let is_skipped = matches!(self, Verdict::Skipped);
+        let is_raw = !is_decoded && !is_skipped;
+        StoreCounts { decoded: is_decoded.into(), skipped: is_skipped.into(), raw: is_raw.into() }
+    }
+
     fn raw_reason(&self) -> Option<&str> {
         match self {
             Verdict::Decoded | Verdict::Skipped => None,
-            Verdict::Unknown => Some("no decoder knows this key"),
+            Verdict::Guessed { is_typed: true } => Some(raw::GUESSED),
+            Verdict::Guessed { is_typed: false } => Some(raw::GUESSED_KEY),
+            Verdict::Unknown => Some(raw::UNKNOWN_KEY),
             Verdict::Failed(reason) => Some(reason),
         }
     }
@@ -116,7 +136,18 @@ impl Decoding {
         if let Some(history) = history {
             history.apply(&mut schema)?;
         }
-        Ok(Decoding { decoder, schema, missing_tables, is_backdated, raw_table, is_strict })
+        let guessed =
+            schema.iter().map(|(id, _)| schema.origin(id)).filter(|it| it.guess.is_some());
+        let guessed_stores = guessed.filter_map(|origin| origin.store.clone()).collect();
+        Ok(Decoding {
+            decoder,
+            schema,
+            missing_tables,
+            is_backdated,
+            raw_table,
+            guessed_stores,
+            is_strict,
+        })
     }
 
     /// Checks updates that a source made itself.
@@ -145,11 +176,7 @@ impl Decoding {
         for mut entry in entries.iter() {
             entry.is_initial = mode != Mode::Changes;
             let verdict = self.decode_entry(entry, mode, &mut scratch, &mut decoded)?;
-            let counts = StoreCounts {
-                decoded: matches!(verdict, Verdict::Decoded).into(),
-                skipped: matches!(verdict, Verdict::Skipped).into(),
-                raw: verdict.raw_reason().is_some().into(),
-            };
+            let counts = verdict.counts();
             if mode == Mode::Superseded {
                 decoded.updates.clear();
                 count(&mut decoded.superseded, entry.store, counts);
@@ -189,7 +216,7 @@ impl Decoding {
     ) -> Result<Verdict, Fault> {
         let out = &mut decoded.updates;
         let verdict = self.attempt(entry, mode, scratch, out)?;
-        if mode == Mode::Changes && entry.value.is_some() && !matches!(verdict, Verdict::Decoded) {
+        if mode == Mode::Changes && entry.value.is_some() && !verdict.has_rows() {
             // The key's last value may have had a row.
             self.attempt(Entry::delete(entry.store, entry.key), mode, scratch, out)?;
         }
@@ -214,8 +241,17 @@ impl Decoding {
         let verdict = match self.decoder.decode(entry, scratch) {
             Ok(Outcome::Decoded) => {
                 match scratch.iter().try_for_each(|update| self.check(update, mode)) {
-                    Ok(()) => Verdict::Decoded,
-                    Err(SchemaMismatch::Unstorable(reason)) => Verdict::Failed(reason),
+                    Ok(()) if self.guessed_stores.is_empty() => Verdict::Decoded,
+                    Ok(()) => match scratch
+                        .first()
+                        .and_then(|it| self.schema.origin(it.table).guess.as_ref())
+                    {
+                        Some(guess) => Verdict::Guessed { is_typed: guess.is_typed },
+                        None => Verdict::Decoded,
+                    },
+                    Err(SchemaMismatch::Unstorable(reason)) => {
+                        Verdict::Failed(self.unstorable(scratch, reason))
+                    }
                     Err(mismatch) => {
                         let (store, key) = (entry.store, entry.key.escape_ascii());
                         return Err(Fault::Decoder(format!(
@@ -229,10 +265,22 @@ impl Decoding {
             Err(error) => Verdict::Failed(error.to_string()),
         };
         let updates = scratch.drain();
-        if matches!(verdict, Verdict::Decoded) {
+        if verdict.has_rows() {
             updates.for_each(|update| out.push(update));
         }
         Ok(verdict)
+    }
+
+    /// A table of a newer module must be known to lack the entry, so the reason names it.
+    #[cold]
+    fn unstorable(&self, updates: &Updates, reason: String) -> String {
+        let mut unfit = updates.iter().filter(|it| self.check(it, Mode::Changes).is_err());
+        match unfit.next().map(|update| update.table) {
+            Some(table) if self.schema.origin(table).newer.is_some() => {
+                format!("{}: {reason}", self.schema[table].name())
+            }
+            _ => reason,
+        }
     }
 
     fn check(&self, update: &TableUpdate, mode: Mode) -> Result<(), SchemaMismatch> {

@@ -53,8 +53,11 @@ impl Block {
         }
     }
 
-    pub(crate) fn supersedes_raw(&mut self, store: &str) {
-        self.superseded_raw.entry(store.to_owned()).or_default().raw += 1;
+    /// Records that the block writes the key of a raw entry, which may have counted as decoded.
+    pub(crate) fn supersedes_raw(&mut self, store: &str, was_decoded: bool) {
+        let counts = self.superseded_raw.entry(store.to_owned()).or_default();
+        counts.decoded += u64::from(was_decoded);
+        counts.raw += u64::from(!was_decoded);
     }
 
     /// Records that `key` now holds `value`.

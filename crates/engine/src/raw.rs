@@ -6,6 +6,13 @@ use sha2::{Digest, Sha256};
 /// The name of the table that keeps undecoded entries. Its first key column is `store`.
 pub const RAW_TABLE: &str = "raw_entries";
 
+/// The reason of a raw entry whose key no decoder knows.
+pub(crate) const UNKNOWN_KEY: &str = "no decoder knows this key";
+
+/// The reasons of raw entries that also have a row. Only the first counts as decoded.
+pub(crate) const GUESSED: &str = "its row is a guess";
+pub(crate) const GUESSED_KEY: &str = "its row is a guess, with the value as plain bytes";
+
 /// Contracts may write keys of 64 KiB, far more than an index can hold.
 const LONGEST_PLAIN_KEY: usize = 2000;
 

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rowcast_table::{
-    Change, Entry, Key, ORIGINAL_COLUMN, Outcome, Retention, Row, SchemaError, TableDecoder,
+    Change, Entry, Guess, Key, ORIGINAL_COLUMN, Outcome, Retention, Row, SchemaError, TableDecoder,
     TableId, TableInfo, TableUpdate, Updates, Value,
 };
 
-use crate::{Block, Checkpoint, Condition, Feed, Revision, Select, Stopped, Version, raw_table};
+use crate::{
+    Block, Checkpoint, Condition, Feed, Revision, Select, Stopped, Version, raw, raw_table,
+};
 
 /// Applies a decoder to what an earlier one left in the raw table and in `_raw` columns, for a
 /// [`Source`](crate::Source) to use. It commits as it goes, and may be run again after a kill.
@@ -22,9 +24,11 @@ pub struct Redecoder {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Redecoded {
-    /// Entries that left the raw table.
+    /// Raw entries that became typed rows, or were skipped.
     pub moved: u64,
-    /// Entries that are still there.
+    /// Those of them whose layout is a guess, and which so stay in the raw table too.
+    pub guessed: u64,
+    /// Entries that are still undecoded.
     pub raw: u64,
     /// Rows that no longer need their `_raw`.
     pub completed: u64,
@@ -135,21 +139,33 @@ impl Redecoder {
             |table: &TableInfo| Ok(Condition::Equals(table.column("store")?, store.into()));
         let revise = |version: &Version| {
             let (key, value) = raw_entry(&version.row)?;
-            let raw_key = Some(Key(version.row[..2].to_vec()));
-            Some(Revision { raw_key, ..Revision::of(version, self.rows_of(store, key, value)?) })
+            let rows = self.rows_of(store, key, value)?;
+            let raw_key = self.guess(&rows).is_none().then(|| Key(version.row[..2].to_vec()));
+            Some(Revision { raw_key, ..Revision::of(version, rows) })
         };
         // The current entries go first, as only they show a layout that gives two keys one row.
-        let (mut moved, mut raw) = (0, 0);
+        let mut done = self.done;
         feed.pages(&Select::all(table.clone()).and(is_of_store(&table)?), |feed, rows| {
             let (mut block, mut typed) = (Block::counted(), Vec::new());
-            for (key, value) in rows.iter().filter_map(|row| raw_entry(row)) {
+            for row in &rows {
+                let Some((key, value)) = raw_entry(row) else { continue };
+                let had_reason =
+                    |reason| matches!(&row[3], Value::Text(it) if it.as_str() == reason);
                 let decoded = self.rows_of(store, key, value);
-                raw += u64::from(decoded.is_none());
-                moved += u64::from(decoded.is_some());
-                typed.extend(decoded.unwrap_or_default());
+                let guess = decoded.as_ref().and_then(|rows| self.guess(rows));
+                if decoded.is_none() || guess.is_some_and(|guess| !guess.is_typed) {
+                    done.raw += 1;
+                } else {
+                    done.moved += 1;
+                    done.guessed += u64::from(guess.is_some());
+                }
+                // A guess that has not changed meets its own row.
+                if guess.is_none() || !had_reason(raw::GUESSED) && !had_reason(raw::GUESSED_KEY) {
+                    typed.extend(decoded.unwrap_or_default());
+                }
                 // Those that stay raw get their new reason.
                 block.set(store, key, value);
-                block.supersedes_raw(store);
+                block.supersedes_raw(store, had_reason(raw::GUESSED));
             }
             self.check_unique(feed, &typed)?;
             let keys = rows.iter().map(|row| Key(row[..2].to_vec()));
@@ -160,9 +176,13 @@ impl Redecoder {
             Ok::<_, RedecodeError>(self.commit(feed, block)?)
         })?;
         self.past(feed, &table, is_of_store, revise)?;
-        self.done.moved += moved;
-        self.done.raw += raw;
+        self.done = done;
         Ok(())
+    }
+
+    /// The guess that made one entry's `rows`, if one did.
+    fn guess(&self, rows: &[(TableId, Row)]) -> Option<&Guess> {
+        self.decoder.schema().origin(rows.first()?.0).guess.as_ref()
     }
 
     /// Refuses `rows` that would overwrite each other or stored rows, as an entry would be lost.

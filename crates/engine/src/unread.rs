@@ -10,6 +10,8 @@ pub struct Evidence {
     filled: BTreeSet<String>,
     stores: BTreeSet<String>,
     raw_stores: BTreeSet<String>,
+    /// Those of them with raw entries that failed in no table's name: unknown keys, and guesses.
+    unknown_stores: BTreeSet<String>,
     /// By table, why one of its entries could not be decoded.
     failures: BTreeMap<String, String>,
 }
@@ -37,15 +39,23 @@ impl Evidence {
         insert(&mut self.filled, table);
     }
 
-    /// Records a raw entry.
+    /// Records a raw entry. An empty `reason` is one that was not looked up.
     pub fn note_raw(&mut self, store: &str, reason: &str) {
         self.note_store(store);
         insert(&mut self.raw_stores, store);
-        if let Some((table, failure)) = Evidence::failure(reason)
-            && !self.has_failure(table)
-        {
-            self.failures.insert(table.to_owned(), failure.to_owned());
+        match Evidence::failure(reason) {
+            Some((table, _)) if self.has_failure(table) => {}
+            Some((table, failure)) => {
+                _ = self.failures.insert(table.to_owned(), failure.to_owned())
+            }
+            None if reason.is_empty() => {}
+            None => self.note_unknown_keys(store),
         }
+    }
+
+    /// Records that `store` has a raw entry whose reason names no table.
+    pub fn note_unknown_keys(&mut self, store: &str) {
+        insert(&mut self.unknown_stores, store);
     }
 
     /// Whether an entry of `table` is known not to decode.
@@ -55,10 +65,12 @@ impl Evidence {
 
     /// Records the stores that `other` has seen. Returns whether any of them is new.
     pub fn absorb(&mut self, other: &Evidence) -> bool {
-        let before = self.stores.len() + self.raw_stores.len();
+        let size = |it: &Evidence| it.stores.len() + it.raw_stores.len() + it.unknown_stores.len();
+        let before = size(self);
         self.stores.extend(other.stores.iter().cloned());
         self.raw_stores.extend(other.raw_stores.iter().cloned());
-        self.stores.len() + self.raw_stores.len() > before
+        self.unknown_stores.extend(other.unknown_stores.iter().cloned());
+        size(self) > before
     }
 
     /// The tables of `schema` that are empty only because they were not read, each with the reason.
@@ -75,10 +87,27 @@ impl Evidence {
             return origin.if_empty.clone();
         }
         let store = origin.store.as_ref()?;
-        if let Some(failure) = self.failures.get(table.name()) {
-            return Some(format!("none of its entries could be decoded: {failure}"));
+        let mut sources = origin.derived_from.iter().map(String::as_str).chain([table.name()]);
+        match (sources.find_map(|source| self.failures.get(source)), &origin.newer) {
+            (Some(failure), None) => {
+                return Some(format!("none of its entries could be decoded: {failure}"));
+            }
+            (Some(failure), Some(newer)) => {
+                return Some(format!("{newer}, which none of its entries fits: {failure}"));
+            }
+            (None, Some(newer)) if self.unknown_stores.contains(store) => {
+                return Some(format!(
+                    "{newer}. Its entries may have moved, as store `{store}` has unknown keys"
+                ));
+            }
+            (None, _) => {}
         }
-        let is_filled = |table: &str| self.filled.contains(table);
+        // A guess shows nothing of whether another layout fits the store.
+        let counts = |table: &str| {
+            origin.guess.is_some()
+                || schema.find(table).is_some_and(|id| schema.origin(id).guess.is_none())
+        };
+        let is_filled = |table: &str| self.filled.contains(table) && counts(table);
         if self.raw_stores.contains(store) && !tables_of(schema, store).any(is_filled) {
             return Some(format!("no layout knows the keys of store `{store}`"));
         }

@@ -7,7 +7,7 @@ use crate::backend::Backend;
 use crate::history::{self, Head};
 use crate::transaction::Transaction;
 use crate::unread::{self, Reasons, Writes};
-use crate::{Result, catalog, tables, views};
+use crate::{Result, catalog, guesses, tables, views};
 
 /// The schema of the last batch, whose tables are known to be in place.
 pub(crate) struct Prepared {
@@ -118,6 +118,8 @@ fn prepare(
     is_needed: &dyn Fn(&str) -> bool,
 ) -> Result<(Prepared, Reasons)> {
     catalog::migrate(db)?;
+    guesses::prepare(db, stream, schema)?;
+    unread::newer::prepare(db, schema)?;
     let restored = unread::restore(db, schema, is_needed)?;
     let known = catalog::tables(db)?;
     let mut hidden = catalog::unread(db)?;

@@ -25,6 +25,8 @@ pub(crate) const HOLES: &str = "_rowcast_holes";
 /// Prefixes of names in the meta table. The name of a view or table follows each.
 const VIEW: &str = "view ";
 const UNREAD: &str = "unread ";
+pub(crate) const GUESS: &str = "guess ";
+pub(crate) const NEWER: &str = "newer ";
 pub(crate) const PRUNED: &str = "pruned ";
 /// In the meta table, the hash of what the user's SQL last ran on.
 pub(crate) const HOOK: &str = "after schema change";
@@ -192,6 +194,13 @@ pub(crate) fn tables(db: &mut dyn Backend) -> Result<BTreeMap<String, KnownTable
     Ok(known)
 }
 
+/// The table that rowcast made under `name`, even if it is hidden or was dropped.
+pub(crate) fn table(db: &mut dyn Backend, name: &str) -> Result<Option<KnownTable>> {
+    let (tables, name) = (db.relation(TABLES), literal(name));
+    let sql = format!("SELECT name, stream, definition FROM {tables} WHERE name = {name}");
+    Ok(db.select(&sql)?.pop().and_then(parse_table))
+}
+
 /// The tables of the state of `stream` that a user has dropped.
 pub(crate) fn lost_tables(db: &mut dyn Backend, stream: &str) -> Result<Vec<String>> {
     let (tables, stream) = (db.relation(TABLES), literal(stream));
@@ -304,6 +313,17 @@ pub(crate) fn save_view(db: &mut dyn Backend, name: &str, statement: &str) -> Re
 
 pub(crate) fn save_setting(db: &mut dyn Backend, name: &str, value: &str) -> Result<()> {
     save(db, META, name, &[("value", literal(value))])
+}
+
+pub(crate) fn forget_setting(db: &mut dyn Backend, name: &str) -> Result<()> {
+    delete(db, META, name)
+}
+
+/// Forgets that `table` ever kept a history, and returns whether it did.
+pub(crate) fn forget_history(db: &mut dyn Backend, table: &str) -> Result<bool> {
+    let kept = db.values(&format!("SELECT name FROM {}", db.relation(RECORDED)))?;
+    delete(db, RECORDED, table)?;
+    Ok(kept.iter().any(|name| name == table))
 }
 
 /// Records that the history of `table` answers from `since` on.

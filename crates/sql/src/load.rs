@@ -14,7 +14,7 @@ use crate::dialect::{Lifetime, differs, join, names, same_key};
 use crate::history::{self, Head};
 use crate::transaction::Transaction;
 use crate::unread::{self, Reasons};
-use crate::{Error, Result, catalog, hook, tables, views};
+use crate::{Error, Result, catalog, guesses, hook, tables, views};
 
 pub(crate) struct Load<'a> {
     transaction: Transaction<'a>,
@@ -65,6 +65,8 @@ impl<'a> Load<'a> {
     ) -> Result<Load<'a>> {
         let db = &mut *transaction.db;
         catalog::migrate(db)?;
+        guesses::prepare(db, stream, schema)?;
+        unread::newer::prepare(db, schema)?;
         let restored = unread::restore(db, schema, &|_| true)?;
         let known = catalog::tables(db)?;
         tables::check_owners(db, stream, schema, &known)?;

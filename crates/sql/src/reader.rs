@@ -11,7 +11,8 @@ use rowcast_table::{ColumnType, Row, TableInfo};
 use crate::backend::{Access, Backend, Query};
 use crate::dialect::Lifetime;
 use crate::{
-    CancelHandle, Error, ErrorKind, Output, Recorded, Result, Target, catalog, history, unread,
+    CancelHandle, Error, ErrorKind, NewerModules, Output, Recorded, Result, Target, catalog,
+    history, unread,
 };
 
 /// A read-only connection to a database that rowcast has written. Each method that returns a
@@ -67,6 +68,11 @@ impl Reader {
         unread::reasons(&mut *self.db)
     }
 
+    /// The modules that are newer than their layouts, and the tables that lack entries for it.
+    pub fn newer_modules(&mut self) -> Result<NewerModules> {
+        unread::newer::modules(&mut *self.db)
+    }
+
     /// The views that rowcast made, each with the statement that made it.
     pub fn views(&mut self) -> Result<BTreeMap<String, String>> {
         catalog::views(&mut *self.db)
@@ -106,6 +112,7 @@ impl Reader {
         if let Some(as_of) = &as_of {
             as_of.check()?;
         }
+        unread::newer::check_query(&mut *self.db, sql, as_of.as_ref())?;
         let columns = tables.iter().flat_map(TableInfo::columns);
         let floats = columns.filter(|column| column.ty == ColumnType::Float);
         output.stored_floats(floats.map(|column| column.name.to_string()).collect());

@@ -25,7 +25,7 @@ pub(crate) fn query(
         let failure = unread::failure(db, &message, "numeric");
         query = query.replace(&format!("{{unread {column}}}"), &failure);
     }
-    Some(query)
+    Some(query.replace("{unread}", &unread::failure_from(db, "message", "numeric")))
 }
 
 /// Creates the views that are missing, and brings ours up to date. Their tables must be in place.

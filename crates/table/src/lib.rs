@@ -36,15 +36,19 @@ pub mod document;
 mod layout;
 mod message_columns;
 mod message_table;
+mod origin;
 mod payload;
 mod schema;
 mod update;
 
 pub use decoder::{Entry, NamedDecoder, Outcome, TableDecoder};
 pub use decoder_set::DecoderSet;
-pub use layout::{Layout, LayoutDecoder, LayoutSignature, OrmLayout, Scope, TimeEncoding};
+pub use layout::{
+    Layout, LayoutDecoder, LayoutEntry, LayoutSignature, OrmLayout, Scope, TimeEncoding,
+};
 pub use message_columns::MessageColumns;
 pub use message_table::{MessageTable, MessageTableBuilder};
+pub use origin::{Guess, NewerVersion, Origin};
 pub use payload::DecodedPayload;
 pub use rowcast_proto::Types;
 pub use rowcast_proto::{
@@ -52,7 +56,7 @@ pub use rowcast_proto::{
     Linker, LogicalType, MessageJson, ProtoError, Text, Timestamp, Value, ValueType as ColumnType,
 };
 pub use schema::{
-    Column, ColumnId, Index, IndexPart, MAX_NAME_BYTES, ORIGINAL_COLUMN, Origin, Retention,
-    SchemaError, TableId, TableInfo, TableSchema, View,
+    Column, ColumnId, Index, IndexPart, MAX_NAME_BYTES, ORIGINAL_COLUMN, Retention, SchemaError,
+    TableId, TableInfo, TableSchema, View,
 };
 pub use update::{Change, Key, MAX_KEY_BYTES, Row, SchemaMismatch, TableUpdate, Updates};

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use rowcast_proto::FieldInfo;
 
-use crate::ColumnType;
+use crate::{ColumnType, Origin};
 
 /// The longest name of a table or column. PostgreSQL silently cuts longer ones.
 pub const MAX_NAME_BYTES: usize = 63;
@@ -305,18 +305,6 @@ pub struct TableSchema {
     views: Vec<View>,
 }
 
-/// Where a table's rows come from. A sink uses it to tell an empty table from one that was not read.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Origin {
-    /// The store that has its entries.
-    pub store: Option<String>,
-    /// Whether a source may well lack that store, so that its absence suggests no mistake.
-    pub is_store_optional: bool,
-    /// Why the table was not read, if it turns out to have no row.
-    pub if_empty: Option<String>,
-}
-
 /// A named query over a schema's tables, which sinks that have views offer as one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -330,7 +318,7 @@ pub struct View {
     /// Whether the query for SQLite needs rowcast's arithmetic, which other clients lack.
     pub computes_amounts: bool,
     /// Its columns that were not read, each with the reason. In the query, `{unread NAME}` is an
-    /// amount that fails with that.
+    /// amount that fails with that, and `{unread}` one that fails with the text of column `message`.
     pub unread: Vec<(String, String)>,
 }
 

@@ -1,12 +1,12 @@
 use std::path::PathBuf;
 
 use rowcast_testkit::TestDb;
-use rowcast_testkit::chain::{Chain, PREFIX, bech32};
+use rowcast_testkit::chain::{Chain, PREFIX, balance_entry, bech32};
 use rowcast_testkit::ledger::{Form, Ledger, State};
 use rowcast_testkit::proto::Message;
 
 use super::Node;
-use crate::harness::{Outcome, assert_same, index, rows, state, status};
+use crate::harness::{Outcome, assert_same, index, rowcast, rows, state, status};
 
 const VOTER: [u8; 20] = [5; 20];
 const ONE: [u8; 8] = 1_u64.to_be_bytes();
@@ -139,15 +139,15 @@ fn stores_that_are_renamed_or_removed_leave_no_rows() {
 }
 
 #[test]
-fn an_unknown_version_stops_the_run_before_its_block_unless_it_is_set() {
+fn an_unknown_older_version_stops_the_run_before_its_block_unless_it_is_set() {
     let mut node = Node::generated(3);
-    node.ledger.push(|state| _ = state.version("bank", 9));
+    node.ledger.push(|state| _ = state.version("bank", 0));
     node.ledger.push(|state| _ = state.set("bank", &[b"\x00new"], "0"));
     for source in sources(&node) {
         let db = TestDb::sqlite();
         index(&db, &source, &["--from", "1"]).fails(&[
             "at height 4",
-            "`bank` has version 9",
+            "`bank` has version 0",
             "stay at height 3",
             "--module-version bank=N",
         ]);
@@ -156,5 +156,44 @@ fn an_unknown_version_stops_the_run_before_its_block_unless_it_is_set() {
         assert_same(&state(&db, None), &node.tables_at(5, &["--module-version", "bank=4"]));
     }
     let report = index(&TestDb::sqlite(), &node.snapshot(5), &[]).json();
-    assert!(report["unread_tables"]["bank_supply"].as_str().unwrap().contains("version 9"));
+    assert!(report["unread_tables"]["bank_supply"].as_str().unwrap().contains("version 0"));
+}
+
+#[test]
+fn a_newer_version_is_followed_unless_the_run_is_strict() {
+    let key = || balance_entry(&VOTER, "unew", 0).0;
+    let mut node = Node::generated(3);
+    node.ledger.push(|state| _ = state.version("bank", 99).set("bank", &[&key()], "5"));
+    node.ledger.push(|state| _ = state.set("bank", &[&key()], Message::new().number(7, 1)));
+    node.ledger.push(|state| _ = state.set("bank", &[&key()], "6"));
+    for source in sources(&node) {
+        for db in TestDb::each() {
+            index(&db, &source, &["--history", "--strict"])
+                .fails(&["`bank` has version 99", "stay at height 3"]);
+            let at = |height: &str, sql: &str| {
+                rowcast(&["sql", "--db", &db.address, "--at", height, sql])
+            };
+            let totals =
+                ["select sum(liquid) from holdings", "select sum(amount) from bank_balances"];
+
+            let report = index(&db, &source, &["--history", "--height", "5"]).json();
+            assert!(report["incomplete_tables"]["bank_balances"].is_string(), "{report}");
+            let report = index(&db, &source, &["--history"]).json();
+            assert!(report["incomplete_tables"].is_null(), "{report}");
+            for height in [3, 4, 6] {
+                assert_same(&state(&db, Some(height)), &node.tables_at(height, &[]));
+            }
+            for sql in totals {
+                at("4", sql).succeeds();
+                at("5", sql).fails(&["version 99", "raw_entries"]);
+            }
+            let versions =
+                "select amount, _from, _to from bank_balances_history where denom = 'unew'";
+            assert_eq!(rows(&db, versions), ["5|4|5", "6|6|null"]);
+
+            // This is what a rowcast that knows the version does.
+            rowcast(&["redecode", "--db", &db.address, "--module-version", "bank=4"]).succeeds();
+            assert_same(&state(&db, None), &node.tables_at(6, &["--module-version", "bank=4"]));
+        }
+    }
 }

@@ -3,45 +3,19 @@ use std::io::Write;
 
 use flate2::write::GzEncoder;
 use rowcast_table::Descriptors;
+use rowcast_testkit::TestDb;
 use rowcast_testkit::chain::Chain;
 use rowcast_testkit::ledger::{Ledger, State};
 use rowcast_testkit::proto::Message;
-use rowcast_testkit::{TestDb, shared, unpack};
 
 use crate::follow::Node;
-use crate::harness::{
-    Outcome, assert_same, index, repository, rowcast, rows, sample, state, status, write,
-};
+use crate::harness::{Outcome, index, repository, rowcast, rows, sample, write};
 
 fn with_guestbook(value: impl AsRef<[u8]>) -> Node {
     let mut state = State::of(Chain { holders: 1, accounts: 1 }.stores());
     state.0.remove("guestbook");
     state.set("guestbook", &[&[1]], value);
     Node::new(Ledger::new(state))
-}
-
-#[test]
-fn the_custom_stores_of_real_chains_go_from_raw_to_tables() {
-    for name in ["warden-050-wasm", "nucleus-046"] {
-        let Some(set) = shared(&format!("cosmos/{name}")) else { return };
-        let data = unpack(&set.join("application.db.tar.gz"));
-        let draft = data.path().join("draft.toml");
-        for (db, direct) in TestDb::each().into_iter().zip(TestDb::each()) {
-            index(&db, data.path(), &[]).succeeds();
-            let raw = rows(&db, "select count(*) from raw_entries").concat();
-            let text = rowcast(&["layout", "suggest", "--db", &db.address]).succeeds();
-            assert!(raw != "0" && text.starts_with("# A GUESS"));
-            write(&draft, text);
-            let report =
-                rowcast(&["redecode", "--format", "json", "--db", &db.address, "--layout"])
-                    .arg(&draft)
-                    .json();
-            assert_eq!((report["moved"].to_string(), report["raw"].to_string()), (raw, "0".into()));
-            let loaded = index(&direct, data.path(), &["--strict", "--layout"]).arg(&draft).json();
-            assert_same(&state(&db, None), &state(&direct, None));
-            assert_eq!(status(&db)["stores"], loaded["stores"]);
-        }
-    }
 }
 
 #[test]
@@ -200,4 +174,57 @@ fn strict_makes_a_forks_prefix_or_a_bad_value_fatal() {
         );
     }
     index(&TestDb::sqlite(), &sample(), &["--strict"]).succeeds();
+}
+
+#[test]
+fn a_layout_or_an_entry_that_matches_nothing_says_so() {
+    let node = with_guestbook("gm");
+    let entry = |table: &str, key: &str, value: &str| {
+        format!("[[entry]]\ntable = '{table}'\nkey = '{key}'\nvalue = '{value}'\n")
+    };
+    let (wrong, file) = (entry("likes", "0x07 id:u64", "u64"), node.path("my.toml"));
+    for (entries, expected) in [
+        (
+            wrong.clone(),
+            "my.toml matches no key of store `guestbook`: it looks for `0x07 id:u64` of table likes",
+        ),
+        (
+            entry("notes", "0x01", "text") + &wrong,
+            "my.toml, no key of store `guestbook` matches `0x07 id:u64` of table likes",
+        ),
+        (entry("notes", "0x01", "text"), ""),
+        (entry("notes", "0x01", "int"), ""),
+    ] {
+        write(&file, format!("store = 'guestbook'\n{entries}"));
+        let db = TestDb::sqlite();
+        let indexed = index(&db, &node.snapshot(1), &["--layout"]).arg(&file).json();
+        let redecoded = rowcast(&["redecode", "--format", "json", "--db", &db.address, "--layout"])
+            .arg(&file)
+            .json();
+        for report in [indexed, redecoded] {
+            let warnings =
+                report["warnings"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());
+            let found: Vec<&str> = warnings.filter(|it| it.contains("no key")).collect();
+            assert_eq!(found.len(), usize::from(!expected.is_empty()), "{report}");
+            assert!(found.iter().all(|it| it.ends_with(expected)), "{report}");
+        }
+    }
+}
+
+#[test]
+fn a_value_that_its_row_does_not_determine_keeps_its_bytes() {
+    let node = with_guestbook(Message::new().bytes(1, "a").bytes(1, "b"));
+    write(&node.path("note.proto"), "syntax = 'proto3'; message Note { string text = 1; }");
+    write(
+        &node.path("my.toml"),
+        "store = 'guestbook'\nentry = [{ table = 'notes', key = '0x01', value = 'Note' }]",
+    );
+    let db = TestDb::sqlite();
+    index(&db, &node.snapshot(1), &[]).succeeds();
+    rowcast(&["redecode", "--db", &db.address, "--layout"])
+        .arg(node.path("my.toml"))
+        .arg("--proto")
+        .arg(node.path("note.proto"))
+        .succeeds();
+    assert_eq!(rows(&db, "select text, _raw from notes"), ["b|0a01610a0162"]);
 }

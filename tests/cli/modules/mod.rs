@@ -1,8 +1,10 @@
 //! Views, contracts and layouts of one's own.
 
 mod contracts;
+mod guesses;
 mod holders;
 mod layouts;
+mod newer;
 mod params;
 mod unread;
 mod views;

@@ -4,19 +4,20 @@ use std::mem::take;
 use std::sync::Arc;
 
 use rowcast_orm::OrmDecoder;
-use rowcast_table::{DecoderSet, Layout, LayoutDecoder, TableDecoder, Types};
+use rowcast_table::{DecoderSet, Layout, LayoutDecoder, NewerVersion, Origin, TableDecoder, Types};
 
 use super::accounts::{self, Accounts};
 use super::before_043::Migrated;
 use super::contract_state::{ContractLayout, ContractTables};
 use super::dialect::{Cosmos, built_in_descriptors, built_in_types, user_types};
+use super::newer::{self, Check, Checked};
 use super::unread::{RejectRest, UnreadTables};
 use super::{code_hashes, missed_blocks, selection, transfer, views};
 use crate::address::Bech32;
 use crate::context::{Context, EVM_STORE};
 use crate::exported::{self, JsonRows};
 use crate::records::{Records, Shape};
-use crate::{ChainState, Options, Result, Warning, contracts, layouts, legacy_params};
+use crate::{ChainState, Options, Remedy, Result, Warning, contracts, layouts, legacy_params};
 
 const OWN_STAKING: &str =
     "the chain's staking module is not the SDK's, and needs a layout of its own";
@@ -39,13 +40,45 @@ impl<'a> Builder<'a> {
         let built_in = layouts::all(options)?.split_off(options.layouts.len());
         let (set, unread, contract_layouts) = Default::default();
         let context = &chain.details.context;
-        Ok(Builder { chain, context, options, stores, built_in, set, unread, contract_layouts })
+        let builder =
+            Builder { chain, context, options, stores, built_in, set, unread, contract_layouts };
+        let newer = builder.present_layouts().find_map(|layout| builder.newer(layout));
+        match newer {
+            Some(NewerVersion { module, version, read_as }) if options.strict => {
+                let error = failure!(
+                    UnknownVersion,
+                    "module `{module}` has version {version}, and its newest layout is for version {read_as}, which a strict run does not accept"
+                );
+                Err(error.with(Remedy::SetModuleVersion(Some(module))))
+            }
+            _ => Ok(builder),
+        }
     }
 
     pub(super) fn warnings(&self) -> impl Iterator<Item = Warning> {
+        self.present_layouts().filter_map(|layout| match self.newer(layout) {
+            Some(newer) => Some(selection::newer_warning(&newer)),
+            None => selection::version_warning(layout, self.options, self.context),
+        })
+    }
+
+    fn present_layouts(&self) -> impl Iterator<Item = &Layout> {
         let layouts = self.options.layouts.iter().chain(&self.built_in);
-        let present = layouts.filter(|layout| self.has(layout.store()));
-        present.filter_map(|layout| selection::version_warning(layout, self.context))
+        layouts.filter(|layout| self.has(layout.store()))
+    }
+
+    /// The version that `layout` reads, if it is newer than its own. A fork's own staking is not read.
+    fn newer(&self, layout: &Layout) -> Option<NewerVersion> {
+        let is_forks = layout.store() == "staking"
+            && self.context.has_own_staking == Some(true)
+            && self.built_in.iter().any(|it| std::ptr::eq(it, layout));
+        selection::newer_version(layout, self.options, self.context).filter(|_| !is_forks)
+    }
+
+    /// The same for the built-in decoders of `store`.
+    fn newer_store(&self, store: &str) -> Option<NewerVersion> {
+        let mut own = self.built_in.iter().filter(|it| it.store() == store && !it.is_scoped());
+        own.find_map(|layout| self.newer(layout))
     }
 
     /// The stores that some layout or decoder is for.
@@ -80,11 +113,13 @@ impl<'a> Builder<'a> {
             Records::of_headers(dialect.consensus.clone())?
         };
         self.set.add(records.clone())?;
-        self.add_coded_modules(types, &dialect)?;
+        self.add_coded_modules(&types, &dialect)?;
         let contracts = self.contract_tables(&dialect)?;
         take(&mut self.unread).add_to(&mut self.set, contracts.as_ref().map(|it| &it.schema))?;
 
+        let guessed_over = selection::guessed_over(self.options, &self.built_in);
         for (table, origin) in self.set.origins_mut().skip(own_tables) {
+            origin.if_empty = origin.if_empty.take().or(guessed_over.get(table.name()).cloned());
             origin.is_store_optional = true;
             origin.if_empty =
                 origin.if_empty.take().or_else(|| unread_params(table.name(), self.chain));
@@ -108,7 +143,7 @@ impl<'a> Builder<'a> {
         if !self.has(store) {
             return Some(selection::absence(name, store, &self.chain.stores_left_out));
         }
-        selection::version_warning(layout, self.context).map(selection::stored_reason)
+        selection::version_warning(layout, self.options, self.context).map(selection::stored_reason)
     }
 
     /// Why the built-in decoders of `store` fill no table.
@@ -142,7 +177,38 @@ impl<'a> Builder<'a> {
     }
 
     fn compile(&self, layout: &Layout, types: &Types) -> Result<LayoutDecoder> {
-        Ok(layout.decoder(types, self.context.version_for(layout))?)
+        let Some(newer) = self.newer(layout) else {
+            return Ok(layout.decoder(types, self.context.version_for(layout))?);
+        };
+        let decoder = layout.decoder(types, Some(newer.read_as))?;
+        // A contract's entries have the contract's format, whatever the module's version.
+        Ok(if layout.is_scoped() { decoder } else { decoder.for_newer(newer) })
+    }
+
+    /// Adds a built-in decoder of one table of `store`, whose entries must pass `check` if its module
+    /// is newer than is known.
+    fn add_coded(
+        &mut self,
+        store: &str,
+        decoder: impl TableDecoder + 'static,
+        check: Check,
+        types: &Types,
+    ) -> Result<()> {
+        let Some(newer) = self.newer_store(store) else {
+            return self.add_unless(self.why_unread(store), decoder);
+        };
+        // A user's layout for that version may fill such a table.
+        if decoder.schema().tables().iter().all(|it| self.set.schema().find(it.name()).is_none()) {
+            self.set.add(Checked { decoder, check, types: types.clone() })?;
+            self.last_origin(|origin| origin.newer = Some(newer));
+        }
+        Ok(())
+    }
+
+    fn last_origin(&mut self, change: impl FnOnce(&mut Origin)) {
+        if let Some((_, origin)) = self.set.origins_mut().last() {
+            change(origin);
+        }
     }
 
     /// Adds `decoder`; or if there is a `reason` not to, notes its tables as unread.
@@ -193,7 +259,10 @@ impl<'a> Builder<'a> {
                 let codecs = options.renderer.codecs().clone();
                 self.add_unless(self.why_unused(layout), orm.codecs(codecs))?;
             }
-            let decoder = self.compile(layout, &types)?.with_renderer(options.renderer.clone());
+            let decoder = self
+                .compile(layout, &types)?
+                .with_renderer(options.renderer.clone())
+                .keeping_bytes();
             if layout.is_scoped() && self.has(contracts::STORE) {
                 self.contract_layouts.push(ContractLayout { decoder, is_guess: false });
             } else {
@@ -221,18 +290,19 @@ impl<'a> Builder<'a> {
     }
 
     /// Adds the decoders for what a layout cannot express.
-    fn add_coded_modules(&mut self, types: Types, dialect: &Cosmos) -> Result<()> {
+    fn add_coded_modules(&mut self, types: &Types, dialect: &Cosmos) -> Result<()> {
         let account = || dialect.account.clone();
         if self.has(accounts::STORE) {
-            self.add_unless(self.why_unread(accounts::STORE), Accounts::new(types, account())?)?;
+            let decoder = Accounts::new(types.clone(), account())?;
+            self.add_coded(accounts::STORE, decoder, newer::ACCOUNTS, types)?;
         }
         if self.has("slashing") {
             let version = self.context.version("slashing").unwrap_or_default();
             let missed = missed_blocks::decoder(dialect.consensus.clone(), version)?;
-            self.add_unless(self.why_unread("slashing"), missed)?;
+            self.add_coded("slashing", missed, newer::MISSED_BLOCKS, types)?;
         }
         if self.has("transfer") {
-            self.add_unless(self.why_unread("transfer"), transfer::denoms()?)?;
+            self.add_coded("transfer", transfer::denoms()?, newer::DENOMS, types)?;
         }
         if let Some(prefix) = self.context.evm_code_prefix
             && self.has(EVM_STORE)
@@ -245,6 +315,13 @@ impl<'a> Builder<'a> {
                 Some(reason) => self.unread.note(escrows.schema(), &reason),
                 None => self.set.add_observer(escrows)?,
             }
+            if let Some(newer) = self.newer_store("ibc") {
+                self.last_origin(|origin| {
+                    (origin.store, origin.newer) = (Some("ibc".into()), Some(newer));
+                    origin.derived_from =
+                        vec!["ibc_channels".into(), "ibc_client_counterparties".into()];
+                });
+            }
         }
         Ok(())
     }
@@ -253,8 +330,14 @@ impl<'a> Builder<'a> {
         if !self.has(contracts::STORE) {
             return Ok(None);
         }
-        let tables =
+        let mut tables =
             ContractTables::new(dialect.account.clone(), take(&mut self.contract_layouts))?;
+        if let Some(newer) = self.newer_store(contracts::STORE) {
+            for (_, origin) in tables.schema.origins_mut() {
+                (origin.store, origin.newer) = (Some(contracts::STORE.into()), Some(newer.clone()));
+                origin.is_store_optional = true;
+            }
+        }
         let Some(reason) = self.why_unread(contracts::STORE) else { return Ok(Some(tables)) };
         self.unread.note(&tables.schema, &reason);
         Ok(None)

@@ -6,7 +6,9 @@ mod builder;
 mod code_hashes;
 mod contract_state;
 mod dialect;
+mod guards;
 mod missed_blocks;
+mod newer;
 mod one_table;
 mod selection;
 #[cfg(test)]
@@ -46,8 +48,9 @@ pub(crate) struct Modules {
 }
 
 impl Modules {
-    /// A store whose module has an unknown version is left undecoded, with a warning: its keys may
-    /// look right and mean something else.
+    /// A module that is newer than its layout gives the rows that encode back to the same bytes. One
+    /// with any other unknown version is left undecoded: its keys may look right and mean something
+    /// else. Both get a warning.
     pub(crate) fn new(
         chain: &ChainState,
         options: &Options,

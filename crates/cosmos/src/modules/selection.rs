@@ -1,14 +1,77 @@
 //! Which stores have tables, and whether their layouts fit a chain's module versions.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use rowcast_table::{Layout, NamedDecoder};
+use rowcast_table::{Layout, NamedDecoder, NewerVersion};
 
 use crate::context::{AMBIGUOUS_MODULES, Context};
 use crate::{ChainState, Options, Remedy, Result, Warning, Warnings, layouts, options};
 
+/// Many chains have modules of their own under these names, and count their versions on their own.
+const OFTEN_REPLACED: [&str; 3] = ["epochs", "mint", "nft"];
+
+/// The version of the module of `layout`, if that is newer than the layout's and is read by it.
+pub(super) fn newer_version(
+    layout: &Layout,
+    options: &Options,
+    context: &Context,
+) -> Option<NewerVersion> {
+    let module = layout.module();
+    let (version, read_as) = context.version_for(layout).zip(layout.newest_version())?;
+    // An ORM's tables are not checked entry by entry.
+    if version <= read_as || layout.orm().is_some() {
+        return None;
+    }
+    let all = layouts::all(options).ok()?;
+    let (own, built_in) = all.split_at(options.layouts.len());
+    let is_later = |other: &Layout| {
+        (other.store(), other.is_scoped()) == (layout.store(), layout.is_scoped())
+            && other.newest_version() > Some(read_as)
+    };
+    let is_newest = if own.iter().any(|it| it.text() == layout.text()) {
+        let describing = own.iter().filter(|other| other.describes(version));
+        !all.iter().any(is_later) && !is_replaced(layout, describing, options)
+    } else {
+        !built_in.iter().any(is_later)
+            && !is_replaced(layout, own.iter(), options)
+            && (!OFTEN_REPLACED.contains(&module) || has_newest_sdk(built_in, context))
+    };
+    is_newest.then(|| NewerVersion { module: module.to_owned(), version, read_as })
+}
+
+/// Whether one of the user's `own` layouts, or of their decoders, has a table that `layout` has too.
+fn is_replaced<'a>(
+    layout: &Layout,
+    own: impl Iterator<Item = &'a Layout>,
+    options: &'a Options,
+) -> bool {
+    let of_decoders = options.decoders.iter().flat_map(|own| own.decoder.schema().tables());
+    let mut tables =
+        own.flat_map(Layout::entries).map(|it| it.table).chain(of_decoders.map(|it| it.name()));
+    tables.any(|table| layout.entries().any(|entry| entry.table == table))
+}
+
+/// Whether auth is at least that of the newest known SDK. Under an older one, no module of the SDK's
+/// can be newer than its layout.
+fn has_newest_sdk(built_in: &[Layout], context: &Context) -> bool {
+    let auth = built_in.iter().filter(|layout| layout.module() == "auth");
+    context.version("auth") >= auth.filter_map(Layout::newest_version).max()
+}
+
+/// What the user should know of such a version.
+pub(super) fn newer_warning(newer: &NewerVersion) -> Warning {
+    let message = format!(
+        "{newer}, the newest that is known. Only entries that encode back to the same bytes are in its tables, and the rest are in raw_entries"
+    );
+    Warning::new(message).with(Remedy::SetModuleVersion(Some(newer.module.clone())))
+}
+
 /// Why `layout` cannot be trusted with its store.
-pub(super) fn version_warning(layout: &Layout, context: &Context) -> Option<Warning> {
+pub(super) fn version_warning(
+    layout: &Layout,
+    options: &Options,
+    context: &Context,
+) -> Option<Warning> {
     let (store, module, name) = (layout.store(), layout.module(), layout.name());
     let is_ambiguous = || {
         layouts::is_built_in(layout)
@@ -17,7 +80,9 @@ pub(super) fn version_warning(layout: &Layout, context: &Context) -> Option<Warn
             && module != "upgrade"
     };
     let problem = match context.version_for(layout) {
-        Some(version) if !layout.describes(version) => {
+        Some(version)
+            if !layout.describes(version) && newer_version(layout, options, context).is_none() =>
+        {
             format!("has version {version}, which {name} does not describe")
         }
         None if is_ambiguous() => {
@@ -67,6 +132,25 @@ pub(crate) fn warn_of_absent_stores(options: &Options, stores: &[String], warnin
     }
 }
 
+/// The tables of `built_in` whose keys a guess may take, each with why it is then not read.
+pub(super) fn guessed_over(options: &Options, built_in: &[Layout]) -> BTreeMap<String, String> {
+    let mut tables = BTreeMap::new();
+    for own in options.layouts.iter().filter(|own| own.entries().any(|entry| entry.is_guess)) {
+        for layout in built_in {
+            let keys: Vec<String> = layout.overlaps(own).collect();
+            let is_taken =
+                |key: &str| keys.iter().any(|it| it.split(' ').eq(key.split_whitespace()));
+            for entry in layout.entries().filter(|entry| is_taken(entry.key)) {
+                tables.insert(
+                    entry.table.to_owned(),
+                    format!("a guess in {} takes its keys", own.name()),
+                );
+            }
+        }
+    }
+    tables
+}
+
 /// The stores that have tables.
 pub(crate) fn stores(chain: &ChainState, options: &Options) -> Result<Vec<String>> {
     let details = &chain.details;
@@ -74,8 +158,9 @@ pub(crate) fn stores(chain: &ChainState, options: &Options) -> Result<Vec<String
         details.stores_read.iter().chain(&details.stores_removed).cloned().collect();
     if details.has_unseen_stores {
         let layouts = layouts::all(options)?;
-        let usable =
-            layouts.iter().filter(|layout| version_warning(layout, &details.context).is_none());
+        let usable = layouts
+            .iter()
+            .filter(|layout| version_warning(layout, options, &details.context).is_none());
         let of_decoders = options.decoders.iter().filter_map(|own| own.decoder.store());
         let possible = usable.map(Layout::store).chain(of_decoders);
         let selected = possible.filter(|store| options::is_selected(store, &options.only));
@@ -87,13 +172,14 @@ pub(crate) fn stores(chain: &ChainState, options: &Options) -> Result<Vec<String
 /// Whether every layout is in use for its store, so that a new table can only be a new store's.
 pub(crate) fn decodes_all(chain: &ChainState, options: &Options) -> bool {
     let is_idle = |layout: &Layout| {
-        chain.reads(layout.store()) && version_warning(layout, &chain.details.context).is_some()
+        chain.reads(layout.store())
+            && version_warning(layout, options, &chain.details.context).is_some()
     };
     layouts::all(options).is_ok_and(|layouts| !layouts.iter().any(is_idle))
 }
 
 /// Refuses to go from `stored` to a state in which tables would stop being kept; or, if it
-/// `is_following`, in which a new store would get none.
+/// `is_following`, in which a new store would get none. A strict run also refuses a newer version.
 pub(crate) fn check_versions(
     stored: &ChainState,
     next: &ChainState,
@@ -106,11 +192,13 @@ pub(crate) fn check_versions(
     for layout in layouts::all(options)? {
         let (store, module) = (layout.store(), layout.module());
         let was_decoded = if stored.reads(store) {
-            version_warning(&layout, &before).is_none()
+            version_warning(&layout, options, &before).is_none()
         } else {
             is_following
         };
-        if was_decoded && next.reads(store) && version_warning(&layout, after).is_some() {
+        let is_refused = version_warning(&layout, options, after).is_some()
+            || options.strict && newer_version(&layout, options, after).is_some();
+        if was_decoded && next.reads(store) && is_refused {
             let version = after
                 .version_for(&layout)
                 .map_or("no version".to_owned(), |it| format!("version {it}"));

@@ -166,13 +166,64 @@ fn staking_decimals_have_their_true_value() {
 }
 
 #[test]
-fn a_module_of_an_unknown_version_is_not_decoded() {
+fn a_module_of_an_unknown_older_version_is_not_decoded() {
     let mut warnings = Vec::new();
-    let set = chain(&[("auth", 9)], &mut warnings);
+    let set = chain(&[("auth", 0)], &mut warnings);
     let entry = account_entry(&A, "/cosmos.auth.v1beta1.BaseAccount", base_account(&A, 1, 1));
     assert_eq!(decode(&set, "acc", entry, &[]), "Unknown");
     let origin = set.schema().origin(set.schema().find("auth_accounts").unwrap());
     let [warning] = &warnings[..] else { panic!("{warnings:?}") };
     assert!(origin.if_empty.as_ref().unwrap().starts_with(&warning.message));
     assert_eq!(warning.remedies, [Remedy::SetModuleVersion(Some("auth".into()))]);
+}
+
+#[test]
+fn an_account_of_a_newer_version_must_encode_back_at_every_depth() {
+    let set = chain(&[("auth", 99)], &mut Vec::new());
+    let base = || base_account(&A, 7, 4);
+    let row = |url: &str, account: Message| {
+        decode(&set, "acc", account_entry(&A, url, account), &["sequence"])
+    };
+    let wrap = |inner: Message| Message::new().bytes(1, inner);
+    let with_key = |url: &str, key: Message| {
+        Message::new().bytes(1, bech32(PREFIX, &A)).bytes(2, Message::any(url, key)).number(4, 4)
+    };
+    let (plain, key) = ("/cosmos.auth.v1beta1.BaseAccount", || Message::new().bytes(1, [2; 33]));
+    for (url, account) in [
+        (plain, base()),
+        (plain, with_key("/cosmos.crypto.secp256k1.PubKey", key())),
+        (plain, with_key("/next.PubKey", key().number(9, 1))),
+        ("/ethermint.types.v1.EthAccount", wrap(base()).bytes(2, "0xc5d2")),
+    ] {
+        assert_eq!(row(url, account), "Uint(4)", "{url}");
+    }
+    for (url, account) in [
+        (plain, base().number(9, 1)),
+        (plain, with_key("/cosmos.crypto.secp256k1.PubKey", key().number(9, 1))),
+        ("/cosmos.vesting.v1beta1.DelayedVestingAccount", wrap(wrap(base()).number(9, 1))),
+        ("/ethermint.types.v1.EthAccount", wrap(base().number(9, 1))),
+    ] {
+        let reason = row(url, account);
+        assert!(
+            reason.starts_with("auth_accounts: ") && reason.ends_with("no field 9"),
+            "{reason}"
+        );
+    }
+}
+
+#[test]
+fn a_newer_version_neither_skips_data_nor_misreads_a_changed_key() {
+    let set = chain(&[("bank", 99), ("staking", 99)], &mut Vec::new());
+    let outcome = |store: &str, key: &[&[u8]], value: &[u8]| {
+        decode(&set, store, (key.concat(), value.into()), &["amount"])
+    };
+    assert_eq!(outcome("bank", &[&[2, 20], &A, b"uatom"], b"10"), "10");
+    assert!(outcome("bank", &[&[2, 20], &A, b"uatom"], b"010").contains("leading zeros"));
+    assert!(outcome("bank", &[&[2, 20], &A, b"\x05uatom"], b"10").contains("not readable text"));
+    assert!(
+        outcome("staking", &[&[0x31], &A, &V], b"").starts_with("staking_delegations: the key")
+    );
+    assert_eq!(outcome("staking", &[&[0x33, 20], &A, &[20], &V], b""), "Skipped");
+    assert_eq!(outcome("staking", &[&[0x22, 20], &A], b"what is now data"), "Unknown");
+    assert_eq!(outcome("staking", &[&[0x50], &[0; 8]], b"\x48\x01"), "Unknown");
 }

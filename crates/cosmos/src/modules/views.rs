@@ -3,6 +3,7 @@
 use rowcast_table::{TableSchema, View};
 
 use super::accounts::NO_CODE;
+use super::guards;
 use crate::ChainState;
 use crate::context::EVM_STORE;
 
@@ -42,6 +43,10 @@ pub(super) fn all(
             Some(_) => "CAST({unread kind} AS text)".to_owned(),
             None => kind(&has, context.account_prefix.as_deref().unwrap_or_default()),
         };
+        let kind = match guards::condition(schema, "`kind` of holdings", &KIND_TABLES) {
+            Some(condition) => format!("CASE WHEN {condition} THEN {kind} END"),
+            None => kind,
+        };
         let mut holdings =
             view("holdings", true, &|sql| holdings(sql, &has, &kind, unknown_stake.is_none()));
         let reasons =
@@ -55,8 +60,14 @@ pub(super) fn all(
     if has("transfer_denoms") && has("ibc_channels") {
         views.push(view("ibc_denoms", false, &ibc_denoms));
     }
+    guards::add(schema, &mut views, |view, table| {
+        view == "holdings" && KIND_TABLES.contains(&table)
+    });
     views
 }
+
+/// The tables that only the `kind` of `holdings` needs.
+const KIND_TABLES: [&str; 3] = ["auth_accounts", "wasm_contracts", "ibc_escrow_accounts"];
 
 /// The SDK rounds the quotient to 18 decimals, and only then cuts it to a whole number.
 const DELEGATION_TOKENS: &str = "

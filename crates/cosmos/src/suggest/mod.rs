@@ -1,6 +1,7 @@
 //! Drafts of layouts, guessed from entries that no layout knows.
 
 mod keys;
+mod messages;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rowcast_table::{Change, Entry, Layout, Outcome, TableDecoder, Types, Updates, Value};
 
 use crate::{ChainState, Options, Result, layouts, modules};
+use values::Guess;
 
 /// Of each group, so many entries are looked at, spread over all of it.
 const SAMPLES: usize = 128;
@@ -16,9 +18,9 @@ const MAX_SAMPLE_BYTES: usize = 256 << 10;
 const MAX_GROUPS: usize = 300;
 
 const HEADING: &str = "\
-# A GUESS, from the shapes of keys and values. Bytes that fit a type need not be of that type, so
-# compare each entry with the module's source before you trust its table.
-format = 1
+# A GUESS. Bytes that fit a type need not be of that type, and an `account` in a key may be a
+# validator's or a consensus address. While an entry has `guess = true`, its keys and values stay in
+# raw_entries too, and can be decoded again. Remove that once you have compared it with the source.
 ";
 
 type Sample = (Vec<u8>, Vec<u8>);
@@ -82,47 +84,70 @@ impl Suggester {
             None => Types::new(&options.descriptors),
         };
         let built_in = layouts::all(&Options::default())?;
-        let (mut text, mut tables) = (HEADING.to_owned(), BTreeSet::new());
+        let (mut text, mut tables) = ("format = 1\n".to_owned(), BTreeSet::new());
+        let (mut typed, mut total) = (0, 0);
         for (store, groups) in &self.stores {
             let store_line = format!("store = {}\n", serde_json::Value::from(store.as_str()));
             let is_only = self.stores.len() == 1;
             text += if is_only { &store_line } else { "" };
+            // A fork's addition must not take the name of a built-in table.
+            let is_built_in = built_in.iter().any(|layout| layout.store() == store);
+            let fork = if is_built_in { "fork_" } else { "" };
             for (prefix, group) in groups {
-                let value = values::guess(&types, store, prefix, &group.samples);
+                total += group.count;
+                let Some((value, lines)) = group.entry(&types, store, &store_line, prefix) else {
+                    continue;
+                };
                 let noun = value.noun.clone().unwrap_or_else(|| keys::noun(prefix));
-                // A fork's addition must not take the name of a built-in table.
-                let is_built_in = built_in.iter().any(|layout| layout.store() == store);
-                let fork = if is_built_in { "fork_" } else { "" };
                 let wanted = table_name(&format!("{store}_{fork}{noun}"));
                 let numbered = (2..).map(|number| format!("{wanted}_{number}"));
                 let mut names = std::iter::once(wanted.clone()).chain(numbered);
                 let table = names.find(|name| tables.insert(name.clone())).unwrap_or_default();
 
-                let parts = keys::parts(prefix, &group.samples);
-                let entry = |names: &[Option<String>], value: &str| {
-                    let key = keys::pattern(prefix, &parts, names);
-                    format!("table = \"{table}\"\nkey = \"{key}\"\nvalue = \"{value}\"\n")
-                };
-                let rows = |entry: &str| {
-                    rows(&types, &format!("{store_line}[[entry]]\n{entry}"), store, &group.samples)
-                };
-                let plain = entry(&[], "bytes");
-                let names =
-                    values::key_names(&value, parts.len(), &rows(&plain).unwrap_or_default());
-                let drafts = [entry(&names, &value.codec), entry(&[], &value.codec), plain];
-                let Some(entry) = drafts.iter().find(|entry| rows(entry).is_some()) else {
-                    continue;
-                };
+                typed += if value.is_typed() { group.count } else { 0 };
                 let example =
                     group.samples.first().map(|(key, _)| example(key)).unwrap_or_default();
-                text += &format!("\n# Entries: {}. A key: {example}\n", group.count);
-                if let Some(note) = &value.note {
-                    text += &format!("# {note}\n");
-                }
-                text += &format!("[[entry]]\n{}{entry}", if is_only { "" } else { &store_line });
+                let (count, sampled) = (group.count, group.samples.len());
+                text += &format!(
+                    "\n# Entries: {count}, of which {sampled} were tried. A key: {example}\n"
+                );
+                value.notes.iter().for_each(|note| text += &format!("# {note}\n"));
+                let store_line = if is_only { "" } else { &store_line };
+                text +=
+                    &format!("[[entry]]\n{store_line}table = \"{table}\"\n{lines}guess = true\n");
             }
         }
-        Ok(text)
+        Ok(format!(
+            "{HEADING}# It gives a type to the values of {typed} of {total} entries.\n{text}"
+        ))
+    }
+}
+
+impl Group {
+    /// What its values seem to be, and the `key` and `value` of an entry that decodes every sample.
+    fn entry(
+        &self,
+        types: &Types,
+        store: &str,
+        store_line: &str,
+        prefix: &[u8],
+    ) -> Option<(Guess, String)> {
+        let value = values::guess(types, store, prefix, &self.samples);
+        let parts = keys::parts(prefix, &self.samples);
+        let lines = |names: &[Option<String>], codec: &str| {
+            format!("key = \"{}\"\nvalue = \"{codec}\"\n", keys::pattern(prefix, &parts, names))
+        };
+        let rows = |lines: &str| {
+            let layout = format!("{store_line}[[entry]]\ntable = \"draft\"\n{lines}");
+            rows(types, &layout, store, &self.samples)
+        };
+        let plain = lines(&[], "bytes");
+        let names = values::key_names(&value, parts.len(), &rows(&plain)?);
+        let drafts = [lines(&names, &value.codec), lines(&[], &value.codec)];
+        Some(match drafts.into_iter().find(|lines| rows(lines).is_some()) {
+            Some(lines) => (value, lines),
+            None => (Guess::untyped(), plain),
+        })
     }
 }
 

@@ -1,102 +1,120 @@
-//! The codec that a group of values seems to have.
+//! The codec that a group of values seems to have. Where the evidence leaves a doubt that would
+//! change what a row says, the values stay as they are.
 
-use rowcast_proto::wire;
+use rowcast_proto::wire::{self, Wire};
 use rowcast_table::{Fit, Json, Types, Value};
 
 use super::Sample;
 use super::keys::is_text;
+use super::messages::{self, Choice};
 
-/// The SDK's messages that other modules store too.
-const COMMON: [&str; 2] = ["cosmos.base.v1beta1.Coin", "cosmos.base.v1beta1.IntProto"];
-
-const STANDARD_PACKAGES: [&str; 8] =
-    ["cosmos", "ibc", "google", "tendermint", "cometbft", "cosmwasm", "rowcast", "capability"];
+/// A `Dec` is stored as an integer, times 10^18. One with fewer digits would be below 10^-6.
+const DEC_DIGITS: usize = 13;
+const MAX_LISTED: usize = 6;
 
 #[derive(Default)]
 pub(super) struct Guess {
     pub(super) codec: String,
     /// A word for the table's name.
     pub(super) noun: Option<String>,
-    pub(super) note: Option<String>,
+    /// Why, and what else the values may be.
+    pub(super) notes: Vec<String>,
     /// How each sample fits, if the codec is a message.
     fits: Vec<Fit>,
 }
 
-pub(super) fn guess(types: &Types, store: &str, prefix: &[u8], samples: &[Sample]) -> Guess {
-    let all = |test: fn(&[u8]) -> bool| samples.iter().all(|(_, value)| test(value));
-    let is_empty = all(<[u8]>::is_empty);
-    let plain = [
-        ("u64", all(|value| value.len() == 8 && value[0] == 0)),
-        ("int", all(|value| !value.is_empty() && value.iter().all(u8::is_ascii_digit))),
-        ("json", all(|value| value.starts_with(b"{") && Json::parse(value).is_ok())),
-    ];
-    let simple = |codec: &str, note: Option<&str>| Guess {
-        codec: codec.to_owned(),
-        note: note.map(str::to_owned),
-        ..Guess::default()
-    };
-    if let Some((codec, _)) = plain.into_iter().find(|(_, holds)| *holds) {
-        let note = "If the module writes a Dec here, the type is `dec`.";
-        return simple(codec, (codec == "int").then_some(note));
+impl Guess {
+    fn plain(codec: &str, note: &str) -> Guess {
+        Guess { codec: codec.to_owned(), notes: vec![note.to_owned()], ..Guess::default() }
     }
-    let mut candidates = candidates(types, store, prefix, samples).into_iter();
-    if let Some((name, fits)) = candidates.next() {
-        let others: Vec<&str> = candidates.take(3).map(|(name, _)| name).collect();
-        let note = (!others.is_empty()).then(|| format!("These fit too: {}", others.join(", ")));
-        let noun = name.rsplit('.').next().unwrap_or(name);
-        let plural = if noun.ends_with('s') { noun.to_owned() } else { format!("{noun}s") };
-        return Guess { codec: name.to_owned(), noun: Some(plural), note, fits };
+
+    pub(super) fn untyped() -> Guess {
+        Guess::plain("bytes", "No type: nothing shows what the values are.")
     }
-    let note = "It looks like protobuf, but no definition stands out. Name its message here, and give the chain's definitions.";
-    let fallbacks = [
-        ("empty", is_empty, None),
-        ("text", all(is_text), None),
-        ("bytes", all(|value| wire::fields(value).all(|field| field.is_ok())), Some(note)),
-        ("account", all(|value| value.len() == 20), None),
-        ("bool", all(|value| matches!(value, [0 | 1])), None),
-    ];
-    let fitting = fallbacks.into_iter().find(|(_, fits, _)| *fits);
-    fitting.map_or(simple("bytes", None), |(codec, _, note)| simple(codec, note))
+
+    pub(super) fn is_typed(&self) -> bool {
+        !matches!(self.codec.as_str(), "bytes" | "hex")
+    }
 }
 
-/// The messages that describe every sample, the likeliest first.
-fn candidates<'t>(
-    types: &'t Types,
-    store: &str,
-    prefix: &[u8],
-    samples: &[Sample],
-) -> Vec<(&'t str, Vec<Fit>)> {
-    let (store, prefix) =
-        (store.to_ascii_lowercase(), String::from_utf8_lossy(prefix).to_ascii_lowercase());
-    let mut scored = Vec::new();
-    for name in types.names() {
-        let (package, last) = name.rsplit_once('.').unwrap_or(("", name));
-        let is_own = package.split('.').any(|step| step.eq_ignore_ascii_case(&store));
-        let is_standard =
-            name.split_once('.').is_some_and(|(root, _)| STANDARD_PACKAGES.contains(&root));
-        let is_transient =
-            ["Msg", "Query", "Event", "Genesis"].iter().any(|start| last.starts_with(start))
-                || last.ends_with("Request")
-                || last.ends_with("Response");
-        if is_standard && !is_own && !COMMON.contains(&name) {
-            continue;
-        }
-        let fits = samples.iter().map(|(_, value)| types.fit(name, value));
-        let Some(fits) = fits.collect::<Option<Vec<Fit>>>() else { continue };
-        let evidence = fits.iter().map(|fit| fit.evidence).max().unwrap_or(0);
-        let present = fits.iter().map(|fit| fit.present.len()).max().unwrap_or(0);
-        let is_named = prefix.len() > 1
-            && (prefix.contains(&last.to_ascii_lowercase())
-                || prefix.starts_with("p_") && last == "Params");
-        // Anything fits an empty value, and much fits a number or two.
-        if is_own && (present > 0 || is_named) || evidence >= 3 && !is_transient {
-            let unused = fits.first().map_or(0, |fit| fit.declared) - present;
-            let score = (!is_own, !is_named, is_transient, usize::MAX - evidence, unused);
-            scored.push((score, name, fits));
-        }
+pub(super) fn guess(types: &Types, store: &str, prefix: &[u8], samples: &[Sample]) -> Guess {
+    let all = |test: &dyn Fn(&[u8]) -> bool| samples.iter().all(|(_, value)| test(value));
+    let is_digits = all(&|value| !value.is_empty() && value.iter().all(u8::is_ascii_digit));
+    // No message begins with a zero.
+    if all(&|value| value.len() == 8 && value[0] == 0) {
+        return Guess::plain("u64", "Guess: eight bytes that begin with a zero.");
+    } else if is_digits && all(&|value| value.len() < DEC_DIGITS) {
+        return Guess::plain("int", "Guess: digits, too few for a Dec.");
+    } else if is_digits {
+        return Guess::plain(
+            "text",
+            "Guess: digits. Write `int`, or `dec` if they are the number times 10^18.",
+        );
+    } else if all(&|value| value.starts_with(b"{") && Json::parse(value).is_ok()) {
+        return Guess::plain("json", "Guess: each is a JSON object.");
+    } else if all(&is_any) {
+        return Guess::plain("value:google.protobuf.Any", "Guess: each names its own type.");
     }
-    scored.sort_by_key(|(score, name, _)| (*score, *name));
-    scored.into_iter().map(|(_, name, fits)| (name, fits)).collect()
+
+    let Choice { chosen, others } = messages::choose(types, store, prefix, samples);
+    let listed = match others.split_at_checked(MAX_LISTED) {
+        Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => others.join(", "),
+    };
+    if let Some((message, grounds)) = chosen {
+        let mut notes = vec![format!("Guess: this message fits exactly, and {grounds}.")];
+        notes.extend((!others.is_empty()).then(|| format!("These fit too: {listed}")));
+        let noun = plural(message.name.rsplit('.').next().unwrap_or_default());
+        return Guess {
+            codec: message.name.to_owned(),
+            noun: Some(noun),
+            notes,
+            fits: message.fits,
+        };
+    }
+    if !others.is_empty() {
+        Guess::plain(
+            "bytes",
+            &format!("No type: nothing singles out a message. These fit: {listed}"),
+        )
+    } else if all(&<[u8]>::is_empty) && samples.iter().any(|(key, _)| key.len() > prefix.len()) {
+        Guess::plain("empty", "Guess: all are empty, as in a set or an index.")
+    } else if all(&is_text) {
+        Guess::plain("text", "Guess: each is readable text.")
+    } else if all(&|value| wire::fields(value).all(|field| field.is_ok())) {
+        Guess::plain(
+            "bytes",
+            "No type: it may be protobuf. Give the chain's definitions, or name its message here.",
+        )
+    } else if all(&|value| value.len() == 20) {
+        Guess::plain(
+            "hex",
+            "No type: 20 bytes. If it is an address, write `account`, `validator` or `consensus`.",
+        )
+    } else if all(&|value| matches!(value, [0 | 1])) {
+        Guess::plain("bool", "Guess: each is 00 or 01.")
+    } else {
+        Guess::untyped()
+    }
+}
+
+fn is_any(value: &[u8]) -> bool {
+    let is_url = |url: &[u8]| {
+        let is_in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"._".contains(byte);
+        matches!(url, [b'/', name @ ..] if name.contains(&b'.') && name.iter().all(is_in_name))
+    };
+    match wire::fields(value).collect::<Result<Vec<_>, _>>().as_deref() {
+        Ok([(1, Wire::Bytes(url))] | [(1, Wire::Bytes(url)), (2, Wire::Bytes(_))]) => is_url(url),
+        _ => false,
+    }
+}
+
+fn plural(noun: &str) -> String {
+    match noun.strip_suffix('y') {
+        Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
+        _ if noun.ends_with('s') => noun.to_owned(),
+        _ => format!("{noun}s"),
+    }
 }
 
 /// For each of a key's `parts`, the field that has its value in every sample. `rows` start with the parts.

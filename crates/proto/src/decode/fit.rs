@@ -4,7 +4,7 @@ use crate::types::{Kind, MessageId};
 use crate::wire::{self, Wire};
 use crate::{Types, Value};
 
-/// Bytes that a message type describes completely.
+/// Bytes that are exactly a message of some type.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Fit {
@@ -18,24 +18,28 @@ pub struct Fit {
 
 impl Types {
     /// How `bytes` fit the message `name`. `None` if there is no such message, or
-    /// `bytes` have anything that it does not describe.
+    /// `bytes` are not [what it would be written as](Types::check_round_trip).
     pub fn fit(&self, name: &str, bytes: &[u8]) -> Option<Fit> {
         let id = self.find(name)?;
+        self.check_round_trip(id, bytes).ok()?;
         let (fields, evidence) = (&self.message(id).fields, self.evidence(id, bytes, 0)?);
         let mut present = Vec::new();
-        let is_complete = self.read_fields(id, bytes, |position, value, is_present| {
+        let read = self.read_fields(id, bytes, |position, value, is_present| {
             if is_present {
                 present.push((fields[position].name.clone(), value));
             }
         });
-        is_complete.ok()?.then_some(Fit { declared: fields.len(), present, evidence })
+        read.ok().map(|_| Fit { declared: fields.len(), present, evidence })
     }
 
     /// `None` also for a string that is not readable, which protobuf itself would allow.
     fn evidence(&self, id: MessageId, bytes: &[u8], depth: usize) -> Option<usize> {
         let fields = &self.message(id).fields;
-        let is_readable =
-            |text: &str| !text.contains(|c: char| c.is_control() && !c.is_whitespace());
+        // A message in place of the text would most likely begin with a line feed.
+        let is_readable = |text: &str| {
+            !text.starts_with(char::is_control)
+                && !text.contains(|c: char| c.is_control() && !c.is_whitespace())
+        };
         let mut total = 0;
         for field in wire::fields(bytes) {
             let (number, value) = field.ok()?;

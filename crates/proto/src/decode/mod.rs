@@ -5,6 +5,7 @@
 
 mod fit;
 mod json;
+mod round_trip;
 
 use std::borrow::Cow;
 

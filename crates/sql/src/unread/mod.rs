@@ -4,6 +4,7 @@
 //! A transaction [restores](restore) those that it needs first, and [hides](hide) those that are
 //! unread last. The table is only renamed, so it keeps its users' indexes, triggers and grants.
 
+pub(crate) mod newer;
 mod writes;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -30,6 +31,11 @@ pub(crate) type Reasons = BTreeMap<String, String>;
 /// An expression of PostgreSQL's type `ty` that fails with `message`.
 pub(crate) fn failure(db: &dyn Backend, message: &str, ty: &str) -> String {
     db.failure(&literal(&format!("{MARK}{message}")), ty)
+}
+
+/// The same with the text of `column`, so that it fails only where there is a row.
+pub(crate) fn failure_from(db: &dyn Backend, column: &str, ty: &str) -> String {
+    db.failure(&format!("{} || {column}", literal(MARK)), ty)
 }
 
 /// Leaves the database's own words out of such a failure.
@@ -122,14 +128,16 @@ pub(crate) fn evidence(
     }
     for store in select::raw_stores(db, stores)? {
         evidence.note_raw(&store, "");
-        let has_empty_table = schema.iter().any(|(id, table)| {
-            let origin = schema.origin(id);
-            origin.store.as_ref() == Some(&store)
-                && origin.if_empty.is_none()
-                && !filled.iter().any(|name| name == table.name())
-        });
-        if has_empty_table {
-            failures(db, &store)?.iter().for_each(|reason| evidence.note_raw(&store, reason));
+        let empty = schema.iter().filter(|(_, table)| !filled.iter().any(|it| it == table.name()));
+        let mut empty = empty.map(|(id, _)| schema.origin(id)).collect_vec();
+        empty.retain(|origin| origin.store.as_ref() == Some(&store) && origin.if_empty.is_none());
+        let raw = db.relation(RAW_TABLE);
+        if !empty.is_empty() {
+            failures(db, &raw, &store)?.iter().for_each(|reason| evidence.note_raw(&store, reason));
+        }
+        if empty.iter().any(|origin| origin.newer.is_some()) && has_unknown_keys(db, &raw, &store)?
+        {
+            evidence.note_unknown_keys(&store);
         }
     }
     Ok(evidence)
@@ -149,9 +157,17 @@ fn filled(db: &mut dyn Backend, tables: &[&str]) -> Result<Vec<String>> {
     Ok(filled)
 }
 
-/// One reason for each table that has raw entries in `store`.
-fn failures(db: &mut dyn Backend, store: &str) -> Result<Vec<String>> {
-    let (raw, colon) = (db.relation(RAW_TABLE), db.position("reason", "':'"));
+/// Whether `raw`, a relation of raw entries, has one of `store` whose reason names no table.
+fn has_unknown_keys(db: &mut dyn Backend, raw: &str, store: &str) -> Result<bool> {
+    let store = literal(rowcast_table::Text::from(store).as_str());
+    let sql =
+        format!("SELECT 1 FROM {raw} WHERE store = {store} AND reason NOT LIKE '%: %' LIMIT 1");
+    Ok(!db.select(&sql)?.is_empty())
+}
+
+/// One reason for each table that has entries of `store` in such a relation.
+fn failures(db: &mut dyn Backend, raw: &str, store: &str) -> Result<Vec<String>> {
+    let colon = db.position("reason", "':'");
     db.values(&format!(
         "SELECT min(reason) FROM {raw} WHERE store = {} AND reason LIKE '%: %' GROUP BY substr(reason, 1, {colon})",
         literal(rowcast_table::Text::from(store).as_str())

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rowcast_engine::{Batch, Evidence, RAW_TABLE};
 use rowcast_table::{Change, Key, TableSchema, Text, Value};
 
-use super::{Reasons, filled};
+use super::{Reasons, filled, has_unknown_keys};
 use crate::Result;
 use crate::backend::Backend;
 use crate::dialect::literal;
@@ -98,9 +98,16 @@ impl<'a> Writes<'a> {
             if let (Some(store), None) = (&origin.store, &origin.if_empty)
                 && self.raw_stores.contains(store)
             {
-                let start =
-                    if evidence.has_failure(name) { format!("{name}: ") } else { String::new() };
-                if !has_raw_entry(db, store, &start)? {
+                let mut sources = origin.derived_from.iter().map(String::as_str).chain([name]);
+                let has_cause = match sources.find(|source| evidence.has_failure(source)) {
+                    Some(source) => has_raw_entry(db, store, &format!("{source}: "))?,
+                    None if origin.newer.is_some() => {
+                        let raw = db.relation(RAW_TABLE);
+                        has_unknown_keys(db, &raw, store)?
+                    }
+                    None => has_raw_entry(db, store, "")?,
+                };
+                if !has_cause {
                     return Ok(true);
                 }
             }

@@ -4,13 +4,17 @@ use std::fmt::Display;
 
 use toml::Spanned;
 
-use super::decoder::{LayoutDecoder, PAYLOAD_COLUMNS, Rule, Skip, Target, ValueCodec};
+use super::decoder::{Fidelity, LayoutDecoder, PAYLOAD_COLUMNS, Rule, Skip, Target, ValueCodec};
 use super::key::{KeyPattern, is_column_of};
 use super::members::Members;
+use super::round_trip::Holding;
+use super::signature::fingerprint;
 use super::{EntrySpec, Layout, LayoutFile, Scope, admits};
 use crate::codec::{self, Codec};
 use crate::document::{DocumentError, Remedy};
-use crate::{Column, ColumnType, ORIGINAL_COLUMN, TableId, TableInfo, TableSchema, Types, Value};
+use crate::{
+    Column, ColumnType, Guess, ORIGINAL_COLUMN, TableId, TableInfo, TableSchema, Types, Value,
+};
 
 impl Layout {
     /// The decoder for one version of the module, or for all of them. Its tables are the same
@@ -94,6 +98,18 @@ fn compile(
         schema.add_index(index.table.get_ref(), &index.on).map_err(at(&index.table))?;
     }
 
+    for (table, origin) in schema.origins_mut() {
+        let is_plain = |draft: &Draft<'_>| {
+            draft.spec.table.get_ref() == table.name()
+                && matches!(draft.value, ValueCodec::Bare(Codec::Bytes | Codec::Hex))
+        };
+        origin.store = Some(file.store.clone());
+        origin.guess = file.guesses(table.name()).then(|| Guess {
+            fingerprint: fingerprint(file),
+            is_typed: !drafts.iter().any(is_plain),
+        });
+    }
+
     // Entries and skips of other versions are compiled too, so that their mistakes show.
     let mut rules = Vec::new();
     for (draft, table) in drafts.into_iter().zip(tables) {
@@ -105,15 +121,20 @@ fn compile(
     for spec in &file.skip {
         let key = key_of(&spec.key)?;
         let value = spec.value.as_ref().map(|value| parse_value(value, types)).transpose()?;
+        let holding = |form: &Spanned<String>| match types.find(form.get_ref()) {
+            Some(message) => Ok(Holding::Message(message)),
+            None => KeyPattern::parse(form.get_ref(), types.dialect())
+                .map(Holding::Pattern)
+                .map_err(at(form)),
+        };
+        let holds = spec.holds.iter().map(holding).collect::<Result<_, _>>()?;
         if admits(spec.versions.as_deref(), version) {
-            skips.push(Skip { key, value: value.map(|(codec, _)| codec) });
+            skips.push(Skip { key, value: value.map(|(codec, _)| codec), holds });
         }
     }
-    for (_, origin) in schema.origins_mut() {
-        origin.store = Some(file.store.clone());
-    }
     let (store, renderer) = (file.store.clone(), Default::default());
-    Ok(LayoutDecoder { store, schema, types: types.clone(), renderer, rules, skips })
+    let (types, fidelity) = (types.clone(), Fidelity::Values);
+    Ok(LayoutDecoder { store, schema, types, renderer, rules, skips, fidelity })
 }
 
 fn draft<'a>(spec: &'a EntrySpec, key: KeyPattern, types: &Types) -> Result<Draft<'a>, Mistake> {

@@ -5,10 +5,11 @@ use rowcast_proto::MessageId;
 
 use super::key::KeyPattern;
 use super::members::Members;
+use super::round_trip::{self, Holding};
 use crate::codec::Codec;
 use crate::{
-    ColumnId, ColumnType, DecodeError, DecodedPayload, Entry, Outcome, Row, TableDecoder, TableId,
-    TableSchema, Types, Updates, Value,
+    ColumnId, ColumnType, DecodeError, DecodedPayload, Entry, NewerVersion, Outcome, Row,
+    TableDecoder, TableId, TableSchema, Types, Updates, Value,
 };
 
 /// The [`TableDecoder`] of a [`Layout`](crate::Layout).
@@ -19,6 +20,18 @@ pub struct LayoutDecoder {
     pub(super) renderer: Arc<Renderer>,
     pub(super) rules: Vec<Rule>,
     pub(super) skips: Vec<Skip>,
+    pub(super) fidelity: Fidelity,
+}
+
+/// What becomes of a value that decodes, but would be encoded as other bytes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Fidelity {
+    /// Nothing looks for those.
+    Values,
+    /// Its row keeps the bytes.
+    KeepBytes,
+    /// It fails.
+    RoundTrip,
 }
 
 /// One `[[entry]]`.
@@ -41,6 +54,7 @@ pub(super) struct Rule {
 pub(super) struct Skip {
     pub(super) key: KeyPattern,
     pub(super) value: Option<ValueCodec>,
+    pub(super) holds: Vec<Holding>,
 }
 
 pub(super) enum ValueCodec {
@@ -80,6 +94,21 @@ impl LayoutDecoder {
         LayoutDecoder { renderer: Arc::new(renderer), ..self }
     }
 
+    /// Also keeps in `_raw` each message that would be encoded as other bytes, such as one in which a
+    /// single field comes twice. That suggests a wrong type, and the row lacks some of the value.
+    #[must_use]
+    pub fn keeping_bytes(self) -> LayoutDecoder {
+        LayoutDecoder { fidelity: self.fidelity.max(Fidelity::KeepBytes), ..self }
+    }
+
+    /// For a module that is newer than the layout: takes or skips only the entries that encode back to
+    /// the same bytes. A key that has one table's prefix and other parts fails in that table's name.
+    #[must_use]
+    pub fn for_newer(mut self, newer: NewerVersion) -> LayoutDecoder {
+        self.schema.origins_mut().for_each(|(_, origin)| origin.newer = Some(newer.clone()));
+        LayoutDecoder { fidelity: Fidelity::RoundTrip, ..self }
+    }
+
     /// Emits each column's position, its value, and whether `bytes` carried it. Returns whether all
     /// of them were understood.
     fn read(
@@ -116,6 +145,10 @@ impl LayoutDecoder {
     /// Completes `row`, which holds the key, from `value`.
     fn fill(&self, rule: &Rule, value: &[u8], row: &mut Row) -> Result<(), DecodeError> {
         let columns = self.schema[rule.table].columns();
+        if self.fidelity == Fidelity::RoundTrip {
+            round_trip::check_key(row)?;
+            round_trip::check_value(&self.types, &rule.value, value)?;
+        }
         row.resize_with(columns.len(), Value::default);
         let (mut disagreement, mut missing) = (None, None);
         let store = |position: usize, value: Value, is_present: bool| match rule.targets[position] {
@@ -137,7 +170,13 @@ impl LayoutDecoder {
         if let Some(column) = missing.or_else(first_null) {
             return Err(DecodeError::new(format!("the value has no `{}`", columns[column.0].name)));
         }
-        if !is_complete {
+        let is_lossy = self.fidelity == Fidelity::KeepBytes
+            && rule.original.is_some()
+            && round_trip::check_value(&self.types, &rule.value, value).is_err();
+        if !is_complete || is_lossy {
+            if let (Fidelity::RoundTrip, ValueCodec::Members(_)) = (self.fidelity, &rule.value) {
+                return Err(DecodeError::new("the value has members that its layout lacks"));
+            }
             let unknown = DecodeError::new("the value has fields that its definition lacks");
             row[rule.original.ok_or(unknown)?.0] = value.into();
         }
@@ -147,10 +186,31 @@ impl LayoutDecoder {
     fn skips(&self, entry: Entry<'_>) -> bool {
         let mut skips =
             self.skips.iter().filter(|it| it.key.read(entry.key, &mut vec![]).is_some());
-        skips.any(|skip| match (&skip.value, entry.value) {
-            (Some(codec), Some(value)) => self.read(codec, value, |_, _, _| {}).is_ok(),
-            _ => true,
+        let Some(value) = entry.value else { return skips.next().is_some() };
+        let reads = |codec: &ValueCodec| self.read(codec, value, |_, _, _| {}).is_ok();
+        skips.any(|skip| match (&skip.value, self.fidelity) {
+            (Some(codec), Fidelity::RoundTrip) => {
+                reads(codec) && round_trip::check_value(&self.types, codec, value).is_ok()
+            }
+            // A key that held an index may hold data now.
+            (None, Fidelity::RoundTrip) => skip.holds.iter().any(|it| it.fits(&self.types, value)),
+            (codec, _) => codec.as_ref().is_none_or(reads),
         })
+    }
+
+    /// The one table whose keys begin as `key` does, if no other table's and no skip's do.
+    fn owner_of(&self, key: &[u8]) -> Option<TableId> {
+        let begins = |pattern: &KeyPattern| {
+            pattern.may_match(key) && !pattern.is_fixed() && {
+                let prefix = pattern.prefix();
+                !prefix.is_empty() && key.starts_with(&prefix)
+            }
+        };
+        let mut tables = self.rules.iter().filter(|rule| begins(&rule.key)).map(|rule| rule.table);
+        let first = tables.next()?;
+        let is_sole =
+            tables.all(|table| table == first) && !self.skips.iter().any(|skip| begins(&skip.key));
+        is_sole.then_some(first)
     }
 }
 
@@ -221,6 +281,13 @@ impl TableDecoder for LayoutDecoder {
         match failure {
             Some((table, error)) => Err(error.within(self.schema[table].name())),
             None if self.skips(entry) => Ok(Outcome::Skipped),
+            None if self.fidelity == Fidelity::RoundTrip
+                && entry.value.is_some()
+                && let Some(table) = self.owner_of(entry.key) =>
+            {
+                let error = DecodeError::new("the key has its prefix, but not its parts");
+                Err(error.within(self.schema[table].name()))
+            }
             None => Ok(Outcome::Unknown),
         }
     }

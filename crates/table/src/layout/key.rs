@@ -112,6 +112,20 @@ impl KeyPattern {
         })
     }
 
+    /// The fixed bytes that its keys begin with.
+    pub(super) fn prefix(&self) -> Vec<u8> {
+        let literals = self.parts.iter().map_while(|part| match part {
+            Part::Literal(bytes) => Some(bytes),
+            Part::Variable { .. } => None,
+        });
+        literals.flatten().copied().collect()
+    }
+
+    /// Whether it matches only one key.
+    pub(super) fn is_fixed(&self) -> bool {
+        self.parts.iter().all(|part| matches!(part, Part::Literal(_)))
+    }
+
     /// The first byte rules out most patterns.
     #[inline]
     pub(super) fn may_match(&self, key: &[u8]) -> bool {

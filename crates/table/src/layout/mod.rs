@@ -5,6 +5,7 @@ mod decoder;
 mod key;
 mod members;
 mod orm;
+mod round_trip;
 mod signature;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -38,6 +39,8 @@ struct LayoutFile {
     store: String,
     module: Option<String>,
     versions: Option<Vec<u64>>,
+    #[serde(default)]
+    guess: bool,
     #[serde(skip)]
     scope: Option<Scope>,
     orm: Option<OrmLayout>,
@@ -80,6 +83,29 @@ struct EntrySpec {
     exact: bool,
     #[serde(default)]
     history: bool,
+    guess: Option<bool>,
+}
+
+/// What an `[[entry]]` says of the rows that it makes.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct LayoutEntry<'a> {
+    /// Their table.
+    pub table: &'a str,
+    /// The pattern of their keys.
+    pub key: &'a str,
+    /// The text columns that have one value in all of them.
+    pub constants: &'a BTreeMap<String, String>,
+    /// Whether the table is a guess, so that its entries also stay in the raw table.
+    pub is_guess: bool,
+}
+
+impl LayoutFile {
+    /// Whether any entry of `table` is a guess. A tenant's entries keep their bytes anyway.
+    fn guesses(&self, table: &str) -> bool {
+        let mut own = self.entry.iter().filter(|entry| entry.table.get_ref() == table);
+        self.scope.is_none() && own.any(|entry| entry.guess.unwrap_or(self.guess))
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -88,6 +114,8 @@ struct SkipSpec {
     store: Option<String>,
     key: Spanned<String>,
     value: Option<Spanned<String>>,
+    #[serde(default)]
+    holds: Vec<Spanned<String>>,
     versions: Option<Vec<u64>>,
 }
 
@@ -222,5 +250,20 @@ impl Layout {
     /// Whether the layout describes this version of its module.
     pub fn describes(&self, version: u64) -> bool {
         admits(self.file.versions.as_deref(), Some(version))
+    }
+
+    /// The newest version that it describes, unless it is for all.
+    pub fn newest_version(&self) -> Option<u64> {
+        self.file.versions.iter().flatten().copied().max()
+    }
+
+    /// Its entries, in the order of the file.
+    pub fn entries(&self) -> impl Iterator<Item = LayoutEntry<'_>> {
+        self.file.entry.iter().map(|entry| LayoutEntry {
+            table: entry.table.get_ref(),
+            key: entry.key.get_ref(),
+            constants: &entry.constants,
+            is_guess: self.file.guesses(entry.table.get_ref()),
+        })
     }
 }

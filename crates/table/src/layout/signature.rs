@@ -1,9 +1,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
-use super::Layout;
 use super::key::leading_bytes;
+use super::{Layout, LayoutFile};
 use crate::NamedDecoder;
 
 /// Stands for the store of a decoder that names none.
@@ -12,7 +13,8 @@ const ANY_STORE: &str = "";
 /// How some layouts map keys to rows, in a form that can be stored.
 ///
 /// Rows do not keep their bytes. So entries can be added, but changing or removing one that has made
-/// rows takes a load of the whole state. The columns alone would not show such a change.
+/// rows takes a load of the whole state. The columns alone would not show such a change. A guess
+/// may change freely, as its entries stay in the raw table.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LayoutSignature(BTreeMap<String, Vec<Rule>>);
 
@@ -26,6 +28,9 @@ struct Rule {
     versions: Option<Vec<u64>>,
     #[serde(rename = "contracts")]
     selectors: BTreeSet<String>,
+    /// If its table is a guess, the [`fingerprint`] of its layout.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    guess: Option<String>,
 }
 
 /// What decides the row that a key and a value become.
@@ -49,13 +54,30 @@ fn may_overlap(a: &[u8], b: &[u8]) -> bool {
     a.starts_with(b) || b.starts_with(a)
 }
 
+/// A hash of how `file` maps keys to rows. One entry may take keys from another, so it covers them all.
+pub(super) fn fingerprint(file: &LayoutFile) -> String {
+    let rules: Vec<Rule> = Rule::unmarked(file).collect();
+    let json = serde_json::to_vec(&(&file.store, rules)).unwrap_or_default();
+    hex::encode(&Sha256::digest(json)[..8])
+}
+
 impl Rule {
     fn all_of(Layout { file, .. }: &Layout) -> impl Iterator<Item = Rule> {
+        let mut hash = None;
+        Rule::unmarked(file).map(move |rule| {
+            let is_guess = rule.mapping.table.as_ref().is_some_and(|table| file.guesses(table));
+            let guess = is_guess.then(|| hash.get_or_insert_with(|| fingerprint(file)).clone());
+            Rule { guess, ..rule }
+        })
+    }
+
+    fn unmarked(file: &LayoutFile) -> impl Iterator<Item = Rule> {
         let rule = |mapping: Mapping, versions: &Option<Vec<u64>>, require: &[String]| Rule {
             mapping,
             require: require.iter().cloned().collect(),
             versions: versions.clone().or(file.versions.clone()),
             selectors: file.scope.iter().flat_map(|scope| scope.selectors.clone()).collect(),
+            guess: None,
         };
         let entries = file.entry.iter().map(move |entry| {
             let mapping = Mapping {
@@ -170,6 +192,15 @@ impl LayoutSignature {
 /// Why the rules in `new` may decode the keys of `rule` differently. It came after `earlier`.
 fn conflict(earlier: &[Rule], rule: &Rule, new: &[Rule]) -> Option<String> {
     let table = rule.mapping.table.as_ref();
+    let successor = new.iter().find(|next| rule.is_kept_by(next));
+    match (&rule.guess, successor.and_then(|next| next.guess.as_ref()), table) {
+        // A sink makes such a table again.
+        (Some(old), new, _) if Some(old) != new => return None,
+        (None, Some(_), Some(table)) => {
+            return Some(format!("table {table} is now a guess, whose entries must also be raw"));
+        }
+        _ => {}
+    }
     let Some(kept) = new.iter().position(|next| rule.is_kept_by(next)) else {
         return Some(table.map_or("a layout no longer skips what it did".to_owned(), |table| {
             format!("table {table} would go stale, as the layout that filled it has changed or is not given")

@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use super::blocks::BlockReport;
 use super::histories::HistoryReport;
-use super::report::{ChainReport, Coverage, Stores, print_json, print_unread, wants_json};
+use super::report::{ChainReport, Coverage, Newer, Stores, print_json, print_unread, wants_json};
 use super::{exit_status, shell_word, stop_on_signals};
 use crate::cli::{Cli, IndexFlags, SourceFlags};
 use crate::render::printable;
@@ -36,6 +36,8 @@ struct Summary<'a> {
     histories: Option<HistoryReport>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     unread_tables: BTreeMap<String, String>,
+    #[serde(flatten)]
+    newer: Newer,
     warnings: Vec<String>,
     seconds: f64,
 }
@@ -138,11 +140,12 @@ fn print(
 ) -> Result<(), Error> {
     let (target, read, has_histories) =
         (settings.target()?, &report.entries, report.histories.is_some());
-    let (streams, blocks, history, unread_tables) = match Reader::open(&target) {
+    let (streams, blocks, history, unread_tables, newer) = match Reader::open(&target) {
         _ if read.is_empty() && has_histories => Default::default(),
         Ok(mut reader) => {
             let blocks = rowcast::stored_blocks(&mut reader)?.map(BlockReport::new);
-            (reader.streams()?, blocks, Some(Coverage::new(reader.history()?)), reader.unread()?)
+            let (history, newer) = (Coverage::new(reader.history()?), reader.newer_modules()?);
+            (reader.streams()?, blocks, Some(history), reader.unread()?, Newer::from(newer))
         }
         // A follower may be stopped before its first commit.
         Err(error) if error.kind() == ErrorKind::NotIndexed => return Ok(()),
@@ -158,6 +161,12 @@ fn print(
         );
         tracing::warn!("{warning}");
         warnings.push(warning);
+    }
+    if !read.is_empty() {
+        for warning in advice::explain_all(&rowcast::unmatched_layouts(settings)?) {
+            tracing::warn!("{warning}");
+            warnings.push(warning);
+        }
     }
     let (mut chain, mut others) = (None, BTreeMap::new());
     for (name, tally) in read {
@@ -177,6 +186,7 @@ fn print(
         history,
         histories: HistoryReport::new(report),
         unread_tables,
+        newer,
         warnings,
         seconds: started.elapsed().as_millis() as f64 / 1000.0,
     };
@@ -198,6 +208,7 @@ fn print(
         writeln!(out, "Stream    {name}{height}")?;
     }
     summary.history.iter().try_for_each(|history| history.print(out))?;
+    summary.newer.print(out)?;
     print_unread(&summary.unread_tables, out)?;
     summary.histories.iter().try_for_each(|histories| histories.print(out))?;
     let what =

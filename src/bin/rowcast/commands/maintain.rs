@@ -37,8 +37,16 @@ pub(super) fn print(
         print_json(&Summary { entries, histories, warnings }, out)?;
         return Ok(status);
     }
-    if let Some(RedecodedEntries { moved, raw, completed, contract_entries, .. }) = entries {
+    if let Some(RedecodedEntries { moved, guessed, raw, completed, contract_entries, .. }) = entries
+    {
         writeln!(out, "Entries   {} decoded, {} still raw", HumanCount(moved), HumanCount(raw))?;
+        if guessed > 0 {
+            writeln!(
+                out,
+                "Guessed   {} of the decoded, which stay in raw_entries too",
+                HumanCount(guessed)
+            )?;
+        }
         if completed > 0 {
             writeln!(out, "Rows      {} completed", HumanCount(completed))?;
         }

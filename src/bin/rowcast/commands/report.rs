@@ -8,7 +8,8 @@ use rowcast::settings::Format;
 use rowcast::{Error, Settings};
 use rowcast_cosmos::ChainState;
 use rowcast_engine::{Gap, StoreCounts, StreamState, Tally};
-use rowcast_sql::{Cell, Recorded};
+use rowcast_sql::{Cell, NewerModules, Recorded};
+use rowcast_table::NewerVersion;
 use serde::Serialize;
 
 use crate::render::{Printer, Table, printable};
@@ -168,6 +169,33 @@ pub(super) fn print_unread(
         writeln!(out, "Not read  {}: {}", abridged(tables), printable(reason))?;
     }
     Ok(())
+}
+
+/// The modules that are newer than their layouts, and the tables that lack entries for it.
+#[derive(Default, Serialize)]
+pub(super) struct Newer {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    newer_modules: Vec<NewerVersion>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    incomplete_tables: BTreeMap<String, String>,
+}
+
+impl From<NewerModules> for Newer {
+    fn from(found: NewerModules) -> Newer {
+        Newer { newer_modules: found.modules, incomplete_tables: found.incomplete }
+    }
+}
+
+impl Newer {
+    pub(super) fn print(&self, out: &mut dyn Write) -> io::Result<()> {
+        for newer in &self.newer_modules {
+            writeln!(out, "Newer     {}", printable(&newer.to_string()))?;
+        }
+        for (table, reason) in &self.incomplete_tables {
+            writeln!(out, "Partial   {table} is INCOMPLETE: {}", printable(reason))?;
+        }
+        Ok(())
+    }
 }
 
 /// What `sql --at` can answer.
