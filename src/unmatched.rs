@@ -11,7 +11,7 @@ use crate::{Diagnostic, Error, Settings, inputs};
 /// the database has read.
 ///
 /// # Errors
-/// If a layout or the database cannot be read.
+/// If the database cannot be read.
 pub fn unmatched_layouts(settings: &Settings) -> Result<Vec<Diagnostic>, Error> {
     let mut warnings = Vec::new();
     if settings.layout.is_empty() {
@@ -21,8 +21,11 @@ pub fn unmatched_layouts(settings: &Settings) -> Result<Vec<Diagnostic>, Error> 
     let streams = reader.streams()?.into_values();
     let stores: BTreeSet<String> = streams.flat_map(|stream| stream.stores.into_keys()).collect();
     let tables = reader.tables()?.iter().map(|table| table.name().to_owned()).collect();
-    for path in &settings.layout {
-        for layout in inputs::layouts(path)?.iter().filter(|it| stores.contains(it.store())) {
+    // A pipe cannot be read a second time, and a follower's files may have changed since it began.
+    for path in settings.layout.iter().filter(|path| path.is_file() || path.is_dir()) {
+        for layout in
+            inputs::layouts(path).iter().flatten().filter(|it| stores.contains(it.store()))
+        {
             let mut unmatched = Vec::new();
             for entry in layout.entries() {
                 if !has_matched(&mut reader, &tables, layout.store(), entry)? {

@@ -11,11 +11,13 @@ use crate::address::prefix_of;
 /// As deep as an account type wraps its `BaseAccount`.
 const MAX_WRAPPING: usize = 6;
 
+type CheckValue = fn(&Types, key: &[u8], value: &[u8]) -> Result<(), DecodeError>;
+
 /// What a coded decoder's entries must be like.
 pub(super) struct Check {
     /// The first bytes of its keys.
     prefixes: &'static [u8],
-    value: fn(&Types, key: &[u8], value: &[u8]) -> Result<(), DecodeError>,
+    value: CheckValue,
 }
 
 pub(super) const ACCOUNTS: Check = Check { prefixes: &[0x01], value: check_account };

@@ -33,6 +33,8 @@ pub(super) struct Candidate<'t> {
 pub(super) struct Choice<'t> {
     /// The one that stands out, and why.
     pub(super) chosen: Option<(Candidate<'t>, &'static str)>,
+    /// Whether only its missing fields, or its version, set the next one apart.
+    pub(super) is_close: bool,
     /// The others that fit, the likeliest first.
     pub(super) others: Vec<&'t str>,
 }
@@ -52,10 +54,19 @@ impl Candidate<'_> {
         (!self.is_named, self.is_transient, !self.is_own, Reverse(self.evidence))
     }
 
-    /// Why it may be chosen, if no other is as likely.
-    fn grounds(&self, samples: &[Sample]) -> Option<&'static str> {
-        let is_standard =
-            STANDARD_ROOTS.iter().any(|root| self.name.split('.').next() == Some(root));
+    fn is_standard(&self) -> bool {
+        STANDARD_ROOTS.iter().any(|root| self.name.split('.').next() == Some(root))
+    }
+
+    /// Whether it is worth a mention. Anything fits an empty value, and much fits a number or two.
+    fn is_plausible(&self) -> bool {
+        let has_fields = self.fits.iter().any(|fit| !fit.present.is_empty());
+        !self.is_transient && (self.is_own && has_fields || self.evidence >= TELLING)
+    }
+
+    /// Why it may be chosen, if no other is as likely. It `is_sole` if no other of its package fits.
+    fn grounds(&self, samples: &[Sample], is_sole: bool) -> Option<&'static str> {
+        let is_standard = self.is_standard();
         let declared = self.fits.first().map_or(0, |fit| fit.declared);
         let is_telling = self.evidence >= TELLING && 2 * self.unused <= declared;
         if self.is_named && (self.is_own || self.evidence >= TELLING) {
@@ -63,7 +74,9 @@ impl Candidate<'_> {
         } else if self.is_transient {
             None
         } else if self.is_own && (is_telling || !is_standard && self.unused == 0 && declared > 0) {
-            Some("it is in the store's package, and no other there fits as well")
+            Some("no other of the store's package does as well")
+        } else if self.is_own && is_sole && !is_standard && self.evidence > 0 {
+            Some("it is the only one of the store's package that does")
         } else if is_telling && self.is_in_keys(samples) {
             Some("each key repeats a field of it")
         } else {
@@ -74,7 +87,10 @@ impl Candidate<'_> {
 
     /// Whether each key ends in the text of a field, as a balance's does in its denom.
     fn is_in_keys(&self, samples: &[Sample]) -> bool {
-        let ends_key = |key: &[u8], value: &Value| matches!(value, Value::Text(text) if text.as_str().len() > 2 && key.ends_with(text.as_str().as_bytes()));
+        let ends_key = |key: &[u8], value: &Value| match value {
+            Value::Text(text) => text.as_str().len() > 2 && key.ends_with(text.as_str().as_bytes()),
+            _ => false,
+        };
         let mut pairs = self.fits.iter().zip(samples);
         self.unused == 0
             && pairs.all(|(fit, (key, _))| fit.present.iter().any(|(_, it)| ends_key(key, it)))
@@ -96,17 +112,17 @@ pub(super) fn choose<'t>(
         other.rank() == best.rank() && !is_other_version && (best.unused > 0 || other.unused == 0)
     };
     let grounds = match &candidates[..] {
-        [best, rest @ ..] if !rest.iter().any(|it| is_rival(best, it)) => best.grounds(samples),
+        [best, rest @ ..] if !rest.iter().any(|it| is_rival(best, it)) => {
+            best.grounds(samples, !rest.iter().any(|it| it.is_own && !it.is_transient))
+        }
         _ => None,
     };
+    let is_close = matches!(&candidates[..], [best, next, ..] if best.rank() == next.rank());
+    let has_own = candidates.iter().any(|it| it.is_own && it.is_plausible());
     let chosen = grounds.map(|grounds| (candidates.remove(0), grounds));
-    // Anything fits an empty value, and much fits a number or two.
-    candidates.retain(|it| {
-        !it.is_transient
-            && (it.is_own && !it.fits.iter().all(|fit| fit.present.is_empty())
-                || it.evidence >= TELLING)
-    });
-    Choice { chosen, others: candidates.iter().map(|it| it.name).collect() }
+    let has_better = has_own || chosen.is_some();
+    candidates.retain(|it| it.is_plausible() && (it.is_own || !has_better || !it.is_standard()));
+    Choice { chosen, is_close, others: candidates.iter().map(|it| it.name).collect() }
 }
 
 fn candidates<'t>(
@@ -134,7 +150,7 @@ fn candidates<'t>(
         let is_params = last == "Params";
         let is_map_entry = last.ends_with("Entry") && types.find(outer).is_some();
         // A module has one set of parameters, and no other module's.
-        if is_map_entry || is_params && !(is_single && is_own(name)) {
+        if is_map_entry || outer == "rowcast.storage" || is_params && !(is_single && is_own(name)) {
             return None;
         }
         let fits = samples.iter().map(|(_, value)| types.fit(name, value));

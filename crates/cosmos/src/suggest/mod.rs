@@ -87,15 +87,15 @@ impl Suggester {
         let (mut text, mut tables) = ("format = 1\n".to_owned(), BTreeSet::new());
         let (mut typed, mut total) = (0, 0);
         for (store, groups) in &self.stores {
-            let store_line = format!("store = {}\n", serde_json::Value::from(store.as_str()));
+            let store_line = store_line(store);
             let is_only = self.stores.len() == 1;
             text += if is_only { &store_line } else { "" };
             // A fork's addition must not take the name of a built-in table.
             let is_built_in = built_in.iter().any(|layout| layout.store() == store);
             let fork = if is_built_in { "fork_" } else { "" };
-            for (prefix, group) in groups {
+            for ((prefix, group), value) in groups.iter().zip(guesses(&types, store, groups)) {
                 total += group.count;
-                let Some((value, lines)) = group.entry(&types, store, &store_line, prefix) else {
+                let Some((value, lines)) = group.entry(&types, store, prefix, value) else {
                     continue;
                 };
                 let noun = value.noun.clone().unwrap_or_else(|| keys::noun(prefix));
@@ -108,9 +108,7 @@ impl Suggester {
                 let example =
                     group.samples.first().map(|(key, _)| example(key)).unwrap_or_default();
                 let (count, sampled) = (group.count, group.samples.len());
-                text += &format!(
-                    "\n# Entries: {count}, of which {sampled} were tried. A key: {example}\n"
-                );
+                text += &format!("\n# Entries: {count}. Tried: {sampled}. A key: {example}\n");
                 value.notes.iter().for_each(|note| text += &format!("# {note}\n"));
                 let store_line = if is_only { "" } else { &store_line };
                 text +=
@@ -123,16 +121,32 @@ impl Suggester {
     }
 }
 
+/// What the values of each of a store's `groups` seem to be.
+fn guesses(types: &Types, store: &str, groups: &BTreeMap<Vec<u8>, Group>) -> Vec<Guess> {
+    let guess =
+        |(prefix, group): (&Vec<u8>, &Group)| values::guess(types, store, prefix, &group.samples);
+    let all: Vec<Guess> = groups.iter().map(guess).collect();
+    let codecs: Vec<String> = all.iter().map(|guess| guess.codec.clone()).collect();
+    let is_shared = |guess: &Guess| codecs.iter().filter(|it| **it == guess.codec).count() > 1;
+    let settle =
+        |guess: Guess| if guess.is_close && is_shared(&guess) { guess.withdrawn() } else { guess };
+    all.into_iter().map(settle).collect()
+}
+
+fn store_line(store: &str) -> String {
+    format!("store = {}\n", serde_json::Value::from(store))
+}
+
 impl Group {
-    /// What its values seem to be, and the `key` and `value` of an entry that decodes every sample.
+    /// The `key` and `value` of an entry that decodes every sample, by the guess `value` if that does.
     fn entry(
         &self,
         types: &Types,
         store: &str,
-        store_line: &str,
         prefix: &[u8],
+        value: Guess,
     ) -> Option<(Guess, String)> {
-        let value = values::guess(types, store, prefix, &self.samples);
+        let store_line = store_line(store);
         let parts = keys::parts(prefix, &self.samples);
         let lines = |names: &[Option<String>], codec: &str| {
             format!("key = \"{}\"\nvalue = \"{codec}\"\n", keys::pattern(prefix, &parts, names))

@@ -19,6 +19,8 @@ pub(super) struct Guess {
     pub(super) noun: Option<String>,
     /// Why, and what else the values may be.
     pub(super) notes: Vec<String>,
+    /// Whether another message fits nearly as well.
+    pub(super) is_close: bool,
     /// How each sample fits, if the codec is a message.
     fits: Vec<Fit>,
 }
@@ -30,6 +32,14 @@ impl Guess {
 
     pub(super) fn untyped() -> Guess {
         Guess::plain("bytes", "No type: nothing shows what the values are.")
+    }
+
+    /// A close guess that is also that of another prefix: most likely one of them has the other message.
+    pub(super) fn withdrawn(&self) -> Guess {
+        let note = format!("No type: {} fits, but as well under another prefix.", self.codec);
+        let mut guess = Guess::plain("bytes", &note);
+        guess.notes.extend(self.notes.iter().skip(1).cloned());
+        guess
     }
 
     pub(super) fn is_typed(&self) -> bool {
@@ -56,7 +66,7 @@ pub(super) fn guess(types: &Types, store: &str, prefix: &[u8], samples: &[Sample
         return Guess::plain("value:google.protobuf.Any", "Guess: each names its own type.");
     }
 
-    let Choice { chosen, others } = messages::choose(types, store, prefix, samples);
+    let Choice { chosen, is_close, others } = messages::choose(types, store, prefix, samples);
     let listed = match others.split_at_checked(MAX_LISTED) {
         Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
         _ => others.join(", "),
@@ -69,6 +79,7 @@ pub(super) fn guess(types: &Types, store: &str, prefix: &[u8], samples: &[Sample
             codec: message.name.to_owned(),
             noun: Some(noun),
             notes,
+            is_close,
             fits: message.fits,
         };
     }

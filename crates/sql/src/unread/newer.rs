@@ -120,10 +120,14 @@ pub(crate) fn check_query(db: &mut dyn Backend, sql: &str, as_of: Option<&AsOf>)
     }
     let is_total =
         |pair: &[Token<'_>]| pair[1].is("(") && TOTALS.iter().any(|name| pair[0].is(name));
-    match incomplete.first_key_value() {
-        Some((name, reason)) if words.windows(2).any(is_total) => Err(Error::query(format!(
-            "table {name} cannot be added up, as it lacks entries that are in {RAW_TABLE}: {reason}"
-        ))),
-        _ => Ok(()),
+    if tables.is_empty() || !words.windows(2).any(is_total) {
+        return Ok(());
     }
+    // Only the raw table's own history shows whether a table was whole at that height.
+    as_of.map_or(Ok(()), |as_of| as_of.check_table(RAW_TABLE))?;
+    incomplete.first_key_value().map_or(Ok(()), |(name, reason)| {
+        Err(Error::query(format!(
+            "table {name} cannot be added up, as it lacks entries that are in {RAW_TABLE}: {reason}"
+        )))
+    })
 }

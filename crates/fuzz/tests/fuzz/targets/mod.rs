@@ -10,6 +10,7 @@ mod genesis;
 mod histories;
 mod leveldb;
 mod payloads;
+mod round_trip;
 mod rows;
 mod state;
 mod streams;
@@ -26,7 +27,7 @@ pub(crate) struct Target {
 }
 
 /// All of them.
-pub(crate) const TARGETS: [Target; 14] = [
+pub(crate) const TARGETS: [Target; 15] = [
     leveldb::JOURNAL,
     leveldb::TABLE,
     state::IAVL,
@@ -38,6 +39,7 @@ pub(crate) const TARGETS: [Target; 14] = [
     blocks::STORE,
     tables::LAYOUT,
     tables::PROTOBUF,
+    round_trip::ROUND_TRIP,
     tables::ORM,
     payloads::PAYLOAD,
     histories::HISTORY,

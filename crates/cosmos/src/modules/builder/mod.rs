@@ -1,20 +1,20 @@
 //! Puts a chain's decoders together, in the order in which they are tried.
 
+mod coded;
+
 use std::mem::take;
 use std::sync::Arc;
 
 use rowcast_orm::OrmDecoder;
-use rowcast_table::{DecoderSet, Layout, LayoutDecoder, NewerVersion, Origin, TableDecoder, Types};
+use rowcast_table::{DecoderSet, Layout, LayoutDecoder, NewerVersion, TableDecoder, Types};
 
-use super::accounts::{self, Accounts};
 use super::before_043::Migrated;
 use super::contract_state::{ContractLayout, ContractTables};
 use super::dialect::{Cosmos, built_in_descriptors, built_in_types, user_types};
-use super::newer::{self, Check, Checked};
 use super::unread::{RejectRest, UnreadTables};
-use super::{code_hashes, missed_blocks, selection, transfer, views};
+use super::{selection, views};
 use crate::address::Bech32;
-use crate::context::{Context, EVM_STORE};
+use crate::context::Context;
 use crate::exported::{self, JsonRows};
 use crate::records::{Records, Shape};
 use crate::{ChainState, Options, Remedy, Result, Warning, contracts, layouts, legacy_params};
@@ -73,12 +73,6 @@ impl<'a> Builder<'a> {
             && self.context.has_own_staking == Some(true)
             && self.built_in.iter().any(|it| std::ptr::eq(it, layout));
         selection::newer_version(layout, self.options, self.context).filter(|_| !is_forks)
-    }
-
-    /// The same for the built-in decoders of `store`.
-    fn newer_store(&self, store: &str) -> Option<NewerVersion> {
-        let mut own = self.built_in.iter().filter(|it| it.store() == store && !it.is_scoped());
-        own.find_map(|layout| self.newer(layout))
     }
 
     /// The stores that some layout or decoder is for.
@@ -185,32 +179,6 @@ impl<'a> Builder<'a> {
         Ok(if layout.is_scoped() { decoder } else { decoder.for_newer(newer) })
     }
 
-    /// Adds a built-in decoder of one table of `store`, whose entries must pass `check` if its module
-    /// is newer than is known.
-    fn add_coded(
-        &mut self,
-        store: &str,
-        decoder: impl TableDecoder + 'static,
-        check: Check,
-        types: &Types,
-    ) -> Result<()> {
-        let Some(newer) = self.newer_store(store) else {
-            return self.add_unless(self.why_unread(store), decoder);
-        };
-        // A user's layout for that version may fill such a table.
-        if decoder.schema().tables().iter().all(|it| self.set.schema().find(it.name()).is_none()) {
-            self.set.add(Checked { decoder, check, types: types.clone() })?;
-            self.last_origin(|origin| origin.newer = Some(newer));
-        }
-        Ok(())
-    }
-
-    fn last_origin(&mut self, change: impl FnOnce(&mut Origin)) {
-        if let Some((_, origin)) = self.set.origins_mut().last() {
-            change(origin);
-        }
-    }
-
     /// Adds `decoder`; or if there is a `reason` not to, notes its tables as unread.
     fn add_unless(
         &mut self,
@@ -287,60 +255,6 @@ impl<'a> Builder<'a> {
             }
         }
         Ok(())
-    }
-
-    /// Adds the decoders for what a layout cannot express.
-    fn add_coded_modules(&mut self, types: &Types, dialect: &Cosmos) -> Result<()> {
-        let account = || dialect.account.clone();
-        if self.has(accounts::STORE) {
-            let decoder = Accounts::new(types.clone(), account())?;
-            self.add_coded(accounts::STORE, decoder, newer::ACCOUNTS, types)?;
-        }
-        if self.has("slashing") {
-            let version = self.context.version("slashing").unwrap_or_default();
-            let missed = missed_blocks::decoder(dialect.consensus.clone(), version)?;
-            self.add_coded("slashing", missed, newer::MISSED_BLOCKS, types)?;
-        }
-        if self.has("transfer") {
-            self.add_coded("transfer", transfer::denoms()?, newer::DENOMS, types)?;
-        }
-        if let Some(prefix) = self.context.evm_code_prefix
-            && self.has(EVM_STORE)
-        {
-            self.set.add(code_hashes::decoder(account(), prefix)?)?;
-        }
-        if self.has("ibc") {
-            let escrows = transfer::escrows(account())?;
-            match self.why_unread("ibc") {
-                Some(reason) => self.unread.note(escrows.schema(), &reason),
-                None => self.set.add_observer(escrows)?,
-            }
-            if let Some(newer) = self.newer_store("ibc") {
-                self.last_origin(|origin| {
-                    (origin.store, origin.newer) = (Some("ibc".into()), Some(newer));
-                    origin.derived_from =
-                        vec!["ibc_channels".into(), "ibc_client_counterparties".into()];
-                });
-            }
-        }
-        Ok(())
-    }
-
-    fn contract_tables(&mut self, dialect: &Cosmos) -> Result<Option<ContractTables>> {
-        if !self.has(contracts::STORE) {
-            return Ok(None);
-        }
-        let mut tables =
-            ContractTables::new(dialect.account.clone(), take(&mut self.contract_layouts))?;
-        if let Some(newer) = self.newer_store(contracts::STORE) {
-            for (_, origin) in tables.schema.origins_mut() {
-                (origin.store, origin.newer) = (Some(contracts::STORE.into()), Some(newer.clone()));
-                origin.is_store_optional = true;
-            }
-        }
-        let Some(reason) = self.why_unread(contracts::STORE) else { return Ok(Some(tables)) };
-        self.unread.note(&tables.schema, &reason);
-        Ok(None)
     }
 }
 
