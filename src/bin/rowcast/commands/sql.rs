@@ -47,6 +47,11 @@ pub(super) fn run(flags: &SqlFlags, settings: &Settings, out: &mut dyn Write) ->
             .flat_map(BlockReport::holes)
             .for_each(|hole| tracing::warn!("{hole}"));
     }
+    for (table, reason) in reader.newer_modules()?.incomplete {
+        if words(&query).any(|word| word == table) {
+            tracing::warn!("table {table} lacks entries that are in raw_entries: {reason}");
+        }
+    }
     let server = reader.cancel_handle();
     let mut ask = || match flags.at {
         Some(height) => reader.query_at(&query, height, &mut *printer),

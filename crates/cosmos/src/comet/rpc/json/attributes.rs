@@ -20,7 +20,7 @@ fn of_version(version: &str, has_finalize_block: bool) -> Option<Encoding> {
     let upstream =
         numbers.find_map(|number| match number.strip_prefix("0.")?.split('.').next()? {
             "34" => Some(Encoding::Base64),
-            "37" | "38" | "39" => Some(Encoding::Text),
+            "37" | "38" | "39" | "40" => Some(Encoding::Text),
             _ => None,
         });
     let is_v1 = has_finalize_block && version.trim_start_matches('v').starts_with("1.");
