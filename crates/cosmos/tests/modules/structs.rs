@@ -27,7 +27,7 @@ structs! {
     "cosmos.auth.v1beta1" cosmos::auth::v1beta1: BaseAccount ModuleAccount ModuleCredential Params
         MsgUpdateParams;
     "cosmos.authz.v1beta1" cosmos::authz::v1beta1: Grant GenericAuthorization MsgGrant MsgExec
-        MsgRevoke;
+        MsgRevoke GrantQueueItem;
     "cosmos.bank.v1beta1" cosmos::bank::v1beta1: DenomUnit Metadata SendEnabled Params
         SendAuthorization MsgSend Input Output MsgMultiSend MsgSetSendEnabled MsgUpdateParams;
     "cosmos.base.v1beta1" cosmos::base::v1beta1: Coin DecCoin IntProto DecProto;
@@ -77,7 +77,7 @@ structs! {
         Validator Delegation UnbondingDelegationEntry UnbondingDelegation RedelegationEntry
         Redelegation Params ValidatorUpdates HistoricalInfo StakeAuthorization MsgCreateValidator
         MsgEditValidator MsgDelegate MsgBeginRedelegate MsgUndelegate MsgCancelUnbondingDelegation
-        MsgUpdateParams;
+        MsgUpdateParams ValAddresses;
     "cosmos.staking.v1beta1.StakeAuthorization" cosmos::staking::v1beta1::stake_authorization:
         Validators;
     "tendermint.types" tendermint::v0_38::types: ConsensusParams;

@@ -96,6 +96,20 @@ fn a_forks_field_is_not_taken_for_the_one_that_the_sdk_added() {
 }
 
 #[test]
+fn a_forks_proposal_for_its_parameters_stays_readable() {
+    let params = new().bytes(2, staking_params().bytes(7, QUARTER));
+    let update = Message::any("/cosmos.staking.v1beta1.MsgUpdateParams", params);
+    let mut made = Made::new(&[("gov", 5)]);
+    let proposal = new().number(1, 1).bytes(2, update).bytes(5, "").bytes(6, "");
+    made.store("gov").skip(&[&[0], &be(1)], proposal);
+    let tables = made.index(Options::default());
+    let row = &tables.rows("gov_proposals")[0];
+    assert_eq!(row["messages"][0]["params"]["bond_denom"], "stake");
+    assert!(row["messages"][0]["params"].get("key_rotation_fee").is_none());
+    assert!(row["_raw"].is_string());
+}
+
+#[test]
 fn without_recorded_versions_the_keys_of_auth_tell_how_slashing_reads() {
     let bitmap = [&be(1024)[..], &be(1 << 6), &[0; 120]].concat();
     let (params, counter, early_counter) = (&[0][..], &[2][..], &b"globalAccountNumber"[..]);
