@@ -131,8 +131,24 @@ pub(crate) const AMBIGUOUS_MODULES: [(&str, [u64; 6]); 3] = [
     ("upgrade", [1, 2, 2, 2, 2, 2]),
 ];
 
+/// Before SDK 0.43, every address has so many bytes, and no key says so.
+pub(crate) const EARLY_ADDRESS_LENGTH: u8 = 20;
 /// Before SDK 0.43, the one key of bank that has the supply of all denoms, and the prefix of its balances.
 pub(crate) const EARLY_SUPPLY: &[u8] = &[0x00];
 pub(crate) const EARLY_BALANCES: &[u8] = b"balances";
+
+/// Revision 0 read the keys from before SDK 0.43 as later ones, in which an address may pass for a
+/// length and a shorter address. In these tables no value repeats the address, so that gave rows.
+pub(crate) const MISREAD_TABLES: [&str; 9] = [
+    "distribution_commissions",
+    "distribution_current_rewards",
+    "distribution_historical_rewards",
+    "distribution_outstanding_rewards",
+    "distribution_slash_events",
+    "distribution_starting_infos",
+    "distribution_withdraw_addresses",
+    "slashing_missed_blocks",
+    "staking_last_validator_powers",
+];
 
 pub(crate) const EVM_STORE: &str = "evm";

@@ -7,10 +7,8 @@ use rowcast_table::{
     Updates, Value,
 };
 
-use crate::context::{Context, EARLY_BALANCES, EARLY_SUPPLY};
+use crate::context::{Context, EARLY_ADDRESS_LENGTH, EARLY_BALANCES, EARLY_SUPPLY};
 
-/// Every address has so many bytes, and no key says so.
-pub(super) const ADDRESS_LENGTH: u8 = 20;
 const BALANCES: u8 = 0x02;
 const VOTES: u8 = 0x20;
 const SUPPLY_TABLE: &str = "bank_supply";
@@ -103,8 +101,8 @@ fn later_key(store: &str, key: &[u8]) -> Option<Vec<u8>> {
     later.push(prefix);
     later.extend(rest.split_off(..offset)?);
     for _ in 0..addresses {
-        later.push(ADDRESS_LENGTH);
-        later.extend(rest.split_off(..usize::from(ADDRESS_LENGTH))?);
+        later.push(EARLY_ADDRESS_LENGTH);
+        later.extend(rest.split_off(..usize::from(EARLY_ADDRESS_LENGTH))?);
     }
     later.extend(rest);
     Some(later)

@@ -5,9 +5,9 @@ use rowcast_table::{
     TableUpdate, Value,
 };
 
-use super::before_043::ADDRESS_LENGTH;
 use super::one_table;
 use crate::address::Bech32;
+use crate::context::EARLY_ADDRESS_LENGTH;
 
 /// From this version, one key holds a bitmap of so many blocks, and not one block.
 const BITMAP_VERSION: u64 = 4;
@@ -31,7 +31,7 @@ pub(super) fn decoder(addresses: Bech32, version: u64) -> Result<impl TableDecod
     let has_bitmaps = version >= BITMAP_VERSION;
     one_table::decoder(Some("slashing"), table, move |table, entry, out| {
         let (length, rest) = match entry.key {
-            [0x02, rest @ ..] if version == 1 => (ADDRESS_LENGTH, rest),
+            [0x02, rest @ ..] if version == 1 => (EARLY_ADDRESS_LENGTH, rest),
             [0x02, length, rest @ ..] => (*length, rest),
             _ => return Ok(Outcome::Unknown),
         };

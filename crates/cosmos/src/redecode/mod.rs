@@ -1,11 +1,14 @@
 //! Decoding again what the tables hold undecoded, and going on from the tables, without the node.
 
+mod misread;
 mod stored_params;
+
+use std::sync::Arc;
 
 use rowcast_engine::{
     Block, Checkpoint, Condition, Feed, Redecoder, Revision, Select, Source, raw_table,
 };
-use rowcast_table::{Key, LayoutSignature, TableSchema, Value};
+use rowcast_table::{Key, LayoutSignature, TableDecoder, TableSchema, Value};
 
 use crate::context::{Context, EVM_STORE};
 use crate::follower::{Follower, Run};
@@ -61,12 +64,22 @@ impl Source for Redecode {
             return Err(error.with(Remedy::IndexState));
         }
         options.historical_info = state.details.scope.historical_info;
+        let mut known = state.clone();
+        known.details.context.absorb(shown_by_raw_entries(feed)?);
+        if known.details.context.is_before_043 && !state.details.context.is_before_043 {
+            misread::refuse(plain_decoder(&known, options)?.schema(), feed)?;
+        }
         let warnings = &mut report.warnings;
         modules::warn_of_absent_stores(options, &modules::stores(&state, options)?, warnings);
         let (_, done) = redecode(state, &mut Run { options, warnings, feed })?;
         *report = Redecoded { warnings: std::mem::take(warnings), ..done };
         Ok(())
     }
+}
+
+/// A decoder with all of the chain's tables, which knows nothing of its contracts.
+fn plain_decoder(state: &ChainState, options: &Options) -> Result<Arc<dyn TableDecoder>> {
+    Modules::new(state, options, &mut Vec::new())?.decoder(&Survey::new(options)?.contracts)
 }
 
 /// A follower that goes on from the tables, and the contracts to which one of the user's layouts applies.
@@ -131,6 +144,8 @@ pub(crate) fn redecode(mut state: ChainState, run: &mut Run) -> Result<(Follower
         run.warnings.push(Warning::new(message).with(Remedy::IndexState));
     }
 
+    // The survey reads the tables of parameters, which must first get the columns that they lack.
+    Redecoder::begin(run.feed, plain_decoder(&state, options)?, state.to_checkpoint()?)?;
     let (follower, chosen) = survey(state, run)?;
     let (schema, feed) = (follower.decoder.schema(), &mut *run.feed);
     let checkpoint = follower.state.to_checkpoint()?;
