@@ -99,6 +99,7 @@ fn real_databases() {
         ("gaia-047", liquid_staking),
         ("warden-050-wasm", &[]),
         ("warden-050-initial-height", &[]),
+        ("../cosmos-evm/ethermint-042", &[]),
     ] {
         let Some(set) = shared(&format!("cosmos/{name}")) else { return };
         let (expected, data) = (expected(&set), unpack(&set.join("application.db.tar.gz")));

@@ -6,5 +6,6 @@ mod holders;
 mod layouts;
 mod newer;
 mod params;
+mod sdk_early;
 mod unread;
 mod views;
