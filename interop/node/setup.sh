@@ -9,10 +9,20 @@ here=$PWD/interop/node
 # the same settings to share its cache.
 export CGO_ENABLED=1 PYTHONPYCACHEPREFIX=$tools/node-pycache
 export GOFLAGS="${GOFLAGS:-} -buildvcs=false '-gcflags=all=-N -l -dwarf=false'"
+# SDK 0.55 asks for a later Go than conda-forge has, which Go then fetches as it does a module.
+export GOTOOLCHAIN=auto
+
+# A Go module for each SDK: 0.53, with pluginhost and livedb, and the two later ones.
+modules=(. sdk054 sdk055)
 
 need_go() {
-    # Debian's Go is too old. Listing fetches only the modules that get compiled.
-    need go - go && command -v cc >/dev/null && go list -C "$here" -deps ./... tool >/dev/null
+    # Debian's Go is too old.
+    need go - go && command -v cc >/dev/null || return
+    local module
+    for module in "${modules[@]}"; do
+        # Listing fetches only the modules that get compiled.
+        go list -C "$here/$module" -deps ./... tool >/dev/null || return
+    done
 }
 
 need_python() {

@@ -7,8 +7,8 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
+from driver.node import Node, coin, events_of
 from driver.processes import eventually
-from driver.wasmd import Node, coin, events_of
 
 SOURCE, DESTINATION = "channel-0", "channel-1"
 # The client reads the chain's own store, and wants this in the place of a proof.

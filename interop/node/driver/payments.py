@@ -4,8 +4,8 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from driver.node import Node, coin, events_of
 from driver.processes import tool
-from driver.wasmd import Node, coin, events_of
 
 INSUFFICIENT_FUNDS = 5
 SEND = "/cosmos.bank.v1beta1.MsgSend"
@@ -28,7 +28,6 @@ class Payments:
         self.do("multi-send", "alice", "bank", "multi-send", "alice", bob, second, f"{2**70}awide,19stake")
         self.act_for_another()
         self.do("rewards", "alice", "staking", "delegate", validator, "1000stake")
-        self.pay_by_contract()
 
     def do(self, name: str, sender: str, *arguments: object) -> None:
         self.done[name] = self.record(self.node.transact(sender, *arguments))

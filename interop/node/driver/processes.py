@@ -8,7 +8,8 @@ import socket
 import subprocess
 import time
 import urllib.request
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -16,6 +17,7 @@ from typing import Any, Self, TypeVar
 # Only so that a hang ends. No test says how fast something has to be.
 TIMEOUT = 90
 
+K = TypeVar("K")
 T = TypeVar("T")
 
 
@@ -52,6 +54,13 @@ def eventually(check: Callable[[], T | None], what: str) -> T:
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
         time.sleep(0.1)
     return result
+
+
+def in_parallel(ask: Callable[[K], T], keys: Iterable[K]) -> dict[K, T]:
+    """For the node's commands, which spend their time starting."""
+    keys = list(keys)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return dict(zip(keys, pool.map(ask, keys), strict=True))
 
 
 def free_ports(count: int) -> list[int]:

@@ -3,8 +3,10 @@
 import json
 import os
 import shlex
+import sqlite3
 import subprocess
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -48,6 +50,26 @@ class Database:
         height = [] if at is None else ["--at", at]
         return [tuple(row.values()) for row in json.loads(self.run("sql", *height, "--format", "json", query))]
 
+    def index_cleanly(self, source: object, *arguments: object) -> Any:
+        """Fails on a warning, or on an entry that is left raw. Returns the status."""
+        done = self.attempt("index", source, "--strict", *arguments)
+        assert "warn" not in (output(done) + done.stderr).lower(), done.stdout + done.stderr
+        assert self.sql("select store, key, reason from raw_entries") == []
+        return self.status()
+
+    def state(self) -> dict[str, list[dict[str, Any]]]:
+        """The sorted rows of each current table of the state, and of `holdings`. For SQLite only."""
+        with closing(sqlite3.connect(self.target)) as connection:
+            connection.row_factory = sqlite3.Row
+            names = [name for (name,) in connection.execute("select name from sqlite_schema where type = 'table'")]
+            tables = {
+                name: list(map(dict, connection.execute(f"select * from {name}")))
+                for name in names
+                if name not in BLOCK_TABLES and not name.startswith(("_rowcast", "sqlite_")) and not is_history(name)
+            }
+        tables["holdings"] = json.loads(self.run("sql", "--format", "json", "select * from holdings"))
+        return {name: sorted(rows, key=repr) for name, rows in tables.items()}
+
     def follow(self, source: Path | str, log: Path, *arguments: object) -> Service:
         return Service([binary(), "index", source, "--follow", *arguments, "--db", self.target], log)
 
@@ -73,6 +95,10 @@ class Database:
         columns = BLOCK_COLUMNS if table == "blocks" else "*"
         rows = self.sql(f"select {columns} from {table} where height between {first} and {last}")
         return sorted(rows, key=lambda row: json.dumps(row, sort_keys=True))
+
+
+def is_history(table: str) -> bool:
+    return table.endswith("_history") and table != "wasm_contract_history"
 
 
 def heights(status: Any, kind: str = "heights") -> list[int]:

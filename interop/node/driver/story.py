@@ -6,12 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from driver import accounts
 from driver.ibc import Relayer
+from driver.node import Node, coin, events_of
 from driver.payments import INSUFFICIENT_FUNDS, Payments
 from driver.processes import eventually, tool
-from driver.wasmd import Node, events_of
 
 VOTE = "/cosmos.gov.v1.MsgVote"
+ROTATE = "/cosmos.staking.v1beta1.MsgRotateConsPubKey"
 
 
 @dataclass
@@ -36,12 +38,22 @@ class Story:
         self.send()
         eventually(self.send_two_in_one_block, "two transactions to share a block")
         self.stake()
-        self.issue_tokens()
+        self.open_accounts()
+        release = self.node.release
+        if release.has_new_keys:
+            self.rotate_key()
+        if release.is_wasmd:
+            self.issue_tokens()
         self.vote()
+        if release.is_wasmd:
+            self.change_contracts()
         self.change_everything()
-        self.relayer.relay()
+        if release.is_wasmd:
+            self.relayer.relay()
         self.payments.play(self.validators[0])
-        self.relayer.time_out()
+        if release.is_wasmd:
+            self.payments.pay_by_contract()
+            self.relayer.time_out()
         self.heights["end"] = self.node.height()
 
     def record(self, transaction: Any) -> Any:
@@ -51,6 +63,9 @@ class Story:
 
     def do(self, sender: str, *arguments: object, code: int = 0) -> Any:
         return self.record(self.node.transact(sender, *arguments, code=code))
+
+    def sign(self, sender: str, *messages: object) -> Any:
+        return self.record(*self.node.broadcast(self.node.sign(sender, *messages)))
 
     def send(self) -> None:
         bob = self.node.address("bob")
@@ -79,6 +94,28 @@ class Story:
         self.do("alice", "staking", "delegate", first, "900000007stake")
         self.do("alice", "staking", "unbond", first, "1000003stake")
         self.do("alice", "staking", "redelegate", first, second, "2000003stake")
+
+    def open_accounts(self) -> None:
+        self.sign("bob", *accounts.vesting(self.node, "bob"))
+        self.do("continuous", "staking", "delegate", self.validators[0], "600000stake")
+        self.sign("bob", *accounts.grants(self.node, "bob", "second", self.validators[0]))
+
+    def rotate_key(self) -> None:
+        """An account with an ML-DSA key makes a validator with a secp256k1eth key, and rotates that to ML-DSA."""
+        self.do("alice", "bank", "send", "alice", self.node.address("quantum"), "90000000stake")
+        operator = json.loads(self.node.cli("keys", "show", "quantum", "--bech", "val"))["address"]
+        create = {
+            "@type": "/cosmos.staking.v1beta1.MsgCreateValidator",
+            "description": {"moniker": "third"},
+            "commission": {"rate": "0.1", "max_rate": "0.2", "max_change_rate": "0.01"},
+            "min_self_delegation": "1",
+            "validator_address": operator,
+            "pubkey": self.node.public_key("alice") | {"@type": "/cosmos.crypto.secp256k1eth.PubKey"},
+            "value": coin(5000003),
+        }
+        rotate = {"@type": ROTATE, "validator_address": operator, "new_pubkey": self.node.public_key("quantum")}
+        # In one transaction, since a validator without a node is soon jailed, and can then not rotate.
+        self.heights["rotating"] = int(self.sign("quantum", create, rotate)["height"])
 
     def issue_tokens(self) -> None:
         alice = self.node.address("alice")
@@ -109,17 +146,23 @@ class Story:
         yes = {"@type": VOTE, "proposal_id": "1", "voter": first, "option": "VOTE_OPTION_YES"}
         no = {"@type": VOTE, "proposal_id": "1", "voter": alice, "option": "VOTE_OPTION_NO"}
         granted = {"@type": "/cosmos.authz.v1beta1.MsgExec", "grantee": first, "msgs": [no]}
-        (done,) = self.node.broadcast(self.node.sign("first", deposit, yes, granted))
-        self.heights["voting"] = int(self.record(done)["height"])
+        self.heights["voting"] = int(self.sign("first", deposit, yes, granted)["height"])
+
+    def change_contracts(self) -> None:
+        bob = self.node.address("bob")
+        self.transfer_tokens("bob", "second", 12345)
+        self.do("alice", "wasm", "store", tool("burner.wasm"))
+        self.do("alice", "wasm", "migrate", self.contracts[1], 2, json.dumps({"payout": bob, "delete": 100}))
 
     def change_everything(self) -> None:
         first, second = self.validators
         alice, bob = self.node.address("alice"), self.node.address("bob")
-        self.transfer_tokens("bob", "second", 12345)
-        self.do("alice", "wasm", "store", tool("burner.wasm"))
-        self.do("alice", "wasm", "migrate", self.contracts[1], 2, json.dumps({"payout": bob, "delete": 100}))
+
+        def only_one_is_left() -> bool:
+            return sum(not v.get("jailed") for v in self.node.query("staking", "validators")["validators"]) == 1
+
         self.do("alice", "authz", "revoke", self.node.address("first"), VOTE)
-        eventually(lambda: self.node.query("staking", "validator", second)["validator"].get("jailed"), "the slashing")
+        eventually(only_one_is_left, "the slashing")
         self.do("bob", "staking", "delegate", second, "3000001stake")
         self.do("alice", "staking", "unbond", first, "17stake")
         wide = self.node.query("bank", "balance", bob, "awide")["balance"]["amount"]

@@ -1,4 +1,4 @@
-// Command livedb commits blocks through the SDK's root store to a goleveldb that prunes and
+// Command livedb commits blocks through the SDK's root store to a database that prunes and
 // compacts all the time. See ../README.md.
 package main
 
@@ -20,17 +20,15 @@ import (
 	storetypes "cosmossdk.io/store/types"
 	cmtproto "github.com/cometbft/cometbft/proto/tendermint/types"
 	dbm "github.com/cosmos/cosmos-db"
-	"github.com/syndtr/goleveldb/leveldb"
-	"github.com/syndtr/goleveldb/leveldb/filter"
-	"github.com/syndtr/goleveldb/leveldb/opt"
 
 	"rowcast/interop/node/internal/chain"
 )
 
 var (
-	home = flag.String("home", "", "the folder in which to make data/application.db")
-	pace = flag.Duration("pace", 20*time.Millisecond, "the pause after each block")
-	keep = flag.Uint64("keep", 100, "how many recent heights pruning keeps")
+	home    = flag.String("home", "", "the folder in which to make data/application.db")
+	backend = flag.String("backend", "goleveldb", "goleveldb or pebbledb")
+	pace    = flag.Duration("pace", 20*time.Millisecond, "the pause after each block")
+	keep    = flag.Uint64("keep", 100, "how many recent heights pruning keeps")
 )
 
 func main() {
@@ -46,15 +44,7 @@ func main() {
 }
 
 func run() error {
-	db, err := dbm.NewGoLevelDBWithOpts("application", filepath.Join(*home, "data"), &opt.Options{
-		ErrorIfExist:                  true,
-		Filter:                        filter.NewBloomFilter(10),
-		NoSync:                        true,
-		WriteBuffer:                   32 * opt.KiB,
-		CompactionTableSize:           16 * opt.KiB,
-		CompactionTotalSize:           32 * opt.KiB,
-		CompactionTotalSizeMultiplier: 3,
-	})
+	db, err := open(dbm.BackendType(*backend), filepath.Join(*home, "data"))
 	if err != nil {
 		return err
 	}
@@ -86,11 +76,11 @@ func run() error {
 		}
 	}
 
-	var stats leveldb.DBStats
-	if err := db.DB().Stats(&stats); err != nil {
+	summary, err := db.counters()
+	if err != nil {
 		return err
 	}
-	summary := map[string]any{"balances": state.Balances(), "compactions": stats.Level0Comp + stats.NonLevel0Comp}
+	summary["balances"] = state.Balances()
 	return errors.Join(db.Close(), output.Encode(summary))
 }
 

@@ -2,15 +2,29 @@ import os
 import signal
 import uuid
 from contextlib import closing
+from functools import cache
 
 import psycopg
 import pytest
 
+from driver.node import SDK_053, Node
 from driver.rowcast import Database, Plugin
-from driver.wasmd import Node
 
 # Unwind as on Ctrl-C, so that fixtures stop their processes.
 signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def applies(test):
+    """Whether the test's marks allow the release that its story is played on."""
+    release = test.callspec.params.get("release") if hasattr(test, "callspec") else None
+    if release is None:
+        return True
+    allowed = {"once": release == SDK_053, "wasmd": release.is_wasmd, "new_keys": release.has_new_keys}
+    return all(allowed.get(mark.name, True) for mark in test.iter_markers())
+
+
+def pytest_collection_modifyitems(items):
+    items[:] = filter(applies, items)
 
 
 class Postgres:
@@ -67,13 +81,13 @@ def second_database(any_postgres, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def genesis(tmp_path_factory):
-    """A node that is never started, only copied."""
-    return Node.create(tmp_path_factory.mktemp("genesis"))
+    """Gives a node of a release that is never started, only copied."""
+    return cache(lambda release: Node.create(tmp_path_factory.mktemp("genesis"), release))
 
 
 @pytest.fixture
 def node(genesis, tmp_path):
-    return genesis.copy(tmp_path)
+    return genesis(SDK_053).copy(tmp_path)
 
 
 @pytest.fixture

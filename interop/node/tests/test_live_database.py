@@ -10,12 +10,13 @@ BLOCKS = 400
 LEAD = 40
 
 
+@pytest.mark.parametrize("backend", ["goleveldb", "pebbledb"])
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
-def test_a_follower_ends_with_the_writers_balances_and_hashes(request, tmp_path, kind):
+def test_a_follower_ends_with_the_writers_balances_and_hashes(request, tmp_path, kind, backend):
     database = request.getfixturevalue(kind)
     if kind == "postgres":
         database = database.database()
-    argv = [tool("livedb"), "-home", tmp_path, "-pace", "10ms", "-keep", 2 * LEAD]
+    argv = [tool("livedb"), "-home", tmp_path, "-backend", backend, "-pace", "10ms", "-keep", 2 * LEAD]
     with Service(argv, tmp_path / "livedb.log", piped=True) as writer:
         writer.send(1)
         blocks = [writer.receive()]
@@ -40,4 +41,6 @@ def test_a_follower_ends_with_the_writers_balances_and_hashes(request, tmp_path,
     assert database.status()["verified"]
 
     assert summary["compactions"] > 20
+    if backend == "pebbledb":
+        assert summary["recycled_logs"] > 20
     assert "pruned" in Database(str(tmp_path / "old.db")).attempt("index", tmp_path, "--height", 2).stderr

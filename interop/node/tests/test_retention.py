@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from driver.node import edit
 from driver.rowcast import BLOCK_TABLES, Database, heights
-from driver.wasmd import edit
 
 
 def send(node):

@@ -3,7 +3,8 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from driver.processes import TIMEOUT
+from driver.node import SDK_053, SDK_054, SDK_055
+from driver.processes import TIMEOUT, in_parallel
 from driver.rowcast import Database, Plugin
 from driver.story import Story
 
@@ -20,7 +21,6 @@ class Run:
         command = Plugin(folder, node.home, "--history", "--no-transactions", "--db", streamed.target)
         self.command = stack.enter_context(closing(command))
         self.followers = {}
-        self.restarts = []
 
     def play(self):
         self.start_node()
@@ -33,6 +33,14 @@ class Run:
             getattr(self, name).wait_for_blocks(end, follower)
         self.files.wait_for(end, self.followers["files"])
         self.plugin.wait_for(end, self.node.service)
+        self.node.service.stop()
+        # For the commands that need the lock of the node's database.
+        self.stopped = self.node.copy(self.folder / "stopped")
+        self.restart_node()
+
+    def restart_node(self):
+        assert self.launched.has_ended(within=TIMEOUT)
+        self.start_node()
 
     def start_node(self):
         self.launched = self.command.launched_by(self.stack.enter_context(self.node.start(**self.command.env)))
@@ -62,16 +70,19 @@ class Run:
         else:
             self.launched.kill()
             self.node.service.process.wait(TIMEOUT)
-        assert self.launched.has_ended(within=TIMEOUT)
-        self.start_node()
-        self.restarts.append(self.node.height())
+        self.restart_node()
+
+
+@pytest.fixture(scope="package", params=[SDK_053, SDK_054, SDK_055], ids=lambda release: release.program)
+def release(request):
+    return request.param
 
 
 @pytest.fixture(scope="package")
-def run(genesis, second_database, tmp_path_factory):
+def run(release, genesis, second_database, tmp_path_factory):
     folder = tmp_path_factory.mktemp("story")
     with ExitStack() as stack:
-        run = Run(genesis.copy(folder), folder, second_database(), stack)
+        run = Run(genesis(release).copy(folder), folder, second_database(), stack)
         run.play()
         yield run
         for follower in run.followers.values():
@@ -85,8 +96,8 @@ def story(run):
 
 @pytest.fixture(scope="package")
 def shown(story):
-    """Each transaction as `wasmd query tx` shows it, by its hash."""
-    return {sent["hash"]: story.node.query("tx", sent["hash"]) for sent in story.transactions}
+    """Each transaction as `query tx` shows it, by its hash."""
+    return in_parallel(lambda hash: story.node.query("tx", hash), (sent["hash"] for sent in story.transactions))
 
 
 @pytest.fixture(params=["files", "plugin"])

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from driver.ibc import DESTINATION, SOURCE
-from driver.wasmd import ACCOUNTS, FEE, events_of
+from driver.node import ACCOUNTS, FEE, events_of
 
 
 @pytest.fixture(scope="module")
@@ -21,14 +21,19 @@ def names(story):
     """By address."""
     modules = [account["value"] for account in story.node.query("auth", "module-accounts")["accounts"]]
     found = {story.node.address(name): name for name in ACCOUNTS} | {m["address"]: m["name"] for m in modules}
-    return found | {story.payments.contract: "contract", story.relayer.escrow: "escrow"}
+    if story.node.release.is_wasmd:
+        found |= {story.payments.contract: "contract", story.relayer.escrow: "escrow"}
+    return found
+
+
+CONTRACT, ESCROW = (pytest.param(owner, marks=pytest.mark.wasmd) for owner in ["contract", "escrow"])
 
 
 def of(transaction):
     return f"height = {transaction['height']} and tx_index = {transaction['index']}"
 
 
-@pytest.mark.parametrize("owner", ["alice", "bob", "contract", "escrow", "fee_collector", "distribution"])
+@pytest.mark.parametrize("owner", ["alice", "bob", CONTRACT, ESCROW, "fee_collector", "distribution"])
 def test_a_first_balance_and_its_changes_make_each_later_balance(ledger, story, names, owner):
     (address,) = (address for address, name in names.items() if name == owner)
 
@@ -38,7 +43,7 @@ def test_a_first_balance_and_its_changes_make_each_later_balance(ledger, story, 
 
     # The genesis has no events, so the first balance is that after block 1.
     first = balances(1)
-    for height in story.heights["voting"], int(story.relayer.done["timeout"]["height"]), story.heights["end"]:
+    for height in story.heights["voting"], int(story.transactions[-1]["height"]), story.heights["end"]:
         within = f"address = '{address}' and height between 2 and {height}"
         changes = ledger.sql(f"select denom, sum(amount) from balance_changes where {within} group by 1")
         total = first.copy()
@@ -50,7 +55,7 @@ def test_a_first_balance_and_its_changes_make_each_later_balance(ledger, story, 
 def payments(story):
     """Who pays the fee of each, and what else it moves: (sender, recipient, denom, amount)."""
     rewards = events_of(story.payments.done["rewards"], "withdraw_rewards")[0]["amount"]
-    return {
+    common = {
         "failure": ("alice", []),
         "multi-send": (
             "alice",
@@ -60,10 +65,13 @@ def payments(story):
         "failed authz": ("alice", []),
         "fee grant": ("bob", [("alice", "second", "stake", 29)]),
         "rewards": ("alice", [("distribution", "alice", "stake", int(rewards.removesuffix("stake")))]),
+    }
+    contracts = {
         "instantiate": ("alice", [("alice", "contract", "stake", 1000)]),
         "contract": ("alice", [("contract", "bob", "stake", 31), ("contract", "wasm", "stake", 37)]),
         "reverted submessage": ("alice", [("contract", "bob", "stake", 31)]),
     }
+    return common | contracts if story.node.release.is_wasmd else common
 
 
 # Delegating and burning change balances, and are no transfers.
@@ -91,7 +99,7 @@ def test_each_kind_of_payment_has_its_transfers_and_changes(ledger, story, names
         assert {(names[address], denom): int(amount) for address, denom, amount in sums} == dict(net), kind
 
 
-@pytest.mark.parametrize("owner", [*ACCOUNTS, "contract"])
+@pytest.mark.parametrize("owner", [*ACCOUNTS, CONTRACT])
 def test_an_address_has_the_transactions_that_the_node_finds_for_it(ledger, story, names, shown, owner):
     (address,) = (address for address, name in names.items() if name == owner)
     join = "transaction_addresses join transactions using (height, tx_index)"
@@ -104,12 +112,13 @@ def test_an_address_has_the_transactions_that_the_node_finds_for_it(ledger, stor
     assert searched <= found
     # The node searches only events, and so misses whoever is named in a message alone.
     named = {hash for hash, whole in shown.items() if address in json.dumps(whole)}
-    if owner == "bob":
+    if owner == "bob" and story.node.release.is_wasmd:
         # He is the receiver in the packet's data, which the node shows as Base64.
         named.add(story.relayer.done["timeout"]["hash"])
     assert found == named
 
 
+@pytest.mark.wasmd
 def test_each_packet_has_its_fate(blocks, story):
     alice, bob = story.node.address("alice"), story.node.address("bob")
     sent, received, acknowledged, timed_out = (
@@ -148,6 +157,7 @@ def test_verify_reconciles_the_whole_run(copy, story):
     assert copy.sql(f"select count(*) from balance_changes where height between 2 and {last}") == [(report["changes"],)]
 
 
+@pytest.mark.once
 def test_verify_finds_the_block_of_a_change_that_is_off_by_one(copy, story):
     second, paid = story.node.address("second"), story.payments.done["authz"]
     with closing(sqlite3.connect(copy.target)) as connection, connection:

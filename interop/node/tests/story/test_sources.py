@@ -7,7 +7,7 @@ from driver.rowcast import BLOCK_TABLES, heights
 
 @pytest.fixture(scope="module")
 def unstreamed(run):
-    return heights(run.plugin.status(), "unread")
+    return [height for height in heights(run.plugin.status(), "unread") if height <= run.story.heights["end"]]
 
 
 def test_no_source_has_missed_a_block_but_those_that_the_node_did_not_stream(run, story, unstreamed):
@@ -15,15 +15,19 @@ def test_no_source_has_missed_a_block_but_those_that_the_node_did_not_stream(run
     for database, missed in [(run.files, []), (run.rpc, []), (run.plugin, unstreamed)]:
         status = database.status()
         assert every - set(heights(status)) == every - set(heights(status, "ledger")) == set(missed)
-    assert len(unstreamed) <= len(run.restarts) == 2
+    assert len(unstreamed) <= 2
     assert run.plugin.status()["blocks"]["source"] is None
+
+
+def test_the_follower_of_the_files_warns_of_nothing(run):
+    assert "warn" not in run.followers["files"].log.read_text().lower()
 
 
 @pytest.mark.parametrize("table", BLOCK_TABLES)
 def test_the_three_sources_give_the_same_rows(run, story, unstreamed, table):
     end = story.heights["end"]
     rows = run.files.block_rows(table, 1, end)
-    assert rows
+    assert rows or (table == "ibc_packet_events" and not story.node.release.is_wasmd)
     assert run.rpc.block_rows(table, 1, end) == rows
     for before, after in zip([0, *unstreamed], [*unstreamed, end + 1], strict=True):
         between = table, before + 1, after - 1
@@ -45,6 +49,7 @@ def assert_backfilled(database, follower, run):
         assert database.block_rows(table, 1, last) == run.files.block_rows(table, 1, last), table
 
 
+@pytest.mark.once
 def test_a_follower_backfills_from_an_earlier_height(run, source, sqlite, tmp_path):
     first = run.story.heights["end"] - 5
     sqlite.run("index", source, "--transactions", "--from", first)
@@ -53,6 +58,7 @@ def test_a_follower_backfills_from_an_earlier_height(run, source, sqlite, tmp_pa
         assert_backfilled(sqlite, follower, run)
 
 
+@pytest.mark.once
 def test_a_second_process_backfills_beside_a_follower(run, source, second_database, tmp_path):
     database, first = second_database(), run.story.heights["end"] - 5
     with database.follow(source, tmp_path / "follower.log", "--transactions", "--from", first) as follower:
@@ -63,6 +69,7 @@ def test_a_second_process_backfills_beside_a_follower(run, source, second_databa
         assert_backfilled(database, follower, run)
 
 
+@pytest.mark.once
 def test_a_slow_backfill_does_not_hold_up_the_tip(run, sqlite, tmp_path):
     node = run.node
     first = node.height() - 3

@@ -1,13 +1,13 @@
 """The tables agree with the node's own answers."""
 
-import base64
 import json
 import re
 from functools import cache
 
 import pytest
 
-from driver.processes import attempt, tool
+from answers import QUERIES, WASMD_ONLY, Answers, microseconds, number, subjects
+from driver.processes import attempt, in_parallel, tool
 from driver.rowcast import binary
 
 
@@ -16,179 +16,16 @@ def answers(run):
     return cache(lambda height: Answers(run.story, height))
 
 
-def number(text):
-    """A decimal as rowcast writes it."""
-    return text.rstrip("0").removesuffix(".") if "." in text else text
-
-
-def microseconds(time):
-    whole, _, fraction = time.removesuffix("Z").partition(".")
-    return f"{whole}.{fraction:0<6.6}Z"
-
-
-def bech32_hex(address):
-    bits = "".join(f"{'qpzry9x8gf2tvdw0s3jn54khce6mua7l'.index(digit):05b}" for digit in address[len("wasm1") : -6])
-    return bytes(int(bits[at : at + 8], 2) for at in range(0, len(bits) - 7, 8)).hex()
-
-
-class Answers:
-    """What the node says at one height, as the rows of `QUERIES`."""
-
-    def __init__(self, story, height):
-        self.story = story
-        self.ask = cache(lambda *question: story.node.query(*question, "--height", height))
-        self.balances = cache(lambda: story.node.balances(height))
-
-    def listed(self, member, *question):
-        answer = self.ask(*question)
-        assert not answer.get("pagination", {}).get("next_key")
-        return answer.get(member) or []
-
-    def of_validators(self, member, question):
-        return [
-            found for operator, *_ in self.validators() for found in self.listed(member, "staking", question, operator)
-        ]
-
-    def supply(self):
-        return [(coin["denom"], coin["amount"]) for coin in self.listed("supply", "bank", "total-supply")]
-
-    def accounts(self):
-        accounts = [account["value"] for account in self.listed("accounts", "auth", "accounts")]
-        return [
-            (a["address"], str(a.get("account_number", 0)), str(a.get("sequence", 0)), a.get("name")) for a in accounts
-        ]
-
-    def validators(self):
-        return [
-            (
-                v["operator_address"],
-                v["description"]["moniker"],
-                v["status"],
-                v.get("jailed", False),
-                v["tokens"],
-                number(v["delegator_shares"]),
-                microseconds(v["unbonding_time"]),
-            )
-            for v in self.listed("validators", "staking", "validators")
-        ]
-
-    def delegations(self):
-        found = [d["delegation"] | d["balance"] for d in self.of_validators("delegation_responses", "delegations-to")]
-        return [(d["delegator_address"], d["validator_address"], number(d["shares"]), d["amount"]) for d in found]
-
-    def unbondings(self):
-        return [
-            (u["delegator_address"], u["validator_address"], list(map(whole_entry, u["entries"])))
-            for u in self.of_validators("unbonding_responses", "unbonding-delegations-from")
-        ]
-
-    def redelegations(self):
-        if len(self.validators()) < 2:
-            return []
-        parties = (self.story.node.address("alice"), *self.story.validators)
-        found = self.listed("redelegation_responses", "staking", "redelegation", *parties)
-        return [(*parties, [whole_entry(e["redelegation_entry"]) for e in r["entries"]]) for r in found]
-
-    def proposals(self):
-        return [
-            (
-                p["id"],
-                p["status"],
-                p["title"],
-                p["proposer"],
-                p["total_deposit"],
-                p["final_tally_result"],
-                microseconds(p["voting_end_time"]),
-            )
-            for p in self.listed("proposals", "gov", "proposals")
-        ]
-
-    def deposits(self):
-        return [(d["proposal_id"], d["depositor"], d["amount"]) for d in self.listed("deposits", "gov", "deposits", 1)]
-
-    def votes(self):
-        return [
-            (v["proposal_id"], v["voter"], [o | {"weight": number(o["weight"])} for o in v["options"]])
-            for v in self.listed("votes", "gov", "votes", 1)
-        ]
-
-    def grants(self):
-        granters = map(self.story.node.address, ["alice", "bob"])
-        grants = [g for granter in granters for g in self.listed("grants", "authz", "grants-by-granter", granter)]
-        return [(g["granter"], g["grantee"], g["authorization"]["value"]["msg"]) for g in grants]
-
-    def contracts(self):
-        codes = [code["code_id"] for code in self.listed("code_infos", "wasm", "list-code")]
-        return [(c, code) for code in codes for c in self.listed("contracts", "wasm", "list-contract-by-code", code)]
-
-    def contract_state(self):
-        return [
-            (contract, model["key"].lower(), json.loads(base64.b64decode(model["value"])))
-            for contract, _ in self.contracts()
-            for model in self.listed("models", "wasm", "contract-state", "all", contract)
-        ]
-
-    def cw20_balances(self):
-        def smart(contract, **question):
-            return self.ask("wasm", "contract-state", "smart", contract, json.dumps(question))["data"]
-
-        return [
-            (contract, holder, smart(contract, balance={"address": holder})["balance"])
-            for contract, code in self.contracts()
-            if code == "1"
-            for holder in smart(contract, all_accounts={})["accounts"]
-        ]
-
-    def holdings(self):
-        parts = [(address, denom, 0, amount) for address, denom, amount in self.balances()]
-        parts += [(address, "stake", 1, tokens) for address, _, _, tokens in self.delegations()]
-        parts += [(address, "stake", 2, e["balance"]) for address, _, entries in self.unbondings() for e in entries]
-        totals = {}
-        for address, denom, column, amount in parts:
-            totals.setdefault((address, denom), [0, 0, 0])[column] += int(amount)
-        kinds = {address: "module" if name else "user" for address, *_, name in self.accounts()}
-        kinds |= {address: "contract" for address, _ in self.contracts()} | {self.story.relayer.escrow: "ibc_escrow"}
-        return [(a, bech32_hex(a), kinds[a], denom, *map(str, sums)) for (a, denom), sums in totals.items()]
-
-
-def whole_entry(entry):
-    """The node leaves out zeros."""
-    shares = {"shares_dst": number(entry["shares_dst"])} if "shares_dst" in entry else {}
-    return {"unbonding_on_hold_ref_count": "0"} | entry | shares
-
-
-QUERIES = {
-    "balances": "select address, denom, amount from bank_balances",
-    "supply": "select denom, amount from bank_supply",
-    "accounts": "select address, account_number, sequence, name from auth_accounts",
-    "validators": """select operator_address, description ->> 'moniker' as moniker, status, jailed, tokens,
-        delegator_shares, unbonding_time from staking_validators""",
-    "delegations": "select delegator_address, validator_address, shares, tokens from staking_delegation_tokens",
-    "unbondings": "select delegator_address, validator_address, entries from staking_unbonding_delegations",
-    "redelegations": """select delegator_address, validator_src_address, validator_dst_address, entries
-        from staking_redelegations""",
-    "proposals": """select id, status, title, proposer, total_deposit, final_tally_result, voting_end_time
-        from gov_proposals""",
-    "deposits": "select proposal_id, depositor, amount from gov_deposits",
-    "votes": "select proposal_id, voter, options from gov_votes",
-    "grants": "select granter, grantee, msg_type_url from authz_grants",
-    "contracts": "select address, code_id from wasm_contracts",
-    "contract_state": "select contract, key, value from wasm_contract_state",
-    "cw20_balances": "select contract, address, amount from cw20_balances",
-    "holdings": "select address, address_hex, kind, denom, liquid, staked, unbonding from holdings",
-}
-
-
-@pytest.mark.parametrize("subject", QUERIES)
+@pytest.mark.parametrize("subject", [pytest.param(s, marks=[pytest.mark.wasmd] * (s in WASMD_ONLY)) for s in QUERIES])
 def test_past_heights_have_the_nodes_answers(database, story, answers, subject):
-    expected = {height: sorted(getattr(answers(height), subject)()) for height in story.heights.values()}
+    expected = in_parallel(lambda height: sorted(getattr(answers(height), subject)()), story.heights.values())
     assert len(set(map(str, expected.values()))) > 1, "the story must change this"
     assert {height: sorted(database.sql(QUERIES[subject], at=height)) for height in expected} == expected
 
 
 def test_the_current_tables_have_the_last_change(database, story, answers):
     # Unlike balances, these do not change with every block.
-    for subject in QUERIES.keys() - {"balances", "supply", "holdings"}:
+    for subject in subjects(story.node) - {"balances", "supply", "holdings"}:
         assert sorted(database.sql(QUERIES[subject])) == sorted(getattr(answers(story.heights["end"]), subject)())
 
 
@@ -220,6 +57,7 @@ def test_votes_outlive_the_tally(database, story):
     assert_votes_outlive_the_tally(database, story)
 
 
+@pytest.mark.once
 def test_only_governance_keeps_history_by_default(story, sqlite):
     sqlite.run("index", story.node.home, "--from", 1, "--height", story.heights["end"])
     assert_votes_outlive_the_tally(sqlite, story)
@@ -245,6 +83,43 @@ def test_blocks_name_their_proposer(blocks, story):
 
 def test_every_entry_is_decoded(database):
     assert database.sql("select store, key, reason from raw_entries") == []
+
+
+def test_a_fresh_index_is_verified_and_leaves_nothing_undecoded(story, sqlite):
+    end = story.heights["end"]
+    status = sqlite.index_cleanly(story.node.home, "--height", end, "--historical-info")
+    assert (status["verified"], status["app_hash"]) == (True, story.node.blocks(end)[-1]["app_hash"].lower())
+    assert {table for table, rows in sqlite.state().items() if any(row.get("_raw") for row in rows)} == set()
+
+
+def plain_parameter(value):
+    """The node writes a duration as Go does, and rowcast in seconds."""
+    if isinstance(value, dict | list):
+        return value
+    value = str(value)
+    if duration := re.fullmatch(r"(?:(\d+)h)?(?:(\d+)m)?(\d+)s", value):
+        hours, minutes, seconds = map(int, duration.groups(0))
+        return str(3600 * hours + 60 * minutes + seconds)
+    return number(value)
+
+
+@pytest.mark.parametrize("module", ["auth", "distribution", "gov", "mint", "slashing", "staking"])
+def test_each_parameter_has_a_column_with_the_nodes_value(run, module):
+    expected = {name: plain_parameter(value) for name, value in run.node.query(module, "params")["params"].items()}
+    (row,) = run.files.sql(f"select {', '.join(expected)} from {module}_params")
+    assert dict(zip(expected, map(plain_parameter, row), strict=True)) == expected
+
+
+@pytest.mark.new_keys
+def test_a_rotation_changes_the_validators_key(database, story):
+    query = "select consensus_pubkey from staking_validators where description ->> 'moniker' = 'third'"
+    ((before,),) = database.sql(query, at=story.heights["rotating"])
+    assert before == story.node.public_key("alice") | {"@type": "/cosmos.crypto.secp256k1eth.PubKey"}
+    key = story.node.public_key("quantum")
+    assert database.sql(query) == [(key,)]
+    assert database.sql(f"select pub_key from auth_accounts where address = '{story.node.address('quantum')}'") == [
+        (key,)
+    ]
 
 
 def plain_events(events):
@@ -285,6 +160,7 @@ def test_events_outside_transactions_are_the_nodes(run, story):
     assert run.plugin.sql(query) == expected
 
 
+@pytest.mark.once
 def test_diff_has_the_balances_that_differ_between_two_heights(story, answers):
     heights = story.heights["voting"], story.heights["end"]
     a, b = ({(owner, denom): {"amount": n} for owner, denom, n in answers(height).balances()} for height in heights)
@@ -311,6 +187,7 @@ value = "cosmos.mint.v1beta1.QueryInflationResponse"
 """
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("origin", ["binary", "grpc"])
 def test_definitions_come_from_the_node(story, sqlite, tmp_path, origin):
     layout, height = tmp_path / "mint.toml", story.heights["end"]

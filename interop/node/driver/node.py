@@ -1,9 +1,11 @@
-"""A chain of one wasmd node, on 127.0.0.1 and without peers."""
+"""A chain of one node, on 127.0.0.1 and without peers."""
 
 import base64
 import json
 import shutil
 import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
 from operator import getitem
@@ -14,10 +16,29 @@ from driver.processes import Service, attempt, eventually, free_ports, get, outp
 
 CHAIN_ID = "interop-1"
 ACCOUNTS = ["first", "second", "alice", "bob"]
+# These have keys, and no account until the story makes one.
+VESTING = ["continuous", "delayed", "periodic", "locked"]
 # More than 2^64.
 GENESIS_COINS = "1000000000000stake,123456789012345678901234567awide"
 # What every transaction pays, in stake.
 FEE = 70
+
+
+@dataclass(frozen=True)
+class Release:
+    sdk: str
+    program: str
+    # The name of its default home.
+    home: str
+    # Only wasmd has contracts and IBC.
+    is_wasmd: bool = True
+    # Whether validators can rotate their keys, and keys can be of ML-DSA and secp256k1eth.
+    has_new_keys: bool = False
+
+
+SDK_053 = Release("0.53", "wasmd", ".wasmd")
+SDK_054 = Release("0.54", "sdk054", ".wasmd")
+SDK_055 = Release("0.55", "sdk055", ".sdk055", is_wasmd=False, has_new_keys=True)
 
 
 def edit(path: Path, settings: dict[str, object]) -> None:
@@ -34,25 +55,28 @@ def edit(path: Path, settings: dict[str, object]) -> None:
 
 
 class Node:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, release: Release) -> None:
+        self.release = release
         # Whatever --home says, wasmd also reads and writes its default home, so that is the one to use.
         self.env = {"HOME": str(folder), "TMPDIR": str(folder)}
-        self.home = folder / ".wasmd"
+        self.home = folder / release.home
         self.rpc_port, self.grpc_port, self.p2p_port = free_ports(3)
         self.rpc_url = f"http://127.0.0.1:{self.rpc_port}"
         self.service: Service
 
     @classmethod
-    def create(cls, folder: Path) -> "Node":
-        node = cls(folder)
+    def create(cls, folder: Path, release: Release) -> "Node":
+        node = cls(folder, release)
         home = node.home
         node.cli("init", "first", "--chain-id", CHAIN_ID)
         edit(home / "config/client.toml", {"chain-id": CHAIN_ID, "keyring-backend": "test", "output": "json"})
         node.configure()
-        addresses = {name: json.loads(node.cli("keys", "add", name))["address"] for name in ACCOUNTS}
-        (home / "addresses.json").write_text(json.dumps(addresses))
-        for address in addresses.values():
-            node.cli("genesis", "add-genesis-account", address, GENESIS_COINS)
+        keys = {name: json.loads(node.cli("keys", "add", name)) for name in ACCOUNTS + VESTING}
+        if release.has_new_keys:
+            keys["quantum"] = json.loads(node.cli("keys", "add", "quantum", "--key-type", "ml_dsa_65"))
+        (home / "keys.json").write_text(json.dumps(keys))
+        for name in ACCOUNTS:
+            node.cli("genesis", "add-genesis-account", node.address(name), GENESIS_COINS)
         node.cli("genesis", "gentx", "first", "500000000000stake", "--chain-id", CHAIN_ID, "--ip", "127.0.0.1")
         node.cli("genesis", "collect-gentxs")
 
@@ -60,10 +84,12 @@ class Node:
         # A validator without a node is soon slashed, and from then on its shares are not its tokens.
         slashing = {"signed_blocks_window": "10", "slash_fraction_downtime": "0.013000000000000000"}
         node.set_genesis("app_state.slashing.params", slashing)
+        if release.has_new_keys:
+            node.set_genesis("consensus.params.validator", {"pub_key_types": ["ed25519", "secp256k1eth", "ml_dsa_65"]})
         return node
 
     def copy(self, folder: Path) -> "Node":
-        node = Node(folder)
+        node = Node(folder, self.release)
         shutil.copytree(self.home, node.home)
         node.configure()
         return node
@@ -89,11 +115,12 @@ class Node:
             "api.enable": False,
             "grpc.address": f"127.0.0.1:{self.grpc_port}",
             "grpc-web.enable": False,
+            "streaming.abci.plugin": "",
             "telemetry.enabled": False,
         }
         edit(self.home / "config/app.toml", app)
 
-    def set_genesis(self, path: str, values: dict[str, str]) -> None:
+    def set_genesis(self, path: str, values: Mapping[str, object]) -> None:
         """Changes members of the object at a path such as `app_state.gov.params`."""
         file = self.home / "config/genesis.json"
         genesis = json.loads(file.read_text())
@@ -105,21 +132,31 @@ class Node:
         plugin = "abci" if "COSMOS_SDK_ABCI" in env else ""
         streaming = {"plugin": plugin, "keys": ["*"], "stop-node-on-err": True}
         edit(self.home / "config/app.toml", {f"streaming.abci.{key}": value for key, value in streaming.items()})
-        argv = [tool("wasmd"), "start", "--log_no_color", *arguments]
+        argv = [tool(self.release.program), "start", "--log_no_color", *arguments]
         self.service = Service(argv, self.home.parent / "node.log", False, **self.env, **env)
         return self.service
 
     def address(self, name: str) -> str:
-        return str(json.loads((self.home / "addresses.json").read_text())[name])
+        return str(json.loads((self.home / "keys.json").read_text())[name]["address"])
+
+    def public_key(self, name: str) -> Any:
+        return json.loads(json.loads((self.home / "keys.json").read_text())[name]["pubkey"])
 
     def attempt(self, *arguments: object) -> subprocess.CompletedProcess[str]:
-        return attempt(tool("wasmd"), *arguments, **self.env)
+        # Collecting garbage takes a third of the time of a short command.
+        return attempt(tool(self.release.program), *arguments, GOGC="off", **self.env)
 
     def cli(self, *arguments: object) -> str:
         return output(self.attempt(*arguments))
 
     def query(self, *arguments: object) -> Any:
         return json.loads(self.cli("query", *arguments, "--output", "json"))
+
+    def export(self, height: int) -> Path:
+        """The genesis file of that height. The node must be stopped."""
+        path = self.home.parent / f"export-{height}.json"
+        self.cli("export", "--height", height, "--output-document", path)
+        return path
 
     def rpc(self, path: str) -> Any:
         """None until the node has an answer."""
@@ -161,7 +198,7 @@ class Node:
         return sorted(found)
 
     def transact(self, sender: str, *arguments: object, code: int = 0) -> Any:
-        """Runs `wasmd tx`, and returns the transaction as the RPC server has it once it is in a block."""
+        """Runs the `tx` command, and returns the transaction as the RPC server has it once it is in a block."""
         options = ["--from", sender, "--gas", 5_000_000, "--fees", f"{FEE}stake", "--yes"]
         accepted = json.loads(self.cli("tx", *arguments, *options))
         assert accepted["code"] == 0, accepted
