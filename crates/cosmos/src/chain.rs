@@ -199,7 +199,7 @@ impl ChainState {
     /// Checks that `found`, a whole state of this height, is one to judge this state's rows by.
     ///
     /// # Errors
-    /// If it has another hash, or nothing shows that its hash is the chain's.
+    /// If it has another hash, nothing shows that its hash is the chain's, or either is a genesis export.
     pub fn check_against(&self, found: &ChainState) -> Result<()> {
         let ChainState { source, height, .. } = found;
         if found.is_export() {
@@ -207,6 +207,12 @@ impl ChainState {
                 Unsupported,
                 "{source} is a genesis export, which no hash proves; give a node's home or a snapshot"
             ));
+        } else if self.is_export() {
+            let error = failure!(
+                Unsupported,
+                "the tables are from a genesis export, which lacks some of a node's state, so they cannot be verified"
+            );
+            return Err(error.with(Remedy::IndexState));
         }
         let own = self.app_hash.filter(|_| self.has_certain_hash());
         match own.zip(found.app_hash) {

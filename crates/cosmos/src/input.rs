@@ -10,7 +10,7 @@ use crate::context::Context;
 use crate::contracts::Entries;
 use crate::coverage::HeightSet;
 use crate::exported::Export;
-use crate::genesis::Genesis;
+use crate::launch::Genesis;
 use crate::survey::Survey;
 use crate::{AppHash, Error, Options, Remedy, Result, Warnings};
 

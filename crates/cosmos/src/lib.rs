@@ -47,6 +47,7 @@ mod heights;
 mod home;
 mod iavl;
 mod input;
+mod launch;
 mod layouts;
 mod legacy_params;
 mod locate;

@@ -132,7 +132,7 @@ fn what_could_give_a_wrong_row_is_refused_with_its_place() {
         "\u{feff}".encode_utf16().chain(plain.encode_utf16()).flat_map(u16::to_le_bytes).collect();
     let mut wrong_checksum = gzip(plain.as_bytes());
     *wrong_checksum.iter_mut().nth_back(5).unwrap() ^= 1;
-    let cases: [(Vec<u8>, &[&str]); 10] = [
+    let cases: [(Vec<u8>, &[&str]); 13] = [
         (
             balances(&[(account(1), "1"), (account(2), "2"), (account(1), "3")]),
             &["bank.balances[0] and app_state.bank.balances[2]"],
@@ -149,6 +149,9 @@ fn what_could_give_a_wrong_row_is_refused_with_its_place() {
         (wrong_checksum, &["damaged"]),
         (format!("{plain}\n{plain}").into_bytes(), &["another follows"]),
         (utf16, &["UTF-16"]),
+        (export()["app_state"].to_string().into_bytes(), &["no `app_state`"]),
+        (plain.replace("\"70\"", &"[".repeat(300)).into_bytes(), &["deeper than 256"]),
+        (plain.replace("genutil", &"x".repeat(2000)).into_bytes(), &["beyond the limit"]),
     ];
     for (bytes, phrases) in cases {
         File::new(bytes).is_refused(&[], phrases);

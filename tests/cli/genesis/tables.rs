@@ -1,7 +1,7 @@
 //! What the tables of an export do not have, and what may follow them.
 
-use rowcast_testkit::TestDb;
 use rowcast_testkit::chain::bech32;
+use rowcast_testkit::{TestDb, shared};
 use serde_json::json;
 
 use super::{File, account, coins, export, export_with, query_fails};
@@ -128,11 +128,44 @@ fn a_snapshot_replaces_an_export_whole_and_not_the_reverse() {
     };
     index(&direct, &at(2000).path, &["--resync"]).fails(&["holds a node's state"]);
 
+    let same = TestDb::sqlite();
+    index(&same, &at(1000).path, &[]).succeeds();
+    rowcast(&["verify", "--db", &same.address]).arg(sample()).fails(&["cannot be verified"]);
+
     index(&db, &at(10).path, &[]).succeeds();
     index(&db, &sample(), &["--resync"]).succeeds();
     query_fails(&db, "select * from genesis_json", "no longer");
     let sql = "select address, denom, kind, liquid, staked from holdings";
     assert_eq!(rows(&db, sql), rows(&direct, sql));
+}
+
+#[test]
+fn no_stream_builds_on_an_export() {
+    let Some(stream) = shared("cosmos/pocket-stream") else { return };
+    let file = File::of(&export());
+    file.is_refused(&[stream.to_str().unwrap()], &["genesis export, which lacks entries"]);
+    index(&file.indexed(), &stream, &[]).fails(&["the tables are from a genesis export"]);
+}
+
+#[test]
+fn a_layout_reads_a_contract_and_fails_for_a_module_that_is_json() {
+    let layouts = [
+        "store = 'wasm'\ncontract.code_ids = [4]\nentry = [{ table = 'counts', key = \"'n'\", value = 'n:json(int)' }]",
+        "store = 'own'\nentry = [{ table = 'pools', key = '0x01 id:u64', value = 'n:int' }]",
+    ]
+    .map(|text| {
+        let file = tempfile::Builder::new().suffix(".toml").tempfile().unwrap();
+        std::fs::write(&file, text).map(|()| file).unwrap()
+    });
+    let address = bech32("cosmos", &[5; 32]);
+    let contract = json!({"contract_address": address, "contract_info": {"code_id": "4"}, "contract_state": [{"key": "6E", "value": "Nw=="}]});
+    let file =
+        File::of(&export_with(&json!({"wasm": {"contracts": [contract]}, "own": {"pools": [1]}})));
+    let (db, flags) =
+        (TestDb::sqlite(), layouts.each_ref().map(|it| ["--layout", it.path().to_str().unwrap()]));
+    index(&db, &file.path, flags.as_flattened()).succeeds();
+    assert_eq!(rows(&db, "select contract, n from counts"), [format!("{address}|7")]);
+    query_fails(&db, "select * from pools", "a genesis export does not give it");
 }
 
 #[test]

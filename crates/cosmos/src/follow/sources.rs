@@ -5,9 +5,9 @@ use rowcast_engine::Gap;
 use super::headers::HeaderSource;
 use super::plan::{Node, Refusal};
 use crate::database::Database;
-use crate::genesis::Genesis;
 use crate::heights::from_after_last;
 use crate::input::{Input, StateSource};
+use crate::launch::Genesis;
 use crate::stream::Stream;
 use crate::{ChainState, Error, Remedy, Result};
 

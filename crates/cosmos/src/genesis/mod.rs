@@ -8,7 +8,6 @@ mod bank;
 mod batch;
 mod convert;
 mod grants;
-mod home;
 mod members;
 mod module;
 mod order;
@@ -21,7 +20,7 @@ mod wasm;
 
 use std::path::Path;
 
-pub(crate) use home::Genesis;
+pub(crate) use crate::launch::Genesis;
 pub(crate) use recognise::begins_like;
 
 use crate::Result;

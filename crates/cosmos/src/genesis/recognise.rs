@@ -38,7 +38,7 @@ pub(super) fn is_utf16(head: &[u8]) -> bool {
 pub(super) fn start(head: &[u8]) -> Option<u64> {
     // What follows a NUL is a file in an archive.
     let head = &head[..memchr::memchr(0, head).unwrap_or(head.len())];
-    SIGNS.iter().find(|sign| memmem::find(head, sign.as_bytes()).is_some())?;
+    SIGNS.iter().chain(&["accounts"]).find(|sign| memmem::find(head, sign.as_bytes()).is_some())?;
     let text = head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(head).trim_ascii_start();
     let lines = memmem::find_iter(head, b"\n{").map(|end| end + 1);
     let mut scanner = Scanner::of(head);
@@ -63,6 +63,14 @@ fn look_for_sign(scanner: &mut Scanner, wrappers: &[&str], has_sign: &mut bool) 
         match wrappers.iter().position(|wrapper| *wrapper == name) {
             Some(at) if scanner.peek()? == b'{' => {
                 look_for_sign(scanner, &wrappers[at + 1..], has_sign)
+            }
+            // `app_state` alone is recognised, so that it can be refused as that.
+            _ if name == "auth" && scanner.peek()? == b'{' => {
+                let read = &mut |scanner: &mut Scanner, name: &str| {
+                    *has_sign |= name == "accounts";
+                    scanner.skip().map(drop)
+                };
+                scanner.members(read).map(drop)
             }
             _ => scanner.skip().map(drop),
         }

@@ -11,10 +11,11 @@ use super::members::{GOV_V1BETA1, MODULES, Module, store_of};
 use super::module::{Emit, ModuleReader};
 use super::overview::Overview;
 use super::scanner::Scanner;
-use super::{Genesis, order, recognise};
+use super::{order, recognise};
 use crate::context::Context;
 use crate::exported::{Export, STAKE_STORES};
 use crate::input::{Input, Outline, Proof, StateSource, Visit};
+use crate::launch::Genesis;
 use crate::survey::Survey;
 use crate::{AppHash, Error, Options, Remedy, Result, Warning, Warnings, modules, options};
 
@@ -67,7 +68,7 @@ impl ExportFile {
         } else if !found.has_app_state {
             return Err(failure!(
                 Unsupported,
-                "{place} is a genesis file without modules in `app_state`"
+                "{place} has no `app_state` with modules in it. Give the whole export, which also has its height"
             ));
         }
         let height = found.initial_height.unwrap_or(1).saturating_sub(1);

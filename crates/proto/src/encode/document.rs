@@ -7,6 +7,8 @@ use std::borrow::Cow;
 
 /// As for a [`Json`](crate::Json).
 const MAX_DEPTH: usize = 256;
+/// They take 64 MiB.
+const MAX_TOKENS: usize = 4_000_000;
 
 /// A parsed JSON value. Parsing another reuses its memory.
 #[derive(Debug, Default)]
@@ -38,7 +40,8 @@ impl JsonDocument {
     /// Parses the value that `bytes` begin with, and returns how many it takes.
     ///
     /// # Errors
-    /// If there is none in the first 4 GiB, or it nests deeper than 256 levels.
+    /// If there is none in the first 4 GiB, it nests deeper than 256 levels, or it has over
+    /// 4,000,000 names and values in it.
     pub fn parse(&mut self, bytes: &[u8]) -> Result<usize, JsonSyntax> {
         self.tokens.clear();
         self.text.clear();
@@ -124,7 +127,9 @@ impl Parser<'_> {
         self.push(self.at, false);
         self.at += 1;
         while self.peek()? != close {
-            if self.tokens.len() > index + 1 {
+            if self.tokens.len() >= MAX_TOKENS {
+                return Err(self.invalid("one value has over 4,000,000 names and values in it"));
+            } else if self.tokens.len() > index + 1 {
                 self.expect(b',', "expected a comma or a closing bracket")?;
             }
             if close == b'}' {

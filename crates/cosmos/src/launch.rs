@@ -1,4 +1,4 @@
-//! The little that is read of a chain's genesis file.
+//! The little that is read of the genesis file in a node's home.
 
 use std::fs::File;
 use std::io::BufReader;
