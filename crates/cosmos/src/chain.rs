@@ -208,11 +208,10 @@ impl ChainState {
                 "{source} is a genesis export, which no hash proves; give a node's home or a snapshot"
             ));
         } else if self.is_export() {
-            let error = failure!(
+            return Err(failure!(
                 Unsupported,
-                "the tables are from a genesis export, which lacks some of a node's state, so they cannot be verified"
-            );
-            return Err(error.with(Remedy::IndexState));
+                "the tables are from a genesis export, which lacks some of a node's state, so they cannot be verified. Indexing {source} replaces them"
+            ));
         }
         let own = self.app_hash.filter(|_| self.has_certain_hash());
         match own.zip(found.app_hash) {

@@ -141,7 +141,7 @@ fn a_snapshot_replaces_an_export_whole_and_not_the_reverse() {
 
 #[test]
 fn no_stream_builds_on_an_export() {
-    let Some(stream) = shared("cosmos/pocket-stream") else { return };
+    let Some(stream) = shared("cosmos/pocket-stream/stream") else { return };
     let file = File::of(&export());
     file.is_refused(&[stream.to_str().unwrap()], &["genesis export, which lacks entries"]);
     index(&file.indexed(), &stream, &[]).fails(&["the tables are from a genesis export"]);
