@@ -16,7 +16,7 @@ const BALANCES: &str =
 
 pub(crate) fn run(settings: &Settings) {
     // The default gives 2 GB, which jq holds whole.
-    let export = Export { holders: settings.entries * 14 / 25, is_shuffled: false };
+    let export = Export { holders: settings.entries * 2 / 3, is_shuffled: false };
     let input = Input::kept(&format!("genesis-{}", export.holders), |folder| {
         let mut file = BufWriter::new(File::create(folder.join("export.json")).unwrap());
         export.write(&mut file).and_then(|()| file.flush()).map(|()| String::new()).unwrap()

@@ -11,7 +11,7 @@ const VALIDATORS: u64 = 100;
 const STRIDE: u64 = 1_000_000_007;
 
 /// Each holder has an account and one or two balances. Every second one delegates, and every fourth has
-/// a cw20 token. That takes some 750 bytes.
+/// a cw20 token. That takes some 610 bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct Export {
     /// Their number.
