@@ -24,11 +24,12 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Part = fn(&Settings);
 
-const PARTS: [(&str, Part); 13] = [
+const PARTS: [(&str, Part); 14] = [
     ("postgres", loads::postgres),
     ("sqlite", loads::sqlite),
     ("blocks", blocks::run),
     ("trees", reading::trees),
+    ("pebble", reading::pebble),
     ("snapshot", reading::snapshot),
     ("genesis", genesis::run),
     ("archive", archive::run),

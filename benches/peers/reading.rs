@@ -1,18 +1,20 @@
 //! Reading, verifying and decoding a state, with the rows discarded.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 
 use rowcast_cosmos::{NodeSource, Options};
 use rowcast_engine::{Discard, Engine};
 use rowcast_proto::wire::{self, Wire};
+use rowcast_testkit::aged_records;
 use rowcast_testkit::chain::Chain;
+use rowcast_testkit::proto::delimited;
 use rustix::fs::Advice;
 use sha2::{Digest, Sha256};
 
 use crate::Settings;
 use crate::inputs::{HEIGHT, Input};
-use crate::measure::{Costs, Ratio, cpu_timed, numbers, peer, seconds, timed};
+use crate::measure::{Costs, Ratio, cpu_timed, numbers, output, peer, seconds, timed};
 
 /// Returns the number of entries.
 fn read(input: &Input) -> u64 {
@@ -27,6 +29,30 @@ fn read(input: &Input) -> u64 {
 
 pub(crate) fn trees(settings: &Settings) {
     let input = Input::database(Chain::mixed(settings.entries));
+    let costs = beside_one_iteration(settings, &input, "goleveldb");
+    costs.print("Pruned `application.db`, cold", "goleveldb iterating once", seconds, Ratio::Time);
+}
+
+pub(crate) fn pebble(settings: &Settings) {
+    let chain = Chain::mixed(settings.entries);
+    let input = Input::kept(&format!("pebble-{}-{}", chain.holders, chain.accounts), |folder| {
+        let (records, app_hash) = aged_records(chain.stores(), HEIGHT);
+        let mut framed = BufWriter::new(tempfile::tempfile_in(folder).unwrap());
+        for part in records.into_iter().flat_map(<[_; 2]>::from) {
+            framed.write_all(&delimited(&part)).unwrap();
+        }
+        framed.rewind().unwrap();
+        let framed = framed.into_inner().unwrap();
+        output(peer("pebble").arg("write").arg(folder.join("application.db")).stdin(framed));
+        app_hash
+    });
+    let costs = beside_one_iteration(settings, &input, "pebble");
+    let work = "Pruned `application.db` on Pebble, cold";
+    costs.print(work, "Pebble iterating once", seconds, Ratio::Time);
+}
+
+/// `backend` is the peer that wrote the database.
+fn beside_one_iteration(settings: &Settings, input: &Input, backend: &str) -> Costs {
     let folder = input.path.join("application.db");
     let cold = |work: &mut dyn FnMut()| {
         for file in fs::read_dir(&folder).unwrap() {
@@ -37,14 +63,12 @@ pub(crate) fn trees(settings: &Settings) {
     };
     let (mut costs, mut entries, mut leaves) = (Costs::default(), 0, 0.0);
     for _ in 0..settings.runs {
-        let ours = cold(&mut || entries = read(&input));
-        costs.add(
-            ours,
-            cold(&mut || [_, leaves] = numbers(peer("goleveldb").arg("scan").arg(&folder))),
-        );
+        let ours = cold(&mut || entries = read(input));
+        costs
+            .add(ours, cold(&mut || [_, leaves] = numbers(peer(backend).arg("scan").arg(&folder))));
         assert_eq!(entries as f64, leaves);
     }
-    costs.print("Pruned `application.db`, cold", "goleveldb iterating once", seconds, Ratio::Time);
+    costs
 }
 
 pub(crate) fn snapshot(settings: &Settings) {

@@ -70,7 +70,7 @@ impl Bulk {
             .flat_map(|(table, last)| (0..=last).rev().map(move |segment| (table, segment)));
         for (table, segment) in segments.take(1 + SEGMENTS_AHEAD) {
             let size = segment_size(table);
-            self.tables.read_ahead(table, segment * size, size);
+            self.tables.read_ahead(table, segment.saturating_mul(size), size);
         }
     }
 }

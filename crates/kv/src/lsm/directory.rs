@@ -33,13 +33,14 @@ pub(super) struct LiveFiles {
 impl Directory {
     pub(super) fn list(dir: &Path) -> Result<Directory, Error> {
         let names = file_names(dir)?;
+        let has = |file: &str| names.iter().any(|name| name == file);
         let options = numbered(&names, "OPTIONS-", "").pop_last();
         let options = options.map(|number| Options::read(dir.join(format!("OPTIONS-{number:06}"))));
         let options = options.transpose()?;
         let is_rocksdb = match &options {
             Some(options) if options.is_of_rocksdb() => true,
             Some(options) if options.is_of_pebble() => false,
-            _ => names.iter().any(|name| name == "IDENTITY"),
+            _ => has("IDENTITY"),
         };
         if is_rocksdb {
             return Err(Error::Unsupported { path: dir.to_owned(), backend: "RocksDB" });
@@ -48,16 +49,13 @@ impl Directory {
             return Err(Error::unsupported(dir, "tables in remote storage"));
         }
         let format = format_major_version(dir, &names)?;
-        let manifest = match marker(&names, "manifest") {
-            Some(name) if format.is_none_or(|format| format >= MARKED_MANIFEST) => {
-                manifest_number(name)
-                    .ok_or_else(|| Error::damaged(dir, "its marker names no manifest"))?
-            }
-            None if format >= Some(MARKED_MANIFEST) => {
-                return Err(Error::Missing { path: dir.join("marker.manifest.*") });
-            }
-            _ => current_manifest(dir, &names)?,
+        // Beside `CURRENT`, a marker may be a stale one that an interrupted upgrade left.
+        let is_marked = match format {
+            Some(format) => format >= MARKED_MANIFEST,
+            None => marker(&names, "manifest").is_some() && !has("CURRENT"),
         };
+        let manifest =
+            if is_marked { marked_manifest(dir, &names)? } else { current_manifest(dir, &names)? };
         let is_pebble = options.is_some() || format.is_some();
         let journal_dir = options.unwrap_or_default().journal_dir(dir)?;
         let journals = if journal_dir == dir {
@@ -115,6 +113,12 @@ fn manifest_path(dir: &Path, number: u64) -> PathBuf {
 fn manifest_length(dir: &Path, number: u64) -> Result<u64, Error> {
     let path = manifest_path(dir, number);
     Ok(fs::metadata(&path).map_err(|error| Error::io(&path, error))?.len())
+}
+
+fn marked_manifest(dir: &Path, names: &[String]) -> Result<u64, Error> {
+    let name = marker(names, "manifest");
+    let name = name.ok_or_else(|| Error::Missing { path: dir.join("marker.manifest.*") })?;
+    manifest_number(name).ok_or_else(|| Error::damaged(dir, "its marker names no manifest"))
 }
 
 /// The manifest that `CURRENT` names, or that goleveldb would choose in its place.

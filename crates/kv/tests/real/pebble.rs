@@ -140,6 +140,14 @@ fn a_database_without_its_options_is_still_read() {
 }
 
 #[test]
+fn the_first_format_goes_by_current_and_not_by_a_marker() {
+    let Some(case) = fixture("1/format-1") else { return };
+    let (copy, _) = copy(&case, "");
+    fs::write(copy.path().join("marker.manifest.000001.MANIFEST-000001"), "").unwrap();
+    assert!(everything(copy.path()).unwrap() == lines(&case.join("expected.txt")));
+}
+
+#[test]
 fn logs_are_looked_for_where_the_options_say() {
     let Some(case) = fixture("1/closed") else { return };
     let ((copy, logs), elsewhere) = (copy(&case, ".log"), TempDir::new().unwrap());

@@ -12,7 +12,7 @@ const HEADER: usize = 7;
 /// Journal 1; next file 3; last sequence 0.
 const FIRST_EDIT: &[u8] = &[2, 1, 3, 3, 4, 0];
 
-fn checksum(bytes: &[u8]) -> [u8; 4] {
+pub(super) fn checksum(bytes: &[u8]) -> [u8; 4] {
     crc32c::crc32c(bytes).rotate_right(15).wrapping_add(0xa282_ead8).to_le_bytes()
 }
 
@@ -56,7 +56,7 @@ fn batch<'a>(
     batch
 }
 
-fn database(edits: &[&[u8]]) -> Scratch {
+pub(super) fn database(edits: &[&[u8]]) -> Scratch {
     let scratch = Scratch::new();
     scratch.write("CURRENT", "MANIFEST-000000\n");
     scratch.write("MANIFEST-000000", log(&[&[FIRST_EDIT], edits].concat()));
@@ -84,7 +84,7 @@ pub(crate) fn read(scratch: &Scratch) -> Option<[Pairs; 2]> {
 }
 
 /// Flips one bit, which depends on all of `bytes`.
-fn damage(bytes: &mut [u8]) {
+pub(super) fn damage(bytes: &mut [u8]) {
     let mut random = Random(crc32c::crc32c(bytes).into());
     if !bytes.is_empty() {
         bytes[random.below(bytes.len() as u64) as usize] ^= 1 << random.below(8);
@@ -135,9 +135,9 @@ fn journal_seeds() -> Vec<Vec<u8>> {
 /// and its bytes, which end with their compression. The mode is the table's level.
 pub(crate) const TABLE: Target = Target { name: "leveldb-table", run: table, seeds: table_seeds };
 
-const ONE_RESTART: [u8; 8] = [0, 0, 0, 0, 1, 0, 0, 0];
+pub(super) const ONE_RESTART: [u8; 8] = [0, 0, 0, 0, 1, 0, 0, 0];
 
-fn entry(shared: u8, key: &[u8], value: &[u8]) -> Vec<u8> {
+pub(super) fn entry(shared: u8, key: &[u8], value: &[u8]) -> Vec<u8> {
     [&[shared][..], &varint(key.len() as u64), &varint(value.len() as u64), key, value].concat()
 }
 

@@ -27,9 +27,11 @@ pub(crate) struct Target {
 }
 
 /// All of them.
-pub(crate) const TARGETS: [Target; 15] = [
+pub(crate) const TARGETS: [Target; 17] = [
     leveldb::JOURNAL,
     leveldb::TABLE,
+    pebble::JOURNAL,
+    pebble::TABLE,
     state::IAVL,
     state::SNAPSHOT,
     genesis::EXPORT,
