@@ -62,10 +62,27 @@ impl Framing {
             && u32_at(bytes, PLAIN_HEADER) == Some(number.wrapping_add(1))
     }
 
-    /// Whether something that this log wrote starts anywhere in `bytes`.
+    /// Whether an intact fragment starts anywhere in `bytes`.
     pub(super) fn occurs_in(self, bytes: &[u8]) -> bool {
-        (0..bytes.len())
-            .any(|at| self.fragment(&bytes[at..]).is_some() || self.is_trailer(&bytes[at..]))
+        (0..bytes.len()).any(|at| self.fragment(&bytes[at..]).is_some())
+    }
+
+    /// Whether the broken fragment that `bytes` starts with is followed by a trailer.
+    ///
+    /// A trailer has no checksum, and ordinary keys and values can look like one. So it counts only
+    /// where one belongs: at a fragment's end, or at the file's.
+    pub(super) fn precedes_trailer(self, bytes: &[u8]) -> bool {
+        let header = match bytes.get(KIND_AT) {
+            Some(5..=8) => NUMBERED_HEADER,
+            Some(9..=12) => SYNCED_HEADER,
+            _ => return false,
+        };
+        bytes.get(header + declared_length(bytes)..).is_some_and(|next| self.is_trailer(next))
+    }
+
+    /// Whether the `block` that ends a file ends with a trailer.
+    pub(super) fn ends_with_trailer(self, block: &[u8]) -> bool {
+        block.last_chunk::<NUMBERED_HEADER>().is_some_and(|last| self.is_trailer(last))
     }
 }
 

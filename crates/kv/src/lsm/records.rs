@@ -97,25 +97,25 @@ impl Log {
     /// Whether writing stopped at `offset`, where `rest` holds no intact fragment.
     fn ends_at(&mut self, framing: Framing, offset: u64, rest: &[u8]) -> Result<bool, Error> {
         let ends_file = offset + (rest.len() as u64) < next_block(offset);
-        let is_written = |block: &[u8]| match framing {
-            Framing::Plain => block.iter().any(|&byte| byte != 0),
-            Framing::Numbered(_) => framing.occurs_in(block),
-        };
         let mut goes_on = match framing {
             Framing::Plain => !is_torn(rest, ends_file),
-            Framing::Numbered(_) => is_written(rest),
+            Framing::Numbered(_) => framing.occurs_in(rest) || framing.precedes_trailer(rest),
         };
-        let mut later = offset;
+        let (mut later, mut is_closed) = (offset, framing.ends_with_trailer(rest));
         while !goes_on && !ends_file {
             later = next_block(later);
             let block = self.rest_of_block(later)?;
             if block.is_empty() {
                 break;
             }
-            goes_on = is_written(&block);
+            is_closed = framing.ends_with_trailer(&block);
+            goes_on = match framing {
+                Framing::Plain => block.iter().any(|&byte| byte != 0),
+                Framing::Numbered(_) => framing.occurs_in(&block),
+            };
         }
         // A live writer may have come by since. It writes in order, so the fragment is whole now.
-        Ok(!goes_on || self.rest_of_block(offset)? != rest)
+        Ok(!(goes_on || is_closed) || self.rest_of_block(offset)? != rest)
     }
 
     fn rest_of_block(&mut self, offset: u64) -> Result<Vec<u8>, Error> {

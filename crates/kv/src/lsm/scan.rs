@@ -40,11 +40,15 @@ impl<'a> Scan<'a> {
                 memtable.filter(|(other, _)| **other == key).map(|(_, write)| write.clone());
             let mut deleted_below = view.tombstones.covering(&key).unwrap_or(0);
             for (cursor, run) in self.cursors.iter_mut().zip(&view.runs) {
-                while let Some(entry) = cursor.entry.take_if(|entry| entry.key() == key) {
+                while let Some(entry) = cursor.entry.as_mut().filter(|entry| entry.key() == key) {
+                    let table = &run.tables[cursor.position];
                     if newest.as_ref().is_none_or(|write| write.sequence < entry.sequence()) {
-                        newest = Some(self.tables.write(&run.tables[cursor.position], &entry)?);
+                        newest = Some(self.tables.write(table, entry)?);
                     }
-                    cursor.advance(self.tables, run, entry)?;
+                    if !self.tables.advance(table, entry)? {
+                        (cursor.entry, cursor.position) = (None, cursor.position + 1);
+                        cursor.enter_table(self.tables, run, &[])?;
+                    }
                 }
                 deleted_below = deleted_below.max(cursor.deleted_below(run, &key));
             }
@@ -88,15 +92,6 @@ impl RunCursor {
                 break;
             }
             self.position += 1;
-        }
-        Ok(())
-    }
-
-    fn advance(&mut self, tables: &mut Tables, run: &Run, entry: TableCursor) -> Result<(), Error> {
-        self.entry = tables.advance(&run.tables[self.position], entry)?;
-        if self.entry.is_none() {
-            self.position += 1;
-            self.enter_table(tables, run, &[])?;
         }
         Ok(())
     }

@@ -246,6 +246,34 @@ fn damage_before_the_end_of_a_recycled_log_is_not_taken_for_its_end() {
 }
 
 #[test]
+fn an_old_value_that_looks_like_a_trailer_is_not_taken_for_one() {
+    let Some(case) = fixture("1/format-1") else { return };
+    let (copy, logs) = open_copy(&case);
+    let last = logs.last().unwrap();
+    let at = fragment_ends(last).last().unwrap() + 500;
+    edit(last, |log| {
+        // An IAVL node's key has this form: a big-endian version, then a small nonce.
+        let trailer = [0, 0, 0, 0, 0, 0, 5, log[7] + 1, log[8], 0, 0];
+        log[at..][..11].copy_from_slice(&trailer);
+    });
+    assert!(everything(copy.path()).unwrap() == lines(&case.join("expected.txt")));
+}
+
+#[test]
+fn damage_to_the_last_record_of_a_closed_log_is_an_error() {
+    for name in CLOSED {
+        let Some(case) = fixture(name) else { return };
+        let (copy, logs) = copy(&case, ".log");
+        let last = logs.last().unwrap();
+        edit(last, |log| *log.iter_mut().nth_back(20).unwrap() ^= 1);
+        assert_damaged(copy.path(), last, "fails its checksum");
+        // A recycled file goes on after the trailer.
+        edit(last, |log| log.extend([7; 100]));
+        assert_damaged(copy.path(), last, "fails its checksum");
+    }
+}
+
+#[test]
 fn a_gap_between_logs_is_an_error() {
     let Some(case) = fixture("1/format-1") else { return };
     let (copy, logs) = open_copy(&case);

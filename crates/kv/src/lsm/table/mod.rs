@@ -83,15 +83,20 @@ impl Tables {
         Ok(self.seek_data(table, cursor, key)?.filter(|cursor| is_within(table, cursor)))
     }
 
-    pub(super) fn advance(&mut self, table: &TableMeta, mut cursor: TableCursor) -> Found {
-        let next = if self.checked(table, cursor.data.advance())? {
-            Some(cursor)
-        } else if self.advance_index(table, &mut cursor.index)? {
-            self.seek_data(table, cursor.index, &[])?
-        } else {
-            None
-        };
-        Ok(next.filter(|cursor| is_within(table, cursor)))
+    /// Moves to the table's next entry; false if there is none.
+    pub(super) fn advance(
+        &mut self,
+        table: &TableMeta,
+        cursor: &mut TableCursor,
+    ) -> Result<bool, Error> {
+        while !self.checked(table, cursor.data.advance())? {
+            if !self.advance_index(table, &mut cursor.index)? {
+                return Ok(false);
+            }
+            cursor.data =
+                self.child(table, cursor.index.format, &cursor.index.leaf, Content::Data)?;
+        }
+        Ok(is_within(table, cursor))
     }
 
     /// The write that `cursor` is at.
