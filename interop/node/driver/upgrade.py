@@ -1,5 +1,7 @@
 """Takes a chain from wasmd 0.61 to 0.70 by a governance proposal."""
 
+import json
+
 from driver.node import coin
 from driver.processes import eventually
 from driver.story import VOTE, Story
@@ -8,13 +10,16 @@ from driver.story import VOTE, Story
 NAME = "v0.70"
 
 
-def schedule(story: Story) -> int:
-    """Returns the height of the plan, the first block that the old node refuses."""
+def halt(story: Story) -> int:
+    """Returns the height of the upgrade. The old node has stored that block, cannot run it, and goes on answering."""
     # A plan fails if its height has passed by the tally, as it may on a busy machine.
     lead = 25
-    while not passes(story, height := story.node.height() + lead):
+    while not passes(story, story.node.height() + lead):
         lead *= 2
-    return height
+    info = story.node.home / "data/upgrade-info.json"
+    return int(
+        json.loads(eventually(lambda: info.read_text() if info.exists() else None, "the node to halt"))["height"]
+    )
 
 
 def passes(story: Story, height: int) -> bool:

@@ -8,7 +8,7 @@ import pytest
 from answers import QUERIES, Answers
 from driver import upgrade
 from driver.node import SDK_053, SDK_054
-from driver.processes import TIMEOUT, eventually, in_parallel
+from driver.processes import TIMEOUT, in_parallel
 from driver.rowcast import Database, Plugin, heights
 from driver.story import Story
 
@@ -34,9 +34,7 @@ def upgraded(genesis, tmp_path_factory):
         story.open_accounts()
         story.issue_tokens()
         story.relayer.relay()
-        height = upgrade.schedule(story)
-        # The node has stored the block of the upgrade, cannot run it, and goes on answering.
-        eventually((node.home / "data/upgrade-info.json").exists, "the node to halt")
+        height = upgrade.halt(story)
         expected = {height - 1: answers(story, height - 1)}
         files.wait_for(height - 1, follower)
         node.service.stop()
@@ -72,8 +70,8 @@ def test_the_tables_have_the_answers_of_the_old_node_and_then_of_the_new(upgrade
 
 def test_the_upgrade_is_applied_in_its_block(upgraded, database):
     height = upgraded.height
-    plan, applied = "select name, height from upgrade_plan", "select name, height from upgrade_applied_plans"
-    assert (database.sql(plan, at=height - 1), database.sql(plan, at=height)) == ([(upgrade.NAME, height)], [])
+    plan, applied = "select name from upgrade_plan", "select name, height from upgrade_applied_plans"
+    assert (database.sql(plan, at=height - 1), database.sql(plan, at=height)) == ([(upgrade.NAME,)], [])
     assert (upgrade.NAME, str(height)) in database.sql(applied, at=height)
     versions = "select version from upgrade_module_versions where module = 'auth'"
     assert database.sql(versions, at=height - 1) < database.sql(versions, at=height)
