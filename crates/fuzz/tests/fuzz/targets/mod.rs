@@ -10,6 +10,7 @@ mod genesis;
 mod histories;
 mod leveldb;
 mod payloads;
+mod pebble;
 mod round_trip;
 mod rows;
 mod state;
