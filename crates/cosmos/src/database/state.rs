@@ -2,9 +2,9 @@
 
 use super::{CommitInfo, Database, Keys};
 use crate::contracts::{self, Contracts};
-use crate::genesis::Genesis;
 use crate::iavl::{WalkError, Walked};
 use crate::input::{Input, Outline, Proof, StateSource, Visit, hash_mismatch};
+use crate::launch::Genesis;
 use crate::survey::{CLUES, Clue, Survey};
 use crate::{AppHash, Error, Options, Remedy, Result, Warning, Warnings, legacy_params, options};
 
