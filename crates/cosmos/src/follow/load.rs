@@ -7,6 +7,7 @@ use super::identity;
 use crate::block::BlockInfo;
 use crate::blocks::StateCheck;
 use crate::chain::Details;
+use crate::context::MISREAD_TABLES;
 use crate::follower::{Follower, Run};
 use crate::input::{Outline, StateSource};
 use crate::legacy_params::{self, Rows};
@@ -179,6 +180,9 @@ fn false_histories(stored: &ChainState, next: &Follower, legacy_rows: &Rows) -> 
     let mut tables = stored.details.signature.changed_tables(&next.state.details.signature);
     if stored.has_made_up_prefix(&next.state.details.context) {
         tables.extend(modules::CONSENSUS_TABLES.map(str::to_owned));
+    }
+    if stored.details.revision == 0 && next.state.details.context.is_before_043 {
+        tables.extend(MISREAD_TABLES.map(str::to_owned));
     }
     // Revision 0 left these tables empty. Decoding again, which clears the hash, mends their past.
     if stored.details.revision == 0 && stored.details.settings_hash.is_some() {

@@ -22,7 +22,7 @@ const RUN_BYTES: usize = if cfg!(test) { 1 << 10 } else { 32 << 20 };
 pub(super) fn visit_in_order(
     place: &str,
     read: &mut dyn FnMut(Emit) -> Result<()>,
-    visit: &mut dyn FnMut(&[u8], &[u8]) -> Result<()>,
+    visit: &mut impl FnMut(&[u8], &[u8]) -> Result<()>,
 ) -> Result<()> {
     // Each list has a first byte of its own.
     let (mut last_keys, mut visited, mut is_in_order) = (vec![Vec::new(); 256], 0_u64, true);
