@@ -6,7 +6,7 @@ use rowcast_table::document;
 use serde::Deserialize;
 
 use crate::database::{self, Database};
-use crate::genesis::Genesis;
+use crate::launch::Genesis;
 use crate::{Error, Remedy, Result};
 
 pub(crate) const SNAPSHOTS: &str = "snapshots";

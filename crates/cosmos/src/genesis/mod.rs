@@ -20,7 +20,6 @@ mod wasm;
 
 use std::path::Path;
 
-pub(crate) use crate::launch::Genesis;
 pub(crate) use recognise::begins_like;
 
 use crate::Result;

@@ -15,10 +15,10 @@ pub(crate) use container::{Container, Limited, MAX_HEADERS, METADATA_MEMBER};
 pub(crate) use folder::{RECORDS_FOLDER, find};
 
 use crate::database::Database;
-use crate::genesis::Genesis;
 use crate::hash::StoreRoots;
 use crate::home::DataFolder;
 use crate::input::{Input, Outline, Proof, StateSource, Visit, hash_mismatch};
+use crate::launch::Genesis;
 use crate::survey::Survey;
 use crate::{AppHash, Error, Options, Remedy, Result, Warning, Warnings, options};
 use items::{Failure, Item};
