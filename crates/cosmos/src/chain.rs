@@ -186,6 +186,11 @@ impl ChainState {
         self.details.export.as_ref()?.digest.as_deref()
     }
 
+    /// The modules of a genesis export, and the lists of its other modules, that only `genesis_json` has.
+    pub fn kept_as_json(&self) -> &[String] {
+        self.details.export.as_ref().map_or(&[], |export| &export.kept_as_json)
+    }
+
     /// Has `options` read of a node just what this state holds: its height, and its stores.
     pub fn narrow(&self, options: &mut Options) {
         let Scope { only, historical_info } = &self.details.scope;
@@ -196,13 +201,12 @@ impl ChainState {
             options.bech32_prefix.take().or(self.bech32_prefix().map(str::to_owned));
     }
 
-    /// Checks that `found`, a whole state of this height, is one to judge this state's rows by.
+    /// Checks, before `source` is read, that this state's rows can be judged by it.
     ///
     /// # Errors
-    /// If it has another hash, nothing shows that its hash is the chain's, or either is a genesis export.
-    pub fn check_against(&self, found: &ChainState) -> Result<()> {
-        let ChainState { source, height, .. } = found;
-        if found.is_export() {
+    /// If the source `is_export`, or this state is from a genesis export.
+    pub fn check_verifiable(&self, source: &str, is_export: bool) -> Result<()> {
+        if is_export {
             return Err(failure!(
                 Unsupported,
                 "{source} is a genesis export, which no hash proves; give a node's home or a snapshot"
@@ -213,6 +217,16 @@ impl ChainState {
                 "the tables are from a genesis export, which lacks some of a node's state, so they cannot be verified. Indexing {source} replaces them"
             ));
         }
+        Ok(())
+    }
+
+    /// Checks that `found`, a whole state of this height, is one to judge this state's rows by.
+    ///
+    /// # Errors
+    /// If it has another hash, nothing shows that its hash is the chain's, or either is a genesis export.
+    pub fn check_against(&self, found: &ChainState) -> Result<()> {
+        let ChainState { source, height, .. } = found;
+        self.check_verifiable(source, found.is_export())?;
         let own = self.app_hash.filter(|_| self.has_certain_hash());
         match own.zip(found.app_hash) {
             Some((own, other)) if own != other => {
@@ -289,8 +303,10 @@ impl ChainState {
         // A chain may change its id at an upgrade, so equal hashes count for more. An unverified
         // hash may lack a memory store, so its difference counts for less.
         if recorded.is_none() || recorded != self.app_hash {
-            if differ(self.chain_id.as_deref(), next_id)
-                || differ(self.bech32_prefix(), prefix)
+            if let Some((ours, theirs)) = self.bech32_prefix().zip(prefix).filter(|(a, b)| a != b) {
+                let note = format!("Their addresses have the prefixes `{ours}` and `{theirs}`");
+                return Err(self.another_chain(next_id, recorded).note(note));
+            } else if differ(self.chain_id.as_deref(), next_id)
                 || (recorded.and(self.app_hash).is_some() && self.has_certain_hash())
             {
                 return Err(self.another_chain(next_id, recorded));

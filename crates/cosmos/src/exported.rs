@@ -27,6 +27,12 @@ pub(crate) struct Export {
     pub(crate) has_pending_gentxs: bool,
     /// Whether it has EVM contracts whose accounts look like users'.
     pub(crate) has_hidden_contracts: bool,
+    /// Why the tables of contracts' state are not filled.
+    pub(crate) unread_contracts: Option<String>,
+    /// Whether it is a launch file whose accounts a node numbers anew.
+    pub(crate) has_placeholder_numbers: bool,
+    /// The modules, and the lists of other modules, that only `genesis_json` has.
+    pub(crate) kept_as_json: Vec<String>,
     /// A hash of its entries, if it was read in parts.
     pub(crate) digest: Option<String>,
 }
