@@ -181,7 +181,7 @@ impl ChainState {
         self.details.export.is_some()
     }
 
-    /// If [a part](crate::NodeSource::take_part) of a genesis export was read, a hash that all its parts share.
+    /// If the state is from a genesis export, a checksum that tells its file from others.
     pub fn export_digest(&self) -> Option<&str> {
         self.details.export.as_ref()?.digest.as_deref()
     }

@@ -1,6 +1,6 @@
 //! What sets the tables of a genesis export apart: those that it cannot fill, and `genesis_json`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rowcast_table::{
     Column, ColumnType, DecodeError, DecoderSet, Entry, Json, Outcome, SchemaError, TableDecoder,
@@ -14,9 +14,6 @@ const JSON_MARK: &[u8] = b"\xffgenesis_json\xff";
 
 /// Why `genesis_json` is not read, once another source has replaced the export.
 pub(crate) const SUPERSEDED: &str = "the tables are no longer those of a genesis export";
-const PENDING_GENTXS: &str = "the file's gentxs, which create the first validators, have not run";
-/// The stores that a gentx's validator is written to.
-pub(crate) const STAKE_STORES: [&str; 3] = ["distribution", "slashing", "staking"];
 
 /// What a sink remembers of the export that its tables are from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,30 +21,29 @@ pub(crate) const STAKE_STORES: [&str; 3] = ["distribution", "slashing", "staking
 pub(crate) struct Export {
     /// The tables for which it lists every row. Any other was not read, unless it has a row.
     pub(crate) listed_tables: BTreeSet<String>,
-    pub(crate) has_pending_gentxs: bool,
-    /// Whether it has EVM contracts whose accounts look like users'.
-    pub(crate) has_hidden_contracts: bool,
+    /// By table, why its list was not read.
+    pub(crate) unread_tables: BTreeMap<String, String>,
+    pub(crate) unknown_stake: Option<String>,
+    pub(crate) unknown_kind: Option<String>,
     /// Why the tables of contracts' state are not filled.
     pub(crate) unread_contracts: Option<String>,
     /// Whether it is a launch file whose accounts a node numbers anew.
     pub(crate) has_placeholder_numbers: bool,
     /// The modules, and the lists of other modules, that only `genesis_json` has.
     pub(crate) kept_as_json: Vec<String>,
-    /// A hash of its entries, if it was read in parts.
+    /// A checksum of its text.
     pub(crate) digest: Option<String>,
 }
 
 impl Export {
     /// Why staking's tables do not have the chain's stake.
     pub(crate) fn unknown_stake(&self) -> Option<String> {
-        self.has_pending_gentxs.then(|| PENDING_GENTXS.to_owned())
+        self.unknown_stake.clone()
     }
 
     /// Why a holder's kind cannot be told.
     pub(crate) fn unknown_kind(&self) -> Option<String> {
-        let reason =
-            "the export's EVM contracts have plain accounts; see module `evm` in genesis_json";
-        self.has_hidden_contracts.then(|| reason.to_owned())
+        self.unknown_kind.clone()
     }
 
     /// Gives a reason to each table that may be empty only because an export lacks it. The first
@@ -55,15 +51,25 @@ impl Export {
     pub(crate) fn mark_unread(&self, set: &mut DecoderSet, own_tables: usize) {
         for (position, (table, origin)) in set.origins_mut().enumerate() {
             let is_of_state = origin.store.is_some() || position < own_tables;
-            let is_stake = origin.store.as_deref().is_some_and(|it| STAKE_STORES.contains(&it));
             let name = table.name();
-            if is_of_state && name != JSON_TABLE && !self.listed_tables.contains(name) {
-                origin.if_empty = self.unknown_stake().filter(|_| is_stake).or_else(|| {
-                    Some(format!("a genesis export does not give it; see what {JSON_TABLE} has"))
-                });
+            if let Some(reason) = self.unread_tables.get(name) {
+                origin.if_empty = Some(reason.clone());
+            } else if is_of_state && name != JSON_TABLE && !self.listed_tables.contains(name) {
+                origin.if_empty =
+                    Some(format!("a genesis export does not give it; see what {JSON_TABLE} has"));
             }
         }
     }
+}
+
+/// The name of a module's store.
+pub(crate) fn store_of(module: &str) -> &str {
+    if module == "auth" { "acc" } else { module }
+}
+
+/// The name of a store's module.
+pub(crate) fn module_of(store: &str) -> &str {
+    if store == "acc" { "auth" } else { store }
 }
 
 /// Appends the key of the JSON at `path` in a module, or of the element at `position` of the array there.
@@ -104,9 +110,8 @@ impl TableDecoder for JsonRows {
     fn decode(&self, entry: Entry<'_>, out: &mut Updates) -> Result<Outcome, DecodeError> {
         let key = entry.key.strip_prefix(JSON_MARK).and_then(<[u8]>::split_first_chunk);
         let Some((position, path)) = key else { return Ok(Outcome::Unknown) };
-        let module = if entry.store == "acc" { "auth" } else { entry.store };
         let mut row = vec![
-            module.into(),
+            module_of(entry.store).into(),
             Text::from_bytes(path).into(),
             i64::from_be_bytes(*position).into(),
         ];

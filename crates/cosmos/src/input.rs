@@ -36,6 +36,7 @@ pub(crate) trait StateSource: Input {
         &mut self,
         outline: &Outline,
         options: &Options,
+        _warnings: &mut Warnings,
         visit: Visit,
     ) -> Result<Option<Proof>> {
         self.read(outline, options, visit).map(Some)

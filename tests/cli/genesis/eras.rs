@@ -61,6 +61,10 @@ fn gov_v1_has_its_parameters_in_three_members_and_then_in_one() {
     let kept = "select position, value -> 'messages' -> 0 ->> 'tree' from genesis_json where path = 'proposals'";
     assert_eq!(rows(&db, kept), ["0|oak"]);
 
+    modules["gov"]["votes"][0]["option"] = "VOTE_OPTION_UNSPECIFIED".into();
+    let db = File::of(&export_with(&modules)).indexed();
+    assert_eq!(rows(&db, "select json_array_length(messages) from gov_proposals"), ["1"]);
+
     modules["gov"]["params"] = json!({"min_deposit": coins("11"), "voting_period": "9s", "quorum": "0.4", "burn_vote_veto": true});
     assert_eq!(rows(&File::of(&export_with(&modules)).indexed(), GOV_PARAMS), ["9|0.4|11|true"]);
 }
@@ -91,7 +95,7 @@ fn slashing_and_distribution_have_their_keys_columns() {
         .map(|(index, missed)| json!({"index": index.to_string(), "missed": missed}));
     let event = json!({"validator_period": "6", "fraction": "0.010000000000000000"});
     let db = File::of(&export_with(&json!({
-        "slashing": {"missed_blocks": [{"address": consensus, "missed_blocks": missed}]},
+        "slashing": {"params": slashing_params(2000), "missed_blocks": [{"address": consensus, "missed_blocks": missed}]},
         "distribution": {
             "previous_proposer": consensus,
             "outstanding_rewards": [{"validator_address": validator(), "outstanding_rewards": coins("1.5")}],
@@ -112,6 +116,79 @@ fn slashing_and_distribution_have_their_keys_columns() {
         rows(&db, "select height, validator_period, fraction from distribution_slash_events"),
         ["30|6|0.01"]
     );
+}
+
+fn slashing_params(window: u64) -> Value {
+    json!({"signed_blocks_window": window.to_string(), "min_signed_per_window": "0.5", "downtime_jail_duration": "1s"})
+}
+
+#[test]
+fn a_missed_block_has_a_row_only_where_its_index_is_certain() {
+    let file = |window, top_member: &str| {
+        let missed = [5, 1030].map(|index| json!({"index": index, "missed": true}));
+        let list = json!([{"address": bech32("cosmosvalcons", &[8; 20]), "missed_blocks": missed}]);
+        let slashing = json!({"params": slashing_params(window), "missed_blocks": list});
+        let mut whole = export_with(&json!({"slashing": slashing}));
+        whole[top_member] = json!({});
+        File::of(&whole).indexed()
+    };
+    let sql = "select window_index from slashing_missed_blocks";
+    for db in [file(10_000, "consensus_params"), file(2048, "consensus")] {
+        assert_eq!(rows(&db, sql), ["1030", "5"]);
+    }
+    // The second block may be 1,030, or 2,054 after a chunk without a bitmap.
+    let db = file(2049, "consensus");
+    query_fails(&db, sql, "miscounts the indexes");
+    let kept = "select value -> 'missed_blocks' -> 1 ->> 'index' from genesis_json where module = 'slashing'";
+    assert_eq!(rows(&db, kept), ["1030"]);
+}
+
+#[test]
+fn a_rotated_key_has_its_row_and_one_for_a_bar_that_still_holds() {
+    let old_keys = [1, 2].map(|byte| bech32("cosmosvalcons", &[byte; 20]));
+    let history = [(&old_keys[0], TIME), (&old_keys[1], "0001-01-01T00:00:00Z")].map(|(old, maturity)| {
+        json!({
+            "validator_address": validator(), "old_consensus_address": old, "maturity_time": maturity,
+            "evidence_expiry_time": "2027-01-21T09:59:08Z", "evidence_expiry_height": "100061",
+        })
+    });
+    let mut whole = export_with(&json!({}));
+    whole["app_state"]["staking"]["consensus_key_rotation_history"] = json!(history);
+    let db = File::of(&whole).indexed();
+    assert_eq!(
+        rows(&db, "select maturity_time, validator_address from staking_key_rotations"),
+        [format!("2026-03-01T12:00:00.500000Z|{}", validator())]
+    );
+    let sql = "select old_consensus_address, validator_address, expiry_time, expiry_height from staking_rotated_keys";
+    let mut expected =
+        old_keys.map(|old| format!("{old}|{}|2027-01-21T09:59:08.000000Z|100061", validator()));
+    expected.sort();
+    assert_eq!(rows(&db, sql), expected);
+}
+
+#[test]
+fn a_launch_file_has_its_fee_pool_and_no_number_that_the_node_changes() {
+    let launch = |numbers: [u64; 2], top_member: &str| {
+        let accounts = [0, 1].map(|it| {
+            typed(
+                "/cosmos.auth.v1beta1.BaseAccount",
+                base_account(&account(it as u8 + 1), numbers[it]),
+            )
+        });
+        let mut whole = export_with(&json!({
+            "auth": {"accounts": accounts}, "genutil": {"gen_txs": [{}]},
+            "distribution": {"fee_pool": {"community_pool": coins("2.5")}},
+        }));
+        whole[top_member] = json!({});
+        File::of(&whole).indexed()
+    };
+    let sql = "select account_number from auth_accounts";
+    assert_eq!(rows(&launch([4, 9], "consensus"), sql), ["4", "9"]);
+    assert_eq!(rows(&launch([4, 9], "consensus_params"), sql), ["null", "null"]);
+    let db = launch([0, 0], "consensus");
+    assert_eq!(rows(&db, sql), ["null", "null"]);
+    let pool = "select community_pool -> 0 ->> 'amount' from distribution_fee_pool";
+    assert_eq!(rows(&db, pool), ["2.5"]);
 }
 
 #[test]
@@ -163,7 +240,7 @@ fn early_wasmd_gives_contracts_and_tokens_but_no_history() {
         rows(&db, "select contract, token_id, owner from cw721_tokens"),
         [format!("{contract}|7|me")]
     );
-    query_fails(&db, "select * from wasm_contract_history", "genesis export");
+    query_fails(&db, "select * from wasm_contract_history", "lacks `wasm.contract_code_history`");
 }
 
 #[test]

@@ -150,7 +150,10 @@ fn what_could_give_a_wrong_row_is_refused_with_its_place() {
         (format!("{plain}\n{plain}").into_bytes(), &["another follows"]),
         (utf16, &["UTF-16"]),
         (export()["app_state"].to_string().into_bytes(), &["no `app_state`"]),
-        (plain.replace("\"70\"", &"[".repeat(300)).into_bytes(), &["deeper than 256"]),
+        (
+            plain.replace("\"70\"", &("[".repeat(300) + &"]".repeat(300))).into_bytes(),
+            &["bank.balances[0]"],
+        ),
         (plain.replace("genutil", &"x".repeat(2000)).into_bytes(), &["beyond the limit"]),
     ];
     for (bytes, phrases) in cases {

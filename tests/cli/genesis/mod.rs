@@ -2,6 +2,8 @@
 
 mod eras;
 mod files;
+mod forks;
+mod missing;
 mod tables;
 
 use std::path::PathBuf;
@@ -49,7 +51,7 @@ fn export() -> Value {
                 "description": {}, "unbonding_time": "1970-01-01T00:00:00Z", "commission": {},
             }],
             "delegations": [{"delegator_address": account(1), "validator_address": validator(), "shares": "50.0"}],
-            "exported": true,
+            "unbonding_delegations": [], "redelegations": [], "exported": true,
         },
     }})
 }
@@ -61,6 +63,25 @@ fn export_with(modules: &Value) -> Value {
         whole["app_state"][name] = module.clone();
     }
     whole
+}
+
+/// `whole` without the member at each of `paths` within `app_state`.
+fn without(mut whole: Value, paths: &[&str]) -> Value {
+    for path in paths {
+        let path = format!("/app_state/{path}");
+        let (parent, name) = path.rsplit_once('/').unwrap();
+        whole.pointer_mut(parent).unwrap().as_object_mut().unwrap().remove(name).unwrap();
+    }
+    whole
+}
+
+/// A contract with one entry and one step of history, whose message is `msg`.
+fn contract(address: &str, msg: &Value) -> Value {
+    json!({
+        "contract_address": address, "contract_info": {"code_id": "1"},
+        "contract_state": [{"key": "6E", "value": "Nw=="}],
+        "contract_code_history": [{"code_id": "1", "msg": msg}],
+    })
 }
 
 struct File {
@@ -85,6 +106,15 @@ impl File {
         let db = TestDb::sqlite();
         index(&db, &self.path, &["--strict"]).succeeds();
         db
+    }
+
+    /// A new database with its state, and the run's warnings.
+    fn indexed_with(&self, flags: &[&str]) -> (TestDb, String) {
+        let db = TestDb::sqlite();
+        let output = index(&db, &self.path, flags).output().unwrap();
+        let warnings = String::from_utf8_lossy(&output.stderr).into_owned();
+        assert!(output.status.success(), "{warnings}");
+        (db, warnings)
     }
 
     /// Checks that it is refused with each of `phrases`, and that nothing is written.

@@ -2,9 +2,9 @@
 
 use rowcast_testkit::chain::bech32;
 use rowcast_testkit::{TestDb, shared};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{File, account, coins, export, export_with, query_fails};
+use super::{File, account, coins, export, export_with, query_fails, validator};
 use crate::harness::{Outcome, assert_same, index, rowcast, rows, sample, state, status};
 
 const HOLDINGS: &str = "select kind, liquid, staked from holdings";
@@ -20,7 +20,7 @@ fn an_escrow_is_no_user_and_a_table_that_is_not_given_fails() {
     let file = File::of(&export_with(&json!({
         "bank": {"balances": balances},
         "ibc": {"channel_genesis": {"channels": [channel]}, "client_genesis": {"clients": [{"client_id": "x"}]}},
-        "wasm": {"contracts": [{"contract_address": contract, "contract_info": {"code_id": "1"}}]},
+        "wasm": {"contracts": [{"contract_address": contract, "contract_info": {"code_id": "1"}, "contract_state": []}]},
         "upgrade": {},
         "params": null,
     })));
@@ -92,6 +92,32 @@ fn it_has_one_height_and_no_hash() {
             (&json!(0), vec!["user|70|25".to_owned()])
         );
     }
+}
+
+#[test]
+fn a_height_that_is_in_doubt_is_warned_of() {
+    let warnings = |whole: &Value| File::of(whole).indexed_with(&[]).1;
+    let without_height = warnings(&json!({"app_state": export()["app_state"]}));
+    assert!(without_height.contains("its height is not known"), "{without_height}");
+    let mut launch = export();
+    launch["app_state"]["staking"]["exported"] = false.into();
+    assert!(warnings(&launch).contains("before the chain's first block"));
+    for (height, is_restart) in [("0", true), ("12", false)] {
+        let info = json!({
+            "delegator_address": account(1), "validator_address": validator(),
+            "starting_info": {"stake": "25.0", "height": height},
+        });
+        let whole = export_with(&json!({"distribution": {"delegator_starting_infos": [info]}}));
+        assert_eq!(warnings(&whole).contains("made for height zero"), is_restart);
+    }
+}
+
+#[test]
+fn another_chain_with_the_same_id_is_told_by_its_prefix() {
+    let balances = json!([{"address": bech32("osmo", &[1; 20]), "coins": coins("1")}]);
+    let other = json!({"chain_id": "test-1", "initial_height": "50", "app_state": {"bank": {"balances": balances}}});
+    index(&File::of(&export()).indexed(), &File::of(&other).path, &["--resync"])
+        .fails(&["prefixes `cosmos` and `osmo`"]);
 }
 
 #[test]
@@ -190,6 +216,15 @@ fn its_parts_make_one_export() {
     for part in ["0/2", "1/2"] {
         rowcast(&["export", "--part", part, "--to"]).arg(to.path()).arg(&file.path).succeeds();
     }
+    let whole = tempfile::tempdir().unwrap();
+    let export_of = |file: &File| {
+        let mut command = rowcast(&["export", "--to"]);
+        command.arg(whole.path()).arg(&file.path);
+        command
+    };
+    export_of(&file).succeeds();
+    export_of(&File::of(&export())).succeeds();
+    export_of(&File::new(export().to_string().replace("70", "71"))).fails(&["sources differ"]);
     let report = rowcast(&["export", "--finish", "--to"]).arg(to.path()).succeeds();
     assert!(report.contains("staking_delegations") && report.contains("auth_accounts"), "{report}");
 }

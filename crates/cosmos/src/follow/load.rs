@@ -126,12 +126,13 @@ pub(super) fn load(
     if options.part.index() == 0 {
         legacy_rows.into_iter().try_for_each(|(table, row)| state.derive(table, row))?;
     }
-    let proof = source.read_with_any_proof(&outline, options, &mut |store, key, value| {
-        if shutdown.is_stopped() {
-            return Err(Stopped.into());
-        }
-        Ok(state.put(store, key, value)?)
-    })?;
+    let proof =
+        source.read_with_any_proof(&outline, options, run.warnings, &mut |store, key, value| {
+            if shutdown.is_stopped() {
+                return Err(Stopped.into());
+            }
+            Ok(state.put(store, key, value)?)
+        })?;
 
     let chain = &mut follower.state;
     chain.app_hash = proof.as_ref().map(|proof| proof.app_hash);

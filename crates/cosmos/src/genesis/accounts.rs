@@ -30,23 +30,28 @@ pub(super) fn is_eth_account(type_url: &str) -> bool {
 pub(super) fn account(to: &mut Converter, json: JsonNode) -> Converted {
     let type_url = required(json, "@type")?.string()?;
     let base = base_of(json).ok_or(DecodeError::new("the account has no address"))?;
-    to.then(&[0x01]).address(Role::Account, required(base, "address")?)?;
+    to.append(&[0x01]).address(Role::Account, required(base, "address")?)?;
     to.value(|to| {
         wire::put_field(&mut to.out.bytes, 1, Wire::Bytes(type_url.as_bytes()));
         let name = type_url.rsplit('/').next().unwrap_or_default();
-        within_field(to, 2, |to| match to.types.find(name) {
-            Some(_) => to.encode(name, json, &["@type"]),
-            None => undescribed(to, &type_url, json, base),
+        to.field(2, |to| {
+            let start = to.out.bytes.len();
+            if to.types.find(name).is_some() && to.encode(name, json, &["@type"]).is_ok() {
+                return Ok(());
+            }
+            // A fork may have another message under a known name.
+            to.out.bytes.truncate(start);
+            undescribed(to, &type_url, json, base)
         })
     })
 }
 
 /// An account without a definition, with its `BaseAccount` in field 1, where convention has it.
 fn undescribed(to: &mut Converter, type_url: &str, json: JsonNode, base: JsonNode) -> Converted {
-    within_field(to, 1, |to| to.encode(BASE_ACCOUNT, base, &["@type"]))?;
+    to.field(1, |to| to.encode(BASE_ACCOUNT, base, &["@type"]))?;
     if !is_eth_account(type_url) {
         // The JSON is no protobuf, so a definition that comes later cannot take the rest for zeros.
-        to.then(&json.compact()).is_complete = false;
+        to.append(&json.compact()).is_complete = false;
         return Ok(());
     }
     if let Some(hash) = json.get("code_hash").filter(|hash| !hash.is_default()) {
@@ -56,17 +61,4 @@ fn undescribed(to: &mut Converter, type_url: &str, json: JsonNode, base: JsonNod
         wire::put_field(&mut to.out.bytes, 2, Wire::Bytes(&bytes));
     }
     to.expect_only(json, &["@type", "base_account", "code_hash"])
-}
-
-/// Makes what `write` appends the content of field `number`.
-fn within_field(
-    to: &mut Converter,
-    number: u32,
-    write: impl FnOnce(&mut Converter) -> Converted,
-) -> Converted {
-    let start = to.out.bytes.len();
-    write(to)?;
-    let content = to.out.bytes.split_off(start);
-    wire::put_field(&mut to.out.bytes, number, Wire::Bytes(&content));
-    Ok(())
 }

@@ -26,6 +26,13 @@ impl Batch {
         self.end_value();
     }
 
+    /// Takes the last entry back.
+    pub(super) fn pop(&mut self) {
+        if let Some([start, ..]) = self.bounds.pop() {
+            self.bytes.truncate(start);
+        }
+    }
+
     pub(super) fn iter(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
         self.bounds
             .iter()

@@ -1,15 +1,13 @@
 //! Turns an element of an export into the entries that a node would hold for it.
 //!
-//! Keys have the form of recent SDKs, whichever release wrote the file. They are never stored.
+//! Keys have the form of recent SDKs, whichever release wrote the file.
 
-use std::collections::BTreeMap;
-
-use bigdecimal::num_bigint::BigUint;
 use rowcast_proto::wire::{self, Wire};
 use rowcast_proto::{Encoder, JsonDialect, JsonNode, names_field};
 use rowcast_table::{DecodeError, Types};
 
 use super::batch::Batch;
+use super::supply::Totals;
 use crate::address::Bech32;
 use crate::context::Context;
 
@@ -35,32 +33,47 @@ pub(super) enum KeyPart {
 
 /// What only the whole file shows, and an element's entries depend on.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Traits {
+pub(super) struct Features {
     pub(super) is_gov_v1beta1: bool,
     pub(super) has_supply: bool,
     /// From SDK 0.47 the list is no longer one of bank's parameters.
     pub(super) has_own_send_enabled: bool,
+    pub(super) has_send_enabled_param: bool,
 }
 
 pub(super) struct Converter<'a> {
     pub(super) types: &'a Types,
-    pub(super) traits: Traits,
+    pub(super) features: Features,
     /// Each prefix, and what reads addresses with it.
     addresses: [Option<(String, Bech32)>; 3],
+    takes_any_prefix: bool,
     /// The element's entries.
     pub(super) out: Batch,
     /// Whether they say all that it does.
     pub(super) is_complete: bool,
     /// Its position in its list.
     pub(super) position: u64,
-    /// The sum of each denom's balances, for a file without a supply.
-    pub(super) supply: BTreeMap<String, BigUint>,
+    pub(super) totals: Totals,
 }
 
 /// The member `name`, which must be there.
 #[inline]
 pub(super) fn required<'a>(json: JsonNode<'a>, name: &str) -> Converted<JsonNode<'a>> {
     json.get(name).ok_or_else(|| DecodeError::new(format!("`{name}` is missing")))
+}
+
+/// Checks for the members without which a layout gives an entry no row.
+#[inline]
+pub(super) fn require(json: JsonNode, names: &[&str]) -> Converted {
+    names.iter().try_for_each(|name| match required(json, name)?.source() {
+        "\"\"" => Err(DecodeError::new(format!("`{name}` is empty"))),
+        _ => Ok(()),
+    })
+}
+
+/// Checks that the object `member` has such members.
+pub(super) fn require_within(json: JsonNode, member: &str, names: &[&str]) -> Converted {
+    require(required(json, member)?, names).map_err(|error| error.within(member))
 }
 
 /// The number `name`. Protobuf's JSON may leave a zero out.
@@ -86,17 +99,38 @@ pub(super) fn list<'a>(
 }
 
 impl<'a> Converter<'a> {
-    pub(super) fn new(types: &'a Types, context: &Context, traits: Traits) -> Converter<'a> {
+    pub(super) fn new(types: &'a Types, context: &Context, features: Features) -> Converter<'a> {
         let [validator, consensus] = context.validator_prefixes();
         let addresses = [context.account_prefix.clone(), validator, consensus]
             .map(|prefix| prefix.and_then(|prefix| Some((prefix.clone(), Bech32::new(&prefix)?))));
-        let (out, supply) = Default::default();
-        Converter { types, traits, addresses, out, is_complete: true, position: 0, supply }
+        Converter { features, addresses, takes_any_prefix: false, ..Self::for_any_prefix(types) }
+    }
+
+    /// One for trying elements before the prefixes are known.
+    pub(super) fn for_any_prefix(types: &'a Types) -> Converter<'a> {
+        let (features, addresses, out, totals, position) = Default::default();
+        let (takes_any_prefix, is_complete) = (true, true);
+        Converter {
+            types,
+            features,
+            addresses,
+            takes_any_prefix,
+            out,
+            is_complete,
+            position,
+            totals,
+        }
     }
 
     /// Appends the bytes of an address. With another prefix, its row would have another address.
     pub(super) fn address(&mut self, role: Role, json: JsonNode) -> Converted {
         let text = json.string()?;
+        if self.takes_any_prefix
+            && let Ok((_, bytes)) = bech32::decode(&text)
+        {
+            self.out.bytes.extend(bytes);
+            return Ok(());
+        }
         let known = self.addresses[role as usize].as_ref();
         known.and_then(|(_, format)| format.decode(&text, &mut self.out.bytes)).ok_or_else(|| {
             let shown = &text[..text.floor_char_boundary(100)];
@@ -112,7 +146,11 @@ impl<'a> Converter<'a> {
         json: JsonNode,
         parts: &[KeyPart],
     ) -> Converted<&mut Self> {
-        self.out.bytes.push(prefix);
+        self.append(&[prefix]).key_parts(json, parts)
+    }
+
+    /// Adds `parts` to the key that is begun.
+    pub(super) fn key_parts(&mut self, json: JsonNode, parts: &[KeyPart]) -> Converted<&mut Self> {
         for part in parts {
             match *part {
                 KeyPart::Address(role, name) => {
@@ -134,7 +172,7 @@ impl<'a> Converter<'a> {
     }
 
     /// Adds to the key that is begun.
-    pub(super) fn then(&mut self, bytes: &[u8]) -> &mut Self {
+    pub(super) fn append(&mut self, bytes: &[u8]) -> &mut Self {
         self.out.bytes.extend_from_slice(bytes);
         self
     }
@@ -146,6 +184,23 @@ impl<'a> Converter<'a> {
         let mut encoder = Encoder::new(self.types, &Sdk);
         encoder.message(id, json, left_out, &mut self.out.bytes)?;
         self.is_complete &= encoder.is_complete;
+        Ok(())
+    }
+
+    /// Makes what `write` appends the content of field `number`.
+    #[inline]
+    pub(super) fn field(
+        &mut self,
+        number: u32,
+        write: impl FnOnce(&mut Self) -> Converted,
+    ) -> Converted {
+        let start = self.out.bytes.len();
+        write(self)?;
+        let bytes = &mut self.out.bytes;
+        let length = bytes.len() - start;
+        wire::put_varint(bytes, u64::from(number) << 3 | 2);
+        wire::put_varint(bytes, length as u64);
+        bytes[start..].rotate_left(length);
         Ok(())
     }
 
@@ -162,14 +217,19 @@ impl<'a> Converter<'a> {
     }
 
     /// Ends the key, and gives it the message in the last of `members`, which are all that `json` should have.
-    pub(super) fn inner(&mut self, name: &str, json: JsonNode, members: &[&str]) -> Converted {
+    pub(super) fn member_message(
+        &mut self,
+        name: &str,
+        json: JsonNode,
+        members: &[&str],
+    ) -> Converted {
         self.expect_only(json, members)?;
         let member = members.last().copied().unwrap_or_default();
         self.message(name, required(json, member)?, &[]).map_err(|error| error.within(member))
     }
 
     /// Ends the key, and gives it a message whose one field is `value`.
-    pub(super) fn wrapped(&mut self, value: Wire) {
+    pub(super) fn wrapper(&mut self, value: Wire) {
         self.out.end_key();
         if value != Wire::Varint(0) {
             wire::put_field(&mut self.out.bytes, 1, value);

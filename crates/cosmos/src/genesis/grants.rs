@@ -42,6 +42,6 @@ pub(super) fn grant(to: &mut Converter, json: JsonNode) -> Converted {
     let message = message.unwrap_or_else(|| format!("unknown {}", to.position).into());
     let parties = ["granter", "grantee"];
     to.key(0x01, json, &parties.map(|name| KeyPart::Address(Role::Account, name)))?
-        .then(message.as_bytes())
+        .append(message.as_bytes())
         .message("cosmos.authz.v1beta1.Grant", json, &parties)
 }

@@ -5,18 +5,20 @@ use std::fmt;
 use rowcast_proto::{JsonNode, names_field};
 use rowcast_table::DecodeError;
 
-use super::convert::{Converted, Converter, Role};
-use super::members::{Form, Module};
-use super::overview::Overview;
+use super::convert::{Convert, Converted, Converter, Role};
+use super::coverage::Coverage;
+use super::members::{Form, Member, Module};
+use super::overview::{MemberName, Overview};
 use super::scanner::Scanner;
-use super::{bank, records, wasm};
-use crate::exported::{STAKE_STORES, put_json_key};
+use super::{bank, ibc, wasm};
+use crate::exported::put_json_key;
 use crate::{Error, Result};
 
 /// A larger element of an array is split into several rows.
 const MAX_JSON_ROW: usize = 1 << 20;
-/// It keeps a row's key within what an index holds, and bounds the depth of the walk.
+/// It keeps a row's key within what an index holds.
 const MAX_PATH: usize = 1500;
+/// A value at this depth is not split.
 const MAX_DEPTH: usize = 64;
 
 /// A value's place in the file.
@@ -59,6 +61,7 @@ pub(super) struct ModuleReader<'a> {
     pub(super) place: &'a str,
     pub(super) name: &'a str,
     pub(super) overview: &'a Overview,
+    pub(super) coverage: &'a Coverage,
     pub(super) converter: Converter<'a>,
     pub(super) emit: Emit<'a>,
 }
@@ -70,14 +73,15 @@ impl<'a> ModuleReader<'a> {
         let Some(module) = Module::named(self.name).filter(|_| is_object) else {
             return self.keep(scanner, whole, 0);
         };
-        let awaits_gentxs = self.overview.has_pending_gentxs && STAKE_STORES.contains(&self.name);
         scanner.members(&mut |scanner, name| {
             let path = whole.member_path(name);
             let at = At { path: &path, ..whole };
-            let member = module.member(name).filter(|_| !awaits_gentxs || name == "params");
+            let member = module.member(name).filter(|it| self.converts((module.name, it.name)));
             match member.map(|member| member.form) {
-                Some(Form::Single(convert)) => self.single(at, scanner.value()?, convert),
-                Some(Form::List(convert)) => self.list(scanner, &path, &convert),
+                Some(Form::Single(convert)) => self.single(scanner, at, convert),
+                Some(Form::List(convert) | Form::Coins(convert)) => {
+                    self.list(scanner, &path, &convert)
+                }
                 Some(Form::Contracts) => {
                     let mut each = |scanner: &mut Scanner, position| {
                         self.contract(scanner, At { position: Some(position), ..at })
@@ -87,8 +91,14 @@ impl<'a> ModuleReader<'a> {
                 None => self.keep(scanner, at, 0),
             }
         })?;
-        bank::summed_supply(&mut self.converter);
+        if !self.converter.features.has_supply {
+            bank::summed_supply(&mut self.converter);
+        }
         self.flush(self.at("supply", None))
+    }
+
+    fn converts(&self, member: MemberName) -> bool {
+        !self.coverage.kept.contains(&member)
     }
 
     fn at<'p>(&self, path: &'p str, position: Option<u64>) -> At<'p>
@@ -98,7 +108,7 @@ impl<'a> ModuleReader<'a> {
         At { module: self.name, path, position }
     }
 
-    fn misfit(&self, at: At, error: &DecodeError) -> Error {
+    fn mismatch(&self, at: At, error: &DecodeError) -> Error {
         failure!(Damaged, "{} cannot be read at {at}: {error}", self.place)
     }
 
@@ -109,27 +119,30 @@ impl<'a> ModuleReader<'a> {
         Ok(())
     }
 
-    /// Emits the converter's entries, and `json` too if they do not say all of it.
-    fn finish(&mut self, at: At, json: JsonNode) -> Result<()> {
-        if !std::mem::replace(&mut self.converter.is_complete, true) {
+    /// Emits the converter's entries, and the value that was just parsed too if they do not say all of it.
+    fn finish(&mut self, scanner: &Scanner, at: At) -> Result<()> {
+        let (is_complete, original) =
+            (std::mem::replace(&mut self.converter.is_complete, true), scanner.original());
+        // No user's JSON is in these, and a denom or a name must not change.
+        if original.is_some() && matches!(self.name, "auth" | "bank") {
+            return Err(self.mismatch(at, &DecodeError::new("it is not UTF-8, or nests too deep")));
+        }
+        if !is_complete || original.is_some() {
+            // An original is no JSON, so it becomes a raw entry.
             let out = &mut self.converter.out;
             put_json_key(&mut out.bytes, at.path, at.position);
-            out.push(&[], json.source().as_bytes());
+            out.push(&[], original.unwrap_or(scanner.parsed().source().as_bytes()));
         }
         self.flush(at)
     }
 
-    fn single(
-        &mut self,
-        at: At,
-        json: JsonNode,
-        convert: impl FnOnce(&mut Converter, JsonNode) -> Converted,
-    ) -> Result<()> {
+    fn single(&mut self, scanner: &mut Scanner, at: At, convert: Convert) -> Result<()> {
+        let json = scanner.value()?;
         if !json.is_null() && convert(&mut self.converter, json).is_err() {
             self.converter.out.clear();
             self.converter.is_complete = false;
         }
-        self.finish(at, json)
+        self.finish(scanner, at)
     }
 
     fn list(
@@ -141,32 +154,32 @@ impl<'a> ModuleReader<'a> {
         let mut each = |scanner: &mut Scanner, position| {
             let (json, at) = (scanner.value()?, self.at(path, Some(position)));
             self.converter.position = position;
-            convert(&mut self.converter, json).map_err(|error| self.misfit(at, &error))?;
-            self.finish(at, json)
+            convert(&mut self.converter, json).map_err(|error| self.mismatch(at, &error))?;
+            self.finish(scanner, at)
         };
         scanner.elements(&mut each).map(drop)
     }
 
     fn contract(&mut self, scanner: &mut Scanner, contract: At) -> Result<()> {
-        let late =
-            contract.position.and_then(|position| self.overview.late_addresses.get(&position));
-        let mut address = late.cloned().unwrap_or_default();
+        let known =
+            contract.position.and_then(|position| self.overview.contract_addresses.get(&position));
+        let mut address = known.cloned().unwrap_or_default();
         let mut each = |scanner: &mut Scanner, name: &str| {
             let path = contract.member_path(name);
             let (at, is) = (self.at(&path, None), |field| names_field(name, field));
             if is("contract_address") {
                 let read = self.converter.address(Role::Account, scanner.value()?);
-                read.map_err(|error| self.misfit(at, &error))?;
+                read.map_err(|error| self.mismatch(at, &error))?;
                 address = self.converter.out.bytes.split_off(0);
                 Ok(())
             } else if is("contract_info") {
                 let json = scanner.value()?;
                 wasm::info(&mut self.converter, &address, json)
-                    .map_err(|error| self.misfit(at, &error))?;
-                self.finish(at, json)
-            } else if is("contract_state") {
+                    .map_err(|error| self.mismatch(at, &error))?;
+                self.finish(scanner, at)
+            } else if is(wasm::STATE.1) && self.converts(wasm::STATE) {
                 self.list(scanner, &path, &|to, json| wasm::state(to, &address, json))
-            } else if is("contract_code_history") {
+            } else if is(wasm::HISTORY.1) && self.converts(wasm::HISTORY) {
                 self.list(scanner, &path, &|to, json| wasm::history(to, &address, json))
             } else {
                 self.keep(scanner, at, 0)
@@ -177,15 +190,15 @@ impl<'a> ModuleReader<'a> {
 
     /// Keeps the next value as rows: one for each member of an object, and for each element of an array.
     fn keep(&mut self, scanner: &mut Scanner, at: At, depth: usize) -> Result<()> {
-        if at.path.len() > MAX_PATH || depth > MAX_DEPTH {
-            let what = format!("a path of over {MAX_PATH} bytes or {MAX_DEPTH} steps");
-            return Err(scanner.beyond_limit(what));
+        if at.path.len() > MAX_PATH {
+            return Err(scanner.beyond_limit(format!("a path of over {MAX_PATH} bytes")));
         }
         let first = scanner.peek()?;
-        if !matches!(first, b'{' | b'[') {
-            return self.keep_whole(at, scanner.value()?);
+        if !matches!(first, b'{' | b'[') || depth == MAX_DEPTH {
+            scanner.value()?;
+            return self.keep_whole(scanner, at);
         } else if at.position.is_some() && scanner.parse_within(MAX_JSON_ROW)? {
-            return self.keep_whole(at, scanner.parsed());
+            return self.keep_whole(scanner, at);
         }
         let (count, empty) = if first == b'{' {
             let mut each = |scanner: &mut Scanner, name: &str| {
@@ -210,14 +223,17 @@ impl<'a> ModuleReader<'a> {
         self.flush(at)
     }
 
-    fn keep_whole(&mut self, at: At, json: JsonNode) -> Result<()> {
+    /// Keeps the value that was just parsed as one row.
+    fn keep_whole(&mut self, scanner: &Scanner, at: At) -> Result<()> {
         if self.name == "ibc"
             && at.position.is_some()
-            && let Some((.., convert)) = records::ESCROW_LISTS.iter().find(|list| list.0 == at.path)
+            && let Some(Member { name, form: Form::List(convert), .. }) = ibc::list_at(at.path)
+            && self.converts(("ibc", name))
         {
-            convert(&mut self.converter, json).map_err(|error| self.misfit(at, &error))?;
+            convert(&mut self.converter, scanner.parsed())
+                .map_err(|error| self.mismatch(at, &error))?;
         }
         self.converter.is_complete = false;
-        self.finish(at, json)
+        self.finish(scanner, at)
     }
 }

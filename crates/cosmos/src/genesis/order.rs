@@ -17,13 +17,16 @@ use crate::exported::is_json_key;
 use crate::{Error, Result};
 
 const RUN_BYTES: usize = if cfg!(test) { 1 << 10 } else { 32 << 20 };
+/// Each is an open file. So many are merged into one.
+const MAX_RUNS: usize = if cfg!(test) { 4 } else { 256 };
+
+/// Emits a module's entries from their beginning.
+type ReadModule<'a> = &'a mut dyn FnMut(Emit) -> Result<()>;
+/// Receives a key and its value.
+type VisitEntry<'a> = &'a mut dyn FnMut(&[u8], &[u8]) -> Result<()>;
 
 /// Visits the entries that `read` emits. That is called again if they are not in order.
-pub(super) fn visit_in_order(
-    place: &str,
-    read: &mut dyn FnMut(Emit) -> Result<()>,
-    visit: &mut impl FnMut(&[u8], &[u8]) -> Result<()>,
-) -> Result<()> {
+pub(super) fn visit_in_order(place: &str, read: ReadModule, visit: VisitEntry) -> Result<()> {
     // Each list has a first byte of its own.
     let (mut last_keys, mut visited, mut is_in_order) = (vec![Vec::new(); 256], 0_u64, true);
     let outcome = read(&mut |_, key, value| {
@@ -47,6 +50,7 @@ pub(super) fn visit_in_order(
     let (mut sorter, mut rank) = (Sorter::default(), 0);
     read(&mut |_, key, value| {
         rank += 1;
+        // An entry that has been visited is sorted without its value, only to find a repeat of its key.
         let value = (rank > visited).then_some(value);
         if is_json_key(key) {
             return value.map_or(Ok(()), |value| visit(key, value));
@@ -58,22 +62,22 @@ pub(super) fn visit_in_order(
         if last.as_ref() == Some(&key) {
             return Err(repeated(place, &key, read));
         }
-        value.split_first().map_or(Ok(()), |(_, value)| visit(&key, value))?;
+        value.map_or(Ok(()), |value| visit(&key, &value))?;
         last = Some(key);
     }
     Ok(())
 }
 
 /// The error for `key`, with the two elements that have it.
-fn repeated(place: &str, key: &[u8], read: &mut dyn FnMut(Emit) -> Result<()>) -> Error {
+fn repeated(place: &str, key: &[u8], read: ReadModule) -> Error {
     let mut first = None;
     let outcome = read(&mut |at: At, other, _| match (other == key)
         .then(|| first.replace(at.to_string()))
         .flatten()
     {
-        Some(first) => Err(Error::damaged(
-            place,
-            format!("{first} and {at} are for the same key, of which a state has one entry"),
+        Some(first) => Err(failure!(
+            Damaged,
+            "in {place}, {first} and {at} are for the same key, of which a state has one entry; remove one of them"
         )),
         None => Ok(()),
     });
@@ -88,12 +92,13 @@ fn no_room(error: io::Error) -> Error {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Record {
     key: Vec<u8>,
-    /// Empty if the entry has been visited, and otherwise a byte and then its value.
-    value: Vec<u8>,
+    /// `None` if the entry has been visited.
+    value: Option<Vec<u8>>,
 }
 
 #[derive(Default)]
 struct Sorter {
+    /// Here and in a run, a value that is there has a byte before it.
     batch: Batch,
     runs: Vec<BufReader<File>>,
     /// The next record of each run, once they are merged.
@@ -115,22 +120,37 @@ impl Sorter {
     fn spill(&mut self) -> io::Result<()> {
         self.batch.sort();
         let mut run = BufWriter::with_capacity(64 << 10, tempfile::tempfile()?);
-        for part in self.batch.iter().flat_map(<[_; 2]>::from) {
-            run.write_all(&part.len().to_ne_bytes())?;
-            run.write_all(part)?;
+        self.batch.iter().try_for_each(|(key, value)| write_record(&mut run, key, value))?;
+        self.batch.clear();
+        self.add_run(run)?;
+        if self.runs.len() < MAX_RUNS {
+            return Ok(());
         }
+        let mut merged = BufWriter::with_capacity(64 << 10, tempfile::tempfile()?);
+        self.begin_merge()?;
+        while let Some(Record { key, value }) = self.next()? {
+            let value = value.map_or(Vec::new(), |value| [&[1], &value[..]].concat());
+            write_record(&mut merged, &key, &value)?;
+        }
+        self.runs.clear();
+        self.add_run(merged)
+    }
+
+    fn add_run(&mut self, run: BufWriter<File>) -> io::Result<()> {
         let mut file = run.into_inner()?;
         file.rewind()?;
         self.runs.push(BufReader::new(file));
-        self.batch.clear();
         Ok(())
     }
 
     fn finish(mut self) -> io::Result<Sorter> {
         self.spill()?;
         self.batch = Batch::default();
-        (0..self.runs.len()).try_for_each(|run| self.advance(run))?;
-        Ok(self)
+        self.begin_merge().map(|()| self)
+    }
+
+    fn begin_merge(&mut self) -> io::Result<()> {
+        (0..self.runs.len()).try_for_each(|run| self.advance(run))
     }
 
     fn advance(&mut self, run: usize) -> io::Result<()> {
@@ -144,7 +164,12 @@ impl Sorter {
             let mut bytes = vec![0; usize::from_ne_bytes(length)];
             file.read_exact(&mut bytes).map(|()| bytes)
         };
-        self.heads.push(Reverse((Record { key: part()?, value: part()? }, run)));
+        let (key, mut value) = (part()?, part()?);
+        let value = (!value.is_empty()).then(|| {
+            value.remove(0);
+            value
+        });
+        self.heads.push(Reverse((Record { key, value }, run)));
         Ok(())
     }
 
@@ -152,6 +177,13 @@ impl Sorter {
         let Some(Reverse((record, run))) = self.heads.pop() else { return Ok(None) };
         self.advance(run).map(|()| Some(record))
     }
+}
+
+fn write_record(run: &mut impl Write, key: &[u8], value: &[u8]) -> io::Result<()> {
+    [key, value].into_iter().try_for_each(|part| {
+        run.write_all(&part.len().to_ne_bytes())?;
+        run.write_all(part)
+    })
 }
 
 #[cfg(test)]

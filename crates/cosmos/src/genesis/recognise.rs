@@ -11,7 +11,7 @@ use crate::Result;
 /// The document must show itself within so many bytes, which leaves room for a node's log before it.
 const HEAD: u64 = 1 << 20;
 /// Members that no other document has on top. In any order that a program writes, one comes early.
-const SIGNS: [&str; 3] = ["app_state", "genesis_time", "initial_height"];
+const TOP_MEMBERS: [&str; 3] = ["app_state", "genesis_time", "initial_height"];
 /// The RPC answers with `{"result":{"genesis":...}}`.
 pub(super) const WRAPPERS: [&str; 2] = ["result", "genesis"];
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
@@ -31,6 +31,7 @@ pub(crate) fn begins_like(head: &[u8]) -> bool {
 /// Windows PowerShell's `>` writes this encoding.
 pub(super) fn is_utf16(head: &[u8]) -> bool {
     let has_mark = head.starts_with(b"\xff\xfe") || head.starts_with(b"\xfe\xff");
+    // `decode` goes by the mark, whichever encoding it is called on.
     has_mark && start(encoding_rs::UTF_8.decode(head).0.as_bytes()).is_some()
 }
 
@@ -38,18 +39,21 @@ pub(super) fn is_utf16(head: &[u8]) -> bool {
 pub(super) fn start(head: &[u8]) -> Option<u64> {
     // What follows a NUL is a file in an archive.
     let head = &head[..memchr::memchr(0, head).unwrap_or(head.len())];
-    SIGNS.iter().chain(&["accounts"]).find(|sign| memmem::find(head, sign.as_bytes()).is_some())?;
+    TOP_MEMBERS
+        .iter()
+        .chain(&["accounts"])
+        .find(|name| memmem::find(head, name.as_bytes()).is_some())?;
     let text = head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(head).trim_ascii_start();
     let lines = memmem::find_iter(head, b"\n{").map(|end| end + 1);
     let mut scanner = Scanner::of(head);
     for start in [head.len() - text.len()].into_iter().chain(lines).map(|start| start as u64) {
         if start >= scanner.offset() {
-            let mut has_sign = false;
+            let mut is_genesis = false;
             // The head ends anywhere, and a log line may be no JSON.
             let _ = scanner
                 .jump(start)
-                .and_then(|()| look_for_sign(&mut scanner, &WRAPPERS, &mut has_sign));
-            if has_sign {
+                .and_then(|()| look_for_top_member(&mut scanner, &WRAPPERS, &mut is_genesis));
+            if is_genesis {
                 return Some(start);
             }
         }
@@ -57,17 +61,21 @@ pub(super) fn start(head: &[u8]) -> Option<u64> {
     None
 }
 
-fn look_for_sign(scanner: &mut Scanner, wrappers: &[&str], has_sign: &mut bool) -> Result<()> {
+fn look_for_top_member(
+    scanner: &mut Scanner,
+    wrappers: &[&str],
+    is_genesis: &mut bool,
+) -> Result<()> {
     let read = &mut |scanner: &mut Scanner, name: &str| {
-        *has_sign |= SIGNS.contains(&name);
+        *is_genesis |= TOP_MEMBERS.contains(&name);
         match wrappers.iter().position(|wrapper| *wrapper == name) {
             Some(at) if scanner.peek()? == b'{' => {
-                look_for_sign(scanner, &wrappers[at + 1..], has_sign)
+                look_for_top_member(scanner, &wrappers[at + 1..], is_genesis)
             }
             // `app_state` alone is recognised, so that it can be refused as that.
             _ if name == "auth" && scanner.peek()? == b'{' => {
                 let read = &mut |scanner: &mut Scanner, name: &str| {
-                    *has_sign |= name == "accounts";
+                    *is_genesis |= name == "accounts";
                     scanner.skip().map(drop)
                 };
                 scanner.members(read).map(drop)

@@ -5,11 +5,14 @@ use std::fmt::Display;
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use flate2::Crc;
 use flate2::bufread::MultiGzDecoder;
 use rowcast_proto::{JsonDocument, JsonNode, JsonSyntax, end_of_plain_text};
 
+use super::repair::repair;
 use crate::{Error, Result};
 
 /// The most that is parsed as one value. A contract's code, in base64, takes some 4 MiB.
@@ -47,7 +50,7 @@ impl Read for Text {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Size {
     /// Its own elements or members that are objects.
-    pub(super) elements: u64,
+    pub(super) objects: u64,
     /// The objects within those.
     pub(super) nested: u64,
 }
@@ -63,6 +66,9 @@ pub(super) struct Scanner {
     /// The offset of the buffer in the text.
     base: u64,
     document: JsonDocument,
+    /// The length of the last value in the text, if the document has it repaired.
+    repaired_length: Option<usize>,
+    checksum: Option<Crc>,
 }
 
 impl Scanner {
@@ -84,8 +90,22 @@ impl Scanner {
     }
 
     pub(super) fn beyond_limit(&self, what: impl Display) -> Error {
-        let (place, offset) = (self.path.display(), self.offset());
-        failure!(Unsupported, "at byte {offset}, {place} has {what}, which is beyond the limit")
+        self.unsupported(format!("{what}, which is beyond the limit"))
+    }
+
+    pub(super) fn unsupported(&self, what: impl Display) -> Error {
+        failure!(Unsupported, "at byte {}, {} has {what}", self.offset(), self.path.display())
+    }
+
+    /// Sums the text from here on. There may be no jump until the sum ends.
+    pub(super) fn begin_checksum(&mut self) {
+        self.checksum.insert(Crc::new()).update(&self.buffer[self.at..]);
+    }
+
+    /// The length of the text that has been read, and its CRC-32.
+    pub(super) fn end_checksum(&mut self) -> String {
+        let sum = self.checksum.take().unwrap_or_default().sum();
+        format!("{:016x}{sum:08x}", self.base + self.buffer.len() as u64)
     }
 
     pub(super) fn jump(&mut self, offset: u64) -> Result<()> {
@@ -115,7 +135,12 @@ impl Scanner {
         let wanted = self.buffer.len().clamp(BUFFER, MAX_VALUE / 4);
         self.buffer.reserve_exact(wanted);
         match text.take(wanted as u64).read_to_end(&mut self.buffer) {
-            Ok(count) => Ok(count > 0),
+            Ok(count) => {
+                if let Some(checksum) = &mut self.checksum {
+                    checksum.update(&self.buffer[self.buffer.len() - count..]);
+                }
+                Ok(count > 0)
+            }
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(self.cut_short()),
             Err(error) if error.raw_os_error().is_none() => {
                 Err(Error::damaged(self.path.display(), error))
@@ -140,6 +165,23 @@ impl Scanner {
     pub(super) fn rest(&mut self, limit: usize) -> Result<Option<&[u8]>> {
         while self.buffer.len() - self.at <= limit && self.read_more()? {}
         Ok(Some(&self.buffer[self.at..]).filter(|rest| rest.len() <= limit))
+    }
+
+    /// Shows `look` the text at `offsets`, in windows that share `overlap` bytes.
+    pub(super) fn windows(
+        &mut self,
+        offsets: Range<u64>,
+        overlap: usize,
+        look: &mut dyn FnMut(&[u8]),
+    ) -> Result<()> {
+        self.jump(offsets.start)?;
+        while self.base + (self.buffer.len() as u64) < offsets.end {
+            look(&self.buffer[self.at..]);
+            self.at = self.at.max(self.buffer.len().saturating_sub(overlap));
+            self.refill()?;
+        }
+        look(&self.buffer[self.at..(offsets.end - self.base) as usize]);
+        Ok(())
     }
 
     /// The next byte that is not white space.
@@ -175,20 +217,39 @@ impl Scanner {
         self.peek()?;
         loop {
             let rest = &self.buffer[self.at..];
-            match self.document.parse(rest.get(..limit).unwrap_or(rest)) {
+            let window = rest.get(..limit).unwrap_or(rest);
+            let mut parsed = self.document.parse(window);
+            self.repaired_length = None;
+            if let Err(JsonSyntax::NotText | JsonSyntax::TooDeep) = parsed {
+                parsed = repair(window).ok_or(JsonSyntax::Incomplete).and_then(|(length, text)| {
+                    let invalid = JsonSyntax::Invalid(0, "a value begins that is not JSON");
+                    self.repaired_length = Some(length);
+                    self.document.parse(text.as_bytes()).map(|_| length).map_err(|_| invalid)
+                });
+            }
+            match parsed {
                 Ok(length) => self.at += length,
-                Err(JsonSyntax::Incomplete) if rest.len() >= limit => return Ok(false),
-                Err(JsonSyntax::Incomplete) => {
-                    self.refill()?;
-                    continue;
-                }
                 Err(JsonSyntax::Invalid(offset, problem)) => {
                     self.at += offset;
                     return Err(self.damaged(problem));
                 }
+                Err(JsonSyntax::TooLarge) => {
+                    return Err(self.beyond_limit("a value with over 4,000,000 names and values"));
+                }
+                Err(_) if rest.len() >= limit => return Ok(false),
+                Err(_) => {
+                    self.refill()?;
+                    continue;
+                }
             }
             return Ok(true);
         }
+    }
+
+    /// The bytes of the value that was just parsed, if it had to be [repaired](repair).
+    #[inline]
+    pub(super) fn original(&self) -> Option<&[u8]> {
+        self.buffer[..self.at].get(self.at.checked_sub(self.repaired_length?)?..)
     }
 
     /// The value that was parsed last.
@@ -214,7 +275,7 @@ impl Scanner {
 
     /// Returns whether another element or member follows.
     #[inline]
-    fn go_on(&mut self, close: u8) -> Result<bool> {
+    fn has_next(&mut self, close: u8) -> Result<bool> {
         if self.take(b',')? { Ok(true) } else { self.expect(close).map(|()| false) }
     }
 
@@ -229,7 +290,7 @@ impl Scanner {
             if !self.parse_within(MAX_NAME)? {
                 return Err(self.beyond_limit(format!("a name of over {MAX_NAME} bytes")));
             }
-            let name = self.parsed().text().map(String::from);
+            let name = self.parsed().text().filter(|_| self.original().is_none()).map(String::from);
             let name = name.ok_or_else(|| self.damaged("expected a member's name"))?;
             if !seen.insert(hasher.hash_one(&name)) {
                 return Err(self.damaged(format!("an object has the member {name:?} twice")));
@@ -238,7 +299,7 @@ impl Scanner {
             }
             self.expect(b':')?;
             read(self, &name)?;
-            has_more = self.go_on(b'}')?;
+            has_more = self.has_next(b'}')?;
         }
         Ok(seen.len() as u64)
     }
@@ -251,7 +312,7 @@ impl Scanner {
         let (mut count, mut has_more) = (0, self.enter(b'[', b']')?);
         while has_more {
             read(self, count)?;
-            (count, has_more) = (count + 1, self.go_on(b']')?);
+            (count, has_more) = (count + 1, self.has_next(b']')?);
         }
         Ok(count)
     }
@@ -277,7 +338,7 @@ impl Scanner {
                     match (byte, depth) {
                         (b'"', _) => is_quoted = true,
                         (b'[', _) | (b'{', 0) => depth += 1,
-                        (b'{', 1) => (depth, size.elements) = (2, size.elements + 1),
+                        (b'{', 1) => (depth, size.objects) = (2, size.objects + 1),
                         (b'{', _) => (depth, size.nested) = (depth + 1, size.nested + 1),
                         (b']' | b'}', _) => depth -= 1,
                         _ => {}

@@ -4,20 +4,24 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use rowcast_engine::Part;
-use sha2::{Digest, Sha256};
+use rowcast_table::Types;
 
 use super::convert::Converter;
-use super::members::{GOV_V1BETA1, MODULES, Module, store_of};
+use super::coverage::{self, Coverage};
+use super::members::{GOV_V1BETA1, MODULES, Module};
 use super::module::{Emit, ModuleReader};
 use super::overview::Overview;
 use super::scanner::Scanner;
-use super::{order, recognise};
+use super::traces::Traces;
+use super::{first_pass, order, recognise};
 use crate::context::Context;
-use crate::exported::{Export, STAKE_STORES};
+use crate::exported::{Export, module_of, store_of};
 use crate::input::{Input, Outline, Proof, StateSource, Visit};
 use crate::launch::Genesis;
 use crate::survey::Survey;
-use crate::{AppHash, Error, Options, Remedy, Result, Warning, Warnings, modules, options};
+use crate::{
+    AppHash, Error, ErrorKind, Options, Remedy, Result, Warning, Warnings, modules, options,
+};
 
 /// Modules that only the SDK before 0.40 has.
 const AMINO_MODULES: [&str; 4] = ["accounts", "distr", "stake", "supply"];
@@ -30,7 +34,16 @@ pub(super) struct ExportFile {
     stamp: Option<(u64, SystemTime)>,
     overview: Overview,
     context: Context,
-    digest: Option<String>,
+    coverage: Coverage,
+}
+
+/// The definitions. As when entries are decoded, the built-in ones come before the user's.
+fn types(options: &Options) -> Result<Types> {
+    let mut definitions = options.clone();
+    definitions.descriptors.insert(0, modules::built_in_descriptors()?.clone());
+    // Only decoding uses the prefix.
+    let context = Context { account_prefix: Some("cosmos".to_owned()), ..Context::default() };
+    modules::user_types(&context, &definitions)
 }
 
 impl ExportFile {
@@ -46,8 +59,8 @@ impl ExportFile {
                 failure!(Unrecognised, "{place} is not a genesis export")
             });
         };
-        let (stamp, overview, context, digest) = Default::default();
-        Ok(ExportFile { path: path.to_owned(), start, stamp, overview, context, digest })
+        let (stamp, overview, context, coverage) = Default::default();
+        Ok(ExportFile { path: path.to_owned(), start, stamp, overview, context, coverage })
     }
 
     fn stamp(&self) -> Option<(u64, SystemTime)> {
@@ -71,7 +84,7 @@ impl ExportFile {
                 "{place} has no `app_state` with modules in it. Give the whole export, which also has its height"
             ));
         }
-        let height = found.initial_height.unwrap_or(1).saturating_sub(1);
+        let height = found.height();
         if let Some(wanted) = options.height.filter(|wanted| *wanted != height) {
             let error = failure!(
                 HeightUnavailable,
@@ -82,11 +95,23 @@ impl ExportFile {
         let caveat = if found.has_pending_gentxs {
             "has gentxs, which have not run: its balances are those from before the first validators staked, \
              and the stake is not read"
-        } else if height == 0 && found.is_exported {
+        } else if found.initial_height.is_none() {
+            let message = format!(
+                "{place} has no `initial_height`, so its height is not known, and is given as 0"
+            );
+            warnings.push(Warning::new(message));
+            return Ok(height);
+        } else if height == 0 && found.is_exported == Some(true) {
             "is an export for height zero: it does not say which height it was made at, and the node paid out \
              all rewards and reset all heights to make it"
-        } else if height == 0 {
+        } else if found.is_launch_file() {
             "is the state from before the chain's first block"
+        } else if height > 1 && found.has_starting_infos && !found.has_rewards_or_heights {
+            let message = format!(
+                "{place} has no rewards, and no delegation has a height. If it was made for height zero and then given its `initial_height`, no block has this state"
+            );
+            warnings.push(Warning::new(message));
+            return Ok(height);
         } else {
             return Ok(height);
         };
@@ -94,19 +119,40 @@ impl ExportFile {
         Ok(height)
     }
 
-    /// The stores that `holdings` needs, and that the chain may have though the file does not.
-    fn left_out(&self) -> impl Iterator<Item = &'static str> {
-        // Every whole export has `genutil`, which nobody selects when leaving modules out.
-        let (found, is_whole) = (&self.overview, self.overview.has("genutil"));
-        let may_have = move |module: &str| !is_whole || module == "ibc" && found.has("transfer");
-        ["ibc", "staking", "wasm"].into_iter().filter(move |it| !found.has(it) && may_have(it))
+    /// Decides which tables are filled, and warns of what the user would not expect.
+    fn find_coverage(&self, options: &Options, warnings: &mut Warnings) -> Result<Coverage> {
+        let (found, place) = (&self.overview, self.place());
+        let mut traces = Traces::default();
+        if let Some(accounts) = found.accounts.clone().filter(|_| coverage::needs_traces(found)) {
+            let prefix = self.context.account_prefix.as_deref().filter(|_| !found.has("wasm"));
+            traces = Traces::of(&mut Scanner::open(&self.path)?, accounts, prefix)?;
+        }
+        for mismatch in found.mismatches.values() {
+            let message = format!("{place} does not fit the definitions at {mismatch}");
+            if options.strict {
+                return Err(failure!(
+                    Unsupported,
+                    "{message}. A strict run does not keep it as JSON"
+                ));
+            }
+            let message =
+                format!("{message}. All of that member is in genesis_json, and its tables fail");
+            warnings.push(Warning::new(message));
+        }
+        let coverage = Coverage::of(found, &traces);
+        for reason in &coverage.removed {
+            warnings.push(Warning::new(format!(
+                "{reason}, so the columns of `holdings` that need it fail"
+            )));
+        }
+        Ok(coverage)
     }
 
     fn find_context(&self, options: &Options) -> Result<Context> {
         let [account, validator_prefix, consensus_prefix] = self.overview.prefixes.clone();
         let by_convention = || Some(validator_prefix.as_ref()?.strip_suffix("valoper")?.to_owned());
         let version = |module: &Module| match module.name {
-            "gov" if self.overview.traits.is_gov_v1beta1 => GOV_V1BETA1,
+            "gov" if self.overview.features.is_gov_v1beta1 => GOV_V1BETA1,
             _ => module.version,
         };
         let mut context = Context {
@@ -120,50 +166,55 @@ impl ExportFile {
         Ok(context)
     }
 
-    /// Visits all entries of the `selected` stores, in an order that is the same each time.
-    fn entries(&self, selected: &[String], options: &Options, visit: Visit) -> Result<()> {
-        let ExportFile { overview, context, .. } = self;
-        // As when they are decoded, the built-in definitions come before the user's.
-        let mut definitions = options.clone();
-        definitions.descriptors.insert(0, modules::built_in_descriptors()?.clone());
-        let (place, types) = (self.place(), modules::user_types(context, &definitions)?);
-        let mut scanner = Scanner::open(&self.path)?;
+    /// Visits all entries of the `selected` stores, in an order that is the same each time. Returns how
+    /// the balances differ from the supply, if they do.
+    fn entries(
+        &self,
+        selected: &[String],
+        options: &Options,
+        visit: Visit,
+    ) -> Result<Option<String>> {
+        let ExportFile { overview, context, coverage, .. } = self;
+        let (place, types) = (&self.place(), types(options)?);
+        let (mut scanner, mut difference) = (Scanner::open(&self.path)?, None);
         for (name, offset) in &overview.modules {
             let store = store_of(name);
             let mut read = |emit: Emit| {
                 scanner.jump(*offset)?;
-                let converter = Converter::new(&types, context, overview.traits);
-                ModuleReader { place: &place, name, overview, converter, emit }.read(&mut scanner)
+                let converter = Converter::new(&types, context, overview.features);
+                let mut reader = ModuleReader { place, name, overview, coverage, converter, emit };
+                reader.read(&mut scanner)?;
+                if name == "bank" && overview.present.contains(&("bank", "balances")) {
+                    difference = reader.converter.totals.difference();
+                }
+                Ok(())
             };
             if selected.iter().any(|other| other == store) {
-                order::visit_in_order(&place, &mut read, &mut |key, value| {
-                    visit(store, key, value)
-                })?;
+                order::visit_in_order(place, &mut read, &mut |key, value| visit(store, key, value))
+                    .map_err(|error| without(store, selected, error))?;
             }
         }
         if self.stamp() != self.stamp {
             return Err(failure!(Damaged, "{place} changed while it was read"));
         }
-        Ok(())
-    }
-
-    /// The exact number of entries, which parts are cut by, and a hash by which they know each other.
-    fn count(&self, selected: &[String], options: &Options) -> Result<(u64, String)> {
-        let (mut count, mut hash) = (0, Sha256::new());
-        self.entries(selected, options, &mut |store, key, value| {
-            count += 1;
-            for part in [store.as_bytes(), key, value] {
-                hash.update((part.len() as u64).to_le_bytes());
-                hash.update(part);
-            }
-            Ok(())
-        })?;
-        Ok((count, hex::encode(hash.finalize())))
+        Ok(difference)
     }
 
     fn unprovable(&self) -> Error {
         failure!(Settings, "{} is a genesis export, which no app hash proves", self.place())
     }
+}
+
+/// Adds the remedy of reading the others, if `error` is about the content of `store`.
+fn without(store: &str, selected: &[String], error: Error) -> Error {
+    let others = selected.iter().filter(|other| *other != store);
+    let others: Vec<String> = others.map(|other| module_of(other).to_owned()).collect();
+    if matches!(error.kind(), ErrorKind::Damaged | ErrorKind::Unsupported) && !others.is_empty() {
+        return error
+            .note("The other modules can be read without it")
+            .with(Remedy::SelectStores(others));
+    }
+    error
 }
 
 impl Input for ExportFile {
@@ -180,21 +231,26 @@ impl StateSource for ExportFile {
         let (mut survey, mut scanner) = (Survey::new(options)?, Scanner::open(&self.path)?);
         self.stamp = self.stamp();
         scanner.jump(self.start)?;
-        self.overview = Overview::of(&mut scanner, &mut survey, options)?;
+        self.overview = first_pass::read(&mut scanner, &types(options)?, &mut survey, options)?;
         survey.chain_id = self.overview.chain_id.clone().filter(|id| !id.is_empty());
         let height = self.height(options, warnings)?;
         self.context = self.find_context(options)?;
+        self.coverage = self.find_coverage(options, warnings)?;
 
         let modules = self.overview.modules.iter();
         let mut stores: Vec<String> = modules.map(|(name, _)| store_of(name).to_owned()).collect();
         stores.sort();
         let selected = options::select(&stores, &options.only)?;
-        stores.extend(self.left_out().map(str::to_owned));
+        stores.extend(self.coverage.left_out.iter().cloned());
         stores.sort();
         let mut entries = self.overview.entries;
+        // Parts are cut by the exact number.
         if options.part != Part::WHOLE {
-            let (count, digest) = self.count(&selected, options)?;
-            (entries, self.digest) = (count, Some(digest));
+            entries = 0;
+            self.entries(&selected, options, &mut |_, _, _| {
+                entries += 1;
+                Ok(())
+            })?;
         }
         Ok(Outline { height, time: None, stores, selected, entries, survey })
     }
@@ -207,6 +263,7 @@ impl StateSource for ExportFile {
         &mut self,
         outline: &Outline,
         options: &Options,
+        warnings: &mut Warnings,
         visit: Visit,
     ) -> Result<Option<Proof>> {
         let ranks = if options.part == Part::WHOLE {
@@ -215,26 +272,21 @@ impl StateSource for ExportFile {
             options.part.of(outline.entries)
         };
         let mut rank = 0;
-        self.entries(&outline.selected, options, &mut |store, key, value| {
+        let difference = self.entries(&outline.selected, options, &mut |store, key, value| {
             rank += 1;
             if ranks.contains(&(rank - 1)) { visit(store, key, value) } else { Ok(()) }
         })?;
+        if let Some(difference) = difference {
+            let place = self.place();
+            warnings.push(Warning::new(format!(
+                "in {place}, {difference}. Balances may have been removed or changed"
+            )));
+        }
         Ok(None)
     }
 
     fn export(&self) -> Option<(Export, Context)> {
-        let found = &self.overview;
-        let awaits_gentxs = |table: &str| {
-            found.has_pending_gentxs && STAKE_STORES.iter().any(|store| table.starts_with(store))
-        };
-        let listed = found.listed_tables.iter().filter(|table| !awaits_gentxs(table));
-        let export = Export {
-            listed_tables: listed.map(|table| (*table).to_owned()).collect(),
-            has_pending_gentxs: found.has_pending_gentxs,
-            has_hidden_contracts: found.has_evm_state && !found.has_eth_accounts,
-            digest: self.digest.clone(),
-        };
-        Some((export, self.context.clone()))
+        Some((self.coverage.export.clone(), self.context.clone()))
     }
 
     fn recorded_hash(&mut self, _: u64) -> Result<Option<AppHash>> {

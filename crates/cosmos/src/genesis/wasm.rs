@@ -3,16 +3,23 @@
 use rowcast_proto::JsonNode;
 use rowcast_table::DecodeError;
 
-use super::convert::{Converted, Converter, KeyPart, flag, number, required};
+use super::convert::{
+    Converted, Converter, KeyPart, flag, number, require, require_within, required,
+};
 use crate::contracts::{INFO_PREFIX, STATE_PREFIX};
 
+pub(super) const CONTRACTS: (&str, &str) = ("wasm", "contracts");
+/// These two are within each contract, and count as present if every contract has them.
+pub(super) const STATE: (&str, &str) = ("wasm", "contract_state");
 /// Early releases of wasmd do not export it.
-pub(super) const HISTORY_TABLE: &str = "wasm_contract_history";
+pub(super) const HISTORY: (&str, &str) = ("wasm", "contract_code_history");
 
 /// A node keeps `code_bytes` in files, so its state has only their hash.
 pub(super) fn code(to: &mut Converter, json: JsonNode) -> Converted {
+    require(json, &["code_id"])?;
+    require_within(json, "code_info", &["instantiate_config"])?;
     let members = ["code_id", "code_bytes", "pinned", "code_info"];
-    to.key(0x01, json, &[KeyPart::BigEndian("code_id")])?.inner(
+    to.key(0x01, json, &[KeyPart::BigEndian("code_id")])?.member_message(
         "cosmwasm.wasm.v1.CodeInfo",
         json,
         &members,
@@ -35,13 +42,13 @@ pub(super) fn sequence(to: &mut Converter, json: JsonNode) -> Converted {
 }
 
 pub(super) fn info(to: &mut Converter, address: &[u8], json: JsonNode) -> Converted {
-    to.then(&[INFO_PREFIX]).then(address).message("cosmwasm.wasm.v1.ContractInfo", json, &[])
+    to.append(&[INFO_PREFIX]).append(address).message("cosmwasm.wasm.v1.ContractInfo", json, &[])
 }
 
 /// An element of `contract_code_history`. A node numbers them from 1.
 pub(super) fn history(to: &mut Converter, address: &[u8], json: JsonNode) -> Converted {
     let position = (to.position + 1).to_be_bytes();
-    to.then(&[0x05]).then(address).then(&position).message(
+    to.append(&[0x05]).append(address).append(&position).message(
         "cosmwasm.wasm.v1.ContractCodeHistoryEntry",
         json,
         &[],

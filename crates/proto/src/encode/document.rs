@@ -34,6 +34,12 @@ pub enum JsonSyntax {
     Incomplete,
     /// They have a mistake at this offset, and it is described.
     Invalid(usize, &'static str),
+    /// The value is not UTF-8.
+    NotText,
+    /// It nests deeper than 256 levels.
+    TooDeep,
+    /// It has over 4,000,000 names and values in it.
+    TooLarge,
 }
 
 impl JsonDocument {
@@ -47,10 +53,9 @@ impl JsonDocument {
         self.text.clear();
         let bytes = bytes.get(..u32::MAX as usize).unwrap_or(bytes);
         let mut parser = Parser { bytes, at: 0, tokens: &mut self.tokens };
-        let text = parser.value(0).and_then(|()| {
-            let not_text = |at| JsonSyntax::Invalid(at, "the text is not UTF-8");
-            str::from_utf8(&bytes[..parser.at]).map_err(|error| not_text(error.valid_up_to()))
-        });
+        let text = parser
+            .value(0)
+            .and_then(|()| str::from_utf8(&bytes[..parser.at]).map_err(|_| JsonSyntax::NotText));
         self.text.push_str(text.inspect_err(|_| self.tokens.clear())?);
         Ok(self.text.len())
     }
@@ -121,14 +126,14 @@ impl Parser<'_> {
 
     fn container(&mut self, close: u8, depth: usize) -> Result<(), JsonSyntax> {
         if depth == MAX_DEPTH {
-            return Err(self.invalid("values nest deeper than 256 levels"));
+            return Err(JsonSyntax::TooDeep);
         }
         let index = self.tokens.len();
         self.push(self.at, false);
         self.at += 1;
         while self.peek()? != close {
             if self.tokens.len() >= MAX_TOKENS {
-                return Err(self.invalid("one value has over 4,000,000 names and values in it"));
+                return Err(JsonSyntax::TooLarge);
             } else if self.tokens.len() > index + 1 {
                 self.expect(b',', "expected a comma or a closing bracket")?;
             }

@@ -103,7 +103,11 @@ impl<'a> JsonNode<'a> {
         parse(&self.string()?).ok_or_else(|| not_a("a duration in seconds", self))
     }
 
-    pub(super) fn timestamp(self) -> Result<Timestamp> {
+    /// The instant of an RFC 3339 time.
+    ///
+    /// # Errors
+    /// If it is none, or is outside the years 1 to 9999.
+    pub fn timestamp(self) -> Result<Timestamp> {
         self.string()?.parse().map_err(|_| not_a("an RFC 3339 time in years 1 to 9999", self))
     }
 }

@@ -56,6 +56,11 @@ impl Timestamp {
         Timestamp::from_civil(time).filter(|_| format!("{time:.9}") == text)
     }
 
+    /// The text that [`Timestamp::from_key`] reads.
+    pub fn to_key(self) -> String {
+        format!("{:.9}", self.civil())
+    }
+
     /// The instant cut to whole microseconds, and the nanoseconds that were cut.
     pub fn split_micros(self) -> (Timestamp, i16) {
         let cut = self.nanos % 1000;
