@@ -21,6 +21,8 @@ pub(crate) const SUPERSEDED: &str = "the tables are no longer those of a genesis
 pub(crate) struct Export {
     /// The tables for which it lists every row. Any other was not read, unless it has a row.
     pub(crate) listed_tables: BTreeSet<String>,
+    /// The stores that the chain may have, and that a selection has left out of the file.
+    pub(crate) absent_stores: Vec<String>,
     /// By table, why its list was not read.
     pub(crate) unread_tables: BTreeMap<String, String>,
     pub(crate) unknown_stake: Option<String>,

@@ -149,7 +149,7 @@ impl Export {
         list(out, "delegations", self.every(2).map(delegation))?;
         write!(
             out,
-            r#","exported":true,"params":{{"bond_denom":"uatom","unbonding_time":"1814400s"}},"#
+            r#","exported":true,"params":{{"bond_denom":"uatom","unbonding_time":"1814400s"}},"redelegations":[],"unbonding_delegations":[],"#
         )?;
         let validators = (0..).zip(tokens).map(|(rank, tokens)| {
             format!(

@@ -15,7 +15,7 @@ const HOLDINGS: &str = "select kind, liquid, staked from holdings";
 #[test]
 fn terras_own_wasm_is_json() {
     let file = File::of(&export_with(&json!({"wasm": {
-        "last_code_id": "7",
+        "last_code_id": "7", "params": {"max_contract_size": "1"},
         "codes": [{"code_info": {"code_id": "7", "code_hash": "AQI="}, "code_bytes": "AA=="}],
         "contracts": [{"contract_info": {"address": account(5), "code_id": "7"}, "contract_store": []}],
     }})));
@@ -26,7 +26,7 @@ fn terras_own_wasm_is_json() {
     query_fails(&db, "select * from wasm_codes", "`code_id` is missing");
     query_fails(&db, "select * from cw20_balances", "wasm.contracts[0]");
     let kept = "select path, position from genesis_json where module = 'wasm'";
-    assert_eq!(rows(&db, kept), ["codes|0", "contracts|0", "last_code_id|-1"]);
+    assert_eq!(rows(&db, kept), ["codes|0", "contracts|0", "last_code_id|-1", "params|-1"]);
     file.is_refused(&["--strict"], &["wasm.codes[0]"]);
 }
 

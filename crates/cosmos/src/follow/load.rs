@@ -34,6 +34,8 @@ pub(crate) fn outline(
     details.stores_read = outline.selected.clone();
     details.entries_of_all_parts = (options.part != Part::WHOLE).then_some(outline.entries);
     if let Some((export, context)) = source.export() {
+        chain.stores_left_out.extend(export.absent_stores.iter().cloned());
+        chain.stores_left_out.sort();
         // Its entries are made for these versions, whichever the user has set.
         (details.export, details.context) = (Some(export), context);
     } else {

@@ -27,8 +27,6 @@ pub(super) struct Coverage {
     pub(super) export: Export,
     /// The members that are not converted, and stay JSON.
     pub(super) kept: BTreeSet<MemberName>,
-    /// The stores that the chain may have, and that a selection has left out of the file.
-    pub(super) left_out: Vec<String>,
     /// Why modules that a whole file lacks are taken to be the chain's all the same.
     pub(super) removed: Vec<String>,
 }
@@ -126,7 +124,6 @@ impl Coverage {
             !found.has(module) && !(is_whole(found) && OPTIONAL_MODULES.contains(module))
         };
         let left_out = ["auth", "bank"].into_iter().chain(OPTIONAL_MODULES).filter(is_left_out);
-        coverage.left_out = left_out.map(|module| store_of(module).to_owned()).collect();
         let mut unless_absent = |module: &str, reason: Option<String>| {
             if found.has(module) {
                 return reason;
@@ -150,6 +147,7 @@ impl Coverage {
         let kept_as_json: BTreeSet<_> =
             found.without_tables.iter().cloned().chain(mismatched).collect();
         coverage.export = Export {
+            absent_stores: left_out.map(|module| store_of(module).to_owned()).collect(),
             unknown_stake,
             unknown_kind: unknown_kinds.into_iter().flatten().next(),
             unread_contracts,

@@ -70,7 +70,10 @@ pub(super) static MODULES: [Module; 10] = [
         }),
     ] },
     Module { name: "distribution", version: 3, members: &[
-        single("params", |to, json| to.append(&[0x09]).message("cosmos.distribution.v1beta1.Params", json, &[])),
+        single("params", |to, json| {
+            require(json, &["community_tax"])?;
+            to.append(&[0x09]).message("cosmos.distribution.v1beta1.Params", json, &[])
+        }),
         single("fee_pool", |to, json| to.append(&[0x00]).message("cosmos.distribution.v1beta1.FeePool", json, &[])),
         single("previous_proposer", singles::previous_proposer),
         list("outstanding_rewards", &["distribution_outstanding_rewards"], |to, json| {
@@ -116,7 +119,10 @@ pub(super) static MODULES: [Module; 10] = [
         }),
     ] },
     Module { name: "gov", version: 5, members: &[
-        single("params", |to, json| to.append(&[0x30]).message("cosmos.gov.v1.Params", json, &[])),
+        single("params", |to, json| {
+            require(json, &["voting_period", "quorum"])?;
+            to.append(&[0x30]).message("cosmos.gov.v1.Params", json, &[])
+        }),
         single("constitution", |to, json| json.string().map(|text| to.out.push(&[&[0x31]], text.as_bytes()))),
         single("starting_proposal_id", |to, json| json.integer().map(|id: u64| to.out.push(&[&[0x03]], &id.to_be_bytes()))),
         list("proposals", &["gov_proposals"], gov::proposal),
@@ -127,12 +133,20 @@ pub(super) static MODULES: [Module; 10] = [
         }),
     ] },
     Module { name: "mint", version: 3, members: &[
-        single("minter", |to, json| singles::mint(to, 0x00, "cosmos.mint.v1beta1.Minter", json)),
-        single("params", |to, json| singles::mint(to, 0x01, "cosmos.mint.v1beta1.Params", json)),
+        single("minter", |to, json| {
+            singles::mint(to, 0x00, "cosmos.mint.v1beta1.Minter", json, &["inflation", "annual_provisions"])
+        }),
+        single("params", |to, json| {
+            let members = ["inflation_rate_change", "inflation_max", "inflation_min", "goal_bonded"];
+            singles::mint(to, 0x01, "cosmos.mint.v1beta1.Params", json, &members)
+        }),
     ] },
     // This version has an entry for each missed block, as an export has an element.
     Module { name: "slashing", version: 3, members: &[
-        single("params", |to, json| to.append(&[0x00]).message("cosmos.slashing.v1beta1.Params", json, &[])),
+        single("params", |to, json| {
+            require(json, &["min_signed_per_window", "downtime_jail_duration"])?;
+            to.append(&[0x00]).message("cosmos.slashing.v1beta1.Params", json, &[])
+        }),
         list("missed_blocks", &["slashing_missed_blocks"], slashing::missed_blocks),
         list("signing_infos", &["slashing_signing_infos"], |to, json| {
             require_within(json, "validator_signing_info", &["jailed_until"])?;
@@ -177,7 +191,10 @@ pub(super) static MODULES: [Module; 10] = [
         list("consensus_key_rotation_history", &["staking_key_rotations", "staking_rotated_keys"], staking::rotation),
     ] },
     Module { name: "wasm", version: 4, members: &[
-        single("params", |to, json| to.append(&[0x10]).message("cosmwasm.wasm.v1.Params", json, &[])),
+        single("params", |to, json| {
+            require(json, &["code_upload_access"])?;
+            to.append(&[0x10]).message("cosmwasm.wasm.v1.Params", json, &[])
+        }),
         list("codes", &["wasm_codes", "wasm_pinned_codes"], wasm::code),
         list("sequences", &[], wasm::sequence),
         Member { name: "contracts", form: Form::Contracts, tables: &["wasm_contracts"] },

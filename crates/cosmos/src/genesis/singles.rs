@@ -3,7 +3,7 @@
 use rowcast_proto::JsonNode;
 use rowcast_table::DecodeError;
 
-use super::convert::{Converted, Converter, Role};
+use super::convert::{Converted, Converter, Role, require};
 
 pub(super) fn previous_proposer(to: &mut Converter, json: JsonNode) -> Converted {
     if json.is_default() {
@@ -13,8 +13,14 @@ pub(super) fn previous_proposer(to: &mut Converter, json: JsonNode) -> Converted
 }
 
 /// Many chains have a `mint` of their own, which shares only some names with the SDK's.
-pub(super) fn mint(to: &mut Converter, key: u8, name: &str, json: JsonNode) -> Converted {
-    let is_sdks = ["inflation", "inflation_max"].iter().any(|member| json.get(member).is_some());
+pub(super) fn mint(
+    to: &mut Converter,
+    key: u8,
+    name: &str,
+    json: JsonNode,
+    members: &[&str],
+) -> Converted {
+    require(json, members)?;
     to.append(&[key]).message(name, json, &[])?;
-    if is_sdks && to.is_complete { Ok(()) } else { Err(DecodeError::new("it is not the SDK's")) }
+    if to.is_complete { Ok(()) } else { Err(DecodeError::new("it is not the SDK's")) }
 }

@@ -241,8 +241,6 @@ impl StateSource for ExportFile {
         let mut stores: Vec<String> = modules.map(|(name, _)| store_of(name).to_owned()).collect();
         stores.sort();
         let selected = options::select(&stores, &options.only)?;
-        stores.extend(self.coverage.left_out.iter().cloned());
-        stores.sort();
         let mut entries = self.overview.entries;
         // Parts are cut by the exact number.
         if options.part != Part::WHOLE {

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
+use jiff::SignedDuration;
 
 use super::{JsonNode, Result};
 use crate::{DecodeError, Timestamp};
@@ -89,18 +90,13 @@ impl<'a> JsonNode<'a> {
         Ok(())
     }
 
-    /// The nanoseconds of a duration, such as `"1.5s"`.
+    /// The nanoseconds of a duration, such as `"1.5s"`, or `"504h0m0s"` as Go also reads it.
     ///
     /// # Errors
     /// If it is none.
     pub fn nanoseconds(self) -> Result<i128> {
-        let parse = |text: &str| {
-            let seconds = text.strip_suffix('s')?;
-            let (whole, fraction) = seconds.split_once('.').unwrap_or((seconds, ""));
-            whole.parse::<i64>().ok().filter(|_| fraction.len() <= 9)?;
-            format!("{whole}{fraction:0<9}").parse().ok()
-        };
-        parse(&self.string()?).ok_or_else(|| not_a("a duration in seconds", self))
+        let duration = self.string()?.parse::<SignedDuration>();
+        duration.map(|it| it.as_nanos()).map_err(|_| not_a("a duration", self))
     }
 
     /// The instant of an RFC 3339 time.

@@ -69,6 +69,18 @@ fn refuses_what_could_give_a_wrong_value() {
 }
 
 #[test]
+fn reads_durations_in_gos_units() {
+    for (json, nanoseconds) in [
+        (r#""-0.000000001s""#, -1),
+        (r#""315576000000s""#, 315_576_000_000_000_000_000),
+        (r#""504h0m0s""#, 1_814_400_000_000_000),
+        (r#""2419200000000000ns""#, 2_419_200_000_000_000),
+    ] {
+        assert_eq!(parsed(json).root().nanoseconds().unwrap(), nanoseconds, "{json}");
+    }
+}
+
+#[test]
 fn scales_decimals_exactly() {
     let scaled = |json: &str| {
         let mut out = Vec::new();
