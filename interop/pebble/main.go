@@ -49,6 +49,7 @@ func main() {
 	}
 	plain := tuning{format: oldestFormat, compression: "Snappy"}
 	writeClosed(filepath.Join(out, "closed"), plain)
+	writeReopened(filepath.Join(out, "reopened"), plain)
 	for name, t := range variants(plain) {
 		writeClosed(filepath.Join(out, name), t)
 	}
@@ -76,6 +77,19 @@ func writeClosed(dir string, t tuning) {
 	w.churn(20)
 	w.put([]byte("spans blocks"), w.randomBytes(70_000))
 	w.commit()
+	w.churn(3)
+	do(w.db.Close())
+	w.finish(dir)
+}
+
+// writeReopened restarts with writes in the log. The manifest of Pebble 2 then names a log that never exists.
+func writeReopened(dir string, t tuning) {
+	t.bloom = true
+	w := open(t)
+	w.churn(10)
+	do(w.db.Close())
+	w.db = w.openIn(w.fs, false)
+	w.batch = w.db.NewBatch()
 	w.churn(3)
 	do(w.db.Close())
 	w.finish(dir)

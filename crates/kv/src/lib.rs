@@ -22,6 +22,6 @@ mod folder;
 mod lsm;
 mod reader;
 
-pub use backend::{is_database, open};
+pub use backend::{FileKind, is_database, is_rocksdb_options, open};
 pub use error::{Error, Result};
 pub use reader::{BulkReader, KvReader, Pair, Scan};

@@ -30,8 +30,8 @@ pub trait KvReader: Send {
     /// Whether a refresh would show new writes. Asking is cheap.
     fn is_outdated(&self) -> bool;
 
-    /// Whether it has a journal. A writer always leaves one, so a database without was copied
-    /// without its `*.log` files, and lacks its newest writes.
+    /// Whether it has the journal that follows its tables. A writer always leaves that, so a
+    /// database without was copied without a `*.log` file, and lacks its newest writes.
     fn has_journal(&self) -> bool;
 }
 

@@ -57,14 +57,14 @@ impl Bulk {
     }
 
     /// The system reads ahead by itself only in ascending order.
-    fn note_search(&mut self, table: &TableMeta, offset: u64, before: &[TableMeta]) {
+    fn note_search(&mut self, table: &TableMeta, offset: u64, before: &[Arc<TableMeta>]) {
         let segment = offset / segment_size(table);
         let searches = self.searches.entry((table.file, segment)).or_default();
         *searches += 1;
         if *searches != DENSE {
             return;
         }
-        let earlier = before.iter().rev().map(|table| (table, segment_count(table) - 1));
+        let earlier = before.iter().rev().map(|table| (&**table, segment_count(table) - 1));
         let segments = std::iter::once((table, segment))
             .chain(earlier)
             .flat_map(|(table, last)| (0..=last).rev().map(move |segment| (table, segment)));

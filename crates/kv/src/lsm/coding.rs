@@ -27,36 +27,36 @@ pub(super) struct Malformed;
 
 /// Why intact bytes cannot be read.
 #[derive(Debug)]
-pub(super) enum Flaw {
+pub(super) enum DecodeError {
     Malformed,
     /// With the feature's name.
     Unsupported(String),
 }
 
-impl From<Malformed> for Flaw {
-    fn from(Malformed: Malformed) -> Flaw {
-        Flaw::Malformed
+impl From<Malformed> for DecodeError {
+    fn from(Malformed: Malformed) -> DecodeError {
+        DecodeError::Malformed
     }
 }
 
-impl Flaw {
-    pub(super) fn unsupported(feature: impl Into<String>) -> Flaw {
-        Flaw::Unsupported(feature.into())
+impl DecodeError {
+    pub(super) fn unsupported(feature: impl Into<String>) -> DecodeError {
+        DecodeError::Unsupported(feature.into())
     }
 
     /// For a kind of write that has no place where it was found, or that is not read.
-    pub(super) fn of_kind(kind: u8) -> Flaw {
+    pub(super) fn of_kind(kind: u8) -> DecodeError {
         match kind {
-            kind::MERGE => Flaw::unsupported("merge operands"),
-            _ => Flaw::unsupported(format!("writes of kind {kind}")),
+            kind::MERGE => DecodeError::unsupported("merge operands"),
+            _ => DecodeError::unsupported(format!("writes of kind {kind}")),
         }
     }
 
-    /// `part` names the part of the file that has the flaw.
+    /// `part` names the part of the file that has the error.
     pub(super) fn into_error(self, path: &Path, part: &str) -> Error {
         match self {
-            Flaw::Malformed => Error::damaged(path, format!("{part} is malformed")),
-            Flaw::Unsupported(feature) => Error::unsupported(path, feature),
+            DecodeError::Malformed => Error::damaged(path, format!("{part} is malformed")),
+            DecodeError::Unsupported(feature) => Error::unsupported(path, feature),
         }
     }
 }

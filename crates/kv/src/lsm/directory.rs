@@ -23,6 +23,8 @@ pub(super) struct Directory {
 #[derive(PartialEq)]
 pub(super) struct LiveFiles {
     pub(super) is_pebble: bool,
+    /// Pebble writes its options anew each time that it opens the database.
+    pub(super) options_number: Option<u64>,
     pub(super) manifest: PathBuf,
     manifest_length: u64,
     pub(super) journal_dir: PathBuf,
@@ -34,9 +36,8 @@ impl Directory {
     pub(super) fn list(dir: &Path) -> Result<Directory, Error> {
         let names = file_names(dir)?;
         let has = |file: &str| names.iter().any(|name| name == file);
-        let options = numbered(&names, "OPTIONS-", "").pop_last();
-        let options = options.map(|number| Options::read(dir.join(format!("OPTIONS-{number:06}"))));
-        let options = options.transpose()?;
+        let options_number = numbered(&names, "OPTIONS-", "").pop_last();
+        let options = options_number.map(|number| read_options(dir, number)).transpose()?;
         let is_rocksdb = match &options {
             Some(options) if options.is_of_rocksdb() => true,
             Some(options) if options.is_of_pebble() => false,
@@ -57,7 +58,8 @@ impl Directory {
         let manifest =
             if is_marked { marked_manifest(dir, &names)? } else { current_manifest(dir, &names)? };
         let is_pebble = options.is_some() || format.is_some();
-        let journal_dir = options.unwrap_or_default().journal_dir(dir)?;
+        let journal_dir = options.unwrap_or_default().journal_dir(dir);
+        let journal_dir = journal_dir.map_err(|error| error.into_error(dir, "its options"))?;
         let journals = if journal_dir == dir {
             numbered(&names, "", ".log")
         } else {
@@ -66,7 +68,14 @@ impl Directory {
         // The length comes last, so that it vouches for the listings.
         let manifest_length = manifest_length(dir, manifest)?;
         let manifest = manifest_path(dir, manifest);
-        let live = LiveFiles { is_pebble, manifest, manifest_length, journal_dir, journals };
+        let live = LiveFiles {
+            is_pebble,
+            options_number,
+            manifest,
+            manifest_length,
+            journal_dir,
+            journals,
+        };
         Ok(Directory { names, live })
     }
 
@@ -79,6 +88,11 @@ impl Directory {
 fn numbered(names: &[String], prefix: &str, suffix: &str) -> BTreeSet<u64> {
     let number = |name: &String| name.strip_prefix(prefix)?.strip_suffix(suffix)?.parse().ok();
     names.iter().filter_map(number).collect()
+}
+
+fn read_options(dir: &Path, number: u64) -> Result<Options, Error> {
+    let path = dir.join(format!("OPTIONS-{number:06}"));
+    Ok(Options::parse(&fs::read(&path).map_err(|error| Error::io(&path, error))?))
 }
 
 /// Pebble keeps a value in the name of an empty file, `marker.NAME.COUNTER.VALUE`.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::coding::{
-    Flaw, Malformed, Write, kind, take_byte, take_delimited, take_fixed, take_varint,
+    DecodeError, Malformed, Write, kind, take_byte, take_delimited, take_fixed, take_varint,
 };
 use super::fragment::Framing;
 use super::records::{Log, Tail};
@@ -24,7 +24,7 @@ pub(super) struct Journals {
     pub(super) tombstones: Vec<Tombstone>,
     /// The number and the sequence of each table that was ingested and is not in the manifest yet.
     pub(super) ingested: Vec<(u64, u64)>,
-    /// That of the last journal.
+    /// Where the last journal ends.
     pub(super) tail: Option<Tail>,
     /// The sequence past the last write.
     next_sequence: Option<u64>,
@@ -62,6 +62,10 @@ impl Journals {
         Ok(())
     }
 
+    pub(super) fn has_writes(&self) -> bool {
+        self.next_sequence.is_some()
+    }
+
     /// A copy of a running node can lack a journal, or the end of one, and have the next.
     fn check_gap(
         &self,
@@ -84,7 +88,7 @@ impl Journals {
     }
 
     /// Returns the sequence of the batch's first write, if it has one.
-    fn apply(&mut self, mut batch: &[u8]) -> Result<Option<u64>, Flaw> {
+    fn apply(&mut self, mut batch: &[u8]) -> Result<Option<u64>, DecodeError> {
         let batch = &mut batch;
         let (first, count) = (take_fixed(batch, 8)?, take_fixed(batch, 4)?);
         let end = first.checked_add(count).ok_or(Malformed)?;
@@ -110,11 +114,11 @@ impl Journals {
                 }
                 kind::INGEST => ingested.push(take_varint(&mut key)?),
                 kind::EXCISE => excised = Some(Tombstone::new(key, take_delimited(batch)?, first)),
-                _ => return Err(Flaw::of_kind(kind)),
+                _ => return Err(DecodeError::of_kind(kind)),
             }
         }
         if !sequences.is_empty() {
-            return Err(Flaw::Malformed);
+            return Err(DecodeError::Malformed);
         }
         // An excise comes before the tables that replace its span, wherever the batch has it.
         self.ingested.extend(ingested.into_iter().zip(first + u64::from(excised.is_some())..end));

@@ -2,19 +2,22 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::coding::{
-    Flaw, Malformed, split_internal, take_byte, take_delimited, take_length, take_varint,
+    DecodeError, Malformed, split_internal, take_byte, take_delimited, take_length, take_varint,
 };
 use super::fragment::Framing;
 use super::records::Log;
-use super::run::TableMeta;
+use super::run::{Run, TableMeta};
 use crate::Error;
 
 const COMPARATOR: &[u8] = b"leveldb.BytewiseComparator";
 const MAX_LEVELS: usize = 64;
 /// A largest key with this sequence is itself outside its table.
 const EXCLUSIVE: u64 = u64::MAX >> 8;
+/// Enough of the last edits to tell one database's manifest from another's.
+const LAST_BYTES: u64 = 256;
 
 // The tags of an edit's fields.
 const COMPARATOR_NAME: u64 = 1;
@@ -43,17 +46,22 @@ const BLOB_REFERENCES: u64 = 69;
 /// Set in the tags that a reader must know.
 const REQUIRED: u64 = 64;
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Manifest {
     path: PathBuf,
     /// How far the file has been read.
     offset: u64,
-    journal: u64,
+    /// Those just before the offset.
+    last_bytes: Vec<u8>,
+    /// The first journal that has writes which no table has.
+    pub(super) journal: u64,
     /// Zero if there is none.
     previous_journal: u64,
     pub(super) last_sequence: u64,
     /// By level and number.
-    tables: BTreeMap<(usize, u64), TableMeta>,
+    tables: BTreeMap<(usize, u64), Arc<TableMeta>>,
+    /// The same tables, if they have been arranged since the last edit.
+    runs: Option<Arc<[Run]>>,
     /// The size of each file that virtual tables are parts of.
     backings: BTreeMap<u64, u64>,
 }
@@ -62,14 +70,17 @@ impl Manifest {
     /// Reads the manifest at `path`, or what it has gained since the last call. After an error, it
     /// is of no further use.
     pub(super) fn catch_up(&mut self, path: &Path) -> Result<(), Error> {
-        if self.path != path {
+        let mut log = Log::open(path)?;
+        let before = |offset: u64| offset.saturating_sub(LAST_BYTES)..offset;
+        // A database that is put in the place of another may have a manifest of the same name.
+        if self.path != path || log.bytes(before(self.offset))? != self.last_bytes {
             *self = Manifest { path: path.to_owned(), ..Manifest::default() };
         }
-        let end = Log::open(path)?.read(Framing::Plain, self.offset, |edit| self.apply(edit))?;
+        let end = log.read(Framing::Plain, self.offset, |edit| self.apply(edit))?;
         if end.offset == 0 {
             return Err(Error::damaged(path, "it holds no record"));
         }
-        self.offset = end.offset;
+        (self.offset, self.last_bytes) = (end.offset, log.bytes(before(end.offset))?);
         Ok(())
     }
 
@@ -78,13 +89,21 @@ impl Manifest {
         number >= self.journal || number != 0 && number == self.previous_journal
     }
 
-    /// Each table with its level.
-    pub(super) fn into_tables(self) -> Vec<(usize, TableMeta)> {
-        self.tables.into_iter().map(|((level, _), table)| (level, table)).collect()
+    /// Its tables, with those that only the journals have `ingested` so far.
+    pub(super) fn runs(&mut self, ingested: Vec<TableMeta>) -> Arc<[Run]> {
+        let tables = self.tables.iter().map(|(&(level, _), table)| (level, Arc::clone(table)));
+        if ingested.is_empty() {
+            return Arc::clone(
+                self.runs.get_or_insert_with(|| Run::arrange(tables.collect()).into()),
+            );
+        }
+        let ingested = ingested.into_iter().map(|table| (0, Arc::new(table)));
+        Run::arrange(tables.chain(ingested).collect()).into()
     }
 
-    fn apply(&mut self, mut edit: &[u8]) -> Result<(), Flaw> {
+    fn apply(&mut self, mut edit: &[u8]) -> Result<(), DecodeError> {
         let edit = &mut edit;
+        self.runs = None;
         // Removals come first: one edit can remove a table and add it again.
         let mut added = Vec::new();
         while !edit.is_empty() {
@@ -105,35 +124,35 @@ impl Manifest {
                 | NEW_TABLE_WITH_RANGE_KEYS) => {
                     let (level, number) = (take_length(edit)?, take_varint(edit)?);
                     if level >= MAX_LEVELS {
-                        return Err(Flaw::Malformed);
+                        return Err(DecodeError::Malformed);
                     }
                     added.extend(take_table(edit, tag, number)?.map(|new| ((level, number), new)));
                 }
                 NEW_BACKING => drop(self.backings.insert(take_varint(edit)?, take_varint(edit)?)),
                 REMOVED_BACKING => drop(self.backings.remove(&take_varint(edit)?)),
-                NEW_BLOB_FILE => return Err(Flaw::unsupported("blob files")),
-                tag => return Err(Flaw::unsupported(format!("the manifest tag {tag}"))),
+                NEW_BLOB_FILE => return Err(DecodeError::unsupported("blob files")),
+                tag => return Err(DecodeError::unsupported(format!("the manifest tag {tag}"))),
             }
         }
         for (place, mut table) in added {
             if table.is_virtual {
                 table.size = *self.backings.get(&table.file).ok_or(Malformed)?;
             }
-            self.tables.insert(place, table);
+            self.tables.insert(place, Arc::new(table));
         }
         Ok(())
     }
 }
 
-fn check_comparator(name: &[u8]) -> Result<(), Flaw> {
+fn check_comparator(name: &[u8]) -> Result<(), DecodeError> {
     if name == COMPARATOR {
         return Ok(());
     }
-    Err(Flaw::unsupported(format!("the key order `{}`", name.escape_ascii())))
+    Err(DecodeError::unsupported(format!("the key order `{}`", name.escape_ascii())))
 }
 
 /// `None` for a table that has only range keys.
-fn take_table(edit: &mut &[u8], tag: u64, number: u64) -> Result<Option<TableMeta>, Flaw> {
+fn take_table(edit: &mut &[u8], tag: u64, number: u64) -> Result<Option<TableMeta>, DecodeError> {
     if tag == NEW_TABLE_WITH_PATH {
         take_varint(edit)?;
     }
@@ -162,16 +181,16 @@ fn take_table(edit: &mut &[u8], tag: u64, number: u64) -> Result<Option<TableMet
     Ok(has_points.then_some(table))
 }
 
-fn take_fields(edit: &mut &[u8], table: &mut TableMeta) -> Result<(), Flaw> {
+fn take_fields(edit: &mut &[u8], table: &mut TableMeta) -> Result<(), DecodeError> {
     loop {
         match take_varint(edit)? {
             END_OF_FIELDS => return Ok(()),
             VIRTUAL => (table.is_virtual, table.file) = (true, take_varint(edit)?),
-            SYNTHETIC_PREFIX => return Err(Flaw::unsupported("synthetic prefixes")),
-            SYNTHETIC_SUFFIX => return Err(Flaw::unsupported("synthetic suffixes")),
-            BLOB_REFERENCES => return Err(Flaw::unsupported("blob files")),
+            SYNTHETIC_PREFIX => return Err(DecodeError::unsupported("synthetic prefixes")),
+            SYNTHETIC_SUFFIX => return Err(DecodeError::unsupported("synthetic suffixes")),
+            BLOB_REFERENCES => return Err(DecodeError::unsupported("blob files")),
             tag if tag & REQUIRED == 0 => drop(take_delimited(edit)?),
-            tag => return Err(Flaw::unsupported(format!("the table field {tag}"))),
+            tag => return Err(DecodeError::unsupported(format!("the table field {tag}"))),
         }
     }
 }

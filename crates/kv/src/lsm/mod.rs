@@ -21,18 +21,24 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::{BulkReader, Error, KvReader, Scan};
+use manifest::Manifest;
+pub(crate) use options::Options;
 use table::Tables;
 use view::View;
 
-/// Its caches take about 56 MiB and 128 file handles at most, whatever the database's size. The
+/// Its caches take about 72 MiB and 128 file handles at most, whatever the database's size. The
 /// journals are in memory too; the writer keeps them to a few MiB.
 pub(crate) struct Database {
     tables: Tables,
+    /// It is kept so that a refresh reads only its new edits.
+    manifest: Manifest,
 }
 
 impl Database {
     pub(crate) fn open(dir: &Path) -> Result<Database, Error> {
-        Ok(Database { tables: Tables::new(Arc::new(View::read(dir)?), 1) })
+        let mut manifest = Manifest::default();
+        let view = View::read(dir, &mut manifest)?;
+        Ok(Database { tables: Tables::new(Arc::new(view), 1), manifest })
     }
 }
 
@@ -76,7 +82,7 @@ impl KvReader for Database {
 
     fn refresh(&mut self) -> Result<(), Error> {
         // The caches stay: within one database, a table's number never comes to mean another file.
-        self.tables.view = Arc::new(View::read(self.path())?);
+        self.tables.view = Arc::new(View::read(&self.tables.view.dir, &mut self.manifest)?);
         Ok(())
     }
 

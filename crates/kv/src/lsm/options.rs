@@ -1,52 +1,46 @@
 //! The `OPTIONS` file, which Pebble and RocksDB write each time that they open a database.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
-use crate::Error;
+use super::coding::DecodeError;
 
 /// Stands for the database's directory in a path.
 const STORE_PATH: &str = "{store_path}";
 
 #[derive(Default)]
-pub(super) struct Options {
-    path: PathBuf,
-    text: String,
-}
+pub(crate) struct Options(String);
 
 impl Options {
-    pub(super) fn read(path: PathBuf) -> Result<Options, Error> {
-        let bytes = fs::read(&path).map_err(|error| Error::io(&path, error))?;
-        Ok(Options { text: String::from_utf8_lossy(&bytes).into_owned(), path })
+    pub(crate) fn parse(content: &[u8]) -> Options {
+        Options(String::from_utf8_lossy(content).into_owned())
     }
 
     fn get(&self, name: &str) -> Option<&str> {
-        self.text.lines().find_map(|line| line.trim().strip_prefix(name)?.strip_prefix('='))
+        self.0.lines().find_map(|line| line.trim().strip_prefix(name)?.strip_prefix('='))
     }
 
     pub(super) fn is_of_pebble(&self) -> bool {
         self.get("pebble_version").is_some()
     }
 
-    pub(super) fn is_of_rocksdb(&self) -> bool {
+    pub(crate) fn is_of_rocksdb(&self) -> bool {
         self.get("rocksdb_version").is_some()
     }
 
-    /// Where Pebble keeps the journals of the database in `dir`.
-    pub(super) fn journal_dir(&self, dir: &Path) -> Result<PathBuf, Error> {
+    /// Where Pebble keeps the journals of the database in `dir`. A copy has the options of its
+    /// original, so a folder outside `dir` may hold the journals of another database.
+    pub(super) fn journal_dir(&self, dir: &Path) -> Result<PathBuf, DecodeError> {
         if self.get("secondary_dir").is_some() {
-            return Err(Error::unsupported(&self.path, "WAL failover"));
+            return Err(DecodeError::unsupported("WAL failover"));
         }
         let wal_dir = self.get("wal_dir").unwrap_or_default();
         if wal_dir.is_empty() {
-            Ok(dir.to_owned())
-        } else if let Some(inside) = wal_dir.strip_prefix(STORE_PATH) {
-            Ok(dir.join(inside.trim_start_matches('/')))
-        } else if Path::new(wal_dir).is_absolute() {
-            Ok(wal_dir.into())
-        } else {
-            let feature = "a `wal_dir` that is relative to its writer's working directory";
-            Err(Error::unsupported(&self.path, feature))
+            return Ok(dir.to_owned());
+        }
+        let is_downwards = |step| matches!(step, Component::Normal(_) | Component::CurDir);
+        match wal_dir.strip_prefix(STORE_PATH).map(|rest| Path::new(rest.trim_start_matches('/'))) {
+            Some(inside) if inside.components().all(is_downwards) => Ok(dir.join(inside)),
+            _ => Err(DecodeError::unsupported("a `wal_dir` that is not under `{store_path}`")),
         }
     }
 }

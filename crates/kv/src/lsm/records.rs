@@ -2,9 +2,10 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::coding::Flaw;
+use super::coding::DecodeError;
 use super::fragment::{Framing, is_torn};
 use crate::Error;
 
@@ -56,10 +57,10 @@ impl Log {
     /// A last record that a crash or a live writer left unfinished is dropped. Damage anywhere else
     /// is an error: skipping it would silently yield an older database.
     pub(super) fn read(
-        mut self,
+        &mut self,
         framing: Framing,
         from: u64,
-        mut apply: impl FnMut(&[u8]) -> Result<(), Flaw>,
+        mut apply: impl FnMut(&[u8]) -> Result<(), DecodeError>,
     ) -> Result<End, Error> {
         let (mut offset, mut records_end) = (from, from);
         let mut header = framing.shortest_header();
@@ -76,7 +77,7 @@ impl Log {
                         let problem = format!("{} fails its checksum", part());
                         return Err(Error::damaged(&self.path, problem));
                     }
-                    let tail = Tail { path: self.path, offset, bytes: rest.to_vec() };
+                    let tail = Tail { path: self.path.clone(), offset, bytes: rest.to_vec() };
                     return Ok(End { offset: records_end, is_closed, tail });
                 };
                 if fragment.is_first == record.is_some() {
@@ -85,7 +86,7 @@ impl Log {
                 record.get_or_insert_default().extend_from_slice(fragment.data);
                 let length = fragment.header + fragment.data.len();
                 if let Some(record) = record.take_if(|_| fragment.is_last) {
-                    apply(&record).map_err(|flaw| flaw.into_error(&self.path, &part()))?;
+                    apply(&record).map_err(|error| error.into_error(&self.path, &part()))?;
                     records_end = offset + length as u64;
                 }
                 (header, rest, offset) = (fragment.header, &rest[length..], offset + length as u64);
@@ -119,10 +120,15 @@ impl Log {
     }
 
     fn rest_of_block(&mut self, offset: u64) -> Result<Vec<u8>, Error> {
+        self.bytes(offset..next_block(offset))
+    }
+
+    /// As many of these bytes as the file has. They are at most a block.
+    pub(super) fn bytes(&mut self, range: Range<u64>) -> Result<Vec<u8>, Error> {
         let mut bytes = Vec::with_capacity(BLOCK);
         let mut read = || -> io::Result<usize> {
-            self.file.seek(SeekFrom::Start(offset))?;
-            (&self.file).take(next_block(offset) - offset).read_to_end(&mut bytes)
+            self.file.seek(SeekFrom::Start(range.start))?;
+            (&self.file).take(range.end - range.start).read_to_end(&mut bytes)
         };
         read().map_err(|error| Error::io(&self.path, error))?;
         Ok(bytes)

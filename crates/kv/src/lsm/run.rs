@@ -1,6 +1,7 @@
 //! Tables, as the manifest describes them, and their arrangement in runs.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 #[derive(Debug, Default)]
 pub(super) struct TableMeta {
@@ -34,12 +35,12 @@ impl TableMeta {
 /// Tables of one level in key order, which do not overlap but for a key at their ends.
 pub(super) struct Run {
     pub(super) level: usize,
-    pub(super) tables: Vec<TableMeta>,
+    pub(super) tables: Vec<Arc<TableMeta>>,
 }
 
 impl Run {
     /// Arranges tables, each with its level, in runs. The newest come first.
-    pub(super) fn arrange(mut tables: Vec<(usize, TableMeta)>) -> Vec<Run> {
+    pub(super) fn arrange(mut tables: Vec<(usize, Arc<TableMeta>)>) -> Vec<Run> {
         tables.sort_unstable_by(|(a_level, a), (b_level, b)| {
             let age = |table: &TableMeta| Reverse((table.largest_sequence, table.file));
             a_level.cmp(b_level).then_with(|| match a_level {

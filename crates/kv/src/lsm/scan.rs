@@ -39,7 +39,7 @@ impl<'a> Scan<'a> {
             let mut newest =
                 memtable.filter(|(other, _)| **other == key).map(|(_, write)| write.clone());
             let mut deleted_below = view.tombstones.covering(&key).unwrap_or(0);
-            for (cursor, run) in self.cursors.iter_mut().zip(&view.runs) {
+            for (cursor, run) in self.cursors.iter_mut().zip(view.runs.iter()) {
                 while let Some(entry) = cursor.entry.as_mut().filter(|entry| entry.key() == key) {
                     let table = &run.tables[cursor.position];
                     if newest.as_ref().is_none_or(|write| write.sequence < entry.sequence()) {

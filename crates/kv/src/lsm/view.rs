@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 use std::{fs, io};
 
@@ -21,11 +22,11 @@ const LISTINGS: usize = 5;
 pub(super) struct View {
     pub(super) dir: PathBuf,
     pub(super) memtable: Memtable,
-    /// Those of the journals.
+    /// The range deletions in the journals.
     pub(super) tombstones: Tombstones,
     pub(super) has_journal: bool,
     /// The newest first.
-    pub(super) runs: Vec<Run>,
+    pub(super) runs: Arc<[Run]>,
     /// The tables that have the extension `.sst`, as Pebble's and old ones of LevelDB do.
     sst: BTreeSet<u64>,
     /// The folders, the manifest and the journals, as they were just before they were read.
@@ -49,16 +50,17 @@ impl Stamp {
 impl View {
     /// A writer records in the manifest that a file is obsolete before it removes it, or recycles it
     /// as another journal. So what was read between two equal looks at the directory belongs together.
-    pub(super) fn read(dir: &Path) -> Result<View, Error> {
-        // It is kept between attempts: a long one takes longer to read than a busy writer pauses.
-        let mut manifest = Manifest::default();
+    ///
+    /// `manifest` is what earlier calls have read of it. One of Pebble's can reach 128 MiB, which
+    /// takes longer to read than a busy writer pauses.
+    pub(super) fn read(dir: &Path, manifest: &mut Manifest) -> Result<View, Error> {
         let mut before = list(dir)?.live;
         for _ in 0..ATTEMPTS {
             let mut stamps = Vec::from([dir, &before.journal_dir, &before.manifest].map(Stamp::of));
             let journals = match manifest.catch_up(&before.manifest) {
-                Ok(()) => replay(&before, &manifest, &mut stamps),
+                Ok(()) => replay(&before, manifest, &mut stamps),
                 Err(error) => {
-                    manifest = Manifest::default();
+                    *manifest = Manifest::default();
                     Err(error)
                 }
             };
@@ -75,15 +77,20 @@ impl View {
     fn new(
         dir: &Path,
         directory: &Directory,
-        manifest: Manifest,
+        manifest: &mut Manifest,
         (journals, ingested): (Journals, Vec<TableMeta>),
         stamps: Vec<Stamp>,
     ) -> Result<View, Error> {
-        let mut tables = manifest.into_tables();
-        tables.extend(ingested.into_iter().map(|table| (0, table)));
+        let has_journal = has_first_journal(&directory.live, manifest);
+        // Pebble 2 makes its new journal before its options, so without a write this may be a node that is starting.
+        if !has_journal && journals.has_writes() {
+            let path = journal_path(&directory.live, manifest.journal);
+            return Err(Error::Missing { path });
+        }
+        let runs = manifest.runs(ingested);
         let ldb = directory.files(".ldb");
         let sst = &directory.files(".sst") - &ldb;
-        let mut files = tables.iter().map(|(_, table)| table.file);
+        let mut files = runs.iter().flat_map(|run| &run.tables).map(|table| table.file);
         if let Some(file) = files.find(|file| !ldb.contains(file) && !sst.contains(file)) {
             return Err(Error::Missing { path: table_path(dir, file, directory.live.is_pebble) });
         }
@@ -91,8 +98,8 @@ impl View {
             dir: dir.to_owned(),
             memtable: journals.memtable,
             tombstones: Tombstones::new(journals.tombstones),
-            has_journal: journals.tail.is_some(),
-            runs: Run::arrange(tables),
+            has_journal,
+            runs,
             sst,
             stamps,
             tail: journals.tail,
@@ -132,6 +139,23 @@ fn list(dir: &Path) -> Result<Directory, Error> {
     Directory::list(dir)
 }
 
+fn journal_path(live: &LiveFiles, number: u64) -> PathBuf {
+    live.journal_dir.join(format!("{number:06}.log"))
+}
+
+/// Whether the journal that follows the manifest's tables is there. A copy of a running node can have
+/// only later ones.
+fn has_first_journal(live: &LiveFiles, manifest: &Manifest) -> bool {
+    let first = live.journals.iter().find(|&&number| manifest.needs_journal(number));
+    match (first, live.options_number) {
+        // Pebble's manifest names it, but for the one that Pebble 2 makes as it opens: that has some
+        // higher number, below that of the options.
+        (Some(&first), Some(options)) => first <= manifest.journal || first < options,
+        // goleveldb removes an empty journal without telling the manifest.
+        (first, _) => first.is_some(),
+    }
+}
+
 /// Reads the journals that the manifest needs, and finds the tables that they ingest.
 fn replay(
     live: &LiveFiles,
@@ -140,7 +164,7 @@ fn replay(
 ) -> Result<(Journals, Vec<TableMeta>), Error> {
     let mut journals = Journals::default();
     for &number in live.journals.iter().filter(|&&number| manifest.needs_journal(number)) {
-        let path = live.journal_dir.join(format!("{number:06}.log"));
+        let path = journal_path(live, number);
         stamps.push(Stamp::of(&path));
         journals.replay(&path, number, live.is_pebble, manifest.last_sequence)?;
     }

@@ -1,8 +1,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rowcast_kv::Error;
+use rowcast_kv::{Error, KvReader};
 use rowcast_testkit::interop;
+use rowcast_testkit::proto::varint;
 use tempfile::TempDir;
 
 use crate::checks::{assert_content, copy, everything, flip_bytes, lines};
@@ -43,6 +44,13 @@ fn edit(file: &Path, change: impl FnOnce(&mut Vec<u8>)) {
     fs::write(file, bytes).unwrap();
 }
 
+/// A whole record in one fragment, whose header ends with `kind`.
+fn fragment(kind: &[u8], record: &[u8]) -> Vec<u8> {
+    let checked = [kind, record].concat();
+    let checksum = crc32c::crc32c(&checked).rotate_right(15).wrapping_add(0xa282_ead8);
+    [&checksum.to_le_bytes()[..], &(record.len() as u16).to_le_bytes(), &checked].concat()
+}
+
 fn assert_refused(dir: &Path, name: &str) {
     match everything(dir) {
         Err(Error::UnsupportedFeature { feature, .. }) => {
@@ -79,7 +87,8 @@ fn every_format_of_pebble_2() {
 
 #[test]
 fn closed_databases() {
-    for name in ["1/closed", "2/closed", "2/closed-newest", "2/wal-dir"] {
+    for name in ["1/closed", "2/closed", "2/closed-newest", "2/wal-dir", "1/reopened", "2/reopened"]
+    {
         let Some(case) = fixture(name) else { return };
         assert_content(&case);
         let db = rowcast_kv::open(case.join("db")).unwrap();
@@ -148,7 +157,7 @@ fn the_first_format_goes_by_current_and_not_by_a_marker() {
 }
 
 #[test]
-fn logs_are_looked_for_where_the_options_say() {
+fn the_options_never_lead_to_the_logs_of_another_folder() {
     let Some(case) = fixture("1/closed") else { return };
     let ((copy, logs), elsewhere) = (copy(&case, ".log"), TempDir::new().unwrap());
     for log in logs {
@@ -159,10 +168,11 @@ fn logs_are_looked_for_where_the_options_say() {
         let text = format!("[Version]\n  pebble_version=0.1\n[Options]\n  {option}\n");
         fs::write(copy.path().join("OPTIONS-000099"), text).unwrap();
     };
-    set(&format!("wal_dir={}", elsewhere.path().display()));
-    assert!(everything(copy.path()).unwrap() == lines(&case.join("expected.txt")));
-    set("wal_dir=logs");
-    assert_refused(copy.path(), "`wal_dir`");
+    let sibling = format!("{{store_path}}/../{}", elsewhere.path().file_name().unwrap().display());
+    for wal_dir in [elsewhere.path().to_str().unwrap(), &sibling, "logs"] {
+        set(&format!("wal_dir={wal_dir}"));
+        assert_refused(copy.path(), "`wal_dir`");
+    }
     set("[WAL Failover]\n  secondary_dir=/mnt/other");
     assert_refused(copy.path(), "WAL failover");
 }
@@ -283,6 +293,77 @@ fn a_gap_between_logs_is_an_error() {
     assert_damaged(copy.path(), earlier, "its end is missing");
     fs::remove_file(earlier).unwrap();
     assert_damaged(copy.path(), last, "the log before it is missing");
+}
+
+#[test]
+fn a_later_log_does_not_pass_for_the_one_that_follows_the_tables() {
+    for name in ["1/closed", "2/closed", "1/reopened", "2/reopened"] {
+        let Some(case) = fixture(name) else { return };
+        let (copy, logs) = copy(&case, ".log");
+        let (log, later) =
+            (fs::read(logs.last().unwrap()).unwrap(), copy.path().join("000099.log"));
+        logs.iter().for_each(|log| fs::remove_file(log).unwrap());
+        // A new log is empty, and a recycled one has the records of another.
+        for content in [&[][..], &log] {
+            fs::write(&later, content).unwrap();
+            assert!(!rowcast_kv::open(copy.path()).unwrap().has_journal(), "{name}");
+        }
+        // The manifest's last sequence can cover a missing log, so sequences need not show the gap.
+        let batch = [&[1, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0][..], b"\x01\x01k\x01v"].concat();
+        fs::write(&later, fragment(&[5, 99, 0, 0, 0], &batch)).unwrap();
+        let Err(Error::Missing { path }) = everything(copy.path()) else { panic!("{name}") };
+        assert_eq!(path.extension().unwrap(), "log");
+    }
+}
+
+#[test]
+fn a_refresh_reads_only_the_new_edits_of_the_same_manifest() {
+    let Some(case) = fixture("1/format-1") else { return };
+    let ((copy, manifests), expected) =
+        (copy(&case, "MANIFEST"), lines(&case.join("expected.txt")));
+    let manifest = manifests.last().unwrap();
+    let (intact, mut db) = (fs::read(manifest).unwrap(), rowcast_kv::open(copy.path()).unwrap());
+    let mut refreshed = |content: &[&[u8]]| {
+        fs::write(manifest, content.concat()).unwrap();
+        db.refresh().and_then(|()| db.scan(b"")?.collect::<Result<Vec<_>, _>>()).unwrap()
+    };
+    // An edit that removes the tables of one level.
+    let removal = |level: u8| {
+        let tables = (0..1000).flat_map(|number| [vec![6, level], varint(number)].concat());
+        fragment(&[1], &Vec::from_iter(tables))
+    };
+    assert!(intact.len() + removal(6).len() < BLOCK);
+    let [without_last, without_first] = [6, 0].map(|level| {
+        fs::write(manifest, [&intact[..], &removal(level)].concat()).unwrap();
+        everything(copy.path()).unwrap()
+    });
+    assert!(without_last != expected && without_last != without_first);
+
+    let damaged = [&[!intact[0]], &intact[1..]].concat();
+    assert!(refreshed(&[&damaged]) == expected);
+    assert!(refreshed(&[&damaged, &removal(6)]) == without_last);
+    assert_damaged(copy.path(), manifest, "the record at byte 0");
+    // Another manifest in its place is read from its start, whether it is as long or shorter.
+    assert!(refreshed(&[&intact, &removal(0)]) == without_first);
+    assert!(refreshed(&[&intact]) == expected);
+}
+
+#[test]
+fn a_tables_filter_is_read_only_for_keys_that_the_table_lacks() {
+    let Some(case) = fixture("2/reopened") else { return };
+    let ((copy, tables), expected) = (copy(&case, ".sst"), lines(&case.join("expected.txt")));
+    let absent = |db: &mut dyn KvReader| {
+        expected.iter().try_for_each(|(key, _)| db.get(&[key, &b"?"[..]].concat()).map(drop))
+    };
+    // Damage to the filter is what only the search for absent keys meets.
+    let is_in_filter = |at: usize| {
+        edit(&tables[0], |table| table[at] ^= 1);
+        let is_in_filter = everything(copy.path()).is_ok_and(|found| found == expected)
+            && absent(&mut *rowcast_kv::open(copy.path()).unwrap()).is_err();
+        edit(&tables[0], |table| table[at] ^= 1);
+        is_in_filter
+    };
+    assert!((0..fs::read(&tables[0]).unwrap().len()).rev().step_by(16).any(is_in_filter));
 }
 
 #[test]

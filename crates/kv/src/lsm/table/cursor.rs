@@ -2,7 +2,7 @@
 
 use super::block::BlockCursor;
 use super::format::Format;
-use crate::lsm::coding::{Flaw, Malformed, kind, split_internal};
+use crate::lsm::coding::{DecodeError, Malformed, kind, split_internal};
 
 /// Pebble sets it in the kind of a write that a newer one in the same table hides.
 const OBSOLETE: u8 = 64;
@@ -32,21 +32,21 @@ impl TableCursor {
     }
 
     /// `None` for a deletion.
-    pub(in crate::lsm) fn value(&self) -> Result<Option<&[u8]>, Flaw> {
+    pub(in crate::lsm) fn value(&self) -> Result<Option<&[u8]>, DecodeError> {
         match split_internal(self.data.key())?.1 as u8 & !OBSOLETE {
             kind::SET if self.index.format.has_value_prefixes() => {
                 let (prefix, value) = self.data.value().split_first().ok_or(Malformed)?;
                 match prefix >> 6 {
                     0 => Ok(Some(value)),
-                    1 => Err(Flaw::unsupported("blob files")),
+                    1 => Err(DecodeError::unsupported("blob files")),
                     // With bytewise keys, Pebble moves a value there only if the entry before hides it.
-                    2 => Err(Flaw::unsupported("value blocks for live values")),
-                    _ => Err(Flaw::Malformed),
+                    2 => Err(DecodeError::unsupported("value blocks for live values")),
+                    _ => Err(DecodeError::Malformed),
                 }
             }
             kind::SET | kind::SET_WITH_DELETE => Ok(Some(self.data.value())),
             kind::DELETE | kind::SINGLE_DELETE | kind::DELETE_SIZED => Ok(None),
-            other => Err(Flaw::of_kind(other)),
+            other => Err(DecodeError::of_kind(other)),
         }
     }
 

@@ -10,7 +10,7 @@ use super::columnar::{self, Content};
 use super::format::{BLOCK_TRAILER, Footer, Format, MAX_FOOTER, decompress};
 use crate::Error;
 use crate::cache::Cache;
-use crate::lsm::coding::Flaw;
+use crate::lsm::coding::DecodeError;
 use crate::lsm::run::TableMeta;
 use crate::lsm::view::View;
 
@@ -27,7 +27,7 @@ impl TableFile<'_> {
     pub(super) fn footer(&mut self) -> Result<Footer, Error> {
         let length = self.table.size.min(MAX_FOOTER as u64);
         let end = self.read_at(self.table.size - length, length as usize)?;
-        Footer::parse(&end).map_err(|flaw| flaw.into_error(&self.path(), "its footer"))
+        Footer::parse(&end).map_err(|error| error.into_error(&self.path(), "its footer"))
     }
 
     /// The block's content. With `columnar`, it is turned from such columns into rows.
@@ -49,7 +49,7 @@ impl TableFile<'_> {
             Some(content) => Ok(columnar::to_rows(&block, content)?),
             None => Ok(block),
         });
-        block.map(Arc::new).map_err(|flaw| flaw.into_error(&self.path(), &part()))
+        block.map(Arc::new).map_err(|error| error.into_error(&self.path(), &part()))
     }
 
     /// Asks the system to bring a part of the file into its cache, and does not wait.
@@ -67,8 +67,8 @@ impl TableFile<'_> {
     pub(super) fn read_ahead(&mut self, _offset: u64, _length: u64) {}
 
     /// Names the file in the error of one of its blocks.
-    pub(super) fn checked<T>(&self, result: Result<T, impl Into<Flaw>>) -> Result<T, Error> {
-        result.map_err(|flaw| flaw.into().into_error(&self.path(), "a block"))
+    pub(super) fn checked<T>(&self, result: Result<T, impl Into<DecodeError>>) -> Result<T, Error> {
+        result.map_err(|error| error.into().into_error(&self.path(), "a block"))
     }
 
     fn read_at(&mut self, offset: u64, length: usize) -> Result<Vec<u8>, Error> {

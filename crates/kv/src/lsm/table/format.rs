@@ -3,7 +3,7 @@
 use twox_hash::XxHash64;
 
 use super::block::{Handle, MAX_BLOCK};
-use crate::lsm::coding::{Flaw, Malformed, checksum, take_byte, take_length, u32_at};
+use crate::lsm::coding::{DecodeError, Malformed, checksum, take_byte, take_length, u32_at};
 
 const LEVELDB_MAGIC: u64 = 0xdb47_7524_8b80_fb57;
 const ROCKSDB_MAGIC: u64 = 0x88e2_41b7_85f4_cff7;
@@ -28,11 +28,12 @@ pub(super) struct Footer {
 
 impl Footer {
     /// `end` is the end of the file.
-    pub(super) fn parse(end: &[u8]) -> Result<Footer, Flaw> {
+    pub(super) fn parse(end: &[u8]) -> Result<Footer, DecodeError> {
         let (rest, magic) = end.split_last_chunk().ok_or(Malformed)?;
         let version = u32::from_le_bytes(*rest.last_chunk().ok_or(Malformed)?);
         let magic = u64::from_le_bytes(*magic);
-        let unsupported = |name| Flaw::unsupported(format!("the table format {name}v{version}"));
+        let unsupported =
+            |name| DecodeError::unsupported(format!("the table format {name}v{version}"));
         let (version, length) = match (magic, version) {
             (LEVELDB_MAGIC, _) => (0, 48),
             (ROCKSDB_MAGIC, 2) => (0, 53),
@@ -41,21 +42,23 @@ impl Footer {
             (PEBBLE_MAGIC, 7) => (version, MAX_FOOTER),
             (ROCKSDB_MAGIC, _) => return Err(unsupported("RocksDB")),
             (PEBBLE_MAGIC, _) => return Err(unsupported("Pebble")),
-            _ => return Err(Flaw::Malformed),
+            _ => return Err(DecodeError::Malformed),
         };
         let mut footer = &end[end.len().checked_sub(length).ok_or(Malformed)?..];
         if version >= 6 {
             // Its own checksum stands before the version and the magic number.
             let (before, rest) = footer.split_at(length - 16);
             if u32_at(rest, 0) != Some(checksum(&[before, &rest[4..]].concat())) {
-                return Err(Flaw::Malformed);
+                return Err(DecodeError::Malformed);
             }
         }
         let has_xxhash = magic != LEVELDB_MAGIC
             && match take_byte(&mut footer)? {
                 1 => false,
                 3 => true,
-                other => return Err(Flaw::unsupported(format!("checksums of type {other}"))),
+                other => {
+                    return Err(DecodeError::unsupported(format!("checksums of type {other}")));
+                }
             };
         let (metaindex, index) = (Handle::take(&mut footer)?, Handle::take(&mut footer)?);
         Ok(Footer { format: Format { version, has_xxhash }, metaindex, index })
@@ -91,7 +94,7 @@ impl Format {
 }
 
 /// The content of a block as it is stored, with its trailer.
-pub(super) fn decompress(mut stored: Vec<u8>) -> Result<Vec<u8>, Flaw> {
+pub(super) fn decompress(mut stored: Vec<u8>) -> Result<Vec<u8>, DecodeError> {
     let size = stored.len().checked_sub(BLOCK_TRAILER).ok_or(Malformed)?;
     let compression = stored[size];
     stored.truncate(size);
@@ -109,17 +112,17 @@ pub(super) fn decompress(mut stored: Vec<u8>) -> Result<Vec<u8>, Flaw> {
         0 => Ok(stored),
         1 => {
             claim(32)?;
-            snap::raw::Decoder::new().decompress_vec(&stored).map_err(|_| Flaw::Malformed)
+            snap::raw::Decoder::new().decompress_vec(&stored).map_err(|_| DecodeError::Malformed)
         }
         7 => {
             let (length, frame) = claim(32 << 10)?;
             let block = zstd::bulk::decompress(frame, length).ok();
-            block.filter(|block| block.len() == length).ok_or(Flaw::Malformed)
+            block.filter(|block| block.len() == length).ok_or(DecodeError::Malformed)
         }
-        2 => Err(Flaw::unsupported("zlib compression")),
-        3 => Err(Flaw::unsupported("bzip2 compression")),
-        4 | 5 => Err(Flaw::unsupported("LZ4 compression")),
-        8 => Err(Flaw::unsupported("MinLZ compression")),
-        other => Err(Flaw::unsupported(format!("compression of type {other}"))),
+        2 => Err(DecodeError::unsupported("zlib compression")),
+        3 => Err(DecodeError::unsupported("bzip2 compression")),
+        4 | 5 => Err(DecodeError::unsupported("LZ4 compression")),
+        8 => Err(DecodeError::unsupported("MinLZ compression")),
+        other => Err(DecodeError::unsupported(format!("compression of type {other}"))),
     }
 }

@@ -1,19 +1,23 @@
 //! What a look-up needs of a table before it reads a data block.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::block::{BlockCursor, MAX_BLOCK};
+use super::block::{BlockCursor, Handle, MAX_BLOCK};
 use super::columnar::{Content, KEY_SCHEMA};
 use super::file::TableFile;
 use super::filter;
 use super::format::{Footer, Format};
 use crate::Error;
-use crate::lsm::coding::{Flaw, Malformed, split_internal, u32_at};
+use crate::lsm::coding::{DecodeError, Malformed, split_internal, u32_at};
 use crate::lsm::tombstones::{Tombstone, Tombstones};
 
 // The types of index.
 const ONE_LEVEL: u32 = 0;
 const TWO_LEVELS: u32 = 2;
+
+/// The size of a data block, unless the writer sets another.
+const USUAL_BLOCK: u64 = 4 << 10;
 
 #[derive(Default)]
 pub(in crate::lsm) struct TableIndex {
@@ -21,9 +25,12 @@ pub(in crate::lsm) struct TableIndex {
     /// It points to data blocks, or with two levels to further index blocks.
     pub(super) root: Arc<Vec<u8>>,
     pub(super) has_two_levels: bool,
-    /// Each is empty if the table lacks it.
+    /// Empty if the table has none.
     pub(super) block_filters: Arc<Vec<u8>>,
-    pub(super) table_filter: Arc<Vec<u8>>,
+    /// A filter of the whole table can take megabytes, so it is read only once that pays.
+    table_filter: Option<Handle>,
+    /// The look-ups that have found nothing since that filter was last read.
+    misses: AtomicU64,
     pub(in crate::lsm) tombstones: Arc<Tombstones>,
 }
 
@@ -42,7 +49,7 @@ impl TableIndex {
                 |columnar| file.block(format, file.checked(metaindex.handle())?, columnar);
             match metaindex.key() {
                 filter::BY_BLOCK => index.block_filters = block(None)?,
-                filter::BY_TABLE => index.table_filter = block(None)?,
+                filter::BY_TABLE => index.table_filter = Some(file.checked(metaindex.handle())?),
                 b"rocksdb.properties" => {
                     let block = block(format.has_columnar_properties().then_some(Content::Names))?;
                     file.checked(index.apply_properties(block))?;
@@ -58,7 +65,7 @@ impl TableIndex {
         Ok(index)
     }
 
-    fn apply_properties(&mut self, block: Arc<Vec<u8>>) -> Result<(), Flaw> {
+    fn apply_properties(&mut self, block: Arc<Vec<u8>>) -> Result<(), DecodeError> {
         let mut properties = BlockCursor::new(block)?;
         while properties.advance()? {
             match (properties.key(), properties.value()) {
@@ -67,7 +74,9 @@ impl TableIndex {
                         ONE_LEVEL => false,
                         TWO_LEVELS => true,
                         other => {
-                            return Err(Flaw::unsupported(format!("an index of type {other}")));
+                            return Err(DecodeError::unsupported(format!(
+                                "an index of type {other}"
+                            )));
                         }
                     };
                 }
@@ -75,7 +84,7 @@ impl TableIndex {
                     if self.format.is_columnar() && !name.starts_with(KEY_SCHEMA) =>
                 {
                     let name = name.escape_ascii();
-                    return Err(Flaw::unsupported(format!("the key schema `{name}`")));
+                    return Err(DecodeError::unsupported(format!("the key schema `{name}`")));
                 }
                 _ => {}
             }
@@ -83,11 +92,21 @@ impl TableIndex {
         Ok(())
     }
 
+    /// Counts a look-up that found nothing. Returns the table's filter once such look-ups have read as
+    /// many bytes as that has, so that reading it at most doubles their cost.
+    pub(super) fn count_miss(&self) -> Option<Handle> {
+        let filter = self.table_filter?;
+        let misses = self.misses.fetch_add(1, Ordering::Relaxed) + 1;
+        if misses < filter.size / USUAL_BLOCK {
+            return None;
+        }
+        self.misses.store(0, Ordering::Relaxed);
+        Some(filter)
+    }
+
     /// The bytes that it takes in memory.
     pub(super) fn weight(&self) -> usize {
-        let blocks = [&self.root, &self.block_filters, &self.table_filter];
-        let blocks: usize = blocks.iter().map(|block| block.capacity()).sum();
-        blocks + self.tombstones.weight() + 256
+        self.root.capacity() + self.block_filters.capacity() + self.tombstones.weight() + 256
     }
 }
 

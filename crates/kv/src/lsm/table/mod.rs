@@ -11,7 +11,7 @@ mod index;
 
 use std::sync::Arc;
 
-use super::coding::{Flaw, Write, split_internal};
+use super::coding::{DecodeError, Write, split_internal};
 use super::run::TableMeta;
 use super::view::View;
 use crate::Error;
@@ -27,12 +27,15 @@ use index::TableIndex;
 /// Well under the usual limits of 256 and 1,024 open files.
 const OPEN_FILES: usize = 128;
 const INDEX_BYTES: usize = 48 << 20;
+const FILTER_BYTES: usize = 16 << 20;
 const BLOCK_BYTES: usize = 8 << 20;
 
 pub(super) struct Tables {
     pub(super) view: Arc<View>,
     files: OpenFiles,
     indexes: Cache<u64, Arc<TableIndex>>,
+    /// The filters of whole tables, by file.
+    filters: Cache<u64, Arc<Vec<u8>>>,
     /// Data blocks and the lower level of indexes, by file and offset.
     blocks: Cache<(u64, u64), Arc<Vec<u8>>>,
 }
@@ -47,6 +50,7 @@ impl Tables {
             view,
             files: Cache::new(OPEN_FILES / divisor),
             indexes: Cache::new(INDEX_BYTES / divisor),
+            filters: Cache::new(FILTER_BYTES / divisor),
             blocks: Cache::new(BLOCK_BYTES / divisor),
         }
     }
@@ -62,9 +66,23 @@ impl Tables {
 
     /// A cursor at the table's newest write of `key`, which is within its bounds.
     pub(super) fn find(&mut self, table: &TableMeta, index: &TableIndex, key: &[u8]) -> Found {
-        if !filter::table_may_contain(&index.table_filter, key) {
+        let filter = self.filters.get(&table.file);
+        if filter.as_ref().is_some_and(|filter| !filter::table_may_contain(filter, key)) {
             return Ok(None);
         }
+        let found = self.search(table, index, key)?;
+        if found.is_none()
+            && filter.is_none()
+            && let Some(handle) = index.count_miss()
+        {
+            let filter = self.file(table).block(index.format, handle, None)?;
+            let weight = filter.capacity() + 128;
+            self.filters.insert(table.file, filter, weight);
+        }
+        Ok(found)
+    }
+
+    fn search(&mut self, table: &TableMeta, index: &TableIndex, key: &[u8]) -> Found {
         let Some(cursor) = self.seek_index(table, index, key)? else { return Ok(None) };
         // An index key may equal `key` without being a real one; the key is then in the next block.
         let is_separator =
@@ -114,9 +132,10 @@ impl Tables {
     pub(super) fn checked<T>(
         &self,
         table: &TableMeta,
-        result: Result<T, impl Into<Flaw>>,
+        result: Result<T, impl Into<DecodeError>>,
     ) -> Result<T, Error> {
-        result.map_err(|flaw| flaw.into().into_error(&self.view.table_path(table.file), "a block"))
+        result
+            .map_err(|error| error.into().into_error(&self.view.table_path(table.file), "a block"))
     }
 
     fn seek_index(
