@@ -44,9 +44,14 @@ impl Input {
 
     /// A data folder, whose `application.db` goleveldb has written.
     pub(crate) fn database(chain: Chain) -> Input {
-        Input::kept(&format!("database-{}-{}", chain.holders, chain.accounts), |folder| {
+        Input::database_of("goleveldb", chain)
+    }
+
+    /// The same, written by the peer `backend`.
+    pub(crate) fn database_of(backend: &str, chain: Chain) -> Input {
+        Input::kept(&format!("{backend}-{}-{}", chain.holders, chain.accounts), |folder| {
             let (records, app_hash) = aged_records(chain.stores(), HEIGHT);
-            let mut command = peer("goleveldb");
+            let mut command = peer(backend);
             command.arg("write").arg(folder.join("application.db")).stdin(Stdio::piped());
             let mut writer = command.spawn().unwrap();
             let mut pipe = BufWriter::new(writer.stdin.take().unwrap());

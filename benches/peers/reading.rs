@@ -1,20 +1,18 @@
 //! Reading, verifying and decoding a state, with the rows discarded.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
+use std::io::{self, BufReader, Read};
 
 use rowcast_cosmos::{NodeSource, Options};
 use rowcast_engine::{Discard, Engine};
 use rowcast_proto::wire::{self, Wire};
-use rowcast_testkit::aged_records;
 use rowcast_testkit::chain::Chain;
-use rowcast_testkit::proto::delimited;
 use rustix::fs::Advice;
 use sha2::{Digest, Sha256};
 
 use crate::Settings;
 use crate::inputs::{HEIGHT, Input};
-use crate::measure::{Costs, Ratio, cpu_timed, numbers, output, peer, seconds, timed};
+use crate::measure::{Costs, Ratio, cpu_timed, numbers, peer, seconds, timed};
 
 /// Returns the number of entries.
 fn read(input: &Input) -> u64 {
@@ -34,18 +32,7 @@ pub(crate) fn trees(settings: &Settings) {
 }
 
 pub(crate) fn pebble(settings: &Settings) {
-    let chain = Chain::mixed(settings.entries);
-    let input = Input::kept(&format!("pebble-{}-{}", chain.holders, chain.accounts), |folder| {
-        let (records, app_hash) = aged_records(chain.stores(), HEIGHT);
-        let mut framed = BufWriter::new(tempfile::tempfile_in(folder).unwrap());
-        for part in records.into_iter().flat_map(<[_; 2]>::from) {
-            framed.write_all(&delimited(&part)).unwrap();
-        }
-        framed.rewind().unwrap();
-        let framed = framed.into_inner().unwrap();
-        output(peer("pebble").arg("write").arg(folder.join("application.db")).stdin(framed));
-        app_hash
-    });
+    let input = Input::database_of("pebble", Chain::mixed(settings.entries));
     let costs = beside_one_iteration(settings, &input, "pebble");
     let work = "Pruned `application.db` on Pebble, cold";
     costs.print(work, "Pebble iterating once", seconds, Ratio::Time);
