@@ -66,6 +66,10 @@ fn verify_with(
     let (height, app_hash) = match checkpoints.get(CHAIN_STREAM) {
         Some(checkpoint) => {
             let stored = ChainState::from_checkpoint(checkpoint)?;
+            stored.check_verifiable(
+                &paths[0].display().to_string(),
+                NodeSource::is_genesis(&paths[0]),
+            )?;
             stored.narrow(&mut options);
             let found = compare(&mut verifier, &paths[0], &options, settings, &mut watch)?;
             stored.check_against(&found)?;

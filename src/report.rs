@@ -41,6 +41,8 @@ pub struct Report {
     pub entries: BTreeMap<String, Tally>,
     /// The blocks that the node has and the database lacks, if transactions were not asked for.
     pub unread_blocks: Option<HeightSet>,
+    /// Whether an archive has a block store that was not unpacked, as transactions were not asked for.
+    pub has_unread_archive_blocks: bool,
     /// What it did to Temporal's histories, if it had any.
     pub histories: Option<Summary>,
     /// The files and runs that could not be indexed.

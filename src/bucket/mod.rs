@@ -38,7 +38,9 @@ pub(crate) fn open(source: &Path, settings: &Settings) -> Result<Option<Found>, 
     let mut objects = bucket.list(key)?;
     // Some tools make an empty object for each folder, without a slash at its end.
     objects.retain(|object| object.bytes > 0 || Path::new(&object.path).extension().is_some());
-    let is_database = |object: &Object| Path::new(&object.path).ends_with("application.db/CURRENT");
+    let is_database = |object: &Object| {
+        Path::new(&object.path).parent().is_some_and(|folder| folder.ends_with("application.db"))
+    };
     if objects.is_empty() {
         return Err(Error::settings(format!("there is nothing at {url}")));
     } else if objects.iter().any(is_database) {

@@ -4,6 +4,7 @@ mod blocks;
 mod input;
 pub(crate) mod listing;
 pub(crate) mod sources;
+mod text;
 mod unpack;
 
 use std::path::Path;

@@ -9,8 +9,9 @@ use rowcast_orm::OrmSource;
 use rowcast_temporal::{Connection, HistoryFiles};
 
 use super::listing::Listing;
+use super::text;
 use crate::bucket::{self, Found, Mirror};
-use crate::{Error, Settings};
+use crate::{Error, Remedy, Settings};
 
 #[derive(Default)]
 pub(crate) struct Sources {
@@ -147,7 +148,27 @@ impl Sources {
             }
         }
         sources.open_paths(options)?;
+        if settings.source.len() == 1 {
+            sources.refuse_text().map_err(|error| in_buckets(error, &sources.mirrors))?;
+        }
         Ok(sources)
+    }
+
+    /// A pipe or a `.json` passes for a history. Alone, it may as well have been meant for a chain.
+    fn refuse_text(&mut self) -> Result<(), Error> {
+        let [file] = &self.files[..] else { return Ok(()) };
+        let name =
+            if file == Path::new("-") { Path::new("standard input") } else { file }.display();
+        let description = match &mut self.pipe {
+            Some((_, pipe)) => {
+                text::describe_pipe(pipe).map_err(Error::within(format!("cannot read {name}")))?
+            }
+            None => text::describe_file(file),
+        };
+        let Some(description) = description else { return Ok(()) };
+        Err(Error::settings(format!(
+            "{name} is no archive, genesis export or Temporal history: it is {description}"
+        )))
     }
 
     /// `url` is that of the object whose copy it is.
@@ -178,8 +199,8 @@ impl Sources {
             // It may be meant for the archive, as a stream's base.
             options.app_hash = None;
         }
-        let found =
-            Sources::on_disk(paths, &options).map_err(|error| in_buckets(error, &self.mirrors))?;
+        let found = Sources::on_disk(paths, &options, !self.archives.is_empty())
+            .map_err(|error| in_buckets(error, &self.mirrors))?;
         Sources {
             nodes: self.nodes,
             blocks: self.blocks,
@@ -205,7 +226,11 @@ impl Sources {
         Ok(())
     }
 
-    fn on_disk(given: Vec<PathBuf>, options: &Options) -> Result<Sources, Error> {
+    fn on_disk(
+        given: Vec<PathBuf>,
+        options: &Options,
+        has_archive: bool,
+    ) -> Result<Sources, Error> {
         let (streams, given): (Vec<_>, Vec<_>) =
             given.into_iter().partition(|path| NodeSource::is_stream(path, options));
         // Beside a stream, a state is only its base. It is recognised here, and opened with the stream.
@@ -232,7 +257,7 @@ impl Sources {
                     Ok(_) => bases.push(path),
                     Err(error) if error.kind() == ErrorKind::Unrecognised || !path.exists() => {
                         if !HistoryFiles::recognises(&path) {
-                            unknown.push(error);
+                            unknown.push((error, text::describe_file(&path)));
                         }
                         sources.files.push(path);
                     }
@@ -251,11 +276,16 @@ impl Sources {
         if is_among_histories || unknown.is_empty() {
             return Ok(sources);
         }
-        let kind = unknown[0].kind();
-        let mut error = Error::from(unknown.swap_remove(0));
+        let (error, description) = unknown.swap_remove(0);
+        let (kind, mut error) = (error.kind(), Error::from(error));
         if kind == ErrorKind::Unrecognised && error.remedies().is_empty() {
             error.diagnostic.message +=
                 ". Nor is it a Temporal history, a change log or a table store";
+            if let Some(description) = description {
+                error.diagnostic.message += &format!(": it is {description}");
+            } else if has_archive {
+                error = error.with(Remedy::Chain(rowcast_cosmos::Remedy::JoinParts));
+            }
         }
         Err(error)
     }

@@ -42,7 +42,10 @@ impl Indexer {
         let checkpoints = runner.writer()?.checkpoints()?;
         // A connection that is idle for so long may be dropped.
         runner.writer = None;
-        self.unpack(&checkpoints, &runner.shutdown, runner.watch)
+        let all = self.unpack(&checkpoints, &runner.shutdown, runner.watch)?;
+        runner.report.has_unread_archive_blocks =
+            self.sources.blocks.is_none() && all.iter().any(Unpacked::has_skipped_blocks);
+        Ok(all)
     }
 
     /// Unpacks for a database that has these `checkpoints`, and opens the sources.

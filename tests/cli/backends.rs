@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use rowcast_testkit::write_snapshot;
+use rowcast_testkit::proto::Message;
+use rowcast_testkit::{write_records, write_snapshot};
 use serde_json::Value;
 
 use crate::archives::{Desk, HEIGHT, stores};
@@ -124,7 +125,7 @@ fn an_unfinished_snapshot_is_known_without_the_nodes_records() {
 #[test]
 fn sei_may_keep_its_trees_and_snapshots_elsewhere() {
     let Some(desk) = Desk::new(&[]) else { return };
-    fs::create_dir_all(desk.path("fast/data/committer.db")).unwrap();
+    write(&desk.path("fast/data/committer.db/changelog/1"), "");
     let hash = snapshot(&desk, "large", HEIGHT);
     let [large, fast] = ["large", "fast"].map(|name| desk.path(name));
     write(
@@ -134,6 +135,76 @@ fn sei_may_keep_its_trees_and_snapshots_elsewhere() {
         ),
     );
     assert_eq!(desk.json("index home")["app_hash"], hash);
+    // An archive's settings lead to nothing on this machine.
+    desk.fails(
+        "mkdir home/data/committer.db; touch home/data/committer.db/LOCK; tar -cf a home; index a",
+        &["no state-sync snapshot"],
+    );
+}
+
+/// A block store that has only the record of its last height.
+fn blocks_up_to(desk: &Desk, height: u64) {
+    let record = Message::new().number(1, 1).number(2, height).as_ref().to_vec();
+    write_records(&desk.path("home/data/blockstore.db"), vec![(b"blockStore".into(), record)]);
+}
+
+#[test]
+fn trees_that_the_node_has_left_do_not_hide_its_database() {
+    for (trees, switch) in
+        [("memiavl.db", "[memiavl]\nenable"), ("state_commit/memiavl", "[state-commit]\nsc-enable")]
+    {
+        let Some(desk) = Desk::new(&[]) else { return };
+        snapshot(&desk, "home/data/snapshots", 40);
+        let heights = |change: &str| {
+            desk.run(&format!("{change}; tar -cf a --no-recursion $(find home | sort); tar -cf b --no-recursion $(find home | sort -r)"));
+            let height = |source| desk.json(&format!("index {source}"))["height"].as_u64().unwrap();
+            ["home", "home/data/application.db", "a", "- < b"].map(height)
+        };
+        let set = |value: bool| format!("echo '{switch} = {value}' > home/config/app.toml");
+        let trees_at = |height: u64| format!("home/data/{trees}/snapshot-{height:020}");
+
+        let own = trees.split('/').next().unwrap();
+        assert_eq!(heights(&format!("mkdir home/data/{own}; {}", set(true))), [HEIGHT; 4]);
+        assert_eq!(heights(&format!("mkdir -p {}", trees_at(70))), [40; 4]);
+        assert_eq!(heights(&set(false)), [HEIGHT; 4]);
+        // A flag may have turned them on all the same.
+        assert_eq!(heights(&format!("mkdir {}", trees_at(HEIGHT + 1))), [40; 4]);
+        desk.run(&format!("rmdir {}", trees_at(HEIGHT + 1)));
+        blocks_up_to(&desk, HEIGHT + 2);
+        assert_eq!(desk.json("index home")["height"], 40);
+
+        // Without the setting, only the block store can vouch for the database.
+        desk.run("rm home/config/app.toml");
+        for (last_block, height) in
+            [(HEIGHT + 2, 40), (HEIGHT + 1, HEIGHT), (HEIGHT - 1, 40), (HEIGHT, HEIGHT)]
+        {
+            blocks_up_to(&desk, last_block);
+            assert_eq!(desk.json("index home")["height"], height, "{last_block}");
+        }
+        snapshot(&desk, "home/data/snapshots", HEIGHT + 10);
+        assert_eq!(desk.json("index home")["height"], HEIGHT + 10);
+    }
+}
+
+#[test]
+fn rocksdb_is_known_by_its_options_and_its_block_store_is_named_once() {
+    let Some(desk) = Desk::new(&[]) else { return };
+    let hash = snapshot(&desk, "home/data/snapshots", 40);
+    write(&desk.path("home/data/application.db/000900.sst"), vec![1; 2 << 20]);
+    for database in ["application.db", "blockstore.db"] {
+        write(
+            &desk.path("home/data").join(database).join("OPTIONS-000007"),
+            "[Version]\n  rocksdb_version=8.1.1\n",
+        );
+    }
+    let warned = warnings(&desk.json("index home"));
+    assert!(
+        warned.matches("blockstore.db").count() == 1 && warned.contains("no time or hash"),
+        "{warned}"
+    );
+    // Its table is larger than a file may be.
+    let script = "tar -cf a --no-recursion $(find home | sort -r); ulimit -f 2000; index a";
+    assert_eq!(desk.json(script)["app_hash"], hash);
 }
 
 #[test]

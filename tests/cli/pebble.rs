@@ -4,6 +4,7 @@ use std::fs;
 
 use rowcast_testkit::{TestDb, copy_of, interop};
 
+use crate::archives::Desk;
 use crate::expected::{check, expected};
 use crate::harness::{Outcome, assert_same, files, index, state};
 
@@ -47,7 +48,27 @@ fn a_copy_without_its_logs_is_said_to_be_one() {
     for file in files(copy.path()).keys().filter(|file| file.extension() == Some("log".as_ref())) {
         fs::remove_file(copy.path().join(file)).unwrap();
     }
-    let report = index(&TestDb::sqlite(), copy.path(), &[]).json();
-    assert_eq!(report["height"], 57);
-    assert!(report["warnings"].to_string().contains(".log"), "{report}");
+    for later_log in [None, Some("000099.log")] {
+        later_log.inspect(|name| fs::write(copy.path().join(name), "").unwrap());
+        let report = index(&TestDb::sqlite(), copy.path(), &[]).json();
+        assert_eq!(report["height"], 57);
+        assert!(report["warnings"].to_string().contains(".log"), "{report}");
+    }
+}
+
+#[test]
+fn an_archive_gives_its_own_logs_and_no_others() {
+    let (Some(desk), Some(home)) = (Desk::new(&[]), interop("chains/pebble")) else { return };
+    let pack = |wal_dir: &str| {
+        format!(
+            "sed -i \"s,wal_dir=.*,wal_dir={wal_dir},\" application.db/OPTIONS-*; tar -cf a application.db; index a"
+        )
+    };
+    // Pebble leaves `IDENTITY` when it takes over a database of RocksDB.
+    desk.run(&format!("cp -r {home:?}/data/application.db .; touch application.db/IDENTITY"));
+    assert_eq!(desk.json(&pack(""))["height"], 60);
+    desk.run("cd application.db; mkdir wal; mv *.log wal");
+    assert_eq!(desk.json(&pack("{store_path}/wal"))["height"], 60);
+    desk.run("mv application.db/wal .");
+    desk.fails(&pack("$PWD/wal"), &["`wal_dir`"]);
 }

@@ -98,7 +98,11 @@ impl Diff {
                 Located::Snapshot(Snapshot { unreadable: Some(error), .. }) => Err(error
                     .note("Its snapshots have no trees that can be searched. Index one first")
                     .with(Remedy::Verify)),
-                Located::Snapshot(_) | Located::Genesis(_) => {
+                Located::Genesis(_) => Err(failure!(
+                    Unsupported,
+                    "{place} is a genesis export, which has no trees to compare. Index each export into a database of its own, and query those"
+                )),
+                Located::Snapshot(_) => {
                     let error = failure!(
                         Unsupported,
                         "{place} has no trees that can be searched. Index it first"

@@ -1,13 +1,13 @@
 //! From the path that a user gives to the state that it holds.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::database::{self, Database};
 use crate::home::{self, DataFolder};
 use crate::input::StateSource;
 use crate::snapshot::{self, Container, Snapshot};
-use crate::{Error, Result, RpcOptions, Warnings, genesis, wrong_file};
+use crate::{Error, Result, RpcOptions, Warnings, genesis, packing, wrong_file};
 
 pub(crate) enum Located {
     Database(Database),
@@ -59,12 +59,15 @@ pub(crate) fn locate(
             return Ok(located);
         }
     }
-    for folder in [path.join("data/snapshots"), path.join("snapshots"), path] {
+    for folder in [path.join("data/snapshots"), path.join("snapshots"), path.clone()] {
         if folder.is_dir()
             && let Some(container) = snapshot::find(&folder, height, warnings)?
         {
             return Ok(Located::Snapshot(Snapshot::new(container)));
         }
+    }
+    if let Some(export) = only_json(&path).filter(|file| genesis::recognises(file)) {
+        return genesis::open(&export).map(Located::Genesis);
     }
     Err(failure!(
         Unrecognised,
@@ -72,6 +75,21 @@ pub(crate) fn locate(
          data folder, its snapshots folder, an archive of one of those, or a genesis export",
         given.display()
     ))
+}
+
+/// The one JSON file of a folder that has no folders. Beside anything more, an export may be a stray one.
+fn only_json(folder: &Path) -> Option<PathBuf> {
+    let mut found = None;
+    for entry in fs::read_dir(folder).ok()? {
+        let path = entry.ok()?.path();
+        let name = path.file_name()?.to_string_lossy();
+        if name.starts_with('.') {
+            continue;
+        } else if path.is_dir() || packing::is_named_json(&name) && found.replace(path).is_some() {
+            return None;
+        }
+    }
+    found
 }
 
 /// The database in `data`, or a snapshot if its backend cannot be read. `None` if it has no database.
@@ -100,7 +118,7 @@ fn in_data_folder(
 /// Whether `path` is a node's home, its data folder or its database.
 pub(crate) fn has_database(path: &Path) -> bool {
     [path.join("data"), path.to_owned()].iter().any(|data| data.join(database::FOLDER).is_dir())
-        || path.join("CURRENT").is_file()
+        || rowcast_kv::is_database(path)
 }
 
 /// The database of the node whose home holds `folder`, if it can be read.

@@ -1,9 +1,15 @@
-//! How a file is compressed or packed, told by its first bytes.
+//! How a file is compressed or packed, told by its first bytes, and what reading a tar takes.
 
+use std::cell::Cell;
+use std::io::{self, Read};
 use std::path::Path;
+
+use flate2::read::MultiGzDecoder;
 
 /// The length of a tar header, and so all that is needed to tell a packing.
 pub(crate) const TAR_BLOCK: usize = 512;
+/// What may come between two members. The tar reader holds long names and extensions in memory.
+pub(crate) const MAX_HEADERS: u64 = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Packing {
@@ -51,7 +57,7 @@ impl Packing {
         }
     }
 
-    /// A shell command that writes the content of `file` as a plain tar.
+    /// A shell command that writes the content of `file`, or a tar of it.
     pub(crate) fn command(self, file: &Path) -> String {
         // A name that begins with a dash would be taken for options.
         let file =
@@ -63,6 +69,44 @@ impl Packing {
             Packing::Zip => format!("unzip -q {file} -d node && tar -cf - node"),
             _ => format!("{} -dc {file}", self.name()),
         }
+    }
+}
+
+/// Whether it is the name of JSON, plain or gzipped.
+pub(crate) fn is_named_json(name: &str) -> bool {
+    name.to_ascii_lowercase().trim_end_matches(".gz").ends_with(".json")
+}
+
+/// The first `bytes` of `reader`, or all if it has fewer.
+pub(crate) fn head(reader: impl Read, bytes: u64) -> io::Result<Vec<u8>> {
+    let mut head = Vec::new();
+    reader.take(bytes).read_to_end(&mut head).map(|_| head)
+}
+
+/// Up to `bytes` of a gzip's content. It may be cut short, so an error only ends it.
+pub(crate) fn inflated(gzip: impl Read, bytes: u64) -> Vec<u8> {
+    let mut content = Vec::new();
+    let _ = MultiGzDecoder::new(gzip).take(bytes).read_to_end(&mut content);
+    content
+}
+
+/// A reader that fails once it has given as many bytes as are left.
+pub(crate) struct Limited<'a> {
+    pub(crate) inner: Box<dyn Read + 'a>,
+    pub(crate) left: &'a Cell<u64>,
+}
+
+impl Read for Limited<'_> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let length = self.inner.read(out)?;
+        let Some(left) = self.left.get().checked_sub(length as u64) else {
+            return Err(io::Error::new(
+                io::ErrorKind::QuotaExceeded,
+                "a member's headers take more than 1 MiB",
+            ));
+        };
+        self.left.set(left);
+        Ok(length)
     }
 }
 

@@ -66,8 +66,12 @@ pub enum Remedy {
     Unpack(String),
     /// Export the state with the node's binary, migrate the export to SDK 0.40, and index that.
     MigrateExport,
-    /// Read the output of this shell command, which is a plain tar, from standard input.
+    /// Read the output of this shell command, which is a plain tar or an export, from standard input.
     Decompress(String),
+    /// Pack the node again, with the files that its links point to in their place.
+    PackLinkTargets,
+    /// If the archive is split into parts, read them one after the other from standard input.
+    JoinParts,
     /// Download the archive again.
     DownloadAgain,
     /// Point `TMPDIR` at a folder that can be written to and has room.

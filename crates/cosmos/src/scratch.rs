@@ -1,13 +1,16 @@
 //! Private folders in `TMPDIR`, which outlive neither their process nor, after a kill, the next one.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use crate::packing::head;
+
 const PREFIX: &str = "rowcast-scratch-";
-/// Its owner holds a lock on this file, which ends with the process.
+/// Its owner holds a lock on this file, which ends with the process. It has the lines of [`machine`].
 const LOCK: &str = "lock";
+const MAX_LOCK_BYTES: u64 = 1024;
 const CONTENT: &str = "content";
 const REMOVED: &str = "removed";
 
@@ -37,22 +40,16 @@ impl Scratch {
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        loop {
-            let folder = builder.prefix(PREFIX).tempdir()?;
-            // Until it is locked, another process may take it for abandoned and remove it.
-            let lock = match File::create_new(folder.path().join(LOCK)) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-                lock => lock?,
-            };
-            // Where files cannot be locked, no other process gets the lock either.
-            let _ = lock.lock();
-            if folder.path().join(LOCK).exists() {
-                fs::create_dir(folder.path().join(CONTENT))?;
-                let folder = folder.keep();
-                own.push(folder.clone());
-                return Ok(Scratch { content: folder.join(CONTENT), folder, _lock: lock });
-            }
-        }
+        let folder = builder.prefix(PREFIX).tempdir()?;
+        let mut lock = File::create_new(folder.path().join(LOCK))?;
+        // Where files cannot be locked, no other process gets the lock either.
+        let _ = lock.lock();
+        // Until the file names a machine, no process takes the folder for abandoned.
+        lock.write_all(machine().join("\n").as_bytes())?;
+        fs::create_dir(folder.path().join(CONTENT))?;
+        let folder = folder.keep();
+        own.push(folder.clone());
+        Ok(Scratch { content: folder.join(CONTENT), folder, _lock: lock })
     }
 
     /// Where its files go.
@@ -60,20 +57,14 @@ impl Scratch {
         &self.content
     }
 
-    /// Removes the folders of processes that were killed. Those of running ones stay.
+    /// Removes the folders of this user's processes that were killed on this machine. Any other stays.
     pub fn remove_abandoned() {
         for entry in fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten() {
-            let is_scratch = entry.file_name().to_string_lossy().starts_with(PREFIX);
-            if !is_scratch || !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                continue;
-            }
-            let (folder, lock) = (entry.path(), entry.path().join(LOCK));
-            if !lock.symlink_metadata().is_ok_and(|lock| lock.is_file()) {
-                let _ = fs::remove_dir(&folder);
-            } else if let Ok(lock) = File::options().write(true).open(lock)
-                && lock.try_lock().is_ok()
+            if entry.file_name().to_string_lossy().starts_with(PREFIX)
+                && entry.metadata().is_ok_and(|about| about.is_dir() && is_private(&about))
+                && let Some(_lock) = abandoned_lock(&entry.path().join(LOCK))
             {
-                remove(&folder);
+                remove(&entry.path());
             }
         }
     }
@@ -114,6 +105,40 @@ fn remove(folder: &Path) {
     // A thread that is still reading must find all of the files or none.
     let _ = fs::rename(folder.join(CONTENT), folder.join(REMOVED));
     // The lock goes last, so that the next process finishes a removal that was cut short.
-    let _ = fs::remove_dir_all(folder.join(REMOVED));
-    let _ = fs::remove_dir_all(folder);
+    for name in [REMOVED, CONTENT] {
+        let _ = fs::remove_dir_all(folder.join(name));
+    }
+    let _ = fs::remove_file(folder.join(LOCK));
+    let _ = fs::remove_dir(folder);
+}
+
+/// What tells this machine from others that share `TMPDIR`, and may not see its locks. Its name outlasts
+/// a restart, and its kernel's boot id is the same in containers that each have a new name.
+fn machine() -> Vec<String> {
+    let boot_id = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok();
+    let names = [whoami::hostname().ok(), boot_id].into_iter().flatten();
+    names.map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
+}
+
+/// Takes the lock at `path`, if a process of this machine made it and has ended.
+fn abandoned_lock(path: &Path) -> Option<File> {
+    path.symlink_metadata().ok().filter(fs::Metadata::is_file)?;
+    let lock = File::options().read(true).write(true).open(path).ok()?;
+    let owner = String::from_utf8(head(&lock, MAX_LOCK_BYTES).ok()?).ok()?;
+    let is_local = machine().iter().any(|name| owner.lines().any(|line| line == name));
+    (is_local && lock.try_lock().is_ok()).then_some(lock)
+}
+
+/// Whether only this user can change what is in the folder.
+#[cfg(unix)]
+fn is_private(folder: &fs::Metadata) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    // A network file system may map users, so a new file shows who this one is there.
+    let own = || tempfile::tempfile()?.metadata();
+    folder.mode() & 0o777 == 0o700 && own().is_ok_and(|own| own.uid() == folder.uid())
+}
+
+#[cfg(not(unix))]
+fn is_private(_: &fs::Metadata) -> bool {
+    true
 }

@@ -10,7 +10,7 @@ use crate::locate::{self, Located};
 use crate::stream::Stream;
 use crate::{
     AppHash, CHAIN_STREAM, ChainState, Error, ErrorKind, NodeBlocks, Options, Remedy, Result,
-    Warning, Warnings, genesis, heights, wrong_file,
+    Warning, Warnings, comet, genesis, heights, wrong_file,
 };
 
 /// What all parts of a node's database read together.
@@ -27,7 +27,7 @@ pub struct Extent {
 
 /// What a state of one height is, where messages must say.
 #[derive(Default)]
-enum Base {
+enum Form {
     #[default]
     Snapshot,
     /// A snapshot, in place of a database that cannot be read for this reason.
@@ -41,7 +41,7 @@ enum Base {
 /// or locked.
 pub struct NodeSource {
     sources: Sources,
-    base: Base,
+    form: Form,
     path: PathBuf,
     options: Options,
     warnings: Warnings,
@@ -69,14 +69,14 @@ impl NodeSource {
                 Error::settings("a trusted app hash is that of one height, and cannot be followed");
             return Err(error.with(Remedy::FollowAfterwards));
         } else if source.options.follow
-            && let Base::Fallback(reason) = &source.base
+            && let Form::Fallback(reason) = &source.form
         {
             let error = failure!(
                 Settings,
                 "the node cannot be followed, as {reason}, and a snapshot has one height"
             );
             return Err(error.with(Remedy::IndexEachSnapshot));
-        } else if source.options.follow && matches!(source.base, Base::Export) {
+        } else if source.options.follow && matches!(source.form, Form::Export) {
             let place = source.path.display();
             return Err(failure!(
                 Settings,
@@ -153,8 +153,13 @@ impl NodeSource {
                 Err(error.with(Remedy::GiveArchive))
             }
             Err(error) if !is_asked => {
-                self.warnings
-                    .push(format!("the node's transactions cannot be read: {error}").into());
+                let mut loss = "the node's transactions cannot be read".to_owned();
+                let data = comet::data_folder(self.home());
+                if data.is_some_and(|data| comet::Headers::open(&data).is_err()) {
+                    loss += ", and blocks get no time or hash";
+                    self.sources.headers = HeaderSource::default();
+                }
+                self.warnings.push(format!("{loss}: {error}").into());
                 Ok(None)
             }
             found => found,
@@ -170,8 +175,8 @@ impl NodeSource {
         if options.asks_for_blocks() && !options.history {
             options.from = None;
         }
-        let (sources, base, path, warnings) = Default::default();
-        NodeSource { sources, base, path, options, warnings, follower: None }
+        let (sources, form, path, warnings) = Default::default();
+        NodeSource { sources, form, path, options, warnings, follower: None }
     }
 
     fn add_base(&mut self, path: &Path, height: Option<u64>) -> Result<()> {
@@ -184,11 +189,11 @@ impl NodeSource {
             }
             Located::Genesis(export) => {
                 self.path = export.path().to_owned();
-                self.base = Base::Export;
+                self.form = Form::Export;
                 sources.snapshot.replace(export).is_some()
             }
             Located::Snapshot(mut snapshot) => {
-                self.base = snapshot.unreadable.take().map_or(Base::Snapshot, Base::Fallback);
+                self.form = snapshot.unreadable.take().map_or(Form::Snapshot, Form::Fallback);
                 self.path = snapshot.path().to_owned();
                 sources.snapshot.replace(Box::new(snapshot)).is_some()
             }
@@ -219,8 +224,8 @@ impl NodeSource {
                 return Err(unsplittable("a stream, which is read in order"));
             }
             (None, None) if options.history => {
-                return Err(unsplittable(match self.base {
-                    Base::Export => "a genesis export, of one height",
+                return Err(unsplittable(match self.form {
+                    Form::Export => "a genesis export, of one height",
                     _ => "a snapshot, of one height",
                 }));
             }

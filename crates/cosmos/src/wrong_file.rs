@@ -1,19 +1,17 @@
 //! What to tell a user who has given a file that is no snapshot.
 
 use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
 
-use crate::packing::Packing;
+use crate::packing::{self, Packing};
 use crate::{Error, Remedy};
 
 const HEAD_BYTES: u64 = 512;
 
 pub(crate) fn head(path: &Path) -> std::io::Result<Vec<u8>> {
-    let mut head = Vec::new();
-    File::open(path)?.take(HEAD_BYTES).read_to_end(&mut head).map(|_| head)
+    packing::head(File::open(path)?, HEAD_BYTES)
 }
 
 /// Explains a file that is not a snapshot archive.
@@ -51,8 +49,7 @@ pub(crate) fn explain(path: &Path) -> Error {
 }
 
 fn inflates(path: &Path) -> bool {
-    let read = |file| MultiGzDecoder::new(file).take(HEAD_BYTES).read_to_end(&mut Vec::new());
-    File::open(path).and_then(read).is_ok()
+    File::open(path).and_then(|file| packing::head(MultiGzDecoder::new(file), HEAD_BYTES)).is_ok()
 }
 
 /// The error for xz, bzip2 and zip. `file` is what the remedy's command reads.

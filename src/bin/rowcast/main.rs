@@ -8,7 +8,6 @@ mod log;
 mod merge;
 mod progress;
 mod render;
-#[cfg(unix)]
 mod signals;
 
 use std::io::{self, BufWriter, IsTerminal, Write};
@@ -55,14 +54,9 @@ fn main() -> ExitCode {
 
 fn run(cli: &mut Cli, out: &mut dyn Write) -> Result<ExitCode, Error> {
     let settings = merge::settings(cli)?;
-    #[cfg(unix)]
-    match cli.command {
-        // A follower takes a signal as the request to stop, and then tidies up as after any run.
-        Command::Index(_) if settings.follow => {}
-        Command::Index(_) | Command::Export(_) | Command::Verify(_) | Command::Diff(_) => {
-            signals::remove_scratch_before_ending()?;
-        }
-        _ => {}
+    // `index` starts its own, as a follower takes a signal as the request to stop.
+    if matches!(cli.command, Command::Export(_) | Command::Verify(_) | Command::Diff(_)) {
+        signals::Watcher::start()?;
     }
     let status = commands::run(cli, settings, out)?;
     out.flush().map_err(Error::within("cannot write the result"))?;

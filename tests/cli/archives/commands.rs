@@ -28,6 +28,10 @@ fn flags_and_a_second_run() {
         &["a.tar.lz4/home/data/application.db has app hash"],
     );
     desk.fails("index a.tar.lz4 --transactions", &["no blockstore.db beside", "a.tar.lz4/home"]);
+    let hint = "Not read  the archive's blocks: --transactions";
+    assert!(!desk.run("rowcast index a.tar.lz4 --db b.db").contains(hint));
+    let script = "cp -r home/data/application.db blockstore.db; tar -cf b home blockstore.db; rowcast index b --db b.db";
+    assert!(desk.run(script).contains(hint));
     desk.fails(
         "index home > /dev/null; echo {} | rowcast verify -",
         &["standard input has no archive"],

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rowcast_cosmos::{Archive, Needs, Probed};
 use rowcast_engine::Shutdown;
-use rowcast_testkit::{Random, interop, write_snapshot};
+use rowcast_testkit::{Random, interop, write_database, write_snapshot};
 
 use super::{Desk, HEIGHT, stores};
 use crate::harness::{files, write};
@@ -40,6 +40,31 @@ fn any_folders_on_top_and_any_order() {
         assert_eq!(report["chain_id"] == "packed-1", has_genesis, "{tar}");
         assert_eq!(report["source"], desk.path("download").to_str().unwrap());
     }
+}
+
+#[test]
+fn stray_files_and_backups_do_not_hide_the_node() {
+    let Some(desk) = Desk::new(&[]) else { return };
+    for backup in ["data-backup-2026-1-1", "data-backup-2026-2-2", "data.old"] {
+        let data = desk.path("home").join(backup);
+        write_database(&data.join("application.db"), 50, stores(3), |_, _| {});
+        write_snapshot(&data.join("snapshots"), 40, stores(3));
+    }
+    desk.run("cd home; touch CURRENT_HEIGHT.txt 20260101.log 0");
+    for order in ["sort", "sort -r"] {
+        desk.run(&format!("cd home; tar -cf ../a $(find . -type f | {order})"));
+        desk.reads_home("index - < a");
+        let files = unpacked(&desk.path("a"), Needs::default());
+        assert!(
+            files.iter().all(|(name, _)| !name.contains("backup") && !name.contains("old")),
+            "{order}"
+        );
+    }
+    desk.fails("tar -cf a home/data-backup-*; index a", &["is ambiguous"]);
+    // What the live folder has comes before a backup's database.
+    let hash = write_snapshot(&desk.path("home/data/snapshots"), 80, stores(5));
+    let script = "tar -cf a home/data.old home/data/snapshots; index a";
+    assert_eq!(desk.json(script)["app_hash"], hash);
 }
 
 #[test]
@@ -171,7 +196,15 @@ fn packed_snapshots() {
     let Some(desk) = Desk::new(&["zstd", "gzip"]) else { return };
     let hash = write_snapshot(&desk.path("snapshots"), HEIGHT, stores(40));
     write_snapshot(&desk.path("snapshots"), 10, stores(40));
-    for tar in ["snapshots", "-C snapshots ."] {
+    for tar in [
+        "-C snapshots/90 3",
+        "-C snapshots/90/3 .",
+        "--transform s,^,a/b/, snapshots/90/3",
+        "--transform s,^snapshots,a/b/state, snapshots/90",
+        "--transform s,^,a/b/gaia-, snapshots",
+        "snapshots",
+        "-C snapshots .",
+    ] {
         assert_eq!(desk.json(&format!("tar -cf - {tar} | zstd > a; index a"))["app_hash"], hash);
     }
     assert_eq!(desk.json("index a --height 10")["height"], 10);
@@ -206,6 +239,9 @@ fn a_genesis_export_in_a_pipe_or_an_archive() {
         ("(echo INF exporting; cat export.json) | gzip | index -", "standard input"),
         ("zstd < export.json > a.zst; index a.zst", "a.zst"),
         ("tar -czf a.tar.gz home/config export.json; index a.tar.gz", "a.tar.gz"),
+        ("mkdir b; gzip < export.json > b/genesis.json.gz; tar -cf a b; index a", "/a"),
+        ("touch b/SHA256SUMS; index b", "genesis.json.gz"),
+        ("cp export.json home/config/genesis.json; tar -cf a home/config; index a", "/a"),
     ] {
         let report = desk.json(script);
         assert!(

@@ -100,8 +100,69 @@ fn two_nodes_or_none() {
     let phrases = ["is ambiguous", "./home/data", "./other/data"];
     let message = desk.fails("cp -r home other; tar -cf a home other; index a", &phrases);
     desk.reads_home(&format!("{}; index node/other", message.split_once("\n\n").unwrap().1.trim()));
-    desk.fails("tar -cf a home/config home/wasm; index a", &["holds neither an application.db"]);
+    // Unpacking it by hand would not help.
+    let message = desk.fails("tar -cf a home/wasm; index a", &["holds neither an application.db"]);
+    assert!(!message.contains("unpack"), "{message}");
+    // The genesis file is not taken for the state of a database under another name.
+    let script = "mv other/data/application.db other/app; tar -cf a other; index a";
+    let message = desk.fails(script, &["holds neither an application.db"]);
+    desk.reads_home(&format!(
+        "rm -r node; {}; index node/other/app",
+        message.split_once("\n\n").unwrap().1.trim()
+    ));
     desk.fails("echo notes | zstd | index -", &["standard input holds neither"]);
+}
+
+#[test]
+fn advice_on_links_works() {
+    let Some(desk) = Desk::new(&[]) else { return };
+    let script = "mv home/data real; ln -s $PWD/real home/data; tar -cf a home; index a";
+    assert!(!desk.fails(script, &["`tar -h --hard-dereference`"]).contains("unpack"));
+    desk.reads_home(
+        "ln home/wasm/a.wasm home/wasm/b; tar -h --hard-dereference -cf a home; index a",
+    );
+}
+
+#[test]
+fn the_parts_of_a_split_download() {
+    let Some(desk) = Desk::new(&["gzip", "split"]) else { return };
+    desk.run("tar -czf a home; split -n 3 a part.");
+    for parts in ["part.*", "part.aa"] {
+        desk.fails(&format!("index {parts}"), &["`cat PART... | rowcast index -`"]);
+    }
+    desk.reads_home("cat part.* | index -");
+}
+
+#[test]
+fn what_a_failed_download_or_export_leaves_is_named_and_not_quoted() {
+    let Some(desk) = Desk::new(&[]) else { return };
+    for (content, description) in [
+        ("\u{feff}<!DOCTYPE html>\n<p>secret</p>", "it is HTML"),
+        ("Error: secret\n", "it is plain text"),
+        ("", "it is empty"),
+    ] {
+        for name in ["export.json", "a.tar.lz4"] {
+            write(&desk.path(name), content);
+        }
+        for source in ["- < a.tar.lz4", "a.tar.lz4", "export.json"] {
+            let phrases = ["archive", "genesis export", "Temporal history", description];
+            assert!(!desk.fails(&format!("index {source}"), &phrases).contains("secret"));
+        }
+    }
+}
+
+#[test]
+fn a_malformed_header_and_an_empty_lz4_block() {
+    let Some(desk) = Desk::new(&["lz4"]) else { return };
+    desk.run("tar -cf a.tar home; lz4 < a.tar > whole");
+    let mut tar = fs::read(desk.path("a.tar")).unwrap();
+    tar[512 + 148] = b'x';
+    assert!(refusal(&desk, &tar).ends_with("is damaged: a header of its tar is malformed"));
+
+    let whole = fs::read(desk.path("whole")).unwrap();
+    write(&desk.path("a"), [&whole[..7], &[0, 0, 0, 0x80], &whole[7..]].concat());
+    let message = desk.fails("index a", &["an empty lz4 block"]);
+    assert!(desk.run(message.split_once("\n\n").unwrap().1).contains(&desk.app_hash));
 }
 
 #[test]

@@ -9,14 +9,19 @@ use std::time::{Duration, Instant};
 use rowcast::{Indexer, Progress, Settings, Shutdown};
 
 use super::Desk;
+use crate::follow::wait_until;
 use crate::harness::{BINARY, write};
 
 /// An `index` that has unpacked the state, and waits for the archive's end, which is returned.
 fn stalled(desk: &Desk, db: &str) -> (Child, Vec<u8>) {
+    stalled_after(desk, "true", db)
+}
+
+fn stalled_after(desk: &Desk, script: &str, db: &str) -> (Child, Vec<u8>) {
     write(&desk.path("home/wasm/a.wasm"), vec![1; 200_000]);
     let mut tar = desk.shell("tar -cf - home/data home/wasm").output().unwrap().stdout;
     let (rest, earlier) = (tar.split_off(tar.len() - 50_000), desk.scratch_folders());
-    let mut command = desk.shell(&format!("exec '{BINARY}' index - --db {db}"));
+    let mut command = desk.shell(&format!("{script}; exec '{BINARY}' index - --db {db}"));
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     child.stdin.as_mut().unwrap().write_all(&tar).unwrap();
@@ -31,10 +36,16 @@ fn stalled(desk: &Desk, db: &str) -> (Child, Vec<u8>) {
     (child, rest)
 }
 
+/// The tests themselves may run under `nohup`, or in a script's background.
+fn is_ignored(desk: &Desk, signal: i32) -> bool {
+    desk.shell(&format!("kill -{signal} $$")).status().unwrap().success()
+}
+
 #[test]
 fn a_signal_removes_it() {
     let Some(desk) = Desk::new(&[]) else { return };
-    for signal in [2, 15] {
+    let hangup = cfg!(target_os = "linux").then_some(1);
+    for signal in [2, 15].into_iter().chain(hangup).filter(|signal| !is_ignored(&desk, *signal)) {
         let (mut child, _) = stalled(&desk, "a.db");
         assert_eq!(desk.scratch_folders()[0].metadata().unwrap().permissions().mode() & 0o077, 0);
         let _open = child.stdin.take();
@@ -59,6 +70,63 @@ fn the_next_run_removes_a_killed_ones_and_not_a_running_ones() {
     running.stdin.take().unwrap().write_all(&rest).unwrap();
     assert!(running.wait().unwrap().success());
     assert!(desk.scratch_folders().is_empty());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_ignored_signal_stays_ignored() {
+    let Some(desk) = Desk::new(&[]) else { return };
+    let (mut child, rest) = stalled_after(&desk, "trap '' HUP INT", "a.db");
+    assert!(
+        desk.shell(&format!("kill -1 {0}; kill -2 {0}", child.id())).status().unwrap().success()
+    );
+    child.stdin.take().unwrap().write_all(&rest).unwrap();
+    assert!(child.wait().unwrap().success() && desk.path("a.db").exists());
+}
+
+#[test]
+fn a_followers_second_signal_removes_it() {
+    let Some(desk) = Desk::new(&["mkfifo"]) else { return };
+    // The follower unpacks, and then waits for the writer of a pipe, where it cannot stop.
+    let script = format!(
+        "mkdir stream; tar -cf a home; mkfifo first second; echo '[' > first &
+         exec '{BINARY}' index a stream first second --follow &> log"
+    );
+    let mut follower = desk.shell(&script).spawn().unwrap();
+    let has_said =
+        |phrase| std::fs::read_to_string(desk.path("log")).is_ok_and(|log| log.contains(phrase));
+    wait_until(|| has_said("Reading histories") || follower.try_wait().unwrap().is_some());
+    assert_eq!(desk.scratch_folders().len(), 1);
+    let signals = format!("kill -2 {0}; kill -15 {0}", follower.id());
+    assert!(desk.shell(&signals).status().unwrap().success());
+    assert_eq!(follower.wait().unwrap().code(), Some(130));
+    assert!(desk.scratch_folders().is_empty());
+}
+
+#[test]
+fn only_what_a_run_of_this_user_and_machine_made_is_removed() {
+    let Some(desk) = Desk::new(&[]) else { return };
+    let (mut killed, _) = stalled(&desk, "killed.db");
+    killed.kill().unwrap();
+    killed.wait().unwrap();
+    let script = "cd scratch; mv rowcast-scratch-* ../left
+        copy() { cp -a ../left rowcast-scratch-$1; }
+        copy open; chmod 755 *open
+        copy remote; echo other.example > *remote/lock
+        copy unnamed; : > *unnamed/lock
+        copy foreign; chown -R 12345 *foreign 2> /dev/null || chmod 755 *foreign
+        ln -s ../left rowcast-scratch-link
+        copy notes; touch rowcast-scratch-notes/notes
+        copy own
+        (cd ..; index home > /dev/null); ls -d */*";
+    let output = desk.shell(script).output().unwrap();
+    let left = String::from_utf8(output.stdout).unwrap().replace("rowcast-scratch-", "");
+    assert_eq!(
+        Vec::from_iter(left.lines()).join(" "),
+        "foreign/content foreign/lock link/content link/lock notes/notes open/content open/lock \
+         remote/content remote/lock unnamed/content unnamed/lock"
+    );
+    assert!(!desk.path("scratch/rowcast-scratch-own").exists());
 }
 
 #[test]

@@ -27,6 +27,8 @@ pub(super) struct Content<'a> {
     piece: Piece,
     position: usize,
     pub(super) has_ended: bool,
+    /// Whether it has given an error, which a reader of it may pass on as its own.
+    pub(super) has_failed: bool,
     raw_bytes: Arc<AtomicU64>,
     shutdown: &'a Shutdown,
     progress: &'a mut dyn FnMut(u64),
@@ -61,6 +63,7 @@ impl<'a> Content<'a> {
             piece,
             position: 0,
             has_ended: false,
+            has_failed: false,
             raw_bytes,
             shutdown,
             progress,
@@ -83,8 +86,8 @@ fn send_all(
     }
 }
 
-impl BufRead for Content<'_> {
-    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+impl Content<'_> {
+    fn await_piece(&mut self) -> io::Result<()> {
         while self.position == self.piece.1 && !self.has_ended {
             if self.shutdown.is_stopped() {
                 return Err(io::Error::other(Stopped));
@@ -102,6 +105,13 @@ impl BufRead for Content<'_> {
             }
             (self.progress)(self.raw_bytes.load(Ordering::Relaxed));
         }
+        Ok(())
+    }
+}
+
+impl BufRead for Content<'_> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        self.await_piece().inspect_err(|_| self.has_failed = true)?;
         Ok(&self.piece.0[self.position..self.piece.1])
     }
 

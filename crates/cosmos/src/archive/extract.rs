@@ -8,18 +8,20 @@ use std::path::Path;
 use tar::EntryType;
 
 use super::content::Content;
-use super::fault::Fault;
+use super::error::UnpackError;
 use super::frames::{cut, skip_zeros};
 use super::member::Name;
 use super::selection::{Action, Selection};
 use super::sparse::Sparse;
-use crate::packing::{Packing, TAR_BLOCK};
-use crate::snapshot::{Limited, MAX_HEADERS};
+use crate::home::AppToml;
+use crate::packing::{Limited, MAX_HEADERS, Packing, TAR_BLOCK, head, inflated};
 use crate::{Scratch, genesis};
 
 /// Of all sparse files that are unpacked. A few bytes could otherwise fill a disk, or take days.
 const MAX_HOLES: u64 = 1 << 30;
 const COPY_BYTES: usize = 256 << 10;
+/// So much is read of a database's options, and of `app.toml`.
+const MAX_SETTINGS: u64 = 1 << 20;
 /// What it takes to know a genesis export.
 pub(super) const HEAD_BYTES: u64 = 64 << 10;
 /// The name of an export that came in no tar.
@@ -32,29 +34,33 @@ pub(super) struct Extractor<'a> {
     buffer: Vec<u8>,
 }
 
-pub(super) fn head(reader: &mut dyn Read, bytes: u64) -> io::Result<Vec<u8>> {
-    let mut head = Vec::new();
-    reader.take(bytes).read_to_end(&mut head).map(|_| head)
-}
-
 impl<'a> Extractor<'a> {
     pub(super) fn new(scratch: &'a Scratch, selection: Selection) -> Extractor<'a> {
         Extractor { scratch, selection, holes: 0, buffer: vec![0; COPY_BYTES] }
     }
 
     /// Reads `content` to its very end, where its checksum is.
-    pub(super) fn extract(&mut self, content: &mut Content<'_>) -> Result<(), Fault> {
-        let mut first = head(content, TAR_BLOCK as u64)?;
+    pub(super) fn extract(&mut self, content: &mut Content<'_>) -> Result<(), UnpackError> {
+        let mut first = head(&mut *content, TAR_BLOCK as u64)?;
         if Packing::of(&first) != Some(Packing::Tar) {
             return self.unpack_if_export(&mut Cursor::new(first).chain(content), EXPORT.as_ref());
         }
         loop {
             let result = self.entries(&mut Cursor::new(first).chain(&mut *content));
             // A whole tar ends with a block of zeros, and the tar crate does not insist on that.
-            if content.has_ended && matches!(result, Ok(()) | Err(Fault::Read(_))) {
+            if content.has_ended
+                && matches!(result, Ok(()) | Err(UnpackError::Read(_) | UnpackError::Header(_)))
+            {
                 return Err(cut().into());
             }
-            result?;
+            result.map_err(|error| match error {
+                UnpackError::Header(error)
+                    if content.has_failed || error.kind() == io::ErrorKind::QuotaExceeded =>
+                {
+                    UnpackError::Read(error)
+                }
+                other => other,
+            })?;
             // Archives that were joined end to end are one.
             if !skip_zeros(content)? {
                 return Ok(());
@@ -64,16 +70,16 @@ impl<'a> Extractor<'a> {
     }
 
     /// Writes an export as it is.
-    pub(super) fn spool(&mut self, content: &mut dyn Read) -> Result<(), Fault> {
+    pub(super) fn spool(&mut self, content: &mut dyn Read) -> Result<(), UnpackError> {
         self.selection.add_export(EXPORT.as_ref());
         self.copy(content, &mut self.create(EXPORT.as_ref())?).map(drop)
     }
 
-    fn entries(&mut self, content: &mut dyn Read) -> Result<(), Fault> {
+    fn entries(&mut self, content: &mut dyn Read) -> Result<(), UnpackError> {
         let left = Cell::new(MAX_HEADERS);
         let mut archive = tar::Archive::new(Limited { inner: Box::new(content), left: &left });
         for entry in archive.entries()? {
-            let mut entry = entry?;
+            let mut entry = entry.map_err(UnpackError::Header)?;
             let kind = entry.header().entry_type();
             let stored =
                 if kind.is_gnu_sparse() { entry.header().entry_size()? } else { entry.size() };
@@ -92,9 +98,13 @@ impl<'a> Extractor<'a> {
                 .name
                 .clone()
                 .unwrap_or_else(|| String::from_utf8_lossy(&entry.path_bytes()).into_owned());
-            let Some(name) = Name::parse(&text) else { return Err(Fault::Outside(text)) };
+            let Some(name) = Name::parse(&text) else { return Err(UnpackError::Outside(text)) };
             if (kind.is_symlink() || kind.is_hard_link()) && !name.may_be_link() {
-                return Err(Fault::Link(text));
+                return Err(if name.is_of_data() {
+                    UnpackError::LinkedData(text)
+                } else {
+                    UnpackError::Link(text)
+                });
             }
             let is_file =
                 matches!(kind, EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse)
@@ -106,10 +116,15 @@ impl<'a> Extractor<'a> {
             let size = sparse.size.unwrap_or(entry.size());
             match action {
                 Action::Mark(folder) => {
-                    self.scratch.create_folder(&folder).map_err(Fault::Write)?
+                    self.scratch.create_folder(&folder).map_err(UnpackError::Write)?
                 }
                 Action::UnpackIfExport if size == stored && sparse.size.is_none() => {
                     self.unpack_if_export(&mut entry, &path)?;
+                }
+                Action::UnpackOptions => self.unpack_options(&mut entry, &path)?,
+                Action::UnpackAppToml => {
+                    let settings = AppToml::parse(&head(&mut entry, MAX_SETTINGS)?);
+                    self.write(&path, settings.without_directories().as_bytes())?;
                 }
                 Action::Unpack => {
                     self.holes = self.holes.saturating_add(size.saturating_sub(stored));
@@ -128,10 +143,10 @@ impl<'a> Extractor<'a> {
     }
 
     /// Empties the folders that are no longer needed.
-    pub(super) fn discard_obsolete(&mut self) -> Result<(), Fault> {
-        for folder in std::mem::take(&mut self.selection.obsolete) {
+    pub(super) fn discard_obsolete(&mut self) -> Result<(), UnpackError> {
+        for folder in self.selection.take_obsolete() {
             if std::fs::remove_dir_all(self.scratch.path().join(&folder)).is_ok() {
-                self.scratch.create_folder(&folder).map_err(Fault::Write)?;
+                self.scratch.create_folder(&folder).map_err(UnpackError::Write)?;
             }
         }
         Ok(())
@@ -143,29 +158,48 @@ impl<'a> Extractor<'a> {
         name: &Path,
         size: u64,
         sparse: Sparse,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), UnpackError> {
         let mut file = self.create(name)?;
         if sparse.size.is_none() {
             return self.copy_exactly(data, &mut file, size);
         }
         for [offset, length] in sparse.pieces(data)? {
-            file.seek(SeekFrom::Start(offset)).map_err(Fault::Write)?;
+            file.seek(SeekFrom::Start(offset)).map_err(UnpackError::Write)?;
             self.copy_exactly(data, &mut file, length)?;
         }
-        file.set_len(size).map_err(Fault::Write)
+        file.set_len(size).map_err(UnpackError::Write)
     }
 
-    fn unpack_if_export(&mut self, data: &mut dyn Read, name: &Path) -> Result<(), Fault> {
-        let head = head(data, HEAD_BYTES)?;
-        if genesis::begins_like(&head) {
+    fn unpack_if_export(&mut self, data: &mut dyn Read, name: &Path) -> Result<(), UnpackError> {
+        let head = head(&mut *data, HEAD_BYTES)?;
+        let is_export = match Packing::of(&head) {
+            Some(Packing::Gzip) => genesis::begins_like(&inflated(&head[..], HEAD_BYTES)),
+            _ => genesis::begins_like(&head),
+        };
+        if is_export {
             self.selection.add_export(name);
             self.copy(&mut Cursor::new(head).chain(data), &mut self.create(name)?)?;
+        } else if name != EXPORT {
+            self.selection.add_unknown();
         }
         Ok(())
     }
 
-    fn create(&self, name: &Path) -> Result<File, Fault> {
-        self.scratch.create_file(name).map_err(Fault::Write)
+    fn unpack_options(&mut self, data: &mut dyn Read, name: &Path) -> Result<(), UnpackError> {
+        let options = head(data, MAX_SETTINGS)?;
+        if rowcast_kv::is_rocksdb_options(&options) {
+            self.selection.give_up_database(name);
+            self.discard_obsolete()?;
+        }
+        self.write(name, &options)
+    }
+
+    fn write(&self, name: &Path, content: &[u8]) -> Result<(), UnpackError> {
+        self.create(name)?.write_all(content).map_err(UnpackError::Write)
+    }
+
+    fn create(&self, name: &Path) -> Result<File, UnpackError> {
+        self.scratch.create_file(name).map_err(UnpackError::Write)
     }
 
     fn copy_exactly(
@@ -173,15 +207,15 @@ impl<'a> Extractor<'a> {
         data: &mut dyn Read,
         file: &mut File,
         length: u64,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), UnpackError> {
         if self.copy(&mut data.take(length), file)? < length { Err(cut().into()) } else { Ok(()) }
     }
 
     /// Unlike `io::copy`, it says which side has failed.
-    fn copy(&mut self, data: &mut dyn Read, file: &mut File) -> Result<u64, Fault> {
+    fn copy(&mut self, data: &mut dyn Read, file: &mut File) -> Result<u64, UnpackError> {
         let mut copied = 0;
         while let length @ 1.. = data.read(&mut self.buffer)? {
-            file.write_all(&self.buffer[..length]).map_err(Fault::Write)?;
+            file.write_all(&self.buffer[..length]).map_err(UnpackError::Write)?;
             copied += length as u64;
         }
         Ok(copied)

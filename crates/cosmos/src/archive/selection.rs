@@ -2,9 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::fault::Fault;
+use rowcast_kv::FileKind;
+
+use super::error::UnpackError;
 use super::member::Member;
-use crate::home::SNAPSHOTS;
+use super::places::{Places, are_siblings};
+use crate::home::{DATA, SNAPSHOTS};
 
 /// What a run reads of a node, besides its state.
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,57 +24,80 @@ pub(super) enum Action {
     Skip,
     Unpack,
     UnpackIfExport,
+    /// Unpack it, and say if it is RocksDB's.
+    UnpackOptions,
+    /// Unpack only the settings that say which backend is in use.
+    UnpackAppToml,
     /// Make only this folder, whose name says all that is needed.
     Mark(PathBuf),
 }
 
-/// The distinct folders that have something, of which two are enough to know.
-#[derive(Default)]
-struct Places(Vec<PathBuf>);
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Pass {
+    /// Over a pipe, whose snapshots must be kept until the end shows whether the database can be read.
+    #[default]
+    Only,
+    /// Over a file, which can be read again.
+    First,
+    /// For the snapshots that the first has left out.
+    Second,
+}
 
-impl Places {
-    fn add(&mut self, folder: &Path) {
-        if self.0.len() < 2 && !self.0.iter().any(|known| known == folder) {
-            self.0.push(folder.to_owned());
-        }
-    }
+/// What the entries so far say of the node's backend. A later variant overrides an earlier one.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd, Eq, Ord)]
+enum Backend {
+    #[default]
+    Unknown,
+    /// It has a database, which is most likely read.
+    Database,
+    /// It has a fork's trees, so its database is most likely stale.
+    Trees,
+    RocksDb,
+}
 
-    fn only(&self) -> Result<Option<&Path>, Fault> {
-        match &self.0[..] {
-            [a, b] => Err(Fault::Ambiguous([a.clone(), b.clone()])),
-            folders => Ok(folders.first().map(PathBuf::as_path)),
-        }
-    }
+/// What has become of the chunks and records so far.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd, Eq, Ord)]
+enum SnapshotFiles {
+    #[default]
+    Unseen,
+    Kept,
+    /// Some were left out or discarded.
+    Incomplete,
 }
 
 #[derive(Default)]
 pub(super) struct Selection {
     needs: Needs,
-    /// If not, snapshots must be kept until the end shows whether the database can be read.
-    can_read_again: bool,
-    is_second_pass: bool,
+    pass: Pass,
+    backend: Backend,
+    /// The first folder named `data`. Its siblings are backups, such as Cosmovisor makes at an upgrade.
+    live_data: Option<PathBuf>,
     data: Places,
-    database: Option<PathBuf>,
-    has_own_trees: bool,
-    is_rocksdb: bool,
+    /// The archive's top, if that has a manifest.
+    loose: Places,
     blocks: Places,
     snapshots: Places,
     exports: Places,
-    /// Whether a chunk or a record has come.
-    has_seen_snapshots: bool,
-    /// Whether a database has made it leave out or discard snapshots.
-    lacks_snapshots: bool,
+    /// The folders that have a first chunk, and no height or record.
+    chunks: Places,
+    genesis: Places,
+    has_unknown_files: bool,
+    snapshot_files: SnapshotFiles,
     /// Folders whose files were unpacked, and have turned out not to be needed.
-    pub(super) obsolete: Vec<PathBuf>,
+    obsolete: Vec<PathBuf>,
 }
 
 impl Selection {
-    pub(super) fn new(needs: Needs, can_read_again: bool) -> Selection {
-        Selection { needs, can_read_again, ..Selection::default() }
+    pub(super) fn new(needs: Needs, pass: Pass) -> Selection {
+        Selection { needs, pass, ..Selection::default() }
     }
 
-    pub(super) fn choose(&mut self, member: Member, name: &Path) -> Result<Action, Fault> {
+    pub(super) fn choose(&mut self, member: Member, name: &Path) -> Result<Action, UnpackError> {
+        if member.data_folder().is_some_and(|data| self.is_backup(data)) {
+            return Ok(Action::Skip);
+        }
         let unpack_if = |is_needed| if is_needed { Action::Unpack } else { Action::Skip };
+        let has_no_node = self.data.first().is_none() && self.loose.first().is_none();
         Ok(match member {
             Member::Chunk(folder, height) => {
                 self.snapshots.add(&folder);
@@ -84,14 +110,28 @@ impl Selection {
                 }
             }
             Member::Records(folder) => unpack_if(self.wants_snapshots(&folder)),
-            _ if self.is_second_pass => Action::Skip,
-            Member::Database(folder) => self.database_file(folder, name)?,
-            Member::Trees(folder) => {
-                self.add_data(&folder)?;
-                if !std::mem::replace(&mut self.has_own_trees, true) {
-                    self.give_up_database();
+            _ if self.pass == Pass::Second => Action::Skip,
+            Member::Database(folder, kind) => {
+                if !self.add_data(&folder)? {
+                    return Ok(Action::Skip);
+                } else if self.backend == Backend::Unknown && self.pass == Pass::First {
+                    self.give_up_snapshots();
                 }
-                Action::Mark(folder)
+                self.backend = self.backend.max(Backend::Database);
+                self.database_file(kind)
+            }
+            Member::Loose(kind) if self.data.first().is_none() => {
+                if kind == FileKind::Manifest {
+                    self.loose.add(Path::new(""));
+                }
+                self.database_file(kind)
+            }
+            Member::Trees(folder, mark) => {
+                if !self.add_data(&folder)? {
+                    return Ok(Action::Skip);
+                }
+                self.backend = self.backend.max(Backend::Trees);
+                Action::Mark(mark)
             }
             Member::Blocks(data) => {
                 self.blocks.add(&data);
@@ -99,85 +139,141 @@ impl Selection {
             }
             Member::DumpRecord(folder) => {
                 self.snapshots.add(&folder);
-                unpack_if(self.data.0.is_empty())
+                unpack_if(has_no_node)
             }
-            Member::DumpChunk => unpack_if(self.data.0.is_empty()),
-            Member::Genesis => Action::Unpack,
-            Member::Json if self.data.0.is_empty() && self.snapshots.0.is_empty() => {
+            Member::Numbered(folder, number) => {
+                if number == 0 {
+                    self.chunks.add(&folder);
+                }
+                self.add_unknown();
+                unpack_if(has_no_node)
+            }
+            Member::Genesis => {
+                self.genesis.add(name);
+                Action::Unpack
+            }
+            Member::AppToml => Action::UnpackAppToml,
+            Member::Json if has_no_node && self.snapshots.first().is_none() => {
                 Action::UnpackIfExport
             }
-            Member::Json | Member::Other => Action::Skip,
+            Member::Unknown => {
+                self.add_unknown();
+                Action::Skip
+            }
+            Member::Loose(_) | Member::Json | Member::Unread => Action::Skip,
         })
     }
 
-    fn database_file(&mut self, folder: PathBuf, name: &Path) -> Result<Action, Fault> {
-        let data = self.add_data(&folder)?;
-        if self.database.is_none() && !self.has_own_trees && self.can_read_again {
-            self.lacks_snapshots |= self.has_seen_snapshots;
-            self.obsolete.push(data.join(SNAPSHOTS));
+    /// Whether `data` is a backup. Once the live folder comes, the backups before it are forgotten.
+    fn is_backup(&mut self, data: &Path) -> bool {
+        if self.live_data.is_none() && data.ends_with(DATA) {
+            self.live_data = Some(data.to_owned());
+            let found =
+                [&self.data, &self.blocks, &self.snapshots].into_iter().flat_map(Places::all);
+            let folders =
+                found.filter_map(|it| if it.ends_with(SNAPSHOTS) { it.parent() } else { Some(it) });
+            let backups =
+                Vec::from_iter(folders.filter(|it| are_siblings(it, data)).map(Path::to_owned));
+            backups.into_iter().for_each(|backup| self.forget(backup));
         }
-        if self.database.get_or_insert_with(|| folder.clone()) != &folder {
-            return Err(Fault::Ambiguous([data, folder]));
-        }
-        // Only RocksDB has this file.
-        if name.ends_with("IDENTITY") && !std::mem::replace(&mut self.is_rocksdb, true) {
-            self.give_up_database();
-        }
-        let is_table = name.extension().is_some_and(|ending| ending == "sst" || ending == "blob");
-        let is_useless = self.has_own_trees || self.is_rocksdb && is_table;
-        Ok(if is_useless { Action::Mark(folder) } else { Action::Unpack })
+        self.live_data.as_ref().is_some_and(|live| are_siblings(live, data))
     }
 
-    /// Notes the data folder that has `member`, and returns it.
-    fn add_data(&mut self, member: &Path) -> Result<PathBuf, Fault> {
+    fn forget(&mut self, folder: PathBuf) {
+        let Selection { data, blocks, snapshots, exports, chunks, genesis, .. } = self;
+        for places in [data, blocks, snapshots, exports, chunks, genesis] {
+            places.remove_under(&folder);
+        }
+        self.obsolete.push(folder);
+    }
+
+    fn database_file(&self, kind: FileKind) -> Action {
+        match kind {
+            FileKind::Options => Action::UnpackOptions,
+            FileKind::Table | FileKind::Journal if self.backend == Backend::RocksDb => Action::Skip,
+            _ => Action::Unpack,
+        }
+    }
+
+    /// Notes the data folder that has `member`, and returns whether that may still be the one to read.
+    fn add_data(&mut self, member: &Path) -> Result<bool, UnpackError> {
         let data = member.parent().unwrap_or(member);
+        match self.data.first() {
+            None => self.backend = Backend::Unknown,
+            // Two siblings may both turn out to be backups.
+            Some(first) if first == data || are_siblings(first, data) => {}
+            Some(first) => return Err(UnpackError::Ambiguous([first.to_owned(), data.to_owned()])),
+        }
         self.data.add(data);
-        self.data.only().map(|_| data.to_owned())
-    }
-
-    fn give_up_database(&mut self) {
-        self.obsolete.extend(self.database.clone().filter(|folder| folder.parent().is_some()));
+        Ok(self.data.only().is_ok())
     }
 
     fn wants_snapshots(&mut self, folder: &Path) -> bool {
-        let is_wanted = self.may_serve(folder);
-        self.has_seen_snapshots = true;
-        self.lacks_snapshots |= !is_wanted && self.can_read_again;
-        is_wanted
+        let data = self.data.first();
+        let can_wait =
+            data.is_some() && self.pass == Pass::First && self.backend == Backend::Database;
+        let fate = if can_wait { SnapshotFiles::Incomplete } else { SnapshotFiles::Kept };
+        self.snapshot_files = self.snapshot_files.max(fate);
+        !can_wait && data.is_none_or(|data| *folder == data.join(SNAPSHOTS))
     }
 
-    fn may_serve(&self, folder: &Path) -> bool {
-        let Some(data) = self.data.0.first() else { return true };
-        let is_unreadable = self.has_own_trees || self.is_rocksdb || self.is_second_pass;
-        *folder == data.join(SNAPSHOTS) && (is_unreadable || !self.can_read_again)
+    /// For a database whose `options` have shown it to be RocksDB's.
+    pub(super) fn give_up_database(&mut self, options: &Path) {
+        if std::mem::replace(&mut self.backend, Backend::RocksDb) != Backend::RocksDb {
+            let folder = options.parent().filter(|folder| folder.parent().is_some());
+            self.obsolete.extend(folder.map(Path::to_owned));
+        }
+    }
+
+    /// For a node whose database is read, or seems to be.
+    pub(super) fn give_up_snapshots(&mut self) {
+        if self.snapshot_files != SnapshotFiles::Unseen {
+            self.snapshot_files = SnapshotFiles::Incomplete;
+            self.obsolete.extend(self.data.first().map(|data| data.join(SNAPSHOTS)));
+        }
+    }
+
+    /// The folders to empty, since the last call.
+    pub(super) fn take_obsolete(&mut self) -> Vec<PathBuf> {
+        std::mem::take(&mut self.obsolete)
     }
 
     pub(super) fn add_export(&mut self, name: &Path) {
         self.exports.add(name);
     }
 
+    pub(super) fn add_unknown(&mut self) {
+        self.has_unknown_files = true;
+    }
+
+    pub(super) fn has_skipped_blocks(&self) -> bool {
+        !self.needs.blocks && self.blocks.first().is_some()
+    }
+
     /// The node's data folder, if it has snapshots too. Only its database can say whether they are needed.
     pub(super) fn data_with_snapshots(&self) -> Option<&Path> {
-        self.data.0.first().filter(|_| !self.snapshots.0.is_empty()).map(PathBuf::as_path)
+        self.data.only().ok()?.filter(|_| self.snapshots.first().is_some())
     }
 
     /// Turns to the snapshots that were left out or discarded. Returns whether there may be any.
     pub(super) fn begin_second_pass(&mut self) -> bool {
-        self.is_second_pass = true;
-        self.lacks_snapshots
+        self.pass = Pass::Second;
+        self.snapshot_files == SnapshotFiles::Incomplete
     }
 
     /// What to open, once all entries have come.
-    pub(super) fn source(&self) -> Result<&Path, Fault> {
-        for places in [&self.data, &self.snapshots, &self.exports] {
+    pub(super) fn source(&self) -> Result<&Path, UnpackError> {
+        for places in [&self.data, &self.loose, &self.snapshots, &self.exports, &self.chunks] {
             if let Some(place) = places.only()? {
                 return Ok(place);
             }
         }
         match self.blocks.only()? {
             Some(data) if self.needs.blocks => Ok(data),
-            Some(_) => Err(Fault::OnlyBlocks),
-            None => Err(Fault::NoState),
+            Some(_) => Err(UnpackError::OnlyBlocks),
+            // They may be a later state than that of the home's genesis file.
+            None if self.has_unknown_files => Err(UnpackError::UnknownFiles),
+            None => self.genesis.only()?.ok_or(UnpackError::NoState),
         }
     }
 }

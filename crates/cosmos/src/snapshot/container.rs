@@ -11,12 +11,11 @@ use sha2::{Digest, Sha256};
 use super::items::{Failure, ItemStream, OnItem};
 use crate::hash::Hash;
 use crate::messages::{self, SnapshotMetadata, SnapshotRecord};
+use crate::packing::{Limited, MAX_HEADERS};
 use crate::{Error, Result};
 
 pub(crate) const METADATA_MEMBER: &str = "_snapshot";
 const MAX_METADATA: u64 = 16 << 20;
-/// What may come between two members. The tar reader holds long names and extensions in memory.
-pub(crate) const MAX_HEADERS: u64 = 1 << 20;
 const FORMATS: std::ops::RangeInclusive<u64> = 1..=3;
 
 pub(crate) struct Container {
@@ -42,23 +41,6 @@ impl Metadata {
         let chunk_hashes = hashes.collect::<Option<_>>()?;
         let metadata = Metadata { height: Some(height), format: Some(format), chunk_hashes };
         (height.cast_signed() > 0).then_some(metadata)
-    }
-}
-
-/// A reader that fails once it has given as many bytes as are left.
-pub(crate) struct Limited<'a> {
-    pub(crate) inner: Box<dyn Read + 'a>,
-    pub(crate) left: &'a Cell<u64>,
-}
-
-impl Read for Limited<'_> {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let length = self.inner.read(out)?;
-        let Some(left) = self.left.get().checked_sub(length as u64) else {
-            return Err(io::Error::other("a member's headers take more than 1 MiB"));
-        };
-        self.left.set(left);
-        Ok(length)
     }
 }
 

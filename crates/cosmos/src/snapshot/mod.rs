@@ -11,7 +11,7 @@ mod roots;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-pub(crate) use container::{Container, Limited, MAX_HEADERS, METADATA_MEMBER};
+pub(crate) use container::{Container, METADATA_MEMBER};
 pub(crate) use folder::{RECORDS_FOLDER, find};
 
 use crate::database::Database;

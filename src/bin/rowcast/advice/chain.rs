@@ -59,8 +59,14 @@ pub(super) fn advice(remedy: &Remedy) -> String {
              of the chain's first binary on SDK 0.40 or later, and index the genesis file that it prints"
         }
         Remedy::Decompress(command) => &format!(
-            "if it packs Temporal's histories, unpack it and index the folder. If it packs a node's files, run:\n\n    {command} | rowcast index -"
+            "if it packs Temporal's histories, unpack it and index the folder. If it packs a node's files or a genesis export, run:\n\n    {command} | rowcast index -"
         ),
+        Remedy::PackLinkTargets => {
+            "pack it again with `tar -h --hard-dereference`, which stores the files in place of their links"
+        }
+        Remedy::JoinParts => {
+            "if it is one part of a split download, join them: `cat PART... | rowcast index -`"
+        }
         Remedy::DownloadAgain => "download it again",
         Remedy::MoveScratch => "set TMPDIR to a folder on a disk with room for the node's database",
         Remedy::ReadBlocks => "`rowcast index` reads those with --transactions",

@@ -20,7 +20,7 @@ pub(super) fn run(settings: &Settings) -> Result<(), Error> {
     }
     #[cfg(unix)]
     signal_hook::flag::register(signal_hook::consts::SIGHUP, server.reload_flag())?;
-    server.run(&super::stop_on_signals(false)?.flag());
+    server.run(&super::stop_on_signals()?.flag());
     Ok(())
 }
 

@@ -11,7 +11,7 @@ pub(super) fn run(settings: &Settings, out: &mut dyn Write) -> Result<(), Error>
     let (own, target) = (&settings.explore, settings.target()?);
     let for_page = |problem| explain(advise(problem).diagnostic());
     let explorer = Explorer::bind(target.clone(), own, for_page).map_err(advise)?;
-    let stop = super::stop_on_signals(false)?.flag();
+    let stop = super::stop_on_signals()?.flag();
     // The link works without the file, so a read-only disk is no reason to stop.
     let redirect = if own.allow_unauthenticated { None } else { explorer.redirect_file().ok() };
     writeln!(out, "Exploring {target} at {}", explorer.link())?;

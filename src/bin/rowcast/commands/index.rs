@@ -14,10 +14,10 @@ use serde::Serialize;
 use super::blocks::BlockReport;
 use super::histories::HistoryReport;
 use super::report::{ChainReport, Coverage, Newer, Stores, print_json, print_unread, wants_json};
-use super::{exit_status, shell_word, stop_on_signals};
+use super::{exit_status, shell_word};
 use crate::cli::{Cli, IndexFlags, SourceFlags};
 use crate::render::printable;
-use crate::{advice, merge, progress};
+use crate::{advice, merge, progress, signals};
 
 #[derive(Serialize)]
 struct Summary<'a> {
@@ -55,6 +55,7 @@ pub(super) fn run(
     out: &mut dyn Write,
 ) -> Result<ExitCode, Error> {
     let started = Instant::now();
+    let signals = signals::Watcher::start()?;
     let indexer = Indexer::open(settings)?;
     let kinds = indexer.kinds();
     check_source_flags(&flags.source, settings, kinds)?;
@@ -71,7 +72,7 @@ pub(super) fn run(
             "--history needs a node, a change log that begins with its header, or a table store; Temporal's histories are kept whole anyway",
         ));
     }
-    let shutdown = if indexer.follows() { stop_on_signals(true)? } else { Shutdown::new() };
+    let shutdown = if indexer.follows() { signals.follow()? } else { Shutdown::new() };
     let report = indexer.run(&shutdown, progress::show())?;
     if !report.is_all_problems() {
         let printed = print(cli, flags.following.from, settings, &report, started, out);
@@ -200,6 +201,11 @@ fn print(
         writeln!(
             out,
             "Not read  the node's blocks {heights}: --transactions reads their transactions and events"
+        )?;
+    } else if report.has_unread_archive_blocks {
+        writeln!(
+            out,
+            "Not read  the archive's blocks: --transactions reads their transactions and events"
         )?;
     }
     for (name, Stream { height, stores }) in &summary.streams {

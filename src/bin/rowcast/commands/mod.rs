@@ -60,7 +60,7 @@ pub(crate) fn run(cli: &Cli, settings: Settings, out: &mut dyn Write) -> Result<
             let plugin = rowcast::Plugin::open(settings)?;
             crate::log::tag_for_node();
             // Unbuffered, as nobody reads what is left in a buffer once the node has gone.
-            plugin.serve(&mut std::io::stdout(), &stop_on_signals(false)?, progress::show())?;
+            plugin.serve(&mut std::io::stdout(), &stop_on_signals()?, progress::show())?;
         }
         Command::Layout(LayoutCommand::Suggest { stores, store, .. }) => {
             let draft = rowcast::suggest_layout(&settings, &[&stores[..], store].concat())?;
@@ -78,12 +78,9 @@ pub(crate) fn run(cli: &Cli, settings: Settings, out: &mut dyn Write) -> Result<
 }
 
 /// A shutdown that SIGINT and SIGTERM request.
-fn stop_on_signals(second_one_kills: bool) -> Result<Shutdown, Error> {
+fn stop_on_signals() -> Result<Shutdown, Error> {
     let shutdown = Shutdown::new();
     for signal in [SIGINT, SIGTERM] {
-        if second_one_kills {
-            signal_hook::flag::register_conditional_shutdown(signal, 130, shutdown.flag())?;
-        }
         signal_hook::flag::register(signal, shutdown.flag())?;
     }
     Ok(shutdown)
