@@ -38,6 +38,7 @@ pub fn verify(
     mut watch: impl FnMut(Progress<'_>),
 ) -> Result<Verification, Error> {
     let mut options = Decoding::load(settings)?.options(settings)?;
+    crate::drafts::mark(&mut options.layouts, settings)?;
     options.app_hash = settings.app_hash;
     options.memory_stores.clone_from(&settings.memory_store);
     let mut paths = state_paths(settings)?;

@@ -29,6 +29,7 @@ pub mod audit;
 mod bucket;
 mod compare;
 mod decoding;
+mod drafts;
 mod error;
 #[cfg(feature = "lake")]
 pub mod export;

@@ -4,7 +4,6 @@ use rowcast_change_log::LogCursor;
 use rowcast_cosmos::{BLOCKS_STREAM, CHAIN_STREAM, RedecodeBlocks};
 use rowcast_engine::Redecoded;
 use rowcast_sql::Reader;
-use rowcast_table::Layout;
 use rowcast_temporal::Maintenance;
 use serde::Serialize;
 
@@ -12,7 +11,7 @@ use crate::decoding::{Decoding, log_decoding};
 use crate::forget::no_histories;
 use crate::runner::Runner;
 use crate::stored::has_histories;
-use crate::{Error, Progress, Remedy, Report, Settings, unmatched_layouts};
+use crate::{Error, Progress, Remedy, Report, Settings, drafts, unmatched_layouts};
 
 /// What [`redecode`] did to the entries of a chain and of change logs.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -55,10 +54,10 @@ pub fn redecode(
     let decoding = Decoding::load(&settings)?;
     runner.stores_plaintext = decoding.decrypts();
     let mut options = decoding.options(&settings)?;
+    drafts::mark(&mut options.layouts, &settings)?;
 
     let mut reader = Reader::open(&runner.target)?;
     let (streams, has_histories) = (reader.streams()?, has_histories(&mut reader)?);
-    refuse_unmarked_drafts(&options.layouts, &mut reader)?;
     drop(reader);
     let mut logs = Vec::new();
     for (name, stream) in &streams {
@@ -118,26 +117,4 @@ pub fn redecode(
     }
     unmatched_layouts(&settings)?.into_iter().for_each(|warning| runner.warn(warning));
     Ok((has_entries.then_some(entries), runner.report))
-}
-
-/// How the drafts begin that were written before a guess could be marked.
-const UNMARKED_DRAFT: &str = "# A GUESS, from the shapes of keys and values. Bytes that fit";
-
-/// Refuses to make a table by such a draft, as its entries would leave `raw_entries` for good.
-fn refuse_unmarked_drafts(layouts: &[Layout], reader: &mut Reader) -> Result<(), Error> {
-    let is_draft = |layout: &&Layout| {
-        layout.text().contains(UNMARKED_DRAFT) && !layout.entries().any(|entry| entry.is_guess)
-    };
-    for layout in layouts.iter().filter(is_draft) {
-        let (tables, unread) = (reader.tables()?, reader.unread()?);
-        let exists =
-            |name: &str| unread.contains_key(name) || tables.iter().any(|it| it.name() == name);
-        if !layout.entries().all(|entry| exists(entry.table)) {
-            return Err(Error::settings(format!(
-                "{} is a draft that would discard the bytes of its entries. To keep them, put `guess = true` above its first entry. If you have checked it, remove its first comment",
-                layout.name()
-            )));
-        }
-    }
-    Ok(())
 }

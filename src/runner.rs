@@ -193,7 +193,14 @@ impl<'a> Runner<'a> {
             watch(Progress::Engine(event));
         };
         let result = engine.watch(observe).run(source, &mut writer);
+        let dropped = writer.take_dropped_guesses();
         self.writer = Some(writer);
+        if !dropped.is_empty() {
+            self.warn(format!(
+                "the layouts no longer have these guesses, so their tables were dropped: {}",
+                dropped.join(", ")
+            ));
+        }
         result.map_err(|error| explain(error, self.settings))
     }
 }

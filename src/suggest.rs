@@ -2,7 +2,7 @@
 
 use rowcast_cosmos::{Options, Suggester};
 use rowcast_engine::Evidence;
-use rowcast_sql::{Cell, Reader};
+use rowcast_sql::{Cell, Reader, literal};
 
 use crate::{Error, ErrorKind, Remedy, Settings, inputs, stored};
 
@@ -20,8 +20,7 @@ pub fn suggest_layout(settings: &Settings, stores: &[String]) -> Result<String, 
         "select store, coalesce(_long_key, key) as whole_key, value, reason from raw_entries"
             .to_owned();
     if !stores.is_empty() {
-        let quote = |store: &String| format!("'{}'", store.trim().replace('\'', "''"));
-        let stores: Vec<String> = stores.iter().map(quote).collect();
+        let stores: Vec<String> = stores.iter().map(|store| literal(store.trim())).collect();
         query += &format!(" where store in ({})", stores.join(", "));
     }
     // Their reasons are what shows that those tables lack entries, and a guess would replace them.

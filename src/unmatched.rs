@@ -61,7 +61,7 @@ fn has_matched(
     store: &str,
     LayoutEntry { table, constants, .. }: LayoutEntry<'_>,
 ) -> Result<bool, Error> {
-    let literal = |text: &str| format!("'{}'", Text::from(text).as_str().replace('\'', "''"));
+    let literal = |text: &str| rowcast_sql::literal(Text::from(text).as_str());
     let mut finds = |from: String| {
         let mut answer = Answer::default();
         reader.query(&format!("select 1 from {from} limit 1"), &mut answer)?;

@@ -77,7 +77,7 @@ impl Exporter {
         settings.allow_gaps = false;
         settings.index.clear();
         settings.after_schema_change = None;
-        Indexer::open(&settings).map(Exporter)
+        Indexer::open_for_scratch(&settings).map(Exporter)
     }
 
     /// What it found.

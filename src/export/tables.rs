@@ -29,10 +29,15 @@ impl Share<'_> {
     ) -> Result<(), Error> {
         let (tables, recorded, unread) = (reader.tables()?, reader.history()?, reader.unread()?);
         let content = self.origin.content;
-        for (name, reason) in &unread {
+        let exported = |name: &str| {
             let has_changes = content == Content::Changes && !self.is_of_blocks(name);
-            let suffix = if has_changes { "_changes" } else { "" };
-            attempt.leave_out(format!("{name}{suffix}"), reason.clone());
+            format!("{name}{}", if has_changes { "_changes" } else { "" })
+        };
+        for (name, reason) in &unread {
+            attempt.leave_out(exported(name), reason.clone());
+        }
+        for (name, reason) in reader.ever_incomplete()? {
+            attempt.mark_incomplete(exported(&name), reason);
         }
         let is_history = |table: &&TableInfo| {
             let name = table.name().strip_suffix("_history");

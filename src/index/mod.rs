@@ -42,6 +42,17 @@ impl Indexer {
     /// If one of those cannot be read, or the settings do not go together.
     pub fn open(settings: &Settings) -> Result<Indexer, Error> {
         let mut indexer = Indexer::without_sources(settings)?;
+        crate::drafts::mark(&mut indexer.options.layouts, settings)?;
+        Indexer::find_sources(indexer, settings)
+    }
+
+    /// The same for a scratch database, on which the settings' own has no bearing.
+    #[cfg(feature = "lake")]
+    pub(crate) fn open_for_scratch(settings: &Settings) -> Result<Indexer, Error> {
+        Indexer::find_sources(Indexer::without_sources(settings)?, settings)
+    }
+
+    fn find_sources(mut indexer: Indexer, settings: &Settings) -> Result<Indexer, Error> {
         indexer.sources = Sources::find(settings, &mut indexer.options)?;
         indexer.check_archives_are_not_followed()?;
         let (kinds, nodes) = (indexer.kinds(), indexer.sources.nodes.len());
@@ -73,6 +84,7 @@ impl Indexer {
     #[cfg(unix)]
     pub(crate) fn of_spool(settings: &Settings, spool: &Path) -> Result<Indexer, Error> {
         let mut indexer = Indexer::without_sources(settings)?;
+        crate::drafts::mark(&mut indexer.options.layouts, settings)?;
         (indexer.options.follow, indexer.options.consume_spool) = (true, true);
         let bases = sources::paths(settings);
         indexer.sources.nodes.push(NodeSource::open_stream(

@@ -76,6 +76,7 @@ impl LogCursor {
         if let Some(conflict) = in_use.conflict_with(signature) {
             return Err(ChangeLogError::Changed(conflict));
         }
+        Redecoder::check_changed_guesses(feed, decoder, &in_use, signature)?;
         // It names no decoder, so that the work begins again after a kill.
         let unfinished =
             LogCursor { decoder: String::new(), signature: signature.clone(), ..self.clone() };

@@ -115,7 +115,7 @@ impl ChainState {
         } else if let Some(conflict) = self.signature_in_use().conflict_with(&next.signature) {
             Some(conflict)
         } else {
-            let overlap = self.new_overlap(options)?;
+            let overlap = self.new_overlaps(options)?.into_iter().next();
             overlap.map(|key| format!("a layout takes {key}, which a built-in one has read"))
         })
     }
@@ -133,13 +133,13 @@ impl ChainState {
         self.details.revision == 0 && context.validator_prefixes()[1] != made_up
     }
 
-    /// A key of the user's layouts whose entries may be in a built-in table, or skipped.
-    pub(crate) fn new_overlap(&self, options: &Options) -> Result<Option<String>> {
+    /// The keys of the user's layouts whose entries may be in a built-in table, or skipped.
+    pub(crate) fn new_overlaps(&self, options: &Options) -> Result<Vec<String>> {
         let is_raw = |key: &String| {
             self.details.context.has_own_staking == Some(true) && key.ends_with("`staking`")
         };
-        let mut keys = layouts::overlaps(options)?.into_iter();
-        Ok(keys.find(|key| !self.details.overlaps.contains(key) && !is_raw(key)))
+        let keys = layouts::overlaps(options)?.into_iter();
+        Ok(keys.filter(|key| !self.details.overlaps.contains(key) && !is_raw(key)).collect())
     }
 
     /// Whether `store` is among those that are read.

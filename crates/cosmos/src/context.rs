@@ -21,6 +21,9 @@ pub(crate) struct Context {
     pub(crate) is_before_043: bool,
     /// The first byte of the `evm` store's keys that give a contract's code hash, once one has shown it.
     pub(crate) evm_code_prefix: Option<u8>,
+    /// The denom that staking's own parameters last had, for when they cannot be read whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) bond_denom: Option<String>,
 }
 
 /// The modules whose keys SDK 0.43 changed, in their version 2.
@@ -69,6 +72,7 @@ impl Context {
         self.absorb_prefixes(&shown);
         self.evm_code_prefix = self.evm_code_prefix.or(shown.evm_code_prefix);
         self.has_own_staking = self.has_own_staking.or(shown.has_own_staking);
+        self.bond_denom = shown.bond_denom.or(self.bond_denom.take());
         // Only SDK 0.43 and later record versions.
         self.is_before_043 &= !shown.module_versions.contains_key("bank");
         self.module_versions.extend(shown.module_versions);
@@ -112,13 +116,17 @@ impl Context {
             return Ok(());
         }
         let layouts = layouts::all(options)?;
-        for (module, version) in &options.module_versions {
-            if layouts.iter().all(|layout| layout.module() != module) {
+        for (name, version) in &options.module_versions {
+            // Reports name a module by its store, as `acc` for `auth`.
+            let layout = layouts.iter().find(|layout| layout.module() == name);
+            let layout = layout.or_else(|| layouts.iter().find(|layout| layout.store() == name));
+            let module = layout.map_or(name.as_str(), Layout::module);
+            if layout.is_none() {
                 let message =
                     format!("a version is set for module `{module}`, which no layout is for");
                 warnings.push(Warning::new(message).with(Remedy::CheckModuleVersions));
             }
-            self.module_versions.insert(module.clone(), *version);
+            self.module_versions.insert(module.to_owned(), *version);
         }
         Ok(())
     }
@@ -137,18 +145,8 @@ pub(crate) const EARLY_ADDRESS_LENGTH: u8 = 20;
 pub(crate) const EARLY_SUPPLY: &[u8] = &[0x00];
 pub(crate) const EARLY_BALANCES: &[u8] = b"balances";
 
-/// Revision 0 read the keys from before SDK 0.43 as later ones, in which an address may pass for a
-/// length and a shorter address. In these tables no value repeats the address, so that gave rows.
-pub(crate) const MISREAD_TABLES: [&str; 9] = [
-    "distribution_commissions",
-    "distribution_current_rewards",
-    "distribution_historical_rewards",
-    "distribution_outstanding_rewards",
-    "distribution_slash_events",
-    "distribution_starting_infos",
-    "distribution_withdraw_addresses",
-    "slashing_missed_blocks",
-    "staking_last_validator_powers",
-];
+/// The key of staking's parameters, and their field with the bond denom.
+pub(crate) const STAKING_PARAMS: &[u8] = &[0x51];
+pub(crate) const BOND_DENOM_FIELD: u32 = 5;
 
 pub(crate) const EVM_STORE: &str = "evm";

@@ -67,14 +67,19 @@ pub(crate) fn all(options: &Options) -> Result<Vec<Layout>> {
     Ok([&options.layouts[..], &optional, BUILT_IN.as_ref().map_err(Error::settings)?].concat())
 }
 
+/// The keys of `layout` that may take entries from one of `built_in`, in words.
+pub(crate) fn overlaps_of(layout: &Layout, built_in: &[Layout]) -> impl Iterator<Item = String> {
+    let keys = built_in.iter().flat_map(|other| layout.overlaps(other));
+    keys.map(|key| format!("`{key}` of store `{}`", layout.store()))
+}
+
 /// The keys of the user's layouts that may take entries from a built-in one.
 pub(crate) fn overlaps(options: &Options) -> Result<BTreeSet<String>> {
     let mut found = BTreeSet::new();
     let layouts = all(options)?;
     let (own, built_in) = layouts.split_at(options.layouts.len());
     for layout in own {
-        let keys = built_in.iter().flat_map(|other| layout.overlaps(other));
-        found.extend(keys.map(|key| format!("`{key}` of store `{}`", layout.store())));
+        found.extend(overlaps_of(layout, built_in));
     }
     // A decoder does not list its keys, so it may take any of its store's.
     for NamedDecoder { name, decoder } in &options.decoders {

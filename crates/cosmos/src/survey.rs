@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use rowcast_proto::wire;
 
 use crate::address::prefix_of;
-use crate::context::{Context, EARLY_BALANCES, EARLY_SUPPLY, EVM_STORE};
+use crate::context::{
+    BOND_DENOM_FIELD, Context, EARLY_BALANCES, EARLY_SUPPLY, EVM_STORE, STAKING_PARAMS,
+};
 use crate::contracts::{self, Contracts};
 use crate::legacy_params::LegacyParams;
 use crate::messages::Header;
@@ -62,7 +64,7 @@ const fn auth_sign(position: usize) -> Clue {
     Clue::new("acc", AUTH_SIGNS[position], 1, Survey::note_auth_sign).vital()
 }
 
-pub(crate) const CLUES: [Clue; 13] = [
+pub(crate) const CLUES: [Clue; 14] = [
     auth_sign(0),
     auth_sign(1),
     auth_sign(2),
@@ -70,6 +72,7 @@ pub(crate) const CLUES: [Clue; 13] = [
     Clue::new("acc", &[0x01], 100, Survey::note_account).vital().timeless(),
     Clue::new("staking", &[0x21], 10, Survey::note_validator).vital().timeless(),
     Clue::new("staking", &[0x50], 1, Survey::note_header).vital().timeless(),
+    Clue::new("staking", STAKING_PARAMS, 1, Survey::note_bond_denom),
     Clue::new("upgrade", &[0x02], 10_000, Survey::note_version).vital(),
     Clue::new("slashing", &[0x01], 10, Survey::note_signing_info).timeless(),
     Clue::new("bank", EARLY_SUPPLY, 1, Survey::note_early_bank).timeless(),
@@ -152,6 +155,15 @@ impl Survey {
             && [7, 9, 10].iter().all(|field| wire::bytes_field(validator, *field).is_some());
         self.shown.has_own_staking = Some(!is_sdks && self.shown.has_own_staking != Some(false));
         *self.validator_votes.entry(prefix_in(key, validator)?).or_default() += 1;
+        Some(())
+    }
+
+    fn note_bond_denom(&mut self, key: &[u8], params: &[u8]) -> Option<()> {
+        let denom = str::from_utf8(wire::bytes_field(params, BOND_DENOM_FIELD)?).ok()?;
+        let is_denom = denom.starts_with(|c: char| c.is_ascii_alphabetic())
+            && denom.len() <= 128
+            && denom.chars().all(|c| c.is_ascii_alphanumeric() || "/:._-".contains(c));
+        self.shown.bond_denom = (key == STAKING_PARAMS && is_denom).then(|| denom.to_owned());
         Some(())
     }
 

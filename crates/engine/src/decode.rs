@@ -79,6 +79,7 @@ enum Verdict {
     /// It has rows and stays raw too.
     Guessed {
         is_typed: bool,
+        reason: String,
     },
     Skipped,
     Unknown,
@@ -92,7 +93,7 @@ impl Verdict {
     }
 
     fn counts(&self) -> StoreCounts {
-        let is_decoded = matches!(self, Verdict::Decoded | Verdict::Guessed { is_typed: true });
+        let is_decoded = matches!(self, Verdict::Decoded | Verdict::Guessed { is_typed: true, .. });
         let is_skipped = matches!(self, Verdict::Skipped);
         let is_raw = !is_decoded && !is_skipped;
         StoreCounts { decoded: is_decoded.into(), skipped: is_skipped.into(), raw: is_raw.into() }
@@ -101,10 +102,8 @@ impl Verdict {
     fn raw_reason(&self) -> Option<&str> {
         match self {
             Verdict::Decoded | Verdict::Skipped => None,
-            Verdict::Guessed { is_typed: true } => Some(raw::GUESSED),
-            Verdict::Guessed { is_typed: false } => Some(raw::GUESSED_KEY),
             Verdict::Unknown => Some(raw::UNKNOWN_KEY),
-            Verdict::Failed(reason) => Some(reason),
+            Verdict::Guessed { reason, .. } | Verdict::Failed(reason) => Some(reason),
         }
     }
 }
@@ -242,13 +241,10 @@ impl Decoding {
             Ok(Outcome::Decoded) => {
                 match scratch.iter().try_for_each(|update| self.check(update, mode)) {
                     Ok(()) if self.guessed_stores.is_empty() => Verdict::Decoded,
-                    Ok(()) => match scratch
-                        .first()
-                        .and_then(|it| self.schema.origin(it.table).guess.as_ref())
-                    {
-                        Some(guess) => Verdict::Guessed { is_typed: guess.is_typed },
-                        None => Verdict::Decoded,
-                    },
+                    Ok(()) => {
+                        let guessed = scratch.first().and_then(|it| self.guessed(it.table));
+                        guessed.unwrap_or(Verdict::Decoded)
+                    }
                     Err(SchemaMismatch::Unstorable(reason)) => {
                         Verdict::Failed(self.unstorable(scratch, reason))
                     }
@@ -269,6 +265,13 @@ impl Decoding {
             updates.for_each(|update| out.push(update));
         }
         Ok(verdict)
+    }
+
+    /// The verdict on an entry whose first row is in `table`, if that is a guess.
+    fn guessed(&self, table: TableId) -> Option<Verdict> {
+        let is_typed = self.schema.origin(table).guess.as_ref()?.is_typed;
+        let reason = raw::guessed_reason(self.schema[table].name(), is_typed);
+        Some(Verdict::Guessed { is_typed, reason })
     }
 
     /// A table of a newer module must be known to lack the entry, so the reason names it.

@@ -60,3 +60,18 @@ impl<S, K> From<Fault> for Error<S, K> {
         }
     }
 }
+
+/// Why decoding again ended early.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RedecodeError {
+    /// An entry would overwrite another's row, in this table.
+    #[error("two entries would be one row of {0}; its layout must give each key a row of its own")]
+    Clash(String),
+    /// A table cannot be named.
+    #[error(transparent)]
+    Schema(#[from] SchemaError),
+    /// The run is over.
+    #[error(transparent)]
+    Stopped(#[from] Stopped),
+}

@@ -9,9 +9,9 @@ pub const RAW_TABLE: &str = "raw_entries";
 /// The reason of a raw entry whose key no decoder knows.
 pub(crate) const UNKNOWN_KEY: &str = "no decoder knows this key";
 
-/// The reasons of raw entries that also have a row. Only the first counts as decoded.
-pub(crate) const GUESSED: &str = "its row is a guess";
-pub(crate) const GUESSED_KEY: &str = "its row is a guess, with the value as plain bytes";
+/// The reason of a raw entry that also has a row is this, the table's name, and perhaps [`UNTYPED`].
+const GUESSED: &str = "its row is a guess in ";
+const UNTYPED: &str = ", with the value as plain bytes";
 
 /// Contracts may write keys of 64 KiB, far more than an index can hold.
 const LONGEST_PLAIN_KEY: usize = 2000;
@@ -30,6 +30,26 @@ pub fn raw_table() -> Result<TableInfo, SchemaError> {
             Column::new("_long_key", ColumnType::Bytes),
         ],
     )
+}
+
+pub(crate) fn guessed_reason(table: &str, is_typed: bool) -> String {
+    [GUESSED, table, if is_typed { "" } else { UNTYPED }].concat()
+}
+
+/// The arguments of [`guessed_reason`], if it made the reason of this row of the raw table.
+pub(crate) fn guessed(row: &[Value]) -> Option<(&str, bool)> {
+    let Some(Value::Text(reason)) = row.get(3) else { return None };
+    let rest = reason.as_str().strip_prefix(GUESSED)?;
+    Some(rest.strip_suffix(UNTYPED).map_or((rest, true), |table| (table, false)))
+}
+
+/// The whole key and the value in a row of the raw table.
+pub(crate) fn entry(row: &[Value]) -> Option<(&[u8], &[u8])> {
+    match row {
+        [_, _, Value::Bytes(value), _, Value::Bytes(key)]
+        | [_, Value::Bytes(key), Value::Bytes(value), _, _] => Some((key, value)),
+        _ => None,
+    }
 }
 
 /// A long key is replaced by its start and its hash. The row has it whole, in `_long_key`.

@@ -1,15 +1,16 @@
 //! Decoding again what the tables hold undecoded, and their history with it, without the source.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rowcast_table::{
-    Change, Entry, Guess, Key, ORIGINAL_COLUMN, Outcome, Retention, Row, SchemaError, TableDecoder,
-    TableId, TableInfo, TableUpdate, Updates, Value,
+    Change, Entry, Guess, Key, LayoutSignature, ORIGINAL_COLUMN, Outcome, Retention, Row,
+    SchemaError, TableDecoder, TableId, TableInfo, TableUpdate, Updates, Value,
 };
 
+use crate::clashes::{self, NewRow, Repeats};
 use crate::{
-    Block, Checkpoint, Condition, Feed, Revision, Select, Stopped, Version, raw, raw_table,
+    Block, Checkpoint, Condition, Feed, RedecodeError, Revision, Select, Stopped, Version, raw,
+    raw_table,
 };
 
 /// Applies a decoder to what an earlier one left in the raw table and in `_raw` columns, for a
@@ -34,27 +35,23 @@ pub struct Redecoded {
     pub completed: u64,
 }
 
-/// Why decoding again ended early.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum RedecodeError {
-    /// An entry would overwrite another's row, in this table.
-    #[error("two entries would be one row of {0}; its layout must give each key a row of its own")]
-    Clash(String),
-    /// A table cannot be named.
-    #[error(transparent)]
-    Schema(#[from] SchemaError),
-    /// The run is over.
-    #[error(transparent)]
-    Stopped(#[from] Stopped),
-}
-
-/// The whole key and the value in a row of the raw table.
-fn raw_entry(row: &[Value]) -> Option<(&[u8], &[u8])> {
-    match row {
-        [_, _, Value::Bytes(value), _, Value::Bytes(key)]
-        | [_, Value::Bytes(key), Value::Bytes(value), _, _] => Some((key, value)),
-        _ => None,
+fn rows_of(
+    decoder: &dyn TableDecoder,
+    store: &str,
+    key: &[u8],
+    value: &[u8],
+) -> Option<Vec<(TableId, Row)>> {
+    let mut entry = Entry::set(store, key, value);
+    entry.is_initial = true;
+    let mut updates = Updates::new();
+    let row = |TableUpdate { table, change }| {
+        change.check(decoder.schema().tables().get(table.index())?).ok()?;
+        if let Change::Replace(row) = change { Some((table, row)) } else { None }
+    };
+    match decoder.decode(entry, &mut updates).ok()? {
+        Outcome::Decoded => updates.drain().map(row).collect(),
+        Outcome::Skipped => Some(Vec::new()),
+        Outcome::Unknown => None,
     }
 }
 
@@ -81,6 +78,44 @@ impl Redecoder {
         Ok(redecoder)
     }
 
+    /// Comes before [`Redecoder::begin`], at which a sink empties each guess that has changed from
+    /// `stored` to `next`. It finds now what would end the run then, and writes nothing.
+    ///
+    /// # Errors
+    /// If two entries would be one row, or the run has stopped.
+    pub fn check_changed_guesses(
+        feed: &mut Feed,
+        decoder: &Arc<dyn TableDecoder>,
+        stored: &LayoutSignature,
+        next: &LayoutSignature,
+    ) -> Result<(), RedecodeError> {
+        if !stored.changes_guess(next) {
+            return Ok(());
+        }
+        let (table, schema, guesses) = (raw_table()?, decoder.schema(), stored.guesses());
+        let entries = Select::all(table.clone());
+        let mut repeats = Some(Repeats::new(clashes::MAX_HASHES));
+        while let Some(mut pass) = repeats {
+            for store in next.stores() {
+                let is_of_store = Condition::Equals(table.column("store")?, store.into());
+                feed.pages(&entries.clone().and(is_of_store), |feed, rows| {
+                    let mut typed = Vec::new();
+                    for row in &rows {
+                        let Some((key, value)) = raw::entry(row) else { continue };
+                        let rows = rows_of(&**decoder, store, key, value).into_iter().flatten();
+                        typed.extend(rows.map(|(id, new)| NewRow::new(schema, id, new, row)));
+                    }
+                    pass.add(schema, &typed)?;
+                    // A guess has only rows of raw entries, which were just compared with each other.
+                    typed.retain(|row| !guesses.contains(schema[row.table].name()));
+                    clashes::check(feed, schema, &typed)
+                })?;
+            }
+            repeats = pass.next_pass();
+        }
+        Ok(())
+    }
+
     /// Hands over a block of the source's own.
     ///
     /// # Errors
@@ -96,18 +131,7 @@ impl Redecoder {
 
     /// The rows that an entry stands for, if it is decoded or skipped.
     pub fn rows_of(&self, store: &str, key: &[u8], value: &[u8]) -> Option<Vec<(TableId, Row)>> {
-        let mut entry = Entry::set(store, key, value);
-        entry.is_initial = true;
-        let mut updates = Updates::new();
-        let row = |TableUpdate { table, change }| {
-            change.check(self.decoder.schema().tables().get(table.index())?).ok()?;
-            if let Change::Replace(row) = change { Some((table, row)) } else { None }
-        };
-        match self.decoder.decode(entry, &mut updates).ok()? {
-            Outcome::Decoded => updates.drain().map(row).collect(),
-            Outcome::Skipped => Some(Vec::new()),
-            Outcome::Unknown => None,
-        }
+        rows_of(&*self.decoder, store, key, value)
     }
 
     /// Revises the history of `table`: `revise` sees each version whose row meets `condition`.
@@ -134,11 +158,14 @@ impl Redecoder {
     /// # Errors
     /// If two of them would be one row, or the run has stopped.
     pub fn raw_entries(&mut self, feed: &mut Feed, store: &str) -> Result<(), RedecodeError> {
-        let table = raw_table()?;
+        let (table, schema) = (raw_table()?, self.decoder.schema());
+        // A guess whose layout is not given keeps its rows, so its entries must keep their reasons.
+        let has_layout = schema.has_layout_for(store);
+        let is_left_alone = |row: &[Value]| !has_layout && raw::guessed(row).is_some();
         let is_of_store =
             |table: &TableInfo| Ok(Condition::Equals(table.column("store")?, store.into()));
         let revise = |version: &Version| {
-            let (key, value) = raw_entry(&version.row)?;
+            let (key, value) = raw::entry(&version.row).filter(|_| !is_left_alone(&version.row))?;
             let rows = self.rows_of(store, key, value)?;
             let raw_key = self.guess(&rows).is_none().then(|| Key(version.row[..2].to_vec()));
             Some(Revision { raw_key, ..Revision::of(version, rows) })
@@ -148,9 +175,10 @@ impl Redecoder {
         feed.pages(&Select::all(table.clone()).and(is_of_store(&table)?), |feed, rows| {
             let (mut block, mut typed) = (Block::counted(), Vec::new());
             for row in &rows {
-                let Some((key, value)) = raw_entry(row) else { continue };
-                let had_reason =
-                    |reason| matches!(&row[3], Value::Text(it) if it.as_str() == reason);
+                let Some((key, value)) = raw::entry(row) else { continue };
+                if is_left_alone(row) {
+                    continue;
+                }
                 let decoded = self.rows_of(store, key, value);
                 let guess = decoded.as_ref().and_then(|rows| self.guess(rows));
                 if decoded.is_none() || guess.is_some_and(|guess| !guess.is_typed) {
@@ -159,15 +187,14 @@ impl Redecoder {
                     done.moved += 1;
                     done.guessed += u64::from(guess.is_some());
                 }
-                // A guess that has not changed meets its own row.
-                if guess.is_none() || !had_reason(raw::GUESSED) && !had_reason(raw::GUESSED_KEY) {
-                    typed.extend(decoded.unwrap_or_default());
-                }
+                let rows = decoded.into_iter().flatten();
+                typed.extend(rows.map(|(id, new)| NewRow::new(schema, id, new, row)));
                 // Those that stay raw get their new reason.
                 block.set(store, key, value);
-                block.supersedes_raw(store, had_reason(raw::GUESSED));
+                block
+                    .supersedes_raw(store, raw::guessed(row).is_some_and(|(_, is_typed)| is_typed));
             }
-            self.check_unique(feed, &typed)?;
+            clashes::check(feed, schema, &typed)?;
             let keys = rows.iter().map(|row| Key(row[..2].to_vec()));
             let history = table.history()?;
             let is_current = Condition::IsNull(history.column("_to")?);
@@ -183,21 +210,6 @@ impl Redecoder {
     /// The guess that made one entry's `rows`, if one did.
     fn guess(&self, rows: &[(TableId, Row)]) -> Option<&Guess> {
         self.decoder.schema().origin(rows.first()?.0).guess.as_ref()
-    }
-
-    /// Refuses `rows` that would overwrite each other or stored rows, as an entry would be lost.
-    fn check_unique(&self, feed: &mut Feed, rows: &[(TableId, Row)]) -> Result<(), RedecodeError> {
-        for (id, table) in self.decoder.schema().iter() {
-            let own = rows.iter().filter(|(table, _)| *table == id);
-            let keys: Vec<Key> =
-                own.map(|(_, row)| Key(row[..table.key_columns().len()].to_vec())).collect();
-            let is_repeated = keys.iter().collect::<BTreeSet<_>>().len() < keys.len();
-            let stored = || Select::new(table.clone(), Vec::new()).among(keys.clone()).limit(1);
-            if is_repeated || !keys.is_empty() && !feed.select(stored())?.is_empty() {
-                return Err(RedecodeError::Clash(table.name().to_owned()));
-            }
-        }
-        Ok(())
     }
 
     /// Has the decoder [redo](TableDecoder::redo) the rows of `table` that have a `_raw`.

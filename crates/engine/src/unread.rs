@@ -83,12 +83,13 @@ impl Evidence {
     }
 
     fn reason(&self, schema: &TableSchema, table: &TableInfo, origin: &Origin) -> Option<String> {
-        if origin.if_empty.is_some() {
+        let mut sources = origin.derived_from.iter().map(String::as_str).chain([table.name()]);
+        let failure = sources.find_map(|source| self.failures.get(source));
+        if origin.if_empty.is_some() && failure.and(origin.newer.as_ref()).is_none() {
             return origin.if_empty.clone();
         }
         let store = origin.store.as_ref()?;
-        let mut sources = origin.derived_from.iter().map(String::as_str).chain([table.name()]);
-        match (sources.find_map(|source| self.failures.get(source)), &origin.newer) {
+        match (failure, &origin.newer) {
             (Some(failure), None) => {
                 return Some(format!("none of its entries could be decoded: {failure}"));
             }
@@ -109,7 +110,7 @@ impl Evidence {
         };
         let is_filled = |table: &str| self.filled.contains(table) && counts(table);
         if self.raw_stores.contains(store) && !tables_of(schema, store).any(is_filled) {
-            return Some(format!("no layout knows the keys of store `{store}`"));
+            return Some(format!("its layout matches none of the keys of store `{store}`"));
         }
         if self.stores.contains(store) || origin.is_store_optional {
             return None;

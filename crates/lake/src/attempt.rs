@@ -121,6 +121,11 @@ impl<'a> Attempt<'a> {
         self.record.unread.insert(table, reason);
     }
 
+    /// Has the manifest say why a table lacks some of this part's entries, if any part has rows of it.
+    pub fn mark_incomplete(&mut self, table: String, reason: String) {
+        self.record.incomplete.insert(table, reason);
+    }
+
     /// Says which blocks the part has. [`finish`](crate::finish()) checks that the `segments` of all
     /// parts are one chain, and have each of the [origin's blocks](Origin::block_heights) once.
     pub fn describe_blocks(&mut self, blocks: Blocks, segments: Vec<Segment>) {

@@ -78,9 +78,11 @@ fn assemble(store: &Store, copies: Option<&Copies<'_>>) -> Result<Manifest> {
     let (origin, parts) = (records[0].origin.clone(), records.len() as u32);
     let warnings = records.iter().flat_map(|record| record.warnings.clone()).collect();
     let blocks = Blocks::of_all(records.iter().filter_map(|record| record.blocks.as_ref()));
+    let incomplete = records.iter().flat_map(|record| record.incomplete.clone());
+    let incomplete = incomplete.filter(|(name, _)| tables.contains_key(name)).collect();
     let skipped = records.into_iter().flat_map(|record| record.skipped).collect();
     let format = Manifest::FORMAT;
-    Ok(Manifest { format, origin, parts, skipped, warnings, unread, blocks, tables })
+    Ok(Manifest { format, origin, parts, skipped, warnings, unread, incomplete, blocks, tables })
 }
 
 /// Takes the tables that were not read out of all parts, and returns the reasons.

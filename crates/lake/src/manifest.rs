@@ -40,6 +40,9 @@ pub struct Manifest {
     /// The tables that could not be read, each with the reason. They have no files.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unread: BTreeMap<String, String>,
+    /// The tables that have rows but lack entries, each with the reason. Their sums are too small.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub incomplete: BTreeMap<String, String>,
     /// Which blocks have their transactions, and which of those have a ledger.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub blocks: Option<Blocks>,
@@ -254,6 +257,9 @@ pub(crate) struct Record {
     /// By table, the reason.
     #[serde(default)]
     pub(crate) unread: BTreeMap<String, String>,
+    /// The same, for the tables that lack some of its entries.
+    #[serde(default)]
+    pub(crate) incomplete: BTreeMap<String, String>,
     #[serde(default)]
     pub(crate) blocks: Option<Blocks>,
     /// What it read of the origin's `block_heights`.

@@ -42,6 +42,10 @@ pub struct FieldInfo {
     pub is_plain: bool,
 }
 
+/// Holds a field that came late to its message, so that forks may use its number for their own. A value
+/// that does not encode back to the same bytes counts as an unknown field.
+const LATE_ONEOF: &str = "rowcast_late";
+
 pub(crate) struct Message {
     pub(crate) name: String,
     /// In order of their numbers.
@@ -64,6 +68,8 @@ pub(crate) struct Field {
     pub(crate) kind: Kind,
     pub(crate) shape: Shape,
     pub(crate) oneof: Option<usize>,
+    /// Whether it is in a oneof called [`LATE_ONEOF`].
+    pub(crate) is_late: bool,
 }
 
 impl Field {
@@ -214,6 +220,7 @@ fn compile(message: &MessageDescriptor, ids: &Ids, dialect: &dyn Dialect) -> Mes
     let mut fields = Vec::new();
     for field in message.fields() {
         let oneof = field.containing_oneof().filter(|oneof| !oneof.is_synthetic());
+        let is_late = oneof.as_ref().is_some_and(|oneof| oneof.name() == LATE_ONEOF);
         let oneof = oneof.and_then(|oneof| message.oneofs().position(|other| other == oneof));
         let (kind, shape) = (kind(&field, ids, dialect), shape(&field));
         fields.push(Field {
@@ -222,6 +229,7 @@ fn compile(message: &MessageDescriptor, ids: &Ids, dialect: &dyn Dialect) -> Mes
             kind,
             shape,
             oneof,
+            is_late,
         });
     }
     fields.sort_by_key(|field| field.number);

@@ -55,6 +55,9 @@ pub(crate) trait Ddl {
         Ok(())
     }
 
+    /// The kind and name of each index, trigger and view on a restored table, but for its key.
+    fn dependents(&mut self, name: &str) -> Result<Vec<(String, String)>>;
+
     /// Drops a restored table, and what rowcast has built on it.
     fn drop_restored(&mut self, name: &str) -> Result<()>;
 
@@ -183,5 +186,7 @@ pub(crate) struct Query<'a> {
     pub(crate) sql: &'a str,
     /// The tables that rowcast made.
     pub(crate) tables: &'a [TableInfo],
+    /// Those that are set aside as unread.
+    pub(crate) hidden: &'a [TableInfo],
     pub(crate) as_of: Option<&'a AsOf>,
 }

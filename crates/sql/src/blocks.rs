@@ -19,6 +19,8 @@ pub(crate) struct Prepared {
     /// Its tables that are hidden as unread, and what shows that they are.
     hidden: Reasons,
     evidence: Evidence,
+    /// The guesses that it has dropped for good, until the writer takes them.
+    pub(crate) dropped: Vec<String>,
 }
 
 impl Prepared {
@@ -58,6 +60,11 @@ pub(crate) fn commit(
 
     let mut transaction = Transaction::begin(db, is_new_schema)?;
     let db = &mut *transaction.db;
+    let mut dropped = Vec::new();
+    if is_new_schema {
+        catalog::migrate(db)?;
+        dropped = guesses::prepare(db, stream, schema, is_backdated && !advances)?;
+    }
     let (mut prepared, mut restored) = match prepared {
         Some(prepared) => (prepared, Reasons::new()),
         None => prepare(db, &head, advances, &|name| writes.fills(name))?,
@@ -103,8 +110,12 @@ pub(crate) fn commit(
         for (table, history) in schema.tables().iter().zip(&mut prepared.histories) {
             history.take_if(|_| unread.contains_key(table.name()));
         }
+        if !newly_unread.is_empty() {
+            views::reach_hidden(db, schema, &prepared.histories)?;
+        }
         (prepared.hidden, prepared.evidence) = (unread, evidence);
     }
+    prepared.dropped = dropped;
     transaction.commit()?;
     Ok((prepared, has_changed))
 }
@@ -117,8 +128,6 @@ fn prepare(
     advances: bool,
     is_needed: &dyn Fn(&str) -> bool,
 ) -> Result<(Prepared, Reasons)> {
-    catalog::migrate(db)?;
-    guesses::prepare(db, stream, schema)?;
     unread::newer::prepare(db, schema)?;
     let restored = unread::restore(db, schema, is_needed)?;
     let known = catalog::tables(db)?;
@@ -143,7 +152,8 @@ fn prepare(
     let histories = history::prepare(db, head, &known)?;
     db.expose_histories(schema, &histories)?;
     let (schema, evidence) = (schema.clone(), Evidence::default());
-    Ok((Prepared { schema, histories, is_whole: advances, hidden, evidence }, restored))
+    let (is_whole, dropped) = (advances, Vec::new());
+    Ok((Prepared { schema, histories, is_whole, hidden, evidence, dropped }, restored))
 }
 
 fn apply(db: &mut dyn Backend, table: &TableInfo, changes: TableChanges) -> Result<()> {

@@ -201,6 +201,16 @@ pub(crate) fn table(db: &mut dyn Backend, name: &str) -> Result<Option<KnownTabl
     Ok(db.select(&sql)?.pop().and_then(parse_table))
 }
 
+/// The tables and histories that are [`unread`].
+pub(crate) fn hidden_tables(db: &mut dyn Backend) -> Result<Vec<TableInfo>> {
+    let hidden = unread(db)?;
+    let rows =
+        db.select(&format!("SELECT name, stream, definition FROM {}", db.relation(TABLES)))?;
+    let own =
+        rows.into_iter().filter(|row| row[0].as_ref().is_some_and(|it| hidden.contains_key(it)));
+    Ok(own.filter_map(parse_table).map(|known| known.info).collect())
+}
+
 /// The tables of the state of `stream` that a user has dropped.
 pub(crate) fn lost_tables(db: &mut dyn Backend, stream: &str) -> Result<Vec<String>> {
     let (tables, stream) = (db.relation(TABLES), literal(stream));
@@ -319,11 +329,9 @@ pub(crate) fn forget_setting(db: &mut dyn Backend, name: &str) -> Result<()> {
     delete(db, META, name)
 }
 
-/// Forgets that `table` ever kept a history, and returns whether it did.
-pub(crate) fn forget_history(db: &mut dyn Backend, table: &str) -> Result<bool> {
-    let kept = db.values(&format!("SELECT name FROM {}", db.relation(RECORDED)))?;
-    delete(db, RECORDED, table)?;
-    Ok(kept.iter().any(|name| name == table))
+/// Forgets that `table` ever kept a history.
+pub(crate) fn forget_history(db: &mut dyn Backend, table: &str) -> Result<()> {
+    delete(db, RECORDED, table)
 }
 
 /// Records that the history of `table` answers from `since` on.

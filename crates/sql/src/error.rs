@@ -55,6 +55,8 @@ pub enum Remedy {
     KeepHistory,
     /// Query the current rows, and not those of an earlier height.
     QueryPresent,
+    /// Decode the stored entries again with the same layouts, which carries histories along.
+    RedecodeFirst,
 }
 
 impl Error {

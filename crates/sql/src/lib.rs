@@ -68,6 +68,7 @@ mod writer;
 pub use answer::{Answer, Cell, Output};
 pub use as_of::Recorded;
 pub use backend::CancelHandle;
+pub use dialect::literal;
 pub(crate) use error::Result;
 pub use error::{Error, ErrorKind, Remedy};
 pub use ledger::{Ledger, LedgerTables, Mismatch, Side};

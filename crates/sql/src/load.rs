@@ -16,6 +16,15 @@ use crate::transaction::Transaction;
 use crate::unread::{self, Reasons};
 use crate::{Error, Result, catalog, guesses, hook, tables, views};
 
+/// What a writer remembers of its commits.
+#[derive(Default)]
+pub(crate) struct Committed {
+    /// Where the streams that it has claimed stand.
+    pub(crate) heights: BTreeMap<String, u64>,
+    /// The guesses that it has dropped for good.
+    pub(crate) dropped: Vec<String>,
+}
+
 pub(crate) struct Load<'a> {
     transaction: Transaction<'a>,
     stream: &'a str,
@@ -26,7 +35,9 @@ pub(crate) struct Load<'a> {
     restored: Reasons,
     /// For each table, the name that takes its rows: its own, or that of its scratch copy.
     targets: Vec<String>,
-    heights: &'a mut BTreeMap<String, u64>,
+    /// The guesses that it drops for good.
+    dropped: Vec<String>,
+    committed: &'a mut Committed,
     /// The SQL to run after a schema change.
     hook: Option<&'a str>,
 }
@@ -60,12 +71,12 @@ impl<'a> Load<'a> {
         transaction: Transaction<'a>,
         stream: &'a str,
         schema: &'a TableSchema,
-        heights: &'a mut BTreeMap<String, u64>,
+        committed: &'a mut Committed,
         hook: Option<&'a str>,
     ) -> Result<Load<'a>> {
         let db = &mut *transaction.db;
         catalog::migrate(db)?;
-        guesses::prepare(db, stream, schema)?;
+        let dropped = guesses::prepare(db, stream, schema, false)?;
         unread::newer::prepare(db, schema)?;
         let restored = unread::restore(db, schema, &|_| true)?;
         let known = catalog::tables(db)?;
@@ -85,10 +96,11 @@ impl<'a> Load<'a> {
             }
             targets.push(target);
         }
-        Ok(Load { transaction, stream, schema, known, restored, targets, heights, hook })
+        Ok(Load { transaction, stream, schema, known, restored, targets, dropped, committed, hook })
     }
 
-    fn record_history(&mut self, height: u64, end: &LoadEnd) -> Result<()> {
+    /// Returns, for each table, its history if it keeps one.
+    fn record_history(&mut self, height: u64, end: &LoadEnd) -> Result<Vec<Option<TableInfo>>> {
         let (db, stream, schema) = (&mut *self.transaction.db, self.stream, self.schema);
         let was_unread = |name: &str| self.restored.contains_key(name).then_some(height);
         unread::begin_histories(db, schema, was_unread)?;
@@ -103,9 +115,10 @@ impl<'a> Load<'a> {
             history::reconcile(db, table, kept, height, &tables::scope(table, &end.raw_stores))?;
         }
         db.expose_histories(schema, &histories)?;
-        let first_unseen = self.heights.get(stream).map(|stored| stored + 1);
+        let first_unseen = self.committed.heights.get(stream).map(|stored| stored + 1);
         let first_missing = first_unseen.into_iter().chain(end.past.wrong_since).min();
-        history::note_hole(db, stream, first_missing.unwrap_or(height), height)
+        history::note_hole(db, stream, first_missing.unwrap_or(height), height)?;
+        Ok(histories)
     }
 }
 
@@ -137,15 +150,22 @@ impl Loader for Load<'_> {
         }
         views::prepare(db, schema)?;
         let (checkpoint, stores) = (&end.state.checkpoint, &end.state.stores);
-        if let Some(height) = checkpoint.height {
-            self.record_history(height, end)?;
-        }
+        let mut histories = match checkpoint.height {
+            Some(height) => self.record_history(height, end)?,
+            None => Vec::new(),
+        };
         let db = &mut *self.transaction.db;
         catalog::save_stream(db, stream, checkpoint, Some(stores))?;
         let evidence = unread::evidence(db, stream, schema, &Reasons::new())?;
-        unread::hide(db, schema, &evidence.unread(schema), &self.restored)?;
+        let unread = evidence.unread(schema);
+        unread::hide(db, schema, &unread, &self.restored)?;
+        for (table, history) in schema.tables().iter().zip(&mut histories) {
+            history.take_if(|_| unread.contains_key(table.name()));
+        }
+        views::reach_hidden(db, schema, &histories)?;
         self.transaction.commit()?;
-        self.heights.extend(checkpoint.height.map(|height| (stream.to_owned(), height)));
+        self.committed.dropped.append(&mut self.dropped);
+        self.committed.heights.extend(checkpoint.height.map(|height| (stream.to_owned(), height)));
         self.hook.map_or(Ok(()), |sql| hook::run_if_due(self.transaction.db, sql))
     }
 }

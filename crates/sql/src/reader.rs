@@ -12,7 +12,7 @@ use crate::backend::{Access, Backend, Query};
 use crate::dialect::Lifetime;
 use crate::{
     CancelHandle, Error, ErrorKind, NewerModules, Output, Recorded, Result, Target, catalog,
-    history, unread,
+    guesses, history, unread,
 };
 
 /// A read-only connection to a database that rowcast has written. Each method that returns a
@@ -73,6 +73,17 @@ impl Reader {
         unread::newer::modules(&mut *self.db)
     }
 
+    /// The tables of those modules that lack entries, now or at any recorded height, each with the
+    /// reason. It includes those that have no rows.
+    pub fn ever_incomplete(&mut self) -> Result<BTreeMap<String, String>> {
+        unread::newer::ever_incomplete(&mut *self.db)
+    }
+
+    /// The tables that are guesses, whose entries are in the raw table too.
+    pub fn guesses(&mut self) -> Result<Vec<String>> {
+        Ok(guesses::stored(&mut *self.db)?.into_keys().collect())
+    }
+
     /// The views that rowcast made, each with the statement that made it.
     pub fn views(&mut self) -> Result<BTreeMap<String, String>> {
         catalog::views(&mut *self.db)
@@ -116,7 +127,8 @@ impl Reader {
         let columns = tables.iter().flat_map(TableInfo::columns);
         let floats = columns.filter(|column| column.ty == ColumnType::Float);
         output.stored_floats(floats.map(|column| column.name.to_string()).collect());
-        self.db.query(&Query { sql, tables, as_of: as_of.as_ref() }, output)
+        let hidden = &catalog::hidden_tables(&mut *self.db)?;
+        self.db.query(&Query { sql, tables, hidden, as_of: as_of.as_ref() }, output)
     }
 
     /// Visits every row of `table` in key order, as of one moment, and holds only a few at a time.

@@ -7,7 +7,7 @@ use rowcast_table::{Row, TableSchema};
 
 use crate::backend::{Access, Backend};
 use crate::blocks::{self, Prepared};
-use crate::load::Load;
+use crate::load::{Committed, Load};
 use crate::transaction::Transaction;
 use crate::{Error, Reader, Result, Target, catalog, history, hook, select};
 
@@ -19,8 +19,7 @@ pub struct Writer {
     db: Box<dyn Backend>,
     /// By stream.
     prepared: BTreeMap<String, Prepared>,
-    /// Where the streams that it has claimed stand.
-    heights: BTreeMap<String, u64>,
+    committed: Committed,
     after_schema_change: Option<String>,
 }
 
@@ -43,8 +42,8 @@ impl Writer {
     }
 
     fn new(db: Box<dyn Backend>) -> Writer {
-        let (prepared, heights) = Default::default();
-        Writer { db, prepared, heights, after_schema_change: None }
+        let (prepared, committed) = Default::default();
+        Writer { db, prepared, committed, after_schema_change: None }
     }
 
     /// Runs `sql` after each commit that has made or changed a table or view, and once when `sql` is new.
@@ -72,6 +71,11 @@ impl Writer {
             return Ok(0);
         }
         catalog::pruned_before(&mut *self.db, tables)
+    }
+
+    /// The guessed tables that it has dropped since the last call, as their layouts no longer have them.
+    pub fn take_dropped_guesses(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.committed.dropped)
     }
 
     /// Lets another writer claim `stream`.
@@ -124,7 +128,9 @@ impl Sink for Writer {
             return Ok(None);
         };
         state.lost_tables = catalog::lost_tables(&mut *self.db, stream)?;
-        self.heights.extend(state.checkpoint.height.map(|height| (stream.to_owned(), height)));
+        self.committed
+            .heights
+            .extend(state.checkpoint.height.map(|height| (stream.to_owned(), height)));
         Ok(Some(state))
     }
 
@@ -136,14 +142,16 @@ impl Sink for Writer {
         self.prepared.clear();
         let db = Transaction::begin(&mut *self.db, true)?;
         let hook = self.after_schema_change.as_deref();
-        Ok(Box::new(Load::begin(db, stream, schema, &mut self.heights, hook)?))
+        Ok(Box::new(Load::begin(db, stream, schema, &mut self.committed, hook)?))
     }
 
     fn commit(&mut self, stream: &str, batch: Batch<'_>) -> Result<()> {
-        let (stored, height) = (self.heights.get(stream).copied(), batch.checkpoint.height);
-        let (prepared, has_changed) =
+        let (stored, height) =
+            (self.committed.heights.get(stream).copied(), batch.checkpoint.height);
+        let (mut prepared, has_changed) =
             blocks::commit(&mut *self.db, stream, batch, stored, self.prepared.remove(stream))?;
-        self.heights.extend(height.map(|height| (stream.to_owned(), height)));
+        self.committed.heights.extend(height.map(|height| (stream.to_owned(), height)));
+        self.committed.dropped.append(&mut prepared.dropped);
         if has_changed && let Some(sql) = &self.after_schema_change {
             hook::run_if_due(&mut *self.db, sql)?;
         }

@@ -18,8 +18,18 @@ pub struct Origin {
     pub newer: Option<NewerVersion>,
     /// The other tables whose entries give its rows.
     pub derived_from: Vec<String>,
+    /// If a layout for the whole store makes it, a hash that changes whenever its entries may become
+    /// other rows.
+    pub fingerprint: Option<String>,
     /// Set if its layout is a guess.
     pub guess: Option<Guess>,
+}
+
+impl Origin {
+    /// Whether a layout that was given for its store makes it, and not one that any source gets.
+    pub fn is_of_given_layout(&self) -> bool {
+        self.fingerprint.is_some() && !self.is_store_optional
+    }
 }
 
 /// A module's version that is newer than any that its layout describes.
@@ -47,8 +57,6 @@ impl fmt::Display for NewerVersion {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Guess {
-    /// Changes whenever its entries may become other rows.
-    pub fingerprint: String,
     /// Whether its values have a type. Plain bytes do not count as decoded.
     pub is_typed: bool,
 }

@@ -312,6 +312,7 @@ pub struct View {
     /// Its name.
     pub name: String,
     /// The query for SQLite. It names tables and earlier views in braces, as `{bank_balances}`.
+    /// `{bank_balances?}` has no rows while that table was not read, where the former fails.
     pub sqlite: String,
     /// The same for PostgreSQL.
     pub postgres: String,
@@ -351,6 +352,11 @@ impl TableSchema {
     /// Where the rows of `table` come from.
     pub fn origin(&self, table: TableId) -> &Origin {
         &self.origins[table.0]
+    }
+
+    /// Whether [a layout was given](Origin::is_of_given_layout) for `store`.
+    pub fn has_layout_for(&self, store: &str) -> bool {
+        self.origins.iter().any(|it| it.is_of_given_layout() && it.store.as_deref() == Some(store))
     }
 
     /// Each table with its origin, to be filled in.

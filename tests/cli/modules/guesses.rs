@@ -11,17 +11,17 @@ use serde_json::{Value, json};
 use crate::follow::Node;
 use crate::harness::{Outcome, assert_same, index, rowcast, rows, state, status, write};
 
-fn redecode(db: &TestDb, layout: &Path) -> std::process::Command {
+pub(super) fn redecode(db: &TestDb, layout: &Path) -> std::process::Command {
     let mut command = rowcast(&["redecode", "--format", "json", "--db", &db.address, "--layout"]);
     command.arg(layout);
     command
 }
 
-fn counts(report: &Value) -> Value {
+pub(super) fn counts(report: &Value) -> Value {
     json!([report["moved"], report["guessed"], report["raw"]])
 }
 
-fn start() -> State {
+pub(super) fn start() -> State {
     let mut state = State::of(Chain { holders: 1, accounts: 1 }.stores());
     state.0.remove("guestbook");
     state
@@ -94,23 +94,6 @@ fn a_guess_is_corrected_without_the_node_and_with_its_history() {
         layout("scores", "player:text", "points:dec", true);
         redecode(&db, &file).fails(&["is now a guess"]);
     }
-}
-
-#[test]
-fn a_draft_that_marks_no_guess_is_refused_before_it_discards_bytes() {
-    let mut first = start();
-    first.set("game", &[b"\x01"], "7");
-    let (node, db) = (Node::new(Ledger::new(first)), TestDb::sqlite());
-    index(&db, &node.snapshot(1), &[]).succeeds();
-    let heading = "# A GUESS, from the shapes of keys and values. Bytes that fit a type need not be of that type, so\n";
-    let (file, rest) = (
-        node.path("draft.toml"),
-        "store = 'game'\nentry = [{ table = 't', key = '0x01', value = 'int' }]",
-    );
-    write(&file, format!("{heading}{rest}"));
-    redecode(&db, &file).fails(&["would discard the bytes", "guess = true"]);
-    write(&file, format!("{heading}guess = true\n{rest}"));
-    assert_eq!(counts(&redecode(&db, &file).json()), json!([1, 1, 0]));
 }
 
 #[test]

@@ -8,6 +8,7 @@ use rowcast_testkit::chain::Chain;
 use rowcast_testkit::ledger::{Ledger, State};
 use rowcast_testkit::proto::Message;
 
+use super::unread::assert_unread;
 use crate::follow::Node;
 use crate::harness::{Outcome, index, repository, rowcast, rows, sample, write};
 
@@ -201,6 +202,9 @@ fn a_layout_or_an_entry_that_matches_nothing_says_so() {
         let redecoded = rowcast(&["redecode", "--format", "json", "--db", &db.address, "--layout"])
             .arg(&file)
             .json();
+        if entries == wrong {
+            assert_unread(&db, "select * from likes", "its layout matches none of the keys");
+        }
         for report in [indexed, redecoded] {
             let warnings =
                 report["warnings"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());

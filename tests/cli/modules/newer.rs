@@ -12,11 +12,11 @@ use serde_json::json;
 use super::unread::assert_unread;
 use crate::follow::Node;
 use crate::harness::{
-    Outcome, assert_same, index, reader, repository, rowcast, rows, state, write,
+    Outcome, assert_same, index, reader, repository, rowcast, rows, state, status, write,
 };
 
 /// The newest version of each module that has a built-in layout.
-fn newest_versions() -> BTreeMap<String, u64> {
+pub(super) fn newest_versions() -> BTreeMap<String, u64> {
     let files = fs::read_dir(repository("crates/cosmos/layouts")).unwrap();
     let texts = files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap());
     let layouts = texts.flat_map(|text| rowcast_cosmos::parse_layouts("built-in", &text).unwrap());
@@ -58,7 +58,7 @@ fn what_real_nodes_wrote_encodes_back_to_the_same_bytes() {
     }
 }
 
-fn validator(address: u8) -> Message {
+pub(super) fn validator(address: u8) -> Message {
     let time = Message::new().number(1, 1);
     let message = Message::new().bytes(1, bech32(&format!("{PREFIX}valoper"), &[address; 20]));
     message
@@ -70,7 +70,7 @@ fn validator(address: u8) -> Message {
 }
 
 /// A chain with two validators, whose modules are all one version past the newest.
-fn next_sdk(change: impl FnOnce(&mut State)) -> Node {
+pub(super) fn next_sdk(change: impl FnOnce(&mut State)) -> Node {
     let mut state = State::of(Chain { holders: 3, accounts: 3 }.stores());
     for (module, newest) in newest_versions() {
         state.version(&module, newest + 1);
@@ -128,13 +128,22 @@ fn a_new_field_in_one_validator_fails_the_sums_until_it_is_known() {
         let reason = report["incomplete_tables"]["staking_validators"].as_str().unwrap();
         assert!(reason.contains("no field 99"), "{reason}");
         assert_eq!(rows(&db, "select tokens from staking_validators"), ["10"]);
-        for sql in [
-            "select sum(staked) from holdings",
-            "select address from holdings where address = 'nobody'",
-            "select count(*) from staking_delegation_tokens",
-        ] {
+        for sql in
+            ["select sum(staked) from holdings", "select tokens from staking_delegation_tokens"]
+        {
             assert_unread(&db, sql, "no field 99");
         }
+        assert_eq!(rows(&db, "select sum(shares) from staking_delegation_tokens"), ["20"]);
+        assert_eq!(rows(&db, "select sum(unbonding) from holdings"), ["0"]);
+        let found = status(&db);
+        for member in ["incomplete_tables", "newer_modules"] {
+            assert_eq!(found[member], report[member]);
+        }
+        let text = rowcast(&["status", "--db", &db.address]).succeeds();
+        assert!(
+            text.contains("Newer     module `staking`")
+                && text.contains("Partial   staking_validators")
+        );
         rowcast(&["sql", "--db", &db.address, "select SUM (tokens) from staking_validators"])
             .fails(&["cannot be added up", "no field 99"]);
 
@@ -190,6 +199,19 @@ fn a_mint_that_is_newer_than_its_sdk_is_a_forks_own() {
         let report = index(&TestDb::sqlite(), &node.snapshot(1), &[]).json();
         assert_eq!(report["stores"]["mint"]["decoded"], u64::from(is_read));
         assert_eq!(report["unread_tables"]["mint_minter"].is_null(), is_read);
+    }
+}
+
+#[test]
+fn gov_and_slashing_are_newer_only_beside_the_auth_that_redefined_them() {
+    for (auth, is_read) in [(5, true), (4, false)] {
+        let node = next_sdk(|state| {
+            state.set("gov", &[&[3]], 7_u64.to_be_bytes()).set("slashing", &[&[0xee]], "");
+        });
+        let version = format!("--module-version=acc={auth}");
+        let report = index(&TestDb::sqlite(), &node.snapshot(1), &[&version]).json();
+        assert_eq!(report["stores"]["gov"]["decoded"], u64::from(is_read));
+        assert_eq!(report["newer_modules"].to_string().contains("slashing"), is_read);
     }
 }
 

@@ -6,7 +6,7 @@ use rowcast_testkit::proto::{Message, delimited, varint};
 use rowcast_testkit::{TestDb, shared, unpack, write_records};
 
 use crate::follow::Node;
-use crate::harness::{Outcome, assert_same, index, repository, rowcast, rows, state};
+use crate::harness::{Outcome, assert_same, index, repository, rowcast, rows, state, status};
 
 /// Its first byte is the length of the rest, so it could pass for a later key's address of 19 bytes.
 const ADA: [u8; 20] = [19; 20];
@@ -211,13 +211,19 @@ fn stored_as_later_keys(first: State, db: &TestDb) -> Node {
     let mut stored = Node::new(Ledger::new(with_version(1)));
     (2..=3).for_each(|height| _ = stored.ledger.push(|state| *state = with_version(height)));
     index(db, &stored.database(1..=3), &["--history"]).succeeds();
+    edit_cursor(db, "\"bank\":2", "");
+    node
+}
+
+fn edit_cursor(db: &TestDb, old: &str, new: &str) {
     let cursor = match db.file() {
-        Some(_) => "CAST(replace(CAST(cursor AS text), '\"bank\":2', '') AS blob)",
-        None => "convert_to(replace(convert_from(cursor, 'UTF8'), '\"bank\":2', ''), 'UTF8')",
+        Some(_) => format!("CAST(replace(CAST(cursor AS text), '{old}', '{new}') AS blob)"),
+        None => {
+            format!("convert_to(replace(convert_from(cursor, 'UTF8'), '{old}', '{new}'), 'UTF8')")
+        }
     };
     let schema = db.schema().map(|schema| format!("{schema}.")).unwrap_or_default();
     db.execute(&format!("UPDATE {schema}_rowcast_streams SET cursor = {cursor}"));
-    node
 }
 
 #[test]
@@ -245,11 +251,27 @@ fn early_keys_that_were_misread_need_the_state_again() {
 }
 
 #[test]
+fn histories_of_early_keys_that_were_misread_or_raw_begin_anew_with_a_state() {
+    for next in [chain(Sdk::V042, ONE_COIN), with_versions(chain(Sdk::V043, ONE_COIN))] {
+        let db = TestDb::sqlite();
+        let mut node = stored_as_later_keys(chain(Sdk::V042, TWO_COINS), &db);
+        edit_cursor(&db, "\"revision\":1", "\"revision\":0");
+        node.ledger.push(|state| *state = next);
+        index(&db, &node.snapshot(4), &["--resync"]).succeeds();
+        let since = &status(&db)["history"]["tables"];
+        let tables = ["distribution_withdraw_addresses", "bank_balances", "auth_accounts"];
+        assert_eq!(tables.map(|table| since[table].as_u64().unwrap()), [4, 4, 1]);
+    }
+}
+
+#[test]
 fn a_real_node_on_sdk_042_fills_the_tables_of_every_standard_store() {
     let Some(set) = shared("cosmos-evm/ethermint-042") else { return };
     let (data, db) = (unpack(&set.join("application.db.tar.gz")), TestDb::sqlite());
     index(&db, data.path(), &[]).succeeds();
     assert_eq!(rows(&db, "select distinct store from raw_entries"), ["evm", "integrity"]);
+    let counts = "select (select count(*) from bank_balances), (select count(*) from holdings)";
+    assert_eq!(rows(&db, counts), ["9|7"]);
     let pooled = "select sum(liquid) from holdings join auth_accounts using (address)
                   where name in ('bonded_tokens_pool', 'not_bonded_tokens_pool')";
     assert_eq!(rows(&db, "select sum(staked + unbonding) from holdings"), rows(&db, pooled));

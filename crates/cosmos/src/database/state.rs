@@ -28,7 +28,7 @@ impl StateSource for Database {
             return Err(error);
         }
         if !self.db.has_journal() {
-            warnings.push(format!("{} has no *.log file, which holds the newest blocks, so its latest height, {}, may not be the node's", self.place(), self.latest).into());
+            warnings.push(format!("{} has no *.log file with the newest blocks, so its latest height, {}, may not be the node's", self.place(), self.latest).into());
         }
         for store in &info.unhashed {
             warnings.push(format!("store `{store}` is not an IAVL tree and no hash covers its content, so it was left out").into());

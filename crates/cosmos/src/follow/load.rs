@@ -7,13 +7,12 @@ use super::identity;
 use crate::block::BlockInfo;
 use crate::blocks::StateCheck;
 use crate::chain::Details;
-use crate::context::MISREAD_TABLES;
 use crate::follower::{Follower, Run};
 use crate::input::{Outline, StateSource};
 use crate::legacy_params::{self, Rows};
 use crate::modules::{self, Modules};
 use crate::records::Parts;
-use crate::{ChainState, Options, Remedy, Result, Warnings};
+use crate::{ChainState, Options, Remedy, Result, Warnings, redecode};
 
 /// Looks a state over, and checks that it may follow `stored`. Returns the chain as it will then be,
 /// but for its hash.
@@ -119,12 +118,16 @@ pub(super) fn load(
         None => follower.legacy_rows(),
     };
 
+    let mut restarted = Vec::new();
+    if let Some(stored) = stored {
+        restarted = false_histories(stored, &follower, &legacy_rows);
+        restarted.extend(redecode::misread_histories(stored, follower.decoder.schema(), run.feed)?);
+    }
+
     let share = options.part.of(outline.entries);
     let mut state = run.feed.state(&follower.decoder, Some(share.end - share.start))?;
-    if let Some(stored) = stored {
-        state.restart_history(false_histories(stored, &follower, &legacy_rows));
-        state.wrong_since(stored.incomplete_since());
-    }
+    state.restart_history(restarted);
+    state.wrong_since(stored.and_then(ChainState::incomplete_since));
     if options.part.index() == 0 {
         legacy_rows.into_iter().try_for_each(|(table, row)| state.derive(table, row))?;
     }
@@ -183,9 +186,6 @@ fn false_histories(stored: &ChainState, next: &Follower, legacy_rows: &Rows) -> 
     let mut tables = stored.details.signature.changed_tables(&next.state.details.signature);
     if stored.has_made_up_prefix(&next.state.details.context) {
         tables.extend(modules::CONSENSUS_TABLES.map(str::to_owned));
-    }
-    if stored.details.revision == 0 && next.state.details.context.is_before_043 {
-        tables.extend(MISREAD_TABLES.map(str::to_owned));
     }
     // Revision 0 left these tables empty. Decoding again, which clears the hash, mends their past.
     if stored.details.revision == 0 && stored.details.settings_hash.is_some() {

@@ -11,7 +11,8 @@ use crate::address::Bech32;
 pub(super) const STORE: &str = "acc";
 const BASE_ACCOUNT: &[u8] = b"/cosmos.auth.v1beta1.BaseAccount";
 const MODULE_ACCOUNT: &[u8] = b"/cosmos.auth.v1beta1.ModuleAccount";
-const MAX_WRAPPING: usize = 6;
+/// As deep as an account type wraps its `BaseAccount`.
+pub(super) const MAX_WRAPPING: usize = 6;
 // Accounts are read in place, as they are many. These are the fields of an `Any` and a `BaseAccount`.
 const TYPE_URL: u32 = 1;
 const ANY_VALUE: u32 = 2;
@@ -27,6 +28,8 @@ pub(super) struct Accounts {
     table: TableId,
     types: Types,
     addresses: Bech32,
+    /// Whether the accounts' numbers are those that the chain has.
+    has_numbers: bool,
 }
 
 #[derive(Default)]
@@ -38,7 +41,11 @@ struct BaseAccount<'a> {
 }
 
 impl Accounts {
-    pub(super) fn new(types: Types, addresses: Bech32) -> Result<Accounts, SchemaError> {
+    pub(super) fn new(
+        types: Types,
+        addresses: Bech32,
+        has_numbers: bool,
+    ) -> Result<Accounts, SchemaError> {
         let mut schema = TableSchema::new();
         let table = schema.add(TableInfo::new(
             "auth_accounts",
@@ -54,7 +61,7 @@ impl Accounts {
                 Column::new("_code_hash", ColumnType::Text),
             ],
         )?)?;
-        Ok(Accounts { schema, table, types, addresses })
+        Ok(Accounts { schema, table, types, addresses, has_numbers })
     }
 
     fn row(&self, address: Text, any: &[u8]) -> Result<Row, DecodeError> {
@@ -91,7 +98,7 @@ impl Accounts {
         Ok(vec![
             address.into(),
             Text::from_bytes(type_url).into(),
-            base.number.into(),
+            self.has_numbers.then_some(base.number).into(),
             base.sequence.into(),
             pub_key.map(|key| key.json).into(),
             name.map(Text::from_bytes).into(),

@@ -1,5 +1,5 @@
 //! SDK 0.40 to 0.42. Their entries are given the form that the migration to 0.43 gives them, so that
-//! the same layouts read both.
+//! the same layouts read both. Balances of zero, which that migration deletes, keep their rows.
 
 use rowcast_proto::wire::{self, Wire};
 use rowcast_table::{

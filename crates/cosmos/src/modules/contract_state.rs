@@ -26,7 +26,7 @@ pub(crate) struct ContractTables {
 pub(super) struct ContractLayout {
     pub(super) decoder: LayoutDecoder,
     /// A built-in layout is chosen by a key's name, which any contract may use for something else.
-    pub(super) is_guess: bool,
+    pub(super) is_built_in: bool,
 }
 
 impl ContractTables {
@@ -111,7 +111,7 @@ impl TableDecoder for ContractState {
             let (mut own, mut updates) = (entry, Updates::new());
             own.key = &scoped;
             match decode_checked(&layout.decoder, own, &mut updates) {
-                Err(failure) if layout.is_guess => {
+                Err(failure) if layout.is_built_in => {
                     error = Some(failure.to_string());
                     updates = Updates::new();
                     // Its last value may have had a row.

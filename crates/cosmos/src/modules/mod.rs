@@ -7,6 +7,7 @@ mod code_hashes;
 mod contract_state;
 mod dialect;
 mod guards;
+mod holdings;
 mod missed_blocks;
 mod newer;
 mod one_table;

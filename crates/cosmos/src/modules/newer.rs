@@ -1,15 +1,82 @@
-//! The coded decoders of a module that is newer than its layout: each entry must encode back to the
-//! same bytes.
+//! Modules that are newer than their layouts: which of them are read, and the checks on their coded
+//! decoders, in which each entry must encode back to the same bytes.
 
 use rowcast_proto::wire;
 use rowcast_table::{
-    DecodeError, Entry, Outcome, Row, TableDecoder, TableId, TableSchema, Types, Updates, Value,
+    DecodeError, Entry, Layout, NewerVersion, Outcome, Row, TableDecoder, TableId, TableSchema,
+    Types, Updates, Value,
 };
 
+use super::accounts::MAX_WRAPPING;
 use crate::address::prefix_of;
+use crate::context::Context;
+use crate::{Options, Remedy, Warning, layouts};
 
-/// As deep as an account type wraps its `BaseAccount`.
-const MAX_WRAPPING: usize = 6;
+/// Many chains have modules of their own under these names, and count their versions on their own.
+const OFTEN_REPLACED: [&str; 3] = ["epochs", "mint", "nft"];
+/// The keys of these had other meanings until SDK 0.50, whose auth has this version.
+const REDEFINED: ([&str; 2], u64) = (["gov", "slashing"], 5);
+
+/// The version of the module of `layout`, if that is newer than the layout's and is read by it.
+pub(super) fn newer_version(
+    layout: &Layout,
+    options: &Options,
+    context: &Context,
+) -> Option<NewerVersion> {
+    let module = layout.module();
+    let (version, read_as) = context.version_for(layout).zip(layout.newest_version())?;
+    // An ORM's tables are not checked entry by entry.
+    if version <= read_as || layout.orm().is_some() {
+        return None;
+    }
+    let all = layouts::all(options).ok()?;
+    let (own, built_in) = all.split_at(options.layouts.len());
+    let is_later = |other: &Layout| {
+        (other.store(), other.is_scoped()) == (layout.store(), layout.is_scoped())
+            && other.newest_version() > Some(read_as)
+    };
+    let is_newest = if own.iter().any(|it| it.text() == layout.text()) {
+        let describing = own.iter().filter(|other| other.describes(version));
+        !all.iter().any(is_later) && !is_replaced(layout, describing, options)
+    } else {
+        !built_in.iter().any(is_later)
+            && !is_replaced(layout, own.iter(), options)
+            && may_be_the_sdks(module, built_in, context)
+    };
+    is_newest.then(|| NewerVersion { module: module.to_owned(), version, read_as })
+}
+
+/// Whether one of the user's `own` layouts, or of their decoders, has a table that `layout` has too.
+fn is_replaced<'a>(
+    layout: &Layout,
+    own: impl Iterator<Item = &'a Layout>,
+    options: &'a Options,
+) -> bool {
+    let of_decoders = options.decoders.iter().flat_map(|own| own.decoder.schema().tables());
+    let mut tables =
+        own.flat_map(Layout::entries).map(|it| it.table).chain(of_decoders.map(|it| it.name()));
+    tables.any(|table| layout.entries().any(|entry| entry.table == table))
+}
+
+/// Whether a newer `module` may be a later SDK's. Beside an older auth it is a fork's, which counts on
+/// from another version than the newest.
+fn may_be_the_sdks(module: &str, built_in: &[Layout], context: &Context) -> bool {
+    let least_auth = if OFTEN_REPLACED.contains(&module) {
+        let auth = built_in.iter().filter(|layout| layout.module() == "auth");
+        auth.filter_map(Layout::newest_version).max()
+    } else {
+        REDEFINED.0.contains(&module).then_some(REDEFINED.1)
+    };
+    context.version("auth").or(context.auth_version_by_keys) >= least_auth
+}
+
+/// What the user should know of such a version.
+pub(super) fn newer_warning(newer: &NewerVersion) -> Warning {
+    let message = format!(
+        "{newer}, the newest that is known. Only entries that encode back to the same bytes are in its tables, and the rest are in raw_entries"
+    );
+    Warning::new(message).with(Remedy::SetModuleVersion(Some(newer.module.clone())))
+}
 
 type CheckValue = fn(&Types, key: &[u8], value: &[u8]) -> Result<(), DecodeError>;
 

@@ -2,69 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rowcast_table::{Layout, NamedDecoder, NewerVersion};
+use rowcast_table::{Layout, NamedDecoder};
 
+use super::newer::newer_version;
 use crate::context::{AMBIGUOUS_MODULES, Context};
 use crate::{ChainState, Options, Remedy, Result, Warning, Warnings, layouts, options};
-
-/// Many chains have modules of their own under these names, and count their versions on their own.
-const OFTEN_REPLACED: [&str; 3] = ["epochs", "mint", "nft"];
-
-/// The version of the module of `layout`, if that is newer than the layout's and is read by it.
-pub(super) fn newer_version(
-    layout: &Layout,
-    options: &Options,
-    context: &Context,
-) -> Option<NewerVersion> {
-    let module = layout.module();
-    let (version, read_as) = context.version_for(layout).zip(layout.newest_version())?;
-    // An ORM's tables are not checked entry by entry.
-    if version <= read_as || layout.orm().is_some() {
-        return None;
-    }
-    let all = layouts::all(options).ok()?;
-    let (own, built_in) = all.split_at(options.layouts.len());
-    let is_later = |other: &Layout| {
-        (other.store(), other.is_scoped()) == (layout.store(), layout.is_scoped())
-            && other.newest_version() > Some(read_as)
-    };
-    let is_newest = if own.iter().any(|it| it.text() == layout.text()) {
-        let describing = own.iter().filter(|other| other.describes(version));
-        !all.iter().any(is_later) && !is_replaced(layout, describing, options)
-    } else {
-        !built_in.iter().any(is_later)
-            && !is_replaced(layout, own.iter(), options)
-            && (!OFTEN_REPLACED.contains(&module) || has_newest_sdk(built_in, context))
-    };
-    is_newest.then(|| NewerVersion { module: module.to_owned(), version, read_as })
-}
-
-/// Whether one of the user's `own` layouts, or of their decoders, has a table that `layout` has too.
-fn is_replaced<'a>(
-    layout: &Layout,
-    own: impl Iterator<Item = &'a Layout>,
-    options: &'a Options,
-) -> bool {
-    let of_decoders = options.decoders.iter().flat_map(|own| own.decoder.schema().tables());
-    let mut tables =
-        own.flat_map(Layout::entries).map(|it| it.table).chain(of_decoders.map(|it| it.name()));
-    tables.any(|table| layout.entries().any(|entry| entry.table == table))
-}
-
-/// Whether auth is at least that of the newest known SDK. Under an older one, no module of the SDK's
-/// can be newer than its layout.
-fn has_newest_sdk(built_in: &[Layout], context: &Context) -> bool {
-    let auth = built_in.iter().filter(|layout| layout.module() == "auth");
-    context.version("auth") >= auth.filter_map(Layout::newest_version).max()
-}
-
-/// What the user should know of such a version.
-pub(super) fn newer_warning(newer: &NewerVersion) -> Warning {
-    let message = format!(
-        "{newer}, the newest that is known. Only entries that encode back to the same bytes are in its tables, and the rest are in raw_entries"
-    );
-    Warning::new(message).with(Remedy::SetModuleVersion(Some(newer.module.clone())))
-}
 
 /// Why `layout` cannot be trusted with its store.
 pub(super) fn version_warning(

@@ -1,6 +1,7 @@
 //! Decoding again what the tables hold undecoded, and going on from the tables, without the node.
 
 mod misread;
+mod overlap;
 mod stored_params;
 
 use std::sync::Arc;
@@ -10,11 +11,11 @@ use rowcast_engine::{
 };
 use rowcast_table::{Key, LayoutSignature, TableDecoder, TableSchema, Value};
 
-use crate::context::{Context, EVM_STORE};
+use crate::context::{Context, EVM_STORE, STAKING_PARAMS};
 use crate::follower::{Follower, Run};
 use crate::modules::{self, Modules};
 use crate::stored_contracts::{self, entry, is_of};
-use crate::survey::{CLUES, Survey};
+use crate::survey::{CLUES, Clue, Survey};
 use crate::{CHAIN_STREAM, ChainState, Error, Options, Remedy, Result, Warning, contracts};
 
 /// A [`Source`] that applies new layouts and definitions to the chain that a sink holds, and to its
@@ -95,12 +96,18 @@ pub(crate) fn survey(state: ChainState, run: &mut Run) -> Result<(Follower, Vec<
     Ok((Follower::new(state, modules, survey)?, chosen))
 }
 
-/// What the `evm` store and an early `bank` show. They were all raw before rowcast knew their keys.
+/// What the `evm` store, an early `bank` and a late `staking` show. They were all raw before rowcast knew
+/// their keys.
 fn shown_by_raw_entries(feed: &mut Feed) -> Result<Context> {
     let (raw, mut survey) = (raw_table()?, Survey::default());
-    for clue in CLUES.iter().filter(|clue| [EVM_STORE, "bank"].contains(&clue.store)) {
-        let after = Condition::After(Key(vec![clue.store.into(), clue.prefix.into()]));
-        for row in feed.select(Select::all(raw.clone()).and(after).limit(clue.enough))? {
+    let was_raw =
+        |clue: &&Clue| [EVM_STORE, "bank"].contains(&clue.store) || clue.prefix == STAKING_PARAMS;
+    for clue in CLUES.iter().filter(was_raw) {
+        let (all, key) =
+            (Select::all(raw.clone()), Key(vec![clue.store.into(), clue.prefix.into()]));
+        let mut rows = feed.select(all.clone().among([key.clone()]))?;
+        rows.extend(feed.select(all.and(Condition::After(key)).limit(clue.enough))?);
+        for row in rows {
             if let [Value::Text(store), Value::Bytes(key), Value::Bytes(value), ..] = &row[..]
                 && store.as_str() == clue.store
             {
@@ -109,6 +116,21 @@ fn shown_by_raw_entries(feed: &mut Feed) -> Result<Context> {
         }
     }
     Ok(survey.context())
+}
+
+/// The tables of `schema` whose history is false, as `stored` is of a chain from before SDK 0.43 and
+/// of a rowcast that did not know its keys.
+pub(crate) fn misread_histories(
+    stored: &ChainState,
+    schema: &TableSchema,
+    feed: &mut Feed,
+) -> Result<Vec<String>> {
+    if stored.details.revision > 0 {
+        return Ok(Vec::new());
+    }
+    let (stored, mut shown) = (&stored.details.context, shown_by_raw_entries(feed)?);
+    shown.is_before_043 &= !stored.is_before_043 && !stored.module_versions.contains_key("bank");
+    Ok(misread::false_histories(schema, stored, &shown))
 }
 
 /// Whether there is a history that decoding again may add to.
@@ -134,8 +156,10 @@ pub(crate) fn redecode(mut state: ChainState, run: &mut Run) -> Result<(Follower
         let error = failure!(Conflict, "{conflict}. Its rows no longer have their bytes");
         return Err(error.with(Remedy::IndexState));
     }
+    let decoder = plain_decoder(&state, options)?;
+    Redecoder::check_changed_guesses(run.feed, &decoder, &state.signature_in_use(), &signature)?;
     state.details.signature = signature;
-    let overlap = state.new_overlap(options)?;
+    let overlap = overlap::find(&state, options, decoder.schema(), run.feed)?;
     run.feed.backdate(overlap.is_none());
     if let Some(key) = overlap {
         let message = format!(
@@ -145,7 +169,7 @@ pub(crate) fn redecode(mut state: ChainState, run: &mut Run) -> Result<(Follower
     }
 
     // The survey reads the tables of parameters, which must first get the columns that they lack.
-    Redecoder::begin(run.feed, plain_decoder(&state, options)?, state.to_checkpoint()?)?;
+    Redecoder::begin(run.feed, decoder, state.to_checkpoint()?)?;
     let (follower, chosen) = survey(state, run)?;
     let (schema, feed) = (follower.decoder.schema(), &mut *run.feed);
     let checkpoint = follower.state.to_checkpoint()?;

@@ -81,19 +81,10 @@ impl<'t> Reader<'t> {
             if field.oneof.is_some() && found.is_empty() {
                 return Ok(());
             }
-            let start = out.len();
             separate(out);
             write_json_string(out, &field.name);
             out.push(':');
-            let written = reader.write_field(out, field, found);
-            // A definition gives a late field a oneof of its own, as a fork may use its number too.
-            let members = message.fields.iter().filter(|other| other.oneof == field.oneof);
-            if written.is_err() && field.oneof.is_some() && members.count() == 1 {
-                out.truncate(start);
-                reader.complete = false;
-                return Ok(());
-            }
-            written
+            reader.write_field(out, field, found)
         })
     }
 

@@ -141,6 +141,12 @@ impl<'t> Reader<'t> {
             }
         }
         if found.iter().any(|&(position, _)| message.fields[position].oneof.is_some()) {
+            found.retain(|&(position, value)| {
+                let field = &message.fields[position];
+                let is_known = !field.is_late || self.check_field(field, value).is_ok();
+                self.complete &= is_known;
+                is_known
+            });
             keep_last_of_each_oneof(message, &mut found);
         }
         found.sort_by_key(|&(position, _)| position);

@@ -85,7 +85,7 @@ impl Reader<'_> {
         }
     }
 
-    fn check_field(&mut self, field: &Field, value: Wire<'_>) -> Result<()> {
+    pub(super) fn check_field(&mut self, field: &Field, value: Wire<'_>) -> Result<()> {
         match (&field.kind, value) {
             (Kind::Message(id), Wire::Bytes(bytes)) => {
                 self.nested(|reader| reader.check_message(*id, bytes, field.shape == Shape::Map))
@@ -162,6 +162,24 @@ fn is_zero(field: &Field, value: Wire<'_>) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_late_field_that_does_not_encode_back_is_unknown() {
+        let types = Types::parse(
+            "syntax = 'proto3'; message Coin { string denom = 1; }
+             message M { oneof rowcast_late { Coin fee = 7; } oneof own { Coin tip = 8; } }",
+        )
+        .unwrap();
+        let json = |bytes: &[u8]| {
+            let message = types.message_to_json("M", bytes).ok()?;
+            Some((message.json.as_str().to_owned(), message.complete))
+        };
+        assert_eq!(json(b"\x3a\x03\x0a\x01a"), Some((r#"{"fee":{"denom":"a"}}"#.into(), true)));
+        // These digits are a message of unknown fields.
+        assert_eq!(json(b"\x3a\x15100000000000000000000"), Some(("{}".into(), false)));
+        assert_eq!(json(b"\x3a\x01\xff"), Some(("{}".into(), false)));
+        assert_eq!(json(b"\x42\x01\xff"), None);
+    }
 
     #[test]
     fn only_what_a_writer_gives_for_the_same_values_passes() {

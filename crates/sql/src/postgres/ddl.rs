@@ -20,14 +20,14 @@ impl Ddl for Postgres {
 
     fn hide_table(&mut self, table: &TableInfo, failure: &str) -> Result<()> {
         let name = table.name();
-        let dependents = dependents(self, name)?;
+        let views = view_statements(self, name)?;
         rename(self, name, &hidden_name(name))?;
         rename_if_there(self, &idle_stand_in(name), name)?;
         let [view, rows] = [name, &hidden_name(name)].map(|name| self.relation(name));
         self.execute(&format!(
             "CREATE OR REPLACE VIEW {view} AS SELECT * FROM {rows} WHERE {failure}"
         ))?;
-        dependents.iter().try_for_each(|statement| attempt(self, statement))
+        views.iter().try_for_each(|statement| attempt(self, statement))
     }
 
     fn restore_table(&mut self, name: &str) -> Result<()> {
@@ -43,6 +43,23 @@ impl Ddl for Postgres {
         let [view, table] = [&idle_stand_in(name), name].map(|name| self.relation(name));
         self.execute(&format!("CREATE OR REPLACE VIEW {view} AS SELECT * FROM {table}"))?;
         attempt(self, &format!("DROP VIEW {view}"))
+    }
+
+    fn dependents(&mut self, name: &str) -> Result<Vec<(String, String)>> {
+        let [stand_in, table] = [&idle_stand_in(name), name]
+            .map(|name| format!("to_regclass({})::oid", literal(&self.relation(name))));
+        let function = literal(&format!("{}(bigint)", function_name(self, name)));
+        let found = self.select(&format!(
+            "SELECT 'index', c.relname::text FROM pg_index AS i JOIN pg_class AS c ON c.oid = i.indexrelid
+             WHERE i.indrelid = {table} AND NOT i.indisprimary
+             UNION SELECT 'trigger', tgname::text FROM pg_trigger WHERE tgrelid = {table} AND NOT tgisinternal
+             UNION SELECT 'view', v.relname::text
+             FROM pg_depend AS d JOIN pg_rewrite AS r ON r.oid = d.objid JOIN pg_class AS v ON v.oid = r.ev_class
+             WHERE d.classid = 'pg_rewrite'::regclass AND v.oid IS DISTINCT FROM {stand_in}
+                AND d.refobjid IN ({table}, {stand_in}, to_regprocedure({function})::oid)
+             ORDER BY 1, 2"
+        ))?;
+        Ok(found.into_iter().filter_map(|row| row[0].clone().zip(row[1].clone())).collect())
     }
 
     fn drop_restored(&mut self, name: &str) -> Result<()> {
@@ -79,7 +96,7 @@ fn rename_if_there(db: &mut Postgres, from: &str, to: &str) -> Result<()> {
 }
 
 /// The statements that make the views on the table called `name` again, on whatever then has that name.
-fn dependents(db: &mut Postgres, name: &str) -> Result<Vec<String>> {
+fn view_statements(db: &mut Postgres, name: &str) -> Result<Vec<String>> {
     db.values(&format!(
         "SELECT DISTINCT format('CREATE OR REPLACE VIEW %s %s AS %s', v.oid::regclass,
             'WITH (' || array_to_string(v.reloptions, ', ') || ')', pg_get_viewdef(v.oid))

@@ -10,6 +10,7 @@ use crate::as_of::rows_at;
 use crate::backend::{Backend, TextRow};
 use crate::catalog::{self, HOLES, RECORDED, STREAMS};
 use crate::dialect::{Dialect, literal, quote};
+use crate::unread::Reasons;
 use crate::{Result, history, views};
 
 const CHECK: &str = "_rowcast_is_recorded";
@@ -81,7 +82,8 @@ pub(super) fn prepare(
     let has_history = histories.iter().any(Option::is_some);
     // Another stream may keep the history that gives a view over blocks its heights.
     let is_wanted = |view: &&View| {
-        has_history || views::query(db, schema, view, |name| rows_until(db, schema, name)).is_some()
+        let at = |name: &str| rows_until(db, schema, name);
+        has_history || views::query(db, schema, view, &Reasons::new(), at).is_some()
     };
     let wanted = schema.views().iter().filter(is_wanted).collect_vec();
     if !has_history && wanted.is_empty() {
@@ -100,13 +102,16 @@ pub(super) fn prepare(
     // A hidden table keeps the function that it had.
     let (hidden, recorded) = (catalog::unread(db)?, history::recorded(db)?);
     timed.extend(hidden.keys().filter(|name| recorded.contains_key(*name)).map(String::as_str));
+    // Only a hidden table whose history is hidden too has no rows at any height.
+    let mut empty = hidden.clone();
+    empty.retain(|name, _| hidden.contains_key(&format!("{name}_history")));
     let ours = catalog::views(db)?;
     for view in wanted.into_iter().filter(|view| ours.contains_key(&view.name)) {
         let at = |name: &str| {
             let call = timed.contains(name).then(|| function_name(db, name) + "($1)");
             call.or_else(|| rows_until(db, schema, name))
         };
-        if let Some(query) = views::query(db, schema, view, at) {
+        if let Some(query) = views::query(db, schema, view, &empty, at) {
             timed.insert(&view.name);
             sql += &function(db, &view.name, &query);
         } else {

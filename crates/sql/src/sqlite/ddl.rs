@@ -5,9 +5,10 @@ use rowcast_table::{Index, TableInfo};
 
 use super::connection::{Sqlite, WRITING_CACHE};
 use crate::Result;
-use crate::backend::{Backend, Ddl};
+use crate::backend::{Backend, Ddl, TextRow};
 use crate::catalog::{self, TEMPORARY};
 use crate::dialect::{Dialect, hidden_name, index_name, join, literal, quote};
+use crate::tokens::tokens;
 
 impl Ddl for Sqlite {
     fn build_index(&mut self, table: &TableInfo, index: &Index) -> Result<()> {
@@ -39,6 +40,28 @@ impl Ddl for Sqlite {
         self.execute(&format!("DROP VIEW IF EXISTS {}", quote(name)))?;
         let hidden = hidden_name(name);
         if self.exists(&hidden)? { rename(self, &hidden, name) } else { Ok(()) }
+    }
+
+    fn dependents(&mut self, name: &str) -> Result<Vec<(String, String)>> {
+        let stand_ins = catalog::unread(self)?;
+        // SQLite does not record what a view reads.
+        let names_it = |sql: &str| {
+            tokens(sql, |_| None)
+                .iter()
+                .any(|it| it.text.trim_matches('"').eq_ignore_ascii_case(name))
+        };
+        let objects = self.select(
+            "SELECT type, name, tbl_name, sql FROM sqlite_schema WHERE type <> 'table' ORDER BY 1, 2",
+        )?;
+        let dependent = |row: TextRow| {
+            let [Some(kind), Some(own), Some(table), Some(sql)] = <[_; 4]>::try_from(row).ok()?
+            else {
+                return None;
+            };
+            let reads_it = kind == "view" && !stand_ins.contains_key(&own) && names_it(&sql);
+            (table.eq_ignore_ascii_case(name) || reads_it).then_some((kind, own))
+        };
+        Ok(objects.into_iter().filter_map(dependent).collect())
     }
 
     fn drop_restored(&mut self, name: &str) -> Result<()> {

@@ -9,7 +9,7 @@ use super::exact::{self, Kind, Relation};
 use crate::as_of::rows_at;
 use crate::backend::{Backend, Query};
 use crate::catalog::{self, TEMPORARY};
-use crate::dialect::{names, quote};
+use crate::dialect::{hidden_name, names, quote};
 use crate::{Cell, Error, Output, Result};
 
 pub(super) fn run(db: &mut Sqlite, query: &Query<'_>, output: &mut dyn Output) -> Result<()> {
@@ -92,6 +92,7 @@ fn relation(connection: &Connection, query: &Query<'_>, name: &str) -> Result<Re
         return Ok(Relation::View(sql));
     }
     let ours = query.tables.iter().find(|table| table.name().eq_ignore_ascii_case(name));
+    let ours = ours.or_else(|| query.hidden.iter().find(|it| hidden_name(it.name()) == name));
     let our_column = |name: &str| Some(&ours?.columns()[ours?.column(name).ok()?.index()]);
     let kind = |column: &str, declared: &str| match our_column(column).map(|column| column.ty) {
         Some(ColumnType::Decimal) => Kind::Numeric,
@@ -119,6 +120,10 @@ fn relation(connection: &Connection, query: &Query<'_>, name: &str) -> Result<Re
         _ => return Ok(Relation::Table(columns)),
     };
     as_of.check_table(name)?;
+    // Only an empty history is hidden, and only with its table.
+    if query.hidden.iter().any(|table| table.name().strip_suffix("_history") == Some(name)) {
+        return Ok(Relation::Table(columns));
+    }
     let height = as_of.height.to_string();
     let rows = if as_of.by_height.contains_key(name) {
         format!("SELECT * FROM main.{} WHERE height <= {height}", quote(name))

@@ -16,7 +16,7 @@ use rowcast_table::{TableInfo, TableSchema};
 pub(crate) use writes::Writes;
 
 use crate::backend::Backend;
-use crate::dialect::literal;
+use crate::dialect::{hidden_name, literal};
 use crate::{Error, ErrorKind, Result, catalog, history, select, tables};
 
 /// Comes before our message, inside the database's error.
@@ -102,6 +102,12 @@ pub(crate) fn with_all_tables(
             set_aside(db, &table.info, reason)?;
         }
     }
+    // That has led every view to the stand-ins, also those of ours that reach past them.
+    for (name, statement) in catalog::views(db)? {
+        if hidden.keys().any(|table| statement.contains(&hidden_name(table))) {
+            db.replace_view(&name, &statement)?;
+        }
+    }
     Ok(())
 }
 
@@ -130,7 +136,8 @@ pub(crate) fn evidence(
         evidence.note_raw(&store, "");
         let empty = schema.iter().filter(|(_, table)| !filled.iter().any(|it| it == table.name()));
         let mut empty = empty.map(|(id, _)| schema.origin(id)).collect_vec();
-        empty.retain(|origin| origin.store.as_ref() == Some(&store) && origin.if_empty.is_none());
+        empty.retain(|origin| origin.store.as_ref() == Some(&store));
+        empty.retain(|origin| origin.if_empty.is_none() || origin.newer.is_some());
         let raw = db.relation(RAW_TABLE);
         if !empty.is_empty() {
             failures(db, &raw, &store)?.iter().for_each(|reason| evidence.note_raw(&store, reason));

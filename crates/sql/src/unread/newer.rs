@@ -13,7 +13,7 @@ use crate::as_of::{AsOf, rows_at};
 use crate::backend::Backend;
 use crate::catalog::{self, NEWER};
 use crate::tokens::{Token, tokens};
-use crate::{Error, Result};
+use crate::{Error, Result, history};
 
 /// The aggregates whose one number would hide that rows are missing.
 const TOTALS: [&str; 4] = ["sum", "total", "avg", "decimal_sum"];
@@ -67,6 +67,13 @@ pub(crate) fn modules(db: &mut dyn Backend) -> Result<NewerModules> {
     tables.retain(|name, _| !hidden.contains_key(name));
     let raw = db.relation(RAW_TABLE);
     Ok(NewerModules { modules, incomplete: incomplete(db, &raw, &tables)? })
+}
+
+pub(crate) fn ever_incomplete(db: &mut dyn Backend) -> Result<Reasons> {
+    let has_past = history::recorded(db)?.contains_key(RAW_TABLE);
+    let raw = db.relation(&format!("{RAW_TABLE}{}", if has_past { "_history" } else { "" }));
+    let tables = stored(db)?;
+    incomplete(db, &raw, &tables)
 }
 
 /// Those of `tables` that have entries in the relation `raw`.

@@ -8,7 +8,7 @@ use super::decoder::{Fidelity, LayoutDecoder, PAYLOAD_COLUMNS, Rule, Skip, Targe
 use super::key::{KeyPattern, is_column_of};
 use super::members::Members;
 use super::round_trip::Holding;
-use super::signature::fingerprint;
+use super::signature::fingerprints;
 use super::{EntrySpec, Layout, LayoutFile, Scope, admits};
 use crate::codec::{self, Codec};
 use crate::document::{DocumentError, Remedy};
@@ -98,16 +98,16 @@ fn compile(
         schema.add_index(index.table.get_ref(), &index.on).map_err(at(&index.table))?;
     }
 
+    let mut fingerprints = fingerprints(file);
     for (table, origin) in schema.origins_mut() {
         let is_plain = |draft: &Draft<'_>| {
             draft.spec.table.get_ref() == table.name()
                 && matches!(draft.value, ValueCodec::Bare(Codec::Bytes | Codec::Hex))
         };
         origin.store = Some(file.store.clone());
-        origin.guess = file.guesses(table.name()).then(|| Guess {
-            fingerprint: fingerprint(file),
-            is_typed: !drafts.iter().any(is_plain),
-        });
+        origin.fingerprint = fingerprints.remove(table.name()).filter(|_| file.scope.is_none());
+        origin.guess =
+            file.guesses(table.name()).then(|| Guess { is_typed: !drafts.iter().any(is_plain) });
     }
 
     // Entries and skips of other versions are compiled too, so that their mistakes show.

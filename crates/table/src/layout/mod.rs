@@ -39,8 +39,7 @@ struct LayoutFile {
     store: String,
     module: Option<String>,
     versions: Option<Vec<u64>>,
-    #[serde(default)]
-    guess: bool,
+    guess: Option<bool>,
     #[serde(skip)]
     scope: Option<Scope>,
     orm: Option<OrmLayout>,
@@ -104,7 +103,7 @@ impl LayoutFile {
     /// Whether any entry of `table` is a guess. A tenant's entries keep their bytes anyway.
     fn guesses(&self, table: &str) -> bool {
         let mut own = self.entry.iter().filter(|entry| entry.table.get_ref() == table);
-        self.scope.is_none() && own.any(|entry| entry.guess.unwrap_or(self.guess))
+        self.scope.is_none() && own.any(|entry| entry.guess.or(self.guess) == Some(true))
     }
 }
 
@@ -207,6 +206,13 @@ impl Layout {
             Layout { name: name.to_owned(), text: text.to_owned(), file }
         };
         Ok(stores.into_iter().map(part).collect())
+    }
+
+    /// Makes a guess of each table for which `is_guess` holds, unless the file says whether it is one.
+    pub fn guess_by_default(&mut self, is_guess: impl Fn(&str) -> bool) {
+        for entry in &mut self.file.entry {
+            entry.guess = entry.guess.or(self.file.guess).or(Some(is_guess(entry.table.get_ref())));
+        }
     }
 
     /// The name that the layout was read under.

@@ -28,9 +28,11 @@ struct Rule {
     versions: Option<Vec<u64>>,
     #[serde(rename = "contracts")]
     selectors: BTreeSet<String>,
-    /// If its table is a guess, the [`fingerprint`] of its layout.
+    /// That of its table, from [`fingerprints`].
     #[serde(skip_serializing_if = "Option::is_none")]
-    guess: Option<String>,
+    fingerprint: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_guess: bool,
 }
 
 /// What decides the row that a key and a value become.
@@ -54,20 +56,27 @@ fn may_overlap(a: &[u8], b: &[u8]) -> bool {
     a.starts_with(b) || b.starts_with(a)
 }
 
-/// A hash of how `file` maps keys to rows. One entry may take keys from another, so it covers them all.
-pub(super) fn fingerprint(file: &LayoutFile) -> String {
+/// By table, a hash of its entries and of the earlier ones that may take their keys.
+pub(super) fn fingerprints(file: &LayoutFile) -> BTreeMap<String, String> {
     let rules: Vec<Rule> = Rule::unmarked(file).collect();
-    let json = serde_json::to_vec(&(&file.store, rules)).unwrap_or_default();
-    hex::encode(&Sha256::digest(json)[..8])
+    let mut hashes = BTreeMap::<&String, Sha256>::new();
+    for (position, rule) in rules.iter().enumerate() {
+        let Some(table) = &rule.mapping.table else { continue };
+        let ahead: Vec<&Rule> = rules[..position].iter().filter(|it| it.may_shadow(rule)).collect();
+        let json = serde_json::to_vec(&(&file.store, ahead, rule)).unwrap_or_default();
+        hashes.entry(table).or_default().update(json);
+    }
+    let digest = |hash: Sha256| hex::encode(&hash.finalize()[..8]);
+    hashes.into_iter().map(|(table, hash)| (table.clone(), digest(hash))).collect()
 }
 
 impl Rule {
     fn all_of(Layout { file, .. }: &Layout) -> impl Iterator<Item = Rule> {
-        let mut hash = None;
+        let fingerprints = fingerprints(file);
         Rule::unmarked(file).map(move |rule| {
-            let is_guess = rule.mapping.table.as_ref().is_some_and(|table| file.guesses(table));
-            let guess = is_guess.then(|| hash.get_or_insert_with(|| fingerprint(file)).clone());
-            Rule { guess, ..rule }
+            let table = rule.mapping.table.as_ref();
+            let fingerprint = table.and_then(|table| fingerprints.get(table)).cloned();
+            Rule { fingerprint, is_guess: table.is_some_and(|table| file.guesses(table)), ..rule }
         })
     }
 
@@ -77,7 +86,7 @@ impl Rule {
             require: require.iter().cloned().collect(),
             versions: versions.clone().or(file.versions.clone()),
             selectors: file.scope.iter().flat_map(|scope| scope.selectors.clone()).collect(),
-            guess: None,
+            ..Rule::default()
         };
         let entries = file.entry.iter().map(move |entry| {
             let mapping = Mapping {
@@ -113,6 +122,13 @@ impl Rule {
             (Some(old), Some(new)) => old.iter().all(|version| new.contains(version)),
         };
         self.maps_as(next) && has_versions && self.require == next.require
+    }
+
+    /// Whether this is a guess whose table `new` makes in another way, or no longer. Without any
+    /// rules for its store, it was more likely forgotten.
+    fn is_changed_guess(&self, new: &[Rule]) -> bool {
+        let is_given = new.iter().any(|next| next.mapping.table.is_some());
+        self.is_guess && is_given && new.iter().all(|next| next.fingerprint != self.fingerprint)
     }
 
     /// Whether this, tried first, may take a key from `other`, to judge by how their keys begin.
@@ -174,6 +190,22 @@ impl LayoutSignature {
         })
     }
 
+    /// The tables that are guesses.
+    pub fn guesses(&self) -> BTreeSet<&str> {
+        let guesses = self.0.values().flatten().filter(|rule| rule.is_guess);
+        guesses.filter_map(|rule| rule.mapping.table.as_deref()).collect()
+    }
+
+    /// Whether a change to `next` has a sink empty or drop one of those.
+    pub fn changes_guess(&self, next: &LayoutSignature) -> bool {
+        self.paired(next).any(|[old, new]| old.iter().any(|rule| rule.is_changed_guess(new)))
+    }
+
+    /// The stores that it has rules for.
+    pub fn stores(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
     /// Whether it has rules for `store`.
     pub fn has_store(&self, store: &str) -> bool {
         self.0.contains_key(store)
@@ -192,20 +224,17 @@ impl LayoutSignature {
 /// Why the rules in `new` may decode the keys of `rule` differently. It came after `earlier`.
 fn conflict(earlier: &[Rule], rule: &Rule, new: &[Rule]) -> Option<String> {
     let table = rule.mapping.table.as_ref();
-    let successor = new.iter().find(|next| rule.is_kept_by(next));
-    match (&rule.guess, successor.and_then(|next| next.guess.as_ref()), table) {
-        // A sink makes such a table again.
-        (Some(old), new, _) if Some(old) != new => return None,
-        (None, Some(_), Some(table)) => {
-            return Some(format!("table {table} is now a guess, whose entries must also be raw"));
-        }
-        _ => {}
+    if rule.is_changed_guess(new) {
+        return None;
     }
     let Some(kept) = new.iter().position(|next| rule.is_kept_by(next)) else {
         return Some(table.map_or("a layout no longer skips what it did".to_owned(), |table| {
             format!("table {table} would go stale, as the layout that filled it has changed or is not given")
         }));
     };
+    if let (false, true, Some(table)) = (rule.is_guess, new[kept].is_guess, table) {
+        return Some(format!("table {table} is now a guess, whose entries must also be raw"));
+    }
     let was_ahead =
         |next: &Rule| earlier.iter().any(|old| old.is_kept_by(next) && old.may_shadow(rule));
     let key =
@@ -224,9 +253,9 @@ impl Layout {
         let is_comparable =
             self.store() == other.store() && !self.is_scoped() && !other.is_scoped();
         // A pattern without a prefix is tried last, and would overlap everything.
-        let theirs = Rule::all_of(other).map(|rule| leading_bytes(&rule.mapping.key));
+        let theirs = Rule::unmarked(&other.file).map(|rule| leading_bytes(&rule.mapping.key));
         let theirs: Vec<_> = theirs.filter(|start| is_comparable && !start.is_empty()).collect();
-        Rule::all_of(self).map(|rule| rule.mapping.key).filter(move |key| {
+        Rule::unmarked(&self.file).map(|rule| rule.mapping.key).filter(move |key| {
             let ours = leading_bytes(key);
             theirs.iter().any(|theirs| may_overlap(&ours, theirs))
         })

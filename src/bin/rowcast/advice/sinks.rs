@@ -7,6 +7,7 @@ pub(super) fn database(remedy: &Remedy) -> String {
         Remedy::IndexFirst => "run `rowcast index` first",
         Remedy::OtherDatabase => "give another --db",
         Remedy::KeepHistory => "index with --history",
+        Remedy::RedecodeFirst => "to keep it, run `rowcast redecode` with the same layouts first",
         Remedy::QueryPresent => "leave out --at",
     };
     advice.to_owned()

@@ -9,7 +9,7 @@ use rowcast_cosmos::HeightSet;
 use rowcast_lake::{Blocks, Content, Field, FieldType, Heights, Manifest, Table};
 
 use super::blocks::{WITHOUT_COIN_EVENTS, print_ledger};
-use super::report::{print_json, print_unread, wants_json};
+use super::report::{print_incomplete, print_json, print_unread, wants_json};
 use crate::cli::ExportFlags;
 use crate::progress;
 use crate::render::printable;
@@ -40,9 +40,12 @@ pub(super) fn run(
 
 fn publish(settings: &Settings, out: &mut dyn Write) -> Result<(), Error> {
     let (place, manifest) = &export::publish(settings)?;
-    let Manifest { origin, tables, skipped, warnings, unread, blocks, .. } = manifest;
+    let Manifest { origin, tables, skipped, warnings, unread, incomplete, blocks, .. } = manifest;
     for warning in warnings {
         tracing::warn!("in the manifest: {warning}");
+    }
+    for (name, reason) in incomplete {
+        tracing::warn!("{name} lacks entries, so its counts and sums are too small: {reason}");
     }
     for (name, table) in tables {
         if let Some(first) = table.first_height
@@ -93,6 +96,7 @@ fn publish(settings: &Settings, out: &mut dyn Write) -> Result<(), Error> {
         print_blocks(blocks, out)?;
     }
     print_unread(unread, out)?;
+    print_incomplete(incomplete, out)?;
     Ok(writeln!(out, "Manifest  {}/manifest.json", printable(place))?)
 }
 

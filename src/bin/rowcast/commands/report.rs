@@ -28,6 +28,8 @@ pub(super) struct ChainReport {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     genesis_export: bool,
     stores_left_out: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    kept_as_json: Vec<String>,
     gaps: Vec<Gap>,
 }
 
@@ -76,6 +78,7 @@ impl ChainReport {
             if chain.is_rehashed || chain.is_export() { Some(&stream.stores) } else { read };
         Ok(ChainReport {
             genesis_export: chain.is_export(),
+            kept_as_json: chain.kept_as_json().to_vec(),
             bech32_prefix: chain.bech32_prefix().map(str::to_owned),
             chain_id: chain.chain_id,
             height: chain.height,
@@ -100,6 +103,9 @@ impl ChainReport {
         }
         if !self.stores_left_out.is_empty() {
             writeln!(out, "Left out  {}", printable(&self.stores_left_out.join(", ")))?;
+        }
+        if !self.kept_as_json.is_empty() {
+            writeln!(out, "As JSON   {}", printable(&self.kept_as_json.join(", ")))?;
         }
         writeln!(out, "Source    {}", printable(&self.source))?;
         if let Some(chain_id) = &self.chain_id {
@@ -191,11 +197,19 @@ impl Newer {
         for newer in &self.newer_modules {
             writeln!(out, "Newer     {}", printable(&newer.to_string()))?;
         }
-        for (table, reason) in &self.incomplete_tables {
-            writeln!(out, "Partial   {table} is INCOMPLETE: {}", printable(reason))?;
-        }
-        Ok(())
+        print_incomplete(&self.incomplete_tables, out)
     }
+}
+
+/// The tables that have rows but lack entries, each with the reason.
+pub(super) fn print_incomplete(
+    tables: &BTreeMap<String, String>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    for (table, reason) in tables {
+        writeln!(out, "Partial   {} is INCOMPLETE: {}", printable(table), printable(reason))?;
+    }
+    Ok(())
 }
 
 /// What `sql --at` can answer.

@@ -12,7 +12,9 @@ use rowcast_temporal::Cursor;
 use serde::Serialize;
 
 use super::blocks::BlockReport;
-use super::report::{ChainReport, Coverage, print_gaps, print_json, print_unread, wants_json};
+use super::report::{
+    ChainReport, Coverage, Newer, print_gaps, print_json, print_unread, wants_json,
+};
 use crate::render::printable;
 
 #[derive(Serialize)]
@@ -26,6 +28,8 @@ struct Status<'a> {
     history: Coverage,
     tables: Vec<&'a str>,
     unread_tables: BTreeMap<String, String>,
+    #[serde(flatten)]
+    newer: Newer,
     views: Vec<String>,
 }
 
@@ -64,6 +68,7 @@ pub(super) fn run(settings: &Settings, out: &mut dyn Write) -> Result<(), Error>
         history: Coverage::new(reader.history()?),
         tables: tables.iter().map(|table| table.name()).collect(),
         unread_tables: reader.unread()?,
+        newer: reader.newer_modules()?.into(),
         views: reader.views()?.into_keys().collect(),
     };
 
@@ -84,6 +89,7 @@ pub(super) fn run(settings: &Settings, out: &mut dyn Write) -> Result<(), Error>
     }
     status.history.print(out)?;
     print_unread(&status.unread_tables, out)?;
+    status.newer.print(out)?;
     writeln!(out, "Database  {}", status.database)?;
     if !status.views.is_empty() {
         writeln!(out, "Views     {}", status.views.join(", "))?;

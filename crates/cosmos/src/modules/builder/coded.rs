@@ -17,7 +17,9 @@ impl Builder<'_> {
     pub(super) fn add_coded_modules(&mut self, types: &Types, dialect: &Cosmos) -> Result<()> {
         let account = || dialect.account.clone();
         if self.has(accounts::STORE) {
-            let decoder = Accounts::new(types.clone(), account())?;
+            let export = self.chain.details.export.as_ref();
+            let has_numbers = export.is_none_or(|export| !export.has_placeholder_numbers);
+            let decoder = Accounts::new(types.clone(), account(), has_numbers)?;
             self.add_coded(accounts::STORE, decoder, newer::ACCOUNTS, types)?;
         }
         if self.has("slashing") {
@@ -62,7 +64,10 @@ impl Builder<'_> {
                 origin.is_store_optional = true;
             }
         }
-        let Some(reason) = self.why_unread(contracts::STORE) else { return Ok(Some(tables)) };
+        let of_export = || self.chain.details.export.as_ref()?.unread_contracts.clone();
+        let Some(reason) = self.why_unread(contracts::STORE).or_else(of_export) else {
+            return Ok(Some(tables));
+        };
         self.unread.note(&tables.schema, &reason);
         Ok(None)
     }

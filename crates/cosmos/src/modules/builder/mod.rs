@@ -11,8 +11,9 @@ use rowcast_table::{DecoderSet, Layout, LayoutDecoder, NewerVersion, TableDecode
 use super::before_043::Migrated;
 use super::contract_state::{ContractLayout, ContractTables};
 use super::dialect::{Cosmos, built_in_descriptors, built_in_types, user_types};
+use super::holdings::Unknown;
 use super::unread::{RejectRest, UnreadTables};
-use super::{selection, views};
+use super::{accounts, newer, selection, views};
 use crate::address::Bech32;
 use crate::context::Context;
 use crate::exported::{self, JsonRows};
@@ -57,7 +58,7 @@ impl<'a> Builder<'a> {
 
     pub(super) fn warnings(&self) -> impl Iterator<Item = Warning> {
         self.present_layouts().filter_map(|layout| match self.newer(layout) {
-            Some(newer) => Some(selection::newer_warning(&newer)),
+            Some(newer) => Some(newer::newer_warning(&newer)),
             None => selection::version_warning(layout, self.options, self.context),
         })
     }
@@ -72,7 +73,7 @@ impl<'a> Builder<'a> {
         let is_forks = layout.store() == "staking"
             && self.context.has_own_staking == Some(true)
             && self.built_in.iter().any(|it| std::ptr::eq(it, layout));
-        selection::newer_version(layout, self.options, self.context).filter(|_| !is_forks)
+        newer::newer_version(layout, self.options, self.context).filter(|_| !is_forks)
     }
 
     /// The stores that some layout or decoder is for.
@@ -121,7 +122,8 @@ impl<'a> Builder<'a> {
         if let Some(export) = &self.chain.details.export {
             export.mark_unread(&mut self.set, own_tables);
         }
-        for view in views::all(self.set.schema(), self.chain, self.unknown_stake()) {
+        let unknown = Unknown { stake: self.unknown_stake(), accounts: self.unknown_accounts() };
+        for view in views::all(self.set.schema(), self.chain, unknown) {
             self.set.add_view(view);
         }
         Ok((self.set, records, contracts.map(Arc::new)))
@@ -168,6 +170,14 @@ impl<'a> Builder<'a> {
             return Some("the stream has shown no write to store `staking`".to_owned());
         }
         self.why_unread("staking").filter(|_| self.has("staking"))
+    }
+
+    /// Why `auth_accounts` does not have the chain's accounts.
+    fn unknown_accounts(&self) -> Option<String> {
+        if self.set.schema().find("auth_accounts").is_none() {
+            return Some(format!("store `{}` was left out", accounts::STORE));
+        }
+        self.why_unread(accounts::STORE).filter(|_| self.has(accounts::STORE))
     }
 
     fn compile(&self, layout: &Layout, types: &Types) -> Result<LayoutDecoder> {
@@ -232,7 +242,7 @@ impl<'a> Builder<'a> {
                 .with_renderer(options.renderer.clone())
                 .keeping_bytes();
             if layout.is_scoped() && self.has(contracts::STORE) {
-                self.contract_layouts.push(ContractLayout { decoder, is_guess: false });
+                self.contract_layouts.push(ContractLayout { decoder, is_built_in: false });
             } else {
                 self.add_unless(self.why_unused(layout), decoder)?;
             }
@@ -248,7 +258,7 @@ impl<'a> Builder<'a> {
         for layout in &present.cloned().collect::<Vec<_>>() {
             let decoder = self.compile(layout, types)?;
             if layout.is_scoped() {
-                self.contract_layouts.push(ContractLayout { decoder, is_guess: true });
+                self.contract_layouts.push(ContractLayout { decoder, is_built_in: true });
             } else {
                 let decoder = Migrated::new(decoder, self.context);
                 self.add_unless(self.why_unread(layout.store()), decoder)?;
