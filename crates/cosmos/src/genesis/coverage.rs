@@ -120,10 +120,8 @@ impl Coverage {
             coverage.decide(name, &tables, unread_escrows.clone());
         }
 
-        let is_left_out = |module: &&str| {
-            !found.has(module) && !(is_whole(found) && OPTIONAL_MODULES.contains(module))
-        };
-        let left_out = ["auth", "bank"].into_iter().chain(OPTIONAL_MODULES).filter(is_left_out);
+        let optional: &[&str] = if is_whole(found) { &[] } else { &OPTIONAL_MODULES };
+        let left_out = ["auth", "bank"].iter().chain(optional).filter(|module| !found.has(module));
         let mut unless_absent = |module: &str, reason: Option<String>| {
             if found.has(module) {
                 return reason;

@@ -104,13 +104,13 @@ fn tells_a_value_that_is_cut_short_from_a_wrong_one() {
     for length in 0..json.len() {
         assert_eq!(document.parse(&json[..length]), Err(JsonSyntax::Incomplete));
     }
-    let deep = "[".repeat(300);
-    for wrong in
-        ["[1,]", "[,1]", "[01]", "{\"a\" 1}", "{1:1}", "[1}", "\"\\x\"", "\"\n\"", "[nul]", &deep]
+    for wrong in ["[1,]", "[,1]", "[01]", "{\"a\" 1}", "{1:1}", "[1}", "\"\\x\"", "\"\n\"", "[nul]"]
     {
         assert!(
             matches!(document.parse(wrong.as_bytes()), Err(JsonSyntax::Invalid(..))),
             "{wrong}"
         );
     }
+    assert_eq!(document.parse(&[b'['; 300]), Err(JsonSyntax::TooDeep));
+    assert_eq!(document.parse(b"\"\xff\""), Err(JsonSyntax::NotText));
 }
