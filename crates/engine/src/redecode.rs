@@ -177,6 +177,7 @@ impl Redecoder {
             for row in &rows {
                 let Some((key, value)) = raw::entry(row) else { continue };
                 if is_left_alone(row) {
+                    done.raw += u64::from(matches!(raw::guessed(row), Some((_, false))));
                     continue;
                 }
                 let decoded = self.rows_of(store, key, value);

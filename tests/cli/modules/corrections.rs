@@ -138,7 +138,8 @@ fn two_keys_for_one_row_are_refused_before_a_guess_is_cleared() {
 fn a_guess_whose_layout_is_not_given_is_left_alone() {
     let (node, shop) =
         (game(), "store = 'shop'\nentry = [{ table = 'tills', key = 'name:text', value = 'int' }]");
-    let (home, file) = (node.database(1..=3), guess(&node, &[SCORES]));
+    let untyped = BANS.replace(":int", ":bytes");
+    let (home, file) = (node.database(1..=3), guess(&node, &[SCORES, &untyped]));
     write(&node.path("shop.toml"), shop);
     for db in TestDb::each() {
         index(&db, &home, &["--history", "--layout"]).arg(&file).succeeds();
@@ -146,7 +147,7 @@ fn a_guess_whose_layout_is_not_given_is_left_alone() {
         rowcast(&["redecode", "--db", &db.address]).succeeds();
         assert_eq!((everything(&db), &status(&db)["stores"]), (before, &stores));
 
-        redecode(&db, &node.path("shop.toml")).succeeds();
+        assert_eq!(counts(&redecode(&db, &node.path("shop.toml")).json()), json!([1, 0, 1]));
         redecode(&db, &file).succeeds();
         assert_eq!(rows(&db, VERSIONS), ADA);
         assert_eq!(rows(&db, "select * from tills"), ["a|5"]);
