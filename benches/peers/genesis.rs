@@ -24,25 +24,33 @@ pub(crate) fn run(settings: &Settings) {
     let file = input.path.join("export.json");
     let size = file.metadata().unwrap().len();
 
-    let (mut costs, mut peak) = (Costs::default(), 0);
+    let (mut whole, mut bank, mut peak) = (Costs::default(), Costs::default(), 0);
     for _ in 0..settings.runs {
-        let (db, extracted) = (TestDb::sqlite(), tempfile::NamedTempFile::new().unwrap());
-        let (ours, memory) = watched(rowcast().arg("index").arg(&file).args(["--db", &db.address]));
+        let extracted = tempfile::NamedTempFile::new().unwrap();
         let mut jq = Command::new("jq");
         jq.args(["-r", BALANCES]).arg(&file).stdout(extracted.reopen().unwrap());
-        costs.add(ours, timed(|| assert!(jq.status().unwrap().success())));
-        peak = peak.max(memory);
-
+        let theirs = timed(|| assert!(jq.status().unwrap().success()));
         let lines = BufReader::new(extracted.as_file()).lines();
         let amounts =
             lines.map(|line| line.unwrap().rsplit('\t').next().unwrap().parse::<u128>().unwrap());
         let (count, sum) =
             amounts.fold((0_u64, 0), |(count, sum), amount| (count + 1, sum + amount));
-        let sql = "select count(*), sum(amount) from bank_balances";
-        let indexed = output(rowcast().args(["sql", "--format", "csv", "--db", &db.address, sql]));
-        assert_eq!(indexed.lines().last(), Some(&*format!("{count},{sum}")));
+
+        for (costs, flags) in [(&mut whole, &[][..]), (&mut bank, &["--only", "bank"])] {
+            let db = TestDb::sqlite();
+            let (ours, memory) =
+                watched(rowcast().arg("index").arg(&file).args(["--db", &db.address]).args(flags));
+            costs.add(ours, theirs);
+            peak = peak.max(memory);
+            let sql = "select count(*), sum(amount) from bank_balances";
+            let indexed =
+                output(rowcast().args(["sql", "--format", "csv", "--db", &db.address, sql]));
+            assert_eq!(indexed.lines().last(), Some(&*format!("{count},{sum}")));
+        }
     }
     let work =
         format!("A genesis export of {:.2} GB into SQLite, in {peak} MiB", size as f64 / 1e9);
-    costs.print(&work, "`jq`, the balances alone", seconds, Ratio::Speed);
+    let peer = "`jq`, the balances alone";
+    whole.print(&work, peer, seconds, Ratio::Speed);
+    bank.print("The same, with `--only bank`", peer, seconds, Ratio::Speed);
 }

@@ -53,8 +53,8 @@ NOT_EXPORTED = {
     "wasm_async_packets": "wasm's genesis state has no field for them",
     "wasm_tx_counter": "it counts the transactions of one block",
 }
-# An export has their data, in staking's `consensus_key_rotation_history`, and rowcast keeps it only in `genesis_json`.
-KEPT_AS_JSON = {"staking_key_rotations", "staking_rotated_keys"}
+# Before SDK 0.55, staking's genesis state has no field for them.
+ROTATIONS = {"staking_key_rotations", "staking_rotated_keys"}
 
 
 def of_modules(state):
@@ -67,7 +67,7 @@ def test_a_genesis_export_has_the_rows_of_the_database(run, story, indexed, sqli
     status = sqlite.index_cleanly(run.stopped.export(height))
     assert (status["height"], status["verified"]) == (height, False)
     expected = of_modules(indexed(height).state())
-    lacking = expected.keys() & {*NOT_EXPORTED, *KEPT_AS_JSON}
+    lacking = expected.keys() & {*NOT_EXPORTED, *([] if run.node.release.has_new_keys else ROTATIONS)}
     assert of_modules(sqlite.state()) == {table: rows for table, rows in expected.items() if table not in lacking}
     # They must fail with a reason, and not look empty.
     assert lacking <= status["unread_tables"].keys()
