@@ -187,6 +187,7 @@ pub(crate) struct Query<'a> {
     /// The tables that rowcast made.
     pub(crate) tables: &'a [TableInfo],
     /// Those that are set aside as unread.
+    #[cfg_attr(not(feature = "sqlite"), expect(dead_code))]
     pub(crate) hidden: &'a [TableInfo],
     pub(crate) as_of: Option<&'a AsOf>,
 }
