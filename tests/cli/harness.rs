@@ -130,7 +130,11 @@ fn dump_of(db: &TestDb, at: Option<u64>, is_wanted: impl Fn(Retention) -> bool) 
     let has_rows = |name: &String| format!("select '{name}' where exists (select 1 from {name})");
     let filled = names.iter().map(has_rows).collect::<Vec<_>>().join(" union all ");
     let all = lines(&mut reader, &filled, at).unwrap().into_iter().map(|name| {
-        let rows = lines(&mut reader, &format!("select * from {name}"), at).unwrap();
+        let rows = match lines(&mut reader, &format!("select * from {name}"), at) {
+            // A view's column fails if it needs a store that the test did not select.
+            Err(error) if error.to_string().ends_with("was left out") => vec![error.to_string()],
+            rows => rows.unwrap(),
+        };
         (name, rows)
     });
     all.collect()

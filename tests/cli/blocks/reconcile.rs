@@ -517,8 +517,12 @@ fn blocks_without_a_state_pass_only_against_their_own_chain() {
 fn balances_that_cannot_be_decoded_are_never_said_to_add_up() {
     let early_key = [&b"balances"[..], &bytes(CAROL), b"ugift"].concat();
     let (node, blocks) = chain(12, |height, draft| match height {
-        1..=3 => _ = draft.state.set("bank", &[&early_key], height.to_string()),
-        4 => _ = draft.set(CAROL, "ugift", "3").state.delete("bank", &[&early_key]),
+        // The version map comes with the upgrade that changes the keys.
+        1 => _ = draft.state.delete("upgrade", &[b"\x02bank"]).set("bank", &[&early_key], "1"),
+        2..=3 => _ = draft.state.set("bank", &[&early_key], height.to_string()),
+        4 => {
+            draft.set(CAROL, "ugift", "3").state.delete("bank", &[&early_key]).version("bank", 4);
+        }
         10 => _ = draft.state.version("bank", 99),
         _ => {}
     });
