@@ -43,7 +43,7 @@ pub fn verify(
     options.memory_stores.clone_from(&settings.memory_store);
     let mut paths = state_paths(settings)?;
     // The database is tried before any unpacking, and is not held open through it.
-    drop(Verifier::open(&settings.target()?)?);
+    drop(Reader::open(&settings.target()?)?);
     let _unpacked =
         archives::unpack_all(&mut paths, Needs::default(), &mut options.aliases, &mut watch)?;
     let aliases = options.aliases.clone();

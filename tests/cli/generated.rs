@@ -87,13 +87,13 @@ fn a_state_that_does_not_show_its_prefix_or_version_takes_a_setting() {
     write_snapshot(
         folder.path(),
         5,
-        vec![Store::new("bank", [balance_entry(&[0; 20], "x", 1)]), versions(&[("bank", 9)])],
+        vec![Store::new("bank", [balance_entry(&[0; 20], "x", 1)]), versions(&[("bank", 0)])],
     );
     let db = TestDb::sqlite();
     let report = index(&db, folder.path(), &[]).json();
     assert!(
         report["stores"]["bank"]["raw"] == 1
-            && report["warnings"][0].as_str().unwrap().contains("version 9")
+            && report["warnings"][0].as_str().unwrap().contains("version 0")
     );
     index(&db, folder.path(), &["--module-version", "bank=4"]).fails(&["--bech32-prefix"]);
     index(&db, folder.path(), &["--module-version", "bank=4", "--bech32-prefix", "cosmos"])
