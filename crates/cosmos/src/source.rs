@@ -107,7 +107,7 @@ impl NodeSource {
 
     /// Whether `path` is a genesis file, such as the output of `<node binary> export`.
     pub fn is_genesis(path: &Path) -> bool {
-        path.is_file() && genesis::recognises(path)
+        genesis::recognises(path)
     }
 
     /// A stream, with `bases` for it to build on and to be repaired from: a node's database, a

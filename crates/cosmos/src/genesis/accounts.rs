@@ -5,9 +5,9 @@ use rowcast_proto::wire::{self, Wire};
 use rowcast_table::DecodeError;
 
 use super::convert::{Converted, Converter, Role, required};
+use crate::modules::MAX_WRAPPING;
 
 const BASE_ACCOUNT: &str = "cosmos.auth.v1beta1.BaseAccount";
-const MAX_WRAPPING: usize = 6;
 
 /// The `BaseAccount` that an account is or wraps.
 pub(super) fn base_of(account: JsonNode) -> Option<JsonNode> {

@@ -12,7 +12,7 @@ pub(super) const STORE: &str = "acc";
 const BASE_ACCOUNT: &[u8] = b"/cosmos.auth.v1beta1.BaseAccount";
 const MODULE_ACCOUNT: &[u8] = b"/cosmos.auth.v1beta1.ModuleAccount";
 /// As deep as an account type wraps its `BaseAccount`.
-pub(super) const MAX_WRAPPING: usize = 6;
+pub(crate) const MAX_WRAPPING: usize = 6;
 // Accounts are read in place, as they are many. These are the fields of an `Any` and a `BaseAccount`.
 const TYPE_URL: u32 = 1;
 const ANY_VALUE: u32 = 2;

@@ -22,6 +22,7 @@ use std::sync::Arc;
 
 use rowcast_table::{DecoderSet, TableDecoder};
 
+pub(crate) use accounts::MAX_WRAPPING;
 pub(crate) use contract_state::TABLE as CONTRACT_STATE;
 pub(crate) use dialect::{OPTIONS, built_in_descriptors, records, user_types};
 pub(crate) use selection::{check_versions, decodes_all, stores, warn_of_absent_stores};
